@@ -3,7 +3,6 @@ package receipts
 import (
 	"iter"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"rlog/internal/parallel"
@@ -52,7 +51,6 @@ type Checker struct {
 // checking is the state of one call to Check, which its workers share.
 type checking struct {
 	Checker
-	wary      atomic.Bool // bad signatures have been seen lately
 	signers   recentSigners
 	rotations rotations
 }
@@ -78,7 +76,7 @@ func (c Checker) Check(items iter.Seq[Item]) iter.Seq[*Result] {
 func (c *checking) check(items iter.Seq[Item]) iter.Seq[*Result] {
 	return func(yield func(*Result) bool) {
 		chunks := parallel.Batches(items, chunkItems, chunkBytes, func(item Item) int { return len(item.JSON) })
-		for results := range parallel.Map(chunks, runtime.GOMAXPROCS(0)+1, c.checkChunk) {
+		for results := range parallel.MapUnlessAlone(chunks, runtime.GOMAXPROCS(0)+1, c.checkChunk) {
 			for i := range results {
 				if !yield(&results[i]) {
 					return
@@ -120,7 +118,7 @@ func (c *checking) checkChunk(items []Item) []Result {
 			c.conclude(r)
 		}
 	}
-	c.wary.Store(!verifyAll(batch, c.wary.Load()))
+	verifyAll(batch)
 	for _, r := range batch {
 		c.conclude(r)
 	}

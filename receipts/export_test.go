@@ -42,3 +42,42 @@ func (c Checker) CountUnbatched(texts [][]byte) (count int) {
 	}
 	return count
 }
+
+// A Triple is a signature with its key and message.
+type Triple struct {
+	Key       PublicKey
+	Message   []byte
+	Signature [64]byte
+}
+
+func resultsOf(all []Triple) []*Result {
+	results, keys := make([]*Result, len(all)), map[PublicKey]*verifier{}
+	for i, s := range all {
+		if keys[s.Key] == nil {
+			keys[s.Key] = newVerifier(Key{Public: s.Key}, pinned)
+		}
+		results[i] = &Result{key: keys[s.Key], claim: claim{message: s.Message, signature: s.Signature}}
+	}
+	return results
+}
+
+// VerifyAll returns the verdict on each signature, from one batch.
+func VerifyAll(all []Triple) []bool {
+	results, verdicts := resultsOf(all), make([]bool, len(all))
+	verifyAll(results)
+	for i, r := range results {
+		verdicts[i] = r.valid
+	}
+	return verdicts
+}
+
+// SumHolds reports whether the batch equation alone, with no single check, accepts all the signatures.
+func SumHolds(all []Triple, weight func(i int) []byte) bool {
+	b := batches.New().(*batch)
+	for i, r := range resultsOf(all) {
+		if !b.add(r, weight(i)) {
+			return false
+		}
+	}
+	return b.sum(b.terms).IsSmallOrder()
+}

@@ -28,18 +28,23 @@ func decodeBase64URL(dst, text []byte) bool {
 
 // NewPublicKey checks raw key bytes. It refuses keys of small order, for which anyone can sign.
 func NewPublicKey(raw []byte) (PublicKey, error) {
-	var compressed curve.CompressedEdwardsY
-	var point curve.EdwardsPoint
-	if _, err := compressed.SetBytes(raw); err != nil {
-		return PublicKey{}, fmt.Errorf("an Ed25519 public key has 32 bytes, not %d", len(raw))
-	}
-	if _, err := point.SetCompressedY(&compressed); err != nil || !compressed.IsCanonicalVartime() {
-		return PublicKey{}, errors.New("these 32 bytes are not an Ed25519 public key; check that the key was copied whole")
-	}
-	if point.IsSmallOrder() {
-		return PublicKey{}, errors.New("the key has small order, so anyone could sign with it; make a new key")
+	if _, err := keyPoint(raw); err != nil {
+		return PublicKey{}, err
 	}
 	return PublicKey(raw), nil
+}
+
+func keyPoint(raw []byte) (*curve.EdwardsPoint, error) {
+	point := new(curve.EdwardsPoint)
+	switch {
+	case len(raw) != len(PublicKey{}):
+		return nil, fmt.Errorf("an Ed25519 public key has 32 bytes, not %d", len(raw))
+	case !decodePoint(point, raw):
+		return nil, errors.New("these 32 bytes are not an Ed25519 public key; check that the key was copied whole")
+	case point.IsSmallOrder():
+		return nil, errors.New("the key has small order, so anyone could sign with it; make a new key")
+	}
+	return point, nil
 }
 
 // Hash returns the key's SHA-256, which names it in leaves and fingerprints.
@@ -127,17 +132,24 @@ type verifier struct {
 	Key
 	trust    trust
 	hash     Hash
-	expanded func() *ed25519.ExpandedPublicKey
+	expanded func() *ed25519.ExpandedPublicKey // for single checks
+	point    func() *curve.EdwardsPoint        // for batches; nil for a key that verifies nothing
 }
 
 func newVerifier(key Key, trust trust) *verifier {
-	return &verifier{Key: key, trust: trust, hash: key.Public.Hash(), expanded: sync.OnceValue(func() *ed25519.ExpandedPublicKey {
-		expanded, err := ed25519.NewExpandedPublicKey(key.Public[:])
+	v := &verifier{Key: key, trust: trust, hash: key.Public.Hash()}
+	v.expanded = sync.OnceValue(func() *ed25519.ExpandedPublicKey {
+		expanded, err := ed25519.NewExpandedPublicKey(v.Public[:])
 		if err != nil {
 			return new(ed25519.ExpandedPublicKey) // Verifies nothing.
 		}
 		return expanded
-	})}
+	})
+	v.point = sync.OnceValue(func() *curve.EdwardsPoint {
+		point, _ := keyPoint(v.Public[:])
+		return point
+	})
+	return v
 }
 
 // A Keyring is a fixed set of pinned keys. A nil Keyring is empty.

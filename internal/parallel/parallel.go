@@ -34,6 +34,32 @@ func Map[In, Out any](in iter.Seq[In], width int, f func(In) Out) iter.Seq[Out] 
 	}
 }
 
+// MapUnlessAlone is Map, but starts no goroutine for a stream of one value. So the first call waits
+// for the second value, or for the end.
+func MapUnlessAlone[In, Out any](in iter.Seq[In], width int, f func(In) Out) iter.Seq[Out] {
+	return func(yield func(Out) bool) {
+		var first, none In
+		count := 0
+		several := func(yield func(In) bool) {
+			for value := range in {
+				if count++; count == 1 {
+					first = value
+					continue
+				}
+				if count == 2 && !yield(first) {
+					return
+				}
+				if first = none; !yield(value) {
+					return
+				}
+			}
+		}
+		if Map(several, width, f)(yield); count == 1 {
+			yield(f(first))
+		}
+	}
+}
+
 // Batches groups in into slices of at most count values. A slice also ends once its values weigh
 // maxWeight together.
 func Batches[T any](in iter.Seq[T], count, maxWeight int, weight func(T) int) iter.Seq[[]T] {
