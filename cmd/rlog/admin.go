@@ -128,6 +128,24 @@ func addMember(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 	return remote.AddMember(c.Context, member)
 }
 
+func sealCommand() *cli.Command {
+	return &cli.Command{
+		Name: "seal", Usage: "make a log take no more receipts, for good", ArgsUsage: "ORIGIN",
+		Description: "This is how a log changes its key: a new log takes over, and one policy lists both.\n" +
+			"ORIGIN is that of the log to seal, as a guard against sealing the wrong one.\n\n" +
+			"Example:\n   rlog seal --log log --successor \"$(cat new.vkey)\" example.com/receipts",
+		Flags: logFlags(&cli.StringFlag{Name: "successor", Usage: "the `VKEY` of the log that takes over"}),
+		Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
+			if info, err := remote.Info(c.Context); err != nil {
+				return nil, err
+			} else if info.Origin != c.Args().First() {
+				return nil, cmdline.Usagef(c, "--log is %q, not %q", info.Origin, c.Args().First())
+			}
+			return remote.Seal(c.Context, api.Seal{Successor: proofs.VKey(c.String("successor"))})
+		}),
+	}
+}
+
 // timeValue reads a flag that holds an instant, or a date for its first instant in UTC.
 func timeValue(c *cli.Context, name string) (time.Time, error) {
 	if !c.IsSet(name) {

@@ -18,7 +18,6 @@ import (
 	"rlog/internal/cmdline"
 	"rlog/internal/durable"
 	"rlog/internal/words"
-	"rlog/log"
 )
 
 // An auditExtension adds a check of what receipts say to the audit.
@@ -57,7 +56,7 @@ func withScope(c *cli.Context, use func(audit.Scope) error) (err error) {
 		return err
 	}
 	for i, location := range c.StringSlice("log") {
-		remote, release, connectErr := connect(c, location, tokens[i], log.Options{Inspect: true})
+		remote, release, connectErr := connect(c, location, tokens[i], toInspect)
 		if connectErr != nil {
 			return connectErr
 		}

@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -5,12 +7,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rlog/api"
 	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
 	"rlog/log"
-	"rlog/proofs"
 )
 
 func backupCommand() *cli.Command {
@@ -77,22 +77,4 @@ func restore(c *cli.Context) error {
 		return log.Vouch(c.Context, dir)
 	}
 	return nil
-}
-
-func sealCommand() *cli.Command {
-	return &cli.Command{
-		Name: "seal", Usage: "make a log take no more receipts, for good", ArgsUsage: "ORIGIN",
-		Description: "This is how a log changes its key: a new log takes over, and one policy lists both.\n" +
-			"ORIGIN is that of the log to seal, as a guard against sealing the wrong one.\n\n" +
-			"Example:\n   rlog seal --log log --successor \"$(cat new.vkey)\" example.com/receipts",
-		Flags: logFlags(&cli.StringFlag{Name: "successor", Usage: "the `VKEY` of the log that takes over"}),
-		Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
-			if info, err := remote.Info(c.Context); err != nil {
-				return nil, err
-			} else if info.Origin != c.Args().First() {
-				return nil, cmdline.Usagef(c, "--log is %q, not %q", info.Origin, c.Args().First())
-			}
-			return remote.Seal(c.Context, api.Seal{Successor: proofs.VKey(c.String("successor"))})
-		}),
-	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/log"
 	"rlog/receipts"
 )
 
@@ -30,22 +28,20 @@ func logFlags(own ...cli.Flag) []cli.Flag {
 
 func isURL(location string) bool { return strings.Contains(location, "://") }
 
-// logDir returns --log for a command that works on the log's own machine.
-func logDir(c *cli.Context) (string, error) {
-	if err := cmdline.Expect(c, 0, 0, "log"); err != nil {
-		return "", err
-	} else if isURL(c.String("log")) {
-		return "", cmdline.Usagef(c, "--log must be a directory for this command, not a URL")
-	}
-	return c.String("log"), nil
-}
+// A purpose says why a command opens a log's directory.
+type purpose int
+
+const (
+	toUse     purpose = iota
+	toInspect         // A damaged log opens too, for reading.
+)
 
 // withLog runs use with a client for --log.
 func withLog(c *cli.Context, use func(*client.Log) error) error {
-	return withLogOptions(c, log.Options{}, use)
+	return withLogFor(c, toUse, use)
 }
 
-func withLogOptions(c *cli.Context, options log.Options, use func(*client.Log) error) error {
+func withLogFor(c *cli.Context, why purpose, use func(*client.Log) error) error {
 	if err := cmdline.Expect(c, 0, -1, "log"); err != nil {
 		return err
 	}
@@ -53,7 +49,7 @@ func withLogOptions(c *cli.Context, options log.Options, use func(*client.Log) e
 	if err != nil {
 		return err
 	}
-	remote, release, err := connect(c, c.String("log"), token, options)
+	remote, release, err := connect(c, c.String("log"), token, why)
 	if err != nil {
 		return err
 	}
@@ -79,7 +75,7 @@ func readToken(path string) (string, error) {
 	return strings.TrimSpace(string(receipts.DecodeBytes(text))), nil
 }
 
-func connect(c *cli.Context, location, token string, options log.Options) (_ *client.Log, release func() error, _ error) {
+func connect(c *cli.Context, location, token string, why purpose) (_ *client.Log, release func() error, _ error) {
 	if isURL(location) {
 		remote, err := client.New(location, client.Options{Token: token})
 		return remote, func() error { remote.Close(); return nil }, err
@@ -88,12 +84,7 @@ func connect(c *cli.Context, location, token string, options log.Options) (_ *cl
 		remote, err := openExport(location)
 		return remote, func() error { return nil }, err
 	}
-	options.Logger = slog.New(slog.DiscardHandler) // The command reports what goes wrong.
-	conn, err := log.Dial(c.Context, location, options)
-	if err != nil {
-		return nil, nil, err
-	}
-	return conn.Log, conn.Close, nil
+	return dial(c.Context, location, why)
 }
 
 func openExport(dir string) (*client.Log, error) {

@@ -19,8 +19,7 @@ func run(ctx context.Context, streams cmdline.Streams, args []string) int {
 		Usage:    "a transparency log for AI agents' signed receipts",
 		Description: "Start with: rlog demo\n\n" +
 			"Exit codes: 0 it holds; 1 it does not hold, or a receipt was refused; 2 it could not run; 3 unproven.",
-		Commands: []*cli.Command{
-			demoCommand(),
+		Commands: append(engineCommands(),
 			keygenCommand(),
 			proxyCommand(),
 			signCommand(),
@@ -35,21 +34,16 @@ func run(ctx context.Context, streams cmdline.Streams, args []string) int {
 			reconcileCommand(),
 			monitorCommand(),
 			exportCommand(),
-			initCommand(),
 			memberCommand(),
 			keyCommand(),
 			tokenCommand(),
 			witnessCommand(),
-			serveCommand(),
 			statusCommand(),
 			fsckCommand(),
-			backupCommand(),
-			restoreCommand(),
-			migrateCommand(),
 			sealCommand(),
 			eraseCommand(),
 			retentionCommand(),
 			holdCommand(),
-		},
+		),
 	}, streams, args)
 }

@@ -16,7 +16,6 @@ import (
 	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/httpserver"
-	"rlog/log"
 	"rlog/receipts"
 	"rlog/recorder"
 	"rlog/recorder/mcpproxy"
@@ -112,13 +111,11 @@ func recorderOptions(c *cli.Context, token string) (options recorder.Options, er
 	switch location := c.String("log"); {
 	case isURL(location):
 		options.Log, err = recorder.LogAt(location, token)
+	case location != "" && errNoEngine != nil:
+		err = errNoEngine
 	case location != "": // The directory is opened for each round, so that other commands get their turn.
 		options.Log = func(ctx context.Context) (*client.Log, func() error, error) {
-			conn, err := log.Dial(ctx, location, log.Options{Logger: slog.New(slog.DiscardHandler)})
-			if err != nil {
-				return nil, nil, err
-			}
-			return conn.Log, conn.Close, nil
+			return dial(ctx, location, toUse)
 		}
 	}
 	return options, err

@@ -8,7 +8,6 @@ import (
 	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
-	"rlog/log"
 	"rlog/receipts"
 )
 
@@ -58,7 +57,7 @@ func fsckCommand() *cli.Command {
 			if err := cmdline.Expect(c, 0, 0); err != nil {
 				return err
 			}
-			return withLogOptions(c, log.Options{Inspect: true}, func(remote *client.Log) error { return fsck(c, remote) })
+			return withLogFor(c, toInspect, func(remote *client.Log) error { return fsck(c, remote) })
 		},
 	}
 }
