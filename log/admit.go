@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"rlog/api"
@@ -74,7 +73,7 @@ func (l *Log) addReceipts(ctx context.Context, c caller, body []byte, options re
 	}
 	s := submission{make([]api.Result, len(items)), make([]storage.Entry, len(items))}
 	i := 0
-	for r := range (receipts.Checker{Keys: keys, AdmitLegacy: options.legacy}).Check(slices.Values(items)) {
+	for r := range l.checks.check(receipts.Checker{Keys: keys, AdmitLegacy: options.legacy}, items) {
 		if s.results[i].Error = r.Finding; r.Receipt != nil {
 			s.entries[i] = l.keptEntry(r)
 			s.results[i].LeafHash = s.entries[i].Leaf.Hash()

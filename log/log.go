@@ -52,6 +52,7 @@ type Log struct {
 	prover  *tiles.Prover
 	heads   *collector
 	gate    *gate
+	checks  checkPool
 	metrics *metrics
 	// restored says that this is a copy made by a backup, which has not been written to yet.
 	restored atomic.Bool

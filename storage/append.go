@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"rlog/proofs"
 )
@@ -75,13 +76,18 @@ func (s *Store) sequence() {
 }
 
 func (s *Store) gather(first *request) []*request {
-	group := []*request{first}
+	group, yieldedAt := []*request{first}, 0
 	for count := len(first.entries); count < groupSize; {
 		select {
 		case r := <-s.requests:
 			group, count = append(group, r), count+len(r.entries)
 		default:
-			return group
+			if yieldedAt == len(group) {
+				return group
+			}
+			// Requests that are ready to run may join. On an idle log this costs no time.
+			yieldedAt = len(group)
+			runtime.Gosched()
 		}
 	}
 	return group
@@ -96,13 +102,18 @@ type plan struct {
 }
 
 func (s *Store) plan(group []*request) (*plan, error) {
-	p := &plan{slots: make(map[proofs.Hash]int, len(group[0].entries))}
+	var hashes []proofs.Hash
+	for _, r := range group {
+		hashes = append(hashes, r.hashes...)
+	}
+	indexed, err := s.positions(hashes)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{leaves: make([]proofs.Leaf, 0, len(hashes)), hashes: hashes[:0], slots: make(map[proofs.Hash]int, len(hashes))}
 	for _, r := range group {
 		for i, hash := range r.hashes {
-			index, logged, err := s.Position(hash)
-			if err != nil {
-				return nil, err
-			}
+			index, logged := indexed[hash]
 			_, planned := p.slots[hash]
 			if r.placed[i] = (Placed{index, logged || planned}); !logged && !planned {
 				p.slots[hash] = len(p.leaves)

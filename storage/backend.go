@@ -34,6 +34,9 @@ type Backend interface {
 type Table interface {
 	// Get returns nil if the key is absent.
 	Get(key []byte) ([]byte, error)
+	// GetMany calls found for each of the keys that is present, with its place in keys. The keys
+	// ascend, and most are expected to be absent. A value is good only during the call.
+	GetMany(keys [][]byte, found func(i int, value []byte)) error
 	// Scan yields the pairs from key from up to but not including key to. It sees the table as it was
 	// at its first pair. A pair's bytes are good only until the next.
 	Scan(from, to []byte, order Order) iter.Seq2[Pair, error]

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -22,6 +23,28 @@ func (s *Store) Position(leafHash proofs.Hash) (index uint64, found bool, err er
 	return s.indexNumber(spaceLeaf.key(leafHash[:]...))
 }
 
+// positions is Position for many hashes, at a fraction of the cost. It leaves out those not found.
+func (s *Store) positions(hashes []proofs.Hash) (map[proofs.Hash]uint64, error) {
+	const keySize = 1 + len(proofs.Hash{})
+	hashes = slices.Clone(hashes)
+	slices.SortFunc(hashes, func(a, b proofs.Hash) int { return compareHashes(&a, &b) })
+	keys, memory := make([][]byte, len(hashes)), make([]byte, 0, len(hashes)*keySize)
+	for i := range hashes {
+		memory = append(append(memory, byte(spaceLeaf)), hashes[i][:]...)
+		keys[i] = memory[i*keySize:]
+	}
+	found := map[proofs.Hash]uint64{}
+	return found, s.backend.Index().GetMany(keys, func(i int, value []byte) { found[hashes[i]], _ = binary.Uvarint(value) })
+}
+
+// compareHashes is bytes.Compare, which a sort would spend most of its time calling.
+func compareHashes(a, b *proofs.Hash) int {
+	if order := cmp.Compare(binary.BigEndian.Uint64(a[:]), binary.BigEndian.Uint64(b[:])); order != 0 {
+		return order
+	}
+	return bytes.Compare(a[:], b[:])
+}
+
 func (s *Store) indexNumber(key []byte) (n uint64, found bool, err error) {
 	value, err := s.backend.Index().Get(key)
 	n, _ = binary.Uvarint(value)
@@ -32,7 +55,7 @@ func (s *Store) indexNumber(key []byte) (n uint64, found bool, err error) {
 // It need not be durable: after a crash, Recover goes on from the last size noted.
 func (s *Store) writeIndex(entries []indexEntry, size uint64) error {
 	// Sorted keys are inserted several times faster.
-	slices.SortFunc(entries, func(a, b indexEntry) int { return bytes.Compare(a.hash[:], b.hash[:]) })
+	slices.SortFunc(entries, func(a, b indexEntry) int { return compareHashes(&a.hash, &b.hash) })
 	return s.backend.Index().Write(Lazy, func(b Batch) {
 		key, value := spaceLeaf.key(), []byte(nil)
 		for _, entry := range entries {
@@ -72,17 +95,16 @@ func (s *Store) catchUp(ctx context.Context, reader *tiles.Reader, size uint64) 
 		if err != nil {
 			return err
 		}
+		indexed, err := s.positions(block.Hashes)
+		if err != nil {
+			return err
+		}
 		for i, entry := range block.Entries {
 			if entry == nil {
 				return reader.Damage()[0].Finding()
 			}
 			index, hash := block.First+uint64(i), block.Hashes[i]
-			if index < done || batched[hash] {
-				continue
-			}
-			if _, found, err := s.Position(hash); err != nil {
-				return err
-			} else if !found {
+			if _, found := indexed[hash]; index >= done && !found && !batched[hash] {
 				leaf, err := proofs.ParseLeaf(entry)
 				entries, batched[hash] = append(entries, indexEntry{hash, index, err == nil && leaf.KeyHash() == s.identity.OwnKey}), true
 			}

@@ -68,6 +68,27 @@ func (t *table) Get(key []byte) ([]byte, error) {
 	return append([]byte{}, value...), nil
 }
 
+func (t *table) GetMany(keys [][]byte, found func(int, []byte)) error {
+	// Unlike Get, an iterator keeps its files open from key to key, and can use the last level's filters.
+	cursor, err := t.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	for i, key := range keys {
+		if cursor.SeekPrefixGE(key) {
+			value, err := cursor.ValueAndErr()
+			if err != nil {
+				return err
+			}
+			found(i, value)
+		} else if err := cursor.Error(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *table) Scan(from, to []byte, order storage.Order) iter.Seq2[storage.Pair, error] {
 	return func(yield func(storage.Pair, error) bool) {
 		cursor, err := t.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
