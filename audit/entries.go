@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"hash/maphash"
 	"iter"
 
@@ -25,19 +26,25 @@ type entry struct {
 
 // An entryTable holds entries in the order of the log, and finds them by leaf hash.
 type entryTable struct {
-	pages [][]entry // never moved, so that growing costs no second copy
-	slots map[uint64]int
+	pages [][]entry         // never moved, so that growing costs no second copy
+	slots map[uint32]uint32 // a seeded hash, or the next that is free, to the entry's number
 	seed  maphash.Seed
 }
 
-const pageEntries = 1 << 12
+const (
+	pageEntries = 1 << 12
+	// maxEntries keeps most slots free. A table of that size takes 80 GB.
+	maxEntries = 1 << 30
+)
+
+var errTooManyEntries = errors.New("it has more than 1,073,741,824 entries under the covered keys; cover fewer members at a time with --member")
 
 // lookup returns the entry with the hash, or else the free slot for it.
-func (t *entryTable) lookup(hash proofs.Hash) (*entry, uint64) {
+func (t *entryTable) lookup(hash proofs.Hash) (*entry, uint32) {
 	if t.slots == nil {
-		t.slots, t.seed = map[uint64]int{}, maphash.MakeSeed()
+		t.slots, t.seed = map[uint32]uint32{}, maphash.MakeSeed()
 	}
-	for slot := maphash.Comparable(t.seed, hash); ; slot++ {
+	for slot := uint32(maphash.Comparable(t.seed, hash)); ; slot++ {
 		n, taken := t.slots[slot]
 		if !taken {
 			return nil, slot
@@ -62,7 +69,7 @@ func (t *entryTable) add(e entry) {
 	if n%pageEntries == 0 {
 		t.pages = append(t.pages, make([]entry, 0, pageEntries))
 	}
-	t.slots[slot], t.pages[n/pageEntries] = n, append(t.pages[n/pageEntries], e)
+	t.slots[slot], t.pages[n/pageEntries] = uint32(n), append(t.pages[n/pageEntries], e)
 }
 
 func (t *entryTable) all() iter.Seq[*entry] {
@@ -107,6 +114,8 @@ func (e *examination) readEntries(ctx context.Context, l *auditedLog, records *s
 	for block, err := range l.reader.Blocks(ctx, l.First) {
 		if err != nil {
 			return err
+		} else if len(l.entries.slots) > maxEntries {
+			return errTooManyEntries
 		}
 		for i, text := range block.Entries {
 			index := block.First + uint64(i)

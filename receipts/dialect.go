@@ -89,6 +89,13 @@ func (w *writer) release() {
 
 // message returns a copy of the parts, joined, that lasts until release.
 func (w *writer) message(parts ...[]byte) []byte {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	if size > cap(w.messages)-len(w.messages) { // The earlier messages stay where they are.
+		w.messages = make([]byte, 0, max(size, 2*cap(w.messages)))
+	}
 	start := len(w.messages)
 	for _, part := range parts {
 		w.messages = append(w.messages, part...)

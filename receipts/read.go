@@ -46,6 +46,7 @@ func ReadBytes(name string, text []byte) iter.Seq[Item] {
 type splitter struct {
 	source io.Reader
 	window []byte // read but not yet consumed; never overwritten, because items share it
+	block  int    // the size of the last read, unless a long value needed more
 	end    error  // why the source has no more
 	place  Place
 	column int // bytes consumed on this line
@@ -255,13 +256,15 @@ func (s *splitter) consume(n int) {
 	s.window, s.spare = s.window[n:], s.spare+n
 }
 
-// fill at least doubles the window, so that a long value is scanned a bounded number of times.
+// fill multiplies the window, so that a long value is seldom copied or scanned again. Blocks start
+// small, since an item keeps its block in memory and a file may hold just one.
 func (s *splitter) fill() bool {
-	const block = 128 << 10
+	const firstBlock, block, growth = 4 << 10, 128 << 10, 8
 	if s.end != nil {
 		return false
 	}
-	grown := make([]byte, max(block, min(2*len(s.window), MaxWrapperSize+block)))
+	s.block = min(max(firstBlock, 2*s.block), block)
+	grown := make([]byte, max(s.block, min(growth*len(s.window), MaxWrapperSize+block)))
 	size := copy(grown, s.window)
 	for size < len(grown) && s.end == nil {
 		var n int

@@ -1,7 +1,6 @@
 package receipts
 
 import (
-	"crypto/sha256"
 	"strings"
 	"time"
 )
@@ -31,10 +30,9 @@ type Receipt struct {
 }
 
 func commit(shape Shape, signature *[64]byte, message []byte) Hash {
-	var buffer [1024]byte // Most receipts fit, and then nothing is allocated.
-	text := append(buffer[:0], "rlog/receipt/v1\n"...)
-	text = append(append(text, shape...), '\n')
-	return sha256.Sum256(append(append(text, signature[:]...), message...))
+	head := append(make([]byte, 0, 128), "rlog/receipt/v1\n"...)
+	head = append(append(head, shape...), '\n')
+	return hashOf(append(head, signature[:]...), message)
 }
 
 // Field returns a signed field as text: a string's content, or the canonical JSON of anything else.
