@@ -3,8 +3,8 @@ package tiles
 import (
 	"context"
 	"fmt"
+	"slices"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/proof"
 	"github.com/transparency-dev/tessera/api/layout"
@@ -16,53 +16,37 @@ import (
 // unlike Tessera's ProofBuilder, and one serves every size of a tree.
 type Prover struct {
 	source Source
-	cache  *lru.Cache[tileID, *expandedTile]
+	cache  *tileCache
 }
-
-// An expandedTile holds a tile's hashes and each row above them.
-type expandedTile [layout.TileHeight][]proofs.Hash
-
-// At 16 KiB each, this is 32 MiB.
-const cachedTiles = 2048
 
 // NewProver returns a Prover that reads from source.
-func NewProver(source Source) *Prover {
-	cache, _ := lru.New[tileID, *expandedTile](cachedTiles) // Fails only for a size below 1.
-	return &Prover{source, cache}
+func NewProver(source Source) *Prover { return &Prover{source, newTileCache()} }
+
+// A walk finds nodes of one tree. Most lie in the same tile as the one before.
+type walk struct {
+	*Prover
+	size uint64
+	id   tileID
+	tile *expandedTile
 }
 
-func (p *Prover) tile(ctx context.Context, id tileID, width int) (*expandedTile, error) {
-	if tile, found := p.cache.Get(id); found && len(tile[0]) >= width {
-		return tile, nil
-	}
-	row, err := readHashes(ctx, p.source, id, width)
-	if err != nil {
-		return nil, err
-	}
-	tile := &expandedTile{row}
-	for height := 1; height < len(tile); height++ {
-		tile[height] = parents(tile[height-1])
-	}
-	p.cache.Add(id, tile)
-	return tile, nil
-}
-
-func (p *Prover) node(ctx context.Context, node compact.NodeID, size uint64) (proofs.Hash, error) {
+func (w *walk) node(ctx context.Context, node compact.NodeID) (_ proofs.Hash, err error) {
 	level, index, height, at := layout.NodeCoordsToTileAddress(uint64(node.Level), node.Index)
-	id := tileID{level, index}
-	tile, err := p.tile(ctx, id, id.width(size))
-	if err != nil {
-		return proofs.Hash{}, err
+	if id := (tileID{level, index}); w.tile == nil || w.id != id {
+		if w.tile, err = w.cache.load(ctx, w.source, id, id.width(w.size)); err != nil {
+			return proofs.Hash{}, err
+		}
+		w.id = id
 	}
-	return tile[height][at], nil
+	return w.tile.node(height, at), nil
 }
 
 // fold hashes adjacent subtrees, listed from right to left, into one.
-func (p *Prover) fold(ctx context.Context, nodes []compact.NodeID, size uint64) (proofs.Hash, error) {
-	root, err := p.node(ctx, nodes[0], size)
+func (w *walk) fold(ctx context.Context, nodes []compact.NodeID) (proofs.Hash, error) {
+	root, err := w.node(ctx, nodes[0])
 	for i := 1; i < len(nodes) && err == nil; i++ {
 		var left proofs.Hash
-		left, err = p.node(ctx, nodes[i], size)
+		left, err = w.node(ctx, nodes[i])
 		root = proofs.HashChildren(left, root)
 	}
 	return root, err
@@ -70,17 +54,13 @@ func (p *Prover) fold(ctx context.Context, nodes []compact.NodeID, size uint64) 
 
 // Tree returns the tree of the first size entries.
 func (p *Prover) Tree(ctx context.Context, size uint64) (proofs.Tree, error) {
-	var edge [][]proofs.Hash
-	for _, id := range edgeIDs(size) {
-		if width := id.width(size); width > 0 {
-			tile, err := p.tile(ctx, id, width)
-			if err != nil {
-				return proofs.Tree{}, err
-			}
-			edge = append(edge, tile[0][:width])
-		}
+	if size == 0 {
+		return proofs.EmptyTree(), nil
 	}
-	return proofs.Tree{Size: size, Root: rootOfEdge(edge)}, nil
+	nodes := compact.RangeNodes(0, size, nil)
+	slices.Reverse(nodes)
+	root, err := (&walk{Prover: p, size: size}).fold(ctx, nodes)
+	return proofs.Tree{Size: size, Root: root}, err
 }
 
 // Inclusion returns the path from the entry at index to the root of the tree of the given size.
@@ -109,13 +89,13 @@ func (p *Prover) Consistency(ctx context.Context, older, newer uint64) ([]proofs
 func (p *Prover) path(ctx context.Context, nodes proof.Nodes, size uint64) ([]proofs.Hash, error) {
 	// The nodes from begin to end make up the one subtree of the proof that is not yet full.
 	_, begin, end := nodes.Ephem()
-	path := make([]proofs.Hash, 0, len(nodes.IDs))
+	path, w := make([]proofs.Hash, 0, len(nodes.IDs)), walk{Prover: p, size: size}
 	for i := 0; i < len(nodes.IDs); {
 		next := i + 1
 		if i == begin && end > begin {
 			next = end
 		}
-		hash, err := p.fold(ctx, nodes.IDs[i:next], size)
+		hash, err := w.fold(ctx, nodes.IDs[i:next])
 		if err != nil {
 			return nil, err
 		}

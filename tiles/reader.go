@@ -88,13 +88,13 @@ func (r *Reader) stored(ctx context.Context, id tileID) ([]proofs.Hash, error) {
 	if width == 0 {
 		return nil, nil
 	}
-	hashes, err := readHashes(ctx, r.source, id, width)
+	data, err := readTile(ctx, r.source, id, width)
 	if isDamage(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	return hashes[:width], nil
+	return appendHashes(nil, TrimTile(data, width)), nil
 }
 
 // rebuilt returns a tile as the level below it gives it, or nil.

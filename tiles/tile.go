@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/transparency-dev/tessera/api/layout"
 
@@ -44,8 +45,8 @@ func Covered(level, index, size uint64) int {
 	return tileID{level, index}.width(size)
 }
 
-// readHashes returns at least width hashes of a tile.
-func readHashes(ctx context.Context, source Source, id tileID, width int) ([]proofs.Hash, error) {
+// readTile returns the bytes of at least width hashes of a tile.
+func readTile(ctx context.Context, source Source, id tileID, width int) ([]byte, error) {
 	data, err := source.ReadTile(ctx, id.level, id.index, uint8(width))
 	if err == nil && (len(data) < width*hashSize || len(data) > Width*hashSize || len(data)%hashSize != 0) {
 		err = ErrMalformed
@@ -53,11 +54,16 @@ func readHashes(ctx context.Context, source Source, id tileID, width int) ([]pro
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", layout.TilePath(id.level, id.index, uint8(width)), err)
 	}
-	hashes := make([]proofs.Hash, len(data)/hashSize)
-	for i := range hashes {
-		hashes[i] = proofs.Hash(data[i*hashSize:])
+	return data, nil
+}
+
+// appendHashes appends the hashes that data is made of.
+func appendHashes(hashes []proofs.Hash, data []byte) []proofs.Hash {
+	hashes = slices.Grow(hashes, len(data)/hashSize)
+	for hash := range slices.Chunk(data, hashSize) {
+		hashes = append(hashes, proofs.Hash(hash))
 	}
-	return hashes, nil
+	return hashes
 }
 
 // TrimTile returns the first width hashes of a tile.

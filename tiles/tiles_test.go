@@ -105,6 +105,19 @@ func TestProofsEqualThoseOfAnotherImplementation(t *testing.T) {
 	}
 }
 
+// The tree has more tiles than the cache holds whole, so later passes go by what it keeps of them.
+func TestProofsStayRightOnceTilesHaveLeftTheCache(t *testing.T) {
+	prover := tiles.NewProver(largeTree)
+	for pass := range uint64(3) {
+		for index := pass; index < large; index += tiles.Width - 1 {
+			size := max(index+1, large-pass*index/2)
+			if !samePath(testkit.Must(prover.Inclusion(t.Context(), index, size)), testkit.Must(tlog.ProveRecord(int64(size), int64(index), largeTree))) {
+				t.Fatalf("wrong inclusion proof for %d in %d", index, size)
+			}
+		}
+	}
+}
+
 func TestReaderNamesEveryBadRange(t *testing.T) {
 	flip := func(f files, path string, offset int) {
 		f[path] = bytes.Clone(f[path])
