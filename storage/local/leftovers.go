@@ -33,6 +33,21 @@ func removeBeyond(dir string, size uint64) error {
 	return err
 }
 
+// removePartials removes the partial forms of the tiles and bundles that filled up as a tree grew
+// from one size to another.
+func removePartials(dir string, from, to uint64) (err error) {
+	remove := func(full string) { err = errors.Join(err, os.RemoveAll(filepath.Join(dir, full+".p"))) }
+	for level := uint64(0); to > 0; level++ {
+		from, to = from/tiles.Width, to/tiles.Width
+		for index := from; index < to; index++ {
+			if remove(layout.TilePath(level, index, 0)); level == 0 {
+				remove(layout.EntriesPath(index, 0))
+			}
+		}
+	}
+	return err
+}
+
 // tilesPerDir is far more than one batch fills, so leftovers lie in the edge's directory or the next.
 const tilesPerDir = 1000
 

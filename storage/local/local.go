@@ -57,10 +57,10 @@ func open(ctx context.Context, dir string, signer note.Signer, logger *slog.Logg
 			err = errors.Join(err, b.Close())
 		}
 	}()
-	if b.private, err = openTable(filepath.Join(dir, PrivateDir), create, logger); err != nil {
+	if b.private, err = openTable(filepath.Join(dir, PrivateDir), create, privateOptions(), logger); err != nil {
 		return nil, cmp.Or(notDamage(err), fmt.Errorf("the private store is missing or damaged (%w); restore %s from a backup", err, filepath.Join(dir, PrivateDir)))
 	}
-	if b.index, err = openTable(filepath.Join(dir, IndexDir), true, logger); err != nil {
+	if b.index, err = openTable(filepath.Join(dir, IndexDir), true, indexOptions(), logger); err != nil {
 		return nil, cmp.Or(notDamage(err), fmt.Errorf("the index is damaged (%w); remove %s, and it will be rebuilt", err, filepath.Join(dir, IndexDir)))
 	}
 	if b.tree, err = openTree(ctx, filepath.Join(dir, TreeDir), signer, logger); err != nil {
@@ -87,8 +87,5 @@ func (b *Backend) Private() storage.Table { return b.private }
 
 // Close implements storage.Backend.
 func (b *Backend) Close() error {
-	if b.tree != nil {
-		b.stop()
-	}
-	return errors.Join(b.index.close(), b.private.close())
+	return errors.Join(b.tree.close(), b.index.close(), b.private.close())
 }

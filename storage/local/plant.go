@@ -43,7 +43,7 @@ func Plant(ctx context.Context, dir string, reader *tiles.Reader, from uint64, t
 
 // PlantPrivate makes the private table in dir, with the given content.
 func PlantPrivate(dir string, pairs iter.Seq2[storage.Pair, error], logger *slog.Logger) (err error) {
-	private, err := openTable(filepath.Join(dir, PrivateDir), true, logger)
+	private, err := openTable(filepath.Join(dir, PrivateDir), true, privateOptions(), logger)
 	if err != nil {
 		return err
 	}

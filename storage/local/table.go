@@ -1,6 +1,7 @@
 package local
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"rlog/internal/durable"
@@ -22,39 +24,51 @@ type table struct {
 	dir    string
 	files  *ownerOnlyFS
 	logger pebbleLogger
+	hasWAL bool
 }
 
-func openTable(dir string, create bool, logger *slog.Logger) (*table, error) {
+// indexOptions suit hashes, which do not compress, and which are read from the tree again if a crash
+// loses the latest.
+func indexOptions() *pebble.Options {
+	options := &pebble.Options{DisableWAL: true, CacheSize: 80 << 20}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // Nearly every lookup is for a leaf that is absent.
+	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
+	return options
+}
+
+// privateOptions give kept receipts files of their own, which compactions move and need not rewrite.
+func privateOptions() *pebble.Options {
+	options, kept := &pebble.Options{CacheSize: 64 << 20}, storage.KeptSpan()
+	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.FastestCompression }
+	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare, pebble.KeyRange{Start: kept.From, End: kept.To}, pebble.SpanPolicy{})
+	return options
+}
+
+func openTable(dir string, create bool, options *pebble.Options, logger *slog.Logger) (*table, error) {
 	if create {
 		if err := os.MkdirAll(dir, durable.PrivateDir); err != nil {
 			return nil, err
 		}
 	}
 	files := &ownerOnlyFS{FS: vfs.Default}
-	options := &pebble.Options{
-		ErrorIfNotExists: !create,
-		// Named, so that a newer Pebble cannot move stored files to another format unasked.
-		FormatMajorVersion: pebble.FormatValueSeparation,
-		FS:                 files,
-		Logger:             pebbleLogger{logger},
-		CacheSize:          64 << 20,
-		MemTableSize:       16 << 20,
-	}
+	options.ErrorIfNotExists, options.FS, options.MemTableSize = !create, files, 16<<20
+	// Named, so that a newer Pebble cannot move stored files to another format unasked.
+	options.FormatMajorVersion = pebble.FormatValueSeparation
+	options.Logger = pebbleLogger{logger}
 	options.EventListener = &pebble.EventListener{BackgroundError: pebbleLogger{logger}.backgroundError}
-	// Nearly every lookup of a leaf is for one that is absent.
-	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return nil, err
 	}
-	return &table{db, dir, files, pebbleLogger{logger}}, nil
+	return &table{db, dir, files, pebbleLogger{logger}, !options.DisableWAL}, nil
 }
 
 func (t *table) close() error {
 	if t == nil {
 		return nil
 	}
-	return t.db.Close()
+	// The next start would otherwise have to redo the latest writes.
+	return errors.Join(t.db.Flush(), t.db.Close())
 }
 
 func (t *table) Get(key []byte) ([]byte, error) {
@@ -126,7 +140,11 @@ func (t *table) Write(durability storage.Durability, fill func(storage.Batch)) e
 			t.logger.Fatalf("%v", cause)
 		}
 	}()
-	return b.Commit(&pebble.WriteOptions{Sync: durability == storage.Synced})
+	synced := durability == storage.Synced
+	if err := b.Commit(&pebble.WriteOptions{Sync: synced && t.hasWAL}); err != nil || !synced || t.hasWAL {
+		return err
+	}
+	return t.db.Flush()
 }
 
 type batch struct {

@@ -31,6 +31,8 @@ type tree struct {
 
 	mu   sync.Mutex
 	size uint64
+	// opened is the size that the tree had when it was opened.
+	opened uint64
 	// swept says that what a crash left beyond the tree is gone. That waits for the first append:
 	// until the log may write, it could as well be the state that is old.
 	swept bool
@@ -45,8 +47,9 @@ const (
 	// The Store hands over whole groups, so a batch need only stay open while one is being queued.
 	batchAge  = time.Millisecond
 	batchSize = 8192
-	// Each run removes the partial tiles of up to 25,600 entries.
+	// Each run of Tessera's clean-up removes the partial tiles of up to cleanUpEntries.
 	cleanUpInterval = 5 * time.Second
+	cleanUpEntries  = 25_600
 	never           = 100 * 365 * 24 * time.Hour
 )
 
@@ -78,9 +81,24 @@ func openTree(ctx context.Context, dir string, signer note.Signer, logger *slog.
 	}
 	t := &tree{LogReader: reader, dir: dir, add: appender.Add, stop: stop}
 	state, err := readTreeState(dir)
-	t.size = state.Size
+	t.size, t.opened = state.Size, state.Size
 	// The last process may have died between renaming the state and syncing that.
 	return t, errors.Join(err, durable.SyncDir(filepath.Join(dir, stateDir)))
+}
+
+// close does the clean-up that is due, since a command ends before Tessera's timer runs.
+func (t *tree) close() error {
+	if t == nil {
+		return nil
+	}
+	t.stop()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// The state, unlike t.size, says what is there after a failed write too.
+	if state, err := readTreeState(t.dir); err == nil && t.size > t.opened {
+		return removePartials(t.dir, max(t.opened, state.Size-min(state.Size, cleanUpEntries)), state.Size)
+	}
+	return nil
 }
 
 // readTreeState reads Tessera's private state, version 1, for the root that its API leaves out.

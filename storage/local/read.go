@@ -1,0 +1,29 @@
+package local
+
+import (
+	"context"
+	"path/filepath"
+	"syscall"
+
+	"github.com/transparency-dev/tessera/api/layout"
+
+	"rlog/proofs"
+	"rlog/tiles"
+)
+
+const fullTileBytes = tiles.Width * len(proofs.Hash{})
+
+// ReadTile reads a full tile in three system calls. Tessera's reader takes nine, which is a tenth of
+// the time of a proof in a large log, and gets whatever is not the plain case.
+func (t *tree) ReadTile(ctx context.Context, level, index uint64, partial uint8) ([]byte, error) {
+	if partial == 0 {
+		if fd, err := syscall.Open(filepath.Join(t.dir, layout.TilePath(level, index, 0)), syscall.O_RDONLY|syscall.O_CLOEXEC, 0); err == nil {
+			defer syscall.Close(fd)
+			tile := make([]byte, fullTileBytes+1) // One more shows a file that is too long.
+			if n, _ := syscall.Read(fd, tile); n == fullTileBytes {
+				return tile[:n], nil
+			}
+		}
+	}
+	return t.LogReader.ReadTile(ctx, level, index, partial)
+}
