@@ -7,6 +7,15 @@ info:
 security:
   - token: []
 paths:
+  /:
+    get:
+      summary: The log's front page, for people
+      security: []
+      responses:
+        "200":
+          description: Its origin, size, growth, newest head and witnesses.
+          content: {text/html: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
   /checkpoint:
     get:
       summary: The newest head

@@ -2,13 +2,10 @@ package audit
 
 import (
 	_ "embed"
-	"html/template"
 	"io"
 	"slices"
-	"strings"
-	"sync"
 
-	"rlog/internal/words"
+	"rlog/internal/webpage"
 	"rlog/receipts"
 )
 
@@ -21,20 +18,11 @@ const (
 	maxListedChains   = 10
 )
 
-var reportTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("report").Funcs(template.FuncMap{
-		"number":  words.Number[int],
-		"size":    words.Number[uint64],
-		"count":   words.Count[int],
-		"time":    words.Time,
-		"text":    words.Escape,
-		"capital": func(s string) string { return strings.ToUpper(s[:min(len(s), 1)]) + s[min(len(s), 1):] },
-	}).Parse(reportSource))
-})
+var reportTemplate = webpage.Template(reportSource, nil)
 
 type pageData struct {
 	*Report
-	Chart    *chart
+	Chart    *webpage.Chart
 	Sections []section
 	// General holds the findings that are no one member's.
 	General findingList

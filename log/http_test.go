@@ -85,6 +85,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		{"GET /v1/proofs/" + leaf.Hash().String(), "", everyone},
 		{"GET /v1/consistency?from=1&to=2", "", everyone},
 		{"GET /v1/status", "", everyone},
+		{"GET /", "", everyone},
 		{"GET /healthz", "", everyone},
 		{"GET /readyz", "", everyone},
 		{"GET /v1/keys", "", holders},
@@ -145,7 +146,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 func checkRoutes(t *testing.T, tried map[string]bool) {
 	var described []string
 	var path string
-	for _, match := range regexp.MustCompile(`(?m)^  (/\S+):$|^    (get|put|post|delete):$`).FindAllStringSubmatch(string(api.OpenAPI), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^  (/\S*):$|^    (get|put|post|delete):$`).FindAllStringSubmatch(string(api.OpenAPI), -1) {
 		if path = cmp.Or(match[1], path); match[2] != "" {
 			described = append(described, strings.ToUpper(match[2])+" "+path)
 		}
@@ -154,7 +155,7 @@ func checkRoutes(t *testing.T, tried map[string]bool) {
 	var served []string
 	for _, pattern := range log.RoutePatterns() {
 		mux.Handle(pattern, http.NotFoundHandler())
-		served = append(served, strings.ReplaceAll(pattern, "...", ""))
+		served = append(served, strings.NewReplacer("...", "", "{$}", "").Replace(pattern))
 	}
 	if slices.Sort(served); !slices.Equal(served, slices.Sorted(slices.Values(described))) {
 		t.Errorf("the server has\n%q\nand the OpenAPI file\n%q", served, slices.Sorted(slices.Values(described)))

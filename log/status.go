@@ -12,6 +12,7 @@ const healthRoute = "GET /healthz"
 
 func (l *Log) statusRoutes() []route {
 	return []route{
+		{"GET /{$}", anyone, (&frontPage{log: l}).serve},
 		{healthRoute, anyone, func(r *request) error { return r.send(textType, []byte("ok\n"), context.Cause(l.stopped)) }},
 		{"GET /readyz", anyone, func(r *request) error {
 			if !l.writable.Load() {

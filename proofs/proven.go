@@ -1,6 +1,10 @@
 package proofs
 
 import (
+	"math/bits"
+	"slices"
+	"time"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -15,6 +19,42 @@ type Proven struct {
 	Head       Head   `json:"head"`
 	// Receipt is nil for a blind proof that no receipt opened.
 	Receipt *ProvenReceipt `json:"receipt,omitzero"`
+	// LeafHash and Path lead to the head's root.
+	LeafHash Hash   `json:"-"`
+	Path     []Hash `json:"-"`
+}
+
+// A Step joins what a path has gathered so far with the entries beside it.
+type Step struct {
+	// Entries counts those beside it, which come Earlier in the log or else later.
+	Entries uint64
+	Earlier bool
+	// Joined is the hash of both together.
+	Joined Hash
+}
+
+// Steps spells out the path from the leaf to the root, for a picture.
+func (p Proven) Steps() []Step {
+	var steps []Step
+	for index, size := p.Index, p.Head.Size; size > 1; {
+		left := uint64(1) << (bits.Len64(size-1) - 1)
+		if index < left {
+			steps, size = append(steps, Step{Entries: size - left}), left
+		} else {
+			steps, index, size = append(steps, Step{Entries: left, Earlier: true}), index-left, size-left
+		}
+	}
+	slices.Reverse(steps)
+	hash := p.LeafHash
+	for i, beside := range p.Path {
+		if steps[i].Earlier {
+			hash = HashChildren(beside, hash)
+		} else {
+			hash = HashChildren(hash, beside)
+		}
+		steps[i].Joined = hash
+	}
+	return steps
 }
 
 // InLog is false for a disclosure that came with no proof. Index and Head then mean nothing.
@@ -41,4 +81,32 @@ type ProvenReceipt struct {
 	Signed receipts.Object    `json:"signed"`
 	// Opened holds the values behind the receipt's hashes that were shown and match them.
 	Opened *receipts.Opened `json:"opened,omitzero"`
+	// Time is when its signer says that it was made.
+	Time time.Time `json:"-"`
+	// ApprovalRef is set in an approval, and is the parent_approval_ref of an action that cites it.
+	ApprovalRef string `json:"-"`
+}
+
+// A signedReceipt is what a verification keeps of a well-signed receipt.
+type signedReceipt struct {
+	*receipts.Receipt
+	place       receipts.Place
+	approvalRef string
+}
+
+func keepSigned(result *receipts.Result) signedReceipt {
+	kept := signedReceipt{Receipt: result.Receipt, place: result.Place}
+	if kept.Shape == receipts.ShapeApproval {
+		if hash, err := receipts.ContentHash(result.JSON); err == nil {
+			kept.approvalRef = hash.Prefixed()
+		}
+	}
+	return kept
+}
+
+// proven returns what the receipt shows with no proof from a log.
+func (r signedReceipt) proven() Proven {
+	return Proven{Place: r.place, Commitment: r.Commitment, LeafHash: NewLeaf(r.Receipt).Hash(), Receipt: &ProvenReceipt{
+		Shape: r.Shape, Member: r.Key.Member, Key: r.Key.Public, Signed: r.Signed, Time: r.Time, ApprovalRef: r.approvalRef,
+	}}
 }

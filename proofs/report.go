@@ -23,6 +23,8 @@ type Report struct {
 	NotChecked []string            `json:"not_checked"`
 	// Rows holds the verdicts of single receipts, as many as the Verifier was asked to list.
 	Rows []Row `json:"rows,omitempty"`
+	// Bare holds the first of the receipts that came on their own, under a pinned key, and opened no proof.
+	Bare []Proven `json:"-"`
 }
 
 // A Status is the outcome of one check on one receipt.

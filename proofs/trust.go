@@ -15,7 +15,7 @@ import (
 	"rlog/receipts"
 )
 
-// Trust is all that a verifier believes. It is the content of a trust directory.
+// Trust is all that a verifier believes. It is the content of a trust directory or a trust file.
 type Trust struct {
 	Policy *Policy
 	// AdminKeys holds, by origin, the key that signs each log's own records.
@@ -80,6 +80,10 @@ func (t *Trust) loadLogs(dir fs.FS) error {
 	if err := UnmarshalFormat(plainText(text), trustFormatV1, &logs); err != nil {
 		return err
 	}
+	return t.setLogs(logs)
+}
+
+func (t *Trust) setLogs(logs trustLogs) error {
 	for _, past := range logs.Past {
 		if past.Policy == nil || !past.Policy.NeedsWitnesses() {
 			return fmt.Errorf("a past policy of %q requires no witnesses; remove it", past.Origin)

@@ -19,8 +19,7 @@ type blindProof struct {
 }
 
 type opener struct {
-	place   receipts.Place
-	receipt *receipts.Receipt
+	signedReceipt
 	ordinal int
 }
 
@@ -59,7 +58,7 @@ func (v *verification) offerToBlind(result *receipts.Result, ordinal int) {
 	if len(result.Receipt.Key.Ends) > 0 {
 		v.underEndedKeys++
 	}
-	candidate := opener{result.Place, result.Receipt, ordinal}
+	candidate := opener{keepSigned(result), ordinal}
 	if len(v.blind.early) < maxEarlyOpeners {
 		v.blind.early = append(v.blind.early, candidate)
 	} else if len(v.blind.all) > 0 {
@@ -68,7 +67,7 @@ func (v *verification) offerToBlind(result *receipts.Result, ordinal int) {
 }
 
 func (v *verification) open(candidate opener) {
-	leafHash := NewLeaf(candidate.receipt).Hash()
+	leafHash := NewLeaf(candidate.Receipt).Hash()
 	matches := v.blind.byLeaf[leafHash]
 	for _, blind := range v.blind.leafless {
 		if !blind.opened && blind.head.CheckInclusion(blind.proof.Index, leafHash, blind.proof.Path) == nil {
@@ -76,11 +75,11 @@ func (v *verification) open(candidate opener) {
 		}
 	}
 	for _, blind := range matches {
-		if len(candidate.receipt.Key.Ends) > 0 && !v.blind.openers[candidate.ordinal] {
+		if len(candidate.Key.Ends) > 0 && !v.blind.openers[candidate.ordinal] {
 			v.underEndedKeys--
 		}
 		blind.opened, v.blind.openers[candidate.ordinal] = true, true
-		v.prove(candidate.place, candidate.receipt, blind.proof.Index, blind.head)
+		v.prove(candidate.signedReceipt, blind.proof, blind.head)
 	}
 }
 
@@ -88,6 +87,9 @@ func (v *verification) finishBlind() {
 	for _, candidate := range v.blind.early {
 		if len(v.blind.all) > 0 {
 			v.open(candidate)
+		}
+		if candidate.Pinned && !v.blind.openers[candidate.ordinal] {
+			v.report.Bare = append(v.report.Bare, candidate.proven())
 		}
 	}
 	for _, blind := range v.blind.all {
@@ -99,8 +101,10 @@ func (v *verification) finishBlind() {
 		case blind.proof.Extra == nil:
 			v.report.find(unprovenf(CodeNotOpened, "the proof does not hold its leaf").At(blind.place).WithHint("give its receipt too"))
 		default:
+			leaf := Leaf(blind.proof.Extra)
 			v.report.Proven = append(v.report.Proven, Proven{
-				Place: blind.place, Index: blind.proof.Index, Commitment: Leaf(blind.proof.Extra).Commitment(), Head: blind.head,
+				Place: blind.place, Index: blind.proof.Index, Commitment: leaf.Commitment(), Head: blind.head,
+				LeafHash: leaf.Hash(), Path: blind.proof.Path,
 			})
 			v.report.notChecked("who signed, and what: a blind proof shows that only together with its receipt")
 		}

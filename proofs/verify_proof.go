@@ -90,7 +90,7 @@ func (v *verification) proofFile(document Document) error {
 		}
 		if head, err := entry.Proof.verify(v.Trust, v.openHead, NewLeaf(result.Receipt).Hash()); err != nil {
 			v.report.find(receipts.AsFinding(err).At(result.Place))
-		} else if proven := v.prove(result.Place, result.Receipt, entry.Proof.Index, head); proven != nil {
+		} else if proven := v.prove(keepSigned(result), *entry.Proof, head); proven != nil {
 			proven.Opened = opened
 		}
 	}
@@ -99,12 +99,14 @@ func (v *verification) proofFile(document Document) error {
 }
 
 // prove records that a receipt is in the log, if its key counted at that point.
-func (v *verification) prove(place receipts.Place, receipt *receipts.Receipt, index uint64, head Head) *ProvenReceipt {
-	if finding := CheckKeyEnd(receipt.Key, head.Origin, index, head.ExistedBy); finding != nil {
-		v.report.find(finding.At(place))
+func (v *verification) prove(receipt signedReceipt, proof Inclusion, head Head) *ProvenReceipt {
+	if finding := CheckKeyEnd(receipt.Key, head.Origin, proof.Index, head.ExistedBy); finding != nil {
+		v.report.find(finding.At(receipt.place))
 		return nil
 	}
-	return v.show(Proven{Place: place, Index: index, Head: head}, receipt)
+	proven := receipt.proven()
+	proven.Index, proven.Path, proven.Head = proof.Index, proof.Path, head
+	return v.show(proven, receipt.Receipt)
 }
 
 // show lists a receipt in the report, unless anyone could have signed it.
@@ -112,8 +114,9 @@ func (v *verification) show(proven Proven, receipt *receipts.Receipt) *ProvenRec
 	if !receipt.Pinned {
 		return nil
 	}
-	proven.Commitment = receipt.Commitment
-	proven.Receipt = &ProvenReceipt{Shape: receipt.Shape, Member: receipt.Key.Member, Key: receipt.Key.Public, Signed: receipt.Signed}
+	if proven.Receipt == nil { // A disclosure, which has only its place.
+		proven = signedReceipt{Receipt: receipt, place: proven.Place}.proven()
+	}
 	v.report.Proven = append(v.report.Proven, proven)
 	v.report.notChecked("that the action was right: a receipt is its signer's own account")
 	return proven.Receipt

@@ -2,11 +2,12 @@ package witness
 
 import (
 	_ "embed"
-	"html/template"
+
+	"rlog/internal/webpage"
 )
 
 //go:embed page.html
 var pageSource string
 
 // page shows a *Status.
-var page = template.Must(template.New("page").Parse(pageSource))
+var page = webpage.Template(pageSource, nil)()

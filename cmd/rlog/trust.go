@@ -13,24 +13,36 @@ import (
 
 func trustCommand() *cli.Command {
 	return &cli.Command{
-		Name: "trust", Usage: "write the directory of keys that a verifier believes",
+		Name: "trust", Usage: "write the keys that a verifier believes, as a directory or as one file",
 		Description: "The keys come from the log, so confirm those printed by another channel.\n" +
-			"To add a second log to a directory, run this for that log with --update.\n\n" +
-			"Example:\n   rlog trust --log https://log.example --out trust",
+			"To add a second log, run this for that log with --update.\n" +
+			"A trust file is for handing to a customer. Every --trust takes either form.\n\n" +
+			"Examples:\n   rlog trust --log https://log.example --out trust\n   rlog trust --from trust --member contoso --out trust.json",
 		Flags: logFlags(
-			&cli.StringFlag{Name: "out", Usage: "the trust directory `DIR`"},
-			&cli.BoolFlag{Name: "update", Usage: "change a directory that is there already"},
+			&cli.StringFlag{Name: "out", Usage: "the trust directory `PATH`, or a trust file if it ends in .json"},
+			&cli.StringFlag{Name: "from", Usage: "take the keys from the trust directory or file `PATH`, and ask no log"},
+			&cli.StringSliceFlag{Name: "member", Usage: "take only the keys of the member `NAME`; may be repeated"},
+			&cli.BoolFlag{Name: "update", Usage: "change a directory or file that is there already"},
 		),
 		Action: func(c *cli.Context) error {
 			if err := cmdline.Expect(c, 0, 0, "out"); err != nil {
 				return err
 			}
-			return withLog(c, func(remote *client.Log) error { return writeTrust(c, remote) })
+			if !c.IsSet("from") {
+				return withLog(c, func(remote *client.Log) error { return fetchTrust(c, remote) })
+			} else if err := cmdline.Expect(c, 0, 0, "from"); err != nil {
+				return err
+			}
+			trust, err := trustdir.Load(c.String("from"))
+			if err != nil {
+				return err
+			}
+			return writeTrust(c, trust)
 		},
 	}
 }
 
-func writeTrust(c *cli.Context, remote *client.Log) error {
+func fetchTrust(c *cli.Context, remote *client.Log) error {
 	claimed, err := remote.ClaimedTrust(c.Context)
 	if err != nil {
 		return err
@@ -40,13 +52,26 @@ func writeTrust(c *cli.Context, remote *client.Log) error {
 			return err
 		}
 	}
+	if err := writeTrust(c, claimed); err != nil {
+		return err
+	}
+	cmdline.Err(c).Linef("These keys are the log's own word. Confirm them with their holders by another channel.")
+	return nil
+}
+
+func writeTrust(c *cli.Context, claimed *proofs.Trust) (err error) {
+	if c.IsSet("member") {
+		if claimed, err = claimed.Only(c.StringSlice("member")...); err != nil {
+			return err
+		}
+	}
 	plan, err := trustdir.NewPlan(c.String("out"), claimed)
 	if err != nil {
 		return err
 	}
 	lines := plan.Changes
 	if len(lines) == 0 {
-		lines = trustdir.Describe(plan.Trust)
+		lines = plan.Trust.Describe()
 	}
 	for _, line := range lines {
 		cmdline.Out(c).Linef("%s", line)
@@ -54,9 +79,10 @@ func writeTrust(c *cli.Context, remote *client.Log) error {
 	if len(plan.Changes) > 0 && !c.Bool("update") {
 		return fmt.Errorf("%s is left as it is; once you have confirmed these changes, run this again with --update", c.String("out"))
 	}
-	if err := plan.Write(); err != nil {
+	fingerprint, err := plan.Trust.Fingerprint()
+	if err != nil {
 		return err
 	}
-	cmdline.Err(c).Linef("These keys are the log's own word. Confirm them with their holders by another channel.")
-	return nil
+	cmdline.Out(c).Linef("fingerprint of it all: %s", fingerprint)
+	return plan.Write()
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
+	"rlog/internal/trustdir"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -17,46 +18,72 @@ func verifyCommand() *cli.Command {
 	return &cli.Command{
 		Name: "verify", Usage: "check receipts and proofs, with no network", ArgsUsage: "FILE...",
 		Description: "Examples:\n   rlog verify --trust trust booking.proof.json\n   rlog verify --key agent.key.pub receipts.jsonl",
-		Flags: []cli.Flag{
-			trustFlag("the trust directory `DIR`, as rlog trust writes it"),
-			&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`: a file, hex or base64url"},
-			&cli.StringSliceFlag{Name: "approver-key", Usage: "the public `KEY` of a person who may approve actions"},
-			&cli.StringFlag{Name: "policy-version", Usage: "refuse approvals given under any policy `VERSION` but this"},
+		Flags: verifierFlags(
 			&cli.BoolFlag{Name: "each", Usage: "list every receipt's signature, link and sequence, however many there are"},
-			legacyFlag(), jsonFlag(),
-		},
+			jsonFlag(),
+		),
 		Action: verify,
 	}
+}
+
+func verifierFlags(more ...cli.Flag) []cli.Flag {
+	return append([]cli.Flag{
+		trustFlag("the trust directory or file `PATH`, as rlog trust writes it"),
+		&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`: a file, hex or base64url"},
+		&cli.StringSliceFlag{Name: "approver-key", Usage: "the public `KEY` of a person who may approve actions"},
+		&cli.StringFlag{Name: "policy-version", Usage: "refuse approvals given under any policy `VERSION` but this"},
+		legacyFlag(),
+	}, more...)
+}
+
+func newVerifier(c *cli.Context) (verifier proofs.Verifier, err error) {
+	if err := cmdline.Expect(c, 1, -1); err != nil {
+		return verifier, err
+	}
+	verifier.AdmitLegacy, verifier.PolicyVersion = c.Bool("legacy"), c.String("policy-version")
+	keys, err := readKeys(c.StringSlice("key"), receipts.RoleAgent)
+	if err != nil {
+		return verifier, err
+	}
+	approvers, err := readKeys(c.StringSlice("approver-key"), receipts.RoleApprover)
+	if err != nil {
+		return verifier, err
+	}
+	if verifier.Trust, err = optionalTrust(c); err != nil {
+		return verifier, err
+	}
+	verifier.Keys, err = verifier.Trust.Keyring(append(keys, approvers...)...)
+	return verifier, err
+}
+
+// verifyArguments verifies the command's files.
+func verifyArguments(c *cli.Context, verifier proofs.Verifier) (*proofs.Report, error) {
+	progress := cmdline.NewProgress(c)
+	report := verifier.Verify(sources(c, c.Args().Slice(), progress)...)
+	progress.Clear()
+	for _, finding := range report.Findings {
+		if finding.Code == receipts.CodeUnsupportedShape && finding.Line == 1 && trustdir.IsTrustFile(finding.File) {
+			return nil, cmdline.Usagef(c, "%s is a trust file, and counts only if it is named by --trust", finding.File)
+		}
+	}
+	return report, nil
 }
 
 // Up to this many receipts are listed singly even without --each.
 const shortList = 20
 
 func verify(c *cli.Context) error {
-	if err := cmdline.Expect(c, 1, -1); err != nil {
+	verifier, err := newVerifier(c)
+	if err != nil {
 		return err
 	}
-	verifier := proofs.Verifier{AdmitLegacy: c.Bool("legacy"), PolicyVersion: c.String("policy-version"), Rows: shortList}
-	if c.Bool("each") {
+	if verifier.Rows = shortList; c.Bool("each") {
 		verifier.Rows = math.MaxInt
 	}
-	keys, err := readKeys(c.StringSlice("key"), receipts.RoleAgent)
+	report, err := verifyArguments(c, verifier)
 	if err != nil {
 		return err
 	}
-	approvers, err := readKeys(c.StringSlice("approver-key"), receipts.RoleApprover)
-	if err != nil {
-		return err
-	}
-	if verifier.Trust, err = optionalTrust(c); err != nil {
-		return err
-	}
-	if verifier.Keys, err = verifier.Trust.Keyring(append(keys, approvers...)...); err != nil {
-		return err
-	}
-	progress := cmdline.NewProgress(c)
-	report := verifier.Verify(sources(c, c.Args().Slice(), progress)...)
-	progress.Clear()
 	if report.Receipts > verifier.Rows {
 		report.Rows = nil
 	}

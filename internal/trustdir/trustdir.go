@@ -1,9 +1,8 @@
-// Package trustdir reads and writes trust directories on disk.
+// Package trustdir reads and writes trust directories and trust files on disk.
 package trustdir
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,46 +17,71 @@ import (
 	"rlog/receipts"
 )
 
-// Load reads the trust directory dir.
-func Load(dir string) (*proofs.Trust, error) {
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return nil, fmt.Errorf("%s is a file; give the directory that rlog trust wrote", dir)
+// Load reads the trust directory or trust file at path.
+func Load(path string) (trust *proofs.Trust, err error) {
+	if !isFile(path) {
+		trust, err = proofs.LoadTrust(os.DirFS(path))
+	} else if file, openErr := os.Open(path); openErr != nil {
+		return nil, fmt.Errorf("%w; rlog trust writes a trust file", openErr)
+	} else {
+		defer file.Close()
+		trust, err = proofs.ReadTrustFile(file)
 	}
-	trust, err := proofs.LoadTrust(os.DirFS(dir))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return trust, nil
 }
 
-// A Plan is what writing one log's claims into a directory would do.
+// IsTrustFile reports whether path is a plain file that calls itself a trust file.
+func IsTrustFile(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return proofs.SniffTrustFile(file)
+}
+
+// isFile tells a trust file from a directory: by what is there, or else by its name.
+func isFile(path string) bool {
+	if info, err := os.Stat(path); err == nil {
+		return !info.IsDir()
+	}
+	return strings.EqualFold(filepath.Ext(path), ".json")
+}
+
+// A Plan is what writing a log's claims into a trust directory or file would do.
 type Plan struct {
 	// Trust is what the directory would then hold.
 	Trust *proofs.Trust
 	// Changes lists how that differs from a trust directory that is there already.
 	Changes []string
 
-	dir    string
+	path   string
 	exists bool
 }
 
-// NewPlan merges what one log claims with what dir holds. No pinned member, key or end of a key
+// NewPlan merges what one log claims with what path holds. No pinned member, key or end of a key
 // is ever dropped: a log must not be able to take one out of an audit.
-func NewPlan(dir string, claimed *proofs.Trust) (*Plan, error) {
-	if entries, err := os.ReadDir(dir); errors.Is(err, fs.ErrNotExist) || (err == nil && len(entries) == 0) {
+func NewPlan(path string, claimed *proofs.Trust) (*Plan, error) {
+	if entries, err := os.ReadDir(path); errors.Is(err, fs.ErrNotExist) || (err == nil && len(entries) == 0) {
 		_, err := claimed.Keyring()
-		return &Plan{Trust: claimed, dir: dir}, err
+		return &Plan{Trust: claimed, path: path}, err
 	}
-	old, err := Load(dir)
+	old, err := Load(path)
 	if err != nil {
 		return nil, err
 	}
 	merged, err := merge(old, claimed)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	before, after := Describe(old), Describe(merged)
-	return &Plan{merged, slices.Concat(missing("- ", before, after), missing("+ ", after, before)), dir, true}, nil
+	before, after := old.Describe(), merged.Describe()
+	return &Plan{merged, slices.Concat(missing("- ", before, after), missing("+ ", after, before)), path, true}, nil
 }
 
 func missing(mark string, lines, from []string) (marked []string) {
@@ -74,7 +98,17 @@ func missing(mark string, lines, from []string) (marked []string) {
 }
 
 func merge(old, claimed *proofs.Trust) (*proofs.Trust, error) {
-	log := claimed.Policy.Logs()[0]
+	merged := old
+	for _, log := range claimed.Policy.Logs() {
+		var err error
+		if merged, err = mergeLog(merged, claimed, log); err != nil {
+			return nil, err
+		}
+	}
+	return merged, nil
+}
+
+func mergeLog(old, claimed *proofs.Trust, log proofs.Log) (*proofs.Trust, error) {
 	origin, logs := log.VKey.Name(), old.Policy.Logs()
 	switch i := slices.IndexFunc(logs, func(l proofs.Log) bool { return l.VKey.Name() == origin }); {
 	case i < 0:
@@ -88,12 +122,15 @@ func merge(old, claimed *proofs.Trust) (*proofs.Trust, error) {
 		logs[i] = log
 	}
 	policy, err := claimed.Policy.WithLogs(logs...)
-	merged := &proofs.Trust{Policy: policy, AdminKeys: maps.Clone(claimed.AdminKeys), Members: maps.Clone(old.Members)}
+	merged := &proofs.Trust{Policy: policy, AdminKeys: map[string]receipts.PublicKey{}, Members: maps.Clone(old.Members)}
 	if pinned, found := old.AdminKeys[origin]; found && pinned != claimed.AdminKeys[origin] {
 		return nil, fmt.Errorf("it pins another administrative key for %q, and a log never changes that key", origin)
 	}
+	maps.Copy(merged.AdminKeys, claimed.AdminKeys)
 	maps.Copy(merged.AdminKeys, old.AdminKeys)
-	merged.Past = append(slices.DeleteFunc(slices.Clone(old.Past), func(p proofs.PastPolicy) bool { return p.Origin == origin }), claimed.Past...)
+	merged.Past = slices.Concat(
+		slices.DeleteFunc(slices.Clone(old.Past), func(p proofs.PastPolicy) bool { return p.Origin == origin }),
+		slices.DeleteFunc(slices.Clone(claimed.Past), func(p proofs.PastPolicy) bool { return p.Origin != origin }))
 	for member, keys := range claimed.Members {
 		merged.Members[member] = mergeKeys(merged.Members[member], keys)
 	}
@@ -128,12 +165,19 @@ func (p *Plan) Write() error {
 	if p.exists && len(p.Changes) == 0 {
 		return nil
 	}
+	if isFile(p.path) {
+		text, err := p.Trust.File()
+		if err != nil {
+			return err
+		}
+		return durable.Replace(p.path, text, durable.PublicFile)
+	}
 	files, err := p.Trust.Files()
 	if err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		path := filepath.Join(p.dir, filepath.FromSlash(name))
+		path := filepath.Join(p.path, filepath.FromSlash(name))
 		if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, files[name]) {
 			continue
 		}
@@ -145,58 +189,4 @@ func (p *Plan) Write() error {
 		}
 	}
 	return nil
-}
-
-// Describe lists everything that a trust directory pins, for a person to confirm.
-func Describe(trust *proofs.Trust) []string {
-	var lines []string
-	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
-	for _, log := range trust.Policy.Logs() {
-		if add("log      %s", log.VKey); log.URL != nil {
-			add("         %s is at %s", log.VKey.Name(), log.URL)
-		}
-		if key, found := trust.AdminKeys[log.VKey.Name()]; found {
-			add("admin    %s %s", log.VKey.Name(), key)
-		}
-	}
-	for _, witness := range trust.Policy.Witnesses() {
-		if add("witness  %s", shorten(witness.VKey)); witness.URL != nil {
-			add("         %s is at %s", witness.VKey.Name(), witness.URL)
-		}
-	}
-	add("policy   %s (%s)", trust.Policy.Describe(), policyPrint(trust.Policy))
-	for _, past := range trust.Past {
-		add("past     %s up to %d entries, root %s: %s (%s)", past.Origin, past.Last.Size, past.Last.Root, past.Policy.Describe(), policyPrint(past.Policy))
-	}
-	for _, member := range slices.Sorted(maps.Keys(trust.Members)) {
-		if len(trust.Members[member]) == 0 {
-			add("member   %s has no keys", member)
-		}
-		for _, key := range trust.Members[member] {
-			add("member   %s %s %s", member, key.RoleOrAgent(), key.Public)
-			for _, end := range key.Ends {
-				add("         %s %s", key.Public, end)
-			}
-		}
-	}
-	return lines
-}
-
-// policyPrint stands for a policy's witnesses and groups, which its description leaves out.
-func policyPrint(policy *proofs.Policy) string {
-	rules := slices.DeleteFunc(strings.Split(policy.String(), "\n"), func(line string) bool { return strings.HasPrefix(line, "log ") })
-	return fingerprint(strings.Join(rules, "\n"))
-}
-
-func fingerprint(text string) string {
-	hash := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("sha256 %x", hash[:16])
-}
-
-// shorten replaces an ML-DSA key, of nearly 2,000 characters, by its fingerprint.
-func shorten(vkey proofs.VKey) string {
-	if len(vkey) < 400 {
-		return string(vkey)
-	}
-	return fmt.Sprintf("%s (%s)", vkey.Name(), fingerprint(string(vkey)))
 }

@@ -1,0 +1,83 @@
+// Package proofpage puts a verification into plain words, as HTML. The static page and rlog view
+// both show it. It judges nothing: every verdict is that of package proofs.
+package proofpage
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+	"time"
+
+	"rlog/internal/webpage"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+//go:embed result.html
+var resultSource string
+
+var resultTemplate = webpage.Template(resultSource, template.FuncMap{"date": date, "limit": plainLimit})
+
+func date(t time.Time) string { return t.UTC().Format("2 January 2006, 15:04:05 UTC") }
+
+// A Result is a verification, ready to be shown.
+type Result struct {
+	Verdict receipts.Verdict
+	banner
+	Problems []problem
+	// Cards is empty unless the verdict is Holds, so that no part of a bad proof can pass for a good one.
+	Cards []*card
+	// Unlisted says that there are more receipts than cards.
+	Unlisted   bool
+	Receipts   int
+	Heads      []proofs.Head
+	NotChecked []string
+	Trust      *trustView
+}
+
+type trustView struct {
+	Name, Fingerprint string
+	Pins              []string
+}
+
+// Explain words a report. trust is what it was made under, and may be nil.
+func Explain(report *proofs.Report, trust *proofs.Trust, trustName string) (*Result, error) {
+	result := &Result{Verdict: report.Verdict, Problems: problemsOf(report.Findings), Receipts: report.Receipts - report.Repeats}
+	if trust != nil {
+		fingerprint, err := trust.Fingerprint()
+		if err != nil {
+			return nil, err
+		}
+		result.Trust = &trustView{trustName, fingerprint, trust.Describe()}
+	}
+	if report.Verdict != receipts.Holds {
+		result.banner = refusalBanner(report.Verdict, result.Problems)
+		return result, nil
+	}
+	all := cardsOf(report)
+	listed := len(report.Bare)
+	for _, proven := range report.Proven {
+		if proven.Receipt != nil {
+			listed++
+		}
+	}
+	complete := listed >= result.Receipts
+	result.banner = holdingBanner(all, complete)
+	result.Cards = fill(all)
+	result.Unlisted = !complete || len(result.Cards) < len(all)
+	result.Heads, result.NotChecked = report.Heads, report.NotChecked
+	return result, nil
+}
+
+// WriteFragment writes the result as part of a page.
+func (r *Result) WriteFragment(w io.Writer) error {
+	return resultTemplate().ExecuteTemplate(w, "result", r)
+}
+
+// WritePage writes the result as a page of its own, about the named files.
+func (r *Result) WritePage(w io.Writer, files []string) error {
+	return resultTemplate().Execute(w, struct {
+		*Result
+		Files []string
+	}{r, files})
+}

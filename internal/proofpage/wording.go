@@ -1,0 +1,120 @@
+package proofpage
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"rlog/internal/webpage"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+// An explanation says what a kind of finding means to a customer, and what to do.
+type explanation struct{ Plain, Advice string }
+
+const (
+	askAgain   = "Ask whoever gave you the proof for a new copy, and keep this one."
+	checkTrust = "Check that the trust file is the right one, and up to date. If it is, treat the proof as forged."
+	askWhy     = "Ask the organisation to explain, and keep this file."
+	giveTrust  = "Ask the organisation or its auditor for the trust file, and check again with it."
+)
+
+// Findings of the page's own, about files that never reached the verifier.
+const (
+	codeBadTrust    receipts.Code = "bad-trust"
+	codeSecondTrust receipts.Code = "second-trust"
+)
+
+var explanations = func() map[receipts.Code]explanation {
+	byCode := map[receipts.Code]explanation{}
+	add := func(plain, advice string, codes ...receipts.Code) {
+		for _, code := range codes {
+			byCode[code] = explanation{plain, advice}
+		}
+	}
+	add("This file is damaged, or is not a proof", "Check that you chose the right file. A proof’s name usually ends in .proof.json.",
+		receipts.CodeUnreadable, receipts.CodeEmpty, receipts.CodeSyntax, receipts.CodeAmbiguous, receipts.CodeTooDeep,
+		receipts.CodeUnsupportedShape, proofs.CodeBadProof)
+	add("This is too large to check here", "Check that you chose the right file. A proof is usually a few kilobytes.", receipts.CodeTooLarge)
+	add("The trust file cannot be used", giveTrust, codeBadTrust)
+	add("This is a second trust file, not a proof", "It has not been used. If you mean to trust it instead, choose it under “Trust file”.", codeSecondTrust)
+	add("A receipt was changed after it was signed, or is forged", askAgain, receipts.CodeBadSignature, receipts.CodeWrongHash, receipts.CodeKeyMismatch)
+	add("A receipt is not properly made or signed", askAgain, receipts.CodeUnsupportedAlgorithm, receipts.CodeMalformed,
+		receipts.CodeUnsigned, receipts.CodeMalformedSignature, receipts.CodeUnknownMember, receipts.CodeLegacyRule)
+	add("The signer is not in your trust file", checkTrust, receipts.CodeUnknownKey)
+	add("The log is not the one in your trust file", checkTrust, proofs.CodeUnknownLog)
+	add("The signer’s key does not count for this receipt", askWhy, receipts.CodeWrongRole, receipts.CodeKeyNotValid)
+	add("The signer’s key has been withdrawn, and the receipt is not shown to be older", askWhy, proofs.CodeKeyEnded)
+	add("There is no trust file to check the log against", giveTrust, proofs.CodeNoPolicy)
+	add("Nothing that you trust names the signer, so anyone could have signed", giveTrust, receipts.CodeNoPinnedKey)
+	add("The receipt is not where the proof says it is in the log", askAgain, proofs.CodeNotIncluded)
+	add("The log’s signed statement has been changed or damaged", askAgain, proofs.CodeBadCheckpoint)
+	add("Too few of the witnesses that you trust have confirmed this", "Ask for a new proof. If the log has changed its witnesses, you need a new trust file too.", proofs.CodeNotWitnessed)
+	add("This proof needs its own receipt", "Choose the proof and its receipt together.", proofs.CodeNotOpened)
+	add("A disclosed value is not the one that was signed", askAgain, receipts.CodeBadOpening)
+	add("The log has shown two different histories", "Stop relying on this log, keep the evidence, and tell its auditor.", proofs.CodeLogForked)
+	add("This evidence shows no fault in the log", "It says nothing for or against the log. Check that the trust file is for the same log.", proofs.CodeBadEvidence)
+	add("The receipts do not follow one another as they should", askWhy, receipts.CodeBadGenesis, receipts.CodeBrokenLink, receipts.CodeOutOfOrder,
+		receipts.CodeFork, receipts.CodeSequenceGap, receipts.CodeBrokenTrail, receipts.CodeAfterClose, receipts.CodeChainChanged,
+		receipts.CodeRepeatedID, receipts.CodeBadRotation, receipts.CodeWrongChainKey)
+	add("The action’s approval is missing or cannot be confirmed", "Ask for a proof that holds the approval too.", receipts.CodeNotBound)
+	add("The approval does not cover this action", askWhy, receipts.CodeWrongType, receipts.CodeApprovalDigest, receipts.CodeActionDigest,
+		receipts.CodeStalePolicy, receipts.CodeApprovalExpired, receipts.CodeApprovalReplayed, receipts.CodeBeforeApproval)
+	return byCode
+}()
+
+// A problem is the findings that mean the same to a customer.
+type problem struct {
+	explanation
+	Verdict  receipts.Verdict
+	Findings []*receipts.Finding
+	More     int
+}
+
+const maxListedFindings = 10
+
+// problemsOf groups findings, the gravest first.
+func problemsOf(findings []*receipts.Finding) (problems []problem) {
+	for _, finding := range findings {
+		meaning := cmp.Or(explanations[finding.Code], explanation{"The check found a problem", askWhy})
+		i := slices.IndexFunc(problems, func(p problem) bool { return p.explanation == meaning })
+		if i < 0 {
+			i, problems = len(problems), append(problems, problem{explanation: meaning})
+		}
+		p := &problems[i]
+		if p.Verdict = p.Verdict.And(finding.Verdict); len(p.Findings) < maxListedFindings {
+			p.Findings = append(p.Findings, finding)
+		} else {
+			p.More++
+		}
+	}
+	slices.SortStableFunc(problems, func(a, b problem) int {
+		if a.Verdict == b.Verdict {
+			return 0
+		} else if a.Verdict.And(b.Verdict) == a.Verdict {
+			return -1
+		}
+		return 1
+	})
+	return problems
+}
+
+// plainLimits rewords, by how they start, those of the verifier's limits that speak of its own terms or flags.
+var plainLimits = map[string]string{
+	"that these are all of the booking's receipts": "That these are all the receipts. There may be others, such as a later change or cancellation",
+	"that these are all the receipts":              "That these are all the receipts. Only an audit can show that none is left out or rewritten",
+	"that the action was right":                    "That the action was right, or really took place. A receipt is its signer’s own account",
+	"the policy version of approvals":              "That the approval was given under the rules that were then in force",
+	"that approver_id names":                       "That the approver’s key is held by the person whom the approval names",
+	"who signed, and what":                         "Who signed a sealed entry, and what it says",
+}
+
+func plainLimit(limit string) string {
+	for start, plain := range plainLimits {
+		if strings.HasPrefix(limit, start) {
+			return plain
+		}
+	}
+	return webpage.Capital(limit)
+}

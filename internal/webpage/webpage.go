@@ -1,0 +1,72 @@
+// Package webpage holds what all of rlog's HTML pages share: the head, the style and the chart.
+package webpage
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"rlog/internal/words"
+)
+
+var (
+	//go:embed style.css
+	style string
+	//go:embed parts.html
+	parts string
+)
+
+// ContentType is that of every page.
+const ContentType = "text/html; charset=utf-8"
+
+// Template returns a page's template, parsed at its first use. It can call those in parts.html.
+func Template(source string, funcs template.FuncMap) func() *template.Template {
+	return sync.OnceValue(func() *template.Template {
+		page := template.New("page").Funcs(template.FuncMap{
+			"number":  words.Number[int],
+			"size":    words.Number[uint64],
+			"count":   words.Count[int],
+			"entries": func(n uint64) string { return words.Count(n, "entry") },
+			"time":    words.Time,
+			"text":    words.Escape,
+			"quoted":  quoted,
+			"capital": Capital,
+			"style":   func() template.CSS { return template.CSS(style) },
+			"policy":  policy,
+		}).Funcs(funcs)
+		return template.Must(template.Must(page.Parse(parts)).Parse(source))
+	})
+}
+
+// quoted returns someone else's text, which can then neither hide nor reorder the words around it.
+func quoted(text string) template.HTML {
+	return template.HTML("<bdi>" + template.HTMLEscapeString(words.Escape(text)) + "</bdi>")
+}
+
+// Capital returns text with its first letter in upper case.
+func Capital(text string) string {
+	first, length := utf8.DecodeRuneInString(text)
+	if length == 0 {
+		return text
+	}
+	return string(unicode.ToUpper(first)) + text[length:]
+}
+
+// policy returns a Content-Security-Policy that allows the shared style, the given directives and nothing else.
+func policy(more ...string) string {
+	return strings.Join(append([]string{"default-src 'none'", "base-uri 'none'", "form-action 'none'", "style-src " + Source(style)}, more...), "; ")
+}
+
+// Source returns how a Content-Security-Policy names one inline script or style.
+func Source(text string) string {
+	hash := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'"
+}
+
+// HeaderPolicy returns the Content-Security-Policy of a page that is served. Only a header can forbid framing.
+func HeaderPolicy() string { return policy("frame-ancestors 'none'") }

@@ -1,0 +1,170 @@
+package log
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"slices"
+	"sync"
+	"time"
+
+	"rlog/api"
+	"rlog/internal/webpage"
+	"rlog/internal/words"
+	"rlog/proofs"
+	"rlog/storage"
+)
+
+//go:embed page.html
+var pageSource string
+
+var pageTemplate = webpage.Template(pageSource, template.FuncMap{"ago": ago})
+
+// The page is public, so it reads a fixed number of heads, and no more often than this.
+const (
+	growthSamples = 100
+	growthReuse   = 5 * time.Second
+)
+
+// A frontPage shows the log to people. It holds nothing that a public route does not give.
+type frontPage struct {
+	log *Log
+
+	mu      sync.Mutex
+	sampled time.Time
+	growth  []sizeAt
+}
+
+type sizeAt struct {
+	size uint64
+	time time.Time
+}
+
+type pageData struct {
+	*api.Status
+	Now  time.Time
+	VKey proofs.VKey
+	// Head is nil until there is one.
+	Head           *proofs.Head
+	NeedsWitnesses bool
+	Witnesses      []witnessRow
+	Chart          *webpage.Chart
+}
+
+type witnessRow struct {
+	Name     string
+	Optional bool
+	// OnHead says that its cosignature is on the newest head.
+	OnHead bool
+	sizeAt
+}
+
+func (w witnessRow) Size() uint64    { return w.size }
+func (w witnessRow) Time() time.Time { return w.time }
+
+func (p *frontPage) serve(r *request) error {
+	info := p.log.info()
+	data := pageData{Status: p.log.status(), Now: time.Now(), VKey: info.VKey, NeedsWitnesses: info.Policy.NeedsWitnesses()}
+	if stored := p.log.heads.head(); stored != nil {
+		if head, err := info.Trust().OpenHead(stored.Note); err == nil {
+			data.Head = &head
+		}
+	}
+	for _, witness := range info.Policy.Witnesses() {
+		data.Witnesses = append(data.Witnesses, p.witnessRow(witness, data.Head))
+	}
+	if data.Head != nil && !data.Head.ExistedBy.IsZero() {
+		growth, err := p.sample(data.Head.Size)
+		if err != nil {
+			return err
+		}
+		data.Chart = growthChart(slices.Concat(growth, []sizeAt{{data.Head.Size, data.Head.ExistedBy}}), data.Now)
+	}
+	var page bytes.Buffer
+	err := pageTemplate().Execute(&page, data)
+	r.out.Header().Set("Content-Security-Policy", webpage.HeaderPolicy())
+	return r.send(webpage.ContentType, page.Bytes(), err)
+}
+
+func (p *frontPage) witnessRow(witness proofs.Witness, head *proofs.Head) witnessRow {
+	row := witnessRow{Name: witness.VKey.Name(), Optional: witness.Optional}
+	if head != nil && !head.PastPolicy {
+		for _, cosignature := range head.Cosignatures {
+			if cosignature.Label == witness.Label {
+				row.OnHead, row.sizeAt = true, sizeAt{head.Size, cosignature.Time}
+				return row
+			}
+		}
+	}
+	c := p.log.heads
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if state := c.witnesses[witness.VKey]; state != nil && state.cosigned != nil {
+		row.sizeAt = sizeAt{state.cosigned.checkpoint.Size, state.cosigned.started}
+	}
+	return row
+}
+
+func (p *frontPage) sample(size uint64) (_ []sizeAt, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.sampled) > growthReuse {
+		if p.growth, err = sampleGrowth(size, p.log.store.HeadCovering); err == nil {
+			p.sampled = time.Now()
+		}
+	}
+	return p.growth, err
+}
+
+// sampleGrowth dates evenly spaced entries of a log of the given size.
+func sampleGrowth(size uint64, covering func(index uint64) (*storage.StoredHead, error)) (growth []sizeAt, _ error) {
+	stride := size/growthSamples + 1
+	for index := uint64(0); index < size; {
+		head, err := covering(index)
+		if err != nil || head == nil {
+			return growth, err
+		}
+		growth = append(growth, sizeAt{head.Size, head.ExistedBy})
+		index = max(head.Size, min(head.Size+stride, size)-1)
+	}
+	return growth, nil
+}
+
+// growthChart draws the size that had been witnessed by the end of each step.
+func growthChart(growth []sizeAt, now time.Time) *webpage.Chart {
+	first := now
+	for _, sample := range growth {
+		if sample.time.Before(first) {
+			first = sample.time
+		}
+	}
+	chart := webpage.NewChart(first, now, webpage.StepFor(now.Unix()-first.Unix()))
+	var columns []webpage.Column
+	var size uint64
+	for start := chart.From; start.Before(chart.To); start = start.Add(chart.StepLength()) {
+		end := start.Add(chart.StepLength())
+		for _, sample := range growth {
+			if sample.time.Before(end) || end.Equal(chart.To) { // A witness's clock may be ahead.
+				size = max(size, sample.size)
+			}
+		}
+		columns = append(columns, webpage.Column{Start: start, Solid: size, Title: fmt.Sprintf("at least %s by %s", words.Count(size, "entry"), words.Time(end))})
+	}
+	chart.AddLane("Witnessed entries", fmt.Sprintf("The log has grown to %s since %s", words.Count(size, "witnessed entry"), words.Time(first)), columns)
+	return chart
+}
+
+// ago says how long before now something was.
+func ago(now, then time.Time) string {
+	switch age := max(now.Sub(then), 0); {
+	case age < 2*time.Minute:
+		return words.Count(int(age/time.Second), "second") + " ago"
+	case age < 2*time.Hour:
+		return words.Count(int(age/time.Minute), "minute") + " ago"
+	case age < 48*time.Hour:
+		return words.Count(int(age/time.Hour), "hour") + " ago"
+	default:
+		return words.Count(int(age/(24*time.Hour)), "day") + " ago"
+	}
+}

@@ -1,0 +1,92 @@
+package proofs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"rlog/receipts"
+)
+
+const (
+	trustFileFormatPrefix = "rlog/trust-file/"
+	trustFileFormatV1     = trustFileFormatPrefix + "v1"
+)
+
+// A trustFile is a whole trust directory as one file, for people who have no terminal.
+type trustFile[Keys any] struct {
+	Logs    trustLogs       `json:",embed"`
+	Policy  *Policy         `json:"policy"`
+	Members map[string]Keys `json:"members"`
+}
+
+// File returns the content of the trust file.
+func (t *Trust) File() ([]byte, error) {
+	members := map[string]receipts.KeySet{}
+	for member, keys := range t.Members {
+		members[member] = receipts.KeySet{Keys: keys}
+	}
+	return MarshalIndented(trustFile[receipts.KeySet]{trustLogs{trustFileFormatV1, t.AdminKeys, t.Past}, t.Policy, members})
+}
+
+// SniffTrustFile reports whether a file calls itself a trust file.
+func SniffTrustFile(file io.Reader) bool {
+	start, _ := io.ReadAll(io.LimitReader(receipts.DecodeText(file), sniffSize)) // Whoever reads it whole gets the error.
+	return isTrustFile(start)
+}
+
+func isTrustFile(text []byte) bool {
+	return strings.HasPrefix(formatMember(text), trustFileFormatPrefix)
+}
+
+// ReadTrustFile reads what Trust.File returns.
+func ReadTrustFile(r io.Reader) (*Trust, error) {
+	text, err := io.ReadAll(io.LimitReader(receipts.DecodeText(r), MaxFileSize+1))
+	if err != nil {
+		return nil, err
+	} else if len(text) > MaxFileSize {
+		return nil, fmt.Errorf("larger than the limit of %d MiB for a trust file", MaxFileSize>>20)
+	} else if kind, isDocument := Sniff(text); isDocument {
+		return nil, fmt.Errorf("this is %s, not a trust file; trust never comes from what is being checked", kind)
+	} else if !isTrustFile(text) {
+		return nil, errors.New("not a trust file; rlog trust --out trust.json writes one")
+	}
+	var file trustFile[receipts.Value]
+	if err := UnmarshalFormat(text, trustFileFormatV1, &file); err != nil {
+		return nil, fmt.Errorf("not a whole trust file: %w", err)
+	} else if file.Policy == nil {
+		return nil, errors.New(`not a whole trust file: it has no "policy"`)
+	}
+	trust := &Trust{Policy: file.Policy, Members: map[string][]receipts.Key{}}
+	if err := trust.setLogs(file.Logs); err != nil {
+		return nil, err
+	}
+	for member, keySet := range file.Members {
+		if err := CheckMemberName(member); err != nil {
+			return nil, err
+		} else if trust.Members[member], err = receipts.ParseKeys(keySet); err != nil {
+			return nil, fmt.Errorf("the keys of %s: %w", member, err)
+		}
+	}
+	if _, err := trust.Keyring(); err != nil {
+		return nil, err
+	}
+	return trust, nil
+}
+
+// Only returns the trust with no members but those named.
+func (t *Trust) Only(members ...string) (*Trust, error) {
+	only := *t
+	only.Members = map[string][]receipts.Key{}
+	for _, member := range members {
+		keys, found := t.Members[member]
+		if !found {
+			return nil, fmt.Errorf("there is no member %q; the members are %s", member, strings.Join(slices.Sorted(maps.Keys(t.Members)), ", "))
+		}
+		only.Members[member] = keys
+	}
+	return &only, nil
+}
