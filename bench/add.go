@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"rlog/internal/testkit"
@@ -28,42 +29,76 @@ func posts(path, token string, bodies [][]byte) (requests []string) {
 	return requests
 }
 
+// A wayIn is one row of the table. measure gets the name of a directory that does not exist yet.
+type wayIn struct {
+	name    string
+	count   int
+	measure func(dir string) (rate float64, _ error)
+	rates   []float64
+}
+
+func (w *wayIn) median() float64 { return slices.Sorted(slices.Values(w.rates))[len(w.rates)/2] }
+
+// inTurns measures each way three times, so that a slow spell of the machine meets them all.
+func inTurns(ways []*wayIn) error {
+	for turn := range 3 {
+		for i, way := range ways {
+			rate, err := way.measure(fmt.Sprint("log", i, "-", turn))
+			if err != nil {
+				return fmt.Errorf("%s: %w", way.name, err)
+			}
+			way.rates = append(way.rates, rate)
+		}
+	}
+	return nil
+}
+
 func benchAdd(b *bench) error {
 	chain := testkit.Bookings(testkit.Signer(signerName), "BK", batchReceipts)
 	if err := os.WriteFile(b.path("batch.jsonl"), testkit.Lines(chain...), 0o600); err != nil {
 		return err
 	}
-	peer, err := b.conformanceRate(chain[:singleReceipts])
+	conformance, err := b.install("conformance", conformanceModule)
 	if err != nil {
-		return fmt.Errorf("the conformance server: %w", err)
+		return err
 	}
-	rekor, rekorAlone, err := b.measureRekor(chain)
+	rekor, err := b.install("rekor", rekorModule)
 	if err != nil {
-		return fmt.Errorf("the Rekor server: %w", err)
+		return err
+	}
+	var rekorAlone time.Duration
+	onNewLog := func(measure func(*site) float64) func(string) (float64, error) {
+		return func(dir string) (float64, error) {
+			s := b.newSite(dir)
+			return measure(s), s.close()
+		}
+	}
+	ways := []*wayIn{
+		{name: "Tessera's conformance server, one a request, 512 connections", count: singleReceipts, measure: func(dir string) (float64, error) {
+			return b.conformanceRate(conformance, dir, chain[:singleReceipts])
+		}},
+		{name: "Rekor v2, one a request, 3,000 connections", count: rekorEntries, measure: func(dir string) (rate float64, err error) {
+			rate, rekorAlone, err = b.measureRekor(rekor, dir, chain)
+			return rate, err
+		}},
+		{name: "`POST /v1/receipts`, one a request, 512 connections", count: singleReceipts, measure: onNewLog(func(s *site) float64 {
+			return s.load(connections, posts("/v1/receipts", s.token, chain[:singleReceipts]), 0).rate
+		})},
+		{name: "`rlog add`, until witnessed", count: batchReceipts, measure: onNewLog(func(s *site) float64 {
+			return perSecond(batchReceipts, s.add("batch.jsonl").Took)
+		})},
+		{name: "`rlog add --keep`, until witnessed", count: batchReceipts, measure: onNewLog(func(s *site) float64 {
+			return perSecond(batchReceipts, s.add("batch.jsonl", "--keep").Took)
+		})},
+		{name: "Tessera's POSIX driver alone, in batches of 4,096", count: batchReceipts, measure: b.driverRate},
+	}
+	if err := inTurns(ways); err != nil {
+		return err
 	}
 	table("Way in", "Receipts", "Receipts/s", "Against the conformance server", "Against Rekor")
-	report := func(name string, count int, rate float64) {
-		row(name, words.Number(count), words.Number(int(rate)), fmt.Sprintf("%.1f×", rate/peer), fmt.Sprintf("%.1f×", rate/rekor))
-	}
-	report("Tessera's conformance server, one a request, 512 connections", singleReceipts, peer)
-	report("Rekor v2, one a request, 3,000 connections", rekorEntries, rekor)
-	for i, c := range []struct {
-		name    string
-		count   int
-		measure func(*site) float64
-	}{
-		{"`POST /v1/receipts`, one a request, 512 connections", singleReceipts, func(s *site) float64 {
-			return s.load(connections, posts("/v1/receipts", s.token, chain[:singleReceipts]), 0).rate
-		}},
-		{"`rlog add`, until witnessed", batchReceipts, func(s *site) float64 { return perSecond(batchReceipts, s.add("batch.jsonl").Took) }},
-		{"`rlog add --keep`, until witnessed", batchReceipts, func(s *site) float64 { return perSecond(batchReceipts, s.add("batch.jsonl", "--keep").Took) }},
-	} {
-		s := b.newSite(fmt.Sprint("log", i))
-		rate := c.measure(s)
-		if err := s.close(); err != nil {
-			return err
-		}
-		report(c.name, c.count, rate)
+	for _, way := range ways {
+		against := func(peer *wayIn) string { return fmt.Sprintf("%.2f×", way.median()/peer.median()) }
+		row(way.name, words.Number(way.count), words.Number(int(way.median())), against(ways[0]), against(ways[1]))
 	}
 
 	s := b.newSite("idle")

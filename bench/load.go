@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"rlog/internal/words"
 )
 
 // rawRequest returns an HTTP request as text. Made beforehand, it costs the load next to nothing.
@@ -23,6 +25,10 @@ func rawRequest(method, path, token string, body []byte) string {
 type load struct {
 	rate   float64
 	median time.Duration
+}
+
+func (l load) String() string {
+	return fmt.Sprintf("%s/s, median %s", words.Number(int(l.rate)), milliseconds(l.median))
 }
 
 // applyLoad sends the requests over the given number of connections. A server may wait for a full

@@ -6,6 +6,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -48,7 +49,8 @@ func run(names []string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if err := procs.Build(dir); err != nil {
+	// Releases are built without cgo, which puts Pebble's caches on Go's heap.
+	if err := errors.Join(os.Setenv("CGO_ENABLED", "0"), procs.Build(dir)); err != nil {
 		return err
 	}
 	fmt.Printf("%s, %d cores, %s/%s, %s\n", processor(), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())

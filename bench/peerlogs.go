@@ -21,6 +21,11 @@ import (
 	"rlog/internal/testkit/peers"
 )
 
+const (
+	conformanceModule = "github.com/transparency-dev/tessera/cmd/conformance/posix@v1.0.4"
+	rekorModule       = "github.com/sigstore/rekor-tiles/v2/cmd/rekor-server/posix@v2.3.0"
+)
+
 // install builds a peer's server. Both are named posix, so each gets a directory.
 func (b *bench) install(name, module string) (program string, _ error) {
 	install := exec.Command("go", "install", module)
@@ -32,14 +37,10 @@ func (b *bench) install(name, module string) (program string, _ error) {
 }
 
 // conformanceRate measures Tessera's own server, which checks nothing and indexes nothing.
-func (b *bench) conformanceRate(chain [][]byte) (float64, error) {
-	program, err := b.install("conformance", "github.com/transparency-dev/tessera/cmd/conformance/posix@v1.0.4")
-	if err != nil {
-		return 0, err
-	}
+func (b *bench) conformanceRate(program, dir string, chain [][]byte) (float64, error) {
 	address := peers.FreeAddress()
 	secret, _, _ := note.GenerateKey(rand.Reader, "peer.example")
-	server := exec.Command(program, "--listen", address, "--storage_dir", b.path("conformance/log"))
+	server := exec.Command(program, "--listen", address, "--storage_dir", b.path(dir))
 	server.Env = append(os.Environ(), "LOG_PRIVATE_KEY="+secret)
 	stop, err := peers.Serve(server, address)
 	if err != nil {
@@ -57,11 +58,7 @@ const (
 )
 
 // measureRekor returns Rekor's rate under load, and its time for a lone entry.
-func (b *bench) measureRekor(chain [][]byte) (rate float64, alone time.Duration, _ error) {
-	program, err := b.install("rekor", "github.com/sigstore/rekor-tiles/v2/cmd/rekor-server/posix@v2.3.0")
-	if err != nil {
-		return 0, 0, err
-	}
+func (b *bench) measureRekor(program, dir string, chain [][]byte) (rate float64, alone time.Duration, _ error) {
 	_, key, _ := ed25519.GenerateKey(nil)
 	keyFile := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(key))})
 	if err := os.WriteFile(b.path("rekor/key"), keyFile, 0o600); err != nil {
@@ -69,7 +66,7 @@ func (b *bench) measureRekor(chain [][]byte) (rate float64, alone time.Duration,
 	}
 	port := func(address string) string { _, port, _ := net.SplitHostPort(address); return port }
 	address := peers.FreeAddress()
-	stop, err := peers.Serve(exec.Command(program, "serve", "--storage-dir", b.path("rekor/log"), "--signer-filepath", b.path("rekor/key"),
+	stop, err := peers.Serve(exec.Command(program, "serve", "--storage-dir", b.path(dir), "--signer-filepath", b.path("rekor/key"),
 		"--hostname", "peer.example", "--log-level", "error", "--checkpoint-interval", "100ms", "--batch-max-age", "10ms",
 		"--http-address", "127.0.0.1", "--grpc-address", "127.0.0.1",
 		"--http-port", port(address), "--grpc-port", port(peers.FreeAddress()), "--http-metrics-port", port(peers.FreeAddress())), address)

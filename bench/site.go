@@ -12,6 +12,7 @@ import (
 // Its first failure sticks, and nothing runs after it.
 type site struct {
 	*bench
+	name      string
 	server    *procs.Server
 	witnesses []*procs.Server
 	token     string
@@ -19,7 +20,7 @@ type site struct {
 }
 
 func (b *bench) newSite(name string) *site {
-	s := &site{bench: b}
+	s := &site{bench: b, name: name}
 	vkey := s.must("rlog", "init", "--log", name, "--origin", name+".example")
 	for i := range 4 {
 		dir := fmt.Sprint(name, "-w", i)
@@ -73,6 +74,13 @@ func (s *site) url() string {
 		return ""
 	}
 	return s.server.URL
+}
+
+func (s *site) peakBytes() int64 {
+	if s.err != nil {
+		return 0
+	}
+	return s.server.PeakBytes()
 }
 
 // add logs a file, and returns once it is witnessed.

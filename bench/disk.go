@@ -1,0 +1,35 @@
+package main
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// restart returns how long the log takes to listen again: the median of five restarts.
+func (s *site) restart() time.Duration {
+	took := make([]time.Duration, 5)
+	for i := 0; i < len(took) && s.err == nil; i++ {
+		s.server.Stop()
+		started := time.Now()
+		s.server = s.start("rlog", "--log", s.name)
+		took[i] = time.Since(started)
+	}
+	slices.Sort(took)
+	return took[len(took)/2]
+}
+
+// disk returns the bytes in the blocks of the log's directory, or of a part of it.
+func (s *site) disk(part ...string) (bytes int64) {
+	s.do(func() error {
+		return filepath.WalkDir(filepath.Join(s.path(s.name), filepath.Join(part...)), func(_ string, entry fs.DirEntry, _ error) error {
+			if info, err := entry.Info(); err == nil { // The server may have removed it since.
+				bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
+			}
+			return nil
+		})
+	})
+	return bytes
+}
