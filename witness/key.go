@@ -61,40 +61,16 @@ func (s KeySpec) provide(name string, c *config) (secret string, err error) {
 	return secret, err
 }
 
-// agentVKey never picks a key by itself: an agent's only key may well be someone's login.
 func (s KeySpec) agentVKey(name string) (string, error) {
-	signers, err := agentSigners(s.SSHAgent, name)
+	key, err := sshagent.Find(s.SSHAgent, s.SSHKey)
 	if err != nil {
 		return "", err
 	}
-	var held []string
-	for _, signer := range signers {
-		if signer.fingerprint == s.SSHKey {
-			return signer.Verifier().String(), nil
-		}
-		held = append(held, signer.fingerprint)
-	}
-	return "", fmt.Errorf("name one of the ssh-agent's Ed25519 keys with --ssh-key; it holds %s", cmp.Or(strings.Join(held, ", "), "none"))
-}
-
-type agentSigner struct {
-	*torchwood.CosignatureSigner
-	fingerprint string
-}
-
-func agentSigners(socket, name string) ([]agentSigner, error) {
-	keys, err := sshagent.Keys(socket)
+	signer, err := torchwood.NewCosignatureSigner(name, key)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	signers := make([]agentSigner, len(keys))
-	for i, key := range keys {
-		signers[i].fingerprint = key.Fingerprint()
-		if signers[i].CosignatureSigner, err = torchwood.NewCosignatureSigner(name, key); err != nil {
-			return nil, err
-		}
-	}
-	return signers, nil
+	return signer.Verifier().String(), nil
 }
 
 // openKey returns the signer for vkey, from the agent at socket or else from the directory.
@@ -104,9 +80,9 @@ func openKey(dir string, vkey proofs.VKey, socket string) (note.Signer, error) {
 		return nil, err
 	}
 	if socket != "" {
-		signers, err := agentSigners(socket, vkey.Name())
-		for _, signer := range signers {
-			if signer.Verifier().String() == string(vkey) {
+		keys, err := sshagent.Keys(socket)
+		for _, key := range keys {
+			if signer, err := torchwood.NewCosignatureSigner(vkey.Name(), key); err == nil && signer.Verifier().String() == string(vkey) {
 				return signer, nil
 			}
 		}

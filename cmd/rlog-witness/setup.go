@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
-	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/witness"
 )
@@ -44,16 +46,25 @@ func initCommand() *cli.Command {
 func addLogCommand() *cli.Command {
 	return &cli.Command{
 		Name: "add-log", Usage: "cosign for a log, or change its URL", ArgsUsage: "VKEY [URL]",
-		Description: "Gossip needs the URL to compare heads of different sizes. A log cannot be removed:\n" +
+		Description: "VKEY is the log's vkey, or a file that holds it.\n" +
+			"Gossip needs the URL to compare heads of different sizes. A log cannot be removed:\n" +
 			"a witness that forgot one could be made to cosign its fork.\n\n" +
-			"Example:\n   rlog-witness add-log --dir w1 \"$(cat log.vkey)\" https://log.example",
+			"Example:\n   rlog-witness add-log --dir w1 log.vkey https://log.example",
 		Flags: dirFlags(&cli.StringFlag{Name: "origin", Usage: "the first line of the log's checkpoints, if that `ORIGIN` is not the key's name"}),
 		Action: onDir(1, 2, func(c *cli.Context, dir string) error {
-			_, refused, err := witness.AddLogs(dir, witness.Log{VKey: proofs.VKey(c.Args().Get(0)), Origin: c.String("origin"), URL: c.Args().Get(1)})
-			if len(refused) > 0 {
-				return refused[0]
+			vkey, err := cmdline.VKey(c, c.Args().First())
+			if err != nil {
+				return err
 			}
-			return err
+			added, refused, err := witness.AddLogs(dir, witness.Log{VKey: vkey, Origin: c.String("origin"), URL: c.Args().Get(1)})
+			if err = errors.Join(append(refused, err)...); err != nil {
+				return err
+			}
+			cmdline.Err(c).Linef("The witness cosigns for %s.", cmp.Or(c.String("origin"), vkey.Name()))
+			if added > 0 && c.NArg() == 1 {
+				cmdline.Err(c).Linef("Gossip needs the log's URL: once it has one, run this again with the URL after the vkey.")
+			}
+			return nil
 		}),
 	}
 }
@@ -89,10 +100,17 @@ func addPeerCommand() *cli.Command {
 	return &cli.Command{
 		Name: "add-peer", Usage: "gossip with another witness, or change its URL", ArgsUsage: "VKEY URL",
 		Description: "The peer may be of any make that serves its newest checkpoints to monitors.\n\n" +
-			"Example:\n   rlog-witness add-peer --dir w1 \"$(cat w2.vkey)\" https://w2.example",
+			"Example:\n   rlog-witness add-peer --dir w1 w2.vkey https://w2.example",
 		Flags: dirFlags(),
 		Action: onDir(2, 2, func(c *cli.Context, dir string) error {
-			return witness.AddPeers(dir, witness.Peer{VKey: proofs.VKey(c.Args().Get(0)), URL: c.Args().Get(1)})
+			vkey, err := cmdline.VKey(c, c.Args().First())
+			if err == nil {
+				err = witness.AddPeers(dir, witness.Peer{VKey: vkey, URL: c.Args().Get(1)})
+			}
+			if err == nil {
+				cmdline.Err(c).Linef("The witness gossips with %s. Ask its operator to add this witness too.", vkey.Name())
+			}
+			return err
 		}),
 	}
 }

@@ -19,6 +19,8 @@ func waitFlag(fallback time.Duration) cli.Flag {
 	return &cli.DurationFlag{Name: "wait", Value: fallback, Usage: "how long to wait for the witnesses, as a `DURATION` such as 90s"}
 }
 
+const awaitingWitnesses = "waiting for the log and its witnesses"
+
 const judgeUsage = "judge the log's heads by the trust directory `DIR`, not by the log's own policy"
 
 func addCommand() *cli.Command {
@@ -55,7 +57,7 @@ func add(c *cli.Context) error {
 		return err
 	}
 	return withLog(c, func(remote *client.Log) error {
-		progress := cmdline.NewProgress(c)
+		progress := cmdline.NewProgress(c).Between(awaitingWitnesses)
 		report, err := remote.Add(c.Context, proofs.Items(sources(c, c.Args().Slice(), progress), nil), options)
 		progress.Clear()
 		if logged := report.Added + report.Repeated; err != nil && logged == 0 && len(report.Findings) == 0 {

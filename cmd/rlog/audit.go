@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"runtime/debug"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -151,10 +152,8 @@ func runAudit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	// The heap is mostly tables without pointers, so collecting it more often costs next to nothing.
-	defer debug.SetGCPercent(debug.SetGCPercent(40))
 	return withScope(c, func(scope audit.Scope) error {
-		progress := cmdline.NewProgress(c)
+		progress := cmdline.NewProgress(c).Between("working")
 		scope.Sources, scope.Progress = sources(c, c.Args().Slice(), progress), progress.Show
 		options.Scope = scope
 		report, err := audit.Run(c.Context, options)
@@ -170,11 +169,19 @@ func runAudit(c *cli.Context) error {
 func checkOwnFile(path, marker string) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil // Writing will say if anything is wrong.
+		return checkDirOf(path)
 	}
 	defer file.Close()
 	if start, err := io.ReadAll(io.LimitReader(file, 1024)); err != nil || (len(start) > 0 && !bytes.Contains(start, []byte(marker))) {
 		return fmt.Errorf("%s exists and is not an earlier report, so it is left as it is; name another file", path)
+	}
+	return nil
+}
+
+// checkDirOf notices a missing directory before the work is done, and not when its result is written.
+func checkDirOf(path string) error {
+	if _, err := os.Stat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot write %s: there is no directory %s; make it first", path, filepath.Dir(path))
 	}
 	return nil
 }

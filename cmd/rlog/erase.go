@@ -62,6 +62,7 @@ func erase(c *cli.Context) (err error) {
 	}
 	run := func(remote *client.Log) error {
 		options.Log = remote
+		progress.Between("working")
 		report, err := erasure.Run(c.Context, options)
 		if progress.Clear(); err != nil {
 			return err

@@ -54,7 +54,9 @@ func export(c *cli.Context) error {
 			out := bufio.NewWriterSize(c.App.Writer, 64<<10)
 			err = finish(write(out), out.Flush())
 		} else {
+			progress := cmdline.NewProgress(c).Between("exporting")
 			err = writeIfNamed(path, write)
+			progress.Clear()
 		}
 		if err == nil {
 			cmdline.Err(c).Linef("exported %s; the log keeps only those added with --keep or posted whole", words.Count(count, "receipt"))
@@ -79,8 +81,9 @@ func exportAll(c *cli.Context) error {
 		if c.Bool("kept") {
 			fileMode = durable.PrivateFile
 		}
+		progress := cmdline.NewProgress(c).Between("exporting")
 		head, err := remote.ExportStatic(c.Context, c.Bool("kept"), durable.Under(dir, fileMode, durable.PublicDir))
-		if err == nil {
+		if progress.Clear(); err == nil {
 			cmdline.Out(c).Linef("exported %s of %s: %s", words.Count(head.Size, "entry"), head.Origin, witnessed(head))
 		}
 		return err

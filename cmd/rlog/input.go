@@ -117,6 +117,8 @@ func readPrivateKey(path string) (*receipts.PrivateKey, error) {
 	text, err := os.ReadFile(path)
 	if err != nil && !looksLikePath(path) {
 		return nil, fmt.Errorf("--key must name a key file: %w", errors.Unwrap(err))
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; check the path, or make a key with rlog keygen", err)
 	} else if err != nil {
 		return nil, err
 	}

@@ -4,46 +4,41 @@ package main
 import (
 	"context"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
+	"rlog/internal/gcpace"
 )
 
-func main() { os.Exit(run(context.Background(), cmdline.OSStreams(), os.Args[1:])) }
+func main() {
+	gcpace.Start()
+	os.Exit(run(context.Background(), cmdline.OSStreams(), os.Args[1:]))
+}
 
 func run(ctx context.Context, streams cmdline.Streams, args []string) int {
 	return cmdline.Run(ctx, &cli.App{
 		Name:     "rlog",
 		HelpName: "rlog",
 		Usage:    "a transparency log for AI agents' signed receipts",
-		Description: "Start with: rlog demo\n\n" +
-			"Exit codes: 0 it holds; 1 it does not hold, or a receipt was refused; 2 it could not run; 3 unproven.",
-		Commands: append(engineCommands(),
-			keygenCommand(),
-			proxyCommand(),
-			signCommand(),
-			approveCommand(),
-			addCommand(),
-			proveCommand(),
-			revealCommand(),
-			trustCommand(),
-			verifyCommand(),
-			viewCommand(),
-			auditCommand(),
-			reconcileCommand(),
-			monitorCommand(),
-			exportCommand(),
-			memberCommand(),
-			keyCommand(),
-			tokenCommand(),
-			witnessCommand(),
-			statusCommand(),
-			fsckCommand(),
-			sealCommand(),
-			eraseCommand(),
-			retentionCommand(),
-			holdCommand(),
-		),
+		Description: "Exit codes: 0 it holds; 1 it does not hold, or a receipt was refused; 2 it could not run; 3 unproven.\n\n" +
+			"Examples:\n   rlog demo\n   rlog verify --help",
+		Commands: commands(),
 	}, streams, args)
+}
+
+func commands() []*cli.Command {
+	engine := engineCommands()
+	isDemo := func(c *cli.Command) bool { return c.Name == "demo" }
+	return slices.Concat(
+		[]*cli.Command{engine[slices.IndexFunc(engine, isDemo)]},
+		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(), signCommand(), approveCommand(), addCommand(),
+			proveCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
+		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), auditCommand(), reconcileCommand()),
+		cmdline.Group("For operators", slices.Concat(slices.DeleteFunc(engine, isDemo), []*cli.Command{
+			memberCommand(), keyCommand(), tokenCommand(), witnessCommand(), statusCommand(), fsckCommand(),
+			sealCommand(), retentionCommand(), holdCommand(),
+		})...),
+	)
 }

@@ -68,7 +68,7 @@ func monitorPass(c *cli.Context) (verdict receipts.Verdict, err error) {
 		return "", fmt.Errorf("%s is not a monitor's state (%w); restore it, or name a new file to start from the beginning", path, err)
 	}
 	err = withScope(c, func(scope audit.Scope) error {
-		progress := cmdline.NewProgress(c)
+		progress := cmdline.NewProgress(c).Between("working")
 		scope.Sources, scope.Progress = sources(c, c.Args().Slice(), progress), progress.Show
 		report, err := audit.Monitor(c.Context, scope, position)
 		if progress.Clear(); errors.Is(err, audit.ErrUnreachable) {

@@ -93,6 +93,7 @@ func prove(c *cli.Context) error {
 		options.Items = proofs.Items(sources(c, c.Args().Slice(), progress), nil)
 	}
 	return withLog(c, func(remote *client.Log) error {
+		progress.Between(awaitingWitnesses)
 		report, err := remote.Prove(c.Context, options)
 		if progress.Clear(); err != nil {
 			return err
@@ -159,7 +160,7 @@ func writeProof(c *cli.Context, path string, text []byte) error {
 func checkReplaceable(path string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return checkDirOf(path)
 	} else if err != nil {
 		return err
 	} else if !info.Mode().IsRegular() {

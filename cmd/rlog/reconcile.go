@@ -87,7 +87,7 @@ func runReconcile(c *cli.Context) error {
 		return err
 	}
 	defer options.Values.Close()
-	progress := cmdline.NewProgress(c)
+	progress := cmdline.NewProgress(c).Between("comparing")
 	options.Left, options.Right = sources(c, c.Args().Slice()[:1], progress), sources(c, c.Args().Slice()[1:], progress)
 	report, err := reconcile.Run(options)
 	if progress.Clear(); err != nil {

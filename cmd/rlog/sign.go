@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
@@ -33,6 +34,9 @@ func keygen(c *cli.Context) error {
 	path, key := c.String("out"), receipts.GenerateKey()
 	public, err := proofs.MarshalIndented(key.Public())
 	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), durable.PrivateDir); err != nil {
 		return err
 	}
 	if err = durable.Create(path, key.JWK(), durable.PrivateFile); err == nil {

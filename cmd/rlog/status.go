@@ -26,8 +26,9 @@ func statusCommand() *cli.Command {
 }
 
 func status(c *cli.Context, remote *client.Log) error {
+	progress := cmdline.NewProgress(c).Between(awaitingWitnesses)
 	status, err := remote.Status(c.Context, 6*time.Second)
-	if err != nil {
+	if progress.Clear(); err != nil {
 		return err
 	}
 	verdict := receipts.Holds
@@ -63,7 +64,7 @@ func fsckCommand() *cli.Command {
 }
 
 func fsck(c *cli.Context, remote *client.Log) error {
-	progress := cmdline.NewProgress(c)
+	progress := cmdline.NewProgress(c).Between("checking")
 	report, err := remote.Fsck(c.Context, func(done, total uint64) { progress.Show("rehashing", done, total) })
 	if progress.Clear(); err != nil {
 		return err

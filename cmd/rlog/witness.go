@@ -1,8 +1,10 @@
 package main
 
 import (
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -17,13 +19,11 @@ func witnessCommand() *cli.Command {
 	return &cli.Command{Name: "witness", Usage: "show and change the log's witnesses", Subcommands: []*cli.Command{
 		{
 			Name: "add", Usage: "add a witness; more than two thirds make a quorum", ArgsUsage: "VKEY URL",
-			Description: "To try a witness out, add it with --optional, look at rlog witness list, and add it again without.\n\n" +
-				"Example:\n   rlog witness add --log log \"$(cat w1.vkey)\" https://w1.example",
-			Flags: logFlags(&cli.BoolFlag{Name: "optional", Usage: "ask it, but do not count it towards the quorum"}),
-			Action: changeAction(2, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
-				witness := api.NewWitness{VKey: proofs.VKey(c.Args().Get(0)), URL: c.Args().Get(1)}
-				return remote.AddWitnessOn(c.Context, api.WitnessTerms{NewWitness: witness, Optional: c.Bool("optional")})
-			}),
+			Description: "VKEY is the witness's vkey, or a file that holds it.\n" +
+				"To try a witness out, add it with --optional, look at rlog witness list, and add it again without.\n\n" +
+				"Example:\n   rlog witness add --log log w1.vkey https://w1.example",
+			Flags:  logFlags(&cli.BoolFlag{Name: "optional", Usage: "ask it, but do not count it towards the quorum"}),
+			Action: changeAction(2, addWitness),
 		},
 		{
 			Name: "remove", Usage: "remove a witness; old proofs stay valid", ArgsUsage: "NAME",
@@ -54,12 +54,50 @@ func witnessCommand() *cli.Command {
 			}),
 		},
 		{
-			Name: "list", Usage: "show the quorum, and how a running log fares with each witness",
+			Name: "list", Usage: "show the quorum, and how the log fares with each witness",
 			Description: "Example:\n   rlog witness list --log log",
 			Flags:       logFlags(&cli.BoolFlag{Name: "json", Usage: "print JSON, with the policy file"}),
 			Action:      listWitnesses,
 		},
 	}}
+}
+
+func addWitness(c *cli.Context, remote *client.Log) (*api.Changed, error) {
+	vkey, err := cmdline.VKey(c, c.Args().First())
+	if err != nil {
+		return nil, err
+	}
+	terms := api.WitnessTerms{NewWitness: api.NewWitness{VKey: vkey, URL: c.Args().Get(1)}, Optional: c.Bool("optional")}
+	changed, err := remote.AddWitnessOn(c.Context, terms)
+	if err != nil {
+		return nil, err
+	}
+	// The witness is added whatever comes of this, and a wrong URL is best learnt of now.
+	if all, err := askWitnesses(c, remote, func(w api.WitnessStatus) bool { return w.VKey == vkey }); err == nil {
+		for _, witness := range all.Witnesses {
+			if witness.VKey == vkey && witness.Problem != "" {
+				cmdline.Err(c).Linef("%s does not cosign yet: %s", vkey.Name(), witness.Problem)
+			}
+		}
+	}
+	return changed, nil
+}
+
+// askWitnesses returns how the log fares with its witnesses, once it has heard from those of interest
+// or has waited a second.
+func askWitnesses(c *cli.Context, remote *client.Log, ofInterest func(api.WitnessStatus) bool) (*api.Witnesses, error) {
+	unheard := func(w api.WitnessStatus) bool { return ofInterest(w) && w.Cosigned == nil && w.Problem == "" }
+	for giveUp := time.Now().Add(time.Second); ; {
+		all, err := remote.Witnesses(c.Context)
+		if err != nil || !slices.ContainsFunc(all.Witnesses, unheard) || time.Now().After(giveUp) {
+			return all, err
+		}
+		// A log that no server holds asks its witnesses only when someone waits for them.
+		if _, err := remote.Status(c.Context, 20*time.Millisecond); err != nil {
+			return nil, err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func setPolicy(c *cli.Context) (err error) {
@@ -81,7 +119,7 @@ func listWitnesses(c *cli.Context) error {
 		return err
 	}
 	return withLog(c, func(remote *client.Log) error {
-		all, err := remote.Witnesses(c.Context)
+		all, err := askWitnesses(c, remote, func(api.WitnessStatus) bool { return true })
 		if err != nil {
 			return err
 		} else if c.Bool("json") {

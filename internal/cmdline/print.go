@@ -4,14 +4,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/schollz/progressbar/v3"
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"rlog/internal/words"
 )
@@ -43,46 +39,4 @@ func PrintJSON[T any](p Printer, value T) error {
 		_, err = fmt.Fprintln(p.Writer, words.EscapeLines(string(text)))
 	}
 	return err
-}
-
-// A Progress shows how far long work has come, if stderr is a terminal.
-type Progress struct {
-	file    *os.File
-	started time.Time
-	what    string
-	bar     *progressbar.ProgressBar
-}
-
-// NewProgress returns a Progress that shows nothing until the work has taken a noticeable time.
-func NewProgress(c *cli.Context) *Progress {
-	p := &Progress{started: time.Now()}
-	if file, ok := c.App.ErrWriter.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		p.file = file
-	}
-	return p
-}
-
-// Show says how much of a step is done. A total of 0 is unknown.
-func (p *Progress) Show(what string, done, total uint64) {
-	if p.file == nil || time.Since(p.started) < 500*time.Millisecond {
-		return
-	}
-	if what != p.what {
-		p.Clear()
-		limit := int64(total)
-		if total == 0 {
-			limit = -1
-		}
-		p.what, p.bar = what, progressbar.NewOptions64(limit, progressbar.OptionSetWriter(p.file),
-			progressbar.OptionSetDescription(what), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	}
-	_ = p.bar.Set64(int64(done)) // A bar that cannot be drawn is no reason to stop.
-}
-
-// Clear removes the bar.
-func (p *Progress) Clear() {
-	if p.bar != nil {
-		_ = p.bar.Finish()
-		p.bar, p.what = nil, ""
-	}
 }

@@ -10,9 +10,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -48,18 +45,24 @@ func Run(ctx context.Context, app *cli.App, streams Streams, args []string) int 
 	out := &checkedWriter{Writer: streams.Out}
 	app.Reader, app.Writer, app.ErrWriter = streams.In, out, streams.Err
 	app.DisableSliceFlagSeparator, app.Version = true, version()
+	app.Commands = append(app.Commands, completionCommand(app.Name))
+	if len(args) > 0 && args[0] == completeArgument {
+		complete(Printer{out}, app.Commands, args[1:])
+		return 0
+	}
 	app.ExitErrHandler = func(*cli.Context, error) {}
 	app.OnUsageError, app.Action = usageError, unknownCommand
 	prepare(app.Commands)
 	ctx = context.WithValue(ctx, argumentsKey{}, append([]string{app.Name}, args...))
-	err := app.RunContext(ctx, append([]string{app.Name}, flagsFirst(app.Commands, args)...))
+	err := app.RunContext(ctx, append([]string{app.Name}, arrange(app.Commands, args)...))
 	if out.err != nil { // A result that was not written must not pass for one that was.
 		err = fmt.Errorf("cannot write the output: %w", out.err)
 	}
 	if verdict, ok := errors.AsType[verdictError](err); ok {
 		return exitCodes[receipts.Verdict(verdict)]
 	} else if err != nil {
-		Printer{streams.Err}.Linef("%s: %s", app.Name, strings.ReplaceAll(err.Error(), "\n", "; "))
+		path, _, _ := descend(app.Commands, args)
+		Printer{streams.Err}.Linef("%s: %s", app.Name, explain(err, append([]string{app.Name}, path...)))
 		return exitCodes[receipts.CannotRun]
 	}
 	return 0
@@ -83,41 +86,6 @@ func (w *checkedWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
-}
-
-func prepare(commands []*cli.Command) {
-	for _, command := range commands {
-		command.OnUsageError = usageError
-		if command.HideHelpCommand = true; len(command.Subcommands) > 0 {
-			command.Action = unknownCommand
-			prepare(command.Subcommands)
-		}
-	}
-}
-
-func usageError(c *cli.Context, err error, _ bool) error { return Usagef(c, "%v", err) }
-
-// Usagef returns an error about how a command was called.
-func Usagef(c *cli.Context, format string, args ...any) error {
-	return fmt.Errorf("%s; see %s --help", fmt.Sprintf(format, args...), c.Command.HelpName)
-}
-
-func unknownCommand(c *cli.Context) error {
-	if c.Args().Present() {
-		return Usagef(c, "there is no command %q", c.Args().First())
-	}
-	var names []string
-	for _, command := range c.Command.VisibleCommands() {
-		names = append(names, command.Name)
-	}
-	return Usagef(c, "name a command: %s", strings.Join(names, ", "))
-}
-
 // Expect checks that the command got between least and most arguments, where a most of -1 sets no
 // limit, and each of the named flags.
 func Expect(c *cli.Context, least, most int, flags ...string) error {
@@ -133,46 +101,6 @@ func Expect(c *cli.Context, least, most int, flags ...string) error {
 		return Usagef(c, "expected %s", c.Command.ArgsUsage)
 	}
 	return nil
-}
-
-// A key in base64url has this length, and one in 64 starts with a dash.
-const bareKeyLength = 43
-
-// flagsFirst moves a command's flags before its other arguments. The library stops reading flags
-// at the first argument that is none.
-func flagsFirst(commands []*cli.Command, args []string) []string {
-	if len(args) == 0 {
-		return nil
-	}
-	i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(args[0]) })
-	if i < 0 {
-		return args
-	} else if len(commands[i].Subcommands) > 0 {
-		return append(args[:1:1], flagsFirst(commands[i].Subcommands, args[1:])...)
-	}
-	takesValue := map[string]bool{}
-	for _, flag := range commands[i].Flags {
-		for _, name := range flag.Names() {
-			takesValue[name] = flag.(cli.DocGenerationFlag).TakesValue()
-		}
-	}
-	flags, others := args[:1:1], []string{"--"}
-	for rest := args[1:]; len(rest) > 0; rest = rest[1:] {
-		arg := rest[0]
-		switch name := strings.TrimLeft(arg, "-"); {
-		case arg == "--":
-			return slices.Concat(flags, others, rest[1:])
-		case name == arg, name == "", len(arg) == bareKeyLength && !strings.Contains(arg, "="):
-			others = append(others, arg)
-		case takesValue[name] && len(rest) == 1:
-			return append(flags, arg) // The library says what is missing.
-		case takesValue[name]:
-			flags, rest = append(flags, arg, rest[1]), rest[1:]
-		default:
-			flags = append(flags, arg)
-		}
-	}
-	return append(flags, others...)
 }
 
 // UntilSignal returns a context that ends on an interrupt or termination. A second one kills.

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gofrs/flock"
 
 	"rlog/internal/durable"
 )
@@ -19,7 +18,7 @@ import (
 // A File has one writer at a time. Size and Section may be used beside it.
 type File struct {
 	file *os.File
-	lock *flock.Flock
+	lock io.Closer
 	size atomic.Int64
 	// broken is set once bytes that were never acknowledged could not be taken back.
 	broken error
@@ -43,8 +42,8 @@ func Open(path string) (*File, error) {
 
 // OpenLocked waits until no other caller of it has the file, opens it, and has prepare check it.
 func OpenLocked(path string, prepare func(*File) error) (*File, error) {
-	lock := flock.New(path, flock.SetPermissions(durable.PrivateFile))
-	if err := lock.Lock(); err != nil {
+	lock, err := waitForLock(path)
+	if err != nil {
 		return nil, err
 	}
 	f, err := Open(path)
