@@ -31,8 +31,9 @@ func run(ctx context.Context, streams cmdline.Streams, args []string) int {
 func commands() []*cli.Command {
 	engine := engineCommands()
 	isDemo := func(c *cli.Command) bool { return c.Name == "demo" }
+	demo := engine[slices.IndexFunc(engine, isDemo)]
 	return slices.Concat(
-		[]*cli.Command{engine[slices.IndexFunc(engine, isDemo)]},
+		[]*cli.Command{demo},
 		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(), signCommand(), approveCommand(), addCommand(),
 			proveCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
 		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), auditCommand(), reconcileCommand()),
