@@ -55,7 +55,7 @@ func (h helpTexts) hasFlag(command, flag string) bool {
 }
 
 var (
-	invocation  = regexp.MustCompile(`(?m)(?:^|[ (])(rlog(?:-witness)?(?: +(?:"[^"\n]*"|'[^'\n]*'|[^\s|<>#&;()"']+))+)`)
+	invocation  = regexp.MustCompile(`(?m)(?:^ *|[(|&;] *|=\S* |\) )(rlog(?:-witness)?(?: +(?:"[^"\n]*"|'[^'\n]*'|[^\s|<>#&;()"']+))+)`)
 	shellWord   = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
 	commandName = regexp.MustCompile(`^[a-z][a-z-]*$`)
 	shellRemark = regexp.MustCompile(`(?m)(^| )# .*$`)

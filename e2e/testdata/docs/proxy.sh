@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016,SC2154
 site
 next
 rlog member add --log log --monitor contoso >contoso.token
