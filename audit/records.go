@@ -87,29 +87,36 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 		return nil, nil, err
 	}
 	records := &shownRecords{admin.Hash(), map[uint64]proofs.Leaf{}, map[proofs.Leaf]bool{}}
-	for stored, err := range l.remote.Records(ctx) {
-		if err != nil {
-			return nil, nil, err
-		} else if stored.Index >= l.Head.Size {
-			break
+	var indexes []uint64 // of the records that are being checked
+	var failure error
+	items := func(yield func(receipts.Item) bool) {
+		for stored, err := range l.remote.Records(ctx) {
+			if failure = err; err != nil || stored.Index >= l.Head.Size {
+				return
+			}
+			if indexes = append(indexes, stored.Index); !yield(receipts.Item{JSON: stored.Receipt}) {
+				return
+			}
 		}
-		var record proofs.Record
-		receipt, err := receipts.Checker{Keys: ring}.CheckOne(stored.Receipt)
-		if err != nil {
-			return nil, nil, receipts.Findingf(receipts.Fails, CodeBadRecords, "what the log shows as its record at index %d is not signed by its administrative key", stored.Index)
+	}
+	for result := range (receipts.Checker{Keys: ring}).Check(items) {
+		index, receipt := indexes[0], result.Receipt
+		if indexes = indexes[1:]; receipt == nil {
+			return nil, nil, receipts.Findingf(receipts.Fails, CodeBadRecords, "what the log shows as its record at index %d is not signed by its administrative key", index)
 		}
-		if record, err = proofs.ParseRecord(receipt); err == nil {
-			err = roster.Apply(record, stored.Index)
+		record, err := proofs.ParseRecord(receipt)
+		if err == nil {
+			err = roster.Apply(record, index)
 		}
 		if err != nil {
-			return nil, nil, receipts.Findingf(receipts.Unproven, CodeBadRecords, "the log's record at index %d cannot be followed: %v", stored.Index, err)
+			return nil, nil, receipts.Findingf(receipts.Unproven, CodeBadRecords, "the log's record at index %d cannot be followed: %v", index, err)
 		}
 		for _, erased := range record.Erased {
 			l.erased[erased.Index] = erased
 		}
-		records.leaves[stored.Index], records.seen[proofs.NewLeaf(receipt)] = proofs.NewLeaf(receipt), true
+		records.leaves[index], records.seen[proofs.NewLeaf(receipt)] = proofs.NewLeaf(receipt), true
 	}
-	return roster, records, nil
+	return roster, records, failure
 }
 
 // agrees reports whether an entry of the tree is what the records say of that index. A record

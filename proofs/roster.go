@@ -3,6 +3,7 @@ package proofs
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -58,30 +59,55 @@ type Roster struct {
 	origin   string
 	adminKey Hash
 	keys     map[Hash]keySlot
-	tokens   map[Hash]*Member
+	tokens   map[Hash]string
 }
 
 type keySlot struct {
-	member *Member
+	member string
 	at     int
 }
 
 // NewRoster returns the state of a log before its first record.
 func NewRoster(log VKey, adminKey receipts.PublicKey) (*Roster, error) {
 	policy, err := DefaultPolicy(log, nil)
-	return &Roster{Members: map[string]*Member{}, Policy: policy, origin: log.Name(), adminKey: adminKey.Hash(), keys: map[Hash]keySlot{}, tokens: map[Hash]*Member{}}, err
+	return &Roster{Members: map[string]*Member{}, Policy: policy, origin: log.Name(), adminKey: adminKey.Hash(), keys: map[Hash]keySlot{}, tokens: map[Hash]string{}}, err
 }
 
 // Key returns the member's key with the given hash, or nil.
 func (r *Roster) Key(hash Hash) *receipts.Key {
 	if slot, found := r.keys[hash]; found {
-		return &slot.member.Keys[slot.at]
+		return &r.Members[slot.member].Keys[slot.at]
 	}
 	return nil
 }
 
 // TokenHolder returns whose token has the given hash, or nil.
-func (r *Roster) TokenHolder(hash Hash) *Member { return r.tokens[hash] }
+func (r *Roster) TokenHolder(hash Hash) *Member { return r.Members[r.tokens[hash]] }
+
+// After is Apply on a copy, and leaves the roster as it is for those who are reading it. The two
+// share whatever the record does not change, so Apply must not be called on either again.
+func (r *Roster) After(record Record, index uint64) (*Roster, error) {
+	next := *r
+	next.Members, next.Past = maps.Clone(r.Members), slices.Clip(r.Past)
+	if len(record.Keys) > 0 {
+		next.keys = maps.Clone(r.keys)
+	}
+	if record.Token != (Hash{}) || len(record.Revoked) > 0 {
+		next.tokens = maps.Clone(r.tokens)
+	}
+	if old := r.Members[record.Member]; old != nil {
+		member := *old
+		member.Auditors, member.Tokens, member.Holds = slices.Clone(old.Auditors), slices.Clone(old.Tokens), slices.Clone(old.Holds)
+		if len(record.Keys) > 0 {
+			member.Keys = append(make([]receipts.Key, 0, len(old.Keys)+len(record.Keys)), old.Keys...)
+		}
+		next.Members[record.Member] = &member
+	}
+	if err := next.Apply(record, index); err != nil {
+		return nil, err
+	}
+	return &next, nil
+}
 
 // Apply carries out the record that stands at index. After an error the roster must be discarded.
 func (r *Roster) Apply(record Record, index uint64) error {
@@ -142,7 +168,7 @@ func (r *Roster) changeTokens(member *Member, record Record) {
 		delete(r.tokens, token)
 	}
 	if record.Token != (Hash{}) {
-		member.Tokens, r.tokens[record.Token] = append(member.Tokens, record.Token), member
+		member.Tokens, r.tokens[record.Token] = append(member.Tokens, record.Token), member.Name
 	}
 }
 
@@ -173,7 +199,7 @@ func (r *Roster) addKeys(member *Member, keys []receipts.Key) error {
 		} else if key.Role == "" {
 			return fmt.Errorf("key %s has no role", key.Public)
 		}
-		r.keys[hash] = keySlot{member, len(member.Keys)}
+		r.keys[hash] = keySlot{member.Name, len(member.Keys)}
 		member.Keys = append(member.Keys, receipts.Key{Public: key.Public, ID: key.ID, Role: key.Role, Member: member.Name})
 	}
 	return nil
@@ -189,7 +215,7 @@ func (r *Roster) retireKeys(member *Member, record Record, index uint64) error {
 		if len(key.Ends) > 0 && record.Compromised.IsZero() {
 			return fmt.Errorf("key %s is retired already", named.Public)
 		}
-		key.Ends = append(key.Ends, receipts.KeyEnd{Origin: r.origin, Index: index, Compromised: record.Compromised})
+		key.Ends = append(slices.Clip(key.Ends), receipts.KeyEnd{Origin: r.origin, Index: index, Compromised: record.Compromised})
 	}
 	return nil
 }

@@ -130,27 +130,33 @@ const (
 // A verifier is a key made ready for checking signatures.
 type verifier struct {
 	Key
-	trust    trust
-	hash     Hash
-	expanded func() *ed25519.ExpandedPublicKey // for single checks
-	point    func() *curve.EdwardsPoint        // for batches; nil for a key that verifies nothing
+	trust trust
+	hash  Hash
+	// Most keys of a large ring sign nothing in one run, so these are made when first needed.
+	forSingles lazy[ed25519.ExpandedPublicKey]
+	forBatches lazy[curve.EdwardsPoint]
+}
+
+// A lazy holds what is made of a key, or nil if nothing can be.
+type lazy[T any] struct {
+	once  sync.Once
+	value *T
+}
+
+func (l *lazy[T]) of(key *PublicKey, prepare func([]byte) (*T, error)) *T {
+	l.once.Do(func() { l.value, _ = prepare(key[:]) })
+	return l.value
 }
 
 func newVerifier(key Key, trust trust) *verifier {
-	v := &verifier{Key: key, trust: trust, hash: key.Public.Hash()}
-	v.expanded = sync.OnceValue(func() *ed25519.ExpandedPublicKey {
-		expanded, err := ed25519.NewExpandedPublicKey(v.Public[:])
-		if err != nil {
-			return new(ed25519.ExpandedPublicKey) // Verifies nothing.
-		}
-		return expanded
-	})
-	v.point = sync.OnceValue(func() *curve.EdwardsPoint {
-		point, _ := keyPoint(v.Public[:])
-		return point
-	})
-	return v
+	return &verifier{Key: key, trust: trust, hash: key.Public.Hash()}
 }
+
+func (v *verifier) expanded() *ed25519.ExpandedPublicKey {
+	return v.forSingles.of(&v.Public, func(raw []byte) (*ed25519.ExpandedPublicKey, error) { return ed25519.NewExpandedPublicKey(raw) })
+}
+
+func (v *verifier) point() *curve.EdwardsPoint { return v.forBatches.of(&v.Public, keyPoint) }
 
 // A Keyring is a fixed set of pinned keys. A nil Keyring is empty.
 type Keyring struct {

@@ -15,7 +15,7 @@ import (
 // canonical encodings and no key of small order. It is the library's default.
 
 func (v *verifier) verifies(message []byte, c *claim) bool {
-	return ed25519.VerifyExpanded(v.expanded(), message, c.signature[:])
+	return v.expanded() != nil && ed25519.VerifyExpanded(v.expanded(), message, c.signature[:])
 }
 
 // A signature (R, s) under the key A holds if R + kA − sB has small order, where k hashes R, A and
