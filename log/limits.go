@@ -122,23 +122,28 @@ func (p *pass) meter(body io.Reader) io.Reader {
 // Write counts bytes, and keeps none.
 func (p *pass) Write(bytes []byte) (int, error) {
 	p.read += len(bytes)
-	more := p.read - freeBytes - p.bytes
-	if more <= 0 {
-		return len(bytes), nil
+	return len(bytes), p.hold(p.read)
+}
+
+// hold charges the pass for a body of at least the given size.
+func (p *pass) hold(size int) error {
+	if p == nil || size <= freeBytes+p.bytes {
+		return nil
 	}
+	more := size - freeBytes - p.bytes
 	g, most := p.gate, p.gate.limits.BodyMiB<<20
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
 	case p.bytes+more > most/8*3:
-		return 0, refusef(receipts.CodeTooLarge, "this log takes requests of at most %d KiB; send several", most/8*3>>10)
+		return refusef(receipts.CodeTooLarge, "this log takes requests of at most %d KiB; send several", most/8*3>>10)
 	case p.share.bytes+more > most/8*3:
-		return 0, refusef(api.CodeTooBusy, "your requests under way hold %d MiB; send this again when they are answered", p.share.bytes>>20)
+		return refusef(api.CodeTooBusy, "your requests under way hold %d MiB; send this again when they are answered", p.share.bytes>>20)
 	case g.total.bytes+more > most:
-		return 0, errOverloaded
+		return errOverloaded
 	}
 	p.bytes, p.share.bytes, g.total.bytes = p.bytes+more, p.share.bytes+more, g.total.bytes+more
-	return len(bytes), nil
+	return nil
 }
 
 // spend charges receipts to a member's rate.

@@ -17,11 +17,16 @@ import (
 	"rlog/receipts"
 )
 
+var errBodyTooLarge = refusef(receipts.CodeTooLarge, "a request may have at most %d MiB; send several", api.MaxBody>>20)
+
 // body returns the request's text as UTF-8, within the limit both before and after decompression.
 func (r *request) body() ([]byte, error) {
-	tooLarge := refusef(receipts.CodeTooLarge, "a request may have at most %d MiB; send several", api.MaxBody>>20)
 	if r.ContentLength > api.MaxBody {
-		return nil, tooLarge
+		return nil, errBodyTooLarge
+	}
+	declared := int(max(r.ContentLength, 0))
+	if err := r.pass.hold(declared); err != nil {
+		return nil, err
 	}
 	var source io.Reader = http.MaxBytesReader(r.out, r.Body, api.MaxBody)
 	var err error
@@ -32,13 +37,12 @@ func (r *request) body() ([]byte, error) {
 	default:
 		err = errors.New("the only Content-Encoding that the log takes is gzip")
 	}
-	// The declared length is only a hint: memory is spent as the bytes arrive.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), freeBytes)+bytes.MinRead))
+	body := bytes.NewBuffer(make([]byte, 0, declared+bytes.MinRead))
 	if err == nil {
 		_, err = body.ReadFrom(r.pass.meter(io.LimitReader(source, api.MaxBody+1)))
 	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over || body.Len() > api.MaxBody {
-		return nil, tooLarge
+		return nil, errBodyTooLarge
 	} else if _, worded := errors.AsType[*refusal](err); worded {
 		return nil, err
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {

@@ -27,6 +27,8 @@ type table struct {
 	hasWAL bool
 }
 
+const memTableSize = 16 << 20
+
 // indexOptions suit hashes, which do not compress, and which are read from the tree again if a crash
 // loses the latest.
 func indexOptions() *pebble.Options {
@@ -51,7 +53,7 @@ func openTable(dir string, create bool, options *pebble.Options, logger *slog.Lo
 		}
 	}
 	files := &ownerOnlyFS{FS: vfs.Default}
-	options.ErrorIfNotExists, options.FS, options.MemTableSize = !create, files, 16<<20
+	options.ErrorIfNotExists, options.FS, options.MemTableSize = !create, files, memTableSize
 	// Named, so that a newer Pebble cannot move stored files to another format unasked.
 	options.FormatMajorVersion = pebble.FormatValueSeparation
 	options.Logger = pebbleLogger{logger}
@@ -128,7 +130,7 @@ func (t *table) Scan(from, to []byte, order storage.Order) iter.Seq2[storage.Pai
 }
 
 func (t *table) Write(durability storage.Durability, fill func(storage.Batch)) error {
-	b := &batch{Batch: t.db.NewBatch()}
+	b := &batch{Batch: t.db.NewBatch(pebble.WithMaxRetainedSizeBytes(memTableSize))}
 	defer b.Close()
 	if fill(b); b.err != nil {
 		return b.err
