@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"rlog/receipts"
 	"rlog/recorder"
@@ -13,7 +14,9 @@ import (
 // A call is a receipt's values: its signed members, and then the salted ones that are at hand.
 type call struct {
 	object
-	receipt receipts.Receipt
+	shape  receipts.Shape
+	signer receipts.Hash
+	time   time.Time
 	// recorded says that a proxy or recorder issued the receipt.
 	recorded bool
 	salted   bool
@@ -46,7 +49,7 @@ func (c *call) get(field string) (value, bool) {
 // newCall opens a receipt's values, unless nothing could ask for them.
 func newCall(result *receipts.Result, options Options) (c *call, err error) {
 	signed := result.Receipt.Signed
-	c = &call{object: object{members: signed}, receipt: *result.Receipt}
+	c = &call{object: object{members: signed}, shape: result.Receipt.Shape, signer: result.Receipt.KeyHash, time: result.Receipt.Time}
 	_, c.recorded = recorder.AsRecord(signed)
 	_, c.salted = receipts.CommittedRoot(signed)
 	if c.salted && options.Values != nil && (c.recorded || options.Memory || options.namesSaltedField()) {
@@ -88,7 +91,7 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 	latest := map[callKey]*call{}
 	for _, r := range s.records {
 		if c := r.values.(*call); c.recorded {
-			if key := (callKey{c.receipt.KeyHash, c.record().CallID()}); latest[key] == nil || knows(c) >= knows(latest[key]) {
+			if key := (callKey{c.signer, c.record().CallID()}); latest[key] == nil || knows(c) >= knows(latest[key]) {
 				latest[key] = c
 			}
 		}
@@ -97,7 +100,7 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 	keysAreSalted, names := options.Memory, map[string]bool{}
 	s.records = slices.DeleteFunc(s.records, func(r record) bool {
 		c := r.values.(*call)
-		if c.recorded && latest[callKey{c.receipt.KeyHash, c.record().CallID()}] != c {
+		if c.recorded && latest[callKey{c.signer, c.record().CallID()}] != c {
 			return true
 		} else if r.key == keyless || c.hadNoEffect() {
 			if s.Skipped++; c.salted && c.whole(receipts.PartArgs) == nil && !c.hadNoEffect() {
@@ -163,6 +166,6 @@ func inOrder(calls []record) {
 	}
 	slices.SortStableFunc(calls, func(a, b record) int {
 		first, second := a.values.(*call), b.values.(*call)
-		return cmp.Or(first.receipt.Time.Compare(second.receipt.Time), cmp.Compare(sequence(first), sequence(second)))
+		return cmp.Or(first.time.Compare(second.time), cmp.Compare(sequence(first), sequence(second)))
 	})
 }

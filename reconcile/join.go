@@ -35,7 +35,9 @@ func newComparisons(left, right *side, pairs []Pair, chosen []Convention) (all [
 	for _, pair := range pairs {
 		for i, s := range []*side{left, right} {
 			has := func(r record) bool { _, found := r.values.get(pair[i]); return found }
-			if len(s.records) > 0 && s.fields[fold(pair[i])] == "" && !slices.ContainsFunc(s.records, has) {
+			// A receipt's members go by their exact names. Under another, nothing would be compared.
+			name := s.fields[fold(pair[i])]
+			if listed := name == pair[i] || (name != "" && !s.Signed); len(s.records) > 0 && !listed && !slices.ContainsFunc(s.records, has) {
 				return nil, fmt.Errorf("%s has no field %q; it has %s", s.name, pair[i], strings.Join(slices.Sorted(maps.Values(s.fields)), ", "))
 			}
 		}

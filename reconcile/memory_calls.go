@@ -29,7 +29,7 @@ func newWrittenFields(signed, export *side, options Options) (*writtenFields, er
 	f.exported = map[string]*column{}
 	written := map[string]bool{}
 	for _, r := range signed.records {
-		if c := r.values.(*call); c.receipt.Shape == receipts.ShapeLesson18 {
+		if c := r.values.(*call); c.shape == receipts.ShapeLesson18 {
 			for _, member := range f.arguments(c) {
 				written[string(member.Name)] = true
 			}
@@ -84,7 +84,7 @@ type writes struct {
 }
 
 func (f *writtenFields) history(calls []record) history {
-	if shape := calls[0].values.(*call).receipt.Shape; shape == receipts.ShapeAgora || shape == receipts.ShapeInspeximus {
+	if shape := calls[0].values.(*call).shape; shape == receipts.ShapeAgora || shape == receipts.ShapeInspeximus {
 		return hashedWrites(calls)
 	}
 	w := &writes{fields: f, values: map[string][]receipts.Value{}}

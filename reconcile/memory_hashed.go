@@ -30,7 +30,7 @@ func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	}
 	const content = "its text, key or mtype is not what was written"
 	last := h[len(h)-1].values.(*call)
-	if last.receipt.Shape == receipts.ShapeAgora {
+	if last.shape == receipts.ShapeAgora {
 		commit := receipts.Object{}.With("id", receipts.Quote(stored.key)).With("content_sha256", receipts.Quote(hashOf("text", "key", "mtype")))
 		if signed, _ := last.members.Text("output_sha256"); signed != pythonHash(commit) {
 			return content, true

@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -176,4 +177,37 @@ func FuzzExport(f *testing.F) {
 			t.Fatalf("holds with %d of 2 matched", report.Matched)
 		}
 	})
+}
+
+func TestLargeSidesComeThroughAPipe(t *testing.T) {
+	const count = 3000
+	export := []byte("booking_id\n")
+	for i := range count {
+		export = fmt.Appendf(export, "a-long-booking-reference-%d\n", i)
+	}
+	once := func(text []byte) []proofs.Source {
+		pipe := io.NopCloser(bytes.NewReader(text))
+		return []proofs.Source{{Name: "pipe", Open: func() (io.ReadCloser, error) { return pipe, nil }}}
+	}
+	o := options(nil, nil)
+	o.Left, o.Right = once(testkit.Lines(testkit.Bookings(testkit.Signer("agency"), "a-long-booking-reference", count)...)), once(export)
+	if got := summary(t, o); got != "holds 3000/0" {
+		t.Error(got)
+	}
+}
+
+func TestFieldsAreComparedByTheirSignedNames(t *testing.T) {
+	for field, want := range map[string]string{
+		"agent_id":  "fails 0/1; differs left:1 A1 agent_id",
+		"policy_id": "holds 1/1",
+		"price":     "fails 0/1; differs left:1 A1 price",
+		"Price":     `error: left has no field "Price"; it has agent_id, booking_id, policy_id, previous_receipt_hash, price,`,
+		"AgentID":   `error: left has no field "AgentID"`,
+	} {
+		o := options(signed("agency", `A1,"price":1`), signed("airline", `A1,"price":2`))
+		o.Compare = []reconcile.Pair{{field, field}}
+		if got := summary(t, o); !strings.HasPrefix(got, want) {
+			t.Errorf("--compare %s: got %s, want %s", field, got, want)
+		}
+	}
 }

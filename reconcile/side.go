@@ -101,30 +101,37 @@ func (s *side) noteFields(members receipts.Object, seen map[string]bool) {
 	}
 }
 
-// MaxFileSize bounds each file, which is read whole.
+// MaxFileSize bounds each export, which is read whole.
 const MaxFileSize = 1 << 30
 
 func readSide(sources []proofs.Source, on string, options Options, report *Report) (*side, error) {
 	s := &side{fields: map[string]string{}}
 	var signed, plain []proofs.Source
-	var texts [][]byte
 	for _, source := range sources {
-		text, err := readWhole(source)
+		file, err := source.Open()
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source.Name, err)
 		}
-		if s.name = cmp.Or(s.name, source.Name); holdsReceipts(proofs.BytesSource(source.Name, text)) {
-			signed = append(signed, proofs.BytesSource(source.Name, text))
+		defer file.Close()
+		again, isSigned, err := classify(source.Name, file)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source.Name, err)
+		}
+		if s.name = cmp.Or(s.name, source.Name); isSigned {
+			signed = append(signed, again)
 		} else {
-			plain, texts = append(plain, source), append(texts, text)
+			plain = append(plain, again)
 		}
 	}
 	if len(signed) > 0 && len(plain) > 0 {
 		return nil, fmt.Errorf("%s holds receipts and %s does not; one side is either receipts or an export", signed[0].Name, plain[0].Name)
 	}
-	for i, source := range plain {
-		text := receipts.DecodeBytes(texts[i])
-		if options.Memory {
+	for _, source := range plain {
+		text, err := readWhole(source)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source.Name, err)
+		}
+		if text = receipts.DecodeBytes(text); options.Memory {
 			on = memoryIDField(source.Name, text, on)
 		}
 		if err := s.readExport(source.Name, text, on, report); err != nil {
@@ -139,6 +146,25 @@ func readSide(sources []proofs.Source, on string, options Options, report *Repor
 	}
 	s.Records = len(s.records)
 	return s, nil
+}
+
+// classify looks at the start of a file, which may be a pipe, and returns a source for all of it.
+// It closes a file that ends there, since a side may have thousands.
+func classify(name string, file io.ReadCloser) (again proofs.Source, signed bool, _ error) {
+	const smallFile = 64 << 10
+	start, err := io.ReadAll(io.LimitReader(file, smallFile))
+	if err != nil || len(start) < smallFile {
+		file.Close()
+		again = proofs.BytesSource(name, start)
+		return again, holdsReceipts(again), err
+	}
+	seen := bytes.NewBuffer(slices.Clip(start))
+	signed = holdsReceipts(readerSource(name, bytes.NewReader(start), io.TeeReader(file, seen)))
+	return readerSource(name, seen, file), signed, nil
+}
+
+func readerSource(name string, parts ...io.Reader) proofs.Source {
+	return proofs.Source{Name: name, Open: func() (io.ReadCloser, error) { return io.NopCloser(io.MultiReader(parts...)), nil }}
 }
 
 func readWhole(source proofs.Source) ([]byte, error) {
@@ -175,7 +201,7 @@ func holdsReceipts(source proofs.Source) (found bool) {
 
 func (s *side) readReceipts(sources []proofs.Source, on string, options Options, report *Report) {
 	seen, signers := map[proofs.Hash]bool{}, map[string]bool{}
-	unpinned, ended, compromised := 0, 0, 0
+	unpinned, ended, compromised, trim := 0, 0, 0, newTrimmer(options)
 	checker := receipts.Checker{Keys: options.Keys, AdmitOwnKey: options.Keys.Len() == 0, AdmitLegacy: options.AdmitLegacy}
 	for result := range checker.Check(proofs.Items(sources, nil)) {
 		receipt := result.Receipt
@@ -193,6 +219,9 @@ func (s *side) readReceipts(sources []proofs.Source, on string, options Options,
 		values, err := newCall(result, options)
 		if err != nil {
 			report.find(receipts.AsFinding(err).At(result.Place))
+		}
+		if !options.Memory {
+			values.members = trim.keep(values.members)
 		}
 		key, found := values.get(on)
 		if options.Memory {
@@ -215,6 +244,9 @@ func (s *side) readReceipts(sources []proofs.Source, on string, options Options,
 		s.records = append(s.records, record{result.Place, key.text, values})
 	}
 	s.settleCalls(on, options, report)
+	for name := range trim.dropped {
+		s.noteField(name)
+	}
 	place := receipts.Place{File: s.name}
 	if unpinned > 0 {
 		report.find(receipts.Findingf(receipts.Unproven, receipts.CodeNoPinnedKey, "no key is pinned, so anyone could have signed these receipts").
