@@ -135,7 +135,7 @@ type auditRun struct {
 	chains  *receipts.Chains
 
 	takenHeads map[string]bool
-	files      fileNames
+	places     receipts.Places
 	unlogged   []unloggedReceipt
 	// unread says that some receipts could not be read, so that what is missing blames nobody.
 	unread  bool

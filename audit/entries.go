@@ -21,7 +21,7 @@ type entry struct {
 	claimed int64
 	key     keyNumber
 	// shown is where the receipt was shown. It is zero if it was not.
-	shown packedPlace
+	shown receipts.PackedPlace
 }
 
 // An entryTable holds entries in the order of the log, and finds them by leaf hash.
@@ -82,25 +82,6 @@ func (t *entryTable) all() iter.Seq[*entry] {
 			}
 		}
 	}
-}
-
-// A packedPlace is a receipts.Place with its file as a number from 1.
-type packedPlace struct{ file, line, item uint32 }
-
-type fileNames []string
-
-func (f *fileNames) pack(place receipts.Place) packedPlace {
-	if len(*f) == 0 || (*f)[len(*f)-1] != place.File {
-		*f = append(*f, place.File)
-	}
-	return packedPlace{uint32(len(*f)), uint32(place.Line), uint32(place.Item)}
-}
-
-func (f fileNames) unpack(place packedPlace) receipts.Place {
-	if place.file == 0 {
-		return receipts.Place{}
-	}
-	return receipts.Place{File: f[place.file-1], Line: int(place.line), Item: int(place.item)}
 }
 
 // readEntries rehashes the log from l.First on, and keeps the entries under covered keys.

@@ -36,7 +36,7 @@ func (a *auditRun) judgeEntries(l *auditedLog) {
 	}
 	firstFinding := len(a.report.Findings)
 	for entry := range l.entries.all() {
-		key, shown := &l.keys[entry.key], entry.shown.file != 0
+		key, shown := &l.keys[entry.key], entry.shown.File != 0
 		view, wasErased := views[key.Member], !shown && a.bridgeErasure(l, entry)
 		var kind *receipts.Finding
 		switch {
@@ -61,7 +61,7 @@ func (a *auditRun) judgeEntries(l *auditedLog) {
 		if l.inPeriod(entry.index) {
 			view.report.count(l.witnessed(entry.index), shown, wasErased)
 		}
-		view.add(entry.index, key.Member, a.files.unpack(entry.shown), kind)
+		view.add(entry.index, key.Member, a.places.Unpack(entry.shown), kind)
 	}
 	for _, name := range a.Members {
 		views[name].flush()

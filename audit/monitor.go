@@ -140,8 +140,8 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 			continue
 		}
 		for _, l := range e.logs {
-			if found := l.entries.find(proofs.NewLeaf(result.Receipt).Hash()); found != nil && found.shown.file == 0 {
-				found.shown.file, open = 1, open-1
+			if found := l.entries.find(proofs.NewLeaf(result.Receipt).Hash()); found != nil && found.shown.File == 0 {
+				found.shown.File, open = 1, open-1
 			}
 		}
 		if open == 0 || ctx.Err() != nil {
@@ -165,7 +165,7 @@ func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete 
 	}
 	for entry := range l.entries.all() {
 		key := l.keys[entry.key]
-		if entry.shown.file != 0 {
+		if entry.shown.File != 0 {
 			report.Issued++
 			alerts[key.Member].flush()
 			continue

@@ -18,7 +18,7 @@ import (
 type unloggedReceipt struct {
 	hash    proofs.Hash
 	member  *MemberReport
-	place   packedPlace
+	place   receipts.PackedPlace
 	ordinal int
 	claimed int64
 }
@@ -61,11 +61,11 @@ func (a *auditRun) match(result *receipts.Result, ordinal int) {
 	if receipt.Legacy {
 		a.report.notChecked("the current signing rule: --legacy admitted receipts of the shape %s", receipt.Shape)
 	}
-	place, repeated, logged := a.files.pack(result.Place), a.chains.Add(result), false
+	place, repeated, logged := a.places.Pack(result.Place), a.chains.Add(result), false
 	for _, l := range a.logs {
 		if found := l.entries.find(hash); found == nil {
 			continue
-		} else if logged, repeated = true, found.shown.file != 0; !repeated {
+		} else if logged, repeated = true, found.shown.File != 0; !repeated {
 			found.shown, found.claimed = place, receipt.Time.Unix()
 		}
 	}
@@ -195,9 +195,9 @@ func (a *auditRun) judgeUnlogged(ctx context.Context) {
 		default:
 			r.member.NeverLogged++
 		}
-		if before := a.unlogged[max(i-1, 0)]; open == nil || open.Code != finding.Code || before.ordinal+1 != r.ordinal || before.member != r.member || before.place.file != r.place.file {
+		if before := a.unlogged[max(i-1, 0)]; open == nil || open.Code != finding.Code || before.ordinal+1 != r.ordinal || before.member != r.member || before.place.File != r.place.File {
 			open = finding
-			open.Member, open.Place = r.member.Name, a.files.unpack(r.place)
+			open.Member, open.Place = r.member.Name, a.places.Unpack(r.place)
 			a.report.find(open)
 		}
 		open.Count++

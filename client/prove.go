@@ -172,16 +172,9 @@ type choice struct {
 
 // choose returns the distinct good receipts that meet the conditions, and whether no bad one does.
 func choose(options ProveOptions, find func(*receipts.Finding)) (chosen []choice, whole bool, _ error) {
-	candidates := func(yield func(receipts.Item) bool) {
-		for item := range options.Items {
-			if (item.Finding != nil || options.Where.MayMatch(item.JSON)) && !yield(item) {
-				return
-			}
-		}
-	}
 	whole = true
 	matched, seen, members := false, map[proofs.Hash]bool{}, []string{}
-	for r := range (receipts.Checker{Keys: options.Keys, AdmitOwnKey: true, AdmitLegacy: true}).Check(candidates) {
+	for r := range (receipts.Checker{Keys: options.Keys, AdmitOwnKey: true, AdmitLegacy: true}).Check(mayMatch(options.Items, options.Where)) {
 		if r.Finding != nil {
 			// Text that is no receipt is named, but cannot be told to belong to this booking.
 			whole = whole && !r.Parsed() && len(options.Where) > 0 && r.Finding.Verdict != receipts.CannotRun
@@ -218,6 +211,22 @@ func choose(options ProveOptions, find func(*receipts.Finding)) (chosen []choice
 		}
 	}
 	return chosen, whole, nil
+}
+
+// mayMatch drops the receipts that do not meet the conditions, before their signatures cost anything.
+func mayMatch(items iter.Seq[receipts.Item], where api.Where) iter.Seq[receipts.Item] {
+	type sifted struct {
+		receipts.Item
+		stays bool
+	}
+	sift := func(item receipts.Item) sifted { return sifted{item, item.Finding != nil || where.MayMatch(item.JSON)} }
+	return func(yield func(receipts.Item) bool) {
+		for item := range receipts.MapItems(items, sift) {
+			if item.stays && !yield(item.Item) {
+				return
+			}
+		}
+	}
 }
 
 func (o ProveOptions) open(r *receipts.Result) (_ choice, wanted bool, _ error) {

@@ -49,7 +49,7 @@ func (v Verifier) Verify(sources ...Source) *Report {
 	if len(sources) == 0 {
 		run.report.find(receipts.Findingf(receipts.CannotRun, receipts.CodeEmpty, "there is nothing to verify"))
 	}
-	run.chains.PolicyVersion = v.PolicyVersion
+	run.chains.PolicyVersion, run.chains.CountOnly = v.PolicyVersion, true
 	// What a log proves must be under a pinned key, so only receipts on their own follow rotations.
 	following := run.checker
 	following.FollowRotations = true
@@ -150,7 +150,7 @@ type cell struct {
 
 func (v *verification) finishChains() {
 	v.chains.Finish()
-	v.report.Chains = len(v.chains.Starts)
+	v.report.Chains = v.chains.Count
 	revised := map[cell]bool{}
 	unlinked := -1 // a receipt that was shown on its own, with no claim to be a whole chain
 	for _, fault := range v.chains.Faults {

@@ -15,16 +15,19 @@ import (
 type Chains struct {
 	// PolicyVersion, if set before Finish, is the one under which every approval must have been given.
 	PolicyVersion string
+	// CountOnly spares the memory of Starts.
+	CountOnly bool
 
 	// Faults is complete once Finish has been called.
 	Faults []ChainFault
-	// Starts lists the first receipt of each chain.
+	// Starts lists the first receipt of each chain, unless CountOnly is set. Count counts them.
 	Starts []Position
+	Count  int
 	// NotChecked says, after Finish, what the formats that were seen leave unproven or warn of.
 	NotChecked []string
 
 	added     int
-	tips      map[linkKey]tip      // receipts that nothing follows yet
+	tips      tips
 	orphans   map[linkKey][]orphan // receipts whose predecessor has not been seen, by that predecessor
 	exact     map[Hash]struct{}    // commitments of starts, orphans and forks
 	next      successors
@@ -53,7 +56,7 @@ type ChainFault struct {
 	Position
 }
 
-type memberIndex uint64
+type memberIndex uint32
 
 // A linkKey is a receipt's hash within one member, so that no member can fork another's chain.
 type linkKey struct {
@@ -64,16 +67,6 @@ type linkKey struct {
 // An identity is enough of a commitment to tell receipts apart.
 type identity [14]byte
 
-type tip struct {
-	place     Place
-	sequence  uint64
-	authentic bool
-	// respelled says that the receipt was seen before, with other unsigned parts and so another hash.
-	respelled bool
-	identity  identity
-	terms     *terms
-}
-
 type orphan struct {
 	Position
 	link      link
@@ -83,7 +76,7 @@ type orphan struct {
 // NewChains returns an empty Chains.
 func NewChains() *Chains {
 	return &Chains{
-		tips: map[linkKey]tip{}, orphans: map[linkKey][]orphan{}, exact: map[Hash]struct{}{},
+		tips: newTips(), orphans: map[linkKey][]orphan{}, exact: map[Hash]struct{}{},
 		next: newSuccessors(), respelled: map[identity][]Position{}, members: map[string]memberIndex{},
 		names: newNames(), approvals: newApprovals(), noted: map[string]struct{}{},
 	}
@@ -171,14 +164,14 @@ func (c *Chains) judgeNames(r *Result, at Position) {
 // anchor lets a chain go on from r.
 func (c *Chains) anchor(r *Result, repeated bool) {
 	self := c.key(r, r.claim.link.self)
-	if c.tips[self].authentic {
+	if known, _ := c.tips.get(self); known.authentic {
 		return
 	}
-	end := tip{place: r.Place, sequence: r.claim.link.sequence, respelled: repeated, terms: r.claim.link.terms}
+	end := tip{r.Place, r.claim.link.terms, tipFacts{sequence: r.claim.link.sequence, respelled: repeated}}
 	if r.Receipt != nil {
 		end.authentic, end.identity = true, identity(r.Receipt.Commitment[:])
 	}
-	c.tips[self] = end
+	c.tips.set(self, end)
 }
 
 func (c *Chains) key(r *Result, hash Hash) linkKey {
@@ -193,7 +186,7 @@ func (c *Chains) key(r *Result, hash Hash) linkKey {
 // followed reports whether a receipt was seen and has a successor. It consults fingerprints only
 // for a receipt that is no open end, so that honest chains never depend on them.
 func (c *Chains) followed(key linkKey) bool {
-	if _, open := c.tips[key]; open {
+	if c.tips.has(key) {
 		return false
 	}
 	found, _ := c.next.find(key, Hash{})
@@ -213,7 +206,7 @@ func (c *Chains) repeats(link *link, previous linkKey, commitment Hash) bool {
 
 func (c *Chains) judge(r *Result, at Position, previous linkKey) {
 	link, authentic := &r.claim.link, r.Receipt != nil
-	before, open := c.tips[previous]
+	before, open := c.tips.get(previous)
 	switch {
 	case !link.chained:
 	case link.first:
@@ -221,7 +214,9 @@ func (c *Chains) judge(r *Result, at Position, previous linkKey) {
 			c.fault(at, failf(CodeSequenceGap, "has no predecessor, but its sequence is %d, not %d", link.sequence, link.firstSequence))
 		}
 		if authentic {
-			c.Starts = append(c.Starts, at)
+			if c.Count++; !c.CountOnly {
+				c.Starts = append(c.Starts, at)
+			}
 		}
 	case open:
 		c.follow(previous, before, orphan{at, *link, r.heldBack})
@@ -258,7 +253,7 @@ func (c *Chains) follow(key linkKey, before tip, r orphan) {
 		}
 	}
 	if r.authentic() || !before.authentic {
-		delete(c.tips, key)
+		c.tips.remove(key)
 	}
 }
 
@@ -274,7 +269,7 @@ func (c *Chains) Finish() {
 	for key, orphans := range c.orphans {
 		lost := false
 		for _, o := range orphans {
-			before, open := c.tips[key]
+			before, open := c.tips.get(key)
 			switch {
 			case open:
 				c.follow(key, before, o)
@@ -302,7 +297,7 @@ func (c *Chains) judgeRespelled() {
 	if len(c.respelled) == 0 {
 		return
 	}
-	for _, end := range c.tips {
+	for _, end := range c.tips.all() {
 		// Nothing follows the first spelling, so one successor of the others is no fork.
 		if successors := c.respelled[end.identity]; len(successors) > 0 && !end.respelled {
 			c.respelled[end.identity] = successors[1:]
@@ -326,7 +321,7 @@ func (c *Chains) judgeUnlinked(unlinked []orphan) {
 		sequence uint64
 	}
 	ends := map[end]bool{}
-	for key, tip := range c.tips {
+	for key, tip := range c.tips.all() {
 		ends[end{key.member, tip.sequence}] = true
 	}
 	for _, o := range unlinked {

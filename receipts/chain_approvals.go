@@ -103,7 +103,7 @@ func (c *Chains) unapproved(act *action) *Finding {
 	}
 	_, isAction := c.approvals.actionHashes[act.approval]
 	key := linkKey{c.members[act.Member], act.approval}
-	if _, isTip := c.tips[key]; isAction || isTip || c.followed(key) {
+	if isAction || c.tips.has(key) || c.followed(key) {
 		return failf(CodeWrongType, "cites as its approval a receipt that is not of the type %s", approvalType)
 	}
 	if act.excerpt {

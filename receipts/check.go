@@ -2,10 +2,7 @@ package receipts
 
 import (
 	"iter"
-	"runtime"
 	"time"
-
-	"rlog/internal/parallel"
 )
 
 // A Result is the verdict on one item's form and signature. Exactly one of Receipt and Finding is set.
@@ -55,12 +52,6 @@ type checking struct {
 	rotations rotations
 }
 
-// A chunk is large enough for signature batches to pay off fully, and small enough to stream.
-const (
-	chunkItems = 1024
-	chunkBytes = 2 << 20
-)
-
 // Check judges each item, on all cores, and yields the results in the items' order.
 // Keeping a Result keeps its neighbours in memory too; copy what must last.
 func (c Checker) Check(items iter.Seq[Item]) iter.Seq[*Result] {
@@ -74,16 +65,7 @@ func (c Checker) Check(items iter.Seq[Item]) iter.Seq[*Result] {
 }
 
 func (c *checking) check(items iter.Seq[Item]) iter.Seq[*Result] {
-	return func(yield func(*Result) bool) {
-		chunks := parallel.Batches(items, chunkItems, chunkBytes, func(item Item) int { return len(item.JSON) })
-		for results := range parallel.MapUnlessAlone(chunks, runtime.GOMAXPROCS(0)+1, c.checkChunk) {
-			for i := range results {
-				if !yield(&results[i]) {
-					return
-				}
-			}
-		}
-	}
+	return mapChunks(items, c.checkChunk)
 }
 
 // CheckOne verifies a single receipt. Its errors are of type *Finding.

@@ -91,6 +91,16 @@ func (k *PrivateKey) seal(body Object, keyID string) ([]byte, error) {
 // away to anyone who can guess it. Only the content that it returns can open them. That is nil
 // if the call had only hashes.
 func (s *Signer) SignSalted(call Object) ([]byte, *Content, error) {
+	call, content, finding := salt(call)
+	if finding != nil {
+		return nil, nil, finding
+	}
+	receipt, err := s.Sign(call)
+	return receipt, content, err
+}
+
+// salt replaces a call's values with commitments to them.
+func salt(call Object) (Object, *Content, *Finding) {
 	if finding := checkCall(call); finding != nil {
 		return nil, nil, finding
 	}
@@ -110,8 +120,7 @@ func (s *Signer) SignSalted(call Object) ([]byte, *Content, error) {
 		content = NewContent().withFields(fields)
 		call = content.Commit(call)
 	}
-	receipt, err := s.Sign(call)
-	return receipt, content, err
+	return call, content, nil
 }
 
 // A Signed is a call's receipt, or what is wrong with the call.
@@ -123,22 +132,34 @@ type Signed struct {
 }
 
 // SignAll signs each call that items holds, as SignSalted does if salted, and otherwise as Sign.
+// Each signature needs the one before, but calls are read and salted ahead, on all cores.
 func (s *Signer) SignAll(items iter.Seq[Item], salted bool) iter.Seq[Signed] {
+	type prepared struct {
+		Signed
+		place Place
+		call  Object
+	}
+	prepare := func(item Item) (p prepared) {
+		if p.place, p.Finding = item.Place, item.Finding; p.Finding != nil {
+			return p
+		}
+		if p.call, p.Finding = parseObject(item.JSON); p.Finding == nil && salted {
+			p.call, p.Content, p.Finding = salt(p.call)
+		}
+		if p.Finding != nil {
+			p.Finding = p.Finding.At(p.place)
+		}
+		return p
+	}
 	return func(yield func(Signed) bool) {
-		for item := range items {
-			signed := Signed{Finding: item.Finding}
-			if item.Finding == nil {
-				call, err := ParseObject(item.JSON)
-				if err == nil && salted {
-					signed.Receipt, signed.Content, err = s.SignSalted(call)
-				} else if err == nil {
-					signed.Receipt, err = s.Sign(call)
-				}
-				if err != nil {
-					signed = Signed{Finding: AsFinding(err).At(item.Place)}
+		for p := range MapItems(items, prepare) {
+			if p.Finding == nil {
+				var err error
+				if p.Receipt, err = s.Sign(p.call); err != nil {
+					p.Signed = Signed{Finding: AsFinding(err).At(p.place)}
 				}
 			}
-			if !yield(signed) {
+			if !yield(p.Signed) {
 				return
 			}
 		}
