@@ -49,7 +49,7 @@ func (s survey) registerKeys(count int) {
 		started := time.Now()
 		for i := 0; i < count && err == nil; i++ {
 			key := testkit.Key(keyName(i)).Public()
-			key.ID = keyName(i)
+			key.ID = "did:agent:" + keyName(i) + "#key-1" // As Agent Receipts name it.
 			if _, err = log.AddKeys(ctx, signerName, []receipts.Key{key}); err == nil && i%keysPerMember == 0 {
 				_, err = log.AddMember(ctx, api.NewMember{Name: fmt.Sprint("member-", i)})
 			}
@@ -60,12 +60,12 @@ func (s survey) registerKeys(count int) {
 }
 
 func (s survey) useKeys(count int) {
-	signers, envelopes := make([]*receipts.Signer, count), make([]*samples.Chain, count)
+	signers, named := make([]*receipts.Signer, count), make([]*samples.Chain, count)
 	for i := range count {
-		signers[i], envelopes[i] = testkit.Signer(keyName(i)), samples.ActaEnvelope.Start(keyName(i))
+		signers[i], named[i] = testkit.Signer(keyName(i)), samples.AgentReceipts.Start(keyName(i))
 	}
 	s.lines("carried.jsonl", keyedReceipts, func(i int) []byte { return testkit.Sign(signers[i%count], fmt.Sprint("BK-", i), "") })
-	s.lines("named.jsonl", keyedReceipts, func(i int) []byte { return envelopes[i%count].Next() })
+	s.lines("named.jsonl", keyedReceipts, func(i int) []byte { return named[i%count].Next() })
 	many := words.Number(keyedReceipts)
 	s.rlog("`trust`", s.as("auditor", "trust", "--out", "trust")...)
 	s.rlog("`verify` 1 receipt", "verify", "--trust", "trust", s.firstLines("carried.jsonl", 1))

@@ -48,7 +48,6 @@ type Checker struct {
 // checking is the state of one call to Check, which its workers share.
 type checking struct {
 	Checker
-	signers   recentSigners
 	rotations rotations
 }
 

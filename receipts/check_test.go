@@ -148,3 +148,27 @@ func TestTooManyKeysToTryGetARefusal(t *testing.T) {
 	keys[3].ID = "did:agent:member-3#key-1"
 	checkCode(t, pinning(keys...), receipt, "")
 }
+
+func TestAKeyThatAReceiptHintsAtIsTriedFirst(t *testing.T) {
+	var keys []receipts.Key
+	var firsts file
+	for _, name := range manyNames(20) {
+		keys, firsts = append(keys, withID(name, "did:agent:"+name+"#key-1")), append(firsts, samples.AgentReceipts.Chain(name, 1)...)
+	}
+	equal(t, "the number checked singly", pinning(keys...).CountUnbatched(firsts), 0)
+}
+
+func TestAKeyringRemembersSignersFromOneCallToTheNext(t *testing.T) {
+	checker, chain := trusting(manyNames(20)...), samples.AgentReceipts.Chain("member-7", 2)
+	equal(t, "the number checked singly at first", checker.CountUnbatched(chain[:1]), 1)
+	equal(t, "the number checked singly later", checker.CountUnbatched(chain[1:]), 0)
+}
+
+func TestARememberedSignerChangesNoVerdict(t *testing.T) {
+	checker := pinning(withID("ann", "other"), withID("bob", "bob"))
+	hinting, naming := samples.ActaFlat.Start("ann").Next("{", `{"issuer":"x",`), samples.ActaFlat.Start("ann").Next("{", `{"kid":"x",`)
+	checkCode(t, checker, naming, receipts.CodeUnknownKey)
+	for result := range checker.Check(testkit.Items(hinting, naming)) {
+		equal(t, fmt.Sprint("a receipt at ", result.Place), result.Receipt != nil, result.Line == 1)
+	}
+}

@@ -158,12 +158,14 @@ func (v *verifier) expanded() *ed25519.ExpandedPublicKey {
 
 func (v *verifier) point() *curve.EdwardsPoint { return v.forBatches.of(&v.Public, keyPoint) }
 
-// A Keyring is a fixed set of pinned keys. A nil Keyring is empty.
+// A Keyring is a fixed set of pinned keys. A nil Keyring is empty. It is safe for concurrent use, and
+// faster the longer it is kept.
 type Keyring struct {
 	all      []*verifier
 	byPublic map[PublicKey]*verifier
 	byID     map[string][]*verifier
 	roles    map[Role]bool
+	signers  recentSigners
 }
 
 // NewKeyring pins keys. A key may be listed again, but not with another member or role;

@@ -16,17 +16,27 @@ type recentSigners struct {
 	keys  map[signerName]*verifier
 }
 
+// A signerName holds all that a receipt's candidates depend on, so that a key which was found for
+// one receipt is a candidate for the others of that name.
 type signerName struct {
-	shape Shape
-	keyID string
+	shape  Shape
+	keyID  Hash // an id can be as long as a receipt
+	isFree bool
 }
+
+func (c *claim) signerName() signerName {
+	return signerName{c.receipt.Shape, hashOf(c.keyID), c.isFree()}
+}
+
+// isFree reports whether a key of any id may have signed.
+func (c *claim) isFree() bool { return c.keyID == nil || c.keyIDIsHint }
 
 const maxRecentSigners = 1 << 14
 
 func (s *recentSigners) key(c *claim) *verifier {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	return s.keys[signerName{c.receipt.Shape, string(c.keyID)}]
+	return s.keys[c.signerName()]
 }
 
 func (s *recentSigners) remember(c *claim, key *verifier) {
@@ -35,7 +45,7 @@ func (s *recentSigners) remember(c *claim, key *verifier) {
 	if s.keys == nil || len(s.keys) == maxRecentSigners {
 		s.keys = map[signerName]*verifier{}
 	}
-	s.keys[signerName{c.receipt.Shape, string(c.keyID)}] = key
+	s.keys[c.signerName()] = key
 }
 
 // candidates returns the pinned keys that may have signed a receipt.
@@ -44,7 +54,7 @@ func (r *Keyring) candidates(c *claim) []*verifier {
 		return nil
 	}
 	named := r.byID[string(c.keyID)]
-	switch isFree := c.keyID == nil || c.keyIDIsHint; {
+	switch isFree := c.isFree(); {
 	case isFree && (len(r.all) <= maxKeyTrials || len(c.keyID) == 0 || len(named) == 0):
 		return r.all
 	case isFree || len(c.keyID) == 0:
@@ -72,10 +82,19 @@ func (c *checking) likelyKey(claim *claim, ownKeys map[PublicKey]*verifier) *ver
 	if rotated := c.rotations.keyFor(&claim.link); rotated != nil {
 		return rotated
 	}
-	if candidates := c.Keys.candidates(claim); len(candidates) == 1 {
+	switch candidates := c.Keys.candidates(claim); len(candidates) {
+	case 0:
+		return nil
+	case 1:
 		return candidates[0]
 	}
-	return c.signers.key(claim)
+	if recent := c.Keys.signers.key(claim); recent != nil {
+		return recent
+	}
+	if named := c.Keys.byID[string(claim.keyID)]; len(claim.keyID) > 0 && len(named) == 1 {
+		return named[0]
+	}
+	return nil
 }
 
 // search looks for another pinned key, or an older rule, under which the signature verifies.
@@ -86,13 +105,15 @@ func (c *checking) search(r *Result) *Finding {
 	if carriesPinned := claim.hasOwnKey && r.key.trust == pinned; !carriesPinned && len(candidates) <= maxKeyTrials {
 		others = candidates
 	}
-	if recent := c.signers.key(claim); recent != nil && recent != r.key && slices.Contains(others, recent) && recent.verifies(claim.message, claim) {
-		r.key = recent
-		return nil
+	if len(others) > 1 {
+		if recent := c.Keys.signers.key(claim); recent != nil && recent != r.key && recent.verifies(claim.message, claim) {
+			r.key = recent
+			return nil
+		}
 	}
 	if key := firstToVerify(others, r.key, claim.message, claim); key != nil {
 		r.key = key
-		c.signers.remember(claim, key)
+		c.Keys.signers.remember(claim, key)
 		return nil
 	}
 	if c.searchOlderRule(r, others) {
