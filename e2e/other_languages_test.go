@@ -6,17 +6,28 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/recorded"
 )
 
-func TestDocumentedPythonAndJavaScriptShareOneChain(t *testing.T) {
-	python := cmp.Or(os.Getenv("RLOG_TEST_PYTHON"), "python3")
-	if exec.Command(python, "-c", "import cryptography").Run() != nil {
+var findPython = sync.OnceValues(func() (string, error) {
+	program := cmp.Or(os.Getenv("RLOG_TEST_PYTHON"), "python3")
+	return program, exec.Command(program, "-c", "import cryptography").Run()
+})
+
+func python(t *testing.T) string {
+	program, err := findPython()
+	if err != nil {
 		testkit.Missing(t, "Python with the cryptography package")
-	} else if _, err := exec.LookPath("node"); err != nil {
+	}
+	return program
+}
+
+func TestDocumentedPythonAndJavaScriptShareOneChain(t *testing.T) {
+	if _, err := exec.LookPath("node"); err != nil {
 		testkit.Missing(t, "Node.js")
 	}
 	w, _ := newWorld(t).witnessedLog()
@@ -28,7 +39,7 @@ func TestDocumentedPythonAndJavaScriptShareOneChain(t *testing.T) {
 		return w.write(name, code)
 	}
 	for range 2 {
-		w.run(0, python, example("python", "post.py")).only()
+		w.run(0, python(t), example("python", "post.py")).only()
 		w.run(0, "node", example("js", "post.mjs")).only()
 	}
 	w.rlog(0, "add", "receipts.jsonl").prints("found 4 in the log already")

@@ -172,7 +172,7 @@ func checkOwnFile(path, marker string) error {
 		return checkDirOf(path)
 	}
 	defer file.Close()
-	if start, err := io.ReadAll(io.LimitReader(file, 1024)); err != nil || (len(start) > 0 && !bytes.Contains(start, []byte(marker))) {
+	if start, err := io.ReadAll(io.LimitReader(file, 64<<10)); err != nil || (len(start) > 0 && !bytes.Contains(start, []byte(marker))) {
 		return fmt.Errorf("%s exists and is not an earlier report, so it is left as it is; name another file", path)
 	}
 	return nil

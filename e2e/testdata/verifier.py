@@ -1,0 +1,345 @@
+"""A verifier of proof files, blind proofs and fork evidence that follows docs/spec.md, and shares no code with rlog.
+
+Usage: verifier.py TRUST FILE...
+
+It prints a line for each file: holds, fails or unproven, and for each entry that holds its index and time.
+It is for testing the specification, and leaves out the older rules, ML-DSA and each format's own checks.
+"""
+import base64
+import collections
+import datetime
+import decimal
+import hashlib
+import json
+import re
+import sys
+import unicodedata
+from pathlib import Path
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+
+class Fails(Exception):
+    pass
+
+
+class Unproven(Exception):
+    pass
+
+
+def require(condition, otherwise=Fails):
+    if not condition:
+        raise otherwise()
+
+
+def H(data):
+    return hashlib.sha256(data).digest()
+
+
+def base64url(text):
+    return base64.urlsafe_b64decode(text + "==")
+
+
+def signs(key, signature, message):
+    try:
+        Ed25519PublicKey.from_public_bytes(key).verify(signature, message)
+        return True
+    except InvalidSignature:
+        return False
+
+
+def read_json(text):
+    def distinct(pairs):
+        require(len(dict(pairs)) == len(pairs))
+        return dict(pairs)
+
+    return json.loads(text, object_pairs_hook=distinct)
+
+
+# Shapes
+
+
+def write(value, order, number=json.dumps):
+    if isinstance(value, dict):
+        return "{" + ",".join(write(name, order) + ":" + write(value[name], order, number) for name in order(value)) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(write(element, order, number) for element in value) + "]"
+    return number(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+
+
+def ecmascript(number):
+    exact = decimal.Decimal(repr(float(number))).normalize()
+    return "0" if not number else format(exact, "f" if 1e-6 <= abs(number) < 1e21 else "e")
+
+
+def JCS(value):
+    return write(value, lambda names: sorted(names, key=lambda name: name.encode("utf-16-be")), ecmascript).encode()
+
+
+def PY(value):
+    return write(value, sorted).encode()
+
+
+def GO(value, order=sorted):
+    return re.sub("[<>&\u2028\u2029]", lambda match: "\\u%04x" % ord(match[0]), write(value, order)).encode()
+
+
+def but(receipt, name):
+    return {other: value for other, value in receipt.items() if other != name}
+
+
+def members(receipt, always, optional="", keep=bool):
+    return {name: receipt.get(name) for name in always.split() + [name for name in optional.split() if keep(receipt.get(name))]}
+
+
+def mapped(value, text=str, keep=lambda name, value: True):
+    if isinstance(value, dict):
+        return {text(name): mapped(inner, text, keep) for name, inner in value.items() if keep(name, inner)}
+    if isinstance(value, list):
+        return [mapped(element, text, keep) for element in value]
+    return text(value) if isinstance(value, str) else value
+
+
+def pipelock_orders():
+    page = (Path(__file__).parents[2] / "docs" / "spec.md").read_text(encoding="utf-8")
+    section = page.split("### pipelock's order")[1].split("###")[0]
+    return {name: order.split() for name, order in re.findall(r"(?m)^\| `(\w+)` \| `(.*)` \|$", section)}
+
+
+def in_pipelock_order(name, value, orders):
+    if name == "timestamp":
+        return re.sub(r"\.0+(?=\D)|(\.\d*[1-9])0+(?=\D)", r"\1", value).replace("+00:00", "Z")
+    if name not in orders:
+        return json.loads(PY(value))
+    if isinstance(value, list):
+        return [in_pipelock_order(name, element, orders) for element in value]
+    names = [listed.rstrip("*") for listed in orders[name]]
+    require(set(value) <= set(names))
+    written = lambda inner: inner + "*" in orders[name] or value.get(inner) or (inner in orders and value.get(inner) == {})
+    return {inner: in_pipelock_order(inner, value[inner], orders) for inner in names if written(inner)}
+
+
+def signed(r):
+    """Returns a receipt's shape, signature and message."""
+    kind, signature = r.get("type"), r.get("signature")
+    has = lambda *names: all(name in r for name in names)
+    prefixed_hex = lambda text: bytes.fromhex(text.removeprefix("ed25519:"))
+    for marker, shape in ("agent.tool_call.v1", "lesson18"), ("human.approval.v1", "lesson18-approval"), ("agent.action.v1", "lesson18-action"):
+        if kind == marker:
+            return shape, base64url(signature["sig"]), JCS(but(r, "signature"))
+    if isinstance(kind, list) and "AgentReceipt" in kind:
+        body = mapped(but(r, "proof"), keep=lambda name, value: value is not None or name == "previous_receipt_hash")
+        return "agent-receipts", base64url(r["proof"]["proofValue"][1:]), JCS(body)
+    if has("action_record", "signer_key"):
+        return "pipelock-v1", prefixed_hex(signature), H(GO(in_pipelock_order("action_record", r["action_record"], pipelock_orders()), list))
+    if r.get("record_type") == "evidence_receipt_v2":
+        blank = {**r, "signature": dict.fromkeys(signature, "")}
+        return "pipelock-v2", prefixed_hex(signature["signature"]), GO(mapped(blank, lambda text: unicodedata.normalize("NFC", text)))
+    if str(r.get("version")).startswith("nobulex-receipt-"):
+        body = members({"scope": "", **r}, "action_ref action_type agent_id scope timestamp_ms verdict version", "attempt_id metadata policy_version")
+        return "nobulex", bytes.fromhex(signature), JCS(body)
+    if has("cedar_decision", "agent_did"):
+        always = "agent_did args_hash cedar_decision cedar_policy_id receipt_id timestamp tool_name"
+        return "agt", bytes.fromhex(signature), PY(members(r, always, "parent_receipt_hash session_id", lambda value: value is not None))
+    if has("input_sha256", "prev", "hash"):
+        return "agora", bytes.fromhex(r["sig"]), H(PY(members(r, "action actor input_sha256 meta output_sha256 prev seq ts")))
+    if has("memory_id", "commit", "prev"):
+        return "inspeximus", bytes.fromhex(r["sig"]), H(PY(members(r, "commit memory_id prev seq ts", "amend_reason amends")))
+    if kind == "scopeblind.receipt.committed.v1":
+        return "acta-committed", base64url(signature["sig"]), H(JCS(but(r, "signature")))
+    if has("payload") and isinstance(signature, dict):
+        return "acta-envelope", bytes.fromhex(signature["sig"]), JCS(r["payload"])
+    require(isinstance(signature, str))
+    if has("payload") and r.get("v") == 2:
+        return "acta-v2", bytes.fromhex(signature), JCS(but(r, "signature"))
+    require(not has("payload") and (r.get("v") == 1 or not (has("v") or has("issuer_id"))))
+    return "acta-flat", bytes.fromhex(signature), JCS(but(r, "signature"))
+
+
+# The tree
+
+
+def climb(first, last, start, path):
+    """Returns the roots that RFC 9162's loop gives: of the tree up to first, and of the whole."""
+    older = newer = start
+    for sibling in path:
+        if last == 0:
+            return None, None
+        if first & 1 or first == last:
+            older, newer = H(b"\1" + sibling + older), H(b"\1" + sibling + newer)
+            while first and not first & 1:
+                first, last = first >> 1, last >> 1
+        else:
+            newer = H(b"\1" + newer + sibling)
+        first, last = first >> 1, last >> 1
+    return (older, newer) if last == 0 else (None, None)
+
+
+def includes(tree, index, leaf, path):
+    return index < tree.size and climb(index, tree.size - 1, H(b"\0" + leaf), path)[1] == tree.root
+
+
+def extends(tree, size, root, path):
+    if size == 0:
+        return not path and root == H(b"")
+    if size >= tree.size or not path:
+        return False
+    if size & (size - 1) == 0:
+        path = [root] + path
+    first, last = size - 1, tree.size - 1
+    while first & 1:
+        first, last = first >> 1, last >> 1
+    return climb(first, last, path[0], path[1:]) == (root, tree.root)
+
+
+# Checkpoints and heads
+
+VKey = collections.namedtuple("VKey", "name id type key")
+Checkpoint = collections.namedtuple("Checkpoint", "origin size root times")
+
+
+def vkey(text):
+    name, _, key = text.split("+", 2)
+    key = base64.b64decode(key)
+    return VKey(name, H(name.encode() + b"\n" + key)[:4], key[0], key[1:])
+
+
+class Policy:
+    def __init__(self, text):
+        self.logs, self.witnesses, self.groups = [], {}, {}
+        for statement, *words in filter(None, map(str.split, text.splitlines())):
+            if statement == "log":
+                self.logs.append(vkey(words[0]))
+            elif statement == "witness":
+                self.witnesses[words[0]] = vkey(words[1])
+            elif statement == "group":
+                self.groups[words[0]] = int({"any": 1, "all": len(words) - 2}.get(words[1], words[1])), words[2:]
+            elif statement == "quorum":
+                self.quorum = words[0]
+
+    def met(self, name, cosigners):
+        if name in self.groups:
+            needed, names = self.groups[name]
+            return sum(self.met(member, cosigners) for member in names) >= needed
+        return name == "none" or self.witnesses[name] in cosigners
+
+    def open(self, note, cosigned=True):
+        text, _, lines = note.rpartition("\n\n")
+        origin, size, root = text.split("\n")[:3]
+        text, root = (text + "\n").encode(), base64.b64decode(root, validate=True)
+        require(re.fullmatch("0|[1-9][0-9]*", size) and int(size) <= 2**62 and len(root) == 32 and lines.endswith("\n"))
+        known = {(key.name, key.id): key for key in self.logs + list(self.witnesses.values()) * cosigned}
+        times, by_log = {}, False
+        for line in lines[:-1].split("\n"):
+            dash, name, signature = line.split(" ")
+            require(dash == "\u2014")
+            signature = base64.b64decode(signature, validate=True)
+            key, signature = known.pop((name, signature[:4]), None), signature[4:]
+            if key and key.type == 1:
+                require(signs(key.key, signature, text))
+                by_log |= key.name == origin
+            elif key and key.type == 4:
+                time = int.from_bytes(signature[:8], "big")
+                require(signs(key.key, signature[8:], b"cosignature/v1\ntime %d\n" % time + text))
+                if 0 < time <= 253402300799:
+                    times[key] = time
+        require(by_log)
+        return Checkpoint(origin, int(size), root, times)
+
+    def existed_by(self, note):
+        """Returns 0 if no witness is required."""
+        times = self.open(note).times
+        for time in [0] + sorted(times.values()):
+            if self.met(self.quorum, [key for key in times if times[key] <= time]):
+                return time
+        raise Unproven()
+
+
+class Trust:
+    def __init__(self, path):
+        if path.is_dir():
+            content = read_json((path / "logs.json").read_bytes()) if (path / "logs.json").exists() else {}
+            content["policy"] = (path / "policy").read_text(encoding="utf-8")
+            content["members"] = {file.stem: read_json(file.read_bytes()) for file in path.glob("members/*.jwks")}
+        else:
+            content = read_json(path.read_bytes())
+        self.policy, self.past = Policy(content["policy"]), content.get("past_policies", [])
+        self.keys = [key for member in content.get("members", {}).values() for key in member["keys"]]
+
+    def existed_by(self, note):
+        tree = self.policy.open(note)
+        covers = lambda last: tree.size < last["size"] or (tree.size, tree.root.hex()) == (last["size"], last["root"])
+        for policy in [self.policy] + [Policy(past["policy"]) for past in self.past if past["origin"] == tree.origin and covers(past["last"])]:
+            try:
+                return policy.existed_by(note)
+            except (Fails, Unproven):
+                pass
+        raise Unproven()
+
+
+# Files
+
+
+def check_proof(trust, text, leaf=None):
+    top, _, note = text.partition("\n\n")
+    header, *lines = top.split("\n")
+    require(header == "c2sp.org/tlog-proof@v1")
+    extra = base64.b64decode(lines.pop(0)[6:]) if lines[0].startswith("extra ") else b""
+    leaf, index, tree = leaf or extra, int(lines[0].removeprefix("index ")), trust.policy.open(note)
+    require(len(leaf) == 65 and leaf[0] == 1, Unproven)
+    require(includes(tree, index, leaf, [base64.b64decode(line) for line in lines[1:]]))
+    return tree.origin, index, trust.existed_by(note)
+
+
+def check_element(trust, element):
+    shape, signature, message = signed(element["receipt"])
+    role = "approver" if shape == "lesson18-approval" else "agent"
+    keys = [key for key in trust.keys if key.get("rlog_role", "agent") == role and signs(base64url(key["x"]), signature, message)]
+    require(keys)
+    commitment = H(b"rlog/receipt/v1\n" + shape.encode() + b"\n" + signature + message)
+    origin, index, time = check_proof(trust, element["proof"], b"\1" + H(base64url(keys[0]["x"])) + commitment)
+    for end in keys[0].get("rlog_ends", []):
+        require(end["origin"] != origin or index < end["index"])
+        if "compromised" in end:
+            require(0 < time < datetime.datetime.fromisoformat(end["compromised"].replace("Z", "+00:00")).timestamp())
+    return origin, index, time
+
+
+def shows_fork(policy, evidence):
+    try:
+        smaller, larger = (policy.open(evidence[name], cosigned=False) for name in ("smaller", "larger"))
+    except Fails:
+        return False
+    if smaller.origin != larger.origin:
+        return False
+    if smaller.size == larger.size:
+        return smaller.root != larger.root
+    prefix, path = bytes.fromhex(evidence.get("prefix_root", "")), [bytes.fromhex(node) for node in evidence.get("path", [])]
+    return extends(larger, smaller.size, prefix, path) and smaller.root != prefix
+
+
+def check_file(trust, text):
+    if text.startswith("c2sp.org/tlog-proof@"):
+        return [check_proof(trust, text)]
+    file = read_json(text)
+    if file["format"] == "rlog/fork/v1":
+        raise Fails() if shows_fork(trust.policy, file) else Unproven()
+    require(file["format"] == "rlog/proof/v1" and file["receipts"])
+    proven = []
+    for element in file["receipts"]:
+        try:
+            proven.append(check_element(trust, element))
+        except Unproven:
+            pass  # A later failure outweighs it.
+    require(len(proven) == len(file["receipts"]), Unproven)
+    return proven
+
+
+if __name__ == "__main__":
+    pinned = Trust(Path(sys.argv[1]))
+    for argument in sys.argv[2:]:
+        try:
+            print("holds", *(f"{index}@{time}" for _, index, time in check_file(pinned, Path(argument).read_bytes().decode())))
+        except (Fails, Unproven) as verdict:
+            print(type(verdict).__name__.lower())
