@@ -28,13 +28,19 @@ var organisations = []string{"agency", "airline", "hotel"}
 // The consortium's first free index.
 const firstEntry = 10
 
-func newConsortium(t *testing.T) *consortium {
-	w := newWorld(t)
+func newConsortium(t *testing.T) *consortium { return newWorld(t).newConsortium() }
+
+// In a cluster, the members use one front end, and everyone else another.
+func (w *world) newConsortium() *consortium {
 	w.initLog("log", w.witnesses(3)...)
 	c := &consortium{server: w.serve("rlog", "--log", "log"), members: map[string]*world{}, signers: map[string]*receipts.Signer{}}
 	w = w.withEnv("RLOG_LOG=" + c.server.URL)
+	members := w
+	if w.cluster != nil {
+		members = w.withEnv("RLOG_LOG=" + w.serve("rlog", "--log", w.anotherFrontEnd("log")).URL)
+	}
 	for _, name := range organisations {
-		c.members[name], c.signers[name] = w.withToken(w.member("log", name)), testkit.Signer(name)
+		c.members[name], c.signers[name] = members.withToken(w.member("log", name)), testkit.Signer(name)
 	}
 	c.world = w.withToken(w.rlog(0, "member", "add", "--log", "log", "--auditor", "auditor").only())
 	c.rlog(0, "trust", "--out", "trust")
@@ -69,8 +75,10 @@ func (c *consortium) findings(code int, args []string, want ...string) *audit.Re
 	return &report
 }
 
-func TestAnHonestLogShowsNoFinding(t *testing.T) {
-	c := newConsortium(t)
+func TestAnHonestLogShowsNoFinding(t *testing.T) { onBoth(t, testAnHonestLogShowsNoFinding) }
+
+func testAnHonestLogShowsNoFinding(t *testing.T, w *world) {
+	c := w.newConsortium()
 	secondChain := testkit.Signer("agency")
 	var agency [][]byte
 	for i := range 150 {
@@ -109,7 +117,11 @@ func TestAnHonestLogShowsNoFinding(t *testing.T) {
 }
 
 func TestTheAuditFindsWhatWasDoneToReceipts(t *testing.T) {
-	c := newConsortium(t)
+	onBoth(t, testTheAuditFindsWhatWasDoneToReceipts)
+}
+
+func testTheAuditFindsWhatWasDoneToReceipts(t *testing.T, w *world) {
+	c := w.newConsortium()
 	agency := c.add("agency", testkit.Bookings(c.signers["agency"], "A", 5))
 	airline := c.add("airline", testkit.Bookings(c.signers["airline"], "A", 3))
 	only := func(member string, chain ...[]byte) []string {

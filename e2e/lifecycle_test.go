@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"database/sql"
 	"fmt"
 	"io"
 	"io/fs"
@@ -20,10 +21,16 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/keyring"
 	"rlog/internal/testkit/rig"
+	"rlog/internal/testkit/services"
+	"rlog/storage/cluster"
 )
 
 func TestKeysAndTokensChangeOnARunningLog(t *testing.T) {
-	c := newConsortium(t)
+	onBoth(t, testKeysAndTokensChangeOnARunningLog)
+}
+
+func testKeysAndTokensChangeOnARunningLog(t *testing.T, w *world) {
+	c := w.newConsortium()
 	operator := c.withToken(c.rlog(0, "member", "add", "--log", "log", "--operator", "ops").only())
 	agency := c.members["agency"]
 	c.file("old.jsonl", c.add("agency", testkit.Bookings(c.signers["agency"], "A", 2))...)
@@ -202,6 +209,15 @@ func (w *world) filesWith(dir, text string) (found []string) {
 	return found
 }
 
+// rowsWith lists the keys of a cluster's private rows that hold text.
+func rowsWith(t *testing.T, settings *cluster.Settings, text string) []string {
+	db := services.Database(settings)
+	defer db.Close()
+	var keys sql.NullString
+	testkit.NoError(t, db.QueryRow("SELECT GROUP_CONCAT(HEX(k) SEPARATOR ' ') FROM rlog_private WHERE INSTR(v, ?)", text).Scan(&keys))
+	return strings.Fields(keys.String)
+}
+
 func unpackTable(t *testing.T, file []byte) (values []byte) {
 	var object objstorage.MemObj
 	testkit.NoError(t, object.Write(file))
@@ -218,8 +234,10 @@ func unpackTable(t *testing.T, file []byte) (values []byte) {
 	return values
 }
 
-func TestErasure(t *testing.T) {
-	c := newConsortium(t)
+func TestErasure(t *testing.T) { onBoth(t, testErasure) }
+
+func testErasure(t *testing.T, w *world) {
+	c := w.newConsortium()
 	agency := c.members["agency"]
 	var calls []byte
 	for i := range 5 {
@@ -232,7 +250,11 @@ func TestErasure(t *testing.T) {
 	owner, audit := c.withEnv("RLOG_LOG=log"), []string{"--member", "agency"}
 	expect := func(dir, text string, present bool) {
 		t.Helper()
-		if found := c.filesWith(dir, text); (len(found) > 0) != present {
+		found := c.filesWith(dir, text)
+		if dir == "log" && w.cluster != nil {
+			found = rowsWith(t, w.cluster, text)
+		}
+		if (len(found) > 0) != present {
 			t.Fatalf("%s is in %q", text, found)
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"rlog/client"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
+	"rlog/internal/testkit/services"
 )
 
 func TestDemoAndTheCommandsItSuggests(t *testing.T) {
@@ -35,11 +36,12 @@ func TestDemoAndTheCommandsItSuggests(t *testing.T) {
 	w.rlog(2, "demo", "--dir", "a demo").says("is not empty")
 }
 
-func TestCurlGetsAnIndexAndAProof(t *testing.T) {
+func TestCurlGetsAnIndexAndAProof(t *testing.T) { onBoth(t, testCurlGetsAnIndexAndAProof) }
+
+func testCurlGetsAnIndexAndAProof(t *testing.T, w *world) {
 	if _, err := exec.LookPath("curl"); err != nil {
 		testkit.Missing(t, "curl")
 	}
-	w := newWorld(t)
 	w.initLog("log", w.witnesses(2)...)
 	w.write("header", []byte("Authorization: Bearer "+w.member("log", "acme")))
 	server := w.serve("rlog", "--log", "log")
@@ -135,7 +137,10 @@ func TestContentStaysPrivate(t *testing.T) {
 }
 
 func TestSendingAgainGivesTheSameIndexes(t *testing.T) {
-	w := newWorld(t)
+	onBoth(t, testSendingAgainGivesTheSameIndexes)
+}
+
+func testSendingAgainGivesTheSameIndexes(t *testing.T, w *world) {
 	w.initLog("log", w.witnesses(2)...)
 	member := w.withToken(w.member("log", "acme"))
 	server := w.serve("rlog", "--log", "log")
@@ -146,7 +151,13 @@ func TestSendingAgainGivesTheSameIndexes(t *testing.T) {
 	// The server dies in the middle of a write, and the client carries on when it is back.
 	adding := member.command("rlog", "add", "--keep", "--log", server.URL, "receipts.jsonl")
 	testkit.NoError(t, adding.Start())
-	for deadline := time.Now().Add(rig.Patience); !w.exists("log/tree/tile/entries/003") && time.Now().Before(deadline); {
+	writing := func() bool { return w.exists("log/tree/tile/entries/003") }
+	if w.cluster != nil {
+		db := services.Database(w.cluster)
+		defer db.Close()
+		writing = func() (begun bool) { return db.QueryRow("SELECT next > 4 FROM SeqCoord").Scan(&begun) == nil && begun }
+	}
+	for deadline := time.Now().Add(rig.Patience); !writing() && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Microsecond)
 	}
 	server.Kill()
@@ -192,8 +203,9 @@ func TestADirectoryNeedsNoServerOrToken(t *testing.T) {
 	}
 }
 
-func TestBadInputIsNamedAndLosesNothing(t *testing.T) {
-	w := newWorld(t)
+func TestBadInputIsNamedAndLosesNothing(t *testing.T) { onBoth(t, testBadInputIsNamedAndLosesNothing) }
+
+func testBadInputIsNamedAndLosesNothing(t *testing.T, w *world) {
 	w.initLog("log")
 	w.member("log", "acme")
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 5)

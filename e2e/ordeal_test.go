@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,8 @@ type ordeal struct {
 	transport *http.Transport
 	logDir    string
 	log       *node
+	// peers are a cluster's other front ends.
+	peers     []*node
 	witnesses []*node
 	// spare is the last witness, which the load adds to the policy and removes.
 	spare api.NewWitness
@@ -46,7 +49,7 @@ func (w *world) newOrdeal(seed uint64, logHome, witnessHome string) *ordeal {
 	ctx := w.t.Context()
 	o := &ordeal{world: w, random: rand.New(rand.NewPCG(seed, 0)), transport: client.NewTransport(), logDir: filepath.Join(logHome, "log")}
 	w.t.Cleanup(o.transport.CloseIdleConnections)
-	vkey := testkit.Must(log.Create(ctx, o.logDir, "log.example"))
+	vkey := testkit.Must(log.Spec{Cluster: w.cluster}.Create(ctx, o.logDir, "log.example"))
 	o.Ledger, o.log = ledger.New(vkey), &node{program: "rlog", args: []string{"--log", o.logDir}}
 	owner := testkit.Must(log.Dial(ctx, o.logDir, log.Options{}))
 	testkit.NoError(w.t, errors.Join(o.Enrol(ctx, owner.Log), owner.Close()))
@@ -94,10 +97,10 @@ type load struct {
 // stepsPerWorker bounds a load that nothing ends.
 const stepsPerWorker = 500
 
-// startLoad sends leaves, whole receipts and administrative acts at once. Each worker ends at its first error.
-func (o *ordeal) startLoad() *load {
+// steps returns a step for each worker of a load: they send leaves, whole receipts and administrative acts.
+func (o *ordeal) steps() []func(*rand.Rand) error {
 	ctx := o.t.Context()
-	steps := []func(*rand.Rand) error{
+	return []func(*rand.Rand) error{
 		func(r *rand.Rand) error {
 			if r.IntN(20) == 0 { // A batch that fills a tile.
 				return o.Add(ctx, 260, client.AddOptions{})
@@ -126,6 +129,11 @@ func (o *ordeal) startLoad() *load {
 			return o.AddMember(ctx)
 		},
 	}
+}
+
+// startLoad starts the workers. Each ends at its first error.
+func (o *ordeal) startLoad() *load {
+	steps := o.steps()
 	l := &load{outcomes: make(chan error, len(steps)*stepsPerWorker)}
 	for _, step := range steps {
 		random := rand.New(rand.NewPCG(o.random.Uint64(), 0))
@@ -183,8 +191,9 @@ func (o *ordeal) must(when string, err error) {
 		return
 	}
 	var said string
-	for _, n := range append([]*node{o.log}, o.witnesses...) {
-		said += fmt.Sprintf("\n%s %v:\n%.3000s", n.program, n.args, n.server.Load().Output())
+	for _, n := range slices.Concat([]*node{o.log}, o.peers, o.witnesses) {
+		output := n.server.Load().Output()
+		said += fmt.Sprintf("\n%s %v:\n%s", n.program, n.args, output[max(0, len(output)-3000):])
 	}
 	o.t.Fatalf("%s: %v%s", when, err, said)
 }

@@ -18,6 +18,8 @@ import (
 
 	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/services"
+	"rlog/storage/cluster"
 )
 
 var binDir string
@@ -25,6 +27,7 @@ var binDir string
 func TestMain(m *testing.M) {
 	binDir = testkit.Must(os.MkdirTemp("", "rlog-e2e"))
 	defer os.RemoveAll(binDir)
+	defer services.StopShared()
 	m.Run()
 }
 
@@ -53,6 +56,8 @@ type world struct {
 	dir   string
 	env   []string
 	stdin []byte
+	// cluster, if set, is where initLog puts a log.
+	cluster *cluster.Settings
 }
 
 // newWorld makes the test parallel.
@@ -60,6 +65,33 @@ func newWorld(t *testing.T) *world {
 	t.Parallel()
 	testkit.NoError(t, build())
 	return &world{t: t, dir: t.TempDir(), env: []string{"RLOG_LOG=", "RLOG_TOKEN=", "GORACE=halt_on_error=1 atexit_sleep_ms=0"}}
+}
+
+// onBoth runs a test on an embedded log, and on a cluster.
+func onBoth(t *testing.T, test func(*testing.T, *world)) {
+	t.Parallel()
+	t.Run("embedded", func(t *testing.T) { test(t, newWorld(t)) })
+	t.Run("cluster", func(t *testing.T) { test(t, newClusterWorld(t)) })
+}
+
+func newClusterWorld(t *testing.T) *world {
+	services.Need(t)
+	w := newWorld(t)
+	w.cluster = services.Settings(t)
+	return w
+}
+
+// settingsFile writes a cluster's settings, and returns the file's name.
+func (w *world) settingsFile(settings *cluster.Settings) string {
+	return w.write("cluster.json", testkit.Must(json.Marshal(settings)))
+}
+
+// anotherFrontEnd copies the directory of one front end for another, and returns the copy's name.
+func (w *world) anotherFrontEnd(dir string) string {
+	for _, name := range []string{"log.json", "log.key", "admin.key", "cluster.json"} {
+		w.write(filepath.Join(dir+"2", name), w.read(filepath.Join(dir, name)))
+	}
+	return dir + "2"
 }
 
 // withEnv returns the same world with one more NAME=VALUE.
@@ -214,7 +246,11 @@ func (w *world) witnesses(count int) []*witnessProcess {
 // initLog makes a log in dir with the origin dir.example, and returns its vkey.
 func (w *world) initLog(dir string, witnesses ...*witnessProcess) string {
 	w.t.Helper()
-	vkey := w.rlog(0, "init", "--log", dir, "--origin", dir+".example").only()
+	args := []string{"init", "--log", dir, "--origin", dir + ".example"}
+	if w.cluster != nil {
+		args = append(args, "--cluster", w.settingsFile(w.cluster))
+	}
+	vkey := w.rlog(0, args...).only()
 	for _, witness := range witnesses {
 		w.run(0, "rlog-witness", "add-log", "--dir", witness.dir, vkey)
 		w.rlog(0, "witness", "add", "--log", dir, witness.vkey, witness.URL)

@@ -132,6 +132,9 @@ func (r *Report) stateRemains(options Options) {
 	if !options.Kept && slices.ContainsFunc(r.Receipts, func(m Match) bool { return m.Kept }) {
 		r.Remains = append(r.Remains, "the log's copies of the receipts; --kept erases those")
 	}
+	if r.Kept > 0 {
+		r.Remains = append(r.Remains, "if the log is a cluster, what MySQL's files and binary logs still hold of the deleted rows")
+	}
 	r.Remains = append(r.Remains, "whatever is in backups, exports, proofs and disclosures made before")
 }
 

@@ -108,13 +108,29 @@ func (l *Log) fieldKeys(member string, signed receipts.Object) []storage.FieldKe
 	return keys
 }
 
+// staleTries is how often a submission is checked anew, because other front ends have changed the
+// records, before it holds them up.
+const staleTries = 3
+
 // admit logs the entries that are under the caller's keys, and fills in the results.
 func (l *Log) admit(ctx context.Context, c caller, s submission) error {
 	if err := l.awaitWritable(ctx); err != nil {
 		return err
 	}
-	l.admission.RLock()
-	defer l.admission.RUnlock()
+	for range staleTries {
+		l.admission.RLock()
+		err := l.admitTo(ctx, l.store, c, s)
+		if l.admission.RUnlock(); !errors.Is(err, storage.ErrStale) {
+			return err
+		} else if err := l.store.KeepUp(ctx); err != nil {
+			return err
+		}
+	}
+	return l.inTurn(ctx, func(turn *storage.Turn) error { return l.admitTo(ctx, turn, c, s) })
+}
+
+// admitTo is admit for a caller that holds admission.
+func (l *Log) admitTo(ctx context.Context, to appender, c caller, s submission) error {
 	roster, admitted := l.roster.Load(), make([]storage.Entry, 0, len(s.entries))
 	for i, entry := range s.entries {
 		if result := &s.results[i]; result.Error == nil {
@@ -126,7 +142,7 @@ func (l *Log) admit(ctx context.Context, c caller, s submission) error {
 			}
 		}
 	}
-	placed, err := l.append(ctx, admitted)
+	placed, err := l.append(ctx, to, admitted)
 	if err != nil {
 		return err
 	}

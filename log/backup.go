@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"rlog/api"
@@ -49,7 +49,7 @@ func (l *Log) unmark() error {
 }
 
 // backup copies the log, as it is at one instant, into a new directory. Writes pause only to fix
-// that instant. The index is left out, and is rebuilt when the copy is opened.
+// that instant. The copy is an embedded log, whose index is rebuilt when it is opened.
 func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err error) {
 	own, err := filepath.Abs(l.dir)
 	if err != nil {
@@ -65,20 +65,25 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 	defer l.erasing.Unlock()
 	var size uint64
 	var signed *proofs.Checkpoint
-	atOneInstant := func(yield func(storage.Pair, error) bool) {
-		l.admission.Lock()
-		resume := sync.OnceFunc(func() {
-			size, signed = l.store.Size(), l.heads.signed.Load()
-			l.admission.Unlock()
-		})
-		defer resume()
-		for pair, err := range l.store.Private() {
-			if resume(); !yield(pair, cmp.Or(err, ctx.Err())) {
-				return
-			}
+	next, stop := iter.Pull2(l.store.Private())
+	defer stop()
+	var pair storage.Pair
+	var more bool
+	if err := l.inTurn(ctx, func(*storage.Turn) (err error) {
+		pair, err, more = next() // The first pair fixes the instant.
+		size, signed = l.store.Size(), l.heads.signed.Load()
+		return err
+	}); err != nil {
+		return tree, err
+	}
+	pairs := func(yield func(storage.Pair, error) bool) {
+		for err := error(nil); more && yield(pair, cmp.Or(err, ctx.Err())); {
+			pair, err, more = next()
 		}
 	}
-	if err := local.PlantPrivate(dir, atOneInstant, l.options.Logger); err != nil {
+	if err := local.PlantPrivate(dir, pairs, l.options.Logger); err != nil {
+		return tree, err
+	} else if err := l.store.AwaitTiles(ctx, size); err != nil {
 		return tree, err
 	}
 	if tree, err = l.prover.Tree(ctx, size); err != nil {
@@ -94,24 +99,10 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 	if err := local.Plant(ctx, dir, reader, 0, tree, []byte(signed.Note)); err != nil {
 		return tree, err
 	}
-	return tree, l.copyOwnFiles(dir, tree)
-}
-
-func (l *Log) copyOwnFiles(dir string, tree proofs.Tree) error {
-	write := durable.Under(dir, durable.PrivateFile, durable.PrivateDir)
-	mark, err := proofs.MarshalIndented(backupMark{backupFormat, time.Now().UTC().Truncate(time.Second), tree})
-	if err == nil {
-		err = write(backupFile, mark)
+	if err := writeJSON(filepath.Join(dir, backupFile), backupMark{backupFormat, time.Now().UTC().Truncate(time.Second), tree}); err != nil {
+		return tree, err
 	}
-	// The configuration comes last, so that a backup that was cut short is no log.
-	for _, name := range []string{logKeyFile, adminKeyFile, budgetsFile, configFile} {
-		content, readErr := os.ReadFile(filepath.Join(l.dir, name))
-		if optional := name == budgetsFile || (name == logKeyFile && l.config.SSHAgent != ""); optional && errors.Is(readErr, fs.ErrNotExist) {
-			continue
-		}
-		if err = cmp.Or(err, readErr); err == nil {
-			err = write(name, content)
-		}
-	}
-	return err
+	embedded := *l.config
+	embedded.Cluster = false
+	return tree, l.copyIdentity(dir, &embedded)
 }

@@ -1,20 +1,17 @@
 package log
 
 import (
-	"errors"
+	"bytes"
+	"context"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
-	"rlog/internal/durable"
 	"rlog/proofs"
+	"rlog/storage"
 )
 
 const (
-	budgetsFile   = "budgets.json"
 	budgetsFormat = "rlog/budgets/v1"
 
 	day = 24 * time.Hour
@@ -22,20 +19,18 @@ const (
 	maxPerDay = uint64(day / time.Millisecond)
 	// burst lets a log that was idle start up and log something at once.
 	burst = 4
-	// saveEvery bounds both the cost of storing what is spent, and what a crash forgets of it.
-	saveEvery = time.Second
 )
 
-// budgets limits how often witnesses are asked. What is spent is stored too, since each command on
-// a directory opens the log anew. It is safe for concurrent use once loaded.
+// budgets limits how often witnesses are asked. What is spent is stored too, since front ends share
+// it, and each command on a directory opens the log anew. It is safe for concurrent use.
 type budgets struct {
-	path string
-	load func() error
+	store *storage.Store
+	// changing comes before mu, which is not held while the storage is waited for.
+	changing sync.Mutex
 
-	mu      sync.Mutex
-	stored  storedBudgets
-	saved   time.Time
-	unsaved bool
+	mu        sync.Mutex
+	text      []byte // as last read or written
+	witnesses map[proofs.VKey]*budget
 }
 
 type storedBudgets struct {
@@ -50,109 +45,117 @@ type budget struct {
 	Full time.Time `json:"full,omitzero"`
 }
 
-func newBudgets(dir string) *budgets {
-	b := &budgets{path: filepath.Join(dir, budgetsFile), stored: storedBudgets{budgetsFormat, map[proofs.VKey]*budget{}}}
-	b.load = sync.OnceValue(func() error {
-		if err := b.read(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s: %w; remove it, and set the budgets again with rlog witness budget", b.path, err)
-		}
-		return nil
-	})
-	return b
+func (b *budgets) load() error {
+	text, err := b.store.Budgets()
+	if err == nil {
+		_, err = b.learn(text)
+	}
+	return err
 }
 
-func (b *budgets) read() error {
-	text, err := os.ReadFile(b.path)
-	if err != nil {
-		return err
+func parseBudgets(text []byte) (map[proofs.VKey]*budget, error) {
+	stored := storedBudgets{Witnesses: map[proofs.VKey]*budget{}}
+	if text == nil {
+		return stored.Witnesses, nil
+	} else if err := proofs.UnmarshalFormat(text, budgetsFormat, &stored); err != nil {
+		return nil, fmt.Errorf("the witnesses' budgets: %w", err)
 	}
-	var stored storedBudgets
-	if err := proofs.UnmarshalFormat(text, budgetsFormat, &stored); err != nil {
-		return err
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	for witness, budget := range stored.Witnesses {
 		if budget == nil || budget.PerDay == 0 || budget.PerDay > maxPerDay {
-			return fmt.Errorf("the budget of %q is not from 1 to %d requests a day", witness.Name(), maxPerDay)
+			return nil, fmt.Errorf("the budget of %q is not from 1 to %d requests a day", witness.Name(), maxPerDay)
 		}
-		b.stored.Witnesses[witness] = budget
 	}
-	return nil
+	return stored.Witnesses, nil
+}
+
+// learn takes in the budgets as they are stored, and reports whether they have changed.
+func (b *budgets) learn(text []byte) (changed bool, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if bytes.Equal(text, b.text) {
+		return false, nil
+	}
+	witnesses, err := parseBudgets(text)
+	if err == nil {
+		b.text, b.witnesses = text, witnesses
+	}
+	return err == nil, err
+}
+
+func (b *budgets) change(ctx context.Context, durability storage.Durability, edit func(map[proofs.VKey]*budget)) error {
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	var text []byte
+	err := b.store.ChangeBudgets(ctx, durability, func(old []byte) ([]byte, error) {
+		witnesses, err := parseBudgets(old)
+		if err == nil {
+			edit(witnesses)
+			text, err = proofs.MarshalIndented(storedBudgets{budgetsFormat, witnesses})
+		}
+		return text, err
+	})
+	if err == nil {
+		_, err = b.learn(text)
+	}
+	return err
 }
 
 // set gives a witness a budget, durably, or lifts it if perDay is 0.
-func (b *budgets) set(witness proofs.VKey, perDay uint64) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if old := b.stored.Witnesses[witness]; perDay == 0 {
-		delete(b.stored.Witnesses, witness)
-	} else if old == nil || old.PerDay != perDay {
-		b.stored.Witnesses[witness] = &budget{PerDay: perDay}
+func (b *budgets) set(ctx context.Context, witness proofs.VKey, perDay uint64) error {
+	return b.change(ctx, storage.Synced, func(witnesses map[proofs.VKey]*budget) {
+		if old := witnesses[witness]; perDay == 0 {
+			delete(witnesses, witness)
+		} else if old == nil || old.PerDay != perDay {
+			witnesses[witness] = &budget{PerDay: perDay}
+		}
+	})
+}
+
+// spend counts one request.
+func (b *budgets) spend(ctx context.Context, witness proofs.VKey) error {
+	if b.perDay(witness) == 0 {
+		return nil
 	}
-	return b.save()
+	return b.change(ctx, storage.Lazy, func(witnesses map[proofs.VKey]*budget) {
+		if budget := witnesses[witness]; budget != nil {
+			budget.settle(time.Now())
+			budget.Full = budget.Full.Add(budget.interval())
+		}
+	})
 }
 
 // perDay returns 0 for a witness without a budget.
 func (b *budgets) perDay(witness proofs.VKey) uint64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if budget := b.stored.Witnesses[witness]; budget != nil {
+	if budget := b.witnesses[witness]; budget != nil {
 		return budget.PerDay
 	}
 	return 0
 }
 
-func (b *budget) interval() time.Duration { return day / time.Duration(b.PerDay) }
-
 // wait returns how long it is until the witness may be asked.
 func (b *budgets) wait(witness proofs.VKey, now time.Time) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	budget := b.stored.Witnesses[witness]
-	if budget == nil || !budget.Full.After(now) {
+	budget := b.witnesses[witness]
+	if budget == nil {
 		return 0
 	}
-	size := time.Duration(min(burst, budget.PerDay))
-	// A correction overdraws by one request. Any more means that the clock was set back.
-	if latest := now.Add((size + 1) * budget.interval()); budget.Full.After(latest) {
-		budget.Full = latest
-	}
-	return max(0, budget.Full.Sub(now)-(size-1)*budget.interval())
+	budget.settle(now)
+	return max(0, budget.Full.Sub(now)-(budget.size()-1)*budget.interval())
 }
 
-// spend counts one request.
-func (b *budgets) spend(witness proofs.VKey, now time.Time) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	budget := b.stored.Witnesses[witness]
-	if budget == nil {
-		return nil
-	}
-	if budget.Full.Before(now) {
-		budget.Full = now
-	}
-	budget.Full, b.unsaved = budget.Full.Add(budget.interval()), true
-	if time.Since(b.saved) < saveEvery {
-		return nil
-	}
-	return b.save()
-}
+func (b *budget) interval() time.Duration { return day / time.Duration(b.PerDay) }
 
-func (b *budgets) flush() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.unsaved {
-		return nil
-	}
-	return b.save()
-}
+func (b *budget) size() time.Duration { return time.Duration(min(burst, b.PerDay)) }
 
-func (b *budgets) save() error {
-	text, err := proofs.MarshalIndented(b.stored)
-	if err == nil {
-		err = durable.Replace(b.path, text, durable.PrivateFile)
+// settle brings Full within what it can be now. A correction overdraws by one request, and any more
+// means that the clock was set back.
+func (b *budget) settle(now time.Time) {
+	if latest := now.Add((b.size() + 1) * b.interval()); b.Full.After(latest) {
+		b.Full = latest
+	} else if b.Full.Before(now) {
+		b.Full = now
 	}
-	b.saved, b.unsaved = time.Now(), err != nil
-	return err
 }

@@ -3,6 +3,7 @@ package log
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -22,7 +23,7 @@ const (
 // checkStore checks the index and the kept receipts against the signed tree.
 func (l *Log) checkStore(ctx context.Context) (*api.StoreCheck, error) {
 	check := &api.StoreCheck{}
-	if damage := context.Cause(l.stopped); damage != nil {
+	if damage := context.Cause(l.stopped); damage != nil && !errors.Is(damage, errMoved) {
 		// The index may be behind for that very reason, so there is no more to learn from it.
 		check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, CodeCannotStart, "the log cannot start: %v", damage))
 		return check, nil
@@ -51,9 +52,13 @@ func (l *Log) checkIndex(ctx context.Context, check *api.StoreCheck) error {
 		if err != nil {
 			return err
 		}
+		positions, err := l.store.Positions(hashes)
+		if err != nil {
+			return err
+		}
 		for i, hash := range hashes {
 			index := tile*tiles.Width + uint64(i)
-			if good, err := l.isIndexed(ctx, reader, hash, index); err != nil {
+			if good, err := isIndexed(ctx, reader, positions, hash, index); err != nil {
 				return err
 			} else if n := len(bad) - 1; !good && n >= 0 && bad[n][1] == index-1 {
 				bad[n][1] = index
@@ -65,16 +70,16 @@ func (l *Log) checkIndex(ctx context.Context, check *api.StoreCheck) error {
 	}
 	for _, span := range bad {
 		check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, CodeBadIndex, "entries %d to %d: the index does not lead to them", span[0], span[1]).
-			WithHint("stop the log and remove its directory named index, which is then rebuilt"))
+			WithHint("stop the log and remove its directory named index, or empty a cluster's table rlog_index; it is then rebuilt"))
 	}
 	return ctx.Err()
 }
 
 // isIndexed reports whether the index leads to the entry, or to an earlier copy of it.
-func (l *Log) isIndexed(ctx context.Context, reader *tiles.Reader, hash proofs.Hash, index uint64) (bool, error) {
-	first, found, err := l.store.Position(hash)
-	if err != nil || !found || first >= index {
-		return found && first == index, err
+func isIndexed(ctx context.Context, reader *tiles.Reader, positions map[proofs.Hash]uint64, hash proofs.Hash, index uint64) (bool, error) {
+	first, found := positions[hash]
+	if !found || first >= index {
+		return found && first == index, nil
 	}
 	hashes, err := reader.Hashes(ctx, first/tiles.Width)
 	return hashes != nil && hashes[first%tiles.Width] == hash, err

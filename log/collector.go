@@ -2,6 +2,7 @@ package log
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,20 +34,30 @@ type collector struct {
 	nudge   chan struct{}
 	waiting atomic.Int64
 
+	// filing is held while a head is filed, and by whoever may change the policy. It comes before mu.
+	filing sync.Mutex
+
 	mu        sync.Mutex
 	changed   chan struct{} // closed and replaced whenever something below changes
 	round     *round
 	witnesses map[proofs.VKey]*witnessState
 	guard     guard
+	// others is the first checkpoint that another front end has signed and no head covers yet.
+	others struct {
+		size uint64
+		seen time.Time
+	}
 }
 
 type round struct {
 	checkpoint   proofs.Checkpoint
 	policy       *proofs.Policy
 	started      time.Time
-	cosignatures map[string]client.Cosignature // by label
+	cosignatures map[string]client.Cosignature // by label; filing guards it
 	untried      int                           // witnesses that have neither answered nor failed
 	witnessed    bool
+	// adopted says that the head is another front end's. spoilt says that no head will come of the round.
+	adopted, spoilt bool
 }
 
 // The least time from one round to the next: with someone waiting for it, with nobody waiting, and
@@ -57,13 +68,13 @@ const (
 	stalledGap = time.Second
 )
 
+// takeOver is how long a round is left to the front end that signed its checkpoint.
+const takeOver = 2 * time.Second
+
 func newCollector(l *Log, signed proofs.Checkpoint, newest *storage.StoredHead) *collector {
-	c := &collector{log: l, budgets: newBudgets(l.dir), nudge: make(chan struct{}, 1), changed: make(chan struct{}), witnesses: map[proofs.VKey]*witnessState{}}
+	c := &collector{log: l, budgets: &budgets{store: l.store}, nudge: make(chan struct{}, 1), changed: make(chan struct{}), witnesses: map[proofs.VKey]*witnessState{}}
 	c.signed.Store(&signed)
 	c.newest.Store(newest)
-	for _, waiting := range l.records.all[l.records.logged:] {
-		c.guard.policyChanged = c.guard.policyChanged || waiting.Act == proofs.ActSetPolicy
-	}
 	return c
 }
 
@@ -89,11 +100,10 @@ func (c *collector) close() {
 	defer cancel()
 	c.hurry(ctx, func() bool {
 		r := c.round
-		return r != nil && (r.checkpoint.Size == c.log.store.Size() || c.untilAffordable(r.policy) > closeGrace) && !c.awaitsHealthyWitness()
+		return r != nil && (r.checkpoint.Size == c.log.store.Tiled() || c.untilAffordable(r.policy) > closeGrace) && !c.awaitsHealthyWitness()
 	})
 	c.cancel()
 	c.running.Wait()
-	c.warnOfBudgets(c.budgets.flush())
 }
 
 // grew says that the tree may have grown.
@@ -138,10 +148,6 @@ func (c *collector) hurry(ctx context.Context, done func() bool) bool {
 }
 
 func (c *collector) run(ctx context.Context) {
-	if err := c.budgets.load(); err != nil {
-		c.log.stop(err)
-		return
-	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -149,8 +155,14 @@ func (c *collector) run(ctx context.Context) {
 		wait, changed := c.untilNextRound(), c.changed
 		c.mu.Unlock()
 		if wait <= 0 {
-			if err := c.startRound(ctx); err != nil && ctx.Err() == nil {
-				c.log.stop(err)
+			err := c.startRound(ctx)
+			if err == nil || ctx.Err() != nil {
+				continue
+			}
+			c.log.stopUnlessItPasses(err)
+			select {
+			case <-time.After(relaxedGap):
+			case <-ctx.Done():
 			}
 			continue
 		}
@@ -171,9 +183,11 @@ func (c *collector) untilNextRound() time.Duration {
 	}
 	gap := c.log.options.Refresh
 	switch {
+	case r.spoilt && !r.witnessed:
+		gap = relaxedGap
 	case !r.witnessed && r.untried > 0: // Moving on now could outrun a slow witness that the quorum needs.
 		return witnessTimeout
-	case c.log.store.Size() == r.checkpoint.Size:
+	case c.log.store.Tiled() == r.checkpoint.Size:
 	case !r.witnessed:
 		gap = stalledGap
 	case c.waiting.Load() > 0:
@@ -181,7 +195,42 @@ func (c *collector) untilNextRound() time.Duration {
 	default:
 		gap = relaxedGap
 	}
-	return max(gap-time.Since(r.started), c.untilAffordable(r.policy))
+	return max(gap-time.Since(r.started), c.untilAffordable(r.policy), c.untilTakeOver(r.policy))
+}
+
+// leaveToOthers notes that another front end has signed a checkpoint, and so is asking the witnesses.
+// The caller holds mu.
+func (c *collector) leaveToOthers(size uint64) {
+	if !c.awaitsOthers() {
+		c.others.size, c.others.seen = size, time.Now()
+	}
+}
+
+func (c *collector) awaitsOthers() bool {
+	newest := c.newest.Load()
+	return c.others.size > 0 && (newest == nil || newest.Size < c.others.size)
+}
+
+// untilTakeOver returns how much longer another front end's round may take. The guard needs answers of its own.
+func (c *collector) untilTakeOver(policy *proofs.Policy) time.Duration {
+	if !c.awaitsOthers() || !c.guard.passed || !policy.NeedsWitnesses() {
+		return 0
+	}
+	return takeOver - time.Since(c.others.seen)
+}
+
+// adopt takes another front end's head for the outcome of a round. The caller holds mu.
+func (c *collector) adopt(head proofs.Head) {
+	if c.round == nil || !c.guard.passed || head.Size < c.round.checkpoint.Size || head.PastPolicy {
+		return
+	}
+	c.round = &round{checkpoint: head.Checkpoint, policy: c.round.policy, started: time.Now(), witnessed: true, adopted: true}
+	for _, witness := range c.round.policy.Witnesses() {
+		if slices.ContainsFunc(head.Cosignatures, func(cosignature proofs.Cosignature) bool { return cosignature.Label == witness.Label }) {
+			state := c.witnesses[witness.VKey]
+			state.cosigned, state.problem = c.round, nil
+		}
+	}
 }
 
 // untilAffordable returns how long it is until the budgets let a quorum of the witnesses that work
@@ -203,7 +252,7 @@ func (c *collector) untilAffordable(policy *proofs.Policy) time.Duration {
 
 // signTree signs the tree as it stands, durably, if it has grown. Only one goroutine at a time may.
 func (c *collector) signTree(ctx context.Context) error {
-	if size := c.log.store.Size(); size > c.signed.Load().Size {
+	if size := c.log.store.Tiled(); size > c.signed.Load().Size {
 		tree, err := c.log.prover.Tree(ctx, size)
 		if err != nil {
 			return err
@@ -212,16 +261,24 @@ func (c *collector) signTree(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := c.log.store.WriteCheckpoint(ctx, checkpoint); err != nil {
+		if err := c.log.store.WriteCheckpoint(ctx, checkpoint); passes(err) {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("%w: %w", storage.ErrWriteFailed, err)
 		}
-		c.signed.Store(&checkpoint)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if size > c.signed.Load().Size {
+			c.signed.Store(&checkpoint)
+		}
 	}
 	return nil
 }
 
 func (c *collector) startRound(ctx context.Context) error {
-	if err := c.signTree(ctx); err != nil {
+	if err := c.signTree(ctx); errors.Is(err, storage.ErrStale) {
+		return c.log.store.KeepUp(ctx)
+	} else if err != nil {
 		return err
 	}
 	c.mu.Lock()
@@ -237,8 +294,9 @@ func (c *collector) startRound(ctx context.Context) error {
 	return nil
 }
 
-// changePolicy runs store, which puts a new policy in force, at a moment when no head is being filed.
-func (c *collector) changePolicy(store func(last *storage.StoredHead) error) error {
+// changePolicy runs store, which puts a new policy in force, and drops the round under the old
+// one. The caller holds filing. unlogged says that the policy's record is not yet in the tree.
+func (c *collector) changePolicy(unlogged bool, store func(last *storage.StoredHead) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last, err := c.log.store.LastHead()
@@ -250,13 +308,13 @@ func (c *collector) changePolicy(store func(last *storage.StoredHead) error) err
 	}
 	newest, err := c.log.store.NewestHead()
 	c.newest.Store(newest)
-	c.round, c.guard.policyChanged = nil, true
+	c.round, c.guard.policyChanged = nil, c.guard.policyChanged || unlogged
 	c.broadcast()
 	return err
 }
 
-// fileHead stores the round's checkpoint if its cosignatures meet the policy. The caller holds mu.
-func (c *collector) fileHead(r *round) error {
+// head returns the round's checkpoint with its cosignatures, or nil if they do not meet the policy.
+func (r *round) head() (*proofs.Head, error) {
 	var cosignatures []proofs.Cosignature
 	var note strings.Builder
 	note.WriteString(r.checkpoint.Note)
@@ -267,18 +325,43 @@ func (c *collector) fileHead(r *round) error {
 		}
 	}
 	if !r.policy.NeedsWitnesses() || !r.policy.Quorum(func(label string) bool { return r.cosignatures[label].Line != "" }) {
-		return nil
+		return nil, nil
 	}
 	head, err := r.policy.NewHead(proofs.Checkpoint{Origin: r.checkpoint.Origin, Tree: r.checkpoint.Tree, Note: note.String()}, cosignatures)
-	if err != nil {
-		return err
+	return &head, err
+}
+
+// file adds a cosignature to its round, unless that is over, and stores the head that comes of it.
+func (c *collector) file(r *round, witness proofs.VKey, cosignature client.Cosignature) {
+	c.filing.Lock()
+	defer c.filing.Unlock()
+	c.mu.Lock()
+	current := r == c.round
+	if c.mu.Unlock(); !current {
+		return
 	}
-	if err := c.log.store.AddHead(head, c.log.roster.Load().sealed()); err != nil {
-		return fmt.Errorf("%w: %w", storage.ErrWriteFailed, err)
+	// A label is good for one policy only, and the witness may have outlived several.
+	for _, listed := range r.policy.Witnesses() {
+		if listed.VKey == witness {
+			cosignature.Label = listed.Label
+			r.cosignatures[listed.Label] = cosignature
+		}
 	}
-	r.witnessed = true
-	c.newest.Store(&storage.StoredHead{Size: head.Size, ExistedBy: head.ExistedBy, Note: []byte(head.Note)})
-	return nil
+	head, err := r.head()
+	if head == nil {
+		return
+	} else if err == nil {
+		err = c.log.store.AddHead(context.Background(), *head, c.log.roster.Load().sealed())
+	}
+	c.log.stopUnlessItPasses(err)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r.witnessed, r.spoilt = r.witnessed || err == nil, err != nil; err != nil {
+		return
+	}
+	if newest := c.newest.Load(); newest == nil || newest.Size <= head.Size {
+		c.newest.Store(&storage.StoredHead{Size: head.Size, ExistedBy: head.ExistedBy, Note: []byte(head.Note)})
+	}
 }
 
 // head returns the newest checkpoint that meets the policy, or nil.

@@ -15,6 +15,7 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
+	"rlog/storage/cluster"
 	"rlog/storage/local"
 )
 
@@ -23,11 +24,12 @@ const (
 	configFile   = "log.json"
 	logKeyFile   = "log.key"
 	adminKeyFile = "admin.key"
+	clusterFile  = "cluster.json"
 
 	configFormat = "rlog/log/v1"
 )
 
-// config is fixed when the log is made.
+// config is fixed when the log is made, but for where it lives.
 type config struct {
 	Format        string             `json:"format"`
 	VKey          proofs.VKey        `json:"vkey"`
@@ -35,6 +37,21 @@ type config struct {
 	IndexedFields []string           `json:"indexed_fields"`
 	// SSHAgent, if set, is the socket of the agent that holds the log's key.
 	SSHAgent string `json:"ssh_agent,omitzero"`
+	// Cluster says that the directory is a front end's, and that clusterFile says where the log is.
+	Cluster bool `json:"cluster,omitzero"`
+	// MovedTo, if set, is the id of the cluster that has taken over from this directory.
+	MovedTo string `json:"moved_to,omitzero"`
+}
+
+// write comes last when a directory is filled: one without the configuration is no log.
+func (c *config) write(dir string) error { return writeJSON(filepath.Join(dir, configFile), c) }
+
+func writeJSON[T any](path string, value T) error {
+	text, err := proofs.MarshalIndented(value)
+	if err != nil {
+		return err
+	}
+	return durable.Replace(path, text, durable.PrivateFile)
 }
 
 func (c *config) identity() storage.Identity {
@@ -53,6 +70,8 @@ type Spec struct {
 	Indexed []string
 	// SSHAgent is the socket of an agent that holds the log's key, and SSHKey is that key's fingerprint.
 	SSHAgent, SSHKey string
+	// Cluster, if set, puts the log in an empty database and bucket. The directory is then a front end's.
+	Cluster *cluster.Settings
 }
 
 // Create is Spec.Create with no choices.
@@ -75,7 +94,7 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 	if _, err := readConfig(dir); err == nil {
 		return "", fmt.Errorf("%s holds a log already", dir)
 	}
-	c := &config{Format: configFormat, IndexedFields: fields}
+	c := &config{Format: configFormat, IndexedFields: fields, Cluster: s.Cluster != nil}
 	secrets, err := s.newKeys(origin, c)
 	if err != nil {
 		return "", err
@@ -83,32 +102,81 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 	if err := durable.NewDir(dir, durable.PrivateDir); err != nil {
 		return "", err
 	}
+	var shared *cluster.Backend
+	if c.Cluster { // A mistake in the settings must leave the directory empty.
+		if shared, err = cluster.Claim(ctx, s.Cluster, c.VKey, quiet); err != nil {
+			return "", err
+		}
+		defer shared.Close()
+	}
 	for name, content := range secrets {
 		if err := durable.Create(filepath.Join(dir, name), content, durable.PrivateFile); err != nil {
 			return "", err
 		}
 	}
-	if err := createBackend(ctx, dir, c); err != nil {
-		return "", err
-	}
-	// The configuration comes last: a directory without it is no log.
-	text, err := proofs.MarshalIndented(c)
-	if err != nil {
-		return "", err
-	}
-	return c.VKey, durable.Create(filepath.Join(dir, configFile), text, durable.PrivateFile)
-}
-
-func createBackend(ctx context.Context, dir string, c *config) error {
 	keys, err := readKeys(dir, c)
 	if err != nil {
-		return err
+		return "", err
+	} else if c.Cluster {
+		err = errors.Join(writeJSON(filepath.Join(dir, clusterFile), s.Cluster), plantEmpty(ctx, shared, keys, c))
+	} else {
+		err = createLocal(ctx, dir, keys, c)
 	}
-	backend, err := local.Create(ctx, dir, keys.signer, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return "", err
+	}
+	return c.VKey, c.write(dir)
+}
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func createLocal(ctx context.Context, dir string, k keys, c *config) error {
+	backend, err := local.Create(ctx, dir, k.signer, quiet)
 	if err != nil {
 		return err
 	}
 	return errors.Join(storage.Initialise(backend, c.identity()), backend.Close())
+}
+
+func plantEmpty(ctx context.Context, backend *cluster.Backend, k keys, c *config) error {
+	signed, err := proofs.SignCheckpoint(proofs.EmptyTree(), k.signer)
+	if err == nil {
+		err = errors.Join(backend.Plant(ctx, backend, signed, func(uint64) {}), storage.Initialise(backend, c.identity()))
+	}
+	if err != nil {
+		return err
+	}
+	return backend.Launch(ctx)
+}
+
+// openBackend is the one place where a running log asks where it lives.
+func (l *Log) openBackend(ctx context.Context) (storage.Backend, error) {
+	if !l.config.Cluster {
+		return local.Open(ctx, l.dir, l.keys.signer, l.options.Logger)
+	}
+	settings, err := cluster.ReadSettings(filepath.Join(l.dir, clusterFile))
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Open(ctx, settings, l.config.VKey, l.keys.signer, l.options.Logger)
+}
+
+// copyIdentity gives another directory the log's keys, and then the configuration c.
+func (l *Log) copyIdentity(dir string, c *config) error {
+	names := []string{adminKeyFile}
+	if c.SSHAgent == "" {
+		names = append(names, logKeyFile)
+	}
+	for _, name := range names {
+		content, err := os.ReadFile(filepath.Join(l.dir, name))
+		if err == nil {
+			err = durable.Replace(filepath.Join(dir, name), content, durable.PrivateFile)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return c.write(dir)
 }
 
 func readConfig(dir string) (*config, error) {

@@ -33,7 +33,7 @@ func (c *collector) checkGuard() {
 	for _, witness := range r.policy.Witnesses() {
 		state := c.witnesses[witness.VKey]
 		stale, isStale := errors.AsType[*client.SizeError](state.problem)
-		// The tree does not grow while writes are held, so any round's cosignature is on this tree.
+		// Any round's cosignature shows that the witness then held nothing that this tree lacks.
 		cosigned[witness.Label] = state.cosigned != nil
 		if (isStale && stale.Size > r.checkpoint.Size) || errors.Is(state.problem, client.ErrInconsistent) {
 			objects[witness.Label] = true
@@ -66,10 +66,10 @@ func (c *collector) examine(ctx context.Context, remote *client.Witness) {
 		return
 	}
 	shown, err := proofs.OpenCheckpoint(signed, c.log.keys.verifier)
-	if err != nil {
+	if err != nil || c.log.store.KeepUp(ctx) != nil {
 		return
 	}
-	if size := c.log.store.Size(); shown.Size > size {
+	if size := c.log.store.Tiled(); shown.Size > size {
 		c.log.stop(fmt.Errorf("a witness holds this log's own signature on %d entries, but only %d are here: %s", shown.Size, size, restoreAdvice))
 	} else if own, err := c.log.prover.Tree(ctx, shown.Size); err == nil && own != shown.Tree {
 		c.log.stop(fmt.Errorf("a witness holds this log's own signature on other first %d entries than those here: %s", shown.Size, restoreAdvice))

@@ -70,6 +70,12 @@ func (l *Log) handler(owner bool) http.Handler {
 }
 
 func (l *Log) dispatch(r *request, route route) (err error) {
+	// Other front ends may have revoked the token, or logged what is asked for.
+	if route.pattern != healthRoute {
+		if err := l.store.KeepUp(r.Context()); err != nil {
+			return err
+		}
+	}
 	// The records of an old copy could bring a revoked token back.
 	if l.restored.Load() && !l.writable.Load() && !r.caller.owner && route.pattern != healthRoute {
 		return l.whyHeld()
@@ -119,6 +125,8 @@ func (l *Log) fail(r *request, err error) {
 		problem.Code, problem.Detail = refused.code, refused.detail
 	} else if errors.Is(err, context.Canceled) || errors.Is(err, storage.ErrClosed) {
 		problem.Code, problem.Detail = api.CodeUnavailable, "the log is shutting down; send this again later"
+	} else if passes(err) {
+		problem.Code, problem.Detail = api.CodeUnavailable, "the log cannot reach its storage; send this again later"
 	} else if l.options.Logger.Error("cannot answer", "route", r.Pattern, "cause", err); r.caller.isOperator() {
 		problem.Detail = err.Error()
 	}

@@ -19,8 +19,8 @@ import (
 	"rlog/api"
 	"rlog/internal/dirlock"
 	"rlog/proofs"
+	"rlog/receipts"
 	"rlog/storage"
-	"rlog/storage/local"
 	"rlog/tiles"
 )
 
@@ -65,6 +65,8 @@ type Log struct {
 	records   recordChain
 	roster    atomic.Pointer[roster]
 	writable  atomic.Bool
+	// cutOff says that the last look at a shared storage failed.
+	cutOff atomic.Bool
 
 	// stopped ends with the reason why the log must not go on.
 	stopped context.Context
@@ -79,7 +81,7 @@ func Open(ctx context.Context, dir string, options Options) (*Log, error) {
 		return nil, err
 	}
 	if options.Logger == nil {
-		options.Logger = slog.New(slog.DiscardHandler)
+		options.Logger = quiet
 	}
 	if options.Refresh == 0 {
 		options.Refresh = time.Minute
@@ -102,8 +104,7 @@ func Open(ctx context.Context, dir string, options Options) (*Log, error) {
 }
 
 func (l *Log) load(ctx context.Context) error {
-	var backend storage.Backend
-	backend, err := local.Open(ctx, l.dir, l.keys.signer, l.options.Logger)
+	backend, err := l.openBackend(ctx)
 	if err != nil {
 		return err
 	} else if l.options.WrapBackend != nil {
@@ -122,13 +123,20 @@ func (l *Log) load(ctx context.Context) error {
 		return err
 	}
 	damage := l.recover(ctx, signed, newest)
-	if err := l.loadRecords(); err != nil {
+	l.heads, l.records.signer = newCollector(l, signed, newest), *receipts.NewSigner(l.keys.admin)
+	if err := errors.Join(l.store.InTurn(ctx, l.loadRecords), l.heads.budgets.load()); err != nil {
 		return errors.Join(damage, err)
 	}
-	l.heads = newCollector(l, signed, newest)
 	switch {
+	case l.config.MovedTo != "":
+		l.stop(errMoved)
+		return nil
 	case damage == nil:
-		return l.heads.signTree(ctx)
+		if err := l.heads.signTree(ctx); err != nil && !errors.Is(err, storage.ErrStale) {
+			return err
+		}
+		l.store.Follow(l.learn, l.noteStorage)
+		return nil
 	case l.options.Inspect:
 		l.stop(damage)
 		return nil
@@ -138,7 +146,9 @@ func (l *Log) load(ctx context.Context) error {
 
 func (l *Log) lastCheckpoint(ctx context.Context) (checkpoint proofs.Checkpoint, err error) {
 	signed, err := l.store.ReadCheckpoint(ctx)
-	if err == nil {
+	if errors.Is(err, storage.ErrUnavailable) {
+		return checkpoint, err
+	} else if err == nil {
 		checkpoint, err = proofs.OpenCheckpoint(signed, l.keys.verifier)
 	}
 	if err != nil {
@@ -161,10 +171,15 @@ func (l *Log) recover(ctx context.Context, signed proofs.Checkpoint, newest *sto
 
 // Close lets the witnesses catch up briefly, signs the tree as it stands, and releases the directory.
 func (l *Log) Close() error {
+	if l.writable.Load() {
+		_ = l.store.AwaitTiles(l.stopped, l.store.Size()) // Else the next front end to run writes them.
+	}
 	l.heads.close()
 	var err error
 	if l.stopped.Err() == nil {
-		err = l.heads.signTree(context.Background())
+		if err = l.heads.signTree(context.Background()); passes(err) {
+			err = nil
+		}
 	}
 	l.stop(storage.ErrClosed)
 	return errors.Join(err, l.release())
@@ -191,15 +206,20 @@ func (l *Log) info() *api.Info {
 	}
 }
 
+// An appender is the store, or a turn at it.
+type appender interface {
+	Append(context.Context, []storage.Entry) ([]storage.Placed, error)
+}
+
 // append puts entries in the tree. The caller holds admission.
-func (l *Log) append(ctx context.Context, entries []storage.Entry) ([]storage.Placed, error) {
+func (l *Log) append(ctx context.Context, to appender, entries []storage.Entry) ([]storage.Placed, error) {
 	if err := context.Cause(l.stopped); err != nil {
 		return nil, err
 	}
 	if err := l.unmark(); err != nil {
 		return nil, err
 	}
-	placed, err := l.store.Append(ctx, entries)
+	placed, err := to.Append(ctx, entries)
 	if errors.Is(err, storage.ErrWriteFailed) {
 		l.stop(fmt.Errorf("%w; nothing acknowledged is lost, so mend the cause and start the log again", err))
 	}

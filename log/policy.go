@@ -27,7 +27,7 @@ func (l *Log) policyRoutes() []route {
 			return r.changed(l.removeWitness(r.Context(), r.query.Get("witness")))
 		}},
 		{"PUT /v1/witnesses/budget", operators, withJSON(func(r *request, budget api.Budget) error {
-			return r.changed(&api.Changed{}, l.setBudget(budget))
+			return r.changed(&api.Changed{}, l.setBudget(r.Context(), budget))
 		})},
 		{"PUT /v1/policy", operators, withJSON(func(r *request, policy api.NewPolicy) error {
 			return r.changed(l.setPolicy(r.Context(), policy))
@@ -155,7 +155,7 @@ func policyAct(r *roster, policy *proofs.Policy, custom bool) (*act, error) {
 	return &act{Record: proofs.Record{Act: proofs.ActSetPolicy, Policy: policy, Custom: custom}}, nil
 }
 
-func (l *Log) setBudget(budget api.Budget) error {
+func (l *Log) setBudget(ctx context.Context, budget api.Budget) error {
 	witness := proofs.VKey(budget.Witness)
 	if _, err := witness.WitnessVerifier(); err != nil {
 		if witness, err = findWitness(l.Policy().Witnesses(), budget.Witness); err != nil {
@@ -165,14 +165,14 @@ func (l *Log) setBudget(budget api.Budget) error {
 	if budget.PerDay > maxPerDay {
 		return refusef(api.CodeBadRequest, "a budget is at most %d requests a day; 0 lifts it", maxPerDay)
 	}
-	return l.heads.setBudget(witness, budget.PerDay)
+	return l.heads.setBudget(ctx, witness, budget.PerDay)
 }
 
 // storePolicy stores a change of policy. last is the last head of the history, or nil.
 //
 // The outgoing policy stays on as a past one only if members' proofs depend on it. Otherwise its
 // heads go, so that the weak policies on the way to a full set of witnesses are never trusted.
-func (l *Log) storePolicy(content proofs.Record, change storage.Change, last *storage.StoredHead) error {
+func (l *Log) storePolicy(turn *storage.Turn, content proofs.Record, change storage.Change, last *storage.StoredHead) error {
 	sealed := l.roster.Load().sealed()
 	if last != nil && l.memberEntries(last.Size) > l.memberEntries(sealed) {
 		head, err := proofs.OpenCheckpoint(last.Note, l.keys.verifier)
@@ -183,7 +183,7 @@ func (l *Log) storePolicy(content proofs.Record, change storage.Change, last *st
 	} else {
 		change.ForgetHeadsFrom = new(sealed + 1)
 	}
-	return l.storeRecord(content, change)
+	return l.storeRecord(turn, content, change)
 }
 
 // sealed returns the size up to which heads belong to past policies.

@@ -5,11 +5,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,7 +21,6 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/memlog"
 	"rlog/internal/testkit/rig"
-	"rlog/log"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/witness"
@@ -315,13 +311,4 @@ func TestWitnessesWithDifferentBudgetsStillMeet(t *testing.T) {
 	if got, allowed := requests.Load(), 7+int64(time.Since(started).Seconds()*perSecond); got > allowed {
 		t.Fatalf("w1 got %d requests, and its budget allows %d", got, allowed)
 	}
-}
-
-func TestDamagedBudgetsStopTheLog(t *testing.T) {
-	p := newPolicyRig(t, 1, 1)
-	testkit.NoError(t, p.Stop())
-	testkit.NoError(t, os.WriteFile(filepath.Join(p.Dir, "budgets.json"), []byte(`{"format":"rlog/budgets/v9"}`), 0o600))
-	engine := testkit.Must(log.Open(t.Context(), p.Dir, log.Options{}))
-	defer engine.Close()
-	testkit.ErrorContains(t, engine.Serve(t.Context(), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))), "budgets.json")
 }

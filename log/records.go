@@ -69,12 +69,19 @@ func (l *Log) recordChecker() (receipts.Checker, error) {
 // Nothing else enters the tree while records wait.
 func (l *Log) nextRecordIndex(waiting int) uint64 { return l.store.Size() + uint64(waiting) }
 
-func (l *Log) loadRecords() error {
-	stored, err := l.store.Records()
+// loadRecords reads the records that are not known to be in the tree, and puts them in force.
+func (l *Log) loadRecords(turn *storage.Turn) error {
+	chain, known := l.records, len(l.records.all)
+	chain.all = slices.Clip(chain.all[:chain.logged])
+	stored, err := l.store.Records(uint64(chain.logged))
 	if err != nil {
 		return err
 	}
-	inTree, err := l.store.OwnLeaves()
+	var from uint64
+	if chain.logged > 0 {
+		from = chain.all[chain.logged-1].index + 1
+	}
+	inTree, err := l.store.OwnLeaves(from)
 	if err != nil {
 		return err
 	}
@@ -86,7 +93,7 @@ func (l *Log) loadRecords() error {
 		for i := 0; i < len(stored) && yield(receipts.Item{JSON: stored[i]}); i++ {
 		}
 	}
-	chain := recordChain{signer: *receipts.NewSigner(l.keys.admin)}
+	var policyChanged, policyWaits bool
 	for result := range checker.Check(items) {
 		r := record{receipt: result.JSON}
 		if result.Finding != nil {
@@ -101,12 +108,16 @@ func (l *Log) loadRecords() error {
 		var logged bool
 		if r.index, logged = inTree[r.leaf.Hash()]; logged {
 			chain.logged++
+			delete(inTree, r.leaf.Hash())
 		} else {
 			r.index = l.nextRecordIndex(len(chain.all) - chain.logged)
 		}
+		if r.Act == proofs.ActSetPolicy && len(chain.all) >= known {
+			policyChanged, policyWaits = true, !logged
+		}
 		chain.all = append(chain.all, r)
 	}
-	if chain.logged < len(inTree) {
+	if len(inTree) > 0 {
 		return errors.New("the tree holds records that the private store lacks: an older copy of the private store was put back; restore the newest copy")
 	}
 	if len(stored) > 0 {
@@ -115,9 +126,22 @@ func (l *Log) loadRecords() error {
 		}
 	}
 	state, err := l.replay(chain.all)
+	if err != nil {
+		return err
+	} else if policyChanged {
+		return l.heads.changePolicy(policyWaits, func(*storage.StoredHead) error {
+			l.setRecords(turn, chain, state)
+			return nil
+		})
+	}
+	l.setRecords(turn, chain, state)
+	return nil
+}
+
+func (l *Log) setRecords(turn *storage.Turn, chain recordChain, state *roster) {
 	l.records = chain
 	l.roster.Store(state)
-	return err
+	turn.Seen(uint64(chain.logged))
 }
 
 // An act is a change to the log, as worked out from the state that it is made to.
@@ -130,8 +154,11 @@ type act struct {
 // enact carries out the act that decide returns, if any. When it returns, the act is durable and
 // in force, and its record is in the tree unless the start-up guard still holds writes.
 func (l *Log) enact(ctx context.Context, decide func(*roster) (*act, error)) (*api.Changed, error) {
-	changed, err := l.enactNow(ctx, decide)
-	if err != nil {
+	var changed *api.Changed
+	if err := l.inTurn(ctx, func(turn *storage.Turn) (err error) {
+		changed, err = l.enactNow(ctx, turn, decide)
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	if changed.Held = l.awaitWritable(ctx) != nil; l.stopped.Err() != nil {
@@ -140,12 +167,7 @@ func (l *Log) enact(ctx context.Context, decide func(*roster) (*act, error)) (*a
 	return changed, nil
 }
 
-func (l *Log) enactNow(ctx context.Context, decide func(*roster) (*act, error)) (*api.Changed, error) {
-	l.admission.Lock()
-	defer l.admission.Unlock()
-	if err := context.Cause(l.stopped); err != nil {
-		return nil, err
-	}
+func (l *Log) enactNow(ctx context.Context, turn *storage.Turn, decide func(*roster) (*act, error)) (*api.Changed, error) {
 	a, err := decide(l.roster.Load())
 	if _, worded := errors.AsType[*refusal](err); worded {
 		return nil, err
@@ -159,18 +181,19 @@ func (l *Log) enactNow(ctx context.Context, decide func(*roster) (*act, error)) 
 		a.Token = hashToken(a.token)
 	}
 	if a.Act == proofs.ActSetPolicy {
-		err = l.heads.changePolicy(func(last *storage.StoredHead) error { return l.storePolicy(a.Record, change, last) })
+		change.SetsPolicy = true
+		err = l.heads.changePolicy(true, func(last *storage.StoredHead) error { return l.storePolicy(turn, a.Record, change, last) })
 	} else {
-		err = l.storeRecord(a.Record, change)
+		err = l.storeRecord(turn, a.Record, change)
 	}
 	if err == nil && l.writable.Load() {
-		err = l.logRecords(context.WithoutCancel(ctx))
+		err = l.logRecords(ctx, turn)
 	}
 	return &api.Changed{Token: a.token, Policy: a.Policy}, err
 }
 
 // storeRecord signs and stores a record, and puts it in force.
-func (l *Log) storeRecord(content proofs.Record, change storage.Change) error {
+func (l *Log) storeRecord(turn *storage.Turn, content proofs.Record, change storage.Change) error {
 	chain := l.records
 	chain.all = append(slices.Clip(chain.all), record{Record: content, index: l.nextRecordIndex(len(chain.all) - chain.logged)})
 	state, err := l.replay(chain.all)
@@ -190,35 +213,38 @@ func (l *Log) storeRecord(content proofs.Record, change storage.Change) error {
 	}
 	added := &chain.all[len(chain.all)-1]
 	added.receipt, added.leaf = change.Receipt, proofs.NewLeaf(receipt)
-	if err := l.store.AddRecord(change); err != nil {
-		l.stop(fmt.Errorf("%w: %w", storage.ErrWriteFailed, err))
+	if err := turn.AddRecord(change); err != nil {
+		l.stopUnlessItPasses(err)
 		return err
 	}
-	l.records = chain
-	l.roster.Store(state)
+	l.setRecords(turn, chain, state)
 	return nil
 }
 
-// logRecords puts the waiting records in the tree. The caller holds admission for writing.
-func (l *Log) logRecords(ctx context.Context) error {
+// logRecords puts the waiting records in the tree.
+func (l *Log) logRecords(ctx context.Context, turn *storage.Turn) error {
 	// One at a time, since Tessera does not promise to keep the order of a batch.
-	for ; l.records.logged < len(l.records.all); l.records.logged++ {
-		if _, err := l.append(ctx, []storage.Entry{{Leaf: l.records.all[l.records.logged].leaf}}); err != nil {
+	for l.records.logged < len(l.records.all) {
+		if _, err := l.append(ctx, turn, []storage.Entry{{Leaf: l.records.all[l.records.logged].leaf}}); err != nil {
 			return err
 		}
+		l.records.logged++
+		turn.Seen(uint64(l.records.logged))
 	}
 	return nil
 }
 
 // openForWrites runs once the start-up guard has passed.
 func (l *Log) openForWrites() {
-	l.admission.Lock()
-	defer l.admission.Unlock()
-	if err := l.logRecords(context.Background()); err != nil {
-		l.stop(err)
-		return
+	ctx := context.Background()
+	err := l.inTurn(ctx, func(turn *storage.Turn) error {
+		err := l.logRecords(ctx, turn)
+		l.writable.Store(err == nil)
+		return err
+	})
+	if l.stopUnlessItPasses(err); passes(err) { // No leaf gets past waiting records, and the next turn logs them.
+		l.writable.Store(true)
 	}
-	l.writable.Store(true)
 }
 
 // loggedRecords returns a page of the records that are in the tree, from index from on.

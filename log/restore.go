@@ -26,7 +26,12 @@ type CaughtUp struct {
 // CatchUp brings an old copy of a log up to the head of source, which is usually an export.
 // It believes only what the log's own keys have signed, and may be run again after any failure.
 func CatchUp(ctx context.Context, dir string, source *client.Log) (done CaughtUp, err error) {
-	if err := withOpenLog(ctx, dir, func(l *Log) error { return l.catchUpTree(ctx, source, &done) }); err != nil {
+	if err := withOpenLog(ctx, dir, func(l *Log) error {
+		if l.config.MovedTo != "" {
+			return errMoved
+		}
+		return l.catchUpTree(ctx, source, &done)
+	}); err != nil {
 		return done, err
 	}
 	return done, withOpenLog(ctx, dir, func(l *Log) error {
@@ -48,6 +53,11 @@ func Vouch(ctx context.Context, dir string) error {
 }
 
 func withOpenLog(ctx context.Context, dir string, use func(*Log) error) error {
+	if c, err := readConfig(dir); err != nil {
+		return err
+	} else if c.Cluster {
+		return fmt.Errorf("%s is a cluster's front end, and this works on an embedded log; rlog backup makes one of a cluster", dir)
+	}
 	l, err := Open(ctx, dir, Options{})
 	if err != nil {
 		return err
@@ -81,7 +91,7 @@ func (l *Log) catchUpTree(ctx context.Context, source *client.Log, done *CaughtU
 	}
 	// As ever, records are stored before their leaves.
 	for _, change := range changes {
-		if err := l.store.AddRecord(change); err != nil {
+		if err := l.inTurn(ctx, func(turn *storage.Turn) error { return turn.AddRecord(change) }); err != nil {
 			return err
 		}
 	}
@@ -177,7 +187,7 @@ func (l *Log) catchUpHeads(ctx context.Context, source *client.Log) error {
 				sealed = past.Last.Size
 			}
 		}
-		if err := l.store.AddHead(head, sealed); err != nil {
+		if err := l.store.AddHead(ctx, head, sealed); err != nil {
 			return err
 		}
 	}

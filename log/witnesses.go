@@ -9,7 +9,9 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/words"
 	"rlog/proofs"
+	"rlog/storage"
 )
 
 // witnessState is what the collector knows of one witness. collector.mu guards it.
@@ -18,7 +20,9 @@ type witnessState struct {
 	dismiss context.CancelFunc
 	// tried and cosigned are the last rounds that the witness was asked about, and cosigned.
 	tried, cosigned *round
-	problem         error // why the last try failed
+	// skipped is a round that another front end had taken the witness past.
+	skipped *round
+	problem error // why the last try failed
 }
 
 const (
@@ -58,11 +62,23 @@ func (c *collector) follow(ctx context.Context, witness proofs.Witness, state *w
 	}
 	pause := minRetryPause
 	for r := c.nextTurn(ctx, witness.VKey, state); r != nil; r = c.nextTurn(ctx, witness.VKey, state) {
+		c.mu.Lock()
+		if state.cosigned != nil && state.cosigned.adopted {
+			size = max(size, state.cosigned.checkpoint.Size)
+		}
+		c.mu.Unlock()
 		cosignature, err := c.ask(ctx, witness.VKey, remote, r.checkpoint, &size)
 		if ctx.Err() != nil {
 			return
+		} else if errors.Is(err, errOvertaken) {
+			c.skip(state, r)
+			continue
+		} else if errors.Is(err, storage.ErrUnavailable) { // The details are not for whoever asks for a proof.
+			err = storage.ErrUnavailable
+		} else if err == nil {
+			c.file(r, witness.VKey, cosignature)
 		}
-		if c.record(witness, state, r, cosignature, err); err == nil {
+		if c.record(witness, state, r, err); err == nil {
 			pause = minRetryPause
 			continue
 		}
@@ -82,7 +98,7 @@ func (c *collector) nextTurn(ctx context.Context, witness proofs.VKey, state *wi
 		var wait time.Duration
 		var changed <-chan struct{}
 		if !c.await(ctx, func() bool {
-			if r = c.round; r == nil || r == state.cosigned || ctx.Err() != nil {
+			if r = c.round; r == nil || r.adopted || r == state.cosigned || r == state.skipped || ctx.Err() != nil {
 				return false
 			}
 			if wait = c.budgets.wait(witness, time.Now()); wait > closeGrace && state.tried != r { // Nobody should wait for it.
@@ -108,40 +124,43 @@ func (c *collector) nextTurn(ctx context.Context, witness proofs.VKey, state *wi
 	return nil
 }
 
-func (c *collector) setBudget(witness proofs.VKey, perDay uint64) error {
-	if err := c.budgets.load(); err != nil {
-		return err
-	}
-	err := c.budgets.set(witness, perDay)
+func (c *collector) setBudget(ctx context.Context, witness proofs.VKey, perDay uint64) error {
+	err := c.budgets.set(ctx, witness, perDay)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.broadcast()
 	return err
 }
 
-func (c *collector) warnOfBudgets(err error) {
-	if err != nil {
-		c.log.options.Logger.Warn("what is spent of the witnesses' budgets is not stored", "cause", err)
-	}
-}
+var errOvertaken = errors.New("another front end has shown the witness a newer checkpoint")
 
 // ask gets one cosignature. It keeps size at what the witness holds.
 func (c *collector) ask(ctx context.Context, witness proofs.VKey, remote *client.Witness, checkpoint proofs.Checkpoint, size *uint64) (client.Cosignature, error) {
 	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
 	for corrected := false; ; corrected = true {
+		if *size > checkpoint.Size {
+			return client.Cosignature{}, errOvertaken
+		}
 		path, err := c.log.prover.Consistency(ctx, *size, checkpoint.Size)
+		if err == nil {
+			err = c.budgets.spend(ctx, witness)
+		}
 		if err != nil {
 			return client.Cosignature{}, err
 		}
-		c.warnOfBudgets(c.budgets.spend(witness, time.Now()))
 		cosignature, err := remote.Cosign(ctx, checkpoint, *size, path)
 		stale, isStale := errors.AsType[*client.SizeError](err)
+		if isStale && stale.Size > checkpoint.Size {
+			if err := c.log.store.KeepUp(ctx); err != nil {
+				return cosignature, err
+			}
+		}
 		switch {
 		case err == nil:
 			*size = checkpoint.Size
-		case isStale && stale.Size <= checkpoint.Size:
-			if *size = stale.Size; !corrected {
+		case isStale && stale.Size <= c.signed.Load().Size:
+			if *size = stale.Size; !corrected || stale.Size > checkpoint.Size {
 				continue
 			}
 		case isStale, errors.Is(err, client.ErrInconsistent):
@@ -153,8 +172,16 @@ func (c *collector) ask(ctx context.Context, witness proofs.VKey, remote *client
 	}
 }
 
+// skip gives up on a round, for one witness.
+func (c *collector) skip(state *witnessState, r *round) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	state.skipped, r.spoilt = r, true
+	c.broadcast()
+}
+
 // record notes the outcome of asking a witness about a round.
-func (c *collector) record(witness proofs.Witness, state *witnessState, r *round, cosignature client.Cosignature, problem error) {
+func (c *collector) record(witness proofs.Witness, state *witnessState, r *round, problem error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.broadcast()
@@ -169,27 +196,16 @@ func (c *collector) record(witness proofs.Witness, state *witnessState, r *round
 	if state.tried, state.problem = r, problem; problem == nil {
 		state.cosigned = r
 	}
-	if r != c.round {
-		return
+	if r == c.round {
+		c.checkGuard()
 	}
-	// A label is good for one policy only, and the witness may have outlived several.
-	for _, listed := range r.policy.Witnesses() {
-		if listed.VKey == witness.VKey && problem == nil {
-			cosignature.Label = listed.Label
-			r.cosignatures[listed.Label] = cosignature
-			if err := c.fileHead(r); err != nil {
-				c.log.stop(err)
-			}
-		}
-	}
-	c.checkGuard()
 }
 
 // awaitsHealthyWitness reports whether a witness that has been answering has yet to answer this
 // round. The caller holds mu.
 func (c *collector) awaitsHealthyWitness() bool {
 	for _, state := range c.witnesses {
-		if state.tried != c.round && state.problem == nil {
+		if !c.round.adopted && state.tried != c.round && state.problem == nil {
 			return true
 		}
 	}
@@ -216,6 +232,9 @@ func (c *collector) problems() string {
 			problems = append(problems, witness.VKey.Name()+": "+hindrance)
 		}
 	}
+	if tiled, size := c.log.store.Tiled(), c.log.store.Size(); tiled < size {
+		problems = append(problems, fmt.Sprintf("the tiles of %s are not written yet", words.Count(size-tiled, "entry")))
+	}
 	if len(problems) == 0 {
 		return ""
 	}
@@ -224,9 +243,6 @@ func (c *collector) problems() string {
 
 // describe returns the policy, and how each witness has fared.
 func (c *collector) describe() (*api.Witnesses, error) {
-	if err := c.budgets.load(); err != nil {
-		return nil, err
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	roster := c.log.roster.Load()

@@ -33,17 +33,22 @@ type request struct {
 	done    chan error
 }
 
-// Append logs the leaves that are new, and returns the first index of every leaf.
-// When it returns without error, the leaves and kept receipts are durable and indexed.
-func (s *Store) Append(ctx context.Context, entries []Entry) ([]Placed, error) {
+func newRequest(entries []Entry) *request {
 	r := &request{entries, make([]proofs.Hash, len(entries)), make([]Placed, len(entries)), make(chan error, 1)}
 	for i, entry := range entries {
 		r.hashes[i] = entry.Leaf.Hash()
 	}
+	return r
+}
+
+// Append logs the leaves that are new, and returns the first index of every leaf.
+// When it returns without error, the leaves and kept receipts are durable and indexed.
+func (s *Store) Append(ctx context.Context, entries []Entry) ([]Placed, error) {
+	r := newRequest(entries)
 	select {
 	case s.requests <- r:
 		return r.placed, <-r.done
-	case <-s.stop:
+	case <-s.open.Done():
 		return nil, ErrClosed
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -53,24 +58,32 @@ func (s *Store) Append(ctx context.Context, entries []Entry) ([]Placed, error) {
 // A group stops growing at this many entries.
 const groupSize = 16384
 
-// sequence is the one writer. Tessera has no group commit, so requests gather here while a write
-// is under way, and go in together.
+// sequence writes for all of this process's requests. Tessera has no group commit, so they gather
+// here while a write is under way, and go in together.
 func (s *Store) sequence() {
 	for {
 		var group []*request
 		select {
 		case r := <-s.requests:
-			group = s.gather(r)
-		case <-s.stop:
+			group = []*request{r}
+		case <-s.open.Done():
 			return
 		}
-		if s.failure == nil {
-			if err := s.commit(context.Background(), group); err != nil {
-				s.failure = fmt.Errorf("%w: %w", ErrWriteFailed, err)
-			}
+		ctx := context.Background()
+		err := s.AwaitTiles(ctx, s.Size()-min(s.Size(), maxUntiled))
+		if err == nil {
+			err = s.InTurn(ctx, func(turn *Turn) error {
+				if group = s.gather(group[0]); turn.NewRecords {
+					return ErrStale
+				}
+				return s.noteWrite(s.commit(ctx, group))
+			})
+		}
+		if errors.Is(err, ErrUnavailable) { // Those who have waited meanwhile need not each wait again.
+			group = append(group, drain(s.requests)...)
 		}
 		for _, r := range group {
-			r.done <- s.failure
+			r.done <- err
 		}
 	}
 }
@@ -99,6 +112,8 @@ type plan struct {
 	hashes  []proofs.Hash
 	slots   map[proofs.Hash]int // position in leaves
 	pending []pendingReceipt
+	// indexed has the leaves that were there before.
+	indexed map[proofs.Hash]uint64
 }
 
 func (s *Store) plan(group []*request) (*plan, error) {
@@ -106,11 +121,11 @@ func (s *Store) plan(group []*request) (*plan, error) {
 	for _, r := range group {
 		hashes = append(hashes, r.hashes...)
 	}
-	indexed, err := s.positions(hashes)
+	indexed, err := s.Positions(hashes)
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{leaves: make([]proofs.Leaf, 0, len(hashes)), hashes: hashes[:0], slots: make(map[proofs.Hash]int, len(hashes))}
+	p := &plan{indexed: indexed, leaves: make([]proofs.Leaf, 0, len(hashes)), hashes: hashes[:0], slots: make(map[proofs.Hash]int, len(hashes))}
 	for _, r := range group {
 		for i, hash := range r.hashes {
 			index, logged := indexed[hash]
@@ -133,7 +148,8 @@ func (s *Store) commit(ctx context.Context, group []*request) error {
 		return err
 	}
 	// Receipts go first, so that no crash leaves a leaf whose receipt the log was to keep and lacks.
-	if err := s.journal(p.pending); err != nil {
+	parts, err := s.journal(p.pending)
+	if err != nil {
 		return err
 	}
 	before := s.Size()
@@ -148,11 +164,12 @@ func (s *Store) commit(ctx context.Context, group []*request) error {
 			}
 		}
 	}
-	return s.settle(p.pending, before, func(hash proofs.Hash) (uint64, bool, error) {
+	return s.settle(p.pending, parts, before, func(hash proofs.Hash) (uint64, bool) {
 		if slot, planned := p.slots[hash]; planned {
-			return indexes[slot], true, nil
+			return indexes[slot], true
 		}
-		return s.Position(hash)
+		index, logged := p.indexed[hash]
+		return index, logged
 	})
 }
 
@@ -160,6 +177,7 @@ func (s *Store) appendNew(ctx context.Context, p *plan) ([]uint64, error) {
 	if len(p.leaves) == 0 {
 		return nil, nil
 	}
+	size := s.Size() + uint64(len(p.leaves))
 	// This is the commit point. All that follows can be redone from the tree and the journal.
 	indexes, err := s.backend.Append(ctx, p.leaves)
 	if err != nil {
@@ -167,12 +185,14 @@ func (s *Store) appendNew(ctx context.Context, p *plan) ([]uint64, error) {
 	}
 	entries := make([]indexEntry, len(indexes))
 	for i, index := range indexes {
+		if index >= size { // The next turn indexes both from the tiles.
+			return nil, fmt.Errorf("%w: a front end that had lost the lock has appended meanwhile", ErrUnavailable)
+		}
 		entries[i] = indexEntry{p.hashes[i], index, p.leaves[i].KeyHash() == s.identity.OwnKey}
 	}
-	size := s.Size() + uint64(len(indexes))
 	if err := s.writeIndex(entries, size); err != nil {
 		return nil, err
 	}
-	s.size.Store(size)
+	raise(&s.size, size)
 	return indexes, nil
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"iter"
 
+	"rlog/internal/parallel"
 	"rlog/proofs"
 	"rlog/tiles"
 )
@@ -16,17 +17,20 @@ import (
 type Backend interface {
 	// The tiles and bundles that exist are those of the tree's present size, and all full ones.
 	tiles.Source
-	// Tree returns the tree as it stands durably.
+	// Tree returns the tree as it stands durably, as far as its tiles can be read.
 	Tree(ctx context.Context) (proofs.Tree, error)
-	// Append returns each leaf's index once the leaves are durable and their tiles can be read.
-	// After an error, any of the leaves may be in the tree.
+	// Append returns each leaf's index once the leaves are durable. Their tiles can be read by then or,
+	// in a shared back end, soon after. After an error, any of the leaves may be in the tree.
 	Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, error)
 	// ReadCheckpoint returns the last checkpoint that WriteCheckpoint made durable.
 	ReadCheckpoint(ctx context.Context) ([]byte, error)
+	// WriteCheckpoint returns ErrStale if another process has written one that is no smaller.
 	WriteCheckpoint(ctx context.Context, signed []byte) error
 	// Index holds what can be rebuilt from the tree. Private holds what cannot.
 	Index() Table
 	Private() Table
+	// Sharing returns nil if no other process can use the back end meanwhile.
+	Sharing() Sharing
 	Close() error
 }
 
@@ -76,7 +80,7 @@ const (
 	Synced Durability = true
 )
 
-// A space is the first byte of a key. docs/storage.md lists what follows it.
+// A space is the first byte of a key. docs/architecture.md lists what follows it.
 type space byte
 
 const (
@@ -95,6 +99,8 @@ const (
 	spacePurge      space = 'e'
 	spaceHead       space = 'h'
 	spaceNewestHead space = 'n'
+	spacePolicy     space = 'y'
+	spaceBudgets    space = 'b'
 )
 
 func (s space) key(rest ...byte) []byte {
@@ -109,6 +115,28 @@ func (s space) end() []byte { return (s + 1).key() }
 func appendNumber(key []byte, n uint64) []byte { return binary.BigEndian.AppendUint64(key, n) }
 
 func lastNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }
+
+// Batches gathers copies of a scan's pairs, into batches of a size that suits one write.
+func Batches(pairs iter.Seq2[Pair, error]) iter.Seq2[[]Pair, error] {
+	return func(yield func([]Pair, error) bool) {
+		var failure error
+		copies := func(yield func(Pair) bool) {
+			for pair, err := range pairs {
+				if failure = err; err != nil || !yield(Pair{bytes.Clone(pair.Key), bytes.Clone(pair.Value)}) {
+					return
+				}
+			}
+		}
+		for batch := range parallel.Batches(copies, 10_000, 4<<20, func(p Pair) int { return len(p.Value) }) {
+			if !yield(batch, nil) {
+				return
+			}
+		}
+		if failure != nil {
+			yield(nil, failure)
+		}
+	}
+}
 
 // first returns a copy of the first value of a scan, or nil.
 func first(pairs iter.Seq2[Pair, error]) ([]byte, error) {

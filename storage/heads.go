@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"iter"
 	"time"
@@ -14,6 +15,11 @@ type StoredHead struct {
 	Size      uint64
 	ExistedBy time.Time
 	Note      []byte
+}
+
+// After reports whether the head is larger or later than other, which may be nil.
+func (h *StoredHead) After(other *StoredHead) bool {
+	return other == nil || h.Size > other.Size || (h.Size == other.Size && h.ExistedBy.After(other.ExistedBy))
 }
 
 func encodeHead(head proofs.Head) []byte {
@@ -39,7 +45,20 @@ const maxSkew = time.Minute
 // entries, and the last two, which show how long the log then stood still. Heads up to size sealed
 // belong to past policies, and are left alone. A head from witnesses whose clocks have jumped back
 // is not filed, since it would replace the true dates of all entries since the time that it claims.
-func (s *Store) AddHead(head proofs.Head, sealed uint64) error {
+//
+// It returns ErrStale if another process has changed the policy, and does nothing if one has filed a larger head.
+func (s *Store) AddHead(ctx context.Context, head proofs.Head, sealed uint64) error {
+	return s.apart(ctx, func(now state) error {
+		if now.newPolicy {
+			return ErrStale
+		} else if newest := decodeHead(now.head); newest != nil && newest.Size > head.Size {
+			return nil
+		}
+		return s.noteWrite(s.addHead(head, sealed))
+	})
+}
+
+func (s *Store) addHead(head proofs.Head, sealed uint64) error {
 	private := s.backend.Private()
 	var replaced, sameSize [][]byte
 	for pair, err := range private.Scan(spaceHead.numbered(sealed+1), spaceHead.numbered(head.Size+1), Descending) {

@@ -23,8 +23,8 @@ func (s *Store) Position(leafHash proofs.Hash) (index uint64, found bool, err er
 	return s.indexNumber(spaceLeaf.key(leafHash[:]...))
 }
 
-// positions is Position for many hashes, at a fraction of the cost. It leaves out those not found.
-func (s *Store) positions(hashes []proofs.Hash) (map[proofs.Hash]uint64, error) {
+// Positions is Position for many hashes, at a fraction of the cost. It leaves out those not found.
+func (s *Store) Positions(hashes []proofs.Hash) (map[proofs.Hash]uint64, error) {
 	const keySize = 1 + len(proofs.Hash{})
 	hashes = slices.Clone(hashes)
 	slices.SortFunc(hashes, func(a, b proofs.Hash) int { return compareHashes(&a, &b) })
@@ -68,10 +68,11 @@ func (s *Store) writeIndex(entries []indexEntry, size uint64) error {
 	})
 }
 
-// OwnLeaves returns the index of each entry under the log's administrative key, by leaf hash.
-func (s *Store) OwnLeaves() (map[proofs.Hash]uint64, error) {
+// OwnLeaves returns the index of each entry under the log's administrative key, by leaf hash,
+// starting at index from.
+func (s *Store) OwnLeaves(from uint64) (map[proofs.Hash]uint64, error) {
 	own := map[proofs.Hash]uint64{}
-	for pair, err := range s.backend.Index().Scan(spaceOwnLeaf.key(), spaceOwnLeaf.end(), Ascending) {
+	for pair, err := range s.backend.Index().Scan(spaceOwnLeaf.numbered(from), spaceOwnLeaf.end(), Ascending) {
 		if err != nil {
 			return nil, err
 		}
@@ -80,42 +81,47 @@ func (s *Store) OwnLeaves() (map[proofs.Hash]uint64, error) {
 	return own, nil
 }
 
-// catchUp indexes the entries that the index lacks. It always reads the newest bundle, so that
-// nothing is ever appended to a damaged one.
+// catchUp indexes the entries that the index lacks, up to the size of the reader's tree.
 func (s *Store) catchUp(ctx context.Context, reader *tiles.Reader, size uint64) error {
 	done, _, err := s.indexNumber(spaceWatermark.key())
 	if err != nil {
 		return err
-	}
-	if done > size {
+	} else if done > max(size, s.Size()) {
 		return fmt.Errorf("the index knows %d entries, but the tree has only %d: %s", done, size, olderCopy)
 	}
 	entries, batched := []indexEntry{}, map[proofs.Hash]bool{}
-	for block, err := range reader.Blocks(ctx, min(done, size-min(size, 1))/tiles.Width*tiles.Width) {
+	for block, err := range reader.Blocks(ctx, done) {
 		if err != nil {
 			return err
 		}
-		indexed, err := s.positions(block.Hashes)
+		indexed, err := s.Positions(block.Hashes)
 		if err != nil {
 			return err
 		}
 		for i, entry := range block.Entries {
 			if entry == nil {
-				return reader.Damage()[0].Finding()
+				return firstDamage(reader)
 			}
 			index, hash := block.First+uint64(i), block.Hashes[i]
-			if _, found := indexed[hash]; index >= done && !found && !batched[hash] {
+			if _, found := indexed[hash]; !found && !batched[hash] {
 				leaf, err := proofs.ParseLeaf(entry)
 				entries, batched[hash] = append(entries, indexEntry{hash, index, err == nil && leaf.KeyHash() == s.identity.OwnKey}), true
 			}
 		}
-		if end := block.First + uint64(len(block.Entries)); end > done && (len(entries) >= groupSize || end == size) {
+		if end := block.First + uint64(len(block.Entries)); len(entries) >= groupSize || end == size {
 			if err := s.writeIndex(entries, end); err != nil {
 				return err
 			}
 			entries = entries[:0]
 			clear(batched)
 		}
+	}
+	return firstDamage(reader)
+}
+
+func firstDamage(reader *tiles.Reader) error {
+	if damage := reader.Damage(); len(damage) > 0 {
+		return damage[0].Finding()
 	}
 	return nil
 }

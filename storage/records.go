@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 
 	"rlog/proofs"
 )
@@ -11,6 +12,8 @@ import (
 type Change struct {
 	Sequence uint64
 	Receipt  []byte
+	// SetsPolicy keeps other processes from filing heads until they have seen the record.
+	SetsPolicy bool
 	// ForgetHeadsFrom, if set, drops the newest head and all heads of that size and up.
 	ForgetHeadsFrom *uint64
 	// Erase lists kept receipts to delete. Call Purge afterwards.
@@ -25,8 +28,8 @@ type Erasure struct {
 }
 
 // AddRecord stores a change durably, as a whole. Its leaf is the caller's to append afterwards.
-func (s *Store) AddRecord(change Change) error {
-	private := s.backend.Private()
+func (t *Turn) AddRecord(change Change) error {
+	private := t.store.backend.Private()
 	var forgotten [][]byte
 	if change.ForgetHeadsFrom != nil {
 		forgotten = append(forgotten, spaceNewestHead.key())
@@ -37,25 +40,29 @@ func (s *Store) AddRecord(change Change) error {
 			forgotten = append(forgotten, bytes.Clone(pair.Key))
 		}
 	}
-	return private.Write(Synced, func(b Batch) {
-		b.Set(spaceRecord.numbered(change.Sequence), change.Receipt)
+	return t.store.noteWrite(private.Write(Synced, func(b Batch) {
+		if b.Set(spaceRecord.numbered(change.Sequence), change.Receipt); change.SetsPolicy {
+			b.Set(spacePolicy.key(), binary.AppendUvarint(nil, change.Sequence+1))
+		}
+		for _, erasure := range change.Erase {
+			b.Set(spacePurge.key([]byte(erasure.Member)...), nil)
+		}
 		for _, erasure := range change.Erase {
 			b.Delete(keptKey(erasure.Member, erasure.Index))
 			for _, field := range erasure.Fields {
 				b.Delete(fieldKey(field, erasure.Index))
 			}
-			b.Set(spacePurge.key([]byte(erasure.Member)...), nil)
 		}
 		for _, key := range forgotten {
 			b.Delete(key)
 		}
-	})
+	}))
 }
 
-// Records returns the receipts of all the log's own records, oldest first.
-func (s *Store) Records() ([][]byte, error) {
+// Records returns the receipts of the log's own records, oldest first, leaving out the first skip.
+func (s *Store) Records(skip uint64) ([][]byte, error) {
 	var records [][]byte
-	for pair, err := range s.backend.Private().Scan(spaceRecord.key(), spaceRecord.end(), Ascending) {
+	for pair, err := range s.backend.Private().Scan(spaceRecord.numbered(skip), spaceRecord.end(), Ascending) {
 		if err != nil {
 			return nil, err
 		}

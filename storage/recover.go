@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"rlog/proofs"
@@ -17,6 +18,7 @@ func (s *Store) Recover(ctx context.Context, signed ...proofs.Tree) error {
 	if err != nil {
 		return err
 	}
+	raise(&s.tiled, tree.Size)
 	for _, earlier := range signed {
 		if earlier.Size > tree.Size {
 			return fmt.Errorf("the log has signed a tree of %d entries, but holds only %d: %s", earlier.Size, tree.Size, olderCopy)
@@ -26,11 +28,14 @@ func (s *Store) Recover(ctx context.Context, signed ...proofs.Tree) error {
 	if err != nil {
 		return err
 	}
-	if err := s.catchUp(ctx, reader, tree.Size); err != nil {
-		return err
+	// Nothing must ever be appended to a damaged bundle.
+	for _, err := range reader.Blocks(ctx, (tree.Size-min(tree.Size, 1))/tiles.Width*tiles.Width) {
+		if err != nil {
+			return err
+		}
 	}
-	if damage := reader.Damage(); len(damage) > 0 {
-		return damage[0].Finding()
+	if err := firstDamage(reader); err != nil {
+		return err
 	}
 	prover := tiles.NewProver(s)
 	for _, earlier := range signed {
@@ -38,15 +43,13 @@ func (s *Store) Recover(ctx context.Context, signed ...proofs.Tree) error {
 		if err == nil {
 			err = tree.CheckConsistency(earlier, path)
 		}
-		if err != nil {
+		if errors.Is(err, ErrUnavailable) {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("the tree does not extend the one of %d entries that the log has signed (%w); restore the log from a backup", earlier.Size, err)
 		}
 	}
-	pending, err := s.readJournal()
-	if err != nil {
-		return err
-	}
-	if err := s.settle(pending, tree.Size, s.Position); err != nil {
+	if err := s.locked(ctx, func(now state) error { return s.finishTurn(ctx, now) }); err != nil {
 		return err
 	}
 	return s.Purge(ctx)

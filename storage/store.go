@@ -16,13 +16,20 @@ import (
 // A Store is one log's data. It is safe for concurrent use.
 type Store struct {
 	backend  Backend
+	sharing  Sharing // nil if this process is the only writer
 	identity Identity
 	size     atomic.Uint64 // entries that are durable and indexed
+	tiled    atomic.Uint64 // entries of a shared back end whose tiles can be read
+	seen     atomic.Uint64 // see Turn.Seen
 
+	turn     chan struct{} // full during a turn
 	requests chan *request
-	stop     chan struct{}
-	stopped  sync.WaitGroup
-	failure  error // owned by the sequencer
+	askers   chan chan error // nil until Follow
+	failure  atomic.Pointer[error]
+
+	open    context.Context // ends with Close
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
 }
 
 // Identity ties a store to one log.
@@ -43,7 +50,7 @@ func Initialise(backend Backend, identity Identity) error {
 
 // Open takes over a backend. Call Recover before anything but reading tiles.
 func Open(ctx context.Context, backend Backend, identity Identity) (*Store, error) {
-	s := &Store{backend: backend, identity: identity, requests: make(chan *request), stop: make(chan struct{})}
+	s := &Store{backend: backend, sharing: backend.Sharing(), identity: identity, turn: make(chan struct{}, 1), requests: make(chan *request)}
 	if err := s.checkFormat(backend.Private(), "private", false); err != nil {
 		return nil, fmt.Errorf("%w; put this log's own back, or use the rlog that wrote it", err)
 	}
@@ -54,7 +61,10 @@ func Open(ctx context.Context, backend Backend, identity Identity) (*Store, erro
 	if err != nil {
 		return nil, err
 	}
-	s.size.Store(tree.Size)
+	if s.tiled.Store(tree.Size); s.sharing == nil {
+		s.size.Store(tree.Size)
+	}
+	s.open, s.stop = context.WithCancel(context.Background())
 	s.stopped.Go(s.sequence)
 	return s, nil
 }
@@ -75,13 +85,30 @@ func (s *Store) checkFormat(table Table, name string, mayBeNew bool) error {
 
 // Close finishes the write under way and releases the backend.
 func (s *Store) Close() error {
-	close(s.stop)
+	s.stop()
 	s.stopped.Wait()
 	return s.backend.Close()
 }
 
 // Size returns the number of entries in the tree.
 func (s *Store) Size() uint64 { return s.size.Load() }
+
+// Tiled returns how many of the entries can be read from tiles, and so can be signed.
+func (s *Store) Tiled() uint64 { return min(s.Size(), s.tiledSize()) }
+
+func (s *Store) tiledSize() uint64 {
+	if s.sharing == nil {
+		return s.Size()
+	}
+	return s.tiled.Load()
+}
+
+// raise makes a number at least n.
+func raise(number *atomic.Uint64, n uint64) {
+	for old := number.Load(); old < n && !number.CompareAndSwap(old, n); {
+		old = number.Load()
+	}
+}
 
 // ReadTile implements tiles.Source. It always reads the widest tile there is: a narrower file may
 // be left from a write that a crash undid.
@@ -107,7 +134,7 @@ func (s *Store) ReadEntryBundle(ctx context.Context, index uint64, partial uint8
 }
 
 func (s *Store) presentWidth(level, index uint64, partial uint8) (int, error) {
-	width := tiles.Covered(level, index, s.Size())
+	width := tiles.Covered(level, index, s.tiledSize())
 	if width < tiles.Width && (partial == 0 || int(partial) > width) {
 		return 0, fs.ErrNotExist
 	}
@@ -122,6 +149,23 @@ func (s *Store) ReadCheckpoint(ctx context.Context) ([]byte, error) {
 // WriteCheckpoint makes a checkpoint durable. Do so before anyone else sees it.
 func (s *Store) WriteCheckpoint(ctx context.Context, checkpoint proofs.Checkpoint) error {
 	return s.backend.WriteCheckpoint(ctx, []byte(checkpoint.Note))
+}
+
+// Budgets returns what ChangeBudgets has stored, or nil.
+func (s *Store) Budgets() ([]byte, error) { return s.backend.Private().Get(spaceBudgets.key()) }
+
+// ChangeBudgets replaces the witnesses' budgets with what change makes of them. Only one goroutine at a time may.
+func (s *Store) ChangeBudgets(ctx context.Context, durability Durability, change func(old []byte) ([]byte, error)) error {
+	return s.apart(ctx, func(state) error {
+		value, err := s.Budgets()
+		if err == nil {
+			value, err = change(value)
+		}
+		if err != nil {
+			return err
+		}
+		return s.backend.Private().Write(durability, func(b Batch) { b.Set(spaceBudgets.key(), value) })
+	})
 }
 
 // ErrClosed is returned by Append after Close.

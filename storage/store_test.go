@@ -1,54 +1,108 @@
 package storage_test
 
 import (
+	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"maps"
+	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
+	"rlog/internal/testkit/services"
 	"rlog/proofs"
 	"rlog/storage"
+	"rlog/storage/cluster"
 	"rlog/storage/local"
+	"rlog/tiles"
 )
 
+func TestMain(m *testing.M) {
+	defer services.StopShared()
+	m.Run()
+}
+
+// A place holds one log's storage, in either back end.
 type place struct {
-	dir      string
-	signer   note.Signer
 	identity storage.Identity
+	signer   note.Signer
+	open     func(context.Context) (storage.Backend, error)
+	dir      string            // of an embedded log
+	settings *cluster.Settings // of a cluster
 }
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func newPlace(t *testing.T) place {
+func newIdentity(t *testing.T) place {
 	secret, vkey, err := note.GenerateKey(rand.Reader, "log.example")
 	testkit.NoError(t, err)
-	p := place{t.TempDir(), testkit.Must(note.NewSigner(secret)), storage.Identity{Log: proofs.VKey(vkey)}}
+	return place{identity: storage.Identity{Log: proofs.VKey(vkey), OwnKey: proofs.Hash{9}}, signer: testkit.Must(note.NewSigner(secret))}
+}
+
+func newEmbedded(t *testing.T) place {
+	p := newIdentity(t)
+	p.dir = t.TempDir()
+	p.open = func(ctx context.Context) (storage.Backend, error) { return local.Open(ctx, p.dir, p.signer, quiet) }
 	backend := testkit.Must(local.Create(t.Context(), p.dir, p.signer, quiet))
 	testkit.NoError(t, errors.Join(storage.Initialise(backend, p.identity), backend.Close()))
 	return p
+}
+
+func newCluster(t *testing.T) place {
+	p := newIdentity(t)
+	p.settings = services.Settings(t)
+	p.open = func(ctx context.Context) (storage.Backend, error) {
+		return cluster.Open(ctx, p.settings, p.identity.Log, p.signer, quiet)
+	}
+	backend := testkit.Must(cluster.Claim(t.Context(), p.settings, p.identity.Log, quiet))
+	testkit.NoError(t, errors.Join(
+		backend.Plant(t.Context(), backend, testkit.Must(proofs.SignCheckpoint(proofs.EmptyTree(), p.signer)), func(uint64) {}),
+		storage.Initialise(backend, p.identity), backend.Launch(t.Context()), backend.Close()))
+	return p
+}
+
+// onBoth holds both back ends to the same contract.
+func onBoth(t *testing.T, test func(*testing.T, place)) {
+	t.Parallel()
+	for name, newPlace := range map[string]func(*testing.T) place{"embedded": newEmbedded, "cluster": newCluster} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newPlace(t))
+		})
+	}
 }
 
 // use opens the store, and arms the fault once it has recovered.
 func (p place) use(t *testing.T, fault faults.Fault, use func(*storage.Store)) {
 	t.Helper()
 	var injector faults.Injector
-	store := testkit.Must(storage.Open(t.Context(), injector.Wrap(testkit.Must(local.Open(t.Context(), p.dir, p.signer, quiet))), p.identity))
+	store := testkit.Must(storage.Open(t.Context(), injector.Wrap(testkit.Must(p.open(t.Context()))), p.identity))
 	defer func() { testkit.NoError(t, store.Close()) }()
 	testkit.NoError(t, store.Recover(t.Context()))
 	injector.Arm(fault)
 	use(store)
+}
+
+// sign signs and stores the whole tree.
+func (p place) sign(t *testing.T, store *storage.Store) proofs.Checkpoint {
+	t.Helper()
+	testkit.NoError(t, store.AwaitTiles(t.Context(), store.Size()))
+	signed := testkit.Must(proofs.SignCheckpoint(testkit.Must(tiles.NewProver(store).Tree(t.Context(), store.Tiled())), p.signer))
+	testkit.NoError(t, store.WriteCheckpoint(t.Context(), signed))
+	return signed
 }
 
 func entries(first, count int) (all []storage.Entry) {
@@ -78,78 +132,95 @@ func checkWhole(t *testing.T, store *storage.Store, want []storage.Entry) {
 			}
 		}
 		if !found || matches != 1 {
-			t.Fatalf("%s: indexed %v, found %d times", entry.Kept.JSON, found, matches)
+			t.Fatalf("%.40s: indexed %v, found %d times", entry.Kept.JSON, found, matches)
 		}
 	}
 }
 
 func TestEachWriteOfAnAppendFailsEachWay(t *testing.T) {
+	t.Parallel()
 	for _, kind := range []faults.Kind{faults.Journal, faults.Tree, faults.Index, faults.Kept} {
 		for _, way := range faults.Ways {
 			fault := faults.Fault{Write: faults.Write{Kind: kind, Nth: 2}, Way: way}
 			t.Run(fault.String(), func(t *testing.T) {
-				t.Parallel()
-				p, all := newPlace(t), entries(0, 300)
-				p.use(t, fault, func(store *storage.Store) {
-					testkit.Must(store.Append(t.Context(), all[:10]))
-					for range 2 { // A store that has failed takes nothing more.
-						if _, err := store.Append(t.Context(), all[10:]); !errors.Is(err, storage.ErrWriteFailed) {
-							t.Errorf("got %v from a failed write", err)
+				onBoth(t, func(t *testing.T, p place) {
+					all := entries(0, 300)
+					p.use(t, fault, func(store *storage.Store) {
+						testkit.Must(store.Append(t.Context(), all[:10]))
+						for range 2 { // A store that has failed takes nothing more.
+							if _, err := store.Append(t.Context(), all[10:]); !errors.Is(err, storage.ErrWriteFailed) {
+								t.Errorf("got %v from a failed write", err)
+							}
 						}
-					}
-				})
-				p.use(t, faults.Fault{}, func(store *storage.Store) {
-					checkWhole(t, store, all[:max(10, store.Size())])
-					for i, placed := range testkit.Must(store.Append(t.Context(), all)) {
-						if placed.Index != uint64(i) {
-							t.Fatalf("entry %d is at %d", i, placed.Index)
+					})
+					p.use(t, faults.Fault{}, func(store *storage.Store) {
+						checkWhole(t, store, all[:max(10, store.Size())])
+						for i, placed := range testkit.Must(store.Append(t.Context(), all)) {
+							if placed.Index != uint64(i) {
+								t.Fatalf("entry %d is at %d", i, placed.Index)
+							}
 						}
-					}
-					checkWhole(t, store, all)
+						checkWhole(t, store, all)
+					})
 				})
 			})
 		}
 	}
 }
 
+// withStore is onBoth for a test that needs only an open store.
+func withStore(t *testing.T, test func(*testing.T, *storage.Store)) {
+	onBoth(t, func(t *testing.T, p place) { p.use(t, faults.Fault{}, func(store *storage.Store) { test(t, store) }) })
+}
+
 func TestRacingRepeatsGetOneIndex(t *testing.T) {
-	newPlace(t).use(t, faults.Fault{}, func(store *storage.Store) {
-		var racers sync.WaitGroup
-		results := make([][]storage.Placed, 16)
-		for n := range results {
-			racers.Go(func() {
-				results[n] = testkit.Must(store.Append(t.Context(), slices.Concat(entries(n*10, 50), entries(n*10, 1))))
-			})
-		}
-		racers.Wait()
-		checkWhole(t, store, entries(0, 200))
-		fresh := 0
-		for n, placed := range results {
-			for i, entry := range slices.Concat(entries(n*10, 50), entries(n*10, 1)) {
-				if index, _, _ := store.Position(entry.Leaf.Hash()); placed[i].Index != index {
-					t.Fatalf("told %d, but it is at %d", placed[i].Index, index)
-				} else if !placed[i].Repeated {
-					fresh++
-				}
+	withStore(t, func(t *testing.T, store *storage.Store) { raceRepeats(t, store) })
+}
+
+// raceRepeats sends overlapping batches at once, to each of the stores in turn.
+func raceRepeats(t *testing.T, stores ...*storage.Store) {
+	store := stores[0]
+	var racers sync.WaitGroup
+	results := make([][]storage.Placed, 16)
+	for n := range results {
+		racers.Go(func() {
+			results[n] = testkit.Must(stores[n%len(stores)].Append(t.Context(), slices.Concat(entries(n*10, 50), entries(n*10, 1))))
+		})
+	}
+	racers.Wait()
+	testkit.NoError(t, store.InTurn(t.Context(), func(*storage.Turn) error { return nil }))
+	checkWhole(t, store, entries(0, 200))
+	fresh := 0
+	for n, placed := range results {
+		for i, entry := range slices.Concat(entries(n*10, 50), entries(n*10, 1)) {
+			if index, _, _ := store.Position(entry.Leaf.Hash()); placed[i].Index != index {
+				t.Fatalf("told %d, but it is at %d", placed[i].Index, index)
+			} else if !placed[i].Repeated {
+				fresh++
 			}
 		}
-		if fresh != 200 {
-			t.Errorf("%d were reported as new, want 200", fresh)
-		}
-	})
+	}
+	if fresh != 200 {
+		t.Errorf("%d were reported as new, want 200", fresh)
+	}
 }
 
 func TestALostIndexIsRebuilt(t *testing.T) {
-	p := newPlace(t)
-	p.use(t, faults.Fault{}, func(store *storage.Store) { testkit.Must(store.Append(t.Context(), entries(0, 600))) })
-	testkit.NoError(t, os.RemoveAll(filepath.Join(p.dir, local.IndexDir)))
-	p.use(t, faults.Fault{}, func(store *storage.Store) { checkWhole(t, store, entries(0, 600)) })
+	onBoth(t, func(t *testing.T, p place) {
+		p.use(t, faults.Fault{}, func(store *storage.Store) { testkit.Must(store.Append(t.Context(), entries(0, 600))) })
+		if p.settings != nil {
+			testkit.NoError(t, services.Exec(p.settings, "TRUNCATE rlog_index"))
+		} else {
+			testkit.NoError(t, os.RemoveAll(filepath.Join(p.dir, local.IndexDir)))
+		}
+		p.use(t, faults.Fault{}, func(store *storage.Store) { checkWhole(t, store, entries(0, 600)) })
+	})
 }
 
 func TestHeadHistory(t *testing.T) {
-	newPlace(t).use(t, faults.Fault{}, func(store *storage.Store) {
+	withStore(t, func(t *testing.T, store *storage.Store) {
 		add := func(size uint64, second int64, sealed uint64) {
-			testkit.NoError(t, store.AddHead(proofs.Head{Checkpoint: proofs.Checkpoint{Tree: proofs.Tree{Size: size}}, ExistedBy: time.Unix(second, 0)}, sealed))
+			testkit.NoError(t, store.AddHead(t.Context(), proofs.Head{Checkpoint: proofs.Checkpoint{Tree: proofs.Tree{Size: size}}, ExistedBy: time.Unix(second, 0)}, sealed))
 		}
 		add(1, 100, 0)
 		add(2, 100, 0) // Replaces the first, in the same second.
@@ -175,52 +246,131 @@ func TestHeadHistory(t *testing.T) {
 	})
 }
 
-func TestTheTreeDoesNotGrowOverWhatACrashLeft(t *testing.T) {
-	p := newPlace(t)
-	tree := filepath.Join(p.dir, local.TreeDir)
-	state := filepath.Join(tree, ".state/treeState")
-	var before []byte
-	p.use(t, faults.Fault{}, func(store *storage.Store) {
-		testkit.Must(store.Append(t.Context(), entries(0, 256)))
-		before = testkit.ReadFile(t, state)
-		testkit.Must(store.Append(t.Context(), entries(1000, 300)))
-	})
-	// As if that append had died just before it wrote the state.
-	testkit.NoError(t, errors.Join(os.WriteFile(state, before, 0o600), os.RemoveAll(filepath.Join(p.dir, local.IndexDir))))
-	for _, temporary := range []string{".tmp-123", ".state/treeState123"} {
-		testkit.NoError(t, os.WriteFile(filepath.Join(tree, temporary), nil, 0o600))
-	}
-	exists := func(name string) bool { _, err := os.Stat(filepath.Join(tree, name)); return err == nil }
-	p.use(t, faults.Fault{}, func(store *storage.Store) {
-		// It may be the state that is wrong, which only the witnesses can tell.
-		if !exists("tile/entries/001") {
-			t.Error("opening the tree has removed entries")
-		}
-		testkit.Must(store.Append(t.Context(), entries(256, 10)))
-	})
-	for _, name := range []string{".tmp-123", ".state/treeState123", "tile/0/001", "tile/0/002.p", "tile/1/000.p/2", "tile/entries/001", "tile/entries/002.p"} {
-		if exists(name) {
-			t.Errorf("%s is still there", name)
-		}
-	}
-	if tile := testkit.ReadFile(t, filepath.Join(tree, "tile/0/001.p/10")); len(tile) != 10*len(proofs.Hash{}) {
-		t.Errorf("a tile of 10 hashes has %d bytes", len(tile))
-	}
-}
-
-func TestTesseraSignsNothingOfItsOwnAccord(t *testing.T) {
-	p := newPlace(t)
-	checkpoint := filepath.Join(p.dir, local.TreeDir, "checkpoint")
-	before := testkit.ReadFile(t, checkpoint)
-	// The bubble also fails if any goroutine is left once the store is closed.
-	synctest.Test(t, func(t *testing.T) {
-		time.Sleep(200 * 365 * 24 * time.Hour) // Tessera goes by the checkpoint's age.
+func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		var signed proofs.Checkpoint
+		all, record := entries(0, 700), storage.Entry{Leaf: proofs.MakeLeaf(p.identity.OwnKey, proofs.Hash{})}
 		p.use(t, faults.Fault{}, func(store *storage.Store) {
-			testkit.Must(store.Append(t.Context(), entries(0, 1)))
-			synctest.Wait()
+			testkit.Must(store.Append(t.Context(), all))
+			testkit.NoError(t, store.InTurn(t.Context(), func(turn *storage.Turn) error {
+				erased := storage.Erasure{Member: "acme", Index: 3, Fields: all[3].Kept.Fields}
+				testkit.NoError(t, turn.AddRecord(storage.Change{Receipt: []byte("record"), Erase: []storage.Erasure{erased}}))
+				_, err := turn.Append(t.Context(), []storage.Entry{record})
+				return err
+			}))
+			signed = p.sign(t, store)
+		})
+		p.use(t, faults.Fault{}, func(store *storage.Store) {
+			if got := testkit.Must(store.ReadCheckpoint(t.Context())); string(got) != signed.Note || signed.Size != 701 {
+				t.Errorf("the checkpoint is %s", got)
+			}
+			var read []proofs.Leaf
+			for block, err := range testkit.Must(tiles.NewReader(t.Context(), store, signed.Tree)).Blocks(t.Context(), 0) {
+				testkit.NoError(t, err)
+				for _, entry := range block.Entries {
+					read = append(read, testkit.Must(proofs.ParseLeaf(entry)))
+				}
+			}
+			for _, entry := range append(all, record) {
+				if index, _, err := store.Position(entry.Leaf.Hash()); err != nil || read[index] != entry.Leaf {
+					t.Fatalf("entry %d is another: %v", index, err)
+				}
+			}
+			if _, err := store.ReadTile(t.Context(), 0, 3, 1); !errors.Is(err, fs.ErrNotExist) {
+				t.Errorf("got %v for a tile beyond the tree", err)
+			}
+			if records, own := testkit.Must(store.Records(0)), testkit.Must(store.OwnLeaves(0)); fmt.Sprintf("%s", records) != "[record]" || own[record.Leaf.Hash()] != 700 {
+				t.Errorf("the records are %s, at %v", records, own)
+			}
+			if testkit.Must(store.KeptAt("acme", 3)) != nil || testkit.Must(store.IsIndexed(all[3].Kept.Fields[0], 3)) || testkit.Must(store.KeptAt("acme", 4)) == nil {
+				t.Error("not just the one receipt is erased")
+			}
 		})
 	})
-	if after := testkit.ReadFile(t, checkpoint); string(after) != string(before) {
-		t.Errorf("the checkpoint has become %s", after)
-	}
+}
+
+// More than MySQL takes in one statement, in bytes that SQL must escape.
+func TestAGroupOfLargeReceiptsSurvivesACrash(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		all := entries(0, 36)
+		for i, entry := range all {
+			entry.Kept.JSON = bytes.Repeat([]byte{'\'', '"', '\\', 0}, 1<<18-i)
+		}
+		p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Kept, Nth: 1}, Way: faults.Lost}, func(store *storage.Store) {
+			if _, err := store.Append(t.Context(), all); !errors.Is(err, faults.ErrInjected) {
+				t.Fatalf("got %v", err)
+			}
+		})
+		p.use(t, faults.Fault{}, func(store *storage.Store) { checkWhole(t, store, all) })
+	})
+}
+
+func TestATableIsAnOrderedMap(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		backend := testkit.Must(p.open(t.Context()))
+		defer backend.Close()
+		table, model, random := backend.Index(), map[string]string{}, mathrand.New(mathrand.NewPCG(1, 2))
+		// Keys that SQL could take for one another, by case, padding or quoting.
+		text := func(least int) []byte {
+			picked := make([]byte, least+random.IntN(5))
+			for i := range picked {
+				picked[i] = "\x00 'Aa\\\xfe"[random.IntN(7)]
+			}
+			return picked
+		}
+		change := func() {
+			testkit.NoError(t, table.Write(storage.Synced, func(b storage.Batch) {
+				for range 300 {
+					if key, value := text(1), text(0); random.IntN(4) == 0 {
+						b.Delete(key)
+						delete(model, string(key))
+					} else {
+						b.Set(key, value)
+						model[string(key)] = string(value)
+					}
+				}
+			}))
+		}
+		for round := range 8 {
+			change()
+			var keys [][]byte
+			for range 5000 {
+				keys = append(keys, text(1))
+			}
+			slices.SortFunc(keys, bytes.Compare)
+			found := map[int]string{}
+			testkit.NoError(t, table.GetMany(keys, func(i int, value []byte) { found[i] = string(value) }))
+			for i, key := range keys {
+				want, present := model[string(key)]
+				if got, ok := found[i]; got != want || ok != present {
+					t.Fatalf("GetMany gives %q for %q, want %q", got, key, want)
+				} else if i%100 > 0 {
+					continue
+				} else if got := testkit.Must(table.Get(key)); string(got) != want || (got != nil) != present {
+					t.Fatalf("Get gives %q for %q, want %q", got, key, want)
+				}
+			}
+
+			from, to, order := " ", "a\xfe", storage.Order(round%2 == 0)
+			var want, got []string
+			for _, key := range slices.Sorted(maps.Keys(model)) {
+				if from <= key && key < to {
+					want = append(want, key, model[key])
+				}
+			}
+			for pair, err := range table.Scan([]byte(from), []byte(to), order) {
+				if testkit.NoError(t, err); got == nil {
+					change() // The scan must not see this.
+				}
+				if order == storage.Ascending {
+					got = append(got, string(pair.Key), string(pair.Value))
+				} else {
+					got = slices.Insert(got, 0, string(pair.Key), string(pair.Value))
+				}
+			}
+			if len(want) < 100 || !slices.Equal(got, want) {
+				t.Fatalf("a scan gives %q, want %q", got, want)
+			}
+		}
+	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"rlog/internal/cmdline"
 	"rlog/log"
+	"rlog/storage/cluster"
 )
 
 func initCommand() *cli.Command {
@@ -19,6 +20,7 @@ func initCommand() *cli.Command {
 			logFlag("a new or empty directory, `DIR`"),
 			&cli.StringFlag{Name: "origin", Usage: "the log's lasting `NAME`, such as example.com/receipts"},
 			&cli.StringSliceFlag{Name: "index", Usage: "look up kept receipts at once by this `FIELD` too, beside booking_id; may be repeated"},
+			clusterFlag(),
 			&cli.StringFlag{Name: "ssh-agent", Usage: "keep the log's key in the ssh-agent at `SOCKET`"},
 			&cli.StringFlag{Name: "ssh-key", Usage: "that key's `FINGERPRINT`, as ssh-add -l prints it"},
 		},
@@ -28,6 +30,11 @@ func initCommand() *cli.Command {
 				return err
 			}
 			spec := log.Spec{Indexed: c.StringSlice("index"), SSHAgent: c.String("ssh-agent"), SSHKey: c.String("ssh-key")}
+			if c.IsSet("cluster") {
+				if spec.Cluster, err = cluster.ReadSettings(c.String("cluster")); err != nil {
+					return err
+				}
+			}
 			vkey, err := spec.Create(c.Context, dir, c.String("origin"))
 			if err == nil {
 				cmdline.Out(c).Linef("%s", vkey)

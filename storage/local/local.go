@@ -16,6 +16,7 @@ import (
 
 	"rlog/internal/durable"
 	"rlog/storage"
+	"rlog/storage/internal/driver"
 )
 
 // The parts of a log's directory that this package owns.
@@ -47,7 +48,7 @@ func Open(ctx context.Context, dir string, signer note.Signer, logger *slog.Logg
 	if _, err := readTreeState(filepath.Join(dir, TreeDir)); err != nil {
 		return nil, err
 	}
-	return open(ctx, dir, mute{signer}, logger, false)
+	return open(ctx, dir, driver.Mute{Signer: signer}, logger, false)
 }
 
 func open(ctx context.Context, dir string, signer note.Signer, logger *slog.Logger, create bool) (_ *Backend, err error) {
@@ -84,6 +85,9 @@ func (b *Backend) Index() storage.Table { return b.index }
 
 // Private implements storage.Backend.
 func (b *Backend) Private() storage.Table { return b.private }
+
+// Sharing implements storage.Backend.
+func (*Backend) Sharing() storage.Sharing { return nil }
 
 // Close implements storage.Backend.
 func (b *Backend) Close() error {

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"iter"
@@ -12,7 +11,6 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/internal/durable"
-	"rlog/internal/parallel"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/tiles"
@@ -48,22 +46,17 @@ func PlantPrivate(dir string, pairs iter.Seq2[storage.Pair, error], logger *slog
 		return err
 	}
 	defer func() { err = errors.Join(err, private.close()) }()
-	var failure error
-	copies := func(yield func(storage.Pair) bool) {
-		for pair, err := range pairs {
-			if failure = err; err != nil || !yield(storage.Pair{Key: bytes.Clone(pair.Key), Value: bytes.Clone(pair.Value)}) {
-				return
-			}
+	for batch, err := range storage.Batches(pairs) {
+		if err == nil {
+			err = private.Write(storage.Synced, func(b storage.Batch) {
+				for _, pair := range batch {
+					b.Set(pair.Key, pair.Value)
+				}
+			})
 		}
-	}
-	for batch := range parallel.Batches(copies, 10_000, 4<<20, func(p storage.Pair) int { return len(p.Value) }) {
-		if err := private.Write(storage.Synced, func(b storage.Batch) {
-			for _, pair := range batch {
-				b.Set(pair.Key, pair.Value)
-			}
-		}); err != nil {
+		if err != nil {
 			return err
 		}
 	}
-	return failure
+	return nil
 }

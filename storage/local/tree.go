@@ -15,14 +15,13 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 	"github.com/transparency-dev/tessera/storage/posix"
 	"golang.org/x/mod/sumdb/note"
-	"k8s.io/klog/v2"
 
 	"rlog/internal/durable"
 	"rlog/proofs"
+	"rlog/storage/internal/driver"
 )
 
-// tree is a Tessera log whose checkpoints rlog signs itself. Tessera's own publisher goes by the
-// checkpoint file's age, which adds up to 200 ms and stops when the clock is set back.
+// tree is a Tessera log whose checkpoints rlog signs itself.
 type tree struct {
 	tessera.LogReader
 	dir  string
@@ -38,11 +37,6 @@ type tree struct {
 	swept bool
 }
 
-// A mute signer keeps Tessera's publisher from signing, whatever the clock says, and also after Close.
-type mute struct{ note.Signer }
-
-func (mute) Sign([]byte) ([]byte, error) { return nil, errors.New("rlog signs its checkpoints itself") }
-
 const (
 	// The Store hands over whole groups, so a batch need only stay open while one is being queued.
 	batchAge  = time.Millisecond
@@ -50,31 +44,23 @@ const (
 	// Each run of Tessera's clean-up removes the partial tiles of up to cleanUpEntries.
 	cleanUpInterval = 5 * time.Second
 	cleanUpEntries  = 25_600
-	never           = 100 * 365 * 24 * time.Hour
 )
 
 const stateDir = ".state"
 
-var redirectKlog sync.Once
-
 func openTree(ctx context.Context, dir string, signer note.Signer, logger *slog.Logger) (*tree, error) {
-	redirectKlog.Do(func() { klog.SetSlogLogger(logger) })
+	driver.LogTo(logger)
 	if err := removeTemporaries(dir); err != nil {
 		return nil, err
 	}
-	driver, err := posix.New(ctx, posix.Config{Path: dir})
+	files, err := posix.New(ctx, posix.Config{Path: dir})
 	if err != nil {
 		return nil, err
 	}
-	options := tessera.NewAppendOptions().
-		WithCheckpointSigner(signer).
-		WithCheckpointInterval(never).
-		WithCheckpointRepublishInterval(0).
-		WithBatching(batchSize, batchAge).
-		WithGarbageCollectionInterval(cleanUpInterval)
+	options := driver.Options(signer).WithBatching(batchSize, batchAge).WithGarbageCollectionInterval(cleanUpInterval)
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	// tessera.NewAppender would add only per-entry telemetry, and a shutdown that waits for its publisher.
-	appender, reader, err := driver.(*posix.Storage).Appender(ctx, options)
+	appender, reader, err := files.(*posix.Storage).Appender(ctx, options)
 	if err != nil {
 		stop()
 		return nil, err
@@ -136,24 +122,8 @@ func (t *tree) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, erro
 		}
 		t.swept = true
 	}
-	entries := make([]*tessera.Entry, len(leaves))
-	for i := range leaves {
-		entries[i] = tessera.NewEntry(leaves[i][:])
-	}
-	futures := make([]tessera.IndexFuture, len(leaves))
-	for i, entry := range entries {
-		futures[i] = t.add(ctx, entry)
-	}
-	indexes := make([]uint64, len(leaves))
-	var failure error
-	for i, future := range futures {
-		index, err := future()
-		if indexes[i] = index.Index; failure == nil {
-			failure = err
-		}
-	}
 	t.size += uint64(len(leaves))
-	return indexes, failure
+	return driver.Append(ctx, t.add, leaves)
 }
 
 func (t *tree) WriteCheckpoint(_ context.Context, signed []byte) error {

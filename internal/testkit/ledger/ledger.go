@@ -46,6 +46,7 @@ type Ledger struct {
 
 // A receipt is one that the log has acknowledged.
 type receipt struct {
+	text  []byte
 	leaf  proofs.Leaf
 	index uint64
 	// kept is nil if the log need not keep it, and erased says that it must not.
@@ -119,6 +120,19 @@ func (l *Ledger) Add(ctx context.Context, count int, options client.AddOptions) 
 	return l.send(ctx, l.newBatch(l.main(), count, options.Keep), options.Wait)
 }
 
+// AddWitnessed logs a new receipt, and fails unless it is then witnessed.
+func (l *Ledger) AddWitnessed(ctx context.Context) error {
+	b := l.newBatch(l.main(), 1, false)
+	if err := l.send(ctx, b, 0); err != nil {
+		return err
+	}
+	report, err := l.as(b.signer.token).Add(ctx, testkit.Items(b.chain...), client.AddOptions{Wait: 3 * time.Second})
+	if err == nil && report.Head == nil {
+		err = fmt.Errorf("the receipt has no head: %v", report.Findings)
+	}
+	return err
+}
+
 func (l *Ledger) main() *member {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -140,7 +154,7 @@ func (l *Ledger) send(ctx context.Context, b batch, wait time.Duration) error {
 	}
 	var placed []receipt
 	for result := range (receipts.Checker{Keys: testkit.Keyring(b.signer.name)}).Check(testkit.Items(b.chain...)) {
-		placed = append(placed, receipt{leaf: proofs.NewLeaf(result.Receipt)})
+		placed = append(placed, receipt{text: result.JSON, leaf: proofs.NewLeaf(result.Receipt)})
 	}
 	i := 0
 	for _, run := range report.Indexes {
@@ -264,6 +278,16 @@ func (l *Ledger) Look(ctx context.Context) error {
 		l.locked(func() { l.checkpoints[info.Signed] = true })
 	}
 	return err
+}
+
+// Receipts returns all that the log has acknowledged.
+func (l *Ledger) Receipts() (all [][]byte) {
+	l.locked(func() {
+		for _, r := range l.receipts {
+			all = append(all, r.text)
+		}
+	})
+	return all
 }
 
 // A Tally counts what a ledger holds.

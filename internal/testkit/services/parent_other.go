@@ -1,0 +1,7 @@
+//go:build !linux
+
+package services
+
+import "syscall"
+
+func endingWithParent() *syscall.SysProcAttr { return nil }

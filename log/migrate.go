@@ -1,0 +1,113 @@
+package log
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"rlog/api"
+	"rlog/internal/dirlock"
+	"rlog/internal/durable"
+	"rlog/proofs"
+	"rlog/storage"
+	"rlog/storage/cluster"
+)
+
+var errMoved = refusef(api.CodeForbidden, "this log has moved into a cluster, and its old directory can only be read; use one of the front ends")
+
+// A Migration moves an embedded log into a cluster.
+type Migration struct {
+	// From is the log's directory, and FrontEnd is the one to make for the cluster's front ends.
+	From, FrontEnd string
+	To             *cluster.Settings
+	// Progress is told how many of the entries have been copied.
+	Progress func(done, total uint64)
+}
+
+// Run returns the tree that the cluster starts with. It may be run again after any failure, and until
+// the very end the log stays usable where it is.
+func (m Migration) Run(ctx context.Context) (tree proofs.Tree, err error) {
+	err = withOpenLog(ctx, m.From, func(l *Log) error {
+		// The cluster will not know that it came from a backup, so the stricter guard is passed here.
+		if l.restored.Load() {
+			if err := l.awaitWritable(ctx); err != nil {
+				return err
+			}
+			l.heads.close()
+		}
+		// Waiting records may just have been logged.
+		if err := l.heads.signTree(ctx); err != nil {
+			return err
+		} else if err := m.makeFrontEndDir(l.config.VKey); err != nil {
+			return err
+		}
+		tree = l.heads.signed.Load().Tree
+		return m.move(ctx, l)
+	})
+	if errors.Is(err, dirlock.ErrHeld) {
+		err = fmt.Errorf("%w; stop the log first", err)
+	}
+	return tree, err
+}
+
+// makeFrontEndDir accepts what an earlier run has made of the directory.
+func (m Migration) makeFrontEndDir(vkey proofs.VKey) error {
+	if c, err := readConfig(m.FrontEnd); err == nil && c.VKey == vkey {
+		if settings, err := cluster.ReadSettings(filepath.Join(m.FrontEnd, clusterFile)); err == nil && *settings == *m.To {
+			return nil
+		}
+	}
+	return durable.NewDir(m.FrontEnd, durable.PrivateDir)
+}
+
+func (m Migration) move(ctx context.Context, l *Log) error {
+	target, err := cluster.Claim(ctx, m.To, l.config.VKey, quiet)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	switch {
+	case l.config.MovedTo == target.ID(): // Only the last steps are left.
+	case l.config.MovedTo != "":
+		return errors.New("this log has moved into another cluster already")
+	case target.Launched():
+		return errors.New("the cluster holds this log already, from another directory; this one is an old copy")
+	default:
+		if err := m.copy(ctx, l, target); err != nil {
+			return err
+		}
+	}
+	frontEnd, sealed := *l.config, *l.config
+	frontEnd.Cluster, frontEnd.MovedTo, sealed.MovedTo = true, "", target.ID()
+	if err := writeJSON(filepath.Join(m.FrontEnd, clusterFile), m.To); err != nil {
+		return err
+	} else if err := l.copyIdentity(m.FrontEnd, &frontEnd); err != nil {
+		return err
+	}
+	// This is the commit point. It comes before the launch, so that the two never both take writes.
+	if err := sealed.write(l.dir); err != nil {
+		return err
+	}
+	return target.Launch(ctx)
+}
+
+// borrowed is a back end that its Store must not close.
+type borrowed struct{ storage.Backend }
+
+func (borrowed) Close() error { return nil }
+
+func (m Migration) copy(ctx context.Context, l *Log, target *cluster.Backend) error {
+	signed := *l.heads.signed.Load()
+	if err := target.Plant(ctx, l.store, signed, func(done uint64) { m.Progress(done, signed.Size) }); err != nil {
+		return err
+	} else if err := target.PlantPrivate(ctx, l.store.Private()); err != nil {
+		return err
+	}
+	store, err := storage.Open(ctx, borrowed{target}, l.config.identity())
+	if err != nil {
+		return err
+	}
+	// Building the index reads every entry back from the bucket, and checks it against the signed root.
+	return errors.Join(store.Recover(ctx, signed.Tree), store.Close())
+}

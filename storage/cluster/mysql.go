@@ -1,0 +1,200 @@
+package cluster
+
+import (
+	"context"
+	"database/sql"
+	sqldriver "database/sql/driver"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"rlog/storage"
+)
+
+const (
+	// silence is how long MySQL waits for a front end before it ends the session, and so frees its locks.
+	silence = 10 * time.Second
+	// lockWait outlasts a holder of the lock that has vanished.
+	lockWait         = silence + 3*time.Second
+	statementTimeout = 30 * time.Second
+	connectTimeout   = 3 * time.Second
+	poolSize         = 16
+)
+
+// The driver would print to stderr each time that it finds a connection closed.
+var silenceDriver = sync.OnceFunc(func() { _ = mysql.SetLogger(&mysql.NopLogger{}) })
+
+func seconds(d time.Duration) string { return fmt.Sprint(int(d.Seconds())) }
+
+// mysqlConfig suits Tessera's connections too. At MySQL's default level of isolation, its integration
+// would lock out all sequencing for as long as it talks to the bucket.
+func (s *Settings) mysqlConfig() *mysql.Config {
+	silenceDriver()
+	host, address := s.MySQL.hostAndAddress()
+	c := mysql.NewConfig()
+	c.Net, c.Addr, c.DBName, c.User, c.Passwd = "tcp", address, s.MySQL.Database, s.MySQL.User, s.MySQL.Password
+	c.Timeout, c.ReadTimeout, c.WriteTimeout, c.InterpolateParams = connectTimeout, statementTimeout, statementTimeout, true
+	c.Params = map[string]string{
+		"transaction_isolation": "'READ-COMMITTED'", "autocommit": "1", "innodb_lock_wait_timeout": seconds(lockWait),
+		"wait_timeout": seconds(silence), "net_read_timeout": seconds(silence), "net_write_timeout": seconds(silence),
+	}
+	if s.needsTLS(host) {
+		c.TLSConfig = "true"
+	}
+	return c
+}
+
+// A database is the connections of one front end.
+type database struct {
+	pool *sql.DB
+	// snapshots serves scans, whose callers may use pool meanwhile.
+	snapshots *sql.DB
+
+	mu sync.Mutex
+	// locked is the connection that holds the log's lock, or nil. Writes go through it, so that none
+	// can land once the lock is lost.
+	locked *sql.Conn
+}
+
+func openDatabase(s *Settings) (*database, error) {
+	forScans := s.mysqlConfig()
+	forScans.Params["transaction_isolation"], forScans.Params["wait_timeout"] = "'REPEATABLE-READ'", seconds(10*time.Minute)
+	var pools [2]*sql.DB
+	for i, config := range []*mysql.Config{s.mysqlConfig(), forScans} {
+		connector, err := mysql.NewConnector(config)
+		if err != nil {
+			return nil, err
+		}
+		pools[i] = sql.OpenDB(connector)
+		pools[i].SetMaxOpenConns(poolSize)
+		pools[i].SetMaxIdleConns(poolSize)
+		pools[i].SetConnMaxIdleTime(silence / 2)
+	}
+	return &database{pool: pools[0], snapshots: pools[1]}, nil
+}
+
+func (d *database) close() error { return errors.Join(d.pool.Close(), d.snapshots.Close()) }
+
+// checkServer refuses a server that could lose a commit, or that would refuse a statement.
+func (d *database) checkServer(ctx context.Context) error {
+	var flush, packet int
+	if err := d.pool.QueryRowContext(ctx, "SELECT @@innodb_flush_log_at_trx_commit, @@max_allowed_packet").Scan(&flush, &packet); err != nil {
+		return err
+	} else if flush != 1 {
+		return errors.New("it could lose acknowledged receipts in a crash; set innodb_flush_log_at_trx_commit to 1")
+	} else if packet < 16<<20 {
+		return errors.New("it would refuse large batches; set max_allowed_packet to 16M or more")
+	}
+	return nil
+}
+
+var errNoLog = errors.New("the database holds no log: it is the wrong one, or it was wiped; " + advice)
+
+const advice = "going on would fork the log, so check the cluster's settings, or see docs/cluster.md on restoring"
+
+// fromMySQL sorts an error: only a table or row that is gone will not mend by itself.
+func fromMySQL(err error) error {
+	const unknownDatabase, noSuchTable = 1049, 1146
+	refusal, refused := errors.AsType[*mysql.MySQLError](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, sql.ErrNoRows), refused && (refusal.Number == unknownDatabase || refusal.Number == noSuchTable):
+		return errNoLog
+	}
+	return fmt.Errorf("%w: MySQL: %w", storage.ErrUnavailable, err)
+}
+
+// discard ends a connection's session, and with it any lock or transaction.
+func discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return sqldriver.ErrBadConn })
+	_ = conn.Close()
+}
+
+func (d *database) lock(ctx context.Context, name string) (unlock func(), err error) {
+	ctx, cancel := context.WithTimeout(ctx, lockWait+connectTimeout)
+	defer cancel()
+	conn, err := d.pool.Conn(ctx)
+	if err != nil {
+		return nil, fromMySQL(err)
+	}
+	var granted sql.NullBool
+	if err = conn.QueryRowContext(ctx, "SELECT GET_LOCK(?, ?)", name, lockWait.Seconds()).Scan(&granted); err == nil && !granted.Bool {
+		err = fmt.Errorf("another front end has held the log's lock for %v", lockWait)
+	}
+	if err == nil {
+		// Tessera has connections of its own, on which a holder that died may still be committing.
+		err = conn.QueryRowContext(ctx, "SELECT next FROM SeqCoord WHERE id = 0 FOR UPDATE").Scan(new(uint64))
+	}
+	if err != nil {
+		discard(conn)
+		return nil, fromMySQL(err)
+	}
+	d.setLocked(conn)
+	return func() {
+		d.setLocked(nil)
+		if _, err := conn.ExecContext(context.Background(), "DO RELEASE_LOCK(?)", name); err != nil {
+			discard(conn)
+		}
+		_ = conn.Close()
+	}, nil
+}
+
+func (d *database) setLocked(conn *sql.Conn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.locked = conn
+}
+
+// confirmLock fails if the lock is not held, or has been lost.
+func (d *database) confirmLock(ctx context.Context) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.locked == nil {
+		return errors.New("leaves can be appended only under the log's lock")
+	}
+	return fromMySQL(d.locked.PingContext(ctx))
+}
+
+// A statement is SQL with its arguments.
+type statement struct {
+	text string
+	args []any
+}
+
+// A session is a pool or one connection.
+type session interface {
+	ExecContext(context.Context, string, ...any) (sql.Result, error)
+	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+}
+
+// commit runs the statements as a whole.
+func (d *database) commit(ctx context.Context, statements ...statement) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.locked == nil {
+		return fromMySQL(commitOn(ctx, d.pool, statements))
+	}
+	return fromMySQL(commitOn(ctx, d.locked, statements))
+}
+
+func commitOn(ctx context.Context, on session, statements []statement) error {
+	if len(statements) == 1 {
+		_, err := on.ExecContext(ctx, statements[0].text, statements[0].args...)
+		return err
+	}
+	tx, err := on.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, s := range statements {
+		if _, err := tx.ExecContext(ctx, s.text, s.args...); err != nil {
+			_ = tx.Rollback() // It fails only with the session, which undoes it too.
+			return err
+		}
+	}
+	return tx.Commit()
+}

@@ -1,0 +1,172 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+
+	"github.com/transparency-dev/tessera"
+	"github.com/transparency-dev/tessera/api/layout"
+
+	"rlog/proofs"
+	"rlog/storage"
+	"rlog/tiles"
+)
+
+// Claim takes an empty database and bucket for a log, or returns to those that it took before.
+// Plant and PlantPrivate fill them, and no front end opens them before Launch. The Backend cannot append.
+func Claim(ctx context.Context, settings *Settings, vkey proofs.VKey, logger *slog.Logger) (*Backend, error) {
+	b, err := connect(ctx, settings, vkey, logger)
+	if err != nil {
+		return nil, err
+	} else if err := b.claim(ctx); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+func (b *Backend) claim(ctx context.Context) error {
+	if err := b.readOwner(ctx); !errors.Is(err, errNoLog) {
+		return err
+	}
+	for _, start := range []string{layout.CheckpointPath, "tile/0/"} {
+		if taken, err := b.holdsAny(ctx, start); err != nil {
+			return err
+		} else if taken {
+			return fmt.Errorf("the bucket %q holds a log already; give this one a bucket or s3.prefix of its own", b.name)
+		}
+	}
+	store, err := b.settings.driver(ctx, b.aws)
+	if err != nil {
+		return err
+	}
+	// This makes Tessera's tables, and starts nothing.
+	if _, _, err := store.MigrationWriter(ctx, tessera.NewMigrationOptions()); err != nil {
+		return err
+	}
+	for _, schema := range []string{
+		b.index.schema(), b.private.schema(),
+		"CREATE TABLE IF NOT EXISTS rlog_log (id TINYINT NOT NULL PRIMARY KEY, format TINYBLOB NOT NULL, vkey BLOB NOT NULL, cluster TINYBLOB NOT NULL, " +
+			"launched BOOL NOT NULL, size BIGINT UNSIGNED NOT NULL, checkpoint BLOB NOT NULL) ENGINE=InnoDB",
+	} {
+		if err := b.db.commit(ctx, statement{text: schema}); err != nil {
+			return err
+		}
+	}
+	const insert = "INSERT IGNORE INTO rlog_log SELECT 0, ?, ?, ?, FALSE, 0, '' FROM SeqCoord WHERE next = 0"
+	if err := b.db.commit(ctx, statement{insert, []any{clusterFormat, string(b.vkey), rand.Text()}}); err != nil {
+		return err
+	}
+	if err = b.readOwner(ctx); errors.Is(err, errNoLog) {
+		return errors.New("the database holds another Tessera log; each log needs a database of its own")
+	}
+	return err
+}
+
+// ID tells this cluster from any other that was made for the same log.
+func (b *Backend) ID() string { return b.id }
+
+// Launched reports whether front ends may open the log.
+func (b *Backend) Launched() bool { return b.launched }
+
+// Launch lets front ends open the log.
+func (b *Backend) Launch(ctx context.Context) error {
+	return b.db.commit(ctx, statement{text: "UPDATE rlog_log SET launched = TRUE"})
+}
+
+// plantStep is how many entries are copied before that is noted.
+const plantStep = 256 * tiles.Width
+
+// Plant copies the tree of a checkpoint from source, going on from where it was last interrupted.
+// It calls progress with the number of entries that are there.
+//
+// Appending the entries would not do: Tessera does not promise to keep their order.
+func (b *Backend) Plant(ctx context.Context, source tiles.Source, signed proofs.Checkpoint, progress func(uint64)) error {
+	reader, err := tiles.NewReader(ctx, source, signed.Tree)
+	if err != nil {
+		return err
+	}
+	planted, err := b.Tree(ctx)
+	if err != nil {
+		return err
+	} else if prefix, err := reader.Prefix(ctx, planted.Size); err != nil || prefix != planted {
+		return errors.Join(errors.New("the cluster holds a part of another copy of this log; use an empty database and bucket"), err)
+	}
+	for planted.Size < signed.Size {
+		progress(planted.Size)
+		next, err := reader.Prefix(ctx, min(signed.Size, (planted.Size/plantStep+1)*plantStep))
+		if err == nil {
+			err = b.plantUpTo(ctx, source, planted.Size, next)
+		}
+		if err != nil {
+			return err
+		}
+		planted = next
+	}
+	progress(planted.Size)
+	if err := b.put(ctx, layout.CheckpointPath, []byte(signed.Note), always); err != nil {
+		return err
+	}
+	return b.db.commit(ctx, statement{"UPDATE rlog_log SET size = ?, checkpoint = ?", []any{signed.Size, signed.Note}})
+}
+
+func (b *Backend) plantUpTo(ctx context.Context, source tiles.Source, from uint64, tree proofs.Tree) error {
+	reader, err := tiles.NewReader(ctx, source, tree)
+	if err == nil {
+		err = reader.Copy(ctx, from, func(name string, content []byte) error { return b.put(ctx, name, content, always) })
+	}
+	if err != nil {
+		return err
+	}
+	// Tessera's own migration would leave SeqCoord at 0.
+	return b.db.commit(ctx,
+		statement{"UPDATE SeqCoord SET next = ?", []any{tree.Size}},
+		statement{"UPDATE IntCoord SET seq = ?, rootHash = ?", []any{tree.Size, tree.Root[:]}})
+}
+
+// PlantPrivate makes the private table hold just the given pairs, which ascend. It writes only what
+// differs, so that it can be run again, also after the source has changed.
+func (b *Backend) PlantPrivate(ctx context.Context, pairs iter.Seq2[storage.Pair, error]) error {
+	from := []byte{0}
+	for batch, err := range storage.Batches(pairs) {
+		if err == nil {
+			to := successor(batch[len(batch)-1].Key)
+			from, err = to, b.replaceSpan(storage.Span{From: from, To: to}, batch)
+		}
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return b.replaceSpan(storage.Span{From: from, To: []byte{0xff}}, nil)
+}
+
+func (b *Backend) replaceSpan(span storage.Span, wanted []storage.Pair) error {
+	missing := make(map[string][]byte, len(wanted))
+	for _, pair := range wanted {
+		missing[string(pair.Key)] = pair.Value
+	}
+	var surplus [][]byte
+	for pair, err := range b.private.Scan(span.From, span.To, storage.Ascending) {
+		if value, isWanted := missing[string(pair.Key)]; err != nil {
+			return err
+		} else if !isWanted {
+			surplus = append(surplus, bytes.Clone(pair.Key))
+		} else if bytes.Equal(value, pair.Value) {
+			delete(missing, string(pair.Key))
+		}
+	}
+	return b.private.Write(storage.Synced, func(batch storage.Batch) {
+		for _, key := range surplus {
+			batch.Delete(key)
+		}
+		for _, pair := range wanted {
+			if _, absent := missing[string(pair.Key)]; absent {
+				batch.Set(pair.Key, pair.Value)
+			}
+		}
+	})
+}

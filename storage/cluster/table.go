@@ -1,0 +1,178 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"iter"
+	"slices"
+	"strings"
+
+	"rlog/storage"
+)
+
+// table implements storage.Table on a table of MySQL's.
+type table struct {
+	db   *database
+	name string
+}
+
+const (
+	// With many more keys in a list, MySQL's planner would give up on the index.
+	rowsPerStatement  = 4096
+	bytesPerStatement = 1 << 20
+	// Most scans want one pair, so pages start small.
+	firstPage, largestPage = 4, 1024
+	pageBytes              = 8 << 20
+)
+
+func (t *table) schema() string {
+	return "CREATE TABLE IF NOT EXISTS " + t.name + " (k VARBINARY(128) NOT NULL PRIMARY KEY, v MEDIUMBLOB NOT NULL) ENGINE=InnoDB"
+}
+
+func list(item string, count int) string { return strings.Repeat(item+",", count-1) + item }
+
+func arguments(keys [][]byte) []any {
+	args := make([]any, len(keys))
+	for i, key := range keys {
+		args[i] = key
+	}
+	return args
+}
+
+// A querier is a pool or a transaction.
+type querier interface {
+	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+}
+
+// readPairs runs a query for keys and values, which are good only during the call of use.
+func readPairs(on querier, query string, args []any, use func(key, value []byte) (more bool)) error {
+	rows, err := on.QueryContext(context.Background(), query, args...)
+	if err != nil {
+		return fromMySQL(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var key, value sql.RawBytes
+		if err := rows.Scan(&key, &value); err != nil {
+			return fromMySQL(err)
+		} else if !use(key, value) {
+			return nil
+		}
+	}
+	return fromMySQL(rows.Err())
+}
+
+func (t *table) Get(key []byte) (value []byte, err error) {
+	err = t.GetMany([][]byte{key}, func(_ int, found []byte) { value = append([]byte{}, found...) })
+	return value, err
+}
+
+func (t *table) GetMany(keys [][]byte, found func(int, []byte)) error {
+	for chunk := range slices.Chunk(keys, rowsPerStatement) {
+		query := "SELECT k, v FROM " + t.name + " FORCE INDEX (PRIMARY) WHERE k IN (" + list("?", len(chunk)) + ")"
+		if err := readPairs(t.db.pool, query, arguments(chunk), func(key, value []byte) bool {
+			for i, _ := slices.BinarySearchFunc(keys, key, bytes.Compare); i < len(keys) && bytes.Equal(keys[i], key); i++ {
+				found(i, value)
+			}
+			return true
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *table) Scan(from, to []byte, order storage.Order) iter.Seq2[storage.Pair, error] {
+	query := "SELECT k, v FROM " + t.name + " WHERE k >= ? AND k < ? ORDER BY k LIMIT ?"
+	if order == storage.Descending {
+		query = strings.Replace(query, "LIMIT", "DESC LIMIT", 1)
+	}
+	return func(yield func(storage.Pair, error) bool) {
+		tx, err := t.db.snapshots.Begin()
+		if err != nil {
+			yield(storage.Pair{}, fromMySQL(err))
+			return
+		}
+		defer func() { _ = tx.Rollback() }() // It has only read.
+		for from, to, limit := from, to, firstPage; ; {
+			var page []storage.Pair
+			size := 0
+			if err := readPairs(tx, query, []any{from, to, limit}, func(key, value []byte) bool {
+				page, size = append(page, storage.Pair{Key: bytes.Clone(key), Value: append([]byte{}, value...)}), size+len(value)
+				return size < pageBytes
+			}); err != nil {
+				yield(storage.Pair{}, err)
+				return
+			}
+			for _, pair := range page {
+				if !yield(pair, nil) {
+					return
+				}
+			}
+			if size >= pageBytes {
+				limit = len(page)
+			} else if len(page) < limit {
+				return
+			} else {
+				limit = min(4*limit, largestPage)
+			}
+			if last := page[len(page)-1].Key; order == storage.Descending {
+				to = last
+			} else {
+				from = successor(last)
+			}
+		}
+	}
+}
+
+// successor returns the first key that comes after key.
+func successor(key []byte) []byte { return append(slices.Clip(key), 0) }
+
+// Write is always durable.
+func (t *table) Write(_ storage.Durability, fill func(storage.Batch)) error {
+	b := &batch{table: t.name}
+	fill(b)
+	if b.endRun(); len(b.statements) == 0 {
+		return nil
+	}
+	return t.db.commit(context.Background(), b.statements...)
+}
+
+// Purge does nothing: what MySQL keeps of deleted rows is out of a client's reach.
+func (*table) Purge(context.Context, []storage.Span) error { return nil }
+
+// A batch makes one statement of each run of sets, or of deletes.
+type batch struct {
+	table      string
+	statements []statement
+
+	deleting    bool
+	args        []any
+	rows, bytes int
+}
+
+func (b *batch) Set(key, value []byte) { b.add(false, key, value) }
+
+func (b *batch) Delete(key []byte) { b.add(true, key) }
+
+func (b *batch) add(deleting bool, columns ...[]byte) {
+	if deleting != b.deleting || b.rows >= rowsPerStatement || b.bytes >= bytesPerStatement {
+		b.endRun()
+	}
+	for _, column := range columns {
+		b.args, b.bytes = append(b.args, append([]byte{}, column...)), b.bytes+len(column) // nil would be NULL.
+	}
+	b.deleting, b.rows = deleting, b.rows+1
+}
+
+func (b *batch) endRun() {
+	switch {
+	case b.rows == 0:
+	case b.deleting:
+		b.statements = append(b.statements, statement{"DELETE FROM " + b.table + " WHERE k IN (" + list("?", b.rows) + ")", b.args})
+	default:
+		b.statements = append(b.statements, statement{"REPLACE INTO " + b.table + " VALUES " + list("(?,?)", b.rows), b.args})
+	}
+	b.args, b.rows, b.bytes = nil, 0, 0
+}

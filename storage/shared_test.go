@@ -1,0 +1,201 @@
+package storage_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"rlog/internal/testkit"
+	"rlog/internal/testkit/faults"
+	"rlog/internal/testkit/rig"
+	"rlog/internal/testkit/services"
+	"rlog/proofs"
+	"rlog/storage"
+)
+
+// withTwo runs a test on two stores of one cluster. The fault is the first one's.
+func withTwo(t *testing.T, fault faults.Fault, test func(p place, a, b *storage.Store)) {
+	t.Parallel()
+	p := newCluster(t)
+	p.use(t, fault, func(a *storage.Store) {
+		p.use(t, faults.Fault{}, func(b *storage.Store) { test(p, a, b) })
+	})
+}
+
+func follow(store *storage.Store) {
+	store.Follow(func(context.Context, storage.News) error { return nil }, func(error) {})
+}
+
+func TestRepeatsRacingOnTwoStoresGetOneIndex(t *testing.T) {
+	withTwo(t, faults.Fault{}, func(_ place, a, b *storage.Store) { raceRepeats(t, a, b) })
+}
+
+func TestAnIdleStoreFinishesWhatAnotherLeft(t *testing.T) {
+	for _, kind := range []faults.Kind{faults.Index, faults.Kept} {
+		t.Run(string(kind), func(t *testing.T) {
+			withTwo(t, faults.Fault{Write: faults.Write{Kind: kind, Nth: 1}, Way: faults.Lost}, func(_ place, dying, idle *storage.Store) {
+				follow(idle)
+				all := entries(0, 300)
+				if _, err := dying.Append(t.Context(), all); !errors.Is(err, faults.ErrInjected) {
+					t.Fatalf("got %v", err)
+				}
+				rig.Eventually(t, "the receipts are filed", func() bool { return testkit.Must(idle.KeptAt("acme", 299)) != nil })
+				testkit.NoError(t, idle.KeepUp(t.Context()))
+				checkWhole(t, idle, all)
+			})
+		})
+	}
+}
+
+// loseLock ends the session that holds the log's lock, as MySQL does when its front end falls silent.
+func (p place) loseLock(t *testing.T) {
+	db := services.Database(p.settings)
+	defer db.Close()
+	var session int
+	testkit.NoError(t, db.QueryRow("SELECT IS_USED_LOCK(CONCAT('rlog ', cluster)) FROM rlog_log").Scan(&session))
+	testkit.Must(db.Exec(fmt.Sprint("KILL ", session)))
+}
+
+func TestAStoreThatHasLostTheLockWritesNothing(t *testing.T) {
+	withTwo(t, faults.Fault{}, func(p place, a, b *storage.Store) {
+		testkit.NoError(t, a.InTurn(t.Context(), func(late *storage.Turn) error {
+			p.loseLock(t)
+			testkit.NoError(t, b.InTurn(t.Context(), func(turn *storage.Turn) error { return turn.AddRecord(storage.Change{Receipt: []byte("b")}) }))
+			_, appending := late.Append(t.Context(), []storage.Entry{{Leaf: entries(0, 1)[0].Leaf}})
+			for _, err := range []error{late.AddRecord(storage.Change{Receipt: []byte("a")}), appending} {
+				if !errors.Is(err, storage.ErrUnavailable) {
+					t.Errorf("got %v", err)
+				}
+			}
+			return nil
+		}))
+		testkit.NoError(t, a.InTurn(t.Context(), func(turn *storage.Turn) error {
+			if records := testkit.Must(a.Records(0)); fmt.Sprintf("%s", records) != "[b]" || !turn.NewRecords || a.Size() != 0 {
+				t.Errorf("the records are %s, and there are %d entries", records, a.Size())
+			}
+			return nil
+		}))
+	})
+}
+
+// racing appends every batch twice, as if a front end that had lost the lock had got in first.
+type racing struct{ storage.Backend }
+
+func (r racing) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, error) {
+	testkit.Must(r.Backend.Append(ctx, leaves))
+	return r.Backend.Append(ctx, leaves)
+}
+
+func TestALeafThatIsLoggedTwiceHasItsFirstIndexAndIsKeptOnce(t *testing.T) {
+	t.Parallel()
+	p, all := newCluster(t), entries(0, 5)
+	store := testkit.Must(storage.Open(t.Context(), racing{testkit.Must(p.open(t.Context()))}, p.identity))
+	defer store.Close()
+	if _, err := store.Append(t.Context(), all); !errors.Is(err, storage.ErrUnavailable) {
+		t.Fatalf("got %v", err)
+	}
+	for i, placed := range testkit.Must(store.Append(t.Context(), all)) {
+		if placed != (storage.Placed{Index: uint64(i), Repeated: true}) {
+			t.Errorf("entry %d: %v", i, placed)
+		}
+	}
+	var kept []uint64
+	for receipt, err := range store.Kept("acme", 0) {
+		testkit.NoError(t, err)
+		kept = append(kept, receipt.Index)
+	}
+	if store.Size() != 10 || fmt.Sprint(kept) != "[0 1 2 3 4]" {
+		t.Errorf("of %d entries, %v are kept", store.Size(), kept)
+	}
+}
+
+func TestNothingIsWrittenByOldRecords(t *testing.T) {
+	withTwo(t, faults.Fault{}, func(_ place, a, b *storage.Store) {
+		testkit.NoError(t, a.InTurn(t.Context(), func(turn *storage.Turn) error {
+			return turn.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
+		}))
+		write := func() (appending, filing error) {
+			_, appending = b.Append(t.Context(), entries(0, 1))
+			return appending, b.AddHead(t.Context(), proofs.Head{}, 0)
+		}
+		if appending, filing := write(); !errors.Is(appending, storage.ErrStale) || !errors.Is(filing, storage.ErrStale) || b.Size() > 0 {
+			t.Errorf("got %v and %v", appending, filing)
+		}
+		testkit.NoError(t, b.InTurn(t.Context(), func(turn *storage.Turn) error { turn.Seen(1); return nil }))
+		testkit.NoError(t, errors.Join(write()))
+	})
+}
+
+func TestCheckpointsAndHeadsNeverGoBack(t *testing.T) {
+	withTwo(t, faults.Fault{}, func(p place, a, b *storage.Store) {
+		var signed [2]proofs.Checkpoint
+		for i, store := range []*storage.Store{a, b} {
+			testkit.Must(store.Append(t.Context(), entries(i, 1)))
+			signed[i] = p.sign(t, store)
+		}
+		if err := a.WriteCheckpoint(t.Context(), signed[0]); !errors.Is(err, storage.ErrStale) || string(testkit.Must(a.ReadCheckpoint(t.Context()))) != signed[1].Note {
+			t.Errorf("got %v", err)
+		}
+		testkit.NoError(t, b.AddHead(t.Context(), proofs.Head{Checkpoint: signed[1], ExistedBy: time.Unix(100, 0)}, 0))
+		testkit.NoError(t, a.AddHead(t.Context(), proofs.Head{Checkpoint: signed[0], ExistedBy: time.Unix(101, 0)}, 0))
+		if newest := testkit.Must(a.NewestHead()); newest.Size != 2 {
+			t.Errorf("the newest head has %d entries", newest.Size)
+		}
+		for _, tree := range []proofs.Tree{{Size: 3}, {Size: 2}} {
+			testkit.ErrorContains(t, a.WriteCheckpoint(t.Context(), testkit.Must(proofs.SignCheckpoint(tree, p.signer))), "would fork the log")
+		}
+	})
+}
+
+func TestAnOlderOrWipedServiceStopsTheStore(t *testing.T) {
+	t.Parallel()
+	tables := strings.Fields("SeqCoord IntCoord Seq rlog_log rlog_index rlog_private")
+	forEachTable := func(t *testing.T, p place, statements string) {
+		for _, table := range tables {
+			testkit.NoError(t, services.Exec(p.settings, strings.ReplaceAll(statements, "%", table)))
+		}
+	}
+	removeObjects := func(t *testing.T, p place, spared map[string]int64) {
+		for key := range testkit.Must(services.Objects(t.Context(), p.settings)) {
+			if _, found := spared[key]; !found {
+				testkit.Must(services.Bucket(p.settings).DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &p.settings.S3.Bucket, Key: &key}))
+			}
+		}
+	}
+	for want, harm := range map[string]func(*testing.T, place, map[string]int64){
+		"the database holds no log": func(t *testing.T, p place, _ map[string]int64) { forEachTable(t, p, "DROP TABLE %") },
+		"an older copy of the": func(t *testing.T, p place, _ map[string]int64) {
+			forEachTable(t, p, "BEGIN; DELETE FROM %; INSERT INTO % SELECT * FROM old_%; COMMIT")
+		},
+		"the bucket holds no log":           func(t *testing.T, p place, _ map[string]int64) { removeObjects(t, p, nil) },
+		"the bucket lacks the newest tiles": removeObjects,
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			p := newCluster(t)
+			p.use(t, faults.Fault{}, func(store *storage.Store) {
+				follow(store)
+				testkit.Must(store.Append(t.Context(), entries(0, 10)))
+				p.sign(t, store)
+				forEachTable(t, p, "CREATE TABLE old_% SELECT * FROM %")
+				objects := testkit.Must(services.Objects(t.Context(), p.settings))
+				testkit.Must(store.Append(t.Context(), entries(10, 10)))
+				p.sign(t, store)
+				harm(t, p, objects)
+				rig.Eventually(t, "the store stops", func() bool {
+					err := store.KeepUp(t.Context())
+					return err != nil && !errors.Is(err, storage.ErrUnavailable)
+				})
+				_, err := store.Append(t.Context(), entries(20, 1))
+				testkit.ErrorContains(t, err, "would fork the log")
+			})
+			_, err := p.open(t.Context())
+			testkit.ErrorContains(t, err, want)
+		})
+	}
+}
