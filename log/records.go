@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"rlog/api"
@@ -60,6 +59,15 @@ func (l *Log) replay(records []record) (*roster, error) {
 	return &roster{Roster: state}, err
 }
 
+// after is replay for the few records that follow the roster's own.
+func (r *roster) after(records ...record) (_ *roster, err error) {
+	state := r.Roster
+	for i := 0; i < len(records) && err == nil; i++ {
+		state, err = state.After(records[i].Record, records[i].index)
+	}
+	return &roster{Roster: state}, err
+}
+
 func (l *Log) recordChecker() (receipts.Checker, error) {
 	ring, err := receipts.NewKeyring(l.keys.admin.Public())
 	return receipts.Checker{Keys: ring}, err
@@ -72,7 +80,7 @@ func (l *Log) nextRecordIndex(waiting int) uint64 { return l.store.Size() + uint
 // loadRecords reads the records that are not known to be in the tree, and puts them in force.
 func (l *Log) loadRecords(turn *storage.Turn) error {
 	chain, known := l.records, len(l.records.all)
-	chain.all = slices.Clip(chain.all[:chain.logged])
+	chain.all = chain.all[:chain.logged]
 	stored, err := l.store.Records(uint64(chain.logged))
 	if err != nil {
 		return err
@@ -125,7 +133,12 @@ func (l *Log) loadRecords(turn *storage.Turn) error {
 			return err
 		}
 	}
-	state, err := l.replay(chain.all)
+	var state *roster
+	if known > 0 && known == l.records.logged {
+		state, err = l.roster.Load().after(chain.all[known:]...)
+	} else { // Records that were waiting may stand elsewhere than was thought.
+		state, err = l.replay(chain.all)
+	}
 	if err != nil {
 		return err
 	} else if policyChanged {
@@ -195,8 +208,9 @@ func (l *Log) enactNow(ctx context.Context, turn *storage.Turn, decide func(*ros
 // storeRecord signs and stores a record, and puts it in force.
 func (l *Log) storeRecord(turn *storage.Turn, content proofs.Record, change storage.Change) error {
 	chain := l.records
-	chain.all = append(slices.Clip(chain.all), record{Record: content, index: l.nextRecordIndex(len(chain.all) - chain.logged)})
-	state, err := l.replay(chain.all)
+	chain.all = append(chain.all, record{Record: content, index: l.nextRecordIndex(len(chain.all) - chain.logged)})
+	added := &chain.all[len(chain.all)-1]
+	state, err := l.roster.Load().after(*added)
 	if err != nil {
 		return refusef(api.CodeBadRequest, "%v", err)
 	}
@@ -211,7 +225,6 @@ func (l *Log) storeRecord(turn *storage.Turn, content proofs.Record, change stor
 	if err != nil {
 		return err
 	}
-	added := &chain.all[len(chain.all)-1]
 	added.receipt, added.leaf = change.Receipt, proofs.NewLeaf(receipt)
 	if err := turn.AddRecord(change); err != nil {
 		l.stopUnlessItPasses(err)

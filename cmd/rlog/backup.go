@@ -30,8 +30,9 @@ func backupCommand() *cli.Command {
 				return err
 			}
 			return withLog(c, func(remote *client.Log) error {
+				progress := cmdline.NewProgress(c).Between("copying")
 				tree, err := remote.Backup(c.Context, out)
-				if err == nil {
+				if progress.Clear(); err == nil {
 					cmdline.Out(c).Linef("copied %s to %s", words.Count(tree.Size, "entry"), c.String("out"))
 				}
 				return err
@@ -65,8 +66,9 @@ func restore(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
+		progress := cmdline.NewProgress(c).Between("catching up")
 		done, err := log.CatchUp(c.Context, dir, source)
-		if err != nil {
+		if progress.Clear(); err != nil {
 			return err
 		}
 		cmdline.Out(c).Linef("caught up from %s to %s, with %s of the log's own; the export held %s", words.Number(done.From),

@@ -41,7 +41,7 @@ func migrate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	progress := cmdline.NewProgress(c)
+	progress := cmdline.NewProgress(c).Between("moving")
 	tree, err := log.Migration{From: dir, FrontEnd: c.String("out"), To: settings, Progress: func(done, total uint64) {
 		progress.Show("copying", done, total)
 	}}.Run(c.Context)

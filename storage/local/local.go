@@ -91,5 +91,5 @@ func (*Backend) Sharing() storage.Sharing { return nil }
 
 // Close implements storage.Backend.
 func (b *Backend) Close() error {
-	return errors.Join(b.tree.close(), b.index.close(), b.private.close())
+	return errors.Join(b.close(), b.index.close(), b.private.close())
 }
