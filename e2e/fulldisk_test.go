@@ -150,7 +150,8 @@ func TestALogWhoseIndexCannotGrow(t *testing.T) {
 	w := newWorld(t)
 	o := w.newOrdeal(1, w.dir, w.dir)
 	o.limitFiles(o.log, 40<<10)
-	for i := 0; i < 100 && o.Add(t.Context(), 500, client.AddOptions{}) == nil; i++ {
+	// The index reaches the disk once it holds about 100,000 leaves.
+	for i := 0; i < 100 && o.Add(t.Context(), 5000, client.AddOptions{}) == nil; i++ {
 	}
 	o.awaitRefusal(o.log.server.Load(), "file too large")
 	o.start(o.log)
