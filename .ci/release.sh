@@ -53,8 +53,8 @@ expect "The audit catches both" ../home/.local/bin/rlog demo --dir ../demo --boo
 step "from a clone"
 cd ../rlog
 commands=$(shown README.md sh 1 | grep -v '^go test')
-expect "The audit catches both" env GOBIN="$work/bin" TMPDIR="$work" bash -ec "$commands"
-expect "rlog version $(git rev-parse --short=12 HEAD) " ../bin/rlog --version
+expect "The audit catches both" env GOFLAGS=-buildvcs=auto GOBIN="$work/bin" TMPDIR="$work" bash -ec "$commands"
+expect "rlog version $version " ../bin/rlog --version
 expect HOLDS ../bin/rlog verify --trust ../demo/trust ../demo/booking.proof.json
 
 step "as Go packages"

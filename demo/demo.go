@@ -56,6 +56,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	s.say("4. A customer gets the proof of one booking, and the keys to check it with.")
 	s.show(0, "prove", "--log", address, "--where", "booking_id="+bookingID(s.Bookings/2), "--out", "@booking.proof.json", "@contoso.jsonl")
 	s.quietly("trust", "--log", "@log", "--out", "@trust")
+	s.quietly("trust", "--from", "@trust", "--member", "contoso", "--out", "@trust.json")
 	s.audit(address)
 	s.stop()
 	s.verifyOffline()
@@ -110,7 +111,7 @@ var price = regexp.MustCompile(`"price_eur": \d+`)
 
 func (s *stage) verifyOffline() {
 	s.say("8. Every server is stopped. The customer's proof verifies offline, and shows no other booking.")
-	s.show(0, "verify", "--trust", "@trust", "@booking.proof.json")
+	s.show(0, "verify", "--trust", "@trust.json", "@booking.proof.json")
 	s.say("9. Someone lowers the price in the receipt.")
 	s.do(func() error {
 		proof, err := os.ReadFile(s.path("booking.proof.json"))
@@ -120,11 +121,12 @@ func (s *stage) verifyOffline() {
 		s.write("edited.proof.json", price.ReplaceAll(proof, []byte(`"price_eur": 1`)))
 		return errors.Join(err, s.err)
 	})
-	s.show(1, "verify", "--trust", "@trust", "@edited.proof.json")
+	s.show(1, "verify", "--trust", "@trust.json", "@edited.proof.json")
 }
 
 func (s *stage) suggest() {
 	s.say("The audit's report is %s", s.path("audit.html"))
+	s.say("To read the proof in a browser: %s %s", program(), words.Shell(expand(s.Dir, []string{"view", "--trust", "@trust.json", "@booking.proof.json"})))
 	s.say("Try these on the demo's files. None needs a server.")
 	for _, args := range [][]string{
 		{"verify", "--trust", "@trust", "@contoso.jsonl"},

@@ -69,6 +69,8 @@ func (s loopbackSite) adapt(script string) string {
 		parts := serverLine.FindStringSubmatch(line)
 		if address, known := defaultAddresses[parts[3]]; strings.Contains(line, "--listen") {
 			return "start " + parts[2]
+		} else if parts[3] == "rlog view" {
+			return "start " + parts[2] + " --no-open"
 		} else if known {
 			return "start " + parts[2] + " --listen " + address
 		}

@@ -3,13 +3,12 @@ package main
 import (
 	"errors"
 	"log/slog"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
+	"rlog/internal/gcpace"
 	"rlog/witness"
 )
 
@@ -32,9 +31,7 @@ func serve(c *cli.Context, dir string) error {
 	if c.Duration("gossip-every") < minGossipEvery {
 		return cmdline.Usagef(c, "--gossip-every must be at least %v", minGossipEvery)
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // The heap is so small that it would be collected all the time.
-	}
+	gcpace.Start()
 	ctx, stop := cmdline.UntilSignal(c.Context)
 	defer stop()
 	logger := cmdline.Logger(c, slog.LevelInfo)

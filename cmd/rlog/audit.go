@@ -21,15 +21,6 @@ import (
 	"rlog/internal/words"
 )
 
-// An auditExtension adds a check of what receipts say to the audit.
-type auditExtension struct {
-	flags func() []cli.Flag
-	// inspector returns nil if the flags ask for none.
-	inspector func(*cli.Context) (audit.Inspector, error)
-}
-
-var auditExtensions []auditExtension
-
 // scopeFlags returns the flags that audit and monitor share, followed by a command's own.
 func scopeFlags(own ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
@@ -105,10 +96,9 @@ func auditCommand() *cli.Command {
 		&cli.StringFlag{Name: "policy-version", Usage: "the `VERSION` that approvals must name"},
 		&cli.StringFlag{Name: "report", Usage: "write a report for people to the file `HTML`"},
 		&cli.StringFlag{Name: "csv", Usage: "write the findings to the file `CSV`"},
+		&cli.StringSliceFlag{Name: "policy", Usage: "decide each recorded call again by the Cedar policy in `FILE`; repeat it for each version"},
+		valuesFlag(),
 	)
-	for _, extension := range auditExtensions {
-		flags = append(flags, extension.flags()...)
-	}
 	return &cli.Command{
 		Name: "audit", Usage: "prove that organisations have shown all their receipts", ArgsUsage: "[FILE...]",
 		Description: "The receipts come from the files or, with none, from those that the log keeps. Files may also be\n" +
@@ -134,13 +124,11 @@ func auditOptions(c *cli.Context) (options audit.Options, err error) {
 	if len(c.String("to")) == len(time.DateOnly) {
 		options.To = options.To.AddDate(0, 0, 1).Add(-time.Second)
 	}
-	for _, extension := range auditExtensions {
-		if inspector, err := extension.inspector(c); err != nil {
-			return options, err
-		} else if inspector != nil {
-			options.Inspectors = append(options.Inspectors, inspector)
-		}
+	inspector, err := callInspector(c)
+	if err != nil {
+		return options, err
 	}
+	options.Inspectors = []audit.Inspector{inspector}
 	return options, errors.Join(checkOwnFile(c.String("report"), `content="rlog audit"`), checkOwnFile(c.String("csv"), "code,verdict,"))
 }
 

@@ -10,18 +10,6 @@ import (
 	"rlog/recorder/review"
 )
 
-func init() {
-	auditExtensions = append(auditExtensions, auditExtension{
-		flags: func() []cli.Flag {
-			return []cli.Flag{
-				&cli.StringSliceFlag{Name: "policy", Usage: "decide each recorded call again by the Cedar policy in `FILE`; repeat it for each version"},
-				valuesFlag(),
-			}
-		},
-		inspector: callInspector,
-	})
-}
-
 func callInspector(c *cli.Context) (_ audit.Inspector, err error) {
 	inspector := new(review.Inspector)
 	if inspector.Policies, err = parseEach(c, "policy", readToolPolicy); err != nil {

@@ -1,7 +1,6 @@
 package cmdline
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -14,25 +13,11 @@ import (
 var release string
 
 func version() string {
-	return fmt.Sprintf("%s %s %s/%s", cmp.Or(release, commit(), "(devel)"), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
-
-// commit names the commit that Go built from. Go derives no version from tags for a module whose
-// name has no dot.
-func commit() (name string) {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return ""
+	name := release
+	if info, ok := debug.ReadBuildInfo(); ok && name == "" {
+		name = info.Main.Version
 	}
-	suffix := ""
-	for _, setting := range info.Settings {
-		if setting.Key == "vcs.revision" {
-			name = fmt.Sprintf("%.12s", setting.Value)
-		} else if setting.Key == "vcs.modified" && setting.Value == "true" {
-			suffix = "-dirty"
-		}
-	}
-	return name + suffix
+	return fmt.Sprintf("%s %s %s/%s", name, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 // Group lists commands under a heading in the program's help. Headings are sorted.
