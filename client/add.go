@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -59,7 +60,7 @@ func (r *AddReport) find(finding *receipts.Finding) {
 // Batches are large enough to fill whole tiles, and well within the log's limits.
 const (
 	batchItems = 8192
-	batchBytes = 8 << 20
+	batchBytes = 3 << 20
 )
 
 // Add checks receipts against the caller's registered keys, and logs the good ones. It may simply
@@ -161,17 +162,17 @@ func batches(checked iter.Seq[*receipts.Result], keep bool) iter.Seq[*batch] {
 func (l *Log) send(ctx context.Context, b *batch, options AddOptions) *batch {
 	defer close(b.sent)
 	request := call{method: http.MethodPost, path: "v1/leaves"}
-	var leaves []proofs.Leaf
+	leaves, lines := make([]proofs.Leaf, 0, len(b.inputs)), [][]byte(nil)
 	for _, in := range b.inputs {
 		if in.Finding == nil {
 			if leaves = append(leaves, in.leaf); options.Keep {
-				request.body = append(append(request.body, in.JSON...), '\n')
+				lines = append(lines, in.JSON)
 			}
 		}
 	}
 	if !options.Keep {
 		request.body, b.err = json.Marshal(api.Leaves{Leaves: leaves})
-	} else if request.path = "v1/receipts"; options.AdmitLegacy {
+	} else if request.path, request.body = "v1/receipts", bytes.Join(lines, []byte("\n")); options.AdmitLegacy {
 		request.query = url.Values{"legacy": {"true"}}
 	}
 	if b.previous != nil {

@@ -18,7 +18,7 @@ type page struct {
 const (
 	pageBytes = 2 << 20
 	// pageScan bounds the time that one request spends on receipts that do not match.
-	pageScan = 100_000
+	pageScan = 20_000
 )
 
 const pageStart = `{"receipts":[`
