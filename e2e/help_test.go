@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -143,6 +145,23 @@ func TestAddingAWitnessSaysWhyItDoesNotCosign(t *testing.T) {
 	w.rlog(0, "witness", "list", "--log", "log").prints("cosigned")
 }
 
+func needPrograms(t *testing.T, programs ...string) {
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			testkit.Missing(t, program)
+		}
+	}
+}
+
+func TestAWaitShowsOnATerminal(t *testing.T) {
+	needPrograms(t, "zsh")
+	w := newWorld(t)
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer silent.Close()
+	w.run(0, "zsh", "-fc", `zmodload zsh/zpty; zpty p "rlog status --log $0"; zpty -r p screen '*witnesses*'; zpty -d p; print -r $screen`, silent.URL).
+		prints("waiting for the log and its witnesses")
+}
+
 func TestTabCompletesInRealShells(t *testing.T) {
 	t.Parallel()
 	for shell, start := range map[string][2]string{
@@ -151,11 +170,7 @@ func TestTabCompletesInRealShells(t *testing.T) {
 		"fish": {"fish --no-config", "PROGRAM completion fish | source"},
 	} {
 		t.Run(shell, func(t *testing.T) {
-			for _, needed := range []string{"zsh", shell} {
-				if _, err := exec.LookPath(needed); err != nil {
-					testkit.Missing(t, needed)
-				}
-			}
+			needPrograms(t, "zsh", shell)
 			w := newWorld(t)
 			w.write("booking.proof.json", nil)
 			typist := testkit.Must(filepath.Abs("testdata/typist.zsh"))

@@ -79,7 +79,12 @@ func (p *Progress) draw(what string, done, total uint64) {
 		p.what, p.bar = what, progressbar.NewOptions64(limit, progressbar.OptionSetWriter(p.file), progressbar.OptionSetDescription(what),
 			progressbar.OptionThrottle(redraw), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
 	}
-	_ = p.bar.Set64(int64(done)) // A bar that cannot be drawn is no reason to stop.
+	// A bar that cannot be drawn is no reason to stop.
+	if total == 0 {
+		_ = p.bar.Add(1) // A spinner turns only when its count changes.
+	} else {
+		_ = p.bar.Set64(int64(done))
+	}
 }
 
 // Clear removes the bar.
