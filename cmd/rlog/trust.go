@@ -69,6 +69,9 @@ func writeTrust(c *cli.Context, claimed *proofs.Trust) (err error) {
 	if err != nil {
 		return err
 	}
+	if c.IsSet("member") && len(plan.Trust.Members) > len(claimed.Members) {
+		return fmt.Errorf("%s holds other members too, and a member is never dropped; give --out a new name", c.String("out"))
+	}
 	lines := plan.Changes
 	if len(lines) == 0 {
 		lines = plan.Trust.Describe()

@@ -1,0 +1,286 @@
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"rlog/internal/testkit"
+	"rlog/internal/testkit/browser"
+	"rlog/internal/testkit/rig"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+func TestPagesInChromium(t *testing.T) {
+	s := newPageScene(t)
+	tab := browser.Start(t)
+	s.writeProofs()
+	s.run(0, "go", "-C", testkit.Root(), "run", "./page", "--out", s.path("verify.html"))
+	s.checkVerdicts(tab)
+	s.checkHandling(tab)
+	s.checkKeyboard(tab)
+	s.checkView(tab)
+	s.checkReport(tab)
+	s.checkServersPages(tab)
+}
+
+// verdictOn waits for the static page, and returns the verdict that it shows, if any.
+func verdictOn(tab *browser.Tab) receipts.Verdict {
+	tab.Wait(`#result[aria-busy="false"]`)
+	return browser.Eval[receipts.Verdict](tab, `document.querySelector(".verdict")?.dataset.verdict ?? ""`)
+}
+
+func (s *pageScene) checkVerdicts(tab *browser.Tab) {
+	codes := map[receipts.Verdict]int{receipts.Holds: 0, receipts.Fails: 1, receipts.CannotRun: 2, receipts.Unproven: 3}
+	tab.Open("file://" + s.path("verify.html"))
+	tab.Look("start")
+	for _, c := range []struct {
+		trust, files string
+		code         int
+		look         string
+		parts        []string
+	}{
+		{"", "booking.proof.json", 3, "unproven", []string{"Not proved", "no trust file", "!BK-1"}},
+		{"trust.json", "booking.proof.json", 0, "holds", []string{
+			"This proof holds", "Receipt for book_flight", "Signed by contoso", "Price eur 133", "Zürich", "Ada L", "!X-777", "2 other values",
+			"No person’s approval", "log.example, as entry 309", "Witnessed by w", "What this does not prove", "all the receipts", "256 earlier entries",
+		}},
+		{"trust.json", "windows.json", 0, "", []string{"This proof holds"}},
+		{"trust.json", "booking.proof.json windows.json receipt.json", 0, "", []string{"This proof holds", "!2. Receipt"}},
+		{"trust.json", "markup.json", 0, "markup", []string{s.markup, `Eve\u202e0001\u000a\u001b`}},
+		{"trust.json", "unsigned.json", 0, "", []string{"This proof holds", "!the-unsigned-director"}},
+		{"trust.json", "refund.proof.json", 0, "approved", []string{"All 2 receipts", "1. Approval for refund", "Approved by boss", "approver’s key of contoso", "!--policy"}},
+		{"trust.json", "action.json", 0, "", []string{"Approved by Not proved", "!boss"}},
+		{"trust.json", "refund.jsonl", 0, "", []string{"Signed, but not shown to be logged", "Approved by boss"}},
+		{"trust.json", "many.json", 0, "", []string{"All 300 receipts", "lists 50 of the 300"}},
+		{"trust.json", "blind.proof", 0, "blind", []string{"its content is not shown", "A sealed entry", "!This proof holds", "!Receipt for"}},
+		{"trust.json", "receipt.json blind.proof", 0, "", []string{"This proof holds", "BK-1", "!A sealed entry"}},
+		{"trust.json", "receipt.json", 0, "", []string{"Signed, but not shown to be logged", "Logged in Not proved", "!Existed by"}},
+		{"trust.json", "booking.proof.json refund.jsonl", 0, "", []string{"Signed, but not shown to be logged"}},
+		{"trust.json", "head", 0, "", []string{"but no receipt", "A head of log.example"}},
+		{"trust.json", "edited.json", 1, "fails", []string{"does not hold", "changed after it was signed", "!BK-1"}},
+		{"trust.json", "moved.json", 1, "", []string{"not where the proof says", "!BK-1"}},
+		{"trust.json", "value.json", 1, "", []string{"not the one that was signed", "!Genève"}},
+		{"trust.json", "half-bad.json", 1, "", []string{"does not hold", "!Approval for"}},
+		{"trust.json", "unwitnessed.json", 3, "", []string{"Too few of the witnesses", "!BK-1"}},
+		{"trust.json", "cut.json", 2, "unreadable", []string{"Could not be checked", "damaged"}},
+		{"trust.json", "empty", 2, "", []string{"damaged"}},
+		{"trust.json", "<b>junk.pdf", 2, "", []string{"is not a proof"}},
+		{"trust.json", "typed.json", 1, "", []string{"is not a proof"}},
+		{"trust.json", "fork.json", 3, "", []string{"shows no fault in the log"}},
+		{"forked.trust.json", "fork.json", 1, "fork", []string{"This log cannot be trusted"}},
+		{"forked.trust.json", "booking.proof.json", 1, "", []string{"The log is not the one", "!BK-1"}},
+		{"fabrikam.trust.json", "booking.proof.json", 1, "", []string{"The signer is not in your trust file"}},
+		{"none.trust.json", "booking.proof.json", 0, "", []string{"but not witnessed", "Existed by Not proved", "!This proof holds"}},
+		{"<b>junk.pdf", "booking.proof.json", 2, "", []string{"The trust file cannot be used", "!BK-1"}},
+	} {
+		what, args := c.files+" under "+c.trust, append([]string{"verify"}, strings.Fields(c.files)...)
+		if c.trust != "" {
+			args = append(args, "--trust", c.trust)
+			tab.Choose("#trust", s.path(c.trust))
+		}
+		s.rlog(c.code, args...)
+		tab.Choose("#proof", s.paths(strings.Fields(c.files)...)...)
+		if verdict := verdictOn(tab); verdict == "" || codes[verdict] != c.code {
+			s.t.Errorf("%s: the page says %q, and rlog verify exits with %d", what, verdict, c.code)
+		}
+		if c.code != 0 && tab.Count(".card, .holds, .partly") > 0 {
+			s.t.Errorf("%s: part of the page looks good", what)
+		}
+		if s.sees(tab, what, c.parts...); c.look != "" {
+			tab.Look(c.look)
+		}
+	}
+}
+
+func (s *pageScene) checkHandling(tab *browser.Tab) {
+	expect := func(what string, verdict receipts.Verdict, proof, trust string) {
+		s.t.Helper()
+		if got, want := fmt.Sprintf("%s, %s, %s", verdictOn(tab), tab.Text("#proof-name"), tab.Text("#trust-name")), fmt.Sprintf("%s, %s, %s", verdict, proof, trust); got != want {
+			s.t.Errorf("%s: got %q, want %q", what, got, want)
+		}
+	}
+	proof, trust := "booking.proof.json", "trust.json"
+	tab.Open("file://" + s.path("verify.html"))
+	tab.Drop("#proof-slot", s.path(trust))
+	expect("the trust first, in the wrong slot", "", "", trust)
+	tab.Drop("#trust-slot", s.path(proof))
+	expect("swapped", receipts.Holds, proof, trust)
+	fingerprint := regexp.MustCompile(`fingerprint of it all: (.+)`).FindStringSubmatch(s.rlog(0, "trust", "--out", "trust").Stdout)[1]
+	s.sees(tab, "the fingerprint", fingerprint)
+	if hashes := browser.Eval[[]string](tab, `[...document.querySelectorAll(".route .hash")].slice(-2).map(e => e.textContent)`); len(hashes) != 2 || hashes[0] != hashes[1] {
+		s.t.Errorf("the path in the picture ends at another hash than the root: %v", hashes)
+	}
+
+	tab.Drop("#proof-slot", s.paths("none.trust.json", "unwitnessed.json")...)
+	expect("a proof that brings its own trust", receipts.CannotRun, "none.trust.json, unwitnessed.json", trust)
+
+	tab.Choose("#proof", s.path(proof))
+	expect("a good proof again", receipts.Holds, proof, trust)
+	if left := browser.Eval[string](tab, `{
+		const data = new DataTransfer();
+		data.items.add(new File(["{}"], "next\u202e.json"));
+		document.body.dispatchEvent(new DragEvent("drop", {dataTransfer: data, bubbles: true}));
+		document.getElementById("result").textContent + document.title
+	}`); left != "Check a proof" {
+		s.t.Errorf("a result is left beside a new file: %s", left)
+	}
+	expect("the next file", receipts.Fails, "next\ufffd.json", trust)
+
+	tab.Choose("#proof", s.path("many.json"))
+	tab.Choose("#proof", s.path("edited.json"))
+	expect("a bad proof that overtakes a slow good one", receipts.Fails, "edited.json", trust)
+
+	testkit.NoError(s.t, os.Truncate(s.path(s.write("huge", nil)), 100*proofs.MaxFileSize))
+	tab.Choose("#proof", s.path("huge"))
+	expect("a huge file", receipts.CannotRun, "huge", trust)
+	s.sees(tab, "a huge file", "too large")
+
+	tab.Open("file://" + s.path("verify.html"))
+	tab.Drop("h1", s.paths(proof, trust)...)
+	expect("both at once", receipts.Holds, proof, trust)
+
+	if browser.Eval[bool](tab, fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).then(() => true, () => false)`, s.trap)) {
+		s.t.Error("the page's policy lets it use the network")
+	}
+	refusals := 0 // Chromium reports it as a breach of the policy, and as a failed fetch.
+	rig.Eventually(s.t, "the browser reports the refused request", func() bool {
+		refusals += len(tab.TakeFaults(s.trap))
+		return refusals >= 2
+	})
+}
+
+func (s *pageScene) checkKeyboard(tab *browser.Tab) {
+	focused := func(want string) {
+		s.t.Helper()
+		if !browser.Eval[bool](tab, fmt.Sprintf(`document.activeElement.matches(%q)`, want)) {
+			s.t.Errorf("the focus is not on %s, but on %.200s", want, browser.Eval[string](tab, "document.activeElement.outerHTML"))
+		}
+	}
+	tab.Open("file://" + s.path("verify.html"))
+	for i, slot := range [][2]string{{"#proof", "booking.proof.json"}, {"#trust", "trust.json"}} {
+		tab.Press(strings.Repeat("\t", i+1)) // The second time, past the proof's Remove button.
+		focused(slot[0])
+		tab.Press("\r")
+		rig.Eventually(s.t, "the file dialog opens", func() bool { return tab.Choosers() == i+1 })
+		tab.Choose(slot[0], s.path(slot[1]))
+		verdictOn(tab)
+	}
+	focused(".verdict")
+	spoken := tab.Spoken()
+	for _, want := range []string{"button: Choose a proof", "button: Remove the trust file", "heading: This proof holds", "image: Entry 309 is joined"} {
+		if !slices.ContainsFunc(spoken, func(name string) bool { return strings.HasPrefix(name, want) }) {
+			s.t.Errorf("a screen reader does not hear %q in %q", want, spoken)
+		}
+	}
+	browser.Eval[bool](tab, `document.getElementById("trust").focus(), true`)
+	tab.Press("\t\r")
+	if verdict := verdictOn(tab); verdict != receipts.Unproven || !strings.Contains(tab.Text("#announcement"), "Not proved") {
+		s.t.Errorf("with the trust file removed, the page says %q and announces %q", verdict, tab.Text("#announcement"))
+	}
+}
+
+func (s *pageScene) checkView(tab *browser.Tab) {
+	// This stands in for the desktop's way to start a browser.
+	for _, opener := range []string{"bin/xdg-open", "bin/open"} {
+		testkit.NoError(s.t, os.Chmod(s.path(s.write(opener, []byte("#!/bin/sh\necho \"$1\" >opened\n"))), 0o700))
+	}
+	w := s.withEnv("PATH=" + s.path("bin"))
+	w.rlog(2, "view", "--trust", "trust", "mistyped.json").prints("cannot be opened").omits("http://")
+	for file, want := range map[string]struct {
+		code int
+		part string
+	}{"markup.json": {0, s.markup}, "edited.json": {1, "This proof does not hold"}} {
+		s.write("opened", nil)
+		command := w.command("rlog", "view", "--trust", "trust", file)
+		lines := bufio.NewScanner(testkit.Must(command.StdoutPipe()))
+		testkit.NoError(s.t, command.Start())
+		s.t.Cleanup(func() { _ = command.Process.Kill() }) // It has usually ended.
+		for lines.Scan() && !strings.HasPrefix(lines.Text(), "http://127.0.0.1:") {
+			continue
+		}
+		url := lines.Text()
+		rig.Eventually(s.t, "view starts a browser", func() bool { return len(s.read("opened")) > 0 })
+		doorway := strings.TrimSpace(string(s.read("opened")))
+		path, isFile := strings.CutPrefix(doorway, "file://")
+		if !isFile || testkit.Must(os.Stat(path)).Mode().Perm() != 0o600 {
+			s.t.Errorf("other users can learn the address from %s", doorway)
+		}
+		s.checkPrivate(url)
+		tab.Open(doorway, url)
+		tab.Wait(".verdict")
+		s.sees(tab, "rlog view "+file, want.part, file)
+		tab.Look("view-" + file)
+		testkit.NoError(s.t, command.Process.Signal(os.Interrupt))
+		if err := command.Wait(); command.ProcessState.ExitCode() != want.code {
+			s.t.Errorf("rlog view %s ended with %v, want the code %d", file, err, want.code)
+		}
+		if _, err := os.Stat(filepath.Dir(path)); err == nil {
+			s.t.Error("rlog view left its file behind")
+		}
+	}
+}
+
+// checkPrivate asks for a view as another local user would, and as a website whose name leads to loopback.
+func (s *pageScene) checkPrivate(url string) {
+	root := url[:strings.LastIndex(url, "/")+1]
+	for _, c := range []struct {
+		url, host string
+		shown     bool
+	}{{url, "", true}, {root, "", false}, {url[:len(url)-1], "", false}, {url, "rebound.example:80", false}} {
+		request := testkit.Must(http.NewRequest(http.MethodGet, c.url, nil))
+		request.Host = c.host
+		response, err := http.DefaultClient.Do(request)
+		testkit.NoError(s.t, err)
+		if body := testkit.Must(io.ReadAll(response.Body)); strings.Contains(string(body), "data-verdict") != c.shown {
+			s.t.Errorf("%+v: got %.100s", c, body)
+		}
+		response.Body.Close()
+	}
+}
+
+func (s *pageScene) checkReport(tab *browser.Tab) {
+	s.rlog(0, "audit", "--trust", "trust.json", "--report", "good.html", "contoso.jsonl", "refund.jsonl")
+	tab.Open("file://" + s.path("good.html"))
+	s.sees(tab, "a good audit", "Holds", "!Does not hold")
+	tab.Look("report-holds")
+	s.rlog(1, "audit", "--trust", "trust.json", "--report", "bad.html", "--accept", "10="+s.markup+"\u202e", "receipt.json", "typed.json", "<b>junk.pdf")
+	tab.Open("file://" + s.path("bad.html"))
+	if s.sees(tab, "a bad audit", "Does not hold", s.markup, "<b>junk.pdf"); tab.Count(".lane .hatched") == 0 || tab.Count(".lane .mark") == 0 {
+		s.t.Error("the report's chart does not show what is missing")
+	}
+	tab.Look("report-fails")
+}
+
+func (s *pageScene) checkServersPages(tab *browser.Tab) {
+	s.witnesses[3].Kill()
+	s.withStdin(testkit.Sign(testkit.Signer("fabrikam"), "F-1", "")).rlog(0, "add", "-")
+	tab.Open(s.server.URL + "/")
+	s.sees(tab, "the front page", "log.example", "Entries 314 Witnessed 314", "Quorum 3 of 4", "How to verify", "!contoso", "!BK-1", "!127.0.0.1", "!not being witnessed")
+	if rows := strings.Split(tab.Text("tbody tr"), "\n"); len(rows) != 4 || !strings.Contains(rows[0], "314\t✓ signed") || !strings.Contains(rows[3], "313\t✗ not signed") {
+		s.t.Errorf("the witnesses are shown as %q", rows)
+	}
+	if tab.Count(".lane .solid") == 0 {
+		s.t.Error("the front page shows no growth")
+	}
+	tab.Look("front")
+
+	const origin = "<b><script>ran=1</script>.example"
+	vkey := s.rlog(0, "init", "--log", "odd", "--origin", origin).only()
+	tab.Open(s.serve("rlog", "--log", "odd").URL + "/")
+	s.sees(tab, "the front page of a new log", origin, "requires no witnesses")
+	tab.Look("front-new")
+
+	s.run(0, "rlog-witness", "add-log", "--dir", "w1", vkey)
+	tab.Open(s.witnesses[0].URL + "/")
+	s.sees(tab, "the witness's page", "w1.example", origin, "314")
+	tab.Look("witness")
+}
