@@ -15,6 +15,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/browser"
 	"rlog/internal/testkit/rig"
+	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -30,6 +31,7 @@ func TestPagesInChromium(t *testing.T) {
 	s.checkView(tab)
 	s.checkReport(tab)
 	s.checkServersPages(tab)
+	s.checkSealed(tab)
 }
 
 // verdictOn waits for the static page, and returns the verdict that it shows, if any.
@@ -48,22 +50,22 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		look         string
 		parts        []string
 	}{
-		{"", "booking.proof.json", 3, "unproven", []string{"Not proved", "no trust file", "!BK-1"}},
+		{"", "booking.proof.json", 3, "unproven", []string{"Not proved", "needs a trust file", "!BK-1"}},
 		{"trust.json", "booking.proof.json", 0, "holds", []string{
 			"This proof holds", "Receipt for book_flight", "Signed by contoso", "Price eur 133", "Zürich", "Ada L", "!X-777", "2 other values",
-			"No person’s approval", "log.example, as entry 309", "Witnessed by w", "What this does not prove", "all the receipts", "256 earlier entries",
+			"No person’s approval", "As entry 309 of log.example", "Witnessed by w", "What this does not prove", "all the receipts", "256 earlier entries",
 		}},
 		{"trust.json", "windows.json", 0, "", []string{"This proof holds"}},
 		{"trust.json", "booking.proof.json windows.json receipt.json", 0, "", []string{"This proof holds", "!2. Receipt"}},
 		{"trust.json", "markup.json", 0, "markup", []string{s.markup, `Eve\u202e0001\u000a\u001b`}},
 		{"trust.json", "unsigned.json", 0, "", []string{"This proof holds", "!the-unsigned-director"}},
-		{"trust.json", "refund.proof.json", 0, "approved", []string{"All 2 receipts", "1. Approval for refund", "Approved by boss", "approver’s key of contoso", "!--policy"}},
+		{"trust.json", "refund.proof.json", 0, "approved", []string{"The 2 receipts", "1. Approval for refund", "Approved by boss", "approver’s key of contoso", "!--policy"}},
 		{"trust.json", "action.json", 0, "", []string{"Approved by Not proved", "!boss"}},
 		{"trust.json", "refund.jsonl", 0, "", []string{"Signed, but not shown to be logged", "Approved by boss"}},
-		{"trust.json", "many.json", 0, "", []string{"All 300 receipts", "lists 50 of the 300"}},
+		{"trust.json", "many.json", 0, "", []string{"The 300 receipts", "lists 50 of the 300"}},
 		{"trust.json", "blind.proof", 0, "blind", []string{"its content is not shown", "A sealed entry", "!This proof holds", "!Receipt for"}},
 		{"trust.json", "receipt.json blind.proof", 0, "", []string{"This proof holds", "BK-1", "!A sealed entry"}},
-		{"trust.json", "receipt.json", 0, "", []string{"Signed, but not shown to be logged", "Logged in Not proved", "!Existed by"}},
+		{"trust.json", "receipt.json", 0, "", []string{"Signed, but not shown to be logged", "Logged Not proved", "!Existed by"}},
 		{"trust.json", "booking.proof.json refund.jsonl", 0, "", []string{"Signed, but not shown to be logged"}},
 		{"trust.json", "head", 0, "", []string{"but no receipt", "A head of log.example"}},
 		{"trust.json", "edited.json", 1, "fails", []string{"does not hold", "changed after it was signed", "!BK-1"}},
@@ -148,14 +150,23 @@ func (s *pageScene) checkHandling(tab *browser.Tab) {
 	tab.Drop("h1", s.paths(proof, trust)...)
 	expect("both at once", receipts.Holds, proof, trust)
 
-	if browser.Eval[bool](tab, fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).then(() => true, () => false)`, s.trap)) {
-		s.t.Error("the page's policy lets it use the network")
+	s.write("broken.html", samples.Edit(s.read("verify.html"), `"module":"H4sI`, `"module":"AAAA`))
+	tab.Open("file://" + s.path("broken.html"))
+	tab.Drop("h1", s.paths(proof, trust)...)
+	expect("a verifier that cannot start", receipts.CannotRun, "", "")
+}
+
+// checkSealed shows that neither the page nor its worker could send a proof away.
+func (s *pageScene) checkSealed(tab *browser.Tab) {
+	tab.Open("file://" + s.path("verify.html"))
+	tab.Expect(s.trap)
+	send := fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).then(() => "sent", () => "refused")`, s.trap)
+	inWorker := fmt.Sprintf(`new Promise(done => new Worker(URL.createObjectURL(new Blob([%q]))).onmessage = e => done(e.data))`, send+".then(postMessage)")
+	for _, attempt := range []string{send, inWorker} {
+		if got := browser.Eval[string](tab, attempt); got != "refused" {
+			s.t.Errorf("%s: %s", attempt, got)
+		}
 	}
-	refusals := 0 // Chromium reports it as a breach of the policy, and as a failed fetch.
-	rig.Eventually(s.t, "the browser reports the refused request", func() bool {
-		refusals += len(tab.TakeFaults(s.trap))
-		return refusals >= 2
-	})
 }
 
 func (s *pageScene) checkKeyboard(tab *browser.Tab) {
@@ -176,7 +187,7 @@ func (s *pageScene) checkKeyboard(tab *browser.Tab) {
 	}
 	focused(".verdict")
 	spoken := tab.Spoken()
-	for _, want := range []string{"button: Choose a proof", "button: Remove the trust file", "heading: This proof holds", "image: Entry 309 is joined"} {
+	for _, want := range []string{"button: Change the proof", "button: Remove the trust file", "heading: This proof holds", "image: Entry 309 is joined"} {
 		if !slices.ContainsFunc(spoken, func(name string) bool { return strings.HasPrefix(name, want) }) {
 			s.t.Errorf("a screen reader does not hear %q in %q", want, spoken)
 		}

@@ -37,8 +37,8 @@ type frontPage struct {
 }
 
 type sizeAt struct {
-	size uint64
-	time time.Time
+	Size uint64
+	Time time.Time
 }
 
 type pageData struct {
@@ -59,9 +59,6 @@ type witnessRow struct {
 	OnHead bool
 	sizeAt
 }
-
-func (w witnessRow) Size() uint64    { return w.size }
-func (w witnessRow) Time() time.Time { return w.time }
 
 func (p *frontPage) serve(r *request) error {
 	info := p.log.info()
@@ -135,8 +132,8 @@ func sampleGrowth(size uint64, covering func(index uint64) (*storage.StoredHead,
 func growthChart(growth []sizeAt, now time.Time) *webpage.Chart {
 	first := now
 	for _, sample := range growth {
-		if sample.time.Before(first) {
-			first = sample.time
+		if sample.Time.Before(first) {
+			first = sample.Time
 		}
 	}
 	chart := webpage.NewChart(first, now, webpage.StepFor(now.Unix()-first.Unix()))
@@ -145,8 +142,8 @@ func growthChart(growth []sizeAt, now time.Time) *webpage.Chart {
 	for start := chart.From; start.Before(chart.To); start = start.Add(chart.StepLength()) {
 		end := start.Add(chart.StepLength())
 		for _, sample := range growth {
-			if sample.time.Before(end) || end.Equal(chart.To) { // A witness's clock may be ahead.
-				size = max(size, sample.size)
+			if sample.Time.Before(end) || end.Equal(chart.To) { // A witness's clock may be ahead.
+				size = max(size, sample.Size)
 			}
 		}
 		columns = append(columns, webpage.Column{Start: start, Solid: size, Title: fmt.Sprintf("at least %s by %s", words.Count(size, "entry"), words.Time(end))})
@@ -157,7 +154,9 @@ func growthChart(growth []sizeAt, now time.Time) *webpage.Chart {
 
 // ago says how long before now something was.
 func ago(now, then time.Time) string {
-	switch age := max(now.Sub(then), 0); {
+	switch age := now.Sub(then); {
+	case age < 5*time.Second:
+		return "just now"
 	case age < 2*time.Minute:
 		return words.Count(int(age/time.Second), "second") + " ago"
 	case age < 2*time.Hour:

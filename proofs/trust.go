@@ -34,7 +34,7 @@ type PastPolicy struct {
 
 // The files of a trust directory.
 const (
-	policyFile    = "policy"
+	PolicyFile    = "policy"
 	logsFile      = "logs.json"
 	membersDir    = "members"
 	keySetSuffix  = ".jwks"
@@ -49,7 +49,7 @@ type trustLogs struct {
 
 // LoadTrust reads a trust directory. Only its policy is required.
 func LoadTrust(dir fs.FS) (*Trust, error) {
-	text, err := fs.ReadFile(dir, policyFile)
+	text, err := fs.ReadFile(dir, PolicyFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New(`not a trust directory: it has no file "policy"; rlog trust writes one`)
 	} else if err != nil {
@@ -57,7 +57,7 @@ func LoadTrust(dir fs.FS) (*Trust, error) {
 	}
 	trust := &Trust{}
 	if trust.Policy, err = ParsePolicy(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", policyFile, err)
+		return nil, fmt.Errorf("%s: %w", PolicyFile, err)
 	}
 	if err := trust.loadLogs(dir); err != nil {
 		return nil, fmt.Errorf("%s: %w", logsFile, err)
@@ -125,7 +125,7 @@ func (t *Trust) Files() (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := map[string][]byte{policyFile: []byte(t.Policy.String()), logsFile: logs}
+	files := map[string][]byte{PolicyFile: []byte(t.Policy.String()), logsFile: logs}
 	for member, keys := range t.Members {
 		if err := CheckMemberName(member); err != nil {
 			return nil, err

@@ -41,7 +41,7 @@ func view(c *cli.Context) error {
 	if report.Verdict == receipts.CannotRun { // A mistyped name is for the terminal.
 		return conclude(c, report, report.Verdict, func(p *page) { p.verification(report) })
 	}
-	result, err := proofpage.Explain(report, verifier.Trust, c.String("trust"))
+	result, err := proofpage.Explain(report, verifier, c.String("trust"))
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func holdingBanner(cards []*card, complete bool) banner {
 	case blind:
 		return banner{partly, "Logged, but its content is not shown", "A sealed entry was in the log by " + date(last) + ". It does not show what happened or who signed, until its receipt is checked with it."}
 	case len(cards) > 1:
-		signed = "All " + words.Count(len(cards), "receipt") + " are signed with keys that you trust, and unchanged since. Witnesses confirm that they were"
+		signed = "The " + words.Count(len(cards), "receipt") + " are signed with keys that you trust, and unchanged since. Witnesses confirm that they were"
 	default:
 		signed += " Witnesses confirm that it was"
 	}

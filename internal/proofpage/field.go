@@ -56,7 +56,7 @@ func isTechnical(member receipts.Member) bool {
 
 // actionFields is where the formats name a receipt's tool or action.
 var actionFields = []string{
-	"tool_name", "tool", "payload.tool", "credentialSubject.action.type", "action_type", "payload.action_type",
+	"tool_name", "tool", "payload.tool_name", "payload.tool", "credentialSubject.action.type", "action_type", "payload.action_type",
 	"action.tool_name", "action.tool", "action.action_type", "action.type", "action",
 }
 

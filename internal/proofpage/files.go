@@ -70,7 +70,7 @@ func Check(files []File, trustFile *File) (*Result, error) {
 		}
 		sources = append(sources, proofs.BytesSource(file.Name, text))
 	}
-	return Explain(verifier.Verify(sources...), verifier.Trust, trustName)
+	return Explain(verifier.Verify(sources...), verifier, trustName)
 }
 
 func readTrust(file File) (*proofs.Trust, error) {
@@ -83,5 +83,5 @@ func readTrust(file File) (*proofs.Trust, error) {
 
 func refuse(file File, code receipts.Code, format string, args ...any) (*Result, error) {
 	finding := receipts.Findingf(receipts.CannotRun, code, format, args...).At(receipts.Place{File: file.Name})
-	return Explain(&proofs.Report{Verdict: finding.Verdict, Findings: []*receipts.Finding{finding}}, nil, "")
+	return Explain(&proofs.Report{Verdict: finding.Verdict, Findings: []*receipts.Finding{finding}}, proofs.Verifier{}, "")
 }

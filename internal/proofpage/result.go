@@ -38,17 +38,23 @@ type Result struct {
 type trustView struct {
 	Name, Fingerprint string
 	Pins              []string
+	// MoreKeys says that keys were pinned beside it.
+	MoreKeys bool
 }
 
-// Explain words a report. trust is what it was made under, and may be nil.
-func Explain(report *proofs.Report, trust *proofs.Trust, trustName string) (*Result, error) {
+// Explain words the report that a verifier made.
+func Explain(report *proofs.Report, verifier proofs.Verifier, trustName string) (*Result, error) {
 	result := &Result{Verdict: report.Verdict, Problems: problemsOf(report.Findings), Receipts: report.Receipts - report.Repeats}
-	if trust != nil {
+	if trust := verifier.Trust; trust != nil {
 		fingerprint, err := trust.Fingerprint()
 		if err != nil {
 			return nil, err
 		}
-		result.Trust = &trustView{trustName, fingerprint, trust.Describe()}
+		own, err := trust.Keyring()
+		if err != nil {
+			return nil, err
+		}
+		result.Trust = &trustView{trustName, fingerprint, trust.Describe(), verifier.Keys.Len() > own.Len()}
 	}
 	if report.Verdict != receipts.Holds {
 		result.banner = refusalBanner(report.Verdict, result.Problems)

@@ -29,16 +29,20 @@ const (
 
 func newRoute(proven proofs.Proven) *route {
 	r := &route{Leaf: shortHash(proven.LeafHash), Root: shortHash(proven.Head.Root)}
-	y := endHeight + 6
+	y := endHeight - 4
 	for _, step := range proven.Steps() {
 		side := "later"
 		if step.Earlier {
 			side = "earlier"
 		}
+		label := words.Count(step.Entries, side+" entry")
+		if step.Entries >= 100_000 { // The noun would not fit the box.
+			label = words.Number(step.Entries) + " " + side
+		}
 		y += joinHeight
-		r.Joins = append(r.Joins, join{y, step.Earlier, words.Count(step.Entries, side+" entry"), shortHash(step.Joined)})
+		r.Joins = append(r.Joins, join{y, step.Earlier, label, shortHash(step.Joined)})
 	}
-	r.RootY = y + 18
+	r.RootY = y + 24
 	r.Height = r.RootY + endHeight + 2
 	return r
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"rlog/internal/durable"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -170,23 +172,31 @@ func (p *Plan) Write() error {
 		if err != nil {
 			return err
 		}
-		return durable.Replace(p.path, text, durable.PublicFile)
+		return durable.Under(filepath.Dir(p.path), durable.PublicFile, durable.PublicDir)(filepath.Base(p.path), text)
 	}
 	files, err := p.Trust.Files()
 	if err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		path := filepath.Join(p.path, filepath.FromSlash(name))
-		if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, files[name]) {
-			continue
+	replace := durable.Under(p.path, durable.PublicFile, durable.PublicDir)
+	write := func(name string) error {
+		if present, err := os.ReadFile(filepath.Join(p.path, filepath.FromSlash(name))); err == nil && bytes.Equal(present, files[name]) {
+			return nil
 		}
-		if err := os.MkdirAll(filepath.Dir(path), durable.PublicDir); err != nil {
-			return err
-		}
-		if err := durable.Replace(path, files[name], durable.PublicFile); err != nil {
-			return err
+		return replace(name, files[name])
+	}
+	var writes errgroup.Group
+	writes.SetLimit(concurrentWrites)
+	for name := range files {
+		if name != proofs.PolicyFile {
+			writes.Go(func() error { return write(name) })
 		}
 	}
-	return nil
+	if err := writes.Wait(); err != nil {
+		return err
+	}
+	return write(proofs.PolicyFile) // It comes last, so that a directory that lacks members cannot be loaded.
 }
+
+// concurrentWrites lets the syncs of many members' files overlap.
+const concurrentWrites = 16

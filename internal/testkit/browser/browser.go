@@ -38,6 +38,7 @@ type Tab struct {
 	opened   []string
 	faults   []string
 	choosers int
+	expected string
 }
 
 // Start starts Chromium, which ends with the test. chromedp turns off its sandbox only for root.
@@ -55,9 +56,8 @@ func Start(t *testing.T) *Tab {
 	tab := &Tab{t: t}
 	tab.ctx, cancel = chromedp.NewContext(ctx, chromedp.WithListener(tab.notice))
 	t.Cleanup(func() {
-		if cancel(); len(tab.TakeFaults("")) > 0 {
-			t.Fail()
-		}
+		tab.reportFaults()
+		cancel()
 	})
 	testkit.NoError(t, chromedp.Do(tab.ctx))
 	tab.check(chromedp.Call(tab.ctx, page.SetInterceptFileChooserDialog, page.SetInterceptFileChooserDialogParams{Enabled: true}))
@@ -84,18 +84,21 @@ func (b *Tab) notice(event any) {
 	}
 }
 
-// TakeFaults logs and returns the faults so far that hold the given text. They no longer fail the test.
-func (b *Tab) TakeFaults(about string) (taken []string) {
+// Expect says that from now on the test itself provokes faults that hold the given text.
+func (b *Tab) Expect(about string) {
+	b.reportFaults()
+	b.expected = about
+}
+
+func (b *Tab) reportFaults() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.faults = slices.DeleteFunc(b.faults, func(fault string) bool {
-		if strings.Contains(fault, about) {
-			b.t.Log("the browser saw", fault)
-			taken = append(taken, fault)
+	for _, fault := range b.faults {
+		if b.expected == "" || !strings.Contains(fault, b.expected) {
+			b.t.Error("the browser saw", fault)
 		}
-		return strings.Contains(fault, about)
-	})
-	return taken
+	}
+	b.faults = nil
 }
 
 // Choosers counts how often the page has opened the dialog for choosing a file.
