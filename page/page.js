@@ -5,18 +5,21 @@ const parts = JSON.parse(byId("parts").textContent);
 const title = document.title;
 const files = { proof: [], trust: [] };
 
-let compiled, worker, interrupt;
-
-function compile() {
+async function compile() {
   const text = atob(parts.module), packed = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
   return new Response(stream).arrayBuffer().then(WebAssembly.compile);
 }
 
+// This is done while the person looks for the files. A failure shows at the first call.
+const compiled = compile();
+compiled.catch(() => {});
+let worker, interrupt;
+
 // call runs one of the verifier's functions. Only one call may be under way.
 async function call(name, ...args) {
-  const module = await (compiled ??= compile());
+  const module = await compiled;
   worker ??= new Worker(URL.createObjectURL(new Blob([parts.worker], { type: "text/javascript" })));
   const answer = await new Promise((resolve) => {
     worker.onmessage = (event) => resolve(event.data);

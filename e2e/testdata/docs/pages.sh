@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+scene
+next 'fingerprint of it all' 'signed by contoso' HOLDS
