@@ -78,7 +78,7 @@ func (s *pageScene) writeProofs() {
 	s.write("<b>junk.pdf", []byte("%PDF-1.7\n\x00\xff"+s.markup))
 	s.write("typed.json", fmt.Appendf(nil, `{"type":%q}`, s.markup))
 	s.write("empty", nil)
-	s.write("head", []byte(testkit.Must(proofs.ParseFile(proof)).Entries[0].Proof.Checkpoint))
+	s.write("head", testkit.Must(proofs.ParseFile(proof)).Entries[0].Proof.Checkpoint)
 	s.write("none.trust.json", regexp.MustCompile(`\\nwitness .*quorum [^\\]+`).ReplaceAll(s.read("trust.json"), []byte(`\nquorum none`)))
 
 	left := memlog.New("forked.example").GrowTo(3)
