@@ -4,7 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -111,6 +116,50 @@ func TestALeafThatIsLoggedTwiceHasItsFirstIndexAndIsKeptOnce(t *testing.T) {
 	}
 	if store.Size() != 10 || fmt.Sprint(kept) != "[0 1 2 3 4]" {
 		t.Errorf("of %d entries, %v are kept", store.Size(), kept)
+	}
+}
+
+// Tessera's driver, left to itself, never gets over this in a bucket with a prefix.
+func TestAnInterruptedIntegrationIsTakenUpAgain(t *testing.T) {
+	t.Parallel()
+	p := newCluster(t)
+	var struck atomic.Bool
+	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(url.Parse(p.settings.S3.Endpoint)))
+	proxy.ModifyResponse = func(answer *http.Response) error {
+		if r := answer.Request; r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "tile/0/000") && !struck.Swap(true) {
+			answer.StatusCode = http.StatusForbidden // The tile is stored all the same.
+		}
+		return nil
+	}
+	server := httptest.NewServer(proxy)
+	defer server.Close()
+	p.settings.S3.Endpoint = server.URL
+	p.use(t, faults.Fault{}, func(store *storage.Store) {
+		testkit.Must(store.Append(t.Context(), entries(0, 300)))
+		if p.sign(t, store); !struck.Load() {
+			t.Error("no write has failed")
+		}
+	})
+}
+
+func TestPartialTilesAreRemovedAndStillRead(t *testing.T) {
+	t.Parallel()
+	p := newCluster(t)
+	p.use(t, faults.Fault{}, func(store *storage.Store) {
+		testkit.Must(store.Append(t.Context(), entries(0, 10)))
+		p.sign(t, store)
+		testkit.Must(store.Append(t.Context(), entries(10, 600)))
+		p.sign(t, store)
+		rig.Eventually(t, "the partial tile is gone", func() bool {
+			time.Sleep(200 * time.Millisecond)
+			objects := testkit.Must(services.Objects(t.Context(), p.settings))
+			return objects[p.settings.S3.Prefix+"/tile/0/000.p/10"] == 0 && objects[p.settings.S3.Prefix+"/tile/0/000"] > 0
+		})
+	})
+	backend := testkit.Must(p.open(t.Context()))
+	defer backend.Close()
+	if tile := testkit.Must(backend.ReadTile(t.Context(), 0, 0, 10)); len(tile) != 8192 {
+		t.Errorf("got %d bytes", len(tile))
 	}
 }
 

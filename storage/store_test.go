@@ -22,6 +22,7 @@ import (
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
+	"rlog/internal/testkit/rig"
 	"rlog/internal/testkit/services"
 	"rlog/proofs"
 	"rlog/storage"
@@ -99,7 +100,7 @@ func (p place) use(t *testing.T, fault faults.Fault, use func(*storage.Store)) {
 // sign signs and stores the whole tree.
 func (p place) sign(t *testing.T, store *storage.Store) proofs.Checkpoint {
 	t.Helper()
-	testkit.NoError(t, store.AwaitTiles(t.Context(), store.Size()))
+	rig.Eventually(t, "the tiles are written", func() bool { return store.AwaitTiles(t.Context(), store.Size()) == nil })
 	signed := testkit.Must(proofs.SignCheckpoint(testkit.Must(tiles.NewProver(store).Tree(t.Context(), store.Tiled())), p.signer))
 	testkit.NoError(t, store.WriteCheckpoint(t.Context(), signed))
 	return signed

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -19,8 +18,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
-	"github.com/aws/smithy-go/middleware"
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/storage"
@@ -28,14 +25,14 @@ import (
 
 const (
 	objectTimeout = 10 * time.Second
-	// Tessera writes all the tiles of one integration at once.
+	// objectConnections bounds those that write tiles, and half of all.
 	objectConnections = 32
 	maxObjectBytes    = 16 << 20
 )
 
 func (s *Settings) awsConfig(ctx context.Context) (aws.Config, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = objectConnections, objectConnections
+	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = 2*objectConnections, 2*objectConnections
 	c := aws.Config{
 		Region: cmp.Or(s.S3.Region, "us-east-1"),
 		HTTPClient: &http.Client{
@@ -61,45 +58,14 @@ func (s *Settings) s3Options(o *s3.Options) {
 	}
 }
 
-// withoutNeedlessCalls answers two kinds of Tessera's calls in the store's place.
-//
-// One is deleting no objects, which S3's schema forbids. The other is writing a tile again: Tessera
-// starts an integration afresh after ten seconds, so on a slow store a large one would never end.
-func withoutNeedlessCalls() func(*middleware.Stack) error {
-	written, _ := lru.New[string, [sha256.Size]byte](8192) // Fails only for a size below 1.
-	skip := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
-		switch call := in.Parameters.(type) {
-		case *s3.DeleteObjectsInput:
-			if len(call.Delete.Objects) == 0 {
-				return middleware.InitializeOutput{Result: &s3.DeleteObjectsOutput{}}, meta, nil
-			}
-		case *s3.PutObjectInput:
-			body, inMemory := call.Body.(*bytes.Reader)
-			if !inMemory {
-				break
-			}
-			hash := sha256.New()
-			_, _ = new(*body).WriteTo(hash) // A copy is read, and nothing can fail.
-			digest := [sha256.Size]byte(hash.Sum(nil))
-			if known, _ := written.Get(*call.Key); known == digest {
-				return middleware.InitializeOutput{Result: &s3.PutObjectOutput{}}, meta, nil
-			}
-			if out, meta, err = next.HandleInitialize(ctx, in); err == nil {
-				written.Add(*call.Key, digest)
-			}
-			return out, meta, err
-		}
-		return next.HandleInitialize(ctx, in)
-	}
-	return func(stack *middleware.Stack) error {
-		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("rlog", skip), middleware.Before)
-	}
-}
-
 // A bucket holds a log's tiles, and a copy of its checkpoint.
 type bucket struct {
 	client       *s3.Client
 	name, prefix string
+}
+
+func (s *Settings) bucket(config aws.Config) *bucket {
+	return &bucket{s3.NewFromConfig(config, s.s3Options), s.S3.Bucket, s.S3.Prefix}
 }
 
 func (b *bucket) key(name string) *string { return aws.String(path.Join(b.prefix, name)) }

@@ -66,7 +66,7 @@ func connect(ctx context.Context, settings *Settings, vkey proofs.VKey, logger *
 	} else if b.db, err = openDatabase(settings); err != nil {
 		return nil, err
 	}
-	b.bucket = &bucket{s3.NewFromConfig(b.aws, settings.s3Options), settings.S3.Bucket, settings.S3.Prefix}
+	b.bucket = settings.bucket(b.aws)
 	b.index, b.private = &table{b.db, "rlog_index"}, &table{b.db, "rlog_private"}
 	if err := b.db.checkServer(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("MySQL at %s: %w", settings.MySQL.Address, err), b.Close())
@@ -126,9 +126,9 @@ func (s *Settings) driver(ctx context.Context, config aws.Config) (*tesseraaws.S
 		SDKConfig: &config,
 		S3Options: func(o *s3.Options) {
 			s.s3Options(o)
-			o.APIOptions = append(o.APIOptions, withoutNeedlessCalls())
+			o.APIOptions = append(o.APIOptions, mendTessera(s.bucket(config)))
 		},
-		Bucket: s.S3.Bucket, BucketPrefix: s.S3.Prefix, DSN: s.mysqlConfig().FormatDSN(), MaxIdleConns: 3,
+		Bucket: s.S3.Bucket, DSN: s.mysqlConfig().FormatDSN(), MaxIdleConns: 3,
 	})
 	store, _ := made.(*tesseraaws.Storage)
 	return store, err

@@ -57,12 +57,12 @@ func (m *mockStore) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (m *mockStore) bucket(t *testing.T, options ...func(*s3.Options)) *bucket {
+func (m *mockStore) bucket(t *testing.T) *bucket {
 	m.objects = map[string][]byte{}
 	server := httptest.NewServer(m)
 	t.Cleanup(server.Close)
-	settings := &Settings{S3: S3{Endpoint: server.URL, AccessKey: "given", SecretKey: "secret"}}
-	return &bucket{client: s3.NewFromConfig(testkit.Must(settings.awsConfig(t.Context())), append(options, settings.s3Options)...), name: "b"}
+	settings := &Settings{S3: S3{Endpoint: server.URL, Bucket: "b", AccessKey: "given", SecretKey: "secret"}}
+	return settings.bucket(testkit.Must(settings.awsConfig(t.Context())))
 }
 
 func TestAStoreMustBeCarefulAndPrivate(t *testing.T) {
@@ -100,12 +100,14 @@ func TestAnEndpointGetsOnlyTheCredentialsGiven(t *testing.T) {
 
 func TestTesseraMakesNoNeedlessCalls(t *testing.T) {
 	store := &mockStore{}
-	b := store.bucket(t, s3.WithAPIOptions(withoutNeedlessCalls()))
+	plain := store.bucket(t)
+	plain.prefix = "log"
+	b := &bucket{client: s3.New(plain.client.Options(), s3.WithAPIOptions(mendTessera(plain))), name: "b"}
 	testkit.Must(b.client.DeleteObjects(t.Context(), &s3.DeleteObjectsInput{Bucket: aws.String("b"), Delete: &types.Delete{}}))
 	for range 2 {
 		testkit.NoError(t, b.put(t.Context(), "tile", []byte("same"), ifAbsent))
 	}
-	if len(store.requests) != 1 || string(store.objects["/b/tile"]) != "same" {
+	if len(store.requests) != 1 || string(store.objects["/b/log/tile"]) != "same" {
 		t.Errorf("the store got %d requests, and holds %q", len(store.requests), store.objects)
 	}
 	testkit.ErrorContains(t, b.put(t.Context(), "tile", []byte("other"), ifAbsent), errConditionFailed.Error())

@@ -84,7 +84,7 @@ func ReadSettings(path string) (*Settings, error) {
 var (
 	addressForm = regexp.MustCompile(`^([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d+)?$`)
 	bucketForm  = regexp.MustCompile(`^[\w.-]+$`)
-	// Tessera cleans a prefix as it would a path.
+	// A prefix is joined to names as a path is.
 	prefixForm = regexp.MustCompile(`^(\w[\w.-]*(/|$))*$`)
 )
 
