@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/transparency-dev/tessera"
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
+
+	"rlog/internal/testkit"
+	"rlog/internal/testkit/services"
+	"rlog/proofs"
+	"rlog/storage/cluster"
+)
+
+// bareDriver returns how long two of Tessera's appenders take to publish the leaves in a new log.
+// They connect and batch as front ends do, and never push back.
+func bareDriver(ctx context.Context, on *services.Services, batches [][]proofs.Leaf) (time.Duration, error) {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	ctx, stop := context.WithTimeout(ctx, 2*time.Minute)
+	defer stop()
+	settings, err := on.NewSettings()
+	if err != nil {
+		return 0, err
+	}
+	secret, vkey, err := note.GenerateKey(rand.Reader, "bare.example")
+	if err != nil {
+		return 0, err
+	}
+	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).WithCheckpointInterval(time.Second).
+		WithBatching(cluster.BatchSize, cluster.BatchAge).WithPushback(math.MaxInt32).WithGarbageCollectionInterval(cluster.CleanUpInterval)
+	var appenders [2]*tessera.Appender
+	var reader tessera.LogReader
+	for i := range appenders {
+		driver, err := settings.Driver(ctx)
+		if err == nil {
+			appenders[i], reader, err = driver.Appender(ctx, options)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+
+	started := time.Now()
+	var next atomic.Int64
+	var senders errgroup.Group
+	for sender := range len(appenders) * clusterSenders {
+		senders.Go(func() error {
+			for i := int(next.Add(1)) - 1; i < len(batches); i = int(next.Add(1)) - 1 {
+				futures := make([]tessera.IndexFuture, len(batches[i]))
+				for j := range futures {
+					futures[j] = appenders[sender%len(appenders)].Add(ctx, tessera.NewEntry(batches[i][j][:]))
+				}
+				for _, future := range futures {
+					if _, err := future(); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		})
+	}
+	if err := senders.Wait(); err != nil {
+		return 0, err
+	}
+	for verifier := testkit.Must(note.NewVerifier(vkey)); ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
+		signed, _ := reader.ReadCheckpoint(ctx) // There is none at first.
+		if published, err := proofs.OpenCheckpoint(signed, verifier); err == nil && published.Size == clusterLeaves {
+			return time.Since(started), nil
+		}
+	}
+	return 0, ctx.Err()
+}
