@@ -21,7 +21,7 @@ func waitFlag(fallback time.Duration) cli.Flag {
 
 const awaitingWitnesses = "waiting for the log and its witnesses"
 
-const judgeUsage = "judge the log's heads by the trust directory `DIR`, not by the log's own policy"
+const judgeUsage = "judge the log's heads by the trust directory or file `PATH`, not by the log's own policy"
 
 func addCommand() *cli.Command {
 	return &cli.Command{
