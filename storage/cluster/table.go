@@ -5,9 +5,11 @@ import (
 	"context"
 	"database/sql"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
+	"rlog/internal/parallel"
 	"rlog/storage"
 )
 
@@ -20,6 +22,8 @@ type table struct {
 const (
 	// With many more keys in a list, MySQL's planner would give up on the index.
 	rowsPerStatement  = 4096
+	keysPerQuery      = 2048
+	queriesAtOnce     = 8
 	bytesPerStatement = 1 << 20
 	// Most scans want one pair, so pages start small.
 	firstPage, largestPage = 4, 1024
@@ -45,22 +49,21 @@ type querier interface {
 	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
 }
 
-// readPairs runs a query for keys and values, which are good only during the call of use.
-func readPairs(on querier, query string, args []any, use func(key, value []byte) (more bool)) error {
+// readPairs runs a query for keys and values. It stops short once the values have maxBytes together.
+func readPairs(on querier, maxBytes int, query string, args ...any) (pairs []storage.Pair, short bool, err error) {
 	rows, err := on.QueryContext(context.Background(), query, args...)
 	if err != nil {
-		return fromMySQL(err)
+		return nil, false, fromMySQL(err)
 	}
 	defer rows.Close()
-	for rows.Next() {
-		var key, value sql.RawBytes
-		if err := rows.Scan(&key, &value); err != nil {
-			return fromMySQL(err)
-		} else if !use(key, value) {
-			return nil
+	for maxBytes > 0 && rows.Next() {
+		var pair storage.Pair
+		if err := rows.Scan(&pair.Key, &pair.Value); err != nil {
+			return nil, false, fromMySQL(err)
 		}
+		pairs, maxBytes = append(pairs, pair), maxBytes-len(pair.Value)
 	}
-	return fromMySQL(rows.Err())
+	return pairs, maxBytes <= 0, fromMySQL(rows.Err())
 }
 
 func (t *table) Get(key []byte) (value []byte, err error) {
@@ -68,16 +71,24 @@ func (t *table) Get(key []byte) (value []byte, err error) {
 	return value, err
 }
 
+// GetMany asks on several connections at once, since the log's lock is held meanwhile.
 func (t *table) GetMany(keys [][]byte, found func(int, []byte)) error {
-	for chunk := range slices.Chunk(keys, rowsPerStatement) {
+	type answer struct {
+		pairs []storage.Pair
+		err   error
+	}
+	for a := range parallel.Map(slices.Chunk(keys, keysPerQuery), queriesAtOnce, func(chunk [][]byte) (a answer) {
 		query := "SELECT k, v FROM " + t.name + " FORCE INDEX (PRIMARY) WHERE k IN (" + list("?", len(chunk)) + ")"
-		if err := readPairs(t.db.pool, query, arguments(chunk), func(key, value []byte) bool {
-			for i, _ := slices.BinarySearchFunc(keys, key, bytes.Compare); i < len(keys) && bytes.Equal(keys[i], key); i++ {
-				found(i, value)
+		a.pairs, _, a.err = readPairs(t.db.pool, math.MaxInt, query, arguments(chunk)...)
+		return a
+	}) {
+		if a.err != nil {
+			return a.err
+		}
+		for _, pair := range a.pairs {
+			for i, _ := slices.BinarySearchFunc(keys, pair.Key, bytes.Compare); i < len(keys) && bytes.Equal(keys[i], pair.Key); i++ {
+				found(i, pair.Value)
 			}
-			return true
-		}); err != nil {
-			return err
 		}
 	}
 	return nil
@@ -96,12 +107,8 @@ func (t *table) Scan(from, to []byte, order storage.Order) iter.Seq2[storage.Pai
 		}
 		defer func() { _ = tx.Rollback() }() // It has only read.
 		for from, to, limit := from, to, firstPage; ; {
-			var page []storage.Pair
-			size := 0
-			if err := readPairs(tx, query, []any{from, to, limit}, func(key, value []byte) bool {
-				page, size = append(page, storage.Pair{Key: bytes.Clone(key), Value: append([]byte{}, value...)}), size+len(value)
-				return size < pageBytes
-			}); err != nil {
+			page, short, err := readPairs(tx, pageBytes, query, from, to, limit)
+			if err != nil {
 				yield(storage.Pair{}, err)
 				return
 			}
@@ -110,7 +117,7 @@ func (t *table) Scan(from, to []byte, order storage.Order) iter.Seq2[storage.Pai
 					return
 				}
 			}
-			if size >= pageBytes {
+			if short {
 				limit = len(page)
 			} else if len(page) < limit {
 				return
