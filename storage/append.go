@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"rlog/proofs"
 )
@@ -106,31 +107,24 @@ func (s *Store) gather(first *request) []*request {
 	return group
 }
 
-// A plan is what one group adds to the log.
+// A plan is one group's leaves, each of them once, and what becomes of them.
 type plan struct {
 	leaves  []proofs.Leaf
 	hashes  []proofs.Hash
 	slots   map[proofs.Hash]int // position in leaves
+	indexes []uint64
 	pending []pendingReceipt
-	// indexed has the leaves that were there before.
-	indexed map[proofs.Hash]uint64
 }
 
-func (s *Store) plan(group []*request) (*plan, error) {
-	var hashes []proofs.Hash
+func newPlan(group []*request) *plan {
+	count := 0
 	for _, r := range group {
-		hashes = append(hashes, r.hashes...)
+		count += len(r.entries)
 	}
-	indexed, err := s.Positions(hashes)
-	if err != nil {
-		return nil, err
-	}
-	p := &plan{indexed: indexed, leaves: make([]proofs.Leaf, 0, len(hashes)), hashes: hashes[:0], slots: make(map[proofs.Hash]int, len(hashes))}
+	p := &plan{leaves: make([]proofs.Leaf, 0, count), hashes: make([]proofs.Hash, 0, count), slots: make(map[proofs.Hash]int, count)}
 	for _, r := range group {
 		for i, hash := range r.hashes {
-			index, logged := indexed[hash]
-			_, planned := p.slots[hash]
-			if r.placed[i] = (Placed{index, logged || planned}); !logged && !planned {
+			if _, r.placed[i].Repeated = p.slots[hash]; !r.placed[i].Repeated {
 				p.slots[hash] = len(p.leaves)
 				p.leaves, p.hashes = append(p.leaves, r.entries[i].Leaf), append(p.hashes, hash)
 			}
@@ -139,60 +133,76 @@ func (s *Store) plan(group []*request) (*plan, error) {
 			}
 		}
 	}
-	return p, nil
+	p.indexes = make([]uint64, len(p.leaves))
+	return p
 }
 
 func (s *Store) commit(ctx context.Context, group []*request) error {
-	p, err := s.plan(group)
-	if err != nil {
-		return err
-	}
+	p, before := newPlan(group), s.Size()
 	// Receipts go first, so that no crash leaves a leaf whose receipt the log was to keep and lacks.
 	parts, err := s.journal(p.pending)
 	if err != nil {
 		return err
 	}
-	before := s.Size()
-	indexes, err := s.appendNew(ctx, p)
+	done, err := s.placeWhileNew(ctx, p)
 	if err != nil {
+		return err
+	} else if err := s.place(ctx, p, done); err != nil {
 		return err
 	}
 	for _, r := range group {
 		for i, hash := range r.hashes {
-			if slot, planned := p.slots[hash]; planned {
-				r.placed[i].Index = indexes[slot]
-			}
+			index := p.indexes[p.slots[hash]]
+			r.placed[i] = Placed{index, r.placed[i].Repeated || index < before}
 		}
 	}
-	return s.settle(p.pending, parts, before, func(hash proofs.Hash) (uint64, bool) {
-		if slot, planned := p.slots[hash]; planned {
-			return indexes[slot], true
-		}
-		index, logged := p.indexed[hash]
-		return index, logged
-	})
+	return s.settle(p.pending, parts, before, func(hash proofs.Hash) (uint64, bool) { return p.indexes[p.slots[hash]], true })
 }
 
-func (s *Store) appendNew(ctx context.Context, p *plan) ([]uint64, error) {
-	if len(p.leaves) == 0 {
-		return nil, nil
-	}
-	size := s.Size() + uint64(len(p.leaves))
-	// This is the commit point. All that follows can be redone from the tree and the journal.
-	indexes, err := s.backend.Append(ctx, p.leaves)
+// place looks up the plan's leaves from the given one on, and appends and indexes those that are new.
+func (s *Store) place(ctx context.Context, p *plan, from int) error {
+	indexed, err := s.Positions(p.hashes[from:])
 	if err != nil {
-		return nil, err
+		return err
 	}
-	entries := make([]indexEntry, len(indexes))
-	for i, index := range indexes {
-		if index >= size { // The next turn indexes both from the tiles.
-			return nil, fmt.Errorf("%w: a front end that had lost the lock has appended meanwhile", ErrUnavailable)
+	count := len(p.leaves) - from - len(indexed)
+	slots, leaves := make([]int, 0, count), make([]proofs.Leaf, 0, count)
+	for slot := from; slot < len(p.leaves); slot++ {
+		var logged bool
+		if p.indexes[slot], logged = indexed[p.hashes[slot]]; !logged {
+			slots, leaves = append(slots, slot), append(leaves, p.leaves[slot])
 		}
-		entries[i] = indexEntry{p.hashes[i], index, p.leaves[i].KeyHash() == s.identity.OwnKey}
+	}
+	if len(leaves) == 0 {
+		return nil
+	}
+	size := s.Size() + uint64(len(leaves))
+	indexes, err := s.appendUpTo(ctx, leaves, size)
+	if err != nil {
+		return err
+	}
+	entries := make([]indexEntry, len(slots))
+	for i, slot := range slots {
+		p.indexes[slot] = indexes[i]
+		entries[i] = s.indexEntry(p, slot)
 	}
 	if err := s.writeIndex(entries, size); err != nil {
-		return nil, err
+		return err
 	}
 	raise(&s.size, size)
-	return indexes, nil
+	return nil
+}
+
+// appendUpTo appends leaves that bring the tree to the given size.
+func (s *Store) appendUpTo(ctx context.Context, leaves []proofs.Leaf, size uint64) ([]uint64, error) {
+	// This is the commit point. All that follows can be redone from the tree and the journal.
+	indexes, err := s.backend.Append(ctx, leaves)
+	if err == nil && slices.Max(indexes) >= size { // The next turn indexes both from the tiles.
+		err = fmt.Errorf("%w: a front end that had lost the lock has appended meanwhile", ErrUnavailable)
+	}
+	return indexes, err
+}
+
+func (s *Store) indexEntry(p *plan, slot int) indexEntry {
+	return indexEntry{p.hashes[slot], p.indexes[slot], p.leaves[slot].KeyHash() == s.identity.OwnKey}
 }

@@ -54,19 +54,25 @@ func (s *Store) indexNumber(key []byte) (n uint64, found bool, err error) {
 // writeIndex adds entries that the index lacks, and notes that it is complete up to size.
 // It need not be durable: after a crash, Recover goes on from the last size noted.
 func (s *Store) writeIndex(entries []indexEntry, size uint64) error {
-	// Sorted keys are inserted several times faster.
-	slices.SortFunc(entries, func(a, b indexEntry) int { return compareHashes(&a.hash, &b.hash) })
 	return s.backend.Index().Write(Lazy, func(b Batch) {
-		key, value := spaceLeaf.key(), []byte(nil)
-		for _, entry := range entries {
-			key, value = append(key[:1], entry.hash[:]...), binary.AppendUvarint(value[:0], entry.index)
-			if b.Set(key, value); entry.own {
-				b.Set(spaceOwnLeaf.numbered(entry.index), entry.hash[:])
-			}
-		}
-		b.Set(spaceWatermark.key(), binary.AppendUvarint(nil, size))
+		setEntries(b, entries)
+		setWatermark(b, size)
 	})
 }
+
+func setEntries(b Batch, entries []indexEntry) {
+	// Sorted keys are inserted several times faster.
+	slices.SortFunc(entries, func(a, b indexEntry) int { return compareHashes(&a.hash, &b.hash) })
+	key, value := spaceLeaf.key(), []byte(nil)
+	for _, entry := range entries {
+		key, value = append(key[:1], entry.hash[:]...), binary.AppendUvarint(value[:0], entry.index)
+		if b.Set(key, value); entry.own {
+			b.Set(spaceOwnLeaf.numbered(entry.index), entry.hash[:])
+		}
+	}
+}
+
+func setWatermark(b Batch, size uint64) { b.Set(spaceWatermark.key(), binary.AppendUvarint(nil, size)) }
 
 // OwnLeaves returns the index of each entry under the log's administrative key, by leaf hash,
 // starting at index from.

@@ -18,6 +18,10 @@ type Sharing interface {
 	Lock(ctx context.Context) (unlock func(), err error)
 	// Look returns the state of the tree, and the values of the given keys, all at one instant.
 	Look(ctx context.Context, index, private [][]byte) (Sight, error)
+	// Reserve changes the index as a whole, if work succeeds: first by what work reserves, then by
+	// final. reserve takes up to MaxReserved keys, or none of them, with ErrTaken, if one is there already.
+	// work must write to no table.
+	Reserve(ctx context.Context, work func(reserve func(func(Batch)) error, final Batch) error) error
 }
 
 // A Sight is a shared back end at one instant.
@@ -36,6 +40,8 @@ var (
 	ErrUnavailable = errors.New("the log cannot reach its storage")
 	// ErrStale refuses a write that overlooks what another process has done. Keep up, and try again.
 	ErrStale = errors.New("another front end has moved the log on")
+	// ErrTaken is for Sharing.Reserve.
+	ErrTaken = errors.New("a key is in the index already")
 )
 
 // A state is a Sight in the Store's terms.

@@ -290,6 +290,53 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 	})
 }
 
+// reversing appends each batch backwards, as Tessera is free to.
+type reversing struct{ storage.Backend }
+
+func (r reversing) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, error) {
+	leaves = slices.Clone(leaves)
+	slices.Reverse(leaves)
+	indexes, err := r.Backend.Append(ctx, leaves)
+	slices.Reverse(indexes)
+	return indexes, err
+}
+
+func TestLargeGroupsThatFailRepeatOrLandOutOfOrder(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		all, open := entries(0, 12_000), p.open
+		for _, way := range []faults.Way{faults.Lost, faults.Saved} {
+			p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Tree, Nth: 1}, Way: way}, func(store *storage.Store) {
+				if _, err := store.Append(t.Context(), all[:1100]); !errors.Is(err, faults.ErrInjected) {
+					t.Fatalf("got %v", err)
+				}
+			})
+		}
+		p.open = func(ctx context.Context) (storage.Backend, error) { return reversing{testkit.Must(open(ctx))}, nil }
+		p.use(t, faults.Fault{}, func(store *storage.Store) {
+			// The repeats come first, and then only after a whole step of new leaves.
+			for _, batch := range [][]storage.Entry{slices.Concat(all[:1], all[1100:2200]), slices.Concat(all[2200:7000], all[:1]), all[7000:]} {
+				for i, placed := range testkit.Must(store.Append(t.Context(), batch)) {
+					if placed.Repeated != (batch[i].Leaf == all[0].Leaf) {
+						t.Fatalf("got %v", placed)
+					}
+				}
+			}
+			if kept := testkit.Must(store.KeptAt("acme", 11_999)); store.Size() != 12_000 || kept == nil {
+				t.Fatalf("there are %d entries, and the last is kept as %q", store.Size(), kept)
+			}
+			for block, err := range testkit.Must(tiles.NewReader(t.Context(), store, p.sign(t, store).Tree)).Blocks(t.Context(), 0) {
+				testkit.NoError(t, err)
+				positions := testkit.Must(store.Positions(block.Hashes))
+				for i, hash := range block.Hashes {
+					if index := block.First + uint64(i); positions[hash] != index {
+						t.Fatalf("entry %d is indexed at %d", index, positions[hash])
+					}
+				}
+			}
+		})
+	})
+}
+
 // More than MySQL takes in one statement, in bytes that SQL must escape.
 func TestAGroupOfLargeReceiptsSurvivesACrash(t *testing.T) {
 	onBoth(t, func(t *testing.T, p place) {

@@ -160,8 +160,11 @@ func (b *Backend) Private() storage.Table { return b.private }
 // Sharing implements storage.Backend.
 func (b *Backend) Sharing() storage.Sharing { return b }
 
-// Lock implements storage.Sharing. The names of MySQL's locks are common to all of its databases.
-func (b *Backend) Lock(ctx context.Context) (func(), error) { return b.db.lock(ctx, "rlog "+b.id) }
+// Lock implements storage.Sharing.
+func (b *Backend) Lock(ctx context.Context) (func(), error) { return b.db.lock(ctx, b.lockName()) }
+
+// The names of MySQL's locks are common to all of its databases.
+func (b *Backend) lockName() string { return "rlog " + b.id }
 
 // Look implements storage.Sharing. It reads Tessera's tables, version 1, for what its API does not
 // give at one instant.
@@ -196,11 +199,14 @@ func (b *Backend) Tree(ctx context.Context) (proofs.Tree, error) {
 // Append implements storage.Backend. The leaves are then in MySQL, and some front end writes their
 // tiles within a second.
 func (b *Backend) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, error) {
-	if err := b.db.confirmLock(ctx); err != nil {
+	if err := b.db.confirmLock(ctx, b.lockName()); err != nil {
 		return nil, err
 	}
 	indexes, err := driver.Append(ctx, b.add, leaves)
-	return indexes, fromMySQL(err)
+	if err = fromMySQL(err); errors.Is(err, storage.ErrTaken) {
+		err = errors.New("the database's tables contradict each other; " + advice)
+	}
+	return indexes, err
 }
 
 // Close implements storage.Backend.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	sqldriver "database/sql/driver"
 	"errors"
@@ -53,6 +54,10 @@ type database struct {
 	// snapshots serves scans, whose callers may use pool meanwhile.
 	snapshots *sql.DB
 
+	// id names a lock that is taken with the log's, and so tells who holds that. A session's number
+	// would not, after a restart of the server.
+	id string
+
 	mu sync.Mutex
 	// locked is the connection that holds the log's lock, or nil. Writes go through it, so that none
 	// can land once the lock is lost.
@@ -73,7 +78,7 @@ func openDatabase(s *Settings) (*database, error) {
 		pools[i].SetMaxIdleConns(poolSize)
 		pools[i].SetConnMaxIdleTime(silence / 2)
 	}
-	return &database{pool: pools[0], snapshots: pools[1]}, nil
+	return &database{pool: pools[0], snapshots: pools[1], id: "rlog " + rand.Text()}, nil
 }
 
 func (d *database) close() error { return errors.Join(d.pool.Close(), d.snapshots.Close()) }
@@ -95,15 +100,17 @@ var errNoLog = errors.New("the database holds no log: it is the wrong one, or it
 
 const advice = "going on would fork the log, so check the cluster's settings, or see docs/cluster.md on restoring"
 
-// fromMySQL sorts an error: only a table or row that is gone will not mend by itself.
+// fromMySQL sorts an error: most may mend by themselves, but a table or row that is gone will not.
 func fromMySQL(err error) error {
-	const unknownDatabase, noSuchTable = 1049, 1146
+	const unknownDatabase, duplicateKey, noSuchTable = 1049, 1062, 1146
 	refusal, refused := errors.AsType[*mysql.MySQLError](err)
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, sql.ErrNoRows), refused && (refusal.Number == unknownDatabase || refusal.Number == noSuchTable):
 		return errNoLog
+	case refused && refusal.Number == duplicateKey:
+		return storage.ErrTaken
 	}
 	return fmt.Errorf("%w: MySQL: %w", storage.ErrUnavailable, err)
 }
@@ -122,7 +129,7 @@ func (d *database) lock(ctx context.Context, name string) (unlock func(), err er
 		return nil, fromMySQL(err)
 	}
 	var granted sql.NullBool
-	if err = conn.QueryRowContext(ctx, "SELECT GET_LOCK(?, ?)", name, lockWait.Seconds()).Scan(&granted); err == nil && !granted.Bool {
+	if err = conn.QueryRowContext(ctx, "SELECT GET_LOCK(?, ?) AND GET_LOCK(?, 1)", name, lockWait.Seconds(), d.id).Scan(&granted); err == nil && !granted.Bool {
 		err = fmt.Errorf("another front end has held the log's lock for %v", lockWait)
 	}
 	if err == nil {
@@ -136,7 +143,7 @@ func (d *database) lock(ctx context.Context, name string) (unlock func(), err er
 	d.setLocked(conn)
 	return func() {
 		d.setLocked(nil)
-		if _, err := conn.ExecContext(context.Background(), "DO RELEASE_LOCK(?)", name); err != nil {
+		if _, err := conn.ExecContext(context.Background(), "DO RELEASE_LOCK(?), RELEASE_LOCK(?)", d.id, name); err != nil {
 			discard(conn)
 		}
 		_ = conn.Close()
@@ -149,14 +156,14 @@ func (d *database) setLocked(conn *sql.Conn) {
 	d.locked = conn
 }
 
-// confirmLock fails if the lock is not held, or has been lost.
-func (d *database) confirmLock(ctx context.Context) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.locked == nil {
-		return errors.New("leaves can be appended only under the log's lock")
+// confirmLock fails unless this process holds the lock. It does not wait for a write that is under way.
+func (d *database) confirmLock(ctx context.Context, name string) error {
+	var held sql.NullBool
+	err := d.pool.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) = IS_USED_LOCK(?)", name, d.id).Scan(&held)
+	if err == nil && !held.Bool {
+		err = errors.New("the log's lock has been lost")
 	}
-	return fromMySQL(d.locked.PingContext(ctx))
+	return fromMySQL(err)
 }
 
 // A statement is SQL with its arguments.
@@ -167,34 +174,50 @@ type statement struct {
 
 // A session is a pool or one connection.
 type session interface {
-	ExecContext(context.Context, string, ...any) (sql.Result, error)
+	execer
 	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+}
+
+// An execer is a session or a transaction.
+type execer interface {
+	ExecContext(context.Context, string, ...any) (sql.Result, error)
+}
+
+func run(ctx context.Context, on execer, statements []statement) error {
+	for _, s := range statements {
+		if _, err := on.ExecContext(ctx, s.text, s.args...); err != nil {
+			return fromMySQL(err)
+		}
+	}
+	return nil
+}
+
+func (d *database) write(use func(session) error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.locked == nil {
+		return use(d.pool)
+	}
+	return use(d.locked)
 }
 
 // commit runs the statements as a whole.
 func (d *database) commit(ctx context.Context, statements ...statement) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.locked == nil {
-		return fromMySQL(commitOn(ctx, d.pool, statements))
+	if len(statements) <= 1 {
+		return d.write(func(on session) error { return run(ctx, on, statements) })
 	}
-	return fromMySQL(commitOn(ctx, d.locked, statements))
+	return d.transact(ctx, func(tx execer) error { return run(ctx, tx, statements) })
 }
 
-func commitOn(ctx context.Context, on session, statements []statement) error {
-	if len(statements) == 1 {
-		_, err := on.ExecContext(ctx, statements[0].text, statements[0].args...)
-		return err
-	}
-	tx, err := on.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	for _, s := range statements {
-		if _, err := tx.ExecContext(ctx, s.text, s.args...); err != nil {
+func (d *database) transact(ctx context.Context, work func(execer) error) error {
+	return d.write(func(on session) error {
+		tx, err := on.BeginTx(ctx, nil)
+		if err != nil {
+			return fromMySQL(err)
+		} else if err := work(tx); err != nil {
 			_ = tx.Rollback() // It fails only with the session, which undoes it too.
 			return err
 		}
-	}
-	return tx.Commit()
+		return fromMySQL(tx.Commit())
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"errors"
 	"iter"
 	"math"
 	"slices"
@@ -20,8 +21,8 @@ type table struct {
 }
 
 const (
+	rowsPerStatement = storage.MaxReserved
 	// With many more keys in a list, MySQL's planner would give up on the index.
-	rowsPerStatement  = 4096
 	keysPerQuery      = 2048
 	queriesAtOnce     = 8
 	bytesPerStatement = 1 << 20
@@ -138,12 +139,26 @@ func successor(key []byte) []byte { return append(slices.Clip(key), 0) }
 
 // Write is always durable.
 func (t *table) Write(_ storage.Durability, fill func(storage.Batch)) error {
-	b := &batch{table: t.name}
+	b := &batch{table: t.name, verb: "REPLACE"}
 	fill(b)
-	if b.endRun(); len(b.statements) == 0 {
-		return nil
-	}
-	return t.db.commit(context.Background(), b.statements...)
+	return t.db.commit(context.Background(), b.end()...)
+}
+
+// Reserve implements storage.Sharing. A statement that fails is undone alone.
+func (b *Backend) Reserve(ctx context.Context, work func(func(func(storage.Batch)) error, storage.Batch) error) error {
+	return b.db.transact(ctx, func(tx execer) error {
+		final := &batch{table: b.index.name, verb: "REPLACE"}
+		if err := work(func(fill func(storage.Batch)) error {
+			fresh := &batch{table: b.index.name, verb: "INSERT"}
+			if fill(fresh); len(fresh.end()) > 1 {
+				return errors.New("too many keys are reserved at once")
+			}
+			return run(ctx, tx, fresh.statements)
+		}, final); err != nil {
+			return err
+		}
+		return run(ctx, tx, final.end())
+	})
 }
 
 // Purge does nothing: what MySQL keeps of deleted rows is out of a client's reach.
@@ -152,6 +167,7 @@ func (*table) Purge(context.Context, []storage.Span) error { return nil }
 // A batch makes one statement of each run of sets, or of deletes.
 type batch struct {
 	table      string
+	verb       string // for sets
 	statements []statement
 
 	deleting    bool
@@ -173,13 +189,18 @@ func (b *batch) add(deleting bool, columns ...[]byte) {
 	b.deleting, b.rows = deleting, b.rows+1
 }
 
+func (b *batch) end() []statement {
+	b.endRun()
+	return b.statements
+}
+
 func (b *batch) endRun() {
 	switch {
 	case b.rows == 0:
 	case b.deleting:
 		b.statements = append(b.statements, statement{"DELETE FROM " + b.table + " WHERE k IN (" + list("?", b.rows) + ")", b.args})
 	default:
-		b.statements = append(b.statements, statement{"REPLACE INTO " + b.table + " VALUES " + list("(?,?)", b.rows), b.args})
+		b.statements = append(b.statements, statement{b.verb + " INTO " + b.table + " VALUES " + list("(?,?)", b.rows), b.args})
 	}
 	b.args, b.rows, b.bytes = nil, 0, 0
 }
