@@ -29,6 +29,7 @@ type entryTable struct {
 	pages [][]entry         // never moved, so that growing costs no second copy
 	slots map[uint32]uint32 // a seeded hash, or the next that is free, to the entry's number
 	seed  maphash.Seed
+	next  uint32 // the entry after the last that was found
 }
 
 const (
@@ -39,6 +40,8 @@ const (
 
 var errTooManyEntries = errors.New("it has more than 1,073,741,824 entries under the covered keys; cover fewer members at a time with --member")
 
+func (t *entryTable) at(n uint32) *entry { return &t.pages[n/pageEntries][n%pageEntries] }
+
 // lookup returns the entry with the hash, or else the free slot for it.
 func (t *entryTable) lookup(hash proofs.Hash) (*entry, uint32) {
 	if t.slots == nil {
@@ -48,14 +51,25 @@ func (t *entryTable) lookup(hash proofs.Hash) (*entry, uint32) {
 		n, taken := t.slots[slot]
 		if !taken {
 			return nil, slot
-		} else if found := &t.pages[n/pageEntries][n%pageEntries]; found.hash == hash {
+		} else if found := t.at(n); found.hash == hash {
 			return found, slot
 		}
 	}
 }
 
 func (t *entryTable) find(hash proofs.Hash) *entry {
-	found, _ := t.lookup(hash)
+	// Receipts mostly come in the order of the log, and a look into slots misses the processor's caches.
+	const lookAhead = 8
+	for n := t.next; n < min(t.next+lookAhead, uint32(len(t.slots))); n++ {
+		if t.at(n).hash == hash {
+			t.next = n + 1
+			return t.at(n)
+		}
+	}
+	found, slot := t.lookup(hash)
+	if found != nil {
+		t.next = t.slots[slot] + 1
+	}
 	return found
 }
 
