@@ -81,9 +81,13 @@ await mysql 'ready for connections' >/dev/null
 await s3 'Start Seaweed S3 API Server' >/dev/null
 
 endpoint=http://127.0.0.1:$((port + 1))
-printf 'user = "rlog:%s"\n' "$(<"$dir/s3/secret")" |
-  curl --config - --silent --show-error --fail --noproxy '*' --retry 20 --retry-delay 1 --retry-connrefused \
-    --aws-sigv4 aws:amz:us-east-1:s3 --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' --request PUT "$endpoint/rlog" >/dev/null
+put() {
+  printf 'user = "rlog:%s"\n' "$(<"$dir/s3/secret")" |
+    curl --config - --silent --show-error --fail --noproxy '*' --retry 20 --retry-delay 1 --retry-connrefused \
+      --aws-sigv4 aws:amz:us-east-1:s3 --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' --request PUT "$@" >/dev/null
+}
+put "$endpoint/rlog"
+put "$endpoint/rlog/ready" --data ready # A new SeaweedFS may take many seconds over its first write.
 export RLOG_CLUSTER=$dir/cluster.json
 cat >"$RLOG_CLUSTER" <<JSON
 {

@@ -13,7 +13,7 @@ cat >s3.json <<JSON
   "credentials": [{"accessKey": "rlog", "secretKey": "$(<secret)"}]}]}
 JSON
 # Without -ip it would listen on an outside address.
-exec weed -logtostderr server -dir="$PWD" -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
+exec weed -logtostderr server -dir="$PWD" -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.peers=none \
   -s3 -s3.config=s3.json -s3.iam=false -s3.port.iceberg=0 -s3.localSocket=s3.socket -filer.localSocket=filer.socket \
   -s3.port="$port" -s3.port.grpc=$((port + 1)) -filer.port=$((port + 2)) -filer.port.grpc=$((port + 3)) \
   -volume.port=$((port + 4)) -volume.port.grpc=$((port + 5)) -master.port=$((port + 6)) -master.port.grpc=$((port + 7)) \

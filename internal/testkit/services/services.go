@@ -100,9 +100,13 @@ func freePorts(count int) int {
 	}
 }
 
+// createBucket also waits for a first write, which a new SeaweedFS may take many seconds over.
 func (s *Services) createBucket() (err error) {
-	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(100 * time.Millisecond) {
-		if _, err = Bucket(&s.base).CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: &s.base.S3.Bucket}); err == nil {
+	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
+	defer cancel()
+	for client, name := Bucket(&s.base), &s.base.S3.Bucket; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: name}) // It may exist by now.
+		if _, err = client.PutObject(ctx, &s3.PutObjectInput{Bucket: name, Key: aws.String("ready"), Body: strings.NewReader("ready")}); err == nil {
 			break
 		}
 	}
