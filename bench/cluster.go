@@ -110,10 +110,6 @@ func benchCluster(b *bench) error {
 		return err
 	}
 	defer on.Stop()
-	// A new SeaweedFS spends its first writes on making volumes.
-	if _, err := bareDriver(context.Background(), on, randomLeaves()[:1]); err != nil {
-		return fmt.Errorf("the bare driver: %w", err)
-	}
 	var bare []float64
 	var costs []cost
 	for run := range clusterRuns {

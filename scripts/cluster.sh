@@ -87,7 +87,9 @@ put() {
       --aws-sigv4 aws:amz:us-east-1:s3 --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' --request PUT "$@" >/dev/null
 }
 put "$endpoint/rlog"
-put "$endpoint/rlog/ready" --data ready # A new SeaweedFS may take many seconds over its first write.
+# For its first 15 seconds, SeaweedFS holds up every write but the first.
+put "$endpoint/rlog/ready" --data 1
+put "$endpoint/rlog/ready" --data 2
 export RLOG_CLUSTER=$dir/cluster.json
 cat >"$RLOG_CLUSTER" <<JSON
 {

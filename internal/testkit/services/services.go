@@ -100,14 +100,15 @@ func freePorts(count int) int {
 	}
 }
 
-// createBucket also waits for a first write, which a new SeaweedFS may take many seconds over.
+// createBucket also waits out SeaweedFS's first 15 seconds, in which it holds up every write but the first.
 func (s *Services) createBucket() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
 	defer cancel()
-	for client, name := Bucket(&s.base), &s.base.S3.Bucket; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+	client, name := Bucket(&s.base), &s.base.S3.Bucket
+	for written := 0; written < 2 && ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: name}) // It may exist by now.
 		if _, err = client.PutObject(ctx, &s3.PutObjectInput{Bucket: name, Key: aws.String("ready"), Body: strings.NewReader("ready")}); err == nil {
-			break
+			written++
 		}
 	}
 	return err
