@@ -15,21 +15,13 @@ import (
 	"rlog/proofs"
 )
 
-func waitFlag(fallback time.Duration) cli.Flag {
-	return &cli.DurationFlag{Name: "wait", Value: fallback, Usage: "how long to wait for the witnesses, as a `DURATION` such as 90s"}
-}
-
-const awaitingWitnesses = "waiting for the log and its witnesses"
-
-const judgeUsage = "judge the log's heads by the trust directory or file `PATH`, not by the log's own policy"
-
 func addCommand() *cli.Command {
 	return &cli.Command{
 		Name: "add", Usage: "check receipts and log them; safe to run again", ArgsUsage: "FILE...",
 		Description: "By default only leaves are sent, and the log never sees a receipt's content.\n\n" +
 			"Example:\n   RLOG_TOKEN=$(cat token) rlog add --log https://log.example receipts.jsonl",
 		Flags: logFlags(
-			&cli.BoolFlag{Name: "keep", Usage: "send whole receipts, for the log to keep and look up by booking"},
+			keepFlag(),
 			&cli.BoolFlag{Name: "no-wait", Usage: "return once the receipts are durable, before they are witnessed"},
 			waitFlag(30*time.Second), trustFlag(judgeUsage),
 			&cli.StringFlag{Name: "head-out", Usage: "save the head that covers the receipts in `FILE`, to show to an audit"},
@@ -53,7 +45,7 @@ func add(c *cli.Context) error {
 	}
 	if path := c.String("head-out"); path != "" && options.Wait <= 0 {
 		return cmdline.Usagef(c, "there is no head for --head-out without waiting")
-	} else if err := checkReplaceable(path); err != nil {
+	} else if err := proofOutput.checkReplaceable(path); err != nil {
 		return err
 	}
 	return withLog(c, func(remote *client.Log) error {

@@ -13,8 +13,6 @@ import (
 	"rlog/receipts"
 )
 
-func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print the result as JSON"} }
-
 // conclude prints a report, as JSON or through text, and ends the command with its verdict.
 func conclude[Report any](c *cli.Context, report Report, verdict receipts.Verdict, text func(*page)) error {
 	p := newPage(c)
@@ -88,3 +86,5 @@ func witnessed(head proofs.Head) string {
 	}
 	return fmt.Sprintf("existed by %s, witnessed by %s", words.Time(head.ExistedBy), strings.Join(names, ", "))
 }
+
+const awaitingWitnesses = "waiting for the log and its witnesses"

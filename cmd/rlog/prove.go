@@ -1,11 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -15,14 +11,9 @@ import (
 	"rlog/api"
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/internal/durable"
 	"rlog/proofs"
 	"rlog/receipts"
 )
-
-func whereFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "where", KeepSpace: true, Usage: "only receipts with this signed `FIELD=VALUE`; may be repeated"}
-}
 
 func proveCommand() *cli.Command {
 	return &cli.Command{
@@ -33,7 +24,7 @@ func proveCommand() *cli.Command {
 			whereFlag(),
 			&cli.StringFlag{Name: "out", Usage: "write the proof to the file `PROOF`, or to stdout for -"},
 			&cli.BoolFlag{Name: "blind", Usage: "leave the receipt out, and show only that its commitment existed; one file for each receipt"},
-			&cli.StringFlag{Name: "member", Usage: "only the receipts of the member `NAME`"},
+			memberFlag("only the receipts of the member `NAME`"),
 			&cli.StringSliceFlag{Name: "key", Usage: "the signer's public `KEY`, for receipts that carry none when there is no token"},
 			waitFlag(10*time.Second), trustFlag(judgeUsage), jsonFlag(),
 		)...),
@@ -142,38 +133,4 @@ func writeProofs(c *cli.Context, report *client.ProveReport) (written []writtenP
 		return nil, err
 	}
 	return written, writeProof(c, out, text)
-}
-
-func writeProof(c *cli.Context, path string, text []byte) error {
-	if path == "-" {
-		_, err := c.App.Writer.Write(text)
-		return err
-	}
-	if err := checkReplaceable(path); err != nil {
-		return err
-	}
-	return durable.Replace(path, text, durable.PrivateFile)
-}
-
-// checkReplaceable refuses to write over anything but an earlier proof or head, so that a slip
-// after --out cannot destroy receipts or a key.
-func checkReplaceable(path string) error {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return checkDirOf(path)
-	} else if err != nil {
-		return err
-	} else if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a plain file; name one", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, 4096))
-	if _, isDocument := proofs.Sniff(start); err == nil && len(start) > 0 && !isDocument {
-		return fmt.Errorf("%s exists and is not a proof or head, so it is left as it is; name another file", path)
-	}
-	return err
 }

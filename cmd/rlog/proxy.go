@@ -19,7 +19,6 @@ import (
 	"rlog/receipts"
 	"rlog/recorder"
 	"rlog/recorder/mcpproxy"
-	"rlog/toolpolicy"
 )
 
 func proxyCommand() *cli.Command {
@@ -34,7 +33,7 @@ func proxyCommand() *cli.Command {
 			&cli.StringFlag{Name: "state", Usage: "keep the chain, values and salts in `DIR`, which is this proxy's alone"},
 			&cli.StringFlag{Name: "agent", Usage: "the agent_id, `ID` (default: the public key)"},
 			&cli.StringSliceFlag{Name: "clear", Usage: "put the argument `NAME`, such as booking_id, into receipts in the clear; may be repeated"},
-			&cli.BoolFlag{Name: "keep", Usage: "send whole receipts, for the log to keep and look up by booking"},
+			keepFlag(),
 			&cli.StringFlag{Name: "policy", Usage: "allow, deny or hold each call by the Cedar policy in `FILE`"},
 			&cli.StringFlag{Name: "policy-id", Usage: "the policy_id, `ID` (default: the policy file's name, or none)"},
 			&cli.StringSliceFlag{Name: "approver-key", Usage: "the public `KEY` of someone who may approve held calls; may be repeated"},
@@ -119,14 +118,6 @@ func recorderOptions(c *cli.Context, token string) (options recorder.Options, er
 		}
 	}
 	return options, err
-}
-
-func readToolPolicy(path string) (*toolpolicy.Policy, error) {
-	text, err := readFileUpTo(path, toolpolicy.MaxSize)
-	if err != nil {
-		return nil, err
-	}
-	return toolpolicy.Parse(path, text)
 }
 
 func proxyHTTP(ctx context.Context, c *cli.Context, r *recorder.Recorder) error {

@@ -28,23 +28,11 @@ func reconcileCommand() *cli.Command {
 			trustFlag("the trust directory or file, `PATH`, with the signers' keys"),
 			&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`"},
 			&cli.StringSliceFlag{Name: "convention", Usage: "how an export writes values, by `NAME`: decimal-point, decimal-comma, day-first or month-first"},
-			&cli.StringFlag{Name: "csv", Usage: "write the findings to the file `CSV`"},
+			csvFlag(),
 			legacyFlag(), jsonFlag(),
 		},
 		Action: runReconcile,
 	}
-}
-
-// parseEach parses every value of a repeated flag.
-func parseEach[T any](c *cli.Context, flag string, parse func(string) (T, error)) (all []T, _ error) {
-	for _, text := range c.StringSlice(flag) {
-		value, err := parse(text)
-		if err != nil {
-			return nil, fmt.Errorf("--%s: %w", flag, err)
-		}
-		all = append(all, value)
-	}
-	return all, nil
 }
 
 func reconcileOptions(c *cli.Context) (options reconcile.Options, err error) {
@@ -76,7 +64,7 @@ func reconcileOptions(c *cli.Context) (options reconcile.Options, err error) {
 func runReconcile(c *cli.Context) error {
 	if err := cmdline.Expect(c, 2, 2); err != nil {
 		return err
-	} else if err := checkOwnFile(c.String("csv"), "code,verdict,"); err != nil {
+	} else if err := csvOutput.checkReplaceable(c.String("csv")); err != nil {
 		return err
 	}
 	options, err := reconcileOptions(c)

@@ -4,53 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/chainfile"
 	"rlog/internal/cmdline"
-	"rlog/internal/durable"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/vault"
 )
-
-func keygenCommand() *cli.Command {
-	return &cli.Command{
-		Name: "keygen", Usage: "make a key for signing receipts",
-		Description: "Writes FILE, for its owner only, and FILE.pub, and prints the public key.\n\nExample:\n   rlog keygen --out agent.key",
-		Flags:       []cli.Flag{&cli.StringFlag{Name: "out", Usage: "the private key's `FILE`"}},
-		Action:      keygen,
-	}
-}
-
-func keygen(c *cli.Context) error {
-	if err := cmdline.Expect(c, 0, 0, "out"); err != nil {
-		return err
-	}
-	path, key := c.String("out"), receipts.GenerateKey()
-	public, err := proofs.MarshalIndented(key.Public())
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), durable.PrivateDir); err != nil {
-		return err
-	}
-	if err = durable.Create(path, key.JWK(), durable.PrivateFile); err == nil {
-		if err = durable.Create(path+".pub", public, durable.PublicFile); err != nil {
-			err = errors.Join(err, os.Remove(path))
-		}
-	}
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%w; a key is never overwritten, so name another file", err)
-	} else if err == nil {
-		cmdline.Out(c).Linef("%s", key.Public().Public)
-	}
-	return err
-}
 
 func signCommand() *cli.Command {
 	return &cli.Command{
