@@ -30,8 +30,8 @@ const (
 	heldFormat     = "rlog/held/v1"
 	heldSuffix     = ".call"
 	approvalSuffix = ".approval"
-	// HoldLifetime is how long a held call can wait.
-	HoldLifetime = 24 * time.Hour
+	// holdLifetime is how long a held call can wait.
+	holdLifetime = 24 * time.Hour
 )
 
 func holdID(root receipts.Hash) string { return root.String()[:16] }
@@ -39,7 +39,7 @@ func holdID(root receipts.Hash) string { return root.String()[:16] }
 // ID names the call to rlog approve.
 func (h *Held) ID() string { return holdID(h.Root()) }
 
-func (h *Held) expired() bool { return time.Since(h.Time()) >= HoldLifetime }
+func (h *Held) expired() bool { return time.Since(h.Time()) >= holdLifetime }
 
 func heldPath(dir, id, suffix string) string { return filepath.Join(dir, heldDir, id+suffix) }
 

@@ -5,16 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
-	"rlog/internal/durable"
 	"rlog/internal/linefile"
-	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/toolpolicy"
 )
@@ -120,25 +114,4 @@ func (l *ledger) replay(key *receipts.PrivateKey, chain *linefile.File) error {
 func notOurs(finding *receipts.Finding) error {
 	return fmt.Errorf("one of its last receipts does not verify under this key (%s), and rlog verify names it; "+
 		"use the chain's own key, or another state directory", finding.Code)
-}
-
-// loadState leaves state as it is if there is no file.
-func loadState[State any](path, format string, state *State) error {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	} else if err := proofs.UnmarshalFormat(text, format, state); err != nil {
-		return fmt.Errorf("%s: %w; if it is damaged, remove it, and it will be made again", path, err)
-	}
-	return nil
-}
-
-func saveState[State any](path string, state *State) error {
-	text, err := json.Marshal(state)
-	if err != nil {
-		return err
-	}
-	return durable.Replace(path, append(text, '\n'), durable.PrivateFile)
 }

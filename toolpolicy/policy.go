@@ -14,6 +14,7 @@ import (
 
 	"github.com/cedar-policy/cedar-go"
 
+	"rlog/proofs"
 	"rlog/receipts"
 )
 
@@ -37,12 +38,10 @@ type Policy struct {
 	holds  map[cedar.PolicyID]bool
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // Parse reads Cedar text. name is for messages.
 func Parse(name string, file []byte) (*Policy, error) {
 	// The digest must not depend on which editor or checkout last saved the file.
-	text := []byte(strings.TrimRight(lineEnds.Replace(string(receipts.DecodeBytes(file))), " \t\n") + "\n")
+	text := []byte(strings.TrimRight(proofs.UnixText(file), " \t\n") + "\n")
 	rules, err := cedar.NewPolicySetFromBytes(name, text)
 	if err != nil {
 		return nil, errors.New("not a Cedar policy: " + strings.Replace(err.Error(), "<input>", name, 1))

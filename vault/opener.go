@@ -85,7 +85,7 @@ func (o *Opener) Unopened() (findings []*receipts.Finding) {
 	// Without its values, a receipt neither has nor lacks a field.
 	if len(o.notKept) > 0 && (len(missing) > 0 || len(o.Quotations) == 0) {
 		return append(findings, receipts.Findingf(receipts.Unproven, CodeNotKept, "the values of this receipt and %d more are not at hand", len(o.notKept)-1).
-			At(o.notKept[0]).WithHint("name the signer's "+Suffix+" file with --values, or choose other receipts with --where"))
+			At(o.notKept[0]).WithHint("name the signer's "+suffix+" file with --values, or choose other receipts with --where"))
 	}
 	for _, what := range missing {
 		findings = append(findings, receipts.Findingf(receipts.Fails, CodeNothingToOpen, "none of these receipts commits to %s", what).

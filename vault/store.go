@@ -75,7 +75,7 @@ func (s *Store) addDisclosures(source proofs.Source) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", source.Name, err)
 	} else if file == nil {
-		return fmt.Errorf("%s is neither a store of values, whose name ends in %s, nor a whole disclosure", source.Name, Suffix)
+		return fmt.Errorf("%s is neither a store of values, whose name ends in %s, nor a whole disclosure", source.Name, suffix)
 	}
 	for _, entry := range file.Entries {
 		if d := entry.Disclosure; d != nil {

@@ -20,18 +20,16 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/internal/durable"
-	"rlog/internal/linefile"
 	"rlog/receipts"
 )
 
-// Suffix ends the name of a store.
-const Suffix = ".values"
+// suffix ends the name of a store.
+const suffix = ".values"
 
 // Beside returns the path of the store that goes with a file of receipts. It is hidden, so that
 // neither a directory of receipts nor a shell's * hands it on with them.
 func Beside(path string) string {
-	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+Suffix)
+	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+suffix)
 }
 
 const (
@@ -93,44 +91,8 @@ func ReadAt(path string, offset int64) (*receipts.Content, error) {
 	return ParseLine(line)
 }
 
-// A Writer appends to a store. It is not safe for concurrent use.
-type Writer struct{ lines *linefile.File }
-
-// OpenWriter opens or creates a store, and waits until no other Writer has it.
-func OpenWriter(path string) (*Writer, error) {
-	lines, err := linefile.OpenLocked(path, func(lines *linefile.File) error { return adopt(lines, path) })
-	if err != nil {
-		return nil, fmt.Errorf("cannot keep values in %s: %w", path, err)
-	}
-	return &Writer{lines}, nil
-}
-
-// adopt makes sure that the file is a store, so that a slip cannot damage a key or receipts.
-func adopt(lines *linefile.File, path string) error {
-	start, err := io.ReadAll(io.LimitReader(lines.Section(0), int64(len(linePrefix))))
-	if err != nil {
-		return err
-	}
-	if !couldStart(linePrefix, start) {
-		return errors.New("it holds something other than values in this rlog's format, and is left as it is")
-	}
-	if err := lines.Mend(linefile.IsJSON); err != nil {
-		return err
-	}
-	return os.Chmod(path, durable.PrivateFile)
-}
-
 // couldStart reports whether a file's first bytes fit a store's. Spaces are an erased line, and
 // zeros a write that a power cut tore.
 func couldStart(prefix string, start []byte) bool {
 	return bytes.HasPrefix([]byte(prefix), bytes.TrimRight(start, " \x00"))
 }
-
-// Append returns nil once lines from AppendLine are on disk.
-func (w *Writer) Append(lines []byte) error { return w.lines.Append(lines) }
-
-// Size is the offset of the next line.
-func (w *Writer) Size() int64 { return w.lines.Size() }
-
-// Close lets the next Writer in.
-func (w *Writer) Close() error { return w.lines.Close() }

@@ -16,6 +16,7 @@ import (
 
 	"rlog/client"
 	"rlog/internal/durable"
+	"rlog/internal/jsonfile"
 	"rlog/proofs"
 )
 
@@ -109,7 +110,7 @@ func CreateWithKey(dir, name string, spec KeySpec) (proofs.VKey, error) {
 			return "", err
 		}
 	}
-	return c.VKey, writeJSON(filepath.Join(dir, configFile), c)
+	return c.VKey, jsonfile.Write(filepath.Join(dir, configFile), c)
 }
 
 // AddLog makes the witness in dir cosign for a log. A running witness picks it up.
@@ -198,33 +199,14 @@ func editConfig(dir string, edit func(*config) error) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(filepath.Join(dir, configFile), c)
+	return jsonfile.Write(filepath.Join(dir, configFile), c)
 }
 
 func readConfig(dir string) (*config, error) {
 	var c config
-	err := readJSON(filepath.Join(dir, configFile), configFormat, &c)
+	err := jsonfile.Read(filepath.Join(dir, configFile), configFormat, &c)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no witness; check the path, or make one with rlog-witness init", dir)
 	}
 	return &c, err
-}
-
-func readJSON[T any](path, format string, out *T) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if err := proofs.UnmarshalFormat(text, format, out); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
-func writeJSON[T any](path string, value T) error {
-	text, err := proofs.MarshalIndented(value)
-	if err != nil {
-		return err
-	}
-	return durable.Replace(path, text, durable.PrivateFile)
 }

@@ -19,6 +19,8 @@ import (
 
 	"rlog/client"
 	"rlog/internal/httpserver"
+	"rlog/internal/jsonfile"
+	"rlog/internal/webpage"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -34,7 +36,7 @@ const (
 // it returns the reason.
 func (w *Witness) Serve(ctx context.Context, listener net.Listener) error {
 	path := filepath.Join(w.dir, servingFile)
-	if err := writeJSON(path, serving{servingFormat, "http://" + listener.Addr().String()}); err != nil {
+	if err := jsonfile.Write(path, serving{servingFormat, "http://" + listener.Addr().String()}); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	defer os.Remove(path)
@@ -54,7 +56,6 @@ type answer struct {
 const (
 	textType = "text/plain; charset=utf-8"
 	jsonType = "application/json"
-	htmlType = "text/html; charset=utf-8"
 	sizeType = "text/x.tlog.size"
 )
 
@@ -93,8 +94,8 @@ func (a answer) write(out http.ResponseWriter) {
 	header.Set("Content-Type", a.contentType)
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
-	if a.contentType == htmlType {
-		header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
+	if a.contentType == webpage.ContentType {
+		header.Set("Content-Security-Policy", webpage.HeaderPolicy())
 	}
 	out.WriteHeader(a.status)
 	_, _ = out.Write(a.body) // The caller has gone, and there is nobody to tell.
@@ -103,15 +104,15 @@ func (a answer) write(out http.ResponseWriter) {
 var errTooLarge = fmt.Errorf("a request may have at most %d KiB", maxRequest>>10)
 
 var statuses = map[error]int{
-	ErrMalformed:    http.StatusBadRequest,
-	ErrBadSignature: http.StatusForbidden,
-	ErrForked:       http.StatusForbidden,
-	ErrUnknownLog:   http.StatusNotFound,
-	ErrNothingHeld:  http.StatusNotFound,
+	errMalformed:    http.StatusBadRequest,
+	errBadSignature: http.StatusForbidden,
+	errForked:       http.StatusForbidden,
+	errUnknownLog:   http.StatusNotFound,
+	errNothingHeld:  http.StatusNotFound,
 	errTooLarge:     http.StatusRequestEntityTooLarge,
-	ErrInconsistent: http.StatusUnprocessableEntity,
-	ErrNoEvidence:   http.StatusUnprocessableEntity,
-	ErrBusy:         http.StatusTooManyRequests,
+	errInconsistent: http.StatusUnprocessableEntity,
+	errNoEvidence:   http.StatusUnprocessableEntity,
+	errBusy:         http.StatusTooManyRequests,
 }
 
 func (w *Witness) refusal(err error) answer {
@@ -132,7 +133,7 @@ func readBody(r *http.Request) ([]byte, error) {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, errTooLarge
 	} else if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+		return nil, fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	return body, nil
 }
@@ -146,17 +147,17 @@ func (w *Witness) postCheckpoint(r *http.Request) (answer, error) {
 	lines := strings.SplitN(string(header), "\n", 2+maxProofHashes)
 	oldSize, err := strconv.ParseUint(strings.TrimPrefix(lines[0], "old "), 10, 64)
 	if !found || err != nil || lines[0] != fmt.Sprint("old ", oldSize) || len(lines) > 1+maxProofHashes || len(signed) == 0 {
-		return answer{}, fmt.Errorf(`%w: expected "old SIZE", up to %d hashes, an empty line and a checkpoint`, ErrMalformed, maxProofHashes)
+		return answer{}, fmt.Errorf(`%w: expected "old SIZE", up to %d hashes, an empty line and a checkpoint`, errMalformed, maxProofHashes)
 	}
 	path := make([]proofs.Hash, len(lines)-1)
 	for i, line := range lines[1:] {
 		hash, err := base64.StdEncoding.Strict().DecodeString(line)
 		if err != nil || len(hash) != len(proofs.Hash{}) || len(line) != base64.StdEncoding.EncodedLen(len(hash)) {
-			return answer{}, fmt.Errorf("%w: line %d is not a base64 hash", ErrMalformed, i+2)
+			return answer{}, fmt.Errorf("%w: line %d is not a base64 hash", errMalformed, i+2)
 		}
 		path[i] = proofs.Hash(hash)
 	}
-	line, err := w.Cosign(oldSize, path, signed)
+	line, err := w.cosign(oldSize, path, signed)
 	return textAnswer(http.StatusOK, line), err
 }
 
@@ -167,16 +168,16 @@ func (w *Witness) postSubmission(r *http.Request) (answer, error) {
 	}
 	submissions, err := proofs.Submissions(body)
 	if err != nil {
-		return answer{}, fmt.Errorf("%w: %w", ErrMalformed, err)
+		return answer{}, fmt.Errorf("%w: %w", errMalformed, err)
 	} else if len(submissions) > 1 {
-		return answer{}, fmt.Errorf("%w: send one checkpoint at a time, as rlog-witness submit does", ErrMalformed)
+		return answer{}, fmt.Errorf("%w: send one checkpoint at a time, as rlog-witness submit does", errMalformed)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), submitWait)
 	defer cancel()
 	if r.URL.Query().Get("wait") == "false" {
 		cancel()
 	}
-	outcome, err := w.Submit(ctx, submissions[0])
+	outcome, err := w.submit(ctx, submissions[0])
 	switch outcome.Verdict {
 	case receipts.Holds:
 		return textAnswer(http.StatusOK, outcome.Remark+"\n"), err
@@ -207,6 +208,6 @@ func (w *Witness) getStatus(*http.Request) (answer, error) {
 
 func (w *Witness) getPage(*http.Request) (answer, error) {
 	var text bytes.Buffer
-	err := page.Execute(&text, w.Status())
-	return answer{http.StatusOK, htmlType, text.Bytes()}, err
+	err := page().Execute(&text, w.Status())
+	return answer{http.StatusOK, webpage.ContentType, text.Bytes()}, err
 }

@@ -164,3 +164,14 @@ func (l *watchedLog) heldEvidence() *proofs.Evidence {
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
+
+func (l *watchedLog) reconfigure(config Log) error {
+	_, address, err := config.parse()
+	if err != nil {
+		return fmt.Errorf("%s: %w", configFile, err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.config, l.address = config, address
+	return nil
+}

@@ -10,4 +10,4 @@ import (
 var pageSource string
 
 // page shows a *Status.
-var page = webpage.Template(pageSource, nil)()
+var page = webpage.Template(pageSource, nil)

@@ -35,8 +35,8 @@ func (w *Witness) reconcile(ctx context.Context, log *watchedLog, round int) {
 	log.mu.Unlock()
 
 	// The log may give a peer the tiles that it keeps from this witness.
-	helpers := slices.DeleteFunc(slices.Clone(w.roster.Load().peers), func(p *peer) bool { return latest == "" || !stuck[fromPeer(p.VKey)] })
-	withEach(ctx, helpers, func(ctx context.Context, p *peer) {
+	others := slices.DeleteFunc(slices.Clone(w.roster.Load().peers), func(p *peer) bool { return latest == "" || !stuck[fromPeer(p.VKey)] })
+	withEach(ctx, others, func(ctx context.Context, p *peer) {
 		if outcome, err := p.remote.Submit(ctx, []byte(latest), false); err == nil && outcome.Verdict == receipts.Fails {
 			_ = log.hear(p, outcome.Evidence) // The next exchange reports evidence that does not hold.
 		}

@@ -2,16 +2,12 @@ package witness
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
-	"net/http"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -167,54 +163,4 @@ func (p PeerStatus) State() string {
 		return "answers, but shows no head"
 	}
 	return fmt.Sprintf("shows a head for %d of the logs", p.Heads)
-}
-
-// serving tells the status command where the directory's witness listens.
-type serving struct {
-	Format string `json:"format"`
-	URL    string `json:"url"`
-}
-
-// ReadStatus returns the status of the witness in dir, whether or not that is running.
-func ReadStatus(ctx context.Context, dir string) (*Status, error) {
-	w, _, err := newWitness(dir, Options{})
-	if err != nil {
-		return nil, err
-	}
-	var server serving
-	if readJSON(filepath.Join(dir, servingFile), servingFormat, &server) == nil {
-		// A witness that was killed leaves the file behind. The address is local, so no proxy applies.
-		if status, err := fetchStatus(ctx, server.URL, &http.Transport{DisableKeepAlives: true}); err == nil && status.VKey == w.vkey {
-			return status, nil
-		}
-	}
-	if err := w.reload(); err != nil {
-		return nil, err
-	}
-	return w.Status(), nil
-}
-
-// FetchStatus returns the status of the witness at an address.
-func FetchStatus(ctx context.Context, address string) (*Status, error) {
-	return fetchStatus(ctx, address, nil)
-}
-
-func fetchStatus(ctx context.Context, address string, transport http.RoundTripper) (*Status, error) {
-	u, err := client.ParseURL(address)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	remote := client.NewWitness(proofs.Witness{URL: u}, transport)
-	defer remote.Close()
-	var status Status
-	text, err := remote.Status(ctx)
-	if err == nil {
-		err = proofs.UnmarshalFormat(text, statusFormat, &status)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s gives no status (%w); check that an rlog-witness runs there", u, err)
-	}
-	return &status, nil
 }

@@ -13,9 +13,9 @@ import (
 	"rlog/receipts"
 )
 
-// Submit takes a checkpoint that a log showed to anyone, or evidence. If the checkpoint needs a
-// proof, Submit waits until the log has been asked for it or ctx is done.
-func (w *Witness) Submit(ctx context.Context, submission proofs.Submission) (client.Outcome, error) {
+// submit takes a checkpoint that a log showed to anyone, or evidence. If the checkpoint needs a
+// proof, it waits until the log has been asked for it or ctx is done.
+func (w *Witness) submit(ctx context.Context, submission proofs.Submission) (client.Outcome, error) {
 	if submission.Evidence != nil {
 		return w.submitEvidence(submission)
 	}
@@ -36,7 +36,7 @@ func (w *Witness) Submit(ctx context.Context, submission proofs.Submission) (cli
 	case log.evidence != nil:
 		return log.verdict()
 	case result == crowdedOut:
-		return client.Outcome{}, ErrBusy
+		return client.Outcome{}, errBusy
 	case result == open && question == nil:
 		return unproven("not compared and not kept: %v, so try another witness", client.ErrNoTiles), nil
 	case slices.Contains(log.questions, question):
@@ -70,7 +70,7 @@ func (w *Witness) submitEvidence(submission proofs.Submission) (client.Outcome, 
 	}
 	// Strangers' rubbish is turned away without the lock, which cosigning needs.
 	if _, _, err := log.key.VerifyEvidence(submission.Evidence); err != nil {
-		return client.Outcome{}, fmt.Errorf("%w: %s", ErrNoEvidence, receipts.AsFinding(err).Message)
+		return client.Outcome{}, fmt.Errorf("%w: %s", errNoEvidence, receipts.AsFinding(err).Message)
 	}
 	log.mu.Lock()
 	defer log.mu.Unlock()

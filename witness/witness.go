@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +21,6 @@ import (
 	"rlog/internal/dirlock"
 	"rlog/internal/durable"
 	"rlog/proofs"
-	"rlog/receipts"
 )
 
 // Options configure an open witness. The zero value is safe.
@@ -156,139 +154,4 @@ func (w *Witness) reload() error {
 	}
 	w.roster.Store(fresh)
 	return nil
-}
-
-func (l *watchedLog) reconfigure(config Log) error {
-	_, address, err := config.parse()
-	if err != nil {
-		return fmt.Errorf("%s: %w", configFile, err)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.config, l.address = config, address
-	return nil
-}
-
-// Why a witness refuses a request. A stale old size is a *client.SizeError.
-var (
-	ErrUnknownLog   = errors.New("this witness does not know the log")
-	ErrBadSignature = errors.New("not signed by the log")
-	ErrMalformed    = errors.New("malformed request")
-	ErrInconsistent = errors.New("the checkpoint does not extend the one that this witness holds")
-	ErrForked       = errors.New("this witness holds evidence that the log signed two histories, and cosigns no more for it")
-	ErrNoEvidence   = errors.New("not evidence")
-	ErrBusy         = errors.New("too many submitted checkpoints wait for the log's proof; try again later, or another witness")
-	ErrNothingHeld  = errors.New("this witness holds none for the log")
-)
-
-func (w *Witness) find(id proofs.Hash) (*watchedLog, error) {
-	if err := context.Cause(w.stopped); err != nil {
-		return nil, err
-	}
-	if log := w.roster.Load().logs[id]; log != nil {
-		return log, nil
-	}
-	if err := w.reload(); err != nil {
-		return nil, err
-	}
-	if log := w.roster.Load().logs[id]; log != nil {
-		return log, nil
-	}
-	return nil, ErrUnknownLog
-}
-
-// authenticate finds the log that a checkpoint names, and checks that log's signature.
-func (w *Witness) authenticate(signed []byte) (*watchedLog, proofs.Checkpoint, error) {
-	log, err := w.find(proofs.OriginHash(proofs.ClaimedOrigin(string(signed))))
-	if err != nil {
-		return nil, proofs.Checkpoint{}, err
-	}
-	checkpoint, err := log.key.Open(signed)
-	switch {
-	case err == nil && checkpoint.Size == 0 && checkpoint.Tree != proofs.EmptyTree():
-		err = fmt.Errorf("%w: a tree of size 0 has the wrong root", ErrInconsistent)
-	case err == nil:
-	case receipts.AsFinding(err).Code == proofs.CodeUnknownLog:
-		err = fmt.Errorf("%w: %s", ErrBadSignature, receipts.AsFinding(err).Message)
-	default:
-		err = fmt.Errorf("%w: %s", ErrMalformed, receipts.AsFinding(err).Message)
-	}
-	return log, checkpoint, err
-}
-
-// Cosign returns the witness's signature line for a checkpoint that extends the tree of oldSize.
-func (w *Witness) Cosign(oldSize uint64, path []proofs.Hash, signed []byte) (string, error) {
-	log, checkpoint, err := w.authenticate(signed)
-	if err != nil {
-		return "", err
-	}
-	log.mu.Lock()
-	defer log.mu.Unlock()
-	switch {
-	case log.evidence != nil:
-		return "", ErrForked
-	case oldSize > checkpoint.Size:
-		err = fmt.Errorf("%w: the old size is above the checkpoint's", ErrMalformed)
-	case oldSize != log.latest.Size:
-		err = &client.SizeError{Size: log.latest.Size}
-	default:
-		if err = checkpoint.CheckConsistency(log.latest.Tree, path); err != nil {
-			err = fmt.Errorf("%w: %w", ErrInconsistent, err)
-		}
-	}
-	if err != nil {
-		log.sight(checkpoint, fromRefusal) // The log has signed it all the same.
-		return "", cmp.Or(log.failure, err)
-	}
-	if log.compare(checkpoint, fromRefusal) == forked {
-		return "", cmp.Or(log.failure, ErrForked)
-	}
-	if err := log.accept(checkpoint); err != nil {
-		return "", err
-	}
-	return w.cosign(log)
-}
-
-// cosign signs the log's latest checkpoint, which is durable. The caller holds log.mu.
-func (w *Witness) cosign(log *watchedLog) (string, error) {
-	text := log.latest.Text()
-	signed, err := note.Sign(&note.Note{Text: text}, w.signer)
-	if err != nil {
-		return "", err
-	}
-	log.cosignature = strings.TrimPrefix(string(signed), text+"\n")
-	return log.cosignature, nil
-}
-
-// Checkpoint returns the newest checkpoint that the witness accepted for the origin with the given
-// hash, with the log's signature and its own. It signs nothing anew for a log that has forked.
-func (w *Witness) Checkpoint(id proofs.Hash) (string, error) {
-	log, err := w.find(id)
-	if err != nil {
-		return "", err
-	}
-	log.mu.Lock()
-	defer log.mu.Unlock()
-	switch {
-	case log.failure != nil:
-		return "", log.failure
-	case log.latest.Note == "":
-		return "", ErrNothingHeld
-	case log.cosignature == "" && log.evidence == nil:
-		_, err = w.cosign(log)
-	}
-	return log.latest.Note + log.cosignature, err
-}
-
-// Evidence returns the evidence file that the witness holds against the origin with the given hash.
-func (w *Witness) Evidence(id proofs.Hash) ([]byte, error) {
-	log, err := w.find(id)
-	if err != nil {
-		return nil, err
-	}
-	evidence := log.heldEvidence()
-	if evidence == nil {
-		return nil, ErrNothingHeld
-	}
-	return proofs.MarshalIndented(evidence)
 }

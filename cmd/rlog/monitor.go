@@ -12,9 +12,8 @@ import (
 
 	"rlog/audit"
 	"rlog/internal/cmdline"
-	"rlog/internal/durable"
+	"rlog/internal/jsonfile"
 	"rlog/internal/words"
-	"rlog/proofs"
 	"rlog/receipts"
 )
 
@@ -77,10 +76,7 @@ func monitorPass(c *cli.Context) (verdict receipts.Verdict, err error) {
 		if err != nil {
 			return err
 		}
-		if text, err = proofs.MarshalIndented(report.Position); err == nil {
-			err = durable.Replace(path, text, durable.PrivateFile)
-		}
-		if err == nil {
+		if err = jsonfile.Write(path, report.Position); err == nil {
 			verdict = report.Verdict
 		}
 		return finish(conclude(c, report, report.Verdict, func(p *page) {

@@ -19,10 +19,10 @@ func Find(socket, fingerprint string) (*Key, error) {
 	}
 	var held []string
 	for _, key := range keys {
-		if key.Fingerprint() == fingerprint {
+		if key.fingerprint() == fingerprint {
 			return key, nil
 		}
-		held = append(held, key.Fingerprint())
+		held = append(held, key.fingerprint())
 	}
 	return nil, fmt.Errorf("name one of the ssh-agent's Ed25519 keys by its fingerprint; it holds %s", cmp.Or(strings.Join(held, ", "), "none"))
 }

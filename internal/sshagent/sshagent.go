@@ -51,8 +51,8 @@ func withAgent(socket string, use func(agent.Agent) error) error {
 	return nil
 }
 
-// Fingerprint returns the key's fingerprint as ssh-add -l prints it.
-func (k *Key) Fingerprint() string { return ssh.FingerprintSHA256(k.wire) }
+// fingerprint is as ssh-add -l prints it.
+func (k *Key) fingerprint() string { return ssh.FingerprintSHA256(k.wire) }
 
 // Public implements crypto.Signer.
 func (k *Key) Public() crypto.PublicKey { return k.public }

@@ -11,12 +11,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
 	"net/url"
 	"strings"
 	"sync/atomic"
 
 	"rlog/client"
+	"rlog/internal/loopback"
 	"rlog/recorder"
 )
 
@@ -102,9 +102,7 @@ func (p *httpProxy) readRequest(w http.ResponseWriter, r *http.Request) (body []
 // it is sent its own Host.
 func isRebound(r *http.Request) bool {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	host := (&url.URL{Host: r.Host}).Hostname()
-	address, err := netip.ParseAddr(host)
-	return local != nil && local.IP.IsLoopback() && host != "localhost" && (err != nil || !address.IsLoopback())
+	return local != nil && local.IP.IsLoopback() && !loopback.IsHost((&url.URL{Host: r.Host}).Hostname())
 }
 
 // checkHeaders refuses headers that tell a gateway or server another story than the body does.

@@ -1,0 +1,132 @@
+package witness
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"golang.org/x/mod/sumdb/note"
+
+	"rlog/client"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+type peer struct {
+	proofs.Witness
+	remote *client.Witness
+}
+
+// A peerView is how gossip about one log has gone with one peer. watchedLog.mu guards it.
+type peerView struct {
+	answered time.Time
+	problem  error
+	// shown is the last head that the peer showed, and flaw is what was wrong with it.
+	shown []byte
+	flaw  error
+	// told says that the peer has the evidence, or cannot be given it.
+	told bool
+}
+
+// view returns the view of a peer, after change, which runs with mu held and may be nil.
+func (l *watchedLog) view(p *peer, change func(*peerView)) peerView {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.views[p.VKey] == nil {
+		l.views[p.VKey] = &peerView{}
+	}
+	if change != nil {
+		change(l.views[p.VKey])
+	}
+	return *l.views[p.VKey]
+}
+
+// exchange takes in a peer's head and its evidence. Either may fail without the other.
+func (l *watchedLog) exchange(ctx context.Context, p *peer) {
+	var evidenceProblem error
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		// Other makers' witnesses have no such path, and say so in various ways.
+		if text, err := p.remote.Evidence(ctx, l.key.Origin); err == nil {
+			evidenceProblem = l.hear(p, text)
+		}
+	})
+	signed, err := p.remote.Checkpoint(ctx, l.key.Origin)
+	problem := plainly(err)
+	if err == nil {
+		problem = l.takeHead(p, signed)
+	}
+	asking.Wait()
+	l.view(p, func(view *peerView) {
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			view.answered = now()
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			view.shown, problem = nil, nil
+		}
+		view.problem = cmp.Or(problem, evidenceProblem)
+	})
+}
+
+func plainly(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no answer within %v", patience)
+	}
+	return err
+}
+
+// takeHead returns what is wrong with a head that a peer shows.
+func (l *watchedLog) takeHead(p *peer, signed []byte) error {
+	digest := sha256.Sum256(signed)
+	if view := l.view(p, nil); bytes.Equal(view.shown, digest[:]) {
+		return view.flaw
+	}
+	var flaw error
+	checkpoint, err := l.key.Open(signed)
+	if err != nil {
+		flaw = errors.New("it shows a head that the log did not sign")
+	} else if _, err := note.Open(signed, note.VerifierList(p.Verifier)); err != nil {
+		// The log's signature is all that evidence needs, so the head is used all the same.
+		flaw = errors.New("it shows a head without its own cosignature; check that its vkey and URL belong together")
+	}
+	l.view(p, func(view *peerView) {
+		if view.shown, view.flaw = digest[:], flaw; err == nil {
+			l.sight(checkpoint, fromPeer(p.VKey))
+		}
+	})
+	return flaw
+}
+
+// hear takes in what a peer calls evidence.
+func (l *watchedLog) hear(p *peer, text []byte) error {
+	claimed, err := proofs.ParseEvidence(text)
+	if err == nil {
+		l.view(p, func(view *peerView) {
+			err = l.convict(claimed, fromPeer(p.VKey))
+			view.told = err == nil
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("it shows evidence that does not hold: %.200s", receipts.AsFinding(err).Message)
+	}
+	return nil
+}
+
+// tell hands a peer the evidence, since the peer may not be asking this witness.
+func (l *watchedLog) tell(ctx context.Context, p *peer, evidence *proofs.Evidence) {
+	text, err := proofs.MarshalIndented(evidence)
+	if err == nil {
+		_, err = p.remote.Submit(ctx, text, false)
+	}
+	l.view(p, func(view *peerView) {
+		if view.told, view.problem = err == nil || errors.Is(err, client.ErrNoSubmissions), plainly(err); view.told {
+			view.answered = now()
+		}
+	})
+}
