@@ -2,6 +2,8 @@ package tiles
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/transparency-dev/tessera/api/layout"
@@ -43,14 +45,13 @@ func (t *expandedTile) expand(height int, row []proofs.Hash) {
 // many proofs each, so the full tiles of level 0, which pass through quickly, are kept apart.
 type tileCache struct {
 	shared, leaves *lru.Cache[tileID, *expandedTile]
-	waists         *lru.Cache[tileID, *waist]
+	waists         waistTable
 }
 
-// The cache holds about 60 MB at most, and the waists of 16 million entries.
+// The cache holds about 55 MB at most.
 const (
-	sharedTiles  = 1024
-	leafTiles    = 256
-	cachedWaists = 65536
+	sharedTiles = 1024
+	leafTiles   = 256
 )
 
 func newTileCache() *tileCache {
@@ -58,7 +59,6 @@ func newTileCache() *tileCache {
 	// These fail only for a size below 1.
 	c.shared, _ = lru.New[tileID, *expandedTile](sharedTiles)
 	c.leaves, _ = lru.New[tileID, *expandedTile](leafTiles)
-	c.waists, _ = lru.New[tileID, *waist](cachedWaists)
 	return c
 }
 
@@ -76,14 +76,51 @@ func (c *tileCache) load(ctx context.Context, source Source, id tileID, width in
 		return nil, err
 	}
 	tile := &expandedTile{data: data}
-	if known, found := c.waists.Get(id); found {
-		tile.expand(waistHeight, known[:])
+	if known, found := c.waists.get(id); found {
+		tile.expand(waistHeight, slices.Clone(known[:]))
 	} else {
 		var row [Width]proofs.Hash
 		if tile.expand(1, parents(appendHashes(row[:0], data))); len(data) == Width*hashSize {
-			c.waists.Add(id, new(waist(tile.above[waistHeight])))
+			c.waists.put(id, waist(tile.above[waistHeight]))
 		}
 	}
 	tiles.Add(id, tile)
 	return tile, nil
+}
+
+// A waistTable has one place for each tile of level 0 in a log of 16 million entries. Beyond that,
+// tiles share places. Its pages hold no pointers, and so cost the garbage collector nothing.
+type waistTable struct {
+	mu    sync.Mutex
+	pages [Width]*[Width]waistPlace
+}
+
+type waistPlace struct {
+	index uint64
+	taken bool
+	waist waist
+}
+
+func (t *waistTable) get(id tileID) (_ waist, found bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	page := t.pages[id.index/Width%Width]
+	if id.level > 0 || page == nil {
+		return waist{}, false
+	}
+	place := &page[id.index%Width]
+	return place.waist, place.taken && place.index == id.index
+}
+
+func (t *waistTable) put(id tileID, w waist) {
+	if id.level > 0 {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	page := &t.pages[id.index/Width%Width]
+	if *page == nil {
+		*page = new([Width]waistPlace)
+	}
+	(*page)[id.index%Width] = waistPlace{id.index, true, w}
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rlog/internal/cmdline"
+	"rlog/internal/gcpace"
 	"rlog/internal/httpserver"
 	"rlog/log"
 )
@@ -46,6 +47,7 @@ func serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	gcpace.Serve()
 	ctx, stop := cmdline.UntilSignal(c.Context)
 	defer stop()
 	logger := cmdline.Logger(c, slog.LevelInfo)

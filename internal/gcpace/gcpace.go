@@ -10,14 +10,22 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 )
 
+// The least that the heap may grow between collections. A server's many goroutines and cached
+// blocks make each collection dear.
 const (
-	minGrowth = 20 << 20
-	// The runtime's smallest goal is 4 MiB times the percentage, so a larger one would exceed minGrowth.
-	maxPercent = 100 * minGrowth / (4 << 20)
-	minPercent = 10
+	commandGrowth = 20 << 20
+	serverGrowth  = 128 << 20
 )
+
+const minPercent = 10
+
+var serving atomic.Bool
+
+// Serve says that the process is a busy server from now on.
+func Serve() { serving.Store(true) }
 
 // Start sets the pace for the rest of the process, unless the user has set GOGC.
 var Start = sync.OnceFunc(func() {
@@ -36,6 +44,11 @@ func pace(struct{}) {
 
 // percent lets the heap grow by as much as a collection must scan.
 func percent(live, scanned uint64) int {
-	growth := max(minGrowth, min(scanned, live))
-	return int(min(max(100*growth/max(live, 1), minPercent), maxPercent))
+	least := uint64(commandGrowth)
+	if serving.Load() {
+		least = serverGrowth
+	}
+	growth := max(least, min(scanned, live))
+	// The runtime's smallest goal is 4 MiB times the percentage, so a smaller heap counts as that.
+	return int(max(100*growth/max(live, 4<<20), minPercent))
 }

@@ -29,5 +29,8 @@ func TestThePaceFollowsTheHeap(t *testing.T) {
 	pointers := make([]*int, 8<<20)
 	awaitPercent(t, "many pointers", func(percent uint64) bool { return percent > 90 && percent <= 100 })
 	runtime.KeepAlive(pointers)
-	awaitPercent(t, "next to nothing", func(percent uint64) bool { return percent == maxPercent })
+	awaitPercent(t, "next to nothing", func(percent uint64) bool { return percent == 500 })
+	Serve()
+	awaitPercent(t, "an idle server", func(percent uint64) bool { return percent == 3200 })
+	serving.Store(false)
 }
