@@ -137,7 +137,10 @@ func TestWhatLeavesAnAuditUnproven(t *testing.T) {
 
 	noToken := s.scope(file)
 	noToken.Logs = []*client.Log{s.Client("")}
-	s.expect("unproven; log-unreadable; never-logged f1:1", audit.Options{Scope: noToken})
+	report := s.expect("unproven; log-unreadable", audit.Options{Scope: noToken})
+	if report.Members[0].Verdict != receipts.Unproven || !strings.Contains(fmt.Sprint(report.NotChecked), "whether a log holds 3 receipts shown") {
+		t.Errorf("with no token, the member is %s, and not checked is %q", report.Members[0].Verdict, report.NotChecked)
+	}
 
 	s.witnesses[0].Answer(rig.Down)
 	s.expect("holds", audit.Options{Scope: s.scope(file)})
@@ -146,7 +149,7 @@ func TestWhatLeavesAnAuditUnproven(t *testing.T) {
 
 	late := testkit.Sign(s.acme, "late", "")
 	testkit.Must(s.Owner.Add(t.Context(), testkit.Items(late), client.AddOptions{}))
-	report := testkit.Must(audit.Run(t.Context(), audit.Options{Scope: s.scope(file, late)}))
+	report = testkit.Must(audit.Run(t.Context(), audit.Options{Scope: s.scope(file, late)}))
 	if got := summary(report.Outcome); report.Verdict != receipts.Unproven || !strings.Contains(got, "not-witnessed f2:1") {
 		t.Errorf("a receipt that waits for witnesses gives %s", got)
 	}
@@ -284,6 +287,7 @@ func TestOneAuditCoversEveryLogOfThePolicy(t *testing.T) {
 	s.trust.AdminKeys["second.example"] = second.Trust().AdminKeys["second.example"]
 
 	s.expect("unproven; log-unreadable", audit.Options{Scope: s.scope(testkit.Lines(here...))})
+	s.expect("unproven; log-unreadable", audit.Options{Scope: s.scope(testkit.Lines(here...), testkit.Lines(there...))})
 	scope := s.scope(testkit.Lines(here...))
 	scope.Logs = append(scope.Logs, second.Owner)
 	if report := s.expect("fails; not-shown 6 to 7", audit.Options{Scope: scope}); report.Findings[0].Log != "second.example" {

@@ -33,8 +33,9 @@ type auditedLog struct {
 	*LogReport
 	remote *client.Log
 	reader *tiles.Reader
-	// whole says that every entry up to the head was read.
-	whole bool
+	// rehashed says that the entries were gone through up to the head, and whole that nothing was
+	// damaged or refused on the way.
+	rehashed, whole bool
 	// refused says that a failed request has been reported. More would say the same.
 	refused bool
 
@@ -143,6 +144,8 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 	records := e.readRecords(ctx, l)
 	if err := e.readEntries(ctx, l, records); err != nil {
 		e.unreadable(l, err)
+	} else {
+		l.rehashed = true
 	}
 	return true
 }

@@ -9,6 +9,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/tiles"
@@ -181,7 +182,9 @@ func (a *auditRun) judgeUnlogged(ctx context.Context) {
 			a.readBeyondHead(ctx, l, newer)
 		}
 	}
+	unread := slices.ContainsFunc(a.logs, func(l *auditedLog) bool { return !l.rehashed })
 	var open *Finding
+	unknown := 0
 	for i, r := range a.unlogged {
 		finding := findingf(receipts.Fails, CodeNeverLogged, "shown, but never logged").
 			withHint("with entries that are not shown, this is a rewritten history; otherwise the member must log these with rlog add")
@@ -190,6 +193,9 @@ func (a *auditRun) judgeUnlogged(ctx context.Context) {
 			continue
 		case newer[r.hash]:
 			finding = findingf(receipts.Unproven, proofs.CodeNotWitnessed, "logged, but after the head that this audit goes up to").withHint("audit again")
+		case unread: // The finding about that log says why, and keeps the audit from holding.
+			unknown++
+			continue
 		case !whole:
 			finding = findingf(receipts.Unproven, CodeNeverLogged, "shown, but not among the entries that could be read")
 		default:
@@ -201,6 +207,9 @@ func (a *auditRun) judgeUnlogged(ctx context.Context) {
 			a.report.find(open)
 		}
 		open.Count++
+	}
+	if unknown > 0 {
+		a.report.notChecked("whether a log holds %s shown: not every log's entries could be read", words.Count(unknown, "receipt"))
 	}
 }
 
