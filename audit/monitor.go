@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"rlog/proofs"
@@ -66,9 +67,7 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 	if err != nil {
 		return nil, err
 	}
-	for origin, saved := range position.Logs {
-		report.Position.Logs[origin] = saved
-	}
+	maps.Copy(report.Position.Logs, position.Logs)
 	for _, l := range e.logs {
 		if err := e.resume(ctx, l, position.Logs[l.Origin], position.Keys == report.Position.Keys); err != nil {
 			return nil, err

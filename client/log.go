@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"rlog/api"
+	"rlog/internal/loopback"
 	"rlog/receipts"
 )
 
@@ -45,7 +46,7 @@ func New(address string, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.Token != "" && base.Scheme != "https" && !isLoopback(base) {
+	if options.Token != "" && base.Scheme != "https" && !loopback.IsHost(base.Hostname()) {
 		return nil, fmt.Errorf("%s would get the token in the clear; use its https:// address", base)
 	}
 	if strings.ContainsFunc(options.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
@@ -141,6 +142,10 @@ func (l *Log) problem(answer reply) *api.Problem {
 	}
 	problem.Status = answer.status
 	return &problem
+}
+
+func (l *Log) notAnRlog() error {
+	return fmt.Errorf("%s does not answer as an rlog does; check the address", l.base)
 }
 
 // fetch decodes the reply to a call.

@@ -2,8 +2,9 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
 	"rlog/api"
 )
@@ -37,7 +38,23 @@ func (l *Log) SetBudget(ctx context.Context, budget api.Budget) (*api.Changed, e
 func (l *Log) Witnesses(ctx context.Context) (*api.Witnesses, error) {
 	witnesses, err := fetch[api.Witnesses](ctx, l, get("v1/witnesses", nil))
 	if err == nil && witnesses.Policy == nil {
-		return nil, fmt.Errorf("%s does not answer as an rlog does; check the address", l.base)
+		return nil, l.notAnRlog()
 	}
 	return witnesses, err
+}
+
+// AwaitWitnesses is Witnesses, once the log has heard from those of interest or a second has passed.
+func (l *Log) AwaitWitnesses(ctx context.Context, ofInterest func(api.WitnessStatus) bool) (*api.Witnesses, error) {
+	unheard := func(w api.WitnessStatus) bool { return ofInterest(w) && w.Cosigned == nil && w.Problem == "" }
+	for giveUp := time.Now().Add(time.Second); ; {
+		all, err := l.Witnesses(ctx)
+		if err != nil || !slices.ContainsFunc(all.Witnesses, unheard) || time.Now().After(giveUp) {
+			return all, err
+		}
+		// A log that no server holds asks its witnesses only when someone waits for them.
+		if _, err := l.Status(ctx, 20*time.Millisecond); err != nil {
+			return nil, err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }

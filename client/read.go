@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -26,7 +25,7 @@ var entryVerdicts = map[receipts.Code]receipts.Verdict{
 func (l *Log) Info(ctx context.Context) (*api.Info, error) {
 	info, err := fetch[api.Info](ctx, l, get("v1/log", nil))
 	if err == nil && (info.Policy == nil || info.Origin == "" || info.VKey.Name() != info.Origin || !namesOnly(info.Policy, info.VKey)) {
-		return nil, fmt.Errorf("%s does not answer as an rlog does; check the address", l.base)
+		return nil, l.notAnRlog()
 	}
 	return info, err
 }

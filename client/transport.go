@@ -2,11 +2,13 @@
 package client
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"time"
 )
@@ -21,11 +23,6 @@ func ParseURL(address string) (*url.URL, error) {
 		return nil, errors.New("an address must not hold a user name, password, query or fragment")
 	}
 	return u, nil
-}
-
-func isLoopback(u *url.URL) bool {
-	address, err := netip.ParseAddr(u.Hostname())
-	return u.Hostname() == "localhost" || (err == nil && address.IsLoopback())
 }
 
 // NewTransport returns the default transport, tuned for many requests to few hosts.
@@ -70,4 +67,31 @@ func exchange(client *http.Client, request *http.Request, limit int64) (reply, e
 		err = errReplyTooLarge
 	}
 	return reply{response.StatusCode, response.Header, body}, err
+}
+
+// getOnce reports a 404 as fs.ErrNotExist.
+func getOnce(ctx context.Context, client *http.Client, u *url.URL, limit int64) ([]byte, error) {
+	answer, err := askOnce(ctx, client, http.MethodGet, u, nil, limit)
+	switch {
+	case err != nil:
+		return nil, err
+	case answer.status == http.StatusNotFound:
+		return nil, fs.ErrNotExist
+	case answer.status != http.StatusOK:
+		return nil, answer.unexpected()
+	}
+	return answer.body, nil
+}
+
+func askOnce(ctx context.Context, client *http.Client, method string, u *url.URL, body []byte, limit int64) (reply, error) {
+	request, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
+	if err != nil {
+		return reply{}, err
+	}
+	return exchange(client, request, limit)
+}
+
+func (r reply) unexpected() error {
+	text, _, _ := bytes.Cut(bytes.TrimSpace(r.body), []byte("\n"))
+	return fmt.Errorf("it answered %d %s: %.200q", r.status, http.StatusText(r.status), text)
 }

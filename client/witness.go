@@ -6,9 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -157,31 +155,4 @@ func (w *Witness) get(ctx context.Context, limit int64, path ...string) ([]byte,
 		return nil, errors.New("the policy gives no URL for it")
 	}
 	return getOnce(ctx, w.http, w.witness.URL.JoinPath(path...), limit)
-}
-
-// getOnce reports a 404 as fs.ErrNotExist.
-func getOnce(ctx context.Context, client *http.Client, u *url.URL, limit int64) ([]byte, error) {
-	answer, err := askOnce(ctx, client, http.MethodGet, u, nil, limit)
-	switch {
-	case err != nil:
-		return nil, err
-	case answer.status == http.StatusNotFound:
-		return nil, fs.ErrNotExist
-	case answer.status != http.StatusOK:
-		return nil, answer.unexpected()
-	}
-	return answer.body, nil
-}
-
-func askOnce(ctx context.Context, client *http.Client, method string, u *url.URL, body []byte, limit int64) (reply, error) {
-	request, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(body))
-	if err != nil {
-		return reply{}, err
-	}
-	return exchange(client, request, limit)
-}
-
-func (r reply) unexpected() error {
-	text, _, _ := bytes.Cut(bytes.TrimSpace(r.body), []byte("\n"))
-	return fmt.Errorf("it answered %d %s: %.200q", r.status, http.StatusText(r.status), text)
 }

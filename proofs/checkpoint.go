@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 
 	flog "github.com/transparency-dev/formats/log"
 	"golang.org/x/mod/sumdb/note"
@@ -69,4 +70,12 @@ func parseCheckpointText(text string) (Checkpoint, error) {
 		return Checkpoint{}, failf(CodeBadCheckpoint, "the checkpoint's size or root is not well formed")
 	}
 	return Checkpoint{Origin: parsed.Origin, Tree: Tree{parsed.Size, Hash(parsed.Hash)}}, nil
+}
+
+// Text returns the part of the checkpoint's note that is signed.
+func (c Checkpoint) Text() string { return c.Note[:strings.LastIndex(c.Note, "\n\n")+1] }
+
+// SignatureLine returns a signature as a line of a note.
+func SignatureLine(signature note.Signature) string {
+	return "— " + signature.Name + " " + signature.Base64 + "\n"
 }

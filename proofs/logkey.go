@@ -70,16 +70,5 @@ func (k LogKey) Open(signed []byte) (Checkpoint, error) {
 	return checkpoint, nil
 }
 
-// SignatureLine returns a signature as a line of a note.
-func SignatureLine(signature note.Signature) string {
-	return "— " + signature.Name + " " + signature.Base64 + "\n"
-}
-
-// Text returns the part of the checkpoint's note that is signed.
-func (c Checkpoint) Text() string { return c.Note[:strings.LastIndex(c.Note, "\n\n")+1] }
-
 // OriginHash names a log in a witness's paths.
 func OriginHash(origin string) Hash { return sha256.Sum256([]byte(origin)) }
-
-// GoesBy reports whether text is the key or its name.
-func (v VKey) GoesBy(text string) bool { return string(v) == text || v.Name() == text }

@@ -5,13 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
-	"strings"
 
 	"github.com/transparency-dev/formats/policy"
 	"golang.org/x/mod/sumdb/note"
-
-	"rlog/receipts"
 )
 
 // A Policy is a C2SP tlog-policy: the logs, the witnesses and the quorum that a verifier believes.
@@ -37,16 +33,6 @@ type Witness struct {
 }
 
 const noQuorum = "none"
-
-// plainText returns a text file as the C2SP formats want it: UTF-8, with lines that end in LF.
-func plainText(data []byte) []byte {
-	return append([]byte(strings.TrimSpace(UnixText(data))), '\n')
-}
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-// UnixText returns a text file, however it was saved, as UTF-8 with LF between its lines.
-func UnixText(data []byte) string { return lineEnds.Replace(string(receipts.DecodeBytes(data))) }
 
 // MaxPolicySize bounds a policy file. It has room for over a hundred ML-DSA witnesses.
 const MaxPolicySize = 256 << 10
@@ -175,51 +161,4 @@ func (p *Policy) Quorum(in func(label string) bool) bool {
 		return count >= group.Threshold
 	}
 	return !p.NeedsWitnesses() || met(p.spec.Quorum)
-}
-
-// fewest returns how few witnesses can sway the named group, if swaying any group of k in n
-// takes need(k, n) of its members.
-func (p *Policy) fewest(name string, need func(k, n int) int) int {
-	group, isGroup := p.groups[name]
-	if !isGroup {
-		return 1
-	}
-	var costs []int
-	for _, member := range group.Members {
-		costs = append(costs, p.fewest(member, need))
-	}
-	slices.Sort(costs)
-	total := 0
-	for _, cost := range costs[:max(0, need(int(group.Threshold), len(costs)))] {
-		total += cost
-	}
-	return total
-}
-
-// Describe says in plain words what the quorum is, and how many liars and outages it bears.
-func (p *Policy) Describe() string {
-	if !p.NeedsWitnesses() {
-		return "no witnesses are required, so nothing stops a fork and no time is proved"
-	}
-	var shape func(name string) string
-	shape = func(name string) string {
-		group, isGroup := p.groups[name]
-		if !isGroup {
-			return name
-		}
-		if !slices.ContainsFunc(group.Members, func(m string) bool { return p.groups[m].Threshold > 0 }) {
-			return fmt.Sprintf("%d of %d", group.Threshold, len(group.Members))
-		}
-		var parts []string
-		for _, member := range group.Members {
-			parts = append(parts, shape(member))
-		}
-		return fmt.Sprintf("%d of (%s)", group.Threshold, strings.Join(parts, ", "))
-	}
-	toFork := p.fewest(p.spec.Quorum, func(k, n int) int { return 2*k - n })
-	toStall := p.fewest(p.spec.Quorum, func(k, n int) int { return n - k + 1 })
-	if toFork == 0 {
-		return fmt.Sprintf("quorum %s: bears %d away, but two quorums need not overlap, so a fork needs no lying witness", shape(p.spec.Quorum), toStall-1)
-	}
-	return fmt.Sprintf("quorum %s: bears %d lying and %d away", shape(p.spec.Quorum), toFork-1, toStall-1)
 }

@@ -92,3 +92,6 @@ func (v VKey) WitnessVerifier() (note.Verifier, error) {
 	}
 	return fnote.NewVerifierForCosignatureV1(string(v))
 }
+
+// GoesBy reports whether text is the key or its name.
+func (v VKey) GoesBy(text string) bool { return string(v) == text || v.Name() == text }

@@ -2,21 +2,12 @@ package receipts
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-)
-
-// Limits on one receipt.
-const (
-	MaxSize  = 1 << 20
-	MaxDepth = 64
 )
 
 // A Value is the text of one JSON value.
@@ -30,118 +21,6 @@ type Member struct {
 
 // An Object holds a JSON object's members in the order of RFC 8785. It shares memory with its text.
 type Object []Member
-
-// A scanner is a JSON decoder over bytes in memory.
-type scanner struct {
-	jsontext.Decoder
-	input bytes.Buffer
-}
-
-var scanners = sync.Pool{New: func() any { return new(scanner) }}
-
-// reset points the scanner at data. The decoder reads a bytes.Buffer in place, with no copy.
-func (s *scanner) reset(data []byte, options ...jsontext.Options) {
-	s.input = *bytes.NewBuffer(data)
-	s.Reset(&s.input, options...)
-}
-
-// next reads one value and returns it as a part of data, the scanner's input. What the decoder
-// itself returns is good only until its next call.
-func (s *scanner) next(data []byte) (Value, error) {
-	value, err := s.ReadValue()
-	end := int(s.InputOffset())
-	return data[end-len(value) : end : end], err
-}
-
-// ParseObject reads one JSON object. It refuses text that two parsers could read differently:
-// a repeated member, invalid UTF-8 or a lone surrogate. Its errors are of type *Finding.
-func ParseObject(data []byte) (Object, error) {
-	object, finding := parseObject(data)
-	if finding != nil {
-		return nil, finding
-	}
-	return object, nil
-}
-
-func parseObject(data []byte) (Object, *Finding) {
-	if len(data) > MaxSize {
-		return nil, tooLarge()
-	}
-	s := scanners.Get().(*scanner)
-	defer scanners.Put(s)
-	s.reset(data)
-	value, err := s.next(data)
-	switch {
-	case err != nil:
-		return nil, jsonFinding(err)
-	case value.Kind() != '{':
-		return nil, failf(CodeMalformed, "expected a JSON object, found %s", clip(data))
-	case len(bytes.TrimLeft(data[s.InputOffset():], jsonSpace)) > 0:
-		return nil, failf(CodeSyntax, "text follows the JSON object")
-	case nestsDeeper(value, MaxDepth):
-		return nil, tooDeep()
-	}
-	return objectOf(value), nil
-}
-
-const jsonSpace = " \t\r\n"
-
-func tooLarge() *Finding {
-	return failf(CodeTooLarge, "larger than the limit of 1 MiB for a receipt").
-		WithHint("put a hash of large content in the receipt, not the content")
-}
-
-func tooDeep() *Finding {
-	return failf(CodeTooDeep, "nested deeper than the limit of %d levels", MaxDepth).
-		WithHint("put a hash of deeply nested content in the receipt, not the content")
-}
-
-func repeatedMember(where string) *Finding {
-	return failf(CodeAmbiguous, "repeated member%s", where).WithHint("parsers disagree on which one counts; keep one")
-}
-
-// jsonFinding explains a decoder's error. The library exports no values for the causes that
-// are matched by text here, so tests pin each of them.
-func jsonFinding(err error) *Finding {
-	cause, where := err.Error(), ""
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		cause = syntax.Err.Error()
-		if syntax.JSONPointer != "" {
-			where = " at " + clip(syntax.JSONPointer)
-		}
-	}
-	switch {
-	case errors.Is(err, jsontext.ErrDuplicateName):
-		return repeatedMember(where)
-	case strings.Contains(cause, "invalid UTF-8"):
-		return failf(CodeAmbiguous, "invalid UTF-8%s", where).WithHint("save the file as UTF-8")
-	case strings.Contains(cause, "surrogate"):
-		return failf(CodeAmbiguous, "lone surrogate in a \\u escape%s", where).WithHint("the text was cut inside a character")
-	case strings.Contains(cause, "exceeded max depth"):
-		return tooDeep()
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return failf(CodeSyntax, "the JSON is cut short%s", where).WithHint("the writer may have stopped midway; get a whole copy")
-	}
-	return failf(CodeSyntax, "not valid JSON: %s%s", cause, where)
-}
-
-// nestsDeeper reports whether a valid value has more than limit levels.
-func nestsDeeper(value Value, limit int) bool {
-	if !isNested(value) || bytes.Count(value, []byte("{"))+bytes.Count(value, []byte("[")) <= limit {
-		return false
-	}
-	s := scanners.Get().(*scanner)
-	defer scanners.Put(s)
-	s.reset(value)
-	for s.StackDepth() <= limit {
-		if _, err := s.ReadToken(); err != nil {
-			return false
-		}
-	}
-	return true
-}
-
-func isNested(value Value) bool { return value[0] == '{' || value[0] == '[' }
 
 // unquote returns the text of a valid JSON string, in place if it has no escapes.
 func unquote(quoted []byte) []byte {
@@ -197,15 +76,7 @@ func (o Object) is(name, want string) bool {
 }
 
 // With returns a copy of the object in which name has the given value.
-func (o Object) With(name string, value Value) Object {
-	member := Member{[]byte(name), value}
-	i, found := slices.BinarySearchFunc(o, member, func(a, b Member) int { return compareUTF16(a.Name, b.Name) })
-	rest := o[i:]
-	if found {
-		rest = rest[1:]
-	}
-	return slices.Concat(o[:i], Object{member}, rest)
-}
+func (o Object) With(name string, value Value) Object { return o.WithAll(NewMember(name, value)) }
 
 // Without returns a copy of the object that lacks the named member.
 func (o Object) Without(name string) Object { return slices.Clone(o).remove(name) }
@@ -238,4 +109,67 @@ func (o Object) MarshalJSON() ([]byte, error) {
 func (o *Object) UnmarshalJSON(text []byte) (err error) {
 	*o, err = ParseObject(bytes.Clone(text))
 	return err
+}
+
+// NewMember returns a member for WithAll.
+func NewMember(name string, value Value) Member { return Member{[]byte(name), value} }
+
+// WithAll is With for several members, and copies the object only once.
+func (o Object) WithAll(members ...Member) Object {
+	all := append(make(Object, 0, len(o)+len(members)), o...)
+	for _, member := range members {
+		if i, found := slices.BinarySearchFunc(all, member, func(a, b Member) int { return compareUTF16(a.Name, b.Name) }); found {
+			all[i] = member
+		} else {
+			all = slices.Insert(all, i, member)
+		}
+	}
+	return all
+}
+
+// Field returns a member as text: a string's content, or the canonical JSON of anything else.
+// Where no member has the whole name, dots in it lead into nested objects.
+func (o Object) Field(name string) (string, bool) {
+	switch value := o.Get(name); {
+	case value.Kind() == '"':
+		return string(unquote(value)), true
+	case value != nil && isInteger(value) && value.Kind() == '0' && string(value) != "-0":
+		return string(value), true
+	case value != nil:
+		canonical, err := Canonical(value)
+		return string(canonical), err == nil
+	}
+	outer, rest, nested := strings.Cut(name, ".")
+	if value := o.Get(outer); nested && value.Kind() == '{' {
+		inner, _ := parseObject(value)
+		return inner.Field(rest)
+	}
+	return "", false
+}
+
+// Clone returns a copy that shares no memory with the object, so that its text can be let go.
+func (o Object) Clone() Object {
+	size := 0
+	for _, member := range o {
+		size += len(member.Name) + len(member.Value)
+	}
+	text := make([]byte, 0, size)
+	own := func(part []byte) []byte {
+		text = append(text, part...)
+		return slices.Clip(text[len(text)-len(part):])
+	}
+	copied := make(Object, len(o))
+	for i, member := range o {
+		copied[i] = Member{own(member.Name), own(member.Value)}
+	}
+	return copied
+}
+
+// Unquote returns the text of a well-formed value, and whether it is a string. A lone surrogate
+// becomes U+FFFD.
+func Unquote(value Value) (string, bool) {
+	if value.Kind() != '"' {
+		return "", false
+	}
+	return string(unquote(value)), true
 }

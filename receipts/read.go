@@ -5,11 +5,8 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // An Item is the text of what should be one receipt, or the reason why none could be read.
@@ -19,11 +16,6 @@ type Item struct {
 	Finding *Finding
 
 	wrapping *wrapping
-}
-
-// DecodeText returns r as UTF-8, going by its byte-order mark if it has one.
-func DecodeText(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // Read splits UTF-8 text into receipts: one object, arrays of objects, or objects one after
@@ -180,12 +172,12 @@ func (s *splitter) value(scan *scanner) (_ []byte, scanned int, _ *Finding) {
 		value, err := scan.next(text)
 		switch cut := errors.Is(err, io.ErrUnexpectedEOF); {
 		case len(value) > limit, cut && len(text) > limit:
-			if limit == MaxWrapperSize {
+			if limit == maxWrapperSize {
 				return nil, limit, failf(CodeTooLarge, "larger than the limit of %d MiB for a bundle or trail", limit>>20).WithHint("export it in parts")
 			} else if !mayListReceipts(text) {
 				return nil, limit, tooLarge()
 			}
-			for limit = MaxWrapperSize; len(s.window) <= limit && s.fill(); { // So that it is scanned once.
+			for limit = maxWrapperSize; len(s.window) <= limit && s.fill(); { // So that it is scanned once.
 			}
 		case cut && s.fill():
 		case err != nil:
@@ -264,7 +256,7 @@ func (s *splitter) fill() bool {
 		return false
 	}
 	s.block = min(max(firstBlock, 2*s.block), block)
-	grown := make([]byte, max(s.block, min(growth*len(s.window), MaxWrapperSize+block)))
+	grown := make([]byte, max(s.block, min(growth*len(s.window), maxWrapperSize+block)))
 	size := copy(grown, s.window)
 	for size < len(grown) && s.end == nil {
 		var n int
@@ -274,13 +266,4 @@ func (s *splitter) fill() bool {
 	more := size > len(s.window)
 	s.window = grown[:size]
 	return more
-}
-
-// DecodeBytes is DecodeText for text in memory. Plain UTF-8 is not copied.
-func DecodeBytes(text []byte) []byte {
-	if len(text) == 0 || text[0] < utf8.RuneSelf {
-		return text
-	}
-	decoded, _ := io.ReadAll(DecodeText(bytes.NewReader(text))) // Memory cannot fail to be read.
-	return decoded
 }

@@ -1,7 +1,6 @@
 package receipts
 
 import (
-	"strings"
 	"time"
 )
 
@@ -35,25 +34,5 @@ func commit(shape Shape, signature *[64]byte, message []byte) Hash {
 	return hashOf(append(head, signature[:]...), message)
 }
 
-// Field returns a signed field as text: a string's content, or the canonical JSON of anything else.
-// Where no member has the whole name, dots in it lead into nested objects.
+// Field is Object.Field of the signed members.
 func (r *Receipt) Field(name string) (string, bool) { return r.Signed.Field(name) }
-
-// Field is Receipt.Field for any object.
-func (o Object) Field(name string) (string, bool) {
-	switch value := o.Get(name); {
-	case value.Kind() == '"':
-		return string(unquote(value)), true
-	case value != nil && isInteger(value) && value.Kind() == '0' && string(value) != "-0":
-		return string(value), true
-	case value != nil:
-		canonical, err := Canonical(value)
-		return string(canonical), err == nil
-	}
-	outer, rest, nested := strings.Cut(name, ".")
-	if value := o.Get(outer); nested && value.Kind() == '{' {
-		inner, _ := parseObject(value)
-		return inner.Field(rest)
-	}
-	return "", false
-}

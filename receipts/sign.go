@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strconv"
 	"time"
 )
@@ -212,20 +211,4 @@ func (s *Signer) complete(call Object) (Object, *Finding) {
 		return nil, malformed("type", strconv.Quote(toolCallType))
 	}
 	return call, parseToolCallBody(call, new(claim))
-}
-
-// NewMember returns a member for WithAll.
-func NewMember(name string, value Value) Member { return Member{[]byte(name), value} }
-
-// WithAll is With for several members, and copies the object only once.
-func (o Object) WithAll(members ...Member) Object {
-	all := append(make(Object, 0, len(o)+len(members)), o...)
-	for _, member := range members {
-		if i, found := slices.BinarySearchFunc(all, member, func(a, b Member) int { return compareUTF16(a.Name, b.Name) }); found {
-			all[i] = member
-		} else {
-			all = slices.Insert(all, i, member)
-		}
-	}
-	return all
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// MaxWrapperSize bounds an object that holds a list of receipts, which is read whole.
-const MaxWrapperSize = 256 << 20
+// maxWrapperSize bounds an object that holds a list of receipts, which is read whole.
+const maxWrapperSize = 256 << 20
 
 // A wrapper is an unsigned object that a format keeps its receipts in.
 type wrapper struct {

@@ -29,24 +29,12 @@ func newTrimmer(options Options) trimmer {
 
 // keep spoils members, and returns a copy that shares nothing with them.
 func (t trimmer) keep(members receipts.Object) receipts.Object {
-	size := 0
-	members = slices.DeleteFunc(members, func(m receipts.Member) bool {
+	return slices.DeleteFunc(members, func(m receipts.Member) bool {
 		if !t.unasked[string(m.Name)] {
-			size += len(m.Name) + len(m.Value)
 			return false
 		} else if !t.dropped[string(m.Name)] {
 			t.dropped[string(m.Name)] = true
 		}
 		return true
-	})
-	text := make([]byte, 0, size)
-	own := func(part []byte) []byte {
-		text = append(text, part...)
-		return slices.Clip(text[len(text)-len(part):])
-	}
-	kept := make(receipts.Object, len(members))
-	for i, m := range members {
-		kept[i] = receipts.Member{Name: own(m.Name), Value: own(m.Value)}
-	}
-	return kept
+	}).Clone()
 }

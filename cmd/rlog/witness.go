@@ -1,10 +1,8 @@
 package main
 
 import (
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -73,7 +71,7 @@ func addWitness(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 		return nil, err
 	}
 	// The witness is added whatever comes of this, and a wrong URL is best learnt of now.
-	if all, err := askWitnesses(c, remote, func(w api.WitnessStatus) bool { return w.VKey == vkey }); err == nil {
+	if all, err := remote.AwaitWitnesses(c.Context, func(w api.WitnessStatus) bool { return w.VKey == vkey }); err == nil {
 		for _, witness := range all.Witnesses {
 			if witness.VKey == vkey && witness.Problem != "" {
 				cmdline.Err(c).Linef("%s does not cosign yet: %s", vkey.Name(), witness.Problem)
@@ -81,23 +79,6 @@ func addWitness(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 		}
 	}
 	return changed, nil
-}
-
-// askWitnesses returns how the log fares with its witnesses, once it has heard from those of interest
-// or has waited a second.
-func askWitnesses(c *cli.Context, remote *client.Log, ofInterest func(api.WitnessStatus) bool) (*api.Witnesses, error) {
-	unheard := func(w api.WitnessStatus) bool { return ofInterest(w) && w.Cosigned == nil && w.Problem == "" }
-	for giveUp := time.Now().Add(time.Second); ; {
-		all, err := remote.Witnesses(c.Context)
-		if err != nil || !slices.ContainsFunc(all.Witnesses, unheard) || time.Now().After(giveUp) {
-			return all, err
-		}
-		// A log that no server holds asks its witnesses only when someone waits for them.
-		if _, err := remote.Status(c.Context, 20*time.Millisecond); err != nil {
-			return nil, err
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
 }
 
 func setPolicy(c *cli.Context) (err error) {
@@ -119,7 +100,7 @@ func listWitnesses(c *cli.Context) error {
 		return err
 	}
 	return withLog(c, func(remote *client.Log) error {
-		all, err := askWitnesses(c, remote, func(api.WitnessStatus) bool { return true })
+		all, err := remote.AwaitWitnesses(c.Context, func(api.WitnessStatus) bool { return true })
 		if err != nil {
 			return err
 		} else if c.Bool("json") {

@@ -3,7 +3,6 @@
 package review
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
@@ -108,7 +107,7 @@ func (in *Inspector) Inspect(result *receipts.Result) {
 	record, ours := recorder.AsRecord(receipt.Signed)
 	if receipt.Shape == receipts.ShapeApproval {
 		hash, _ := receipts.ContentHash(result.JSON) // It has been verified.
-		in.approvals[hash.Prefixed()] = approval{detach(receipt.Signed), receipt.Commitment}
+		in.approvals[hash.Prefixed()] = approval{receipt.Signed.Clone(), receipt.Commitment}
 		return
 	} else if !ours || receipt.Shape != receipts.ShapeLesson18 {
 		if receipt.Shape != receipts.ShapeAction {
@@ -128,17 +127,8 @@ func (in *Inspector) Inspect(result *receipts.Result) {
 		}
 	}
 	if record.Phase() == recorder.PhaseIntent && record.ApprovalRef() != "" {
-		in.approved = append(in.approved, approvedCall{at, recorder.Record{Object: detach(record.Object)}})
+		in.approved = append(in.approved, approvedCall{at, recorder.Record{Object: record.Object.Clone()}})
 	}
-}
-
-// detach copies members out of the audit's buffers.
-func detach(signed receipts.Object) receipts.Object {
-	copied := make(receipts.Object, len(signed))
-	for i, member := range signed {
-		copied[i] = receipts.Member{Name: bytes.Clone(member.Name), Value: member.Value.Clone()}
-	}
-	return copied
 }
 
 // follow notes an intent or a result, and reports whether it is the first to tell of its call.

@@ -1,0 +1,43 @@
+package proofs
+
+import (
+	"rlog/receipts"
+)
+
+func (v *verification) disclosureFile(document Document) error {
+	file, err := ParseDisclosure(document.Text)
+	if err != nil {
+		return err
+	}
+	for result := range v.checker.Check(file.Items(document.File)) {
+		if v.signature(result); result.Receipt == nil {
+			continue
+		}
+		if len(result.Receipt.Key.Ends) > 0 {
+			v.underEndedKeys++
+		}
+		if opened := v.opening(result, file.Entries[result.Place.Item-1].Opening); opened != nil {
+			if shown := v.show(Proven{Place: result.Place}, result.Receipt); shown != nil {
+				shown.Opened = opened
+			}
+		}
+	}
+	v.report.notChecked("that the disclosed receipts were logged, and their links to other receipts")
+	return nil
+}
+
+// opening returns the values that an opening shows, or nil if it is empty or wrong.
+func (v *verification) opening(result *receipts.Result, opening receipts.Opening) *receipts.Opened {
+	if opening.IsZero() {
+		return nil
+	}
+	opened, err := opening.Verify(result)
+	if err != nil {
+		v.report.find(receipts.AsFinding(err).At(result.Place))
+		return nil
+	}
+	if opened.Unlisted {
+		v.report.notChecked("that an opened field has no second value: its receipt does not list its fields")
+	}
+	return opened
+}
