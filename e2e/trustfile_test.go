@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/samples"
 )
 
 func TestATrustFileStandsForADirectory(t *testing.T) {
@@ -39,4 +40,22 @@ func TestATrustFileStandsForADirectory(t *testing.T) {
 	}
 	w.rlog(2, "verify", "--trust", "p.json", "own.json").says("this is a proof file")
 	w.rlog(2, "verify", "own.json", "p.json").says("named by --trust").omits("HOLDS")
+}
+
+func TestAMembersTrustFileKeepsTheEndOfAKey(t *testing.T) {
+	w := newWorld(t).withEnv("RLOG_LOG=log")
+	w.initLog("log")
+	w.member("log", "contoso")
+	w.rlog(0, "add", w.write("r.jsonl", testkit.Sign(testkit.Signer("contoso"), "BK", `,"refund":5`)))
+	w.rlog(0, "prove", "--out", "p.json", "r.jsonl")
+	w.rlog(0, "trust", "--member", "contoso", "--out", "before.json")
+	w.write("respelt.json", samples.Edit(w.read("p.json"), `"refund": 5`, `"refund": 5000.00e-3`))
+	w.rlog(0, "verify", "--trust", "before.json", "respelt.json").prints("refund: 5\n")
+
+	w.rlog(0, "key", "revoke", "--member", "contoso", "--since", "2020-01-01", publicKey("contoso"))
+	w.rlog(0, "trust", "--out", "trust")
+	w.rlog(0, "trust", "--from", "trust", "--member", "contoso", "--out", "after.json")
+	w.rlog(1, "verify", "--trust", "after.json", "p.json").prints("counts as compromised")
+	w.rlog(0, "trust", "--from", "before.json", "--out", "after.json", "--update")
+	w.rlog(1, "verify", "--trust", "after.json", "p.json").prints("counts as compromised")
 }

@@ -25,6 +25,8 @@ type Report struct {
 	Rows []Row `json:"rows,omitempty"`
 	// Bare holds the first of the receipts that came on their own, under a pinned key, and opened no proof.
 	Bare []Proven `json:"-"`
+	// Unlisted counts the other receipts that came on their own and opened no proof.
+	Unlisted int `json:"-"`
 }
 
 // A Status is the outcome of one check on one receipt.

@@ -113,7 +113,8 @@ func (v *verification) finishBlind() {
 		v.report.find(unprovenf(CodeKeyEnded, "%d of the receipts are under a retired key, and only the log can show that they came before its end", v.underEndedKeys).
 			WithHint("verify their proofs, or run rlog audit"))
 	}
-	if v.added-v.report.Repeats > len(v.blind.openers) {
+	withoutProof := v.added - v.report.Repeats - len(v.blind.openers)
+	if v.report.Unlisted = withoutProof - len(v.report.Bare); withoutProof > 0 {
 		v.report.notChecked("that the receipts without a proof were logged, and when: their timestamps are their signers' claims")
 	}
 }

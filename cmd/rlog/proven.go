@@ -24,7 +24,7 @@ func (p *page) proven(proven proofs.Proven) {
 		p.Linef("  signed with key %s:", receipt.Key)
 	}
 	for _, member := range receipt.Signed {
-		p.Linef("    %s: %s", member.Name, compact(member.Value))
+		p.Linef("    %s: %s", member.Name, receipts.Display(member.Value))
 	}
 	if receipt.Opened != nil {
 		p.opened(receipt.Opened)
@@ -40,16 +40,10 @@ func (p *page) opened(opened *receipts.Opened) {
 		if preimage.Value == nil {
 			p.Linef("    behind %s, these bytes: %q", preimage.Member, preimage.Bytes)
 		} else {
-			p.Linef("    behind %s: %s", preimage.Member, compact(preimage.Value))
+			p.Linef("    behind %s: %s", preimage.Member, receipts.Display(preimage.Value))
 		}
 	}
 	if len(opened.Hidden) > 0 {
 		p.Linef("  not opened: %s", words.Count(len(opened.Hidden), "field"))
 	}
-}
-
-func compact(value receipts.Value) receipts.Value {
-	value = value.Clone()
-	_ = value.Compact() // It has been parsed.
-	return value
 }

@@ -32,9 +32,7 @@ func newField(name string, value receipts.Value, depth int) field {
 		}
 	}
 	if f.Inner == nil {
-		value = value.Clone()
-		_ = value.Compact() // As above.
-		f.Text = string(value)
+		f.Text = receipts.Display(value)
 	}
 	return f
 }

@@ -60,14 +60,7 @@ func Explain(report *proofs.Report, verifier proofs.Verifier, trustName string) 
 		result.banner = refusalBanner(report.Verdict, result.Problems)
 		return result, nil
 	}
-	all := cardsOf(report)
-	listed := len(report.Bare)
-	for _, proven := range report.Proven {
-		if proven.Receipt != nil {
-			listed++
-		}
-	}
-	complete := listed >= result.Receipts
+	all, complete := cardsOf(report), report.Unlisted == 0
 	result.banner = holdingBanner(all, complete)
 	result.Cards = fill(all)
 	result.Unlisted = !complete || len(result.Cards) < len(all)

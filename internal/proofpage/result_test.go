@@ -6,6 +6,7 @@ import (
 
 	"rlog/internal/proofpage"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/memlog"
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -44,6 +45,34 @@ func TestUnsignedMembersAreNotShown(t *testing.T) {
 		receipt := samples.Edit(format.Chain("acme", 1)[0], "{", `{"remark":"refund promised",`)
 		if html := shown(t, receipt); strings.Contains(html, "refund promised") {
 			t.Errorf("%s: %s", format.Shape, html)
+		}
+	}
+}
+
+func TestNumbersAreShownAsTheyWereSigned(t *testing.T) {
+	receipt := testkit.Sign(testkit.Signer("acme"), "BK", `,"refund":5,"parts":[70]`)
+	html := shown(t, samples.Edit(samples.Edit(receipt, `"refund":5`, `"refund":5000.00e-3`), `[70]`, `[0.7e2]`))
+	if !strings.Contains(html, "<bdi>5</bdi>") || !strings.Contains(html, "<bdi>[70]</bdi>") {
+		t.Error(html)
+	}
+}
+
+// The receipts after a rotation get no card, and the repeated proof must not be counted in their place.
+func TestARepeatedProofCoversNoOtherReceipt(t *testing.T) {
+	log, chain := memlog.New("log.example"), samples.AgentReceipts.Start("acme")
+	rotation := chain.Rotate("successor")
+	trust := &proofs.Trust{
+		Policy:  testkit.Must(proofs.DefaultPolicy(log.VKey, nil)),
+		Members: map[string][]receipts.Key{"acme": {testkit.Key("acme").Public()}},
+	}
+	verifier := proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring())}
+	leaf := proofs.NewLeaf(testkit.Must(receipts.Checker{Keys: verifier.Keys}.CheckOne(rotation)))
+	head := log.Sign(proofs.Tree{Size: 1, Root: leaf.Hash()}, "")
+	proof := proofs.BytesSource("proof", testkit.Must(proofs.Inclusion{Checkpoint: []byte(head.Note)}.Blind(leaf).MarshalText()))
+	for want, text := range map[string][]byte{"Signed and logged, but not witnessed": rotation, "Signed, but not shown to be logged": testkit.Lines(rotation, chain.Next())} {
+		report := verifier.Verify(proof, proof, proofs.BytesSource("receipts", text))
+		if result := testkit.Must(proofpage.Explain(report, verifier, "")); result.Headline != want {
+			t.Errorf("got %q, want %q: %v", result.Headline, want, report.Findings)
 		}
 	}
 }
