@@ -2,8 +2,10 @@ package proofs
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"iter"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,13 +25,18 @@ type Inclusion struct {
 
 const tlogProofHeader = "c2sp.org/tlog-proof@"
 
-// MarshalText returns the tlog-proof.
+// MarshalText returns the tlog-proof. The library's writer would take a tenth of a log's time for a proof.
 func (p Inclusion) MarshalText() ([]byte, error) {
-	proof := fproof.TLogProof{Index: p.Index, Checkpoint: p.Checkpoint, ExtraData: p.Extra}
-	for _, hash := range p.Path {
-		proof.Hashes = append(proof.Hashes, hash)
+	const hashLine, otherLines = 45, 160
+	text := append(make([]byte, 0, otherLines+hashLine*len(p.Path)+len(p.Checkpoint)), tlogProofHeader+"v1\n"...)
+	if p.Extra != nil {
+		text = append(base64.StdEncoding.AppendEncode(append(text, "extra "...), p.Extra), '\n')
 	}
-	return proof.Marshal(), nil
+	text = append(strconv.AppendUint(append(text, "index "...), p.Index, 10), '\n')
+	for i := range p.Path {
+		text = append(base64.StdEncoding.AppendEncode(text, p.Path[i][:]), '\n')
+	}
+	return append(append(text, '\n'), p.Checkpoint...), nil
 }
 
 // UnmarshalText reads a tlog-proof.
