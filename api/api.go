@@ -118,12 +118,6 @@ type Retirement struct {
 	Compromised time.Time      `json:"compromised,omitzero"`
 }
 
-// NewWitness asks for a witness to be added.
-type NewWitness struct {
-	VKey proofs.VKey `json:"vkey"`
-	URL  string      `json:"url"`
-}
-
 // Changed answers a change to the log's members, keys or witnesses. The change is durable and in force.
 type Changed struct {
 	// Token is a new one. The log keeps only its hash.

@@ -5,9 +5,10 @@ import "rlog/proofs"
 // Consistent is the whole answer of a witness that finds nothing against a checkpoint handed to it.
 const Consistent = "consistent with all that this witness has seen"
 
-// WitnessTerms is a NewWitness with the part that it is to play.
-type WitnessTerms struct {
-	NewWitness
+// NewWitness asks for a witness to be added.
+type NewWitness struct {
+	VKey proofs.VKey `json:"vkey"`
+	URL  string      `json:"url"`
 	// Optional has the witness asked, but not counted towards the quorum.
 	Optional bool `json:"optional,omitzero"`
 }
@@ -37,7 +38,7 @@ type Witnesses struct {
 
 // WitnessStatus is how the log has fared with one witness since it started.
 type WitnessStatus struct {
-	WitnessTerms
+	NewWitness
 	PerDay uint64 `json:"per_day,omitzero"`
 	// Cosigned is the size that the witness last cosigned, if it has.
 	Cosigned *uint64 `json:"cosigned,omitzero"`

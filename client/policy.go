@@ -9,19 +9,14 @@ import (
 	"rlog/api"
 )
 
-// AddWitness adds a witness to the log's policy.
+// AddWitness adds a witness to the log's policy, or gives an optional one a part in the quorum.
 func (l *Log) AddWitness(ctx context.Context, witness api.NewWitness) (*api.Changed, error) {
-	return l.AddWitnessOn(ctx, api.WitnessTerms{NewWitness: witness})
+	return change(ctx, l, http.MethodPost, "v1/witnesses", witness)
 }
 
 // RemoveWitness takes the witness with the given name or vkey out of the log's policy.
 func (l *Log) RemoveWitness(ctx context.Context, witness string) (*api.Changed, error) {
 	return fetch[api.Changed](ctx, l, call{method: http.MethodDelete, path: "v1/witnesses", query: map[string][]string{"witness": {witness}}, once: true})
-}
-
-// AddWitnessOn is AddWitness with terms. It also gives an optional witness a part in the quorum.
-func (l *Log) AddWitnessOn(ctx context.Context, terms api.WitnessTerms) (*api.Changed, error) {
-	return change(ctx, l, http.MethodPost, "v1/witnesses", terms)
 }
 
 // SetPolicy replaces the log's witnesses and quorum in one step.

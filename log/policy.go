@@ -20,7 +20,7 @@ func (l *Log) policyRoutes() []route {
 			witnesses, err := l.heads.describe()
 			return sendJSON(r, witnesses, err)
 		}},
-		{"POST /v1/witnesses", operators, withJSON(func(r *request, terms api.WitnessTerms) error {
+		{"POST /v1/witnesses", operators, withJSON(func(r *request, terms api.NewWitness) error {
 			return r.changed(l.addWitness(r.Context(), terms))
 		})},
 		{"DELETE /v1/witnesses", operators, func(r *request) error {
@@ -35,7 +35,7 @@ func (l *Log) policyRoutes() []route {
 	}
 }
 
-func (l *Log) addWitness(ctx context.Context, terms api.WitnessTerms) (*api.Changed, error) {
+func (l *Log) addWitness(ctx context.Context, terms api.NewWitness) (*api.Changed, error) {
 	return l.changeWitnesses(ctx, func(witnesses []proofs.Witness) ([]proofs.Witness, error) {
 		if _, err := terms.VKey.WitnessVerifier(); err != nil {
 			return nil, err

@@ -110,14 +110,14 @@ func TestNestedGroupsAndOptionalWitnesses(t *testing.T) {
 
 func TestOptionalWitnessIsTriedOutAndPromoted(t *testing.T) {
 	p := newPolicyRig(t, 2, 1)
-	terms := api.WitnessTerms{NewWitness: api.NewWitness{VKey: p.witnesses[1].VKey(), URL: p.witnesses[1].URL}, Optional: true}
+	terms := api.NewWitness{VKey: p.witnesses[1].VKey(), URL: p.witnesses[1].URL, Optional: true}
 	p.witnesses[1].Answer(rig.Down)
-	testkit.Must(p.Owner.AddWitnessOn(t.Context(), terms))
+	testkit.Must(p.Owner.AddWitness(t.Context(), terms))
 	p.book()
 	_, err := p.Owner.RemoveWitness(t.Context(), "w1.example")
 	testkit.ErrorContains(t, err, "add its successor first")
 	p.witnesses[1].Answer(nil)
-	if changed := testkit.Must(p.Owner.AddWitness(t.Context(), terms.NewWitness)); !strings.Contains(changed.Policy.Describe(), "2 of 2") {
+	if changed := testkit.Must(p.Owner.AddWitness(t.Context(), api.NewWitness{VKey: terms.VKey, URL: terms.URL})); !strings.Contains(changed.Policy.Describe(), "2 of 2") {
 		t.Fatal(changed.Policy)
 	}
 }

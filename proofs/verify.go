@@ -60,7 +60,7 @@ func (v Verifier) Verify(sources ...Source) *Report {
 	run.finishChains()
 	if run.unpinned > 0 {
 		run.report.find(unprovenf(receipts.CodeNoPinnedKey, "no key is pinned, and a key inside a receipt proves nothing: anyone could have signed").
-			WithHint("give --trust DIR with the signer's key in it, or --key KEY"))
+			WithHint("give --trust PATH with the signer's key in it, or --key KEY"))
 	}
 	compare := placeOrder(sources)
 	slices.SortStableFunc(run.report.Findings, func(a, b *receipts.Finding) int { return compare(a.Place, b.Place) })

@@ -160,7 +160,7 @@ func (s *side) readReceipts(sources []proofs.Source, on string, options Options,
 	place := receipts.Place{File: s.name}
 	if unpinned > 0 {
 		report.find(receipts.Findingf(receipts.Unproven, receipts.CodeNoPinnedKey, "no key is pinned, so anyone could have signed these receipts").
-			At(place).WithHint("give --trust DIR or --key KEY"))
+			At(place).WithHint("give --trust PATH or --key KEY"))
 	}
 	if compromised > 0 {
 		report.find(receipts.Findingf(receipts.Unproven, proofs.CodeKeyEnded, "%d of the receipts are under a compromised key", compromised).

@@ -66,7 +66,7 @@ func reportFork(c *cli.Context, origin string, evidence []byte) error {
 	} else if err := durable.Create(path, evidence, durable.PublicFile); err != nil {
 		return err
 	} else {
-		cmdline.Err(c).Linef("That is only its word. Check the evidence with: rlog verify --trust DIR %s", path)
+		cmdline.Err(c).Linef("That is only its word. Check the evidence with: rlog verify --trust PATH %s", path)
 	}
 	return cmdline.Verdict(receipts.Fails)
 }

@@ -65,8 +65,7 @@ func addWitness(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 	if err != nil {
 		return nil, err
 	}
-	terms := api.WitnessTerms{NewWitness: api.NewWitness{VKey: vkey, URL: c.Args().Get(1)}, Optional: c.Bool("optional")}
-	changed, err := remote.AddWitnessOn(c.Context, terms)
+	changed, err := remote.AddWitness(c.Context, api.NewWitness{VKey: vkey, URL: c.Args().Get(1), Optional: c.Bool("optional")})
 	if err != nil {
 		return nil, err
 	}
