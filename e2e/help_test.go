@@ -91,6 +91,9 @@ func TestEveryCommandHasHelpWithAnExampleThatParses(t *testing.T) {
 		if !shown {
 			t.Errorf("the help of %s has no example of it", command)
 		}
+		if help.hasFlag(command, "--trust") && !regexp.MustCompile(`--trust PATH +the trust directory or trust file`).MatchString(text) {
+			t.Errorf("the help of %s does not say what --trust takes", command)
+		}
 		words := strings.Fields(command)
 		w.run(0, words[0], append(words[1:], "--version")...).prints(words[0]+" version ", runtime.Version())
 	}

@@ -41,7 +41,7 @@ func (v *verification) needTrust() error {
 	if v.Trust != nil {
 		return nil
 	}
-	return unprovenf(CodeNoPolicy, "no log or witness is pinned, so this cannot be checked against any log").WithHint("give --trust DIR")
+	return unprovenf(CodeNoPolicy, "no log or witness is pinned, so this cannot be checked against any log").WithHint("give --trust PATH")
 }
 
 func (v *verification) openHead(signed []byte) (Head, error) {

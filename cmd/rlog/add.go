@@ -23,7 +23,7 @@ func addCommand() *cli.Command {
 		Flags: logFlags(
 			keepFlag(),
 			&cli.BoolFlag{Name: "no-wait", Usage: "return once the receipts are durable, before they are witnessed"},
-			waitFlag(30*time.Second), trustFlag(judgeUsage),
+			waitFlag(30*time.Second), trustFlag(toJudgeHeads),
 			&cli.StringFlag{Name: "head-out", Usage: "save the head that covers the receipts in `FILE`, to show to an audit"},
 			legacyFlag(), jsonFlag(),
 		),

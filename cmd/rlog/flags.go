@@ -35,9 +35,11 @@ func whereFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "where", KeepSpace: true, Usage: "only receipts with this signed `FIELD=VALUE`; may be repeated"}
 }
 
-func trustFlag(usage string) cli.Flag { return &cli.StringFlag{Name: "trust", Usage: usage} }
+func trustFlag(purpose string) cli.Flag {
+	return &cli.StringFlag{Name: "trust", Usage: "the trust directory or trust file, `PATH`, " + purpose}
+}
 
-const judgeUsage = "judge the log's heads by the trust directory or file `PATH`, not by the log's own policy"
+const toJudgeHeads = "by which to judge the log's heads (default: the log's own policy)"
 
 // optionalTrust returns nil if --trust is not given.
 func optionalTrust(c *cli.Context) (*proofs.Trust, error) {

@@ -26,7 +26,7 @@ func proveCommand() *cli.Command {
 			&cli.BoolFlag{Name: "blind", Usage: "leave the receipt out, and show only that its commitment existed; one file for each receipt"},
 			memberFlag("only the receipts of the member `NAME`"),
 			&cli.StringSliceFlag{Name: "key", Usage: "the signer's public `KEY`, for receipts that carry none when there is no token"},
-			waitFlag(10*time.Second), trustFlag(judgeUsage), jsonFlag(),
+			waitFlag(10*time.Second), trustFlag(toJudgeHeads), jsonFlag(),
 		)...),
 		Action: prove,
 	}

@@ -25,7 +25,7 @@ func reconcileCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "compare", Usage: "a `FIELD`, or LEFT=RIGHT, that must agree; may be repeated (default: all that both sides have)"},
 			whereFlag(), valuesFlag(),
 			&cli.StringSliceFlag{Name: "delete-tool", Usage: "with --on memory_id, the `NAME` of a tool that deletes a memory; may be repeated"},
-			trustFlag("the trust directory or file, `PATH`, with the signers' keys"),
+			trustFlag("with the signers' keys"),
 			&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`"},
 			&cli.StringSliceFlag{Name: "convention", Usage: "how an export writes values, by `NAME`: decimal-point, decimal-comma, day-first or month-first"},
 			csvFlag(),

@@ -28,7 +28,7 @@ func verifyCommand() *cli.Command {
 
 func verifierFlags(more ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
-		trustFlag("the trust directory or file `PATH`, as rlog trust writes it"),
+		trustFlag("as rlog trust writes it"),
 		&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`: a file, hex or base64url"},
 		&cli.StringSliceFlag{Name: "approver-key", Usage: "the public `KEY` of a person who may approve actions"},
 		&cli.StringFlag{Name: "policy-version", Usage: "refuse approvals given under any policy `VERSION` but this"},
