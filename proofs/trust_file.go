@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"rlog/receipts"
@@ -75,18 +73,4 @@ func ReadTrustFile(r io.Reader) (*Trust, error) {
 		return nil, err
 	}
 	return trust, nil
-}
-
-// Only returns the trust with no members but those named.
-func (t *Trust) Only(members ...string) (*Trust, error) {
-	only := *t
-	only.Members = map[string][]receipts.Key{}
-	for _, member := range members {
-		keys, found := t.Members[member]
-		if !found {
-			return nil, fmt.Errorf("there is no member %q; the members are %s", member, strings.Join(slices.Sorted(maps.Keys(t.Members)), ", "))
-		}
-		only.Members[member] = keys
-	}
-	return &only, nil
 }

@@ -1,0 +1,73 @@
+package proofs
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"rlog/receipts"
+)
+
+// MaxFileSize bounds a proof file, which is read whole.
+const MaxFileSize = 64 << 20
+
+const (
+	proofFormatPrefix = "rlog/proof/"
+	proofFormatV1     = proofFormatPrefix + "v1"
+)
+
+// A File is a proof file: receipts, each with its proof. Nothing in it has been verified.
+type File struct {
+	Format  string      `json:"format"`
+	Entries []FileEntry `json:"receipts"`
+}
+
+// A FileEntry is one receipt with its proof, and any of its values that are opened.
+type FileEntry struct {
+	Receipt receipts.Value `json:"receipt"`
+	// Proof is nil in a disclosure file.
+	Proof *Inclusion `json:"proof,omitzero"`
+	receipts.Opening
+}
+
+// MarshalFile returns the proof file that holds entries.
+func MarshalFile(entries []FileEntry) ([]byte, error) { return File{proofFormatV1, entries}.marshal() }
+
+func (f File) marshal() ([]byte, error) {
+	text, err := json.Marshal(f, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
+	if len(text) >= MaxFileSize {
+		return nil, fmt.Errorf("a file of these %d receipts would pass the limit of %d MiB; choose fewer receipts or fields", len(f.Entries), MaxFileSize>>20)
+	}
+	return append(text, '\n'), err
+}
+
+// ParseFile reads a proof file.
+func ParseFile(text []byte) (*File, error) {
+	var file File
+	if err := UnmarshalFormat(bytes.TrimSpace(text), proofFormatV1, &file); err != nil {
+		return nil, receipts.Findingf(receipts.CannotRun, CodeBadProof, "not a whole proof file: %v", err)
+	}
+	for i, entry := range file.Entries {
+		if entry.Receipt == nil || entry.Proof == nil {
+			return nil, failf(CodeBadProof, "item %d lacks its receipt or its proof", i+1)
+		}
+	}
+	if len(file.Entries) == 0 {
+		return nil, receipts.Findingf(receipts.CannotRun, receipts.CodeEmpty, "the proof file holds no receipts")
+	}
+	return &file, nil
+}
+
+// Items yields the file's receipts in order, placed in the file of the given name.
+func (f *File) Items(name string) iter.Seq[receipts.Item] {
+	return func(yield func(receipts.Item) bool) {
+		for i, entry := range f.Entries {
+			if !yield(receipts.Item{Place: receipts.Place{File: name, Item: i + 1}, JSON: entry.Receipt}) {
+				return
+			}
+		}
+	}
+}
