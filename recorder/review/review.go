@@ -127,7 +127,7 @@ func (in *Inspector) Inspect(result *receipts.Result) {
 		}
 	}
 	if record.Phase() == recorder.PhaseIntent && record.ApprovalRef() != "" {
-		in.approved = append(in.approved, approvedCall{at, recorder.Record{Object: record.Object.Clone()}})
+		in.approved = append(in.approved, approvedCall{at, recorder.Record{Object: record.Clone()}})
 	}
 }
 
