@@ -11,6 +11,7 @@ import (
 	"rlog/internal/procs"
 	"rlog/internal/testkit/services"
 	"rlog/internal/words"
+	"rlog/tiles"
 )
 
 // A cost is what a cluster spends on one receipt.
@@ -42,7 +43,7 @@ func (s *clusterSite) measure(count int, work func() error) (c cost) {
 		for i, part := range []*float64{&c.fronts, &c.mysql, &c.store} {
 			*part = (after[i] - before[i]).Seconds() / n
 		}
-		objects, err := services.Objects(context.Background(), s.settings)
+		objects, err := s.objects(2 * count / tiles.Width)
 		for _, size := range objects {
 			c.bucket, c.objects = c.bucket+float64(size)/n, c.objects+1/n
 		}
@@ -55,6 +56,18 @@ func (s *clusterSite) measure(count int, work func() error) (c cost) {
 		return err
 	})
 	return c
+}
+
+// objects lists the log's objects, of which there must be at least so many. SeaweedFS has been seen
+// to cut a listing short.
+func (s *clusterSite) objects(least int) (objects map[string]int64, err error) {
+	for range 5 {
+		if objects, err = services.Objects(context.Background(), s.settings); err != nil || len(objects) >= least {
+			return objects, err
+		}
+		time.Sleep(time.Second)
+	}
+	return nil, fmt.Errorf("the bucket lists %d objects, and the tree needs %d", len(objects), least)
 }
 
 func printSizing(leaves, kept cost, receiptBytes int) {

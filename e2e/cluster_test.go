@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -155,6 +156,23 @@ func TestFrontEndsShareTheAskingOfWitnesses(t *testing.T) {
 	}
 }
 
+func TestEveryFrontEndGetsTheCosignatureOfASlowWitness(t *testing.T) {
+	w := newClusterWorld(t)
+	witnesses := w.witnesses(4)
+	witnesses[3].URL = w.relay(witnesses[3].URL, func(*http.Request) bool { time.Sleep(300 * time.Millisecond); return true })
+	p := w.newPair(witnesses...)
+	member, signer := w.withToken(w.member("log", "acme")), testkit.Signer("acme")
+	for _, front := range p.fronts {
+		member.withStdin(testkit.Sign(signer, "BK", "")).rlog(0, "add", "--log", front.URL, "-")
+		for _, asked := range p.fronts {
+			rig.Eventually(t, "the head has the slow witness's line", func() bool {
+				_, head := httpGet(t, asked.URL+"/checkpoint")
+				return strings.Contains(head, "— w4.example")
+			})
+		}
+	}
+}
+
 func TestMigration(t *testing.T) {
 	w := newClusterWorld(t)
 	settings := *w.cluster
@@ -245,9 +263,14 @@ func TestALostClusterIsRebuiltFromABackupAndAnExport(t *testing.T) {
 		t.Fatalf("the front end said: %s", server.Output())
 	}
 	w.rlog(2, "restore", "--log", "log", "--from", "export").says("a cluster's front end")
-	migrate := []string{"migrate", "--log", "copy", "--cluster", w.settingsFile(services.Settings(t)), "--out", "front"}
+	fresh := services.Settings(t)
+	migrate := []string{"migrate", "--log", "copy", "--cluster", w.settingsFile(fresh), "--out", "front"}
 	w.rlog(2, migrate...).says("old copy")
 	w.rlog(0, "restore", "--log", "copy", "--from", "export")
+	w.rlog(2, "migrate", "--log", "copy", "--cluster", w.write("copy/cluster.json", w.read("cluster.json")), "--out", "copy").says("is not empty")
+	w.rlog(0, migrate...)
+	// As if it had died after the seal, with the front end's directory half made.
+	testkit.NoError(t, errors.Join(services.Exec(fresh, "UPDATE rlog_log SET launched = FALSE"), os.Remove(w.path("front/log.json"))))
 	w.rlog(0, migrate...)
 	w.rlog(0, "add", "--keep", "--log", "front", w.write("last.json", chain[600]))
 	w.rlog(0, "trust", "--log", "front", "--out", "trust")

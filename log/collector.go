@@ -224,6 +224,10 @@ func (c *collector) adopt(head proofs.Head) {
 	if c.round == nil || !c.guard.passed || head.Size < c.round.checkpoint.Size || head.PastPolicy {
 		return
 	}
+	if r := c.round; !r.adopted && r.checkpoint.Size == head.Size && r.untried > 0 {
+		r.witnessed = true // The head may be this very round's, to which more answers will come.
+		return
+	}
 	c.round = &round{checkpoint: head.Checkpoint, policy: c.round.policy, started: time.Now(), witnessed: true, adopted: true}
 	for _, witness := range c.round.policy.Witnesses() {
 		if slices.ContainsFunc(head.Cosignatures, func(cosignature proofs.Cosignature) bool { return cosignature.Label == witness.Label }) {

@@ -125,7 +125,8 @@ func TestEveryWriteFailsEachWay(t *testing.T) {
 				x := settledTrial(t, fault)
 				err := x.work()
 				// Rounds run beside the work, so their number varies and the work may not notice their end.
-				if inRound := write.Kind == faults.Checkpoint || write.Kind == faults.Head; !inRound && err == nil {
+				// One that comes just before the power cut leaves recovery less to write.
+				if inRound := write.Kind == faults.Checkpoint || write.Kind == faults.Head; !inRound && err == nil && x.injector.Struck() {
 					t.Fatal("the work went on after a failed write")
 				} else if !x.injector.Struck() {
 					testkit.NoError(t, err)

@@ -1,9 +1,11 @@
 package log
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"rlog/api"
@@ -30,7 +32,7 @@ type Migration struct {
 func (m Migration) Run(ctx context.Context) (tree proofs.Tree, err error) {
 	err = withOpenLog(ctx, m.From, func(l *Log) error {
 		// The cluster will not know that it came from a backup, so the stricter guard is passed here.
-		if l.restored.Load() {
+		if l.restored.Load() && l.config.MovedTo == "" {
 			if err := l.awaitWritable(ctx); err != nil {
 				return err
 			}
@@ -51,12 +53,22 @@ func (m Migration) Run(ctx context.Context) (tree proofs.Tree, err error) {
 	return tree, err
 }
 
-// makeFrontEndDir accepts what an earlier run has made of the directory.
+// makeFrontEndDir accepts what an earlier run has made of the directory: the settings, and any of the files after them.
 func (m Migration) makeFrontEndDir(vkey proofs.VKey) error {
-	if c, err := readConfig(m.FrontEnd); err == nil && c.VKey == vkey {
-		if settings, err := cluster.ReadSettings(filepath.Join(m.FrontEnd, clusterFile)); err == nil && *settings == *m.To {
-			return nil
+	settings, err := cluster.ReadSettings(filepath.Join(m.FrontEnd, clusterFile))
+	ours := err == nil && *settings == *m.To
+	if _, err := os.Stat(filepath.Join(m.FrontEnd, configFile)); err == nil {
+		c, err := readConfig(m.FrontEnd)
+		ours = ours && err == nil && c.Cluster && c.VKey == vkey
+	}
+	for _, name := range []string{adminKeyFile, logKeyFile} {
+		if there, err := os.ReadFile(filepath.Join(m.FrontEnd, name)); err == nil {
+			own, _ := os.ReadFile(filepath.Join(m.From, name))
+			ours = ours && bytes.Equal(there, own)
 		}
+	}
+	if ours {
+		return nil
 	}
 	return durable.NewDir(m.FrontEnd, durable.PrivateDir)
 }

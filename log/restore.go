@@ -103,6 +103,7 @@ func (l *Log) catchUpTree(ctx context.Context, source *client.Log, done *CaughtU
 // checks that the source shows them all.
 func (l *Log) missingRecords(ctx context.Context, source *client.Log, reader *tiles.Reader, from, to uint64) (changes []storage.Change, _ error) {
 	var leaves []proofs.Leaf
+	seen := map[proofs.Leaf]bool{}
 	for block, err := range reader.Blocks(ctx, from) {
 		if err != nil {
 			return nil, err
@@ -111,7 +112,12 @@ func (l *Log) missingRecords(ctx context.Context, source *client.Log, reader *ti
 			if leaf, err := proofs.ParseLeaf(entry); entry == nil {
 				return nil, fmt.Errorf("the source is damaged: %w", reader.Damage()[0].Finding())
 			} else if err == nil && leaf.KeyHash() == l.config.AdminKey.Hash() {
-				leaves = append(leaves, leaf)
+				// In a cluster, a record's leaf can be logged twice.
+				if _, known, err := l.store.Position(leaf.Hash()); err != nil {
+					return nil, err
+				} else if !known && !seen[leaf] {
+					leaves, seen[leaf] = append(leaves, leaf), true
+				}
 			}
 		}
 	}

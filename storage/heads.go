@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"iter"
@@ -17,9 +18,9 @@ type StoredHead struct {
 	Note      []byte
 }
 
-// After reports whether the head is larger or later than other, which may be nil.
+// After reports whether the head is larger, later or more fully cosigned than other, which may be nil.
 func (h *StoredHead) After(other *StoredHead) bool {
-	return other == nil || h.Size > other.Size || (h.Size == other.Size && h.ExistedBy.After(other.ExistedBy))
+	return other == nil || cmp.Or(cmp.Compare(h.Size, other.Size), h.ExistedBy.Compare(other.ExistedBy), len(h.Note)-len(other.Note)) > 0
 }
 
 func encodeHead(head proofs.Head) []byte {

@@ -88,6 +88,16 @@ func TestAStoreThatHasLostTheLockWritesNothing(t *testing.T) {
 	})
 }
 
+func TestASlowTurnKeepsItsLock(t *testing.T) {
+	withTwo(t, faults.Fault{}, func(_ place, a, _ *storage.Store) {
+		testkit.NoError(t, a.InTurn(t.Context(), func(turn *storage.Turn) error {
+			time.Sleep(11 * time.Second) // MySQL ends a session that is silent for ten.
+			_, err := turn.Append(t.Context(), entries(0, 1))
+			return err
+		}))
+	})
+}
+
 // racing appends every batch twice, as if a front end that had lost the lock had got in first.
 type racing struct{ storage.Backend }
 
@@ -201,14 +211,37 @@ func TestCheckpointsAndHeadsNeverGoBack(t *testing.T) {
 	})
 }
 
+// forEachTable runs statements in which % stands for a table's name.
+func forEachTable(t *testing.T, p place, statements string) {
+	for table := range strings.FieldsSeq("SeqCoord IntCoord Seq rlog_log rlog_index rlog_private") {
+		testkit.NoError(t, services.Exec(p.settings, strings.ReplaceAll(statements, "%", table)))
+	}
+}
+
+const (
+	saveTable    = "CREATE TABLE old_% SELECT * FROM %"
+	restoreTable = "BEGIN; DELETE FROM %; INSERT INTO % SELECT * FROM old_%; COMMIT"
+)
+
+func TestAnOlderDatabaseShowsWithoutACheckpoint(t *testing.T) {
+	t.Parallel()
+	for _, lost := range []int{1, 300} { // A wider partial bundle, and a full one.
+		p := newCluster(t)
+		p.use(t, faults.Fault{}, func(store *storage.Store) {
+			testkit.Must(store.Append(t.Context(), entries(0, 10)))
+			p.sign(t, store)
+			forEachTable(t, p, saveTable)
+			testkit.Must(store.Append(t.Context(), entries(10, lost)))
+			rig.Eventually(t, "the tiles are written", func() bool { return store.AwaitTiles(t.Context(), store.Size()) == nil })
+		})
+		forEachTable(t, p, restoreTable)
+		_, err := p.open(t.Context())
+		testkit.ErrorContains(t, err, "the database knows only 10")
+	}
+}
+
 func TestAnOlderOrWipedServiceStopsTheStore(t *testing.T) {
 	t.Parallel()
-	tables := strings.Fields("SeqCoord IntCoord Seq rlog_log rlog_index rlog_private")
-	forEachTable := func(t *testing.T, p place, statements string) {
-		for _, table := range tables {
-			testkit.NoError(t, services.Exec(p.settings, strings.ReplaceAll(statements, "%", table)))
-		}
-	}
 	removeObjects := func(t *testing.T, p place, spared map[string]int64) {
 		for key := range testkit.Must(services.Objects(t.Context(), p.settings)) {
 			if _, found := spared[key]; !found {
@@ -219,7 +252,7 @@ func TestAnOlderOrWipedServiceStopsTheStore(t *testing.T) {
 	for want, harm := range map[string]func(*testing.T, place, map[string]int64){
 		"the database holds no log": func(t *testing.T, p place, _ map[string]int64) { forEachTable(t, p, "DROP TABLE %") },
 		"an older copy of the": func(t *testing.T, p place, _ map[string]int64) {
-			forEachTable(t, p, "BEGIN; DELETE FROM %; INSERT INTO % SELECT * FROM old_%; COMMIT")
+			forEachTable(t, p, restoreTable)
 		},
 		"the bucket holds no log":           func(t *testing.T, p place, _ map[string]int64) { removeObjects(t, p, nil) },
 		"the bucket lacks the newest tiles": removeObjects,
@@ -231,7 +264,7 @@ func TestAnOlderOrWipedServiceStopsTheStore(t *testing.T) {
 				follow(store)
 				testkit.Must(store.Append(t.Context(), entries(0, 10)))
 				p.sign(t, store)
-				forEachTable(t, p, "CREATE TABLE old_% SELECT * FROM %")
+				forEachTable(t, p, saveTable)
 				objects := testkit.Must(services.Objects(t.Context(), p.settings))
 				testkit.Must(store.Append(t.Context(), entries(10, 10)))
 				p.sign(t, store)

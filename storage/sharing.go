@@ -79,7 +79,7 @@ func (s *Store) look(ctx context.Context, extraKey ...[]byte) (now state, err er
 const (
 	// maxUntiled bounds the entries that wait for their tiles.
 	maxUntiled = 1 << 17
-	// tilePatience is how long a write waits for tiles. A lock outlasts that much silence.
+	// tilePatience is how long a write waits for tiles.
 	tilePatience = 5 * time.Second
 	tilePoll     = 10 * time.Millisecond
 )

@@ -11,6 +11,8 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -62,10 +64,12 @@ func (s *Settings) s3Options(o *s3.Options) {
 type bucket struct {
 	client       *s3.Client
 	name, prefix string
+	// discord is set once the bucket is found to disagree with the database.
+	discord atomic.Pointer[error]
 }
 
 func (s *Settings) bucket(config aws.Config) *bucket {
-	return &bucket{s3.NewFromConfig(config, s.s3Options), s.S3.Bucket, s.S3.Prefix}
+	return &bucket{client: s3.NewFromConfig(config, s.s3Options), name: s.S3.Bucket, prefix: s.S3.Prefix}
 }
 
 func (b *bucket) key(name string) *string { return aws.String(path.Join(b.prefix, name)) }
@@ -127,10 +131,16 @@ func (b *bucket) put(ctx context.Context, name string, content []byte, when cond
 	return fromS3(err)
 }
 
-// holdsAny reports whether any object's name starts so.
-func (b *bucket) holdsAny(ctx context.Context, start string) (bool, error) {
-	answer, err := b.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: b.key(start), MaxKeys: aws.Int32(1)})
-	return err == nil && len(answer.Contents) > 0, fromS3(err)
+// list returns up to 1,000 of the names that start so, less that start.
+func (b *bucket) list(ctx context.Context, start string) (endings []string, _ error) {
+	answer, err := b.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: b.key(start)})
+	if err != nil {
+		return nil, fromS3(err)
+	}
+	for _, object := range answer.Contents {
+		endings = append(endings, strings.TrimPrefix(aws.ToString(object.Key), *b.key(start)))
+	}
+	return endings, nil
 }
 
 // ReadTile implements tiles.Source.

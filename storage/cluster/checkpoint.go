@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/transparency-dev/tessera/api/layout"
@@ -19,6 +21,8 @@ import (
 
 // accordInterval is how soon an idle front end notices either.
 const accordInterval = 2 * time.Second
+
+const olderDatabase = "an older copy of the database was put back; " + advice
 
 // A filedCheckpoint is the bucket's.
 type filedCheckpoint struct {
@@ -49,7 +53,7 @@ func (b *Backend) checkAccord(ctx context.Context, prefixes ...proofs.Tree) (fil
 	}
 	for _, prefix := range append(prefixes, signed.Tree) {
 		if prefix.Size > tree.Size {
-			return filed, fmt.Errorf("the log has signed a tree of %d entries, but its database knows only %d: an older copy of the database was put back; %s", prefix.Size, tree.Size, advice)
+			return filed, fmt.Errorf("the log has signed a tree of %d entries, but its database knows only %d: %s", prefix.Size, tree.Size, olderDatabase)
 		}
 		switch own, err := reader.Prefix(ctx, prefix.Size); {
 		case errors.Is(err, storage.ErrUnavailable):
@@ -59,10 +63,37 @@ func (b *Backend) checkAccord(ctx context.Context, prefixes ...proofs.Tree) (fil
 		case err != nil:
 			return filed, err
 		case own != prefix:
-			return filed, fmt.Errorf("the database's tree does not extend the one of %d entries that the log has signed: an older copy of the database was put back; %s", prefix.Size, advice)
+			return filed, fmt.Errorf("the database's tree does not extend the one of %d entries that the log has signed: %s", prefix.Size, olderDatabase)
 		}
 	}
 	return filedCheckpoint{signed.Size, stored.tag}, nil
+}
+
+// checkNothingBeyond checks that the bucket holds no entry that the database has not sequenced. That
+// shows an older database also where no checkpoint was signed since.
+func (b *Backend) checkNothingBeyond(ctx context.Context) error {
+	sight, err := b.Look(ctx, nil, nil)
+	if err != nil {
+		return err
+	}
+	edge := sight.Appended / tiles.Width
+	endings, err := b.list(ctx, layout.EntriesPath(edge, 0))
+	if err != nil {
+		return err
+	}
+	var stored uint64
+	for _, ending := range endings {
+		width, _ := strconv.ParseUint(strings.TrimPrefix(ending, ".p/"), 10, 8)
+		if ending == "" {
+			width = tiles.Width
+		}
+		stored = max(stored, edge*tiles.Width+width)
+	}
+	// Other front ends may have gone on meanwhile.
+	if sight, err = b.Look(ctx, nil, nil); err == nil && stored > sight.Appended {
+		err = fmt.Errorf("the bucket holds at least %d entries, but the database knows only %d: %s", stored, sight.Appended, olderDatabase)
+	}
+	return err
 }
 
 func (b *Backend) watchAccord(ctx context.Context) {

@@ -10,7 +10,6 @@ import (
 	"math"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -40,8 +39,6 @@ type Backend struct {
 	add     tessera.AddFn
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	// discord is set once the database and the bucket are found to disagree.
-	discord atomic.Pointer[error]
 }
 
 // How Tessera's driver is run.
@@ -49,8 +46,9 @@ const (
 	// The Store hands over whole groups, so a batch need only stay open while one is being queued.
 	BatchAge  = 3 * time.Millisecond
 	BatchSize = 8192
-	// Each run removes the partial tiles of up to 25,600 entries.
-	CleanUpInterval = 10 * time.Second
+	// Each run removes the partial tiles of up to 25,600 entries. It must not come just as MySQL
+	// closes the connection of the run before.
+	CleanUpInterval = 7 * time.Second
 )
 
 // connect checks that both services are fit for a log.
@@ -95,11 +93,13 @@ func (b *Backend) start(ctx context.Context, signer note.Signer) error {
 		return errors.New("the log's move into this cluster is unfinished; run rlog migrate again")
 	} else if _, err := b.checkAccord(ctx); err != nil {
 		return err
+	} else if err := b.checkNothingBeyond(ctx); err != nil {
+		return err
 	}
 	// The Store bounds the entries that lack tiles. Tessera would refuse a part of a group.
 	options := driver.Options(driver.Mute{Signer: signer}).WithBatching(BatchSize, BatchAge).WithPushback(math.MaxInt32).WithGarbageCollectionInterval(CleanUpInterval)
 	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
-	store, err := b.settings.driver(ctx, b.aws)
+	store, err := b.settings.driver(ctx, b.aws, b.bucket)
 	if err != nil {
 		return err
 	}
@@ -118,15 +118,15 @@ func (s *Settings) Driver(ctx context.Context) (*tesseraaws.Storage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.driver(ctx, config)
+	return s.driver(ctx, config, s.bucket(config))
 }
 
-func (s *Settings) driver(ctx context.Context, config aws.Config) (*tesseraaws.Storage, error) {
+func (s *Settings) driver(ctx context.Context, config aws.Config, plain *bucket) (*tesseraaws.Storage, error) {
 	made, err := tesseraaws.New(ctx, tesseraaws.Config{
 		SDKConfig: &config,
 		S3Options: func(o *s3.Options) {
 			s.s3Options(o)
-			o.APIOptions = append(o.APIOptions, mendTessera(s.bucket(config)))
+			o.APIOptions = append(o.APIOptions, mendTessera(plain))
 		},
 		Bucket: s.S3.Bucket, DSN: s.mysqlConfig().FormatDSN(), MaxIdleConns: 3,
 	})

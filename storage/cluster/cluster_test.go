@@ -111,6 +111,18 @@ func TestTesseraMakesNoNeedlessCalls(t *testing.T) {
 		t.Errorf("the store got %d requests, and holds %q", len(store.requests), store.objects)
 	}
 	testkit.ErrorContains(t, b.put(t.Context(), "tile", []byte("other"), ifAbsent), errConditionFailed.Error())
+	testkit.ErrorContains(t, *plain.discord.Load(), "holds other entries")
+}
+
+func TestAServerMustKeepItsCommits(t *testing.T) {
+	for want, settings := range map[string]serverSettings{
+		"innodb_flush_log_at_trx_commit": {2, 1, 64 << 20, true},
+		"sync_binlog":                    {1, 0, 64 << 20, true},
+		"max_allowed_packet":             {1, 1, 4 << 20, true},
+	} {
+		testkit.ErrorContains(t, settings.check(), want)
+	}
+	testkit.NoError(t, serverSettings{1, 0, 64 << 20, false}.check())
 }
 
 const goodSettings = `{

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -77,6 +78,8 @@ func (m *mender) writeOnce(ctx context.Context, name string, content []byte, wri
 	if errors.Is(fromS3(err), errConditionFailed) {
 		if stored, unread := m.bucket.get(ctx, name); unread == nil && bytes.Equal(stored.content, content) {
 			err = nil
+		} else if unread == nil {
+			m.bucket.discord.Store(new(fmt.Errorf("the bucket's %s holds other entries than the database has there: %s", name, olderDatabase)))
 		}
 	}
 	if err == nil {

@@ -83,14 +83,29 @@ func openDatabase(s *Settings) (*database, error) {
 
 func (d *database) close() error { return errors.Join(d.pool.Close(), d.snapshots.Close()) }
 
-// checkServer refuses a server that could lose a commit, or that would refuse a statement.
+// serverSettings are those of MySQL's that a log depends on.
+type serverSettings struct {
+	flushLog, syncBinlog, maxPacket int
+	binlog                          bool
+}
+
 func (d *database) checkServer(ctx context.Context) error {
-	var flush, packet int
-	if err := d.pool.QueryRowContext(ctx, "SELECT @@innodb_flush_log_at_trx_commit, @@max_allowed_packet").Scan(&flush, &packet); err != nil {
+	var s serverSettings
+	const query = "SELECT @@innodb_flush_log_at_trx_commit, @@sync_binlog, @@max_allowed_packet, @@log_bin"
+	if err := d.pool.QueryRowContext(ctx, query).Scan(&s.flushLog, &s.syncBinlog, &s.maxPacket, &s.binlog); err != nil {
 		return err
-	} else if flush != 1 {
+	}
+	return s.check()
+}
+
+// check refuses a server that could lose a commit, or that would refuse a statement.
+func (s serverSettings) check() error {
+	switch {
+	case s.flushLog != 1:
 		return errors.New("it could lose acknowledged receipts in a crash; set innodb_flush_log_at_trx_commit to 1")
-	} else if packet < 16<<20 {
+	case s.binlog && s.syncBinlog != 1: // Recovery rolls back what the binary log lacks.
+		return errors.New("it could lose acknowledged receipts in a crash; set sync_binlog to 1")
+	case s.maxPacket < 16<<20:
 		return errors.New("it would refuse large batches; set max_allowed_packet to 16M or more")
 	}
 	return nil
@@ -141,13 +156,28 @@ func (d *database) lock(ctx context.Context, name string) (unlock func(), err er
 		return nil, fromMySQL(err)
 	}
 	d.setLocked(conn)
+	released := make(chan struct{})
+	go keepAlive(conn, released)
 	return func() {
+		close(released)
 		d.setLocked(nil)
 		if _, err := conn.ExecContext(context.Background(), "DO RELEASE_LOCK(?), RELEASE_LOCK(?)", d.id, name); err != nil {
 			discard(conn)
 		}
 		_ = conn.Close()
 	}, nil
+}
+
+// keepAlive keeps a session from falling silent while its front end waits for other connections.
+func keepAlive(conn *sql.Conn, until <-chan struct{}) {
+	for {
+		select {
+		case <-time.After(silence / 4):
+			_ = conn.PingContext(context.Background()) // The next write finds out.
+		case <-until:
+			return
+		}
+	}
 }
 
 func (d *database) setLocked(conn *sql.Conn) {

@@ -34,13 +34,13 @@ func (b *Backend) claim(ctx context.Context) error {
 		return err
 	}
 	for _, start := range []string{layout.CheckpointPath, "tile/0/"} {
-		if taken, err := b.holdsAny(ctx, start); err != nil {
+		if names, err := b.list(ctx, start); err != nil {
 			return err
-		} else if taken {
+		} else if len(names) > 0 {
 			return fmt.Errorf("the bucket %q holds a log already; give this one a bucket or s3.prefix of its own", b.name)
 		}
 	}
-	store, err := b.settings.driver(ctx, b.aws)
+	store, err := b.settings.driver(ctx, b.aws, b.bucket)
 	if err != nil {
 		return err
 	}
