@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -72,13 +71,13 @@ func (s *stage) startLog() (address string) {
 		dir := s.path(fmt.Sprint("witness-", i))
 		var witnessKey proofs.VKey
 		url := s.serve(func() (_ server, err error) {
-			if witnessKey, err = witness.Create(dir, fmt.Sprintf("w%d.example", i)); err != nil {
+			if witnessKey, err = witness.Create(dir, fmt.Sprintf("w%d.example", i), witness.KeySpec{}); err != nil {
 				return nil, err
 			}
 			if err := witness.AddLog(dir, vkey, ""); err != nil {
 				return nil, err
 			}
-			return witness.Open(dir, slog.New(slog.DiscardHandler))
+			return witness.Open(dir, witness.Options{})
 		})
 		policy = s.quietly("witness", "add", "--log", "@log", string(witnessKey), url)
 	}

@@ -57,7 +57,7 @@ func (w *world) newOrdeal(seed uint64, logHome, witnessHome string) *ordeal {
 	for _, name := range []string{"w1", "w2"} {
 		dir := filepath.Join(witnessHome, name)
 		n := &node{program: "rlog-witness", args: []string{"--dir", dir}}
-		o.witnesses, o.spare = append(o.witnesses, n), api.NewWitness{VKey: testkit.Must(witness.Create(dir, name+".example")), URL: o.front(name, n)}
+		o.witnesses, o.spare = append(o.witnesses, n), api.NewWitness{VKey: testkit.Must(witness.Create(dir, name+".example", witness.KeySpec{})), URL: o.front(name, n)}
 		testkit.NoError(w.t, witness.AddLog(dir, vkey, ""))
 		o.start(n)
 		testkit.NoError(w.t, o.ToggleWitness(ctx, o.spare))

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"rlog/internal/durable"
+	"rlog/internal/jsonfile"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
@@ -46,13 +47,7 @@ type config struct {
 // write comes last when a directory is filled: one without the configuration is no log.
 func (c *config) write(dir string) error { return writeJSON(filepath.Join(dir, configFile), c) }
 
-func writeJSON[T any](path string, value T) error {
-	text, err := proofs.MarshalIndented(value)
-	if err != nil {
-		return err
-	}
-	return durable.Replace(path, text, durable.PrivateFile)
-}
+func writeJSON[T any](path string, value T) error { return jsonfile.Write(path, value) }
 
 func (c *config) identity() storage.Identity {
 	return storage.Identity{Log: c.VKey, OwnKey: c.AdminKey.Hash()}
@@ -180,16 +175,11 @@ func (l *Log) copyIdentity(dir string, c *config) error {
 }
 
 func readConfig(dir string) (*config, error) {
-	path := filepath.Join(dir, configFile)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	var c config
+	if err := jsonfile.Read(filepath.Join(dir, configFile), configFormat, &c); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no log; check the path, start a URL with http:// or https://, or make a log with rlog init", dir)
 	} else if err != nil {
 		return nil, err
-	}
-	var c config
-	if err := proofs.UnmarshalFormat(text, configFormat, &c); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &c, nil
 }

@@ -177,7 +177,7 @@ func TestTheLedgerNoticesBrokenPromises(t *testing.T) {
 		"an old witness": {2, func(x *trial) {
 			w := x.witnesses[0]
 			rollBack(x, w.Dir) // Its lock is then on a file that is gone.
-			old := testkit.Must(witness.Open(w.Dir, nil))
+			old := testkit.Must(witness.Open(w.Dir, witness.Options{}))
 			x.t.Cleanup(func() { old.Close() })
 			x.hosts.Serve(w.VKey().Name(), old.Handler())
 		}, []string{"went back"}},

@@ -83,11 +83,8 @@ func (p Peer) parse() (witness proofs.Witness, err error) {
 	return witness, err
 }
 
-// Create makes a witness with an Ed25519 key in a new or empty directory, and returns its vkey.
-func Create(dir, name string) (proofs.VKey, error) { return CreateWithKey(dir, name, KeySpec{}) }
-
-// CreateWithKey is Create with a choice of key.
-func CreateWithKey(dir, name string, spec KeySpec) (proofs.VKey, error) {
+// Create makes a witness in a new or empty directory, and returns its vkey.
+func Create(dir, name string, spec KeySpec) (proofs.VKey, error) {
 	if err := proofs.CheckName(name); err != nil {
 		return "", err
 	}

@@ -67,7 +67,7 @@ func (n *network) node(t *testing.T, name string, logs ...Log) *node {
 func (n *network) nodeWithKey(t *testing.T, name string, key KeySpec, logs ...Log) *node {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "witness")
-	testkit.Must(CreateWithKey(dir, name, key))
+	testkit.Must(Create(dir, name, key))
 	_, _, err := AddLogs(dir, logs...)
 	testkit.NoError(t, err)
 	w := &node{t: t, name: name, net: n}
@@ -86,7 +86,7 @@ func lone(t *testing.T) (*node, *memlog.Log) {
 func at(log *memlog.Log, host string) Log { return Log{VKey: log.VKey, URL: "http://" + host} }
 
 func (w *node) open(dir string) {
-	w.Witness = testkit.Must(OpenWith(dir, Options{Transport: link{w.net, w.name}}))
+	w.Witness = testkit.Must(Open(dir, Options{Transport: link{w.net, w.name}}))
 	w.handler, w.halt = w.Handler(), sync.OnceFunc(func() { testkit.NoError(w.t, w.Close()) })
 	w.net.serve(w.name, w.handler)
 }

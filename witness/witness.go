@@ -61,12 +61,7 @@ type roster struct {
 }
 
 // Open loads the witness in dir, and keeps other processes from serving it.
-func Open(dir string, logger *slog.Logger) (*Witness, error) {
-	return OpenWith(dir, Options{Logger: logger})
-}
-
-// OpenWith is Open with more options.
-func OpenWith(dir string, options Options) (*Witness, error) {
+func Open(dir string, options Options) (*Witness, error) {
 	w, c, err := newWitness(dir, options)
 	if err != nil {
 		return nil, err

@@ -108,7 +108,7 @@ func TestEachKindOfKeyCosigns(t *testing.T) {
 func TestAgentWithoutTheKey(t *testing.T) {
 	agent, log := keyring.Start(), memlog.New(origin)
 	defer agent.Close()
-	_, err := CreateWithKey(t.TempDir(), "w.example", KeySpec{SSHAgent: agent.Socket})
+	_, err := Create(t.TempDir(), "w.example", KeySpec{SSHAgent: agent.Socket})
 	testkit.ErrorContains(t, err, "it holds "+agent.Fingerprint)
 
 	w := new(network).nodeWithKey(t, "w.example", KeySpec{SSHAgent: agent.Socket, SSHKey: agent.Fingerprint}, Log{VKey: log.VKey})
@@ -120,7 +120,7 @@ func TestAgentWithoutTheKey(t *testing.T) {
 
 	w.halt()
 	testkit.NoError(t, agent.RemoveAll())
-	_, err = Open(w.dir, nil)
+	_, err = Open(w.dir, Options{})
 	testkit.ErrorContains(t, err, "does not hold the key")
 }
 
@@ -213,16 +213,16 @@ func TestDamagedStateStopsTheWitness(t *testing.T) {
 		strings.Replace(good, `\n5\n`, `\n4\n`, 1), strings.Replace(good, "/v1", "/v2", 1), strings.Replace(good, "checkpoint", "checkpoinu", 1),
 	} {
 		testkit.NoError(t, os.WriteFile(path, []byte(damaged), 0o600))
-		_, err := Open(w.dir, nil)
+		_, err := Open(w.dir, Options{})
 		testkit.ErrorContains(t, err, "missing or damaged")
 	}
 	testkit.NoError(t, os.Truncate(path, 0))
 	testkit.NoError(t, AddLog(w.dir, log.VKey, "")) // This must not be a way to start from empty.
-	_, err := Open(w.dir, nil)
+	_, err := Open(w.dir, Options{})
 	testkit.ErrorContains(t, err, "missing or damaged")
 	testkit.NoError(t, os.Remove(path))
 	testkit.ErrorContains(t, AddLog(w.dir, log.VKey, ""), "missing or damaged")
-	_, err = Open(w.dir, nil)
+	_, err = Open(w.dir, Options{})
 	testkit.ErrorContains(t, err, "missing or damaged")
 
 	testkit.NoError(t, os.WriteFile(path, []byte(good), 0o600))
@@ -242,13 +242,13 @@ func TestFailedWriteSignsNothingAndStops(t *testing.T) {
 
 func TestDirectoryRules(t *testing.T) {
 	w, log := lone(t)
-	_, err := Open(w.dir, nil)
+	_, err := Open(w.dir, Options{})
 	testkit.ErrorContains(t, err, "another process")
-	_, err = Open(t.TempDir(), nil)
+	_, err = Open(t.TempDir(), Options{})
 	testkit.ErrorContains(t, err, "holds no witness")
-	_, err = Create(w.dir, "w.example")
+	_, err = Create(w.dir, "w.example", KeySpec{})
 	testkit.ErrorContains(t, err, "not empty")
-	_, err = CreateWithKey(t.TempDir(), "w.example", KeySpec{Type: "rsa"})
+	_, err = Create(t.TempDir(), "w.example", KeySpec{Type: "rsa"})
 	testkit.ErrorContains(t, err, "not a key type")
 
 	testkit.ErrorContains(t, AddLog(w.dir, w.VKey(), ""), "a witness's vkey")

@@ -35,7 +35,7 @@ func serve(c *cli.Context, dir string) error {
 	ctx, stop := cmdline.UntilSignal(c.Context)
 	defer stop()
 	logger := cmdline.Logger(c, slog.LevelInfo)
-	w, err := witness.OpenWith(dir, witness.Options{Logger: logger, GossipEvery: c.Duration("gossip-every"), SSHAgent: c.String("ssh-agent")})
+	w, err := witness.Open(dir, witness.Options{Logger: logger, GossipEvery: c.Duration("gossip-every"), SSHAgent: c.String("ssh-agent")})
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func initCommand() *cli.Command {
 		),
 		Action: onDir(0, 0, func(c *cli.Context, dir string) error {
 			key := witness.KeySpec{Type: witness.KeyType(c.String("key-type")), SSHAgent: c.String("ssh-agent"), SSHKey: c.String("ssh-key")}
-			vkey, err := witness.CreateWithKey(dir, c.String("name"), key)
+			vkey, err := witness.Create(dir, c.String("name"), key)
 			if err == nil {
 				cmdline.Out(c).Linef("%s", vkey)
 			}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"net/url"
 	"os"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"rlog/internal/loopback"
 	"rlog/receipts"
 )
 
@@ -115,8 +115,7 @@ func (s *Settings) check() error {
 }
 
 func (s *Settings) needsTLS(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return !s.Plaintext && host != "localhost" && (err != nil || !address.IsLoopback())
+	return !s.Plaintext && !loopback.IsHost(host)
 }
 
 func (m MySQL) hostAndAddress() (host, address string) {

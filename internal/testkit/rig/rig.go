@@ -4,7 +4,6 @@ package rig
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -37,8 +36,8 @@ type Witness struct {
 func NewWitness(t testing.TB, name string) *Witness {
 	t.Helper()
 	w := &Witness{Dir: filepath.Join(t.TempDir(), "witness")}
-	testkit.Must(witness.Create(w.Dir, name))
-	w.Witness = testkit.Must(witness.Open(w.Dir, slog.New(slog.DiscardHandler)))
+	testkit.Must(witness.Create(w.Dir, name, witness.KeySpec{}))
+	w.Witness = testkit.Must(witness.Open(w.Dir, witness.Options{}))
 	honest := w.Handler()
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if override := w.override.Load(); override != nil && *override != nil {
