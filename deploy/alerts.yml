@@ -13,6 +13,10 @@ groups:
       - alert: RlogHeadStale
         expr: time() - rlog_head_fresh_timestamp_seconds > 600
         annotations: {summary: "No quorum for ten minutes. After an hour, audits are unproven."}
+      - alert: RlogEntriesUnwitnessed
+        expr: rlog_witnessed_entries < rlog_entries offset 5m
+        for: 5m
+        annotations: {summary: "Entries get no head. In a cluster, look at the bucket first."}
       - alert: RlogWitnessFailing
         expr: rlog_witness_problem == 1
         for: 15m
