@@ -17,7 +17,7 @@ import (
 // blocks make each collection dear.
 const (
 	commandGrowth = 20 << 20
-	serverGrowth  = 128 << 20
+	serverGrowth  = 64 << 20
 )
 
 const minPercent = 10
