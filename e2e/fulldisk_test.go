@@ -150,9 +150,8 @@ func TestALogWhoseIndexCannotGrow(t *testing.T) {
 	w := newWorld(t)
 	o := w.newOrdeal(1, w.dir, w.dir)
 	o.limitFiles(o.log, 40<<10)
-	// The index reaches the disk once it holds about 100,000 leaves.
-	for i := 0; i < 100 && o.Add(t.Context(), 5000, client.AddOptions{}) == nil; i++ {
-	}
+	o.must("while the index was in memory", o.Add(t.Context(), 2000, client.AddOptions{}))
+	o.log.server.Load().Stop() // It writes the index now, as it would by itself after some 100,000 leaves.
 	o.awaitRefusal(o.log.server.Load(), "file too large")
 	o.start(o.log)
 	o.must("with room again", o.Check(t.Context()))
