@@ -290,6 +290,19 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 	})
 }
 
+func TestNoHeadIsFiledBehindAPolicyThatMayHaveBeenSaved(t *testing.T) {
+	onBoth(t, func(t *testing.T, p place) {
+		p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Record, Nth: 1}, Way: faults.Saved}, func(store *storage.Store) {
+			changing := store.InTurn(t.Context(), func(turn *storage.Turn) error {
+				return turn.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
+			})
+			if filing := store.AddHead(t.Context(), proofs.Head{}, 0); changing == nil || filing == nil || testkit.Must(store.NewestHead()) != nil {
+				t.Errorf("got %v and %v", changing, filing)
+			}
+		})
+	})
+}
+
 // reversing appends each batch backwards, as Tessera is free to.
 type reversing struct{ storage.Backend }
 

@@ -55,10 +55,12 @@ func (s *Store) locked(ctx context.Context, work func(state) error) error {
 // apart runs work while no other process writes. Unlike a turn, it holds up no append where there
 // is no other process.
 func (s *Store) apart(ctx context.Context, work func(state) error) error {
-	if s.sharing == nil {
-		return work(state{})
+	if s.sharing != nil {
+		return s.locked(ctx, work)
+	} else if err := s.failed(); err != nil { // The write that failed may have changed the policy.
+		return err
 	}
-	return s.locked(ctx, work)
+	return work(state{})
 }
 
 // finishTurn finishes a turn that a failure or a death cut short.
