@@ -13,6 +13,7 @@ import (
 
 	"rlog/api"
 	"rlog/internal/durable"
+	"rlog/internal/jsonfile"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/storage/local"
@@ -99,7 +100,7 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 	if err := local.Plant(ctx, dir, reader, 0, tree, []byte(signed.Note)); err != nil {
 		return tree, err
 	}
-	if err := writeJSON(filepath.Join(dir, backupFile), backupMark{backupFormat, time.Now().UTC().Truncate(time.Second), tree}); err != nil {
+	if err := jsonfile.Write(filepath.Join(dir, backupFile), backupMark{backupFormat, time.Now().UTC().Truncate(time.Second), tree}); err != nil {
 		return tree, err
 	}
 	embedded := *l.config

@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"rlog/api"
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/storage"
@@ -67,9 +65,6 @@ const (
 	relaxedGap = 200 * time.Millisecond
 	stalledGap = time.Second
 )
-
-// takeOver is how long a round is left to the front end that signed its checkpoint.
-const takeOver = 2 * time.Second
 
 func newCollector(l *Log, signed proofs.Checkpoint, newest *storage.StoredHead) *collector {
 	c := &collector{log: l, budgets: &budgets{store: l.store}, nudge: make(chan struct{}, 1), changed: make(chan struct{}), witnesses: map[proofs.VKey]*witnessState{}}
@@ -198,45 +193,6 @@ func (c *collector) untilNextRound() time.Duration {
 	return max(gap-time.Since(r.started), c.untilAffordable(r.policy), c.untilTakeOver(r.policy))
 }
 
-// leaveToOthers notes that another front end has signed a checkpoint, and so is asking the witnesses.
-// The caller holds mu.
-func (c *collector) leaveToOthers(size uint64) {
-	if !c.awaitsOthers() {
-		c.others.size, c.others.seen = size, time.Now()
-	}
-}
-
-func (c *collector) awaitsOthers() bool {
-	newest := c.newest.Load()
-	return c.others.size > 0 && (newest == nil || newest.Size < c.others.size)
-}
-
-// untilTakeOver returns how much longer another front end's round may take. The guard needs answers of its own.
-func (c *collector) untilTakeOver(policy *proofs.Policy) time.Duration {
-	if !c.awaitsOthers() || !c.guard.passed || !policy.NeedsWitnesses() {
-		return 0
-	}
-	return takeOver - time.Since(c.others.seen)
-}
-
-// adopt takes another front end's head for the outcome of a round. The caller holds mu.
-func (c *collector) adopt(head proofs.Head) {
-	if c.round == nil || !c.guard.passed || head.Size < c.round.checkpoint.Size || head.PastPolicy {
-		return
-	}
-	if r := c.round; !r.adopted && r.checkpoint.Size == head.Size && r.untried > 0 {
-		r.witnessed = true // The head may be this very round's, to which more answers will come.
-		return
-	}
-	c.round = &round{checkpoint: head.Checkpoint, policy: c.round.policy, started: time.Now(), witnessed: true, adopted: true}
-	for _, witness := range c.round.policy.Witnesses() {
-		if slices.ContainsFunc(head.Cosignatures, func(cosignature proofs.Cosignature) bool { return cosignature.Label == witness.Label }) {
-			state := c.witnesses[witness.VKey]
-			state.cosigned, state.problem = c.round, nil
-		}
-	}
-}
-
 // untilAffordable returns how long it is until the budgets let a quorum of the witnesses that work
 // be asked. A round that starts sooner would spend some budgets on a checkpoint that the others miss.
 func (c *collector) untilAffordable(policy *proofs.Policy) time.Duration {
@@ -315,92 +271,4 @@ func (c *collector) changePolicy(unlogged bool, store func(last *storage.StoredH
 	c.round, c.guard.policyChanged = nil, c.guard.policyChanged || unlogged
 	c.broadcast()
 	return err
-}
-
-// head returns the round's checkpoint with its cosignatures, or nil if they do not meet the policy.
-func (r *round) head() (*proofs.Head, error) {
-	var cosignatures []proofs.Cosignature
-	var note strings.Builder
-	note.WriteString(r.checkpoint.Note)
-	for _, witness := range r.policy.Witnesses() {
-		if cosignature, found := r.cosignatures[witness.Label]; found {
-			cosignatures = append(cosignatures, cosignature.Cosignature)
-			note.WriteString(cosignature.Line)
-		}
-	}
-	if !r.policy.NeedsWitnesses() || !r.policy.Quorum(func(label string) bool { return r.cosignatures[label].Line != "" }) {
-		return nil, nil
-	}
-	head, err := r.policy.NewHead(proofs.Checkpoint{Origin: r.checkpoint.Origin, Tree: r.checkpoint.Tree, Note: note.String()}, cosignatures)
-	return &head, err
-}
-
-// file adds a cosignature to its round, unless that is over, and stores the head that comes of it.
-func (c *collector) file(r *round, witness proofs.VKey, cosignature client.Cosignature) {
-	c.filing.Lock()
-	defer c.filing.Unlock()
-	c.mu.Lock()
-	current := r == c.round
-	if c.mu.Unlock(); !current {
-		return
-	}
-	// A label is good for one policy only, and the witness may have outlived several.
-	for _, listed := range r.policy.Witnesses() {
-		if listed.VKey == witness {
-			cosignature.Label = listed.Label
-			r.cosignatures[listed.Label] = cosignature
-		}
-	}
-	head, err := r.head()
-	if head == nil {
-		return
-	} else if err == nil {
-		err = c.log.store.AddHead(context.Background(), *head, c.log.roster.Load().sealed())
-	}
-	c.log.stopUnlessItPasses(err)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if r.witnessed, r.spoilt = r.witnessed || err == nil, err != nil; err != nil {
-		return
-	}
-	if newest := c.newest.Load(); newest == nil || newest.Size <= head.Size {
-		c.newest.Store(&storage.StoredHead{Size: head.Size, ExistedBy: head.ExistedBy, Note: []byte(head.Note)})
-	}
-}
-
-// head returns the newest checkpoint that meets the policy, or nil.
-func (c *collector) head() *storage.StoredHead {
-	if signed := c.signed.Load(); !c.log.roster.Load().Policy.NeedsWitnesses() {
-		return &storage.StoredHead{Size: signed.Size, Note: []byte(signed.Note)}
-	}
-	return c.newest.Load()
-}
-
-// covering returns the earliest head that holds the entry at index, waiting for one if need be.
-func (c *collector) covering(ctx context.Context, index uint64, wait time.Duration) (*storage.StoredHead, error) {
-	if index >= c.log.store.Size() {
-		return nil, refusef(api.CodeNotLogged, "the log has no entry at index %d", index)
-	}
-	var newest *storage.StoredHead
-	covered := func() bool {
-		newest = c.head()
-		return newest != nil && index < newest.Size
-	}
-	if !covered() && wait > 0 {
-		c.start()
-		ctx, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		c.hurry(ctx, covered)
-	}
-	if !covered() {
-		if err := context.Cause(c.log.stopped); err != nil {
-			return nil, err
-		}
-		return nil, refusef(proofs.CodeNotWitnessed, "in the log, but not yet witnessed%s; ask again later", c.problems())
-	}
-	earliest, err := c.log.store.HeadCovering(index)
-	if earliest == nil {
-		return newest, err
-	}
-	return earliest, err
 }

@@ -45,23 +45,21 @@ type config struct {
 }
 
 // write comes last when a directory is filled: one without the configuration is no log.
-func (c *config) write(dir string) error { return writeJSON(filepath.Join(dir, configFile), c) }
-
-func writeJSON[T any](path string, value T) error { return jsonfile.Write(path, value) }
+func (c *config) write(dir string) error { return jsonfile.Write(filepath.Join(dir, configFile), c) }
 
 func (c *config) identity() storage.Identity {
 	return storage.Identity{Log: c.VKey, OwnKey: c.AdminKey.Hash()}
 }
 
-// BookingField is always indexed.
-const BookingField = "booking_id"
+// bookingField is always indexed.
+const bookingField = "booking_id"
 
-// MaxIndexedFields bounds the indexed fields, each of which adds to every kept receipt's cost.
-const MaxIndexedFields = 8
+// maxIndexedFields bounds the indexed fields, each of which adds to every kept receipt's cost.
+const maxIndexedFields = 8
 
 // A Spec holds the choices that are made when a log is made. The zero value suits most logs.
 type Spec struct {
-	// Indexed lists the fields, beside BookingField, by which kept receipts are looked up at once.
+	// Indexed lists the fields, beside booking_id, by which kept receipts are looked up at once.
 	Indexed []string
 	// SSHAgent is the socket of an agent that holds the log's key, and SSHKey is that key's fingerprint.
 	SSHAgent, SSHKey string
@@ -79,9 +77,9 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 	if err := proofs.CheckName(origin); err != nil {
 		return "", err
 	}
-	fields := slices.Compact(slices.Sorted(slices.Values(append([]string{BookingField}, s.Indexed...))))
-	if len(fields) > MaxIndexedFields {
-		return "", fmt.Errorf("a log indexes at most %d fields, %s among them; any other field is found by scan", MaxIndexedFields, BookingField)
+	fields := slices.Compact(slices.Sorted(slices.Values(append([]string{bookingField}, s.Indexed...))))
+	if len(fields) > maxIndexedFields {
+		return "", fmt.Errorf("a log indexes at most %d fields, %s among them; any other field is found by scan", maxIndexedFields, bookingField)
 	}
 	if i := slices.IndexFunc(fields, func(f string) bool { return f == "" || strings.Contains(f, "=") }); i >= 0 {
 		return "", fmt.Errorf("%q cannot be the name of an indexed field", fields[i])
@@ -113,7 +111,7 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 	if err != nil {
 		return "", err
 	} else if c.Cluster {
-		err = errors.Join(writeJSON(filepath.Join(dir, clusterFile), s.Cluster), plantEmpty(ctx, shared, keys, c))
+		err = errors.Join(jsonfile.Write(filepath.Join(dir, clusterFile), s.Cluster), plantEmpty(ctx, shared, keys, c))
 	} else {
 		err = createLocal(ctx, dir, keys, c)
 	}

@@ -3,6 +3,8 @@ package log
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"rlog/proofs"
 	"rlog/storage"
@@ -94,4 +96,46 @@ func (c *collector) learn(news storage.News) error {
 		c.broadcast()
 	}
 	return err
+}
+
+// takeOver is how long a round is left to the front end that signed its checkpoint.
+const takeOver = 2 * time.Second
+
+// leaveToOthers notes that another front end has signed a checkpoint, and so is asking the witnesses.
+// The caller holds mu.
+func (c *collector) leaveToOthers(size uint64) {
+	if !c.awaitsOthers() {
+		c.others.size, c.others.seen = size, time.Now()
+	}
+}
+
+func (c *collector) awaitsOthers() bool {
+	newest := c.newest.Load()
+	return c.others.size > 0 && (newest == nil || newest.Size < c.others.size)
+}
+
+// untilTakeOver returns how much longer another front end's round may take. The guard needs answers of its own.
+func (c *collector) untilTakeOver(policy *proofs.Policy) time.Duration {
+	if !c.awaitsOthers() || !c.guard.passed || !policy.NeedsWitnesses() {
+		return 0
+	}
+	return takeOver - time.Since(c.others.seen)
+}
+
+// adopt takes another front end's head for the outcome of a round. The caller holds mu.
+func (c *collector) adopt(head proofs.Head) {
+	if c.round == nil || !c.guard.passed || head.Size < c.round.checkpoint.Size || head.PastPolicy {
+		return
+	}
+	if r := c.round; !r.adopted && r.checkpoint.Size == head.Size && r.untried > 0 {
+		r.witnessed = true // The head may be this very round's, to which more answers will come.
+		return
+	}
+	c.round = &round{checkpoint: head.Checkpoint, policy: c.round.policy, started: time.Now(), witnessed: true, adopted: true}
+	for _, witness := range c.round.policy.Witnesses() {
+		if slices.ContainsFunc(head.Cosignatures, func(cosignature proofs.Cosignature) bool { return cosignature.Label == witness.Label }) {
+			state := c.witnesses[witness.VKey]
+			state.cosigned, state.problem = c.round, nil
+		}
+	}
 }

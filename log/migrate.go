@@ -11,6 +11,7 @@ import (
 	"rlog/api"
 	"rlog/internal/dirlock"
 	"rlog/internal/durable"
+	"rlog/internal/jsonfile"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/storage/cluster"
@@ -92,7 +93,7 @@ func (m Migration) move(ctx context.Context, l *Log) error {
 	}
 	frontEnd, sealed := *l.config, *l.config
 	frontEnd.Cluster, frontEnd.MovedTo, sealed.MovedTo = true, "", target.ID()
-	if err := writeJSON(filepath.Join(m.FrontEnd, clusterFile), m.To); err != nil {
+	if err := jsonfile.Write(filepath.Join(m.FrontEnd, clusterFile), m.To); err != nil {
 		return err
 	} else if err := l.copyIdentity(m.FrontEnd, &frontEnd); err != nil {
 		return err

@@ -2,18 +2,12 @@ package log
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/transparency-dev/tessera/api/layout"
-
 	"rlog/api"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 func (l *Log) routes() []route {
@@ -53,59 +47,6 @@ func (l *Log) getCheckpoint(r *request) error {
 		return refusef(proofs.CodeNotWitnessed, "no checkpoint has been witnessed yet%s", l.heads.problems())
 	}
 	return r.send(textType, head.Note, nil)
-}
-
-// A tileRequest names a tile or bundle that the newest signed checkpoint covers. Any beyond could
-// still change in a crash.
-type tileRequest struct {
-	level, index uint64
-	partial      uint8
-}
-
-var errNoTile = refusef(api.CodeNotFound, "the log has signed no such tile")
-
-func (l *Log) parseTile(level, index string) (t tileRequest, err error) {
-	t.level, t.index, t.partial, err = layout.ParseTileLevelIndexPartial(level, index)
-	if err != nil || t.width() > tiles.Covered(t.level, t.index, l.heads.signed.Load().Size) {
-		return t, errNoTile
-	}
-	return t, nil
-}
-
-func (t tileRequest) width() int { return cmp.Or(int(t.partial), tiles.Width) }
-
-func (r *request) sendTile(caching string, data []byte, err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return errNoTile
-	} else if err == nil {
-		r.write(http.StatusOK, binaryType, caching, data)
-	}
-	return err
-}
-
-func (l *Log) getTile(r *request) error {
-	t, err := l.parseTile(r.PathValue("level"), r.PathValue("index"))
-	if err != nil {
-		return err
-	}
-	tile, err := l.store.ReadTile(r.Context(), t.level, t.index, t.partial)
-	if t.partial > 0 {
-		tile = tiles.TrimTile(tile, t.width())
-	}
-	return r.sendTile(immutable, tile, err)
-}
-
-func (l *Log) getBundle(r *request) error {
-	t, err := l.parseTile("0", r.PathValue("index"))
-	if err != nil {
-		return err
-	}
-	bundle, err := l.store.ReadEntryBundle(r.Context(), t.index, t.partial)
-	caching := privateImmutable
-	if l.options.PublicEntries {
-		caching = immutable
-	}
-	return r.sendTile(caching, tiles.TrimBundle(bundle, t.width()), err)
 }
 
 func (l *Log) getHeads(r *request) error {
