@@ -31,6 +31,6 @@ func TestThePaceFollowsTheHeap(t *testing.T) {
 	runtime.KeepAlive(pointers)
 	awaitPercent(t, "next to nothing", func(percent uint64) bool { return percent == 500 })
 	Serve()
-	awaitPercent(t, "an idle server", func(percent uint64) bool { return percent == 3200 })
+	awaitPercent(t, "an idle server", func(percent uint64) bool { return percent == 1600 })
 	serving.Store(false)
 }
