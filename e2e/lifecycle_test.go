@@ -113,7 +113,10 @@ func TestASealedLogHandsOverToItsSuccessor(t *testing.T) {
 	testkit.NoError(t, os.RemoveAll(w.path("old")))
 	audit := []string{"audit", "--trust", "trust", "--log", "archive", "--log", "new", "before.jsonl", "after.jsonl"}
 	w.rlog(0, audit...).prints("acme: 4 logged, 4 shown", "1 new chain")
-	w.rlog(3, append(audit, "--max-age", "1ns")...).prints("stale-head", "hidden [new.example]").omits("hidden [old.example]")
+	// The log itself could be cosigned afresh after the audit has read its clock.
+	w.rlog(0, "export", "--log", "new", "--all", "--out", "new-copy")
+	w.rlog(3, "audit", "--trust", "trust", "--log", "archive", "--log", "new-copy", "--max-age", "1ns", "before.jsonl", "after.jsonl").
+		prints("stale-head", "hidden [new.example]").omits("hidden [old.example]")
 	w.rlog(1, audit[:len(audit)-1]...).prints("not-shown")
 }
 
