@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"log/slog"
 	"math"
 	"sync/atomic"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/transparency-dev/tessera"
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/klog/v2"
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/services"
@@ -22,7 +20,6 @@ import (
 // bareDriver returns how long two of Tessera's appenders take to publish the leaves in a new log.
 // They connect and batch as front ends do, and never push back.
 func bareDriver(ctx context.Context, on *services.Services, batches [][]proofs.Leaf) (time.Duration, error) {
-	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	ctx, stop := context.WithTimeout(ctx, 2*time.Minute)
 	defer stop()
 	settings, err := on.NewSettings()

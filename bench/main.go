@@ -8,6 +8,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"os/exec"
@@ -17,6 +18,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/klog/v2"
 
 	"rlog/internal/procs"
 )
@@ -28,6 +31,7 @@ var benchmarks = map[string]func(*bench) error{}
 type bench struct{ dir string }
 
 func main() {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // Tessera's drivers would write between the rows.
 	if err := run(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
