@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"slices"
 	"time"
 
 	"rlog/internal/testkit"
@@ -37,7 +36,7 @@ type wayIn struct {
 	rates   []float64
 }
 
-func (w *wayIn) median() float64 { return slices.Sorted(slices.Values(w.rates))[len(w.rates)/2] }
+func (w *wayIn) median() float64 { return middle(w.rates) }
 
 // inTurns measures each way three times, so that a slow spell of the machine meets them all.
 func inTurns(ways []*wayIn) error {

@@ -50,14 +50,8 @@ func bareDriver(ctx context.Context, on *services.Services, batches [][]proofs.L
 	for sender := range len(appenders) * clusterSenders {
 		senders.Go(func() error {
 			for i := int(next.Add(1)) - 1; i < len(batches); i = int(next.Add(1)) - 1 {
-				futures := make([]tessera.IndexFuture, len(batches[i]))
-				for j := range futures {
-					futures[j] = appenders[sender%len(appenders)].Add(ctx, tessera.NewEntry(batches[i][j][:]))
-				}
-				for _, future := range futures {
-					if _, err := future(); err != nil {
-						return err
-					}
+				if err := appendAll(ctx, appenders[sender%len(appenders)], batches[i]); err != nil {
+					return err
 				}
 			}
 			return nil

@@ -3,7 +3,6 @@ package main
 import (
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 )
@@ -17,8 +16,7 @@ func (s *site) restart() time.Duration {
 		s.server = s.start("rlog", "--log", s.name)
 		took[i] = time.Since(started)
 	}
-	slices.Sort(took)
-	return took[len(took)/2]
+	return middle(took)
 }
 
 // disk returns the bytes in the blocks of the log's directory, or of a part of it.

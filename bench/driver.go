@@ -28,18 +28,25 @@ func (b *bench) driverRate(dir string) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	leaves, futures := make([]proofs.Leaf, batchReceipts), make([]tessera.IndexFuture, batchReceipts)
+	leaves := make([]proofs.Leaf, batchReceipts)
 	for i := range leaves {
 		leaves[i] = proofs.MakeLeaf(proofs.Hash{}, proofs.HashEntry(fmt.Append(nil, i)))
 	}
 	started := time.Now()
+	err = appendAll(ctx, appender, leaves)
+	return perSecond(len(leaves), time.Since(started)), err
+}
+
+// appendAll hands a bare driver the leaves, and waits until each has its index.
+func appendAll(ctx context.Context, appender *tessera.Appender, leaves []proofs.Leaf) error {
+	futures := make([]tessera.IndexFuture, len(leaves))
 	for i := range leaves {
 		futures[i] = appender.Add(ctx, tessera.NewEntry(leaves[i][:]))
 	}
 	for _, future := range futures {
 		if _, err := future(); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return perSecond(len(leaves), time.Since(started)), nil
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -60,8 +59,7 @@ func applyLoad(url string, connections int, requests []string, pause time.Durati
 		})
 	}
 	err := senders.Wait()
-	slices.Sort(latencies)
-	return load{perSecond(counted, steady), latencies[len(latencies)/2]}, err
+	return load{perSecond(counted, steady), middle(latencies)}, err
 }
 
 // exchangeRaw sends one request, and copies the answer's body to out.

@@ -6,6 +6,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -113,6 +114,9 @@ func (b *bench) writeLines(name string, count int, line func(i int) []byte) erro
 	}
 	return out.Flush()
 }
+
+// middle returns the median of some values.
+func middle[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // median runs measure several times, and returns the run that took the middle time.
 func median(runs int, measure func() (procs.Result, error)) (procs.Result, error) {

@@ -104,8 +104,7 @@ func medians(rounds int, measures ...func() (time.Duration, error)) ([]time.Dura
 		samples[i] = append(samples[i], took)
 	}
 	for i, taken := range samples {
-		slices.Sort(taken)
-		middles[i] = taken[len(taken)/2]
+		middles[i] = middle(taken)
 	}
 	return middles, nil
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -68,12 +67,11 @@ func benchWitness(b *bench) error {
 			times[i] = append(times[i], took)
 		}
 	}
-	middle := func(i int) time.Duration { return slices.Sorted(slices.Values(times[i]))[witnessRuns/2] }
 	const total = witnessedLogs * requestsPerLog
 	table("Witness", "Logs", "Cosignatures", "Time", "Cosignatures/s", "Against litewitness")
 	for i, c := range contenders {
-		row(c.name, fmt.Sprint(witnessedLogs), words.Number(total), fmt.Sprintf("%.2f s", middle(i).Seconds()),
-			words.Number(int(perSecond(total, middle(i)))), fmt.Sprintf("%.1f×", middle(0).Seconds()/middle(i).Seconds()))
+		row(c.name, fmt.Sprint(witnessedLogs), words.Number(total), fmt.Sprintf("%.2f s", middle(times[i]).Seconds()),
+			words.Number(int(perSecond(total, middle(times[i])))), fmt.Sprintf("%.1f×", middle(times[0]).Seconds()/middle(times[i]).Seconds()))
 	}
 	return nil
 }
