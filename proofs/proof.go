@@ -18,7 +18,7 @@ type Inclusion struct {
 
 const tlogProofHeader = "c2sp.org/tlog-proof@"
 
-// MarshalText returns the tlog-proof. The library's writer would take a tenth of a log's time for a proof.
+// MarshalText returns the tlog-proof. The library's writer would take 7% of a log's time for a proof.
 func (p Inclusion) MarshalText() ([]byte, error) {
 	const hashLine, otherLines = 45, 160
 	text := append(make([]byte, 0, otherLines+hashLine*len(p.Path)+len(p.Checkpoint)), tlogProofHeader+"v1\n"...)

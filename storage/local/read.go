@@ -13,8 +13,8 @@ import (
 
 const fullTileBytes = tiles.Width * len(proofs.Hash{})
 
-// ReadTile reads a full tile in three system calls. Tessera's reader takes nine, which is a tenth of
-// the time of a proof in a large log, and gets whatever is not the plain case.
+// ReadTile reads a full tile in three system calls. That saves about 6% of a proof's time in a
+// large log. Tessera's reader gets whatever is not the plain case.
 func (t *tree) ReadTile(ctx context.Context, level, index uint64, partial uint8) ([]byte, error) {
 	if partial == 0 {
 		if fd, err := syscall.Open(filepath.Join(t.dir, layout.TilePath(level, index, 0)), syscall.O_RDONLY|syscall.O_CLOEXEC, 0); err == nil {

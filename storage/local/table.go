@@ -38,7 +38,7 @@ func indexOptions() *pebble.Options {
 	return options
 }
 
-// privateOptions give kept receipts files of their own, which compactions move and need not rewrite.
+// privateOptions give kept receipts files of their own, apart from the keys that every flush overlaps.
 func privateOptions() *pebble.Options {
 	options, kept := &pebble.Options{CacheSize: 64 << 20}, storage.KeptSpan()
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.FastestCompression }
