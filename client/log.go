@@ -8,14 +8,12 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"rlog/api"
-	"rlog/internal/loopback"
 	"rlog/receipts"
 )
 
@@ -25,11 +23,14 @@ type Log struct {
 	options Options
 	http    *http.Client
 	reached atomic.Bool
+	token   atomic.Pointer[string]
 }
 
 // Options configure a Log. The zero value suits public routes.
 type Options struct {
 	Token string
+	// RenewToken, if set, is asked for the current token when the log refuses the one in use.
+	RenewToken func() (string, error)
 	// Transport replaces the network.
 	Transport http.RoundTripper
 	// Patience is how long a request is tried again while the log is busy or restarting.
@@ -46,16 +47,14 @@ func New(address string, options Options) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.Token != "" && base.Scheme != "https" && !loopback.IsHost(base.Hostname()) {
-		return nil, fmt.Errorf("%s would get the token in the clear; use its https:// address", base)
-	}
-	if strings.ContainsFunc(options.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, errors.New("the token holds characters that no token has; copy it again")
-	}
 	if options.Patience == 0 {
 		options.Patience = DefaultPatience
 	}
-	return &Log{base: base, options: options, http: newHTTPClient(options.Transport)}, nil
+	l := &Log{base: base, options: options, http: newHTTPClient(options.Transport)}
+	if err := l.setToken(options.Token); err != nil {
+		return nil, err
+	}
+	return l, nil
 }
 
 // Close drops idle connections.
@@ -81,7 +80,7 @@ const (
 func (l *Log) do(ctx context.Context, c call) ([]byte, error) {
 	giveUp := time.Now().Add(l.options.Patience)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		answer, err := l.try(ctx, c)
+		answer, err := l.tryAuthorized(ctx, c)
 		if err == nil && answer.status == http.StatusOK {
 			return answer.body, nil
 		}
@@ -107,7 +106,7 @@ func (l *Log) do(ctx context.Context, c call) ([]byte, error) {
 	}
 }
 
-func (l *Log) try(ctx context.Context, c call) (reply, error) {
+func (l *Log) try(ctx context.Context, c call, token string) (reply, error) {
 	if !c.unhurried {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, requestTimeout)
@@ -122,8 +121,8 @@ func (l *Log) try(ctx context.Context, c call) (reply, error) {
 	if c.body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	if l.options.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+l.options.Token)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	answer, err := exchange(l.http, request, maxLogReply)
 	if err == nil {
@@ -137,7 +136,7 @@ func (l *Log) problem(answer reply) *api.Problem {
 	if json.Unmarshal(answer.body, &problem) != nil || problem.Code == "" {
 		problem = api.Problem{Detail: fmt.Sprintf("%s does not answer as an rlog does: %v; check the address", l.base, answer.unexpected())}
 	}
-	if problem.Code == api.CodeUnauthorized && l.options.Token == "" {
+	if problem.Code == api.CodeUnauthorized && *l.token.Load() == "" {
 		problem.Detail = "the log wants a token for this; put yours in RLOG_TOKEN"
 	}
 	problem.Status = answer.status

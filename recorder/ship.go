@@ -18,8 +18,14 @@ type Connect func(context.Context) (_ *client.Log, release func() error, _ error
 
 // LogAt reaches the log at a URL. It fails at once for an address or token that could never work.
 func LogAt(address, token string) (Connect, error) {
+	return LogWith(address, client.Options{Token: token})
+}
+
+// LogWith is LogAt with the client's options, such as a token that can be renewed.
+func LogWith(address string, options client.Options) (Connect, error) {
 	// The Recorder tries again by itself, and a patient client would only delay Close.
-	remote, err := client.New(address, client.Options{Token: token, Patience: -1})
+	options.Patience = -1
+	remote, err := client.New(address, options)
 	if err != nil {
 		return nil, err
 	}

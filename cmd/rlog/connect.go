@@ -49,7 +49,7 @@ func withLogFor(c *cli.Context, why purpose, use func(*client.Log) error) error 
 	if err != nil {
 		return err
 	}
-	remote, release, err := connect(c, c.String("log"), token, why)
+	remote, release, err := connectWith(c, c.String("log"), tokenOptions(token, c.String("token-file")), why)
 	if err != nil {
 		return err
 	}
@@ -75,9 +75,25 @@ func readToken(path string) (string, error) {
 	return strings.TrimSpace(string(receipts.DecodeBytes(text))), nil
 }
 
+// tokenOptions has a client use token, and read its file again if the log refuses it.
+func tokenOptions(token, path string) client.Options {
+	options := client.Options{Token: token}
+	info, err := os.Stat(path)
+	if err == nil && info.Mode().IsRegular() { // A pipe can be read only once.
+		options.RenewToken = func() (string, error) { return readToken(path) }
+	}
+	return options
+}
+
 func connect(c *cli.Context, location, token string, why purpose) (_ *client.Log, release func() error, _ error) {
+	return connectWith(c, location, client.Options{Token: token}, why)
+}
+
+func connectWith(c *cli.Context, location string, options client.Options, why purpose) (
+	_ *client.Log, release func() error, _ error,
+) {
 	if isURL(location) {
-		remote, err := client.New(location, client.Options{Token: token})
+		remote, err := client.New(location, options)
 		return remote, func() error { remote.Close(); return nil }, err
 	}
 	if _, err := os.Stat(filepath.Join(location, client.ExportFile)); err == nil {
