@@ -94,29 +94,58 @@ const (
 	localPatience = 3 * time.Second
 )
 
-// Dial connects to the log in dir: through the socket of the server that holds it, or else by
-// opening it in this process.
-func Dial(ctx context.Context, dir string, options Options) (*Conn, error) {
-	for giveUp := time.Now().Add(lockPatience); ; {
+// errServed says that a server holds a directory, and so will not let go of it soon.
+var errServed = errors.New("a server is running on it; stop that one first, or name another directory")
+
+// OpenWhenFree is Open, but waits for as long as a command holds the directory. It does not wait
+// for a server.
+func OpenWhenFree(ctx context.Context, dir string, options Options) (*Log, error) {
+	return openWhenFree(ctx, dir, options, nil)
+}
+
+func openWhenFree(ctx context.Context, dir string, options Options, giveUp <-chan time.Time) (*Log, error) {
+	for first := true; ; first = false {
 		l, err := Open(ctx, dir, options)
-		if err == nil {
-			return l.connect(l.Close)
-		} else if !errors.Is(err, dirlock.ErrHeld) {
-			return nil, err
+		if !errors.Is(err, dirlock.ErrHeld) {
+			return l, err
 		}
-		if probe, err := dialSocket(ctx, dir); err == nil {
-			probe.Close()
-			return newConn(func(ctx context.Context) (net.Conn, error) { return dialSocket(ctx, dir) }, func() error { return nil })
+		if isServed(ctx, dir) {
+			return nil, fmt.Errorf("%w: %w", err, errServed)
 		}
-		if time.Now().After(giveUp) {
-			return nil, fmt.Errorf("%w; wait for it to finish, or run rlog serve so that commands can share the log", err)
+		if first && options.Logger != nil {
+			options.Logger.Info("waiting for another process to finish with the log's directory", "dir", dir)
 		}
 		select {
 		case <-time.After(20 * time.Millisecond):
+		case <-giveUp:
+			return nil, fmt.Errorf("%w; wait for it to finish, or run rlog serve so that commands can share the log", err)
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+			return nil, ctx.Err()
 		}
 	}
+}
+
+// Dial connects to the log in dir: through the socket of the server that holds it, or else by
+// opening it in this process.
+func Dial(ctx context.Context, dir string, options Options) (*Conn, error) {
+	l, err := openWhenFree(ctx, dir, options, time.After(lockPatience))
+	if errors.Is(err, errServed) {
+		dial := func(ctx context.Context) (net.Conn, error) { return dialSocket(ctx, dir) }
+		return newConn(dial, func() error { return nil })
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.connect(l.Close)
+}
+
+func isServed(ctx context.Context, dir string) bool {
+	probe, err := dialSocket(ctx, dir)
+	if err != nil {
+		return false
+	}
+	probe.Close()
+	return true
 }
 
 func dialSocket(ctx context.Context, dir string) (net.Conn, error) {

@@ -48,16 +48,24 @@ func serve(c *cli.Context) error {
 		return err
 	}
 	gcpace.Serve()
-	ctx, stop := cmdline.UntilSignal(c.Context)
+	ctx, stop := cmdline.AsServer(c.Context)
 	defer stop()
 	logger := cmdline.Logger(c, slog.LevelInfo)
 	if c.Bool("json-logs") {
 		logger = slog.New(slog.NewJSONHandler(c.App.ErrWriter, nil))
 	}
-	engine, err := log.Open(ctx, dir, log.Options{PublicEntries: c.Bool("public-entries"), Logger: logger, Limits: log.Limits{
-		Connections: int(c.Uint("max-connections")), Requests: int(c.Uint("max-requests")), BodyMiB: int(c.Uint("max-body-memory")),
-		Rate: int(c.Uint("max-rate")), Timeout: c.Duration("timeout"),
-	}})
+	limits := log.Limits{
+		Connections: int(c.Uint("max-connections")),
+		Requests:    int(c.Uint("max-requests")),
+		BodyMiB:     int(c.Uint("max-body-memory")),
+		Rate:        int(c.Uint("max-rate")),
+		Timeout:     c.Duration("timeout"),
+	}
+	options := log.Options{PublicEntries: c.Bool("public-entries"), Logger: logger, Limits: limits}
+	engine, err := log.OpenWhenFree(ctx, dir, options)
+	if errors.Is(err, context.Canceled) { // It was told to stop before it had started.
+		return nil
+	}
 	if err != nil {
 		return err
 	}
