@@ -73,11 +73,13 @@ type Results struct {
 // A Result has an Index or an Error. It has both if the receipt is logged but its proof is not ready.
 type Result struct {
 	// Index says that the entry is durable.
-	Index    *uint64           `json:"index,omitzero"`
-	Repeated bool              `json:"repeated,omitzero"`
-	LeafHash proofs.Hash       `json:"leaf_hash,omitzero"`
-	Proof    *proofs.Inclusion `json:"proof,omitzero"`
-	Error    *receipts.Finding `json:"error,omitzero"`
+	Index    *uint64     `json:"index,omitzero"`
+	Repeated bool        `json:"repeated,omitzero"`
+	LeafHash proofs.Hash `json:"leaf_hash,omitzero"`
+	// Erased says that the receipt was erased before, so the log has its leaf and keeps no copy.
+	Erased bool              `json:"erased,omitzero"`
+	Proof  *proofs.Inclusion `json:"proof,omitzero"`
+	Error  *receipts.Finding `json:"error,omitzero"`
 }
 
 // Heads is one page of the head history, as signed notes.
@@ -102,14 +104,17 @@ type Receipts struct {
 // A Receipt is a stored receipt, byte for byte.
 type Receipt struct {
 	Index   uint64         `json:"index"`
-	Receipt receipts.Value `json:"receipt"`
+	Receipt receipts.Value `json:"receipt,omitzero"`
+	// Withheld stands in place of one of the log's records that is about another than the caller.
+	Withheld bool `json:"withheld,omitzero"`
 }
 
 // NewMember asks for a member, auditor or operator to be added.
 type NewMember struct {
-	Name    string            `json:"name"`
-	Kind    proofs.MemberKind `json:"kind,omitzero"`
-	Monitor bool              `json:"monitor,omitzero"`
+	Name string            `json:"name"`
+	Kind proofs.MemberKind `json:"kind,omitzero"`
+	// Monitor is ignored: every member may read the log's entries.
+	Monitor bool `json:"monitor,omitzero"`
 }
 
 // Retirement asks for keys to be retired.

@@ -38,6 +38,8 @@ const MaxErasure = 1000
 // Erasure asks for the kept copies of one member's receipts to be erased: all of them, or none.
 type Erasure struct {
 	Leaves []proofs.Leaf `json:"leaves"`
+	// Values leaves the copies alone, and records that the member erases the receipts' values.
+	Values bool `json:"values,omitzero"`
 	// DryRun only says what would happen.
 	DryRun bool `json:"dry_run,omitzero"`
 }
@@ -45,7 +47,7 @@ type Erasure struct {
 // Erasability has one element for each leaf of an Erasure.
 type Erasability struct {
 	Entries []ErasableEntry `json:"entries"`
-	// Erased says that the kept copies are gone.
+	// Erased says that the kept copies are gone or, for values, that the record is made.
 	Erased bool `json:"erased"`
 }
 

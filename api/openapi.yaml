@@ -42,7 +42,7 @@ paths:
   /tile/entries/{index}:
     get:
       summary: A bundle of leaves
-      x-allowed: auditors, monitoring members and the operator, or anyone with --public-entries
+      x-allowed: any token, or anyone with --public-entries
       parameters:
         - $ref: "#/components/parameters/tileIndex"
       responses:
@@ -156,7 +156,8 @@ paths:
   /v1/records:
     get:
       summary: The log's own records
-      x-allowed: auditors, monitoring members and the operator, or anyone with --public-entries
+      description: A member gets only the index of a record about anyone else, with withheld. With --public-entries all are public.
+      x-allowed: any token, or anyone with --public-entries
       parameters:
         - $ref: "#/components/parameters/from"
       responses:
@@ -210,7 +211,8 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /v1/erasures:
     post:
-      summary: Erase kept receipts, all or none
+      summary: Erase kept receipts, or record that their values are erased; all or none
+      description: The log never keeps an erased receipt again, nor one that it had not got yet.
       x-allowed: that member
       requestBody:
         required: true
@@ -533,7 +535,6 @@ components:
       properties:
         name: {type: string}
         kind: {enum: [member, auditor, operator]}
-        monitor: {type: boolean}
         keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
         auditors: {type: array, items: {type: string}}
         tokens: {type: array, items: {$ref: "#/components/schemas/Hash"}}
@@ -548,7 +549,7 @@ components:
     Receipts:
       type: object
       properties:
-        receipts: {type: array, items: {type: object, properties: {index: {type: integer, minimum: 0}, receipt: {type: object}}}}
+        receipts: {type: array, items: {type: object, properties: {index: {type: integer, minimum: 0}, receipt: {type: object}, withheld: {type: boolean}}}}
         next: {type: integer, minimum: 0, description: "Absent on the last page."}
     Leaves:
       type: object
@@ -563,6 +564,7 @@ components:
       properties:
         index: {type: integer, minimum: 0, description: "Present if the entry is durable."}
         repeated: {type: boolean}
+        erased: {type: boolean, description: "The receipt was erased before, so the log has its leaf and keeps no copy."}
         leaf_hash: {$ref: "#/components/schemas/Hash"}
         proof: {type: string, description: "A C2SP tlog-proof with the leaf as its extra data."}
         error: {$ref: "#/components/schemas/Finding"}
@@ -570,6 +572,7 @@ components:
       type: object
       properties:
         leaves: {type: array, items: {$ref: "#/components/schemas/Leaf"}}
+        values: {type: boolean, description: "Leave the kept copies alone, and record that the member erases the values."}
         dry_run: {type: boolean}
     Erasability:
       type: object
@@ -581,7 +584,7 @@ components:
       properties:
         name: {type: string}
         kind: {enum: [member, auditor, operator]}
-        monitor: {type: boolean}
+        monitor: {type: boolean, deprecated: true, description: "Ignored. Every member may monitor."}
     Changed:
       type: object
       properties:

@@ -42,10 +42,6 @@ var (
 	members   = access{func(c caller) bool { return c.owner || c.Kind == proofs.KindMember }, "a member"}
 	operators = access{caller.isOperator, "the operator"}
 	owners    = access{func(c caller) bool { return c.owner }, "the owner of the log's directory"}
-	monitors  = access{
-		func(c caller) bool { return c.isOperator() || c.Kind == proofs.KindAuditor || c.Monitor },
-		"an auditor, or a member that was added with --monitor",
-	}
 )
 
 func (c caller) isOperator() bool { return c.owner || c.Kind == proofs.KindOperator }
@@ -63,6 +59,12 @@ func (a access) check(c caller) error {
 // reads reports whether the caller may read a member's kept receipts.
 func (c caller) reads(member *proofs.Member) bool {
 	return member != nil && member.Kind == proofs.KindMember && (c.owner || c.Name == member.Name || slices.Contains(member.Auditors, c.Name))
+}
+
+// sees reports whether the caller may read one of the log's records. An audit needs them all. For a
+// member, another's holds, auditors, tokens and erasures are none of its business.
+func (c caller) sees(record proofs.Record) bool {
+	return c.isOperator() || c.Kind == proofs.KindAuditor || record.Member == "" || record.Member == c.Name
 }
 
 func (l *Log) listKeys(c caller) *api.Keys {

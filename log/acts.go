@@ -16,7 +16,8 @@ import (
 func (l *Log) addMember(ctx context.Context, member api.NewMember) (*api.Changed, error) {
 	return l.enact(ctx, func(*roster) (*act, error) {
 		kind := cmp.Or(member.Kind, proofs.KindMember)
-		return &act{Record: proofs.Record{Act: proofs.ActAddMember, Member: member.Name, Kind: kind, Monitor: member.Monitor}, token: newToken()}, nil
+		record := proofs.Record{Act: proofs.ActAddMember, Member: member.Name, Kind: kind}
+		return &act{Record: record, token: newToken()}, nil
 	})
 }
 

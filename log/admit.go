@@ -83,6 +83,9 @@ func (l *Log) addReceipts(ctx context.Context, c caller, body []byte, options re
 	if err := l.admit(ctx, c, s); err != nil {
 		return nil, err
 	}
+	if err := l.noteLateCopies(ctx, s); err != nil {
+		return nil, err
+	}
 	for i, result := range s.results {
 		if result.Error != nil {
 			result.Error.Place = items[i].Place
@@ -120,9 +123,11 @@ func (l *Log) admit(ctx context.Context, c caller, s submission) error {
 	for range staleTries {
 		l.admission.RLock()
 		err := l.admitTo(ctx, l.store, c, s)
-		if l.admission.RUnlock(); !errors.Is(err, storage.ErrStale) {
+		l.admission.RUnlock()
+		if !errors.Is(err, storage.ErrStale) {
 			return err
-		} else if err := l.store.KeepUp(ctx); err != nil {
+		}
+		if err := l.store.KeepUp(ctx); err != nil {
 			return err
 		}
 	}
@@ -131,16 +136,26 @@ func (l *Log) admit(ctx context.Context, c caller, s submission) error {
 
 // admitTo is admit for a caller that holds admission.
 func (l *Log) admitTo(ctx context.Context, to appender, c caller, s submission) error {
-	roster, admitted := l.roster.Load(), make([]storage.Entry, 0, len(s.entries))
+	roster := l.roster.Load()
+	admitted := make([]storage.Entry, 0, len(s.entries))
 	for i, entry := range s.entries {
-		if result := &s.results[i]; result.Error == nil {
-			var err error
-			if result.Error, err = l.checkKey(roster, c, entry.Leaf); err != nil {
-				return err
-			} else if result.Error == nil {
-				admitted = append(admitted, entry)
-			}
+		result := &s.results[i]
+		if result.Error != nil {
+			continue
 		}
+		var err error
+		result.Error, err = l.checkKey(roster, c, entry.Leaf)
+		if err != nil {
+			return err
+		}
+		if result.Error != nil {
+			continue
+		}
+		if entry.Kept != nil && l.records.erased.of(entry.Kept.Member, entry.Leaf).barred {
+			entry.Kept = nil
+			result.Erased = true
+		}
+		admitted = append(admitted, entry)
 	}
 	placed, err := l.append(ctx, to, admitted)
 	if err != nil {

@@ -13,14 +13,21 @@ import (
 	"rlog/storage"
 )
 
-// erase erases the kept copies of receipts, unless any of them is blocked.
+// erase erases the kept copies of receipts, or records that their values are erased, unless any of
+// them is blocked.
 func (l *Log) erase(ctx context.Context, c caller, erasure api.Erasure) (*api.Erasability, error) {
 	if err := checkBatchSize(len(erasure.Leaves), api.MaxErasure); err != nil {
 		return nil, err
 	}
 	if erasure.DryRun {
-		outcome, _, err := l.planErasure(l.roster.Load(), c, erasure.Leaves)
-		return outcome, err
+		plan, err := l.planErasure(l.roster.Load(), c, erasure.Leaves)
+		if err != nil {
+			return nil, err
+		}
+		return &api.Erasability{Entries: plan.entries}, nil
+	}
+	if erasure.Values {
+		return l.enactErasure(ctx, c, erasure.Leaves, l.valuesErasure)
 	}
 	// The record is all that will be left, so it must go into the tree at once.
 	if err := l.awaitWritable(ctx); err != nil {
@@ -28,43 +35,98 @@ func (l *Log) erase(ctx context.Context, c caller, erasure api.Erasure) (*api.Er
 	}
 	l.erasing.Lock()
 	defer l.erasing.Unlock()
-	var outcome *api.Erasability
-	var failure error
-	_, err := l.enact(ctx, func(r *roster) (a *act, _ error) {
-		outcome, a, failure = l.planErasure(r, c, erasure.Leaves)
-		return a, nil
-	})
-	if err = errors.Join(failure, err); err != nil {
+	outcome, err := l.enactErasure(ctx, c, erasure.Leaves, l.keptErasure)
+	if err != nil {
 		return nil, err
 	}
-	outcome.Erased = !slices.ContainsFunc(outcome.Entries, func(e api.ErasableEntry) bool { return e.Blocked != "" })
 	return outcome, l.store.Purge(ctx)
 }
 
-// planErasure returns no act if anything is blocked, or nothing is kept.
-func (l *Log) planErasure(r *roster, c caller, leaves []proofs.Leaf) (*api.Erasability, *act, error) {
-	outcome, a := &api.Erasability{}, &act{Record: proofs.Record{Act: proofs.ActErase, Member: c.Name}}
-	blocked, planned := false, map[uint64]bool{}
+// An erasurePlan says how one member's receipts stand to erasure.
+type erasurePlan struct {
+	roster *roster
+	member string
+	leaves []proofs.Leaf
+	// entries and copies have one element for each leaf. A copy is nil if the log keeps none.
+	entries []api.ErasableEntry
+	copies  [][]byte
+}
+
+func (p *erasurePlan) blocked() bool {
+	return slices.ContainsFunc(p.entries, func(entry api.ErasableEntry) bool { return entry.Blocked != "" })
+}
+
+// enactErasure looks at holds and makes the record in one turn, so that no hold comes in between.
+func (l *Log) enactErasure(
+	ctx context.Context, c caller, leaves []proofs.Leaf, decide func(*erasurePlan) (*act, error),
+) (*api.Erasability, error) {
+	var plan *erasurePlan
+	var failure error // enact would blame the caller for it.
+	_, err := l.enact(ctx, func(r *roster) (a *act, _ error) {
+		plan, failure = l.planErasure(r, c, leaves)
+		if failure == nil && !plan.blocked() {
+			a, failure = decide(plan)
+		}
+		return a, nil
+	})
+	if failure != nil || err != nil {
+		return nil, errors.Join(failure, err)
+	}
+	return &api.Erasability{Entries: plan.entries, Erased: !plan.blocked()}, nil
+}
+
+func (l *Log) planErasure(r *roster, c caller, leaves []proofs.Leaf) (*erasurePlan, error) {
+	plan := &erasurePlan{roster: r, member: c.Name, leaves: leaves}
 	for _, leaf := range leaves {
 		key := r.Key(leaf.KeyHash())
-		if key == nil || (a.Member != "" && key.Member != a.Member) {
-			return nil, nil, refusef(api.CodeForbidden, "an erasure covers only receipts under the registered keys of one member, who asks for it")
+		if key == nil || (plan.member != "" && key.Member != plan.member) {
+			return nil, refusef(api.CodeForbidden,
+				"an erasure covers only receipts under the registered keys of one member, who asks for it")
 		}
-		a.Member = key.Member
+		plan.member = key.Member
 		entry, kept, err := l.erasability(r.Members[key.Member], leaf)
-		if err == nil && kept != nil && !planned[*entry.Index] {
-			planned[*entry.Index] = true
-			err = l.addErasure(r, a, *entry.Index, kept)
-		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		outcome.Entries, blocked = append(outcome.Entries, entry), blocked || entry.Blocked != ""
+		plan.entries = append(plan.entries, entry)
+		plan.copies = append(plan.copies, kept)
 	}
-	if blocked || len(a.erase) == 0 {
-		return outcome, nil, nil
+	return plan, nil
+}
+
+// valuesErasure returns no act if the records say it all already.
+func (l *Log) valuesErasure(plan *erasurePlan) (*act, error) {
+	a := &act{Record: proofs.Record{Act: proofs.ActEraseValues, Member: plan.member}}
+	for _, leaf := range plan.leaves {
+		if !l.records.erased.of(plan.member, leaf).values && !slices.Contains(a.Leaves, leaf) {
+			a.Leaves = append(a.Leaves, leaf)
+		}
 	}
-	return outcome, a, nil
+	if len(a.Leaves) == 0 {
+		return nil, nil
+	}
+	return a, nil
+}
+
+// keptErasure erases the copies that there are, and bars those that may still be on their way.
+// It returns no act if that is done already.
+func (l *Log) keptErasure(plan *erasurePlan) (*act, error) {
+	a := &act{Record: proofs.Record{Act: proofs.ActErase, Member: plan.member}}
+	for i, leaf := range plan.leaves {
+		switch {
+		case slices.Contains(plan.leaves[:i], leaf):
+		case plan.copies[i] != nil:
+			if err := l.addErasure(plan.roster, a, *plan.entries[i].Index, plan.copies[i]); err != nil {
+				return nil, err
+			}
+		case !l.records.erased.of(plan.member, leaf).barred:
+			a.Leaves = append(a.Leaves, leaf)
+		}
+	}
+	if len(a.Erased)+len(a.Leaves) == 0 {
+		return nil, nil
+	}
+	return a, nil
 }
 
 func (l *Log) erasability(member *proofs.Member, leaf proofs.Leaf) (entry api.ErasableEntry, kept []byte, err error) {

@@ -73,7 +73,6 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	const (
 		holders  = "acme other monitor auditor granted operator"
 		everyone = "none wrong revoked " + holders
-		readers  = "monitor auditor granted operator"
 	)
 	for _, c := range []struct{ request, body, allowed string }{
 		{"GET /checkpoint", "", everyone},
@@ -90,8 +89,8 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		{"GET /readyz", "", everyone},
 		{"GET /v1/keys", "", holders},
 		{"GET /v1/members/acme/jwks.json", "", holders},
-		{"GET /tile/entries/000.p/3", "", readers},
-		{"GET /v1/records", "", readers},
+		{"GET /tile/entries/000.p/3", "", holders},
+		{"GET /v1/records", "", holders},
 		{"GET /v1/receipts?member=acme", "", "acme granted"},
 		{"POST /v1/receipts", string(receipt), "acme"},
 		{"POST /v1/leaves", leaves, "acme"},

@@ -25,7 +25,8 @@ const pageStart = `{"receipts":[`
 
 func newPage() *page { return &page{text: []byte(pageStart)} }
 
-// add reports false, and notes where the next page starts, if this one is full.
+// add reports false, and notes where the next page starts, if this one is full. A nil receipt is
+// listed as withheld.
 func (p *page) add(index uint64, receipt []byte) bool {
 	if len(p.text) >= pageBytes {
 		p.next = index
@@ -35,6 +36,10 @@ func (p *page) add(index uint64, receipt []byte) bool {
 		p.text = append(p.text, ',')
 	}
 	p.text = strconv.AppendUint(append(p.text, "\n{\"index\":"...), index, 10)
+	if receipt == nil {
+		p.text = append(p.text, `,"withheld":true}`...)
+		return true
+	}
 	p.text = append(append(append(p.text, `,"receipt":`...), receipt...), '}')
 	return true
 }

@@ -17,6 +17,7 @@ type recordChain struct {
 	// logged counts the records that are in the tree. The rest wait for the start-up guard.
 	logged int
 	signer receipts.Signer
+	erased erasedSet
 }
 
 type record struct {
@@ -151,6 +152,7 @@ func (l *Log) loadRecords(turn *storage.Turn) error {
 }
 
 func (l *Log) setRecords(turn *storage.Turn, chain recordChain, state *roster) {
+	chain.erased.catchUp(chain.all)
 	l.records = chain
 	l.roster.Store(state)
 	turn.Seen(uint64(chain.logged))
@@ -183,12 +185,16 @@ func (l *Log) openForWrites() {
 }
 
 // loggedRecords returns a page of the records that are in the tree, from index from on.
-func (l *Log) loggedRecords(from uint64) *page {
+func (l *Log) loggedRecords(c caller, from uint64) *page {
 	l.admission.RLock()
 	defer l.admission.RUnlock()
 	p := newPage()
 	for _, r := range l.records.all[:l.records.logged] {
-		if r.index >= from && !p.add(r.index, r.receipt) {
+		receipt := r.receipt
+		if !l.options.PublicEntries && !c.sees(r.Record) {
+			receipt = nil
+		}
+		if r.index >= from && !p.add(r.index, receipt) {
 			break
 		}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func (l *Log) routes() []route {
-	entries := monitors
+	entries := anyToken
 	if l.options.PublicEntries {
 		entries = anyone
 	}
@@ -105,7 +105,7 @@ func (l *Log) getConsistency(r *request) error {
 
 func (l *Log) getRecords(r *request) error {
 	from, err := r.number("from", 0)
-	return r.send(jsonType, l.loggedRecords(from).finish(), err)
+	return r.send(jsonType, l.loggedRecords(r.caller, from).finish(), err)
 }
 
 func (l *Log) getReceipts(r *request) error {

@@ -23,6 +23,7 @@ const (
 	ActRevokeTokens  Act = "rlog.token.revoke"
 	ActSeal          Act = "rlog.seal"
 	ActErase         Act = "rlog.erase"
+	ActEraseValues   Act = "rlog.values.erase"
 	ActSetRetention  Act = "rlog.retention.set"
 	ActPlaceHold     Act = "rlog.hold.place"
 	ActReleaseHold   Act = "rlog.hold.release"
@@ -35,7 +36,7 @@ type Record struct {
 	Act    Act        `json:"act"`
 	Member string     `json:"member,omitzero"`
 	Kind   MemberKind `json:"kind,omitzero"`
-	// Monitor lets a new member read the log's entries.
+	// Monitor is only in old records, and means nothing: every member may read the log's entries.
 	Monitor bool           `json:"monitor,omitzero"`
 	Keys    []receipts.Key `json:"keys,omitzero"`
 	// Compromised, in a retirement, is from when the key may have been in other hands.
@@ -48,9 +49,14 @@ type Record struct {
 	// Successor, in a seal, is the log that takes over.
 	Successor VKey `json:"successor,omitzero"`
 
-	Erased        []Erased `json:"erased,omitzero"`
-	RetentionDays uint32   `json:"retention_days,omitzero"`
-	Hold          Hold     `json:"hold,omitzero"`
+	// Erased lists the receipts whose kept copies are gone.
+	Erased []Erased `json:"erased,omitzero"`
+	// Leaves names receipts that need not be logged yet. In ActEraseValues their values are erased.
+	// In ActErase the log had no copy of them, and is never to keep one.
+	Leaves []Leaf `json:"leaves,omitzero"`
+
+	RetentionDays uint32 `json:"retention_days,omitzero"`
+	Hold          Hold   `json:"hold,omitzero"`
 
 	Policy *Policy `json:"policy,omitzero"`
 	// Custom says that the operator wrote the policy, and that it is not the default quorum.

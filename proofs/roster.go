@@ -22,10 +22,9 @@ const (
 
 // A Member is an organisation or person that the log knows.
 type Member struct {
-	Name    string         `json:"name"`
-	Kind    MemberKind     `json:"kind"`
-	Monitor bool           `json:"monitor,omitzero"`
-	Keys    []receipts.Key `json:"keys"`
+	Name string         `json:"name"`
+	Kind MemberKind     `json:"kind"`
+	Keys []receipts.Key `json:"keys"`
 	// Auditors may read the member's kept receipts.
 	Auditors []string `json:"auditors,omitempty"`
 	// Tokens holds the SHA-256 of each of its tokens that works.
@@ -55,6 +54,8 @@ type Roster struct {
 	// Sealed says that the log takes no more receipts. Successor may name the log that does.
 	Sealed    bool
 	Successor VKey
+	// Partial says that records about other members were withheld, so an auditor may be unknown.
+	Partial bool
 
 	origin   string
 	adminKey Hash
@@ -144,7 +145,7 @@ func (r *Roster) Apply(record Record, index uint64) error {
 		return nil
 	case ActPlaceHold, ActReleaseHold:
 		return member.changeHolds(record)
-	case ActErase:
+	case ActErase, ActEraseValues:
 		return nil
 	}
 	return fmt.Errorf("the act %q is not known to this rlog; a newer one may know it", record.Act)
@@ -157,7 +158,7 @@ func (r *Roster) addMember(record Record) error {
 	if !slices.Contains([]MemberKind{KindMember, KindAuditor, KindOperator}, record.Kind) {
 		return fmt.Errorf("%q is not a kind of member", record.Kind)
 	}
-	r.Members[record.Member] = &Member{Name: record.Member, Kind: record.Kind, Monitor: record.Monitor}
+	r.Members[record.Member] = &Member{Name: record.Member, Kind: record.Kind}
 	r.changeTokens(r.Members[record.Member], record)
 	return CheckMemberName(record.Member)
 }
@@ -221,7 +222,8 @@ func (r *Roster) retireKeys(member *Member, record Record, index uint64) error {
 }
 
 func (r *Roster) setGrant(member *Member, record Record) error {
-	if auditor := r.Members[record.Auditor]; auditor == nil || auditor.Kind != KindAuditor {
+	auditor := r.Members[record.Auditor]
+	if !r.Partial && (auditor == nil || auditor.Kind != KindAuditor) {
 		return fmt.Errorf("the log has no auditor %q; the operator adds one with rlog member add --auditor", record.Auditor)
 	}
 	member.Auditors = slices.DeleteFunc(member.Auditors, func(name string) bool { return name == record.Auditor })

@@ -16,14 +16,16 @@ func memberCommand() *cli.Command {
 	return &cli.Command{Name: "member", Usage: "add members and auditors, and name a member's auditors", Subcommands: []*cli.Command{
 		listCommand("member", "list members, with their auditors, retention and holds", (*page).member),
 		{
-			Name: "add", Usage: "add a member, and print its token", ArgsUsage: "NAME",
-			Description: "The token is shown only this once.\n\nExample:\n   rlog member add --log log contoso > contoso.token",
+			Name: "add", Usage: "add a member, and hand out its token", ArgsUsage: "NAME",
+			Description: "The token is given only this once.\n\n" +
+				"Example:\n   rlog member add --log log --out contoso.token contoso",
 			Flags: logFlags(
 				&cli.BoolFlag{Name: "auditor", Usage: "a token that reads the log's entries, and writes nothing"},
 				&cli.BoolFlag{Name: "operator", Usage: "a token that changes members, keys and witnesses over HTTP"},
-				&cli.BoolFlag{Name: "monitor", Usage: "let the member read the log's entries, which show when each key signs"},
+				&cli.BoolFlag{Name: "monitor", Usage: "does nothing, since every member may monitor", Hidden: true},
+				tokenOutFlag(),
 			),
-			Action: changeAction(1, addMember),
+			Action: tokenAction(1, addMember),
 		},
 		{
 			Name: "grant", Usage: "let an auditor read a member's kept receipts", ArgsUsage: "AUDITOR",
@@ -37,7 +39,7 @@ func memberCommand() *cli.Command {
 }
 
 func addMember(c *cli.Context, remote *client.Log) (*api.Changed, error) {
-	member := api.NewMember{Name: c.Args().First(), Monitor: c.Bool("monitor")}
+	member := api.NewMember{Name: c.Args().First()}
 	switch {
 	case c.Bool("auditor") && c.Bool("operator"):
 		return nil, cmdline.Usagef(c, "a token is an auditor's or an operator's, not both")
@@ -53,9 +55,6 @@ func (p *page) member(m proofs.Member) {
 	parts := []string{string(m.Kind)}
 	if m.Kind == proofs.KindMember {
 		parts = append(parts, words.Count(len(m.Keys), "key"))
-	}
-	if m.Monitor {
-		parts = append(parts, "may monitor")
 	}
 	for _, auditor := range m.Auditors {
 		parts = append(parts, "audited by "+auditor)
