@@ -201,7 +201,8 @@ func TestEveryValidVectorInALogOfItsOwn(t *testing.T) {
 					o.fatalf("%d receipts are proven, and %d were added", proven, added)
 				}
 				want := ""
-				if v.name == "pipelock/single-resorted" { // It is from the middle of a chain.
+				// These are from the middle of a chain.
+				if v.name == "pipelock/single-resorted" || v.name == "pipelock/valid_evidence_receipt_proxy_decision" {
 					want = "broken-link sequence-gap"
 				}
 				w.auditCodes(want, append(flags, v.path)...)

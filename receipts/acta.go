@@ -69,8 +69,8 @@ func parseActa(o Object, c *claim, w *writer) *Finding { return actaParser(o)(o,
 
 func parseActaEnvelope(o Object, c *claim, w *writer) *Finding {
 	signature, finding := needEdDSA(o, new(membersSpace))
-	if finding != nil {
-		return finding
+	if finding != nil { // Other formats have a payload and a signature object too.
+		return cmp.Or(otherVersion(o), finding)
 	}
 	payload := objectOf(o.Get("payload"))
 	if finding = cmp.Or(o.needObjects("payload"), payload.needStrings("type", "issuer_id"),
@@ -82,6 +82,9 @@ func parseActaEnvelope(o Object, c *claim, w *writer) *Finding {
 	}
 	if payload.is("type", "protectmcp:decision") {
 		c.flawed(cmp.Or(payload.needStrings("tool_name"), payload.needOneOf("decision", "allow", "deny", "rate_limit", "require_approval")))
+	}
+	if payload.has("signature") { // Section 6.6 of the draft.
+		c.flawed(failf(CodeMalformed, `its payload has a member "signature", which acta forbids even if it is empty`))
 	}
 	c.keyID, _ = payload.text("issuer_id")
 	if kid, _ := signature.text("kid"); !bytes.Equal(kid, c.keyID) {
@@ -97,8 +100,20 @@ func parseActaV2(o Object, c *claim, w *writer) *Finding {
 	if finding := cmp.Or(o.needObjects("payload"), o.needStrings("kid", "issuer")); finding != nil {
 		return finding
 	}
+	// All of a v2 receipt is signed, so its link may stand beside the payload too.
+	payload := new(membersSpace).of(o.Get("payload"))
+	inner, outer := payload.Get(actaLinkName), o.Get(actaLinkName)
+	if isNotNull(inner) && isNotNull(outer) && !bytes.Equal(plain(inner), plain(outer)) {
+		c.flawed(failf(CodeMalformed, "has two different links, one in its payload and one beside it"))
+	}
+	if !isNotNull(inner) {
+		inner = outer
+	}
 	c.readActaOwnKey(o)
-	c.readActaBody(new(membersSpace).of(o.Get("payload")))
+	c.readActaOwnKey(payload)
+	c.readActaLink(inner)
+	c.readOtherActaLinks(o)
+	c.readOtherActaLinks(payload)
 	c.receipt.Shape, c.older = ShapeActaV2, actaV2IndexRule
 	return parseActaBareSignature(o, c, w)
 }
@@ -172,12 +187,48 @@ func (c *claim) readActaTime(o Object) (finding *Finding) {
 // readActaBody reads the link, and any key, among the members that say what happened.
 func (c *claim) readActaBody(body Object) {
 	c.readActaOwnKey(body)
-	previous := body.Get(actaLinkName)
-	if c.link = (link{chained: true, first: !isNotNull(previous)}); c.link.first {
+	c.readActaLink(body.Get(actaLinkName))
+	c.readOtherActaLinks(body)
+}
+
+// readOtherActaLinks notices a receipt that continues a chain in a way that the draft does not
+// define. Its makers disagree on what such a link hashes, so it cannot be checked, and the receipt
+// must not pass for the start of a chain.
+func (c *claim) readOtherActaLinks(body Object) {
+	if !c.link.first {
 		return
 	}
-	text, _ := body.text(actaLinkName)
-	digits := bytes.TrimPrefix(text, []byte(hashPrefix))
+	for _, member := range body {
+		if continuesChain(member) {
+			c.caveat = Findingf(Unproven, CodeUnknownLink,
+				"its place in a chain is given by %s, which rlog cannot check, so a gap or fork would go unseen",
+				clip(member.Name)).WithHint("have its signer link receipts by " + actaLinkName + ", as the draft says")
+			return
+		}
+	}
+}
+
+func continuesChain(member Member) bool {
+	switch string(member.Name) {
+	case "parent_receipt_hash", "prev_hash", "previous_receipt_hash":
+		digits := bytes.TrimPrefix(plain(member.Value), []byte(hashPrefix))
+		return isFilled(member.Value) && string(digits) != "genesis" && len(bytes.Trim(digits, "0")) > 0
+	case "sequence":
+		number, _ := Object{member}.float("sequence")
+		return number > 1
+	}
+	return false
+}
+
+func (c *claim) readActaLink(previous Value) {
+	c.link = link{chained: true, first: !isNotNull(previous)}
+	if c.link.first {
+		return
+	}
+	digits := bytes.TrimPrefix(plain(previous), []byte(hashPrefix))
+	if previous.Kind() != '"' {
+		digits = nil
+	}
 	c.link.setPrevious(digits, parseHexHash)
 	if algorithm, _, prefixed := bytes.Cut(digits, []byte(":")); prefixed {
 		c.flawed(Findingf(Unproven, CodeUnsupportedAlgorithm, "its link uses the hash %s; rlog supports only sha256", clip(algorithm)))

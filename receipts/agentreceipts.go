@@ -11,7 +11,7 @@ const ShapeAgentReceipt Shape = "agent-receipts"
 
 const agentReceiptProofType = "Ed25519Signature2020"
 
-var agentReceiptVersions = []string{"0.1.0", "0.2.0", "0.2.1", "0.3.0", "0.4.0", "0.5.0"}
+var agentReceiptVersions = []string{"0.1.0", "0.2.0", "0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0"}
 
 // agentReceiptJSON is RFC 8785 without the optional members that are null.
 var agentReceiptJSON = &dialect{compare: compareUTF16, number: appendCanonicalNumber, omits: func(m Member) bool {
@@ -27,10 +27,26 @@ func isAgentReceipt(o Object) bool {
 	return false
 }
 
-func parseAgentReceipt(o Object, c *claim, w *writer) (finding *Finding) {
-	if version, _ := o.text("version"); !slices.Contains(agentReceiptVersions, string(version)) {
-		return unsupportedVersion("Agent Receipts", o.Get("version"))
+func parseAgentReceipt(o Object, c *claim, w *writer) *Finding {
+	if version, _ := o.text("version"); slices.Contains(agentReceiptVersions, string(version)) {
+		return parseAgentReceiptBody(o, c, w)
 	}
+	// All versions so far share one signing rule, so an unknown one is tried under it.
+	unknown := unsupportedVersion("Agent Receipts", o.Get("version"))
+	if unknown.Verdict == Fails {
+		return unknown
+	}
+	finding := parseAgentReceiptBody(o, c, w)
+	if finding != nil || c.flaw != nil {
+		return unknown
+	}
+	c.unverified = unknown
+	c.caveat = Findingf(Unproven, CodeUnsupportedShape, "its signature holds, but %s", unknown.Message).
+		WithHint(upgradeHint)
+	return nil
+}
+
+func parseAgentReceiptBody(o Object, c *claim, w *writer) (finding *Finding) {
 	if finding = parseAgentReceiptProof(o.Get("proof"), c); finding != nil {
 		return finding
 	}
@@ -60,6 +76,9 @@ func parseAgentReceipt(o Object, c *claim, w *writer) (finding *Finding) {
 	}
 	if c.keyID == nil {
 		c.keyID = []byte(issuer)
+	}
+	if subject.has("delegation") {
+		c.reference = "that a delegated Agent Receipts chain has the parent that it names"
 	}
 	if rotation := subject.Get("keyRotation"); rotation != nil {
 		c.link.terms.rotation, finding = parseKeyRotation(objectOf(rotation))

@@ -75,6 +75,8 @@ type writer struct {
 	text    []byte
 	omitted bool // the dialect left a member out of the text
 	finding *Finding
+	// unlisted is the name of a member that a goStruct wrote though it does not list it.
+	unlisted []byte
 	// messages holds the messages handed out since the writer was taken from its pool.
 	messages []byte
 }
@@ -106,6 +108,7 @@ func (w *writer) message(parts ...[]byte) []byte {
 // start begins a new text.
 func (w *writer) start(d *dialect) *writer {
 	w.dialect, w.text, w.omitted = d, w.text[:0], false
+	w.unlisted = nil
 	return w
 }
 

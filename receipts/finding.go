@@ -42,6 +42,7 @@ const (
 const (
 	CodeBadGenesis    Code = "bad-genesis"
 	CodeBrokenLink    Code = "broken-link"
+	CodeUnknownLink   Code = "unknown-link"
 	CodeOutOfOrder    Code = "out-of-order"
 	CodeFork          Code = "fork"
 	CodeSequenceGap   Code = "sequence-gap"

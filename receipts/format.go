@@ -15,19 +15,21 @@ type format struct {
 	unproven string
 }
 
-// The first format that recognises a receipt judges it. The last has the fewest marks.
+// The first format that recognises a receipt judges it. The last have the fewest marks, and a
+// new one goes after them, so that it takes over no receipt that already has a leaf.
 var formats = []format{
 	{isToolCall, parseToolCall, ""},
 	{isApproval, parseApproval, approverUnproven},
 	{isAction, parseAction, ""},
 	{isAgentReceipt, parseAgentReceipt, ""},
 	{isPipelock, parsePipelock, ""},
-	{isPipelockV2, parsePipelockV2, pipelockV2Unproven},
+	{isPipelockV2, parsePipelockV2, ""},
 	{isNobulex, parseNobulex, nobulexUnproven},
 	{isAGT, parseAGT, agtUnproven},
 	{isAgora, parseAgora, ""},
 	{isInspeximus, parseInspeximus, ""},
 	{isActa, parseActa, ""},
+	{isTombstone, parseTombstone, ""},
 }
 
 func formatOf(o Object) *format {
@@ -67,6 +69,21 @@ type claim struct {
 	// flaw is a rule of the format that the receipt breaks. A bad signature is reported first, as
 	// it would explain the flaw.
 	flaw *Finding
+	// unverified, if set, is what to report in place of a bad signature.
+	unverified *Finding
+	// caveat is a signed part that rlog cannot judge. The receipt can be logged and counted, but no
+	// check of it holds.
+	caveat *Finding
+	// reference describes what the receipt cites outside its chain, which nothing checks.
+	reference string
+}
+
+// takeCaveats reports what an authentic receipt says and rlog cannot judge.
+func (c *Chains) takeCaveats(r *Result, at Position) {
+	c.note(r.claim.reference)
+	if r.claim.caveat != nil {
+		c.fault(at, new(*r.claim.caveat))
+	}
 }
 
 func (c *claim) role() Role {
@@ -124,9 +141,38 @@ func (c *claim) parse(text []byte, w *writer) *Finding {
 	return cmp.Or(w.finding, finding)
 }
 
-const formatsHint = "docs/formats.md lists the formats"
+const (
+	formatsHint = "docs/formats.md lists the formats"
+	upgradeHint = "a newer rlog may know it; docs/formats.md lists the versions that this one does"
+)
+
+// versionedMarks are the members that name both a format and its version.
+var versionedMarks = []struct{ member, prefix string }{
+	{"type", "agent.tool_call.v"},
+	{"type", "human.approval.v"},
+	{"type", "agent.action.v"},
+	{"type", "scopeblind.receipt.committed.v"},
+	{"record_type", "evidence_receipt_v"},
+}
+
+// otherVersion returns a finding if an object that could not be parsed names a version of a known format.
+func otherVersion(o Object) *Finding {
+	for _, mark := range versionedMarks {
+		name, _ := o.text(mark.member)
+		if bytes.HasPrefix(name, []byte(mark.prefix)) {
+			return unsupportedVersion("its format", o.Get(mark.member))
+		}
+	}
+	if version, _ := o.float("v"); version > 2 && o.has("signature") {
+		return unsupportedVersion("acta", o.Get("v"))
+	}
+	return nil
+}
 
 func unsupportedShape(o Object) *Finding {
+	if finding := otherVersion(o); finding != nil {
+		return finding
+	}
 	finding := failf(CodeUnsupportedShape, "not a receipt of any format that rlog knows")
 	if kind, ok := o.text("type"); ok {
 		finding.Message += " (its type is " + clip(kind) + ")"
@@ -134,8 +180,13 @@ func unsupportedShape(o Object) *Finding {
 	return finding.WithHint(formatsHint)
 }
 
+// unsupportedVersion is unproven, since a version that rlog does not know is no evidence against anyone.
 func unsupportedVersion(format string, version Value) *Finding {
-	return failf(CodeUnsupportedShape, "rlog does not know version %s of %s", clip(plain(version)), format).WithHint(formatsHint)
+	if version == nil {
+		return failf(CodeMalformed, "does not say which version of %s it follows", format)
+	}
+	return Findingf(Unproven, CodeUnsupportedShape, "rlog does not know version %s of %s", clip(plain(version)), format).
+		WithHint(upgradeHint)
 }
 
 func unsupportedAlgorithm(name []byte) *Finding {

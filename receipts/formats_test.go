@@ -20,7 +20,7 @@ import (
 	"rlog/receipts"
 )
 
-var everyFormat = append([]samples.Format{samples.Approval, samples.Action}, samples.All...)
+var everyFormat = append([]samples.Format{samples.Approval, samples.Action, samples.Tombstone}, samples.All...)
 
 // secondOf returns a format's second receipt, which has every member, under the key of its role.
 func secondOf(format samples.Format) []byte {
@@ -159,6 +159,9 @@ func TestEachFormatsOwnRules(t *testing.T) {
 		{samples.ActaEnvelope, edit{"{", `{"previousReceiptHash":null,`}, nil, ""},
 		{samples.ActaEnvelope, edit{"{", `{"previousReceiptHash":"` + strings.Repeat("A", 64) + `",`}, nil, receipts.CodeMalformed},
 		{samples.ActaEnvelope, edit{"{", `{"previousReceiptHash":"blake3:00",`}, nil, receipts.CodeUnsupportedAlgorithm},
+		{samples.ActaEnvelope, edit{"{", `{"signature":null,`}, nil, receipts.CodeMalformed},
+		{samples.ActaEnvelope, edit{"{", `{"signature":"",`}, nil, receipts.CodeMalformed},
+		{samples.ActaEnvelope, edit{`"timing":{`, `"timing":{"signature":"x",`}, nil, ""},
 		{samples.ActaV2, edit{"ed25519", "ml-dsa-65"}, nil, receipts.CodeUnsupportedAlgorithm},
 		{samples.ActaV2, edit{`"v":2`, `"v":3`}, nil, receipts.CodeUnsupportedShape},
 		{samples.ActaFlat, edit{`"v":1,`, ""}, nil, ""},
@@ -167,7 +170,8 @@ func TestEachFormatsOwnRules(t *testing.T) {
 		{samples.AGT, edit{`"allow"`, `"permit"`}, nil, receipts.CodeMalformed},
 		{samples.AGT, nil, edit{`"payload_hash":"`, `"payload_hash":"0`}, receipts.CodeWrongHash},
 		{samples.AGT, nil, edit{`"signature":`, `"signature":null,"was":`}, receipts.CodeUnsigned},
-		{samples.AgentReceipts, edit{"0.5.0", "9.0.0"}, nil, receipts.CodeUnsupportedShape},
+		{samples.AgentReceipts, edit{"0.5.0", "0.6.0"}, nil, ""},
+		{samples.AgentReceipts, edit{`"version":"0.5.0",`, ""}, nil, receipts.CodeMalformed},
 		{samples.AgentReceipts, nil, edit{"Ed25519Signature2020", "DataIntegrityProof"}, receipts.CodeUnsupportedAlgorithm},
 		{samples.AgentReceipts, edit{`"sequence":1`, `"sequence":0`}, nil, receipts.CodeMalformed},
 		{samples.AgentReceipts, edit{`"sequence"`, `"status":"complete","sequence"`}, nil, receipts.CodeMalformed},
@@ -194,6 +198,8 @@ func TestEachFormatsOwnRules(t *testing.T) {
 		{samples.Agora, nil, edit{"120.0", "120"}, receipts.CodeBadSignature},
 		{samples.Agora, nil, edit{`"hash":"`, `"hash":"0`}, receipts.CodeWrongHash},
 		{samples.Inspeximus, edit{"{", `{"amend_reason":"typo","amends":["mtype"],`}, nil, ""},
+		{samples.Tombstone, nil, edit{`"request_id":null,`, `"tenant":"t",`}, ""},
+		{samples.Tombstone, nil, edit{`"sig":`, `"was":`}, receipts.CodeUnsigned},
 		{samples.Inspeximus, nil, edit{"{", `{"amends":["mtype"],`}, receipts.CodeBadSignature},
 	} {
 		t.Run(fmt.Sprint(c.format.Shape, c.before, c.after), func(t *testing.T) {

@@ -2,12 +2,17 @@ package receipts
 
 import "cmp"
 
-// ShapeInspeximus is that of the receipts that inspeximus writes for each memory.
-const ShapeInspeximus Shape = "inspeximus"
+// The receipts that inspeximus makes when it writes a memory, and when it deletes one. Each kind has its own chain.
+const (
+	ShapeInspeximus Shape = "inspeximus"
+	ShapeTombstone  Shape = "inspeximus-tombstone"
+)
 
 var (
 	inspeximusSigned            = []string{"commit", "memory_id", "prev", "seq", "ts"}
 	inspeximusSignedUnlessEmpty = []string{"amend_reason", "amends"}
+	tombstoneSigned             = []string{"memory_id", "prev", "request_id", "seq", "ts"}
+	tombstoneSignedUnlessEmpty  = []string{"auth"}
 )
 
 func isInspeximus(o Object) bool { return o.has("memory_id") && o.has("commit") && o.has("prev") }
@@ -18,4 +23,14 @@ func parseInspeximus(o Object, c *claim, w *writer) *Finding {
 		return finding
 	}
 	return parseHashedCore(o, c, w, inspeximusSigned, inspeximusSignedUnlessEmpty)
+}
+
+func isTombstone(o Object) bool { return o.has("memory_id") && o.has("prev") && o.has("hash") }
+
+func parseTombstone(o Object, c *claim, w *writer) *Finding {
+	c.receipt.Shape = ShapeTombstone
+	if finding := o.needStrings("memory_id"); finding != nil {
+		return finding
+	}
+	return parseHashedCore(o.orDefault("request_id", "null"), c, w, tombstoneSigned, tombstoneSignedUnlessEmpty)
 }

@@ -182,6 +182,9 @@ func (c *checking) notSigned(claim *claim, candidates int) *Finding {
 		return failf(CodeUnknownKey, "names key id %s, which none of the trusted keys has", clip(claim.keyID)).
 			WithHint(`give the signer's key as a JWK with that "kid", or with none`)
 	}
+	if claim.unverified != nil {
+		return claim.unverified
+	}
 	if claim.unmarked {
 		return failf(CodeUnsupportedShape, "bears the marks of no format that rlog knows, and does not verify as a flat acta receipt").WithHint(formatsHint)
 	}

@@ -13,8 +13,6 @@ import (
 const (
 	ShapePipelock   Shape = "pipelock-v1"
 	ShapePipelockV2 Shape = "pipelock-v2"
-
-	pipelockV2Unproven = "the links and sequence numbers of pipelock v2 receipts: rlog checks only their signatures"
 )
 
 var (
@@ -37,14 +35,15 @@ type goStruct []goField
 type goField struct {
 	name   string
 	always bool     // it is written even if empty
+	zero   Value    // what is written in place of null or nothing, if it may be missing
 	inner  goStruct // the type of an object, or of an array's objects
 }
 
-// newGoStruct takes the names, each with a star if it is always written.
+// newGoStruct takes the names, each with a star if it is always written, and then perhaps its zero value.
 func newGoStruct(names string, inner map[string]goStruct) (s goStruct) {
 	for name := range strings.FieldsSeq(names) {
-		name, always := strings.CutSuffix(name, "*")
-		s = append(s, goField{name, always, inner[name]})
+		name, zero, always := strings.Cut(name, "*")
+		s = append(s, goField{name: name, always: always, zero: Value(zero), inner: inner[name]})
 	}
 	return s
 }
@@ -68,7 +67,9 @@ var pipelockRecord = newGoStruct(`version* action_id* parent_action_id action_ty
 	"session_control": newGoStruct(`kind* open heartbeat close`, map[string]goStruct{
 		"open": newGoStruct(`run_nonce* open_nonce* recorder_session* policy_hash* signer_key_epoch* heartbeat_seconds*
 			chain_open_seq* prior_chain_head prior_chain_seq genesis_hash genesis_anchor_head genesis_anchor_log
-			posture_capsule_sha256 posture_signer_key_id containment_nonce contained_uid`, nil),
+			posture_capsule_sha256 posture_signer_key_id containment_nonce contained_uid group_binding`,
+			map[string]goStruct{"group_binding": newGoStruct(`group_id*"" shard_index*0 session_id*""
+				open_manifest_sha256*"" signer_key*"" previous_group_id*"" previous_open_manifest_sha256*""`, nil)}),
 		"heartbeat": newGoStruct(`run_nonce* open_nonce* beat* chain_head* chain_seq_head* heartbeat_time*
 			fsync_errors_gated* durability_blocks*`, nil),
 		"close": newGoStruct(`run_nonce* open_nonce* final_seq* root_hash* receipt_count* close_reason*
@@ -90,18 +91,25 @@ func (w *writer) goStruct(s goStruct, value Value) {
 		return
 	}
 	members := new(membersSpace).of(value)
-	if finding := s.order(members); finding != nil {
+	unlisted, finding := s.order(members)
+	if finding != nil {
 		w.fail(finding)
 		return
 	}
 	w.raw("{")
 	rest := members
 	for _, field := range s {
+		if unlisted {
+			rest = w.goUnlisted(s, rest)
+		}
 		var value Value
 		if len(rest) > 0 && string(rest[0].Name) == field.name {
-			value, rest = rest[0].Value, rest[1:]
+			value = rest[0].Value
+			rest = rest[1:]
 		}
 		switch {
+		case len(field.zero) > 0 && !isNotNull(value):
+			w.goName(field).value(field.zero)
 		case value == nil && field.always:
 			w.fail(malformed(field.name, "present"))
 		case value == nil:
@@ -115,38 +123,65 @@ func (w *writer) goStruct(s goStruct, value Value) {
 			w.goName(field).value(value)
 		}
 	}
+	w.goUnlisted(s, rest)
 	w.raw("}")
 }
 
-// order puts members in the type's order, in which pipelock itself writes them.
-func (s goStruct) order(members Object) *Finding {
-	index := func(name []byte, from int) int {
-		for i := from; i < len(s); i++ {
-			if s[i].name == string(name) {
-				return i
-			}
-		}
-		return -1
+// goUnlisted writes the first members, as long as s does not list them, and returns the others. A
+// newer pipelock signs such members just as it writes them.
+func (w *writer) goUnlisted(s goStruct, members Object) Object {
+	for len(members) > 0 && s.index(members[0].Name, 0) < 0 {
+		w.unlisted = members[0].Name
+		w.dialect = pipelockExtJSON
+		w.comma().quote(members[0].Name)
+		w.raw(":").value(members[0].Value)
+		w.dialect = pipelockJSON
+		members = members[1:]
 	}
+	return members
+}
+
+// index returns the position of a name, from the given one on, or -1.
+func (s goStruct) index(name []byte, from int) int {
+	for i := from; i < len(s); i++ {
+		if s[i].name == string(name) {
+			return i
+		}
+	}
+	return -1
+}
+
+// order puts members in the type's order, in which pipelock itself writes them, and reports whether
+// some are not listed. Those have a known place only if nobody has changed the order.
+func (s goStruct) order(members Object) (unlisted bool, _ *Finding) {
+	var unknown Member
 	previous, ordered := 0, true
 	for _, member := range members {
-		if previous = index(member.Name, previous); previous < 0 {
-			if previous, ordered = index(member.Name, 0), false; previous < 0 {
-				return unknownPipelockMember(member.Name)
-			}
+		at := s.index(member.Name, previous)
+		switch {
+		case at >= 0:
+			previous = at
+		case s.index(member.Name, 0) >= 0:
+			ordered = false
+		default:
+			unknown = member
 		}
 	}
-	if !ordered {
-		members.sortBy(func(a, b []byte) int { return index(a, 0) - index(b, 0) })
+	unlisted = unknown.Value != nil
+	if !ordered && unlisted {
+		return true, unknownPipelockMember(unknown.Name)
 	}
-	return nil
+	if !ordered {
+		members.sortBy(func(a, b []byte) int { return s.index(a, 0) - s.index(b, 0) })
+	}
+	return unlisted, nil
 }
 
 func (w *writer) goName(field goField) *writer { return w.comma().raw(`"`).raw(field.name).raw(`":`) }
 
 func unknownPipelockMember(name []byte) *Finding {
-	return failf(CodeUnknownMember, "has the member %s, which is not in the pipelock format that rlog knows", clip(name)).
-		WithHint("it was added after signing, or by a newer pipelock")
+	return Findingf(Unproven, CodeUnknownMember,
+		"has the member %s, which is not in the pipelock format that rlog knows", clip(name)).WithHint(upgradeHint)
 }
 
 func isPipelock(o Object) bool { return o.has("action_record") && o.has("signer_key") }
@@ -169,6 +204,11 @@ func parsePipelock(o Object, c *claim, w *writer) *Finding {
 	start := len(w.start(pipelockJSON).raw(`{"version":1,"action_record":`).text)
 	if w.goStruct(pipelockRecord, o.Get("action_record")); w.finding != nil {
 		return w.finding
+	}
+	if w.unlisted != nil {
+		c.caveat = unknownPipelockMember(w.unlisted)
+		c.unverified = failf(CodeUnknownMember,
+			"has the unknown member %s, and its signature does not match: it was changed after signing", clip(w.unlisted))
 	}
 	// From here on only what was signed is read: an empty member that Go leaves out was not.
 	signed := bytes.Clone(w.text[start:])
@@ -219,7 +259,57 @@ func parsePipelockRecord(record Object, c *claim) (finding *Finding) {
 		terms.handover, finding = parseKeyTransition(objectOf(transition), previous)
 		c.flawed(finding)
 	}
+	c.flawed(checkSessionLinks(control, previous, &c.link))
 	return nil
+}
+
+// checkSessionLinks holds the links and numbers that a session's opening, heartbeats and close sign
+// against the receipt's own, which are the ones that a chain is judged by.
+func checkSessionLinks(control Object, previous []byte, own *link) *Finding {
+	if len(control) == 0 {
+		return nil
+	}
+	sequence := float64(own.sequence)
+	priorHead, priorSequence := string(previous), sequence-1
+	if own.first {
+		priorHead, priorSequence = "", 0
+	}
+	if own.restarts() {
+		priorSequence = float64(own.terms.handover.sequence)
+	}
+	open := sessionPart{"open", objectOf(control.Get("open"))}
+	heartbeat := sessionPart{"heartbeat", objectOf(control.Get("heartbeat"))}
+	closing := sessionPart{"close", objectOf(control.Get("close"))}
+	return cmp.Or(
+		open.needLink("prior_chain_head", priorHead),
+		open.needNumber("prior_chain_seq", priorSequence),
+		open.needNumber("chain_open_seq", sequence),
+		heartbeat.needLink("chain_head", string(previous)),
+		heartbeat.needNumber("chain_seq_head", sequence-1),
+		closing.needLink("root_hash", string(previous)),
+		closing.needNumber("final_seq", sequence),
+		closing.needNumber("receipt_count", sequence+1),
+	)
+}
+
+// A sessionPart is one object of a session_control. It has no members if it is absent.
+type sessionPart struct {
+	name    string
+	members Object
+}
+
+func (p sessionPart) needLink(name, want string) *Finding {
+	if link, _ := p.members.text(name); len(p.members) == 0 || string(link) == want {
+		return nil
+	}
+	return failf(CodeBrokenLink, "its session_control.%s.%s does not agree with its chain_prev_hash", p.name, name)
+}
+
+func (p sessionPart) needNumber(name string, want float64) *Finding {
+	if number, _ := p.members.float(name); len(p.members) == 0 || number == want {
+		return nil
+	}
+	return failf(CodeSequenceGap, "its session_control.%s.%s does not agree with its chain_seq", p.name, name)
 }
 
 // isPipelockGenesis reports whether a link is the one that binds a chain to the opening of its session.
@@ -276,13 +366,30 @@ func parsePipelockV2(o Object, c *claim, w *writer) (finding *Finding) {
 		return finding
 	}
 	c.keyID, c.keyIDIsHint = plain(signature.Get("signer_key_id")), true
-	o[slices.IndexFunc(o, func(m Member) bool { return string(m.Name) == "signature" })].Value = Value(blankPipelockV2Signature)
-	if c.message = bytes.Clone(w.start(pipelockV2JSON).object(o).text); w.finding != nil {
+	// A successor links to the whole receipt. The message is the same text with a blank signature.
+	signatureAt := w.start(pipelockV2JSON).marking(o, "signature")
+	if w.finding != nil {
 		return w.finding
 	}
+	c.message = slices.Concat(w.text[:signatureAt.value], []byte(blankPipelockV2Signature), w.text[signatureAt.end:])
 	// The text that was signed is the composed one.
-	c.receipt.Shape, c.receipt.Signed = ShapePipelockV2, appendMembers(o[:0], c.message).remove("signature")
+	c.receipt.Shape = ShapePipelockV2
+	c.receipt.Signed = appendMembers(o[:0], c.message).remove("signature")
 	c.receipt.Signed.sortBy(compareUTF16)
+	return c.readPipelockV2Link(c.receipt.Signed, w.hash())
+}
+
+func (c *claim) readPipelockV2Link(o Object, self Hash) *Finding {
+	if !o.has("chain_prev_hash") && !o.has("chain_seq") {
+		return nil
+	}
+	sequence, finding := o.needCount("chain_seq")
+	if finding = cmp.Or(finding, o.needStrings("chain_prev_hash")); finding != nil {
+		return finding
+	}
+	previous, _ := o.text("chain_prev_hash")
+	c.link = link{chained: true, numbered: true, sequence: sequence, self: self, first: string(previous) == "genesis"}
+	c.link.setPrevious(previous, parseHexHash)
 	return nil
 }
 
@@ -295,7 +402,7 @@ var pipelockRecorderLine = wrapper{
 	},
 	open: func(line Object, yield func(int, Item) bool) {
 		detail := line.Get("detail")
-		if !line.is("type", "action_receipt") {
+		if !line.is("type", "action_receipt") && !line.is("type", "evidence_receipt") {
 			// The type is unsigned, so it must not be able to hide a receipt.
 			if inner := new(membersSpace).of(detail); !isPipelock(inner) && !isPipelockV2(inner) {
 				return

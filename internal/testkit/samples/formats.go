@@ -20,10 +20,12 @@ var (
 	AGT           = Format{receipts.ShapeAGT, true, agtBody, sealAGT}
 	AgentReceipts = Format{receipts.ShapeAgentReceipt, true, agentReceiptBody, sealAgentReceipt}
 	Pipelock      = Format{receipts.ShapePipelock, true, pipelockRecord, sealPipelock}
-	PipelockV2    = Format{receipts.ShapePipelockV2, false, pipelockV2Body, sealPipelockV2}
+	PipelockV2    = Format{receipts.ShapePipelockV2, true, pipelockV2Body, sealPipelockV2}
 	Nobulex       = Format{receipts.ShapeNobulex, false, nobulexBody, sealNobulex}
 	Agora         = Format{receipts.ShapeAgora, true, agoraCore, sealHashedCore}
 	Inspeximus    = Format{receipts.ShapeInspeximus, true, inspeximusCore, sealHashedCore}
+	// A Tombstone records that inspeximus deleted a memory.
+	Tombstone = Format{receipts.ShapeTombstone, true, tombstoneCore, sealHashedCore}
 	// An Approval is signed by an approver. Cites gives the Action that goes with it.
 	Approval = Format{receipts.ShapeApproval, false, approvalBody, sealConsent}
 	Action   = Format{receipts.ShapeAction, false, actionBody, sealConsent}
@@ -182,7 +184,8 @@ func pipelockV2Body(c *Chain) string {
 
 func sealPipelockV2(c *Chain, body string) (receipt, hash string) {
 	signature := fmt.Sprintf(`{"signer_key_id":%q,"key_purpose":"receipt-signing","algorithm":"ed25519","signature":"ed25519:%s"}`, c.Signer, c.signHex(body))
-	return strings.Replace(body, blankV2Signature, signature, 1), hexHash(body)
+	receipt = strings.Replace(body, blankV2Signature, signature, 1)
+	return receipt, hexHash(strings.Replace(body, blankV2Signature, canonical(signature), 1))
 }
 
 func nobulexBody(c *Chain) string {
@@ -226,6 +229,11 @@ func inspeximusCore(c *Chain) string {
 	return fmt.Sprintf(`{"commit":{"attrib_sha256":%q,"born_status":"active","content_sha256":%q,"id":%q,"immutable_sha256":%q,"mtype":"semantic","retires":[],`+
 		`"status_sha256":%[1]q,"time_sha256":%[1]q,"value_sha256":%[2]q},"memory_id":%[3]q,"prev":%[5]s,"seq":%[6]d,"ts":%[7]d.25}`,
 		hexHash(c.name), c.contentHash("content"), c.booking(), c.contentHash("immutable"), c.link("", zeroLink), c.Sequence, c.time.Unix())
+}
+
+func tombstoneCore(c *Chain) string {
+	return fmt.Sprintf(`{"auth":{"authorization":null,"authorized_by":null,"basis":"forget"},"memory_id":%q,"prev":%s,`+
+		`"request_id":null,"seq":%d,"ts":%d.5}`, c.booking(), c.link("", zeroLink), c.Sequence, c.time.Unix())
 }
 
 func sealHashedCore(c *Chain, core string) (receipt, hash string) {
