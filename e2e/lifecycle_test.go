@@ -274,7 +274,7 @@ func testErasure(t *testing.T, w *world) {
 	agency.rlog(0, "erase", "--where", "guest=GUEST-4", "own").prints("erased the values of 1 receipt")
 	owner.rlog(0, "hold", "release", "--member", "agency", "case-17")
 	c.members["hotel"].rlog(2, erase...).says("one member, who asks for it")
-	agency.rlog(0, erase...).prints("erased the values of 1 receipt", "remains: the log's copies")
+	agency.rlog(3, erase...).prints("erased the values of 1 receipt", "still-kept").says("--kept")
 	for guest, present := range []bool{true, false, true, true, false} {
 		expect("own", fmt.Sprint("GUEST-", guest), present)
 	}

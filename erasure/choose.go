@@ -1,129 +1,143 @@
 package erasure
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"iter"
-	"maps"
 	"slices"
-	"strings"
 
-	"rlog/api"
-	"rlog/client"
 	"rlog/internal/words"
-	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/vault"
 )
 
-// choose lists the booking's receipts in the report, and returns the roots of their values.
-func choose(ctx context.Context, options Options, report *Report) (map[receipts.Hash]bool, error) {
-	checker, sources, err := prepare(ctx, options)
-	if err != nil {
-		return nil, err
+// choose marks the booking's receipts and lines, and returns the receipts.
+func (s *search) choose() ([]*candidate, error) {
+	for _, c := range s.receipts {
+		c.chosen = s.covers(c.member) && s.isWanted(c)
 	}
-	matching, err := searchStores(options, report)
-	if err != nil {
-		return nil, err
-	}
-	uncited := maps.Clone(matching)
-	roots, seen, calls := map[receipts.Hash]bool{}, map[proofs.Leaf]bool{}, map[string]bool{}
-	for _, items := range sources {
-		for result := range checker.Check(items) {
-			if result.Finding != nil { // It may be one of the booking's.
-				report.find(result.Finding)
-				continue
-			}
-			signed, leaf := result.Receipt.Signed, proofs.NewLeaf(result.Receipt)
-			// A call's later receipts share its id, but need not repeat its arguments.
-			call, _ := signed.Text("call_id")
-			root, salted := receipts.CommittedRoot(signed)
-			delete(uncited, root)
-			if seen[leaf] || (options.Member != "" && result.Member() != options.Member) || (!calls[call] && !matching[root] && !options.Where.Matches(signed)) {
-				continue
-			}
-			if salted {
-				roots[root] = true
-			}
-			seen[leaf], calls[call] = true, call != ""
-			report.Receipts = append(report.Receipts, Match{Place: result.Place, leaf: leaf, member: result.Member()})
+	if !s.options.Missing {
+		for s.widen() {
 		}
 	}
-	hint := "if it was erased before, nothing is left to find it by"
-	if options.Uncited {
-		maps.Copy(roots, uncited)
-	} else if len(uncited) > 0 {
-		hint = words.Count(len(uncited), "line") + " of values that match but that no receipt here cites; name their receipts' files or, if there are none, give --uncited"
-		report.Remains = append(report.Remains, hint)
-	}
-	if len(report.Receipts)+len(roots) == 0 && !interrupted(options.Stores) {
-		report.find(receipts.Findingf(receipts.Fails, client.CodeNoMatch, "no receipt has %s", strings.Join(options.Where.Strings(), " and ")).WithHint(hint))
-	} else if slices.ContainsFunc(report.Receipts, func(m Match) bool { return m.member != report.Receipts[0].member }) {
-		return nil, errors.New("receipts of several members match, and they may be different bookings; choose one with --member")
-	}
-	return roots, nil
-}
-
-func prepare(ctx context.Context, options Options) (checker receipts.Checker, sources []iter.Seq[receipts.Item], err error) {
-	checker = receipts.Checker{AdmitOwnKey: true, AdmitLegacy: true}
-	if options.Items != nil {
-		sources = append(sources, options.Items)
-	}
-	if options.Log == nil {
-		return checker, sources, nil
-	}
-	trust, err := options.Log.ClaimedTrust(ctx)
-	if err != nil {
-		return checker, nil, err
-	}
-	keys, err := options.Log.Keys(ctx)
-	if err != nil {
-		return checker, nil, err
-	}
-	for _, member := range keys.Readable {
-		if options.Kept && (options.Member == "" || options.Member == member) {
-			sources = append(sources, client.StoredItems(fmt.Sprint("kept for ", member), options.Log.Kept(ctx, member, options.Where, 0)))
+	var chosen []*candidate
+	for _, c := range s.receipts {
+		if !c.chosen {
+			continue
+		}
+		chosen = append(chosen, c)
+		if c.member != chosen[0].member {
+			return nil, errors.New("receipts of several members match, and they may be different bookings; " +
+				"choose one with --member")
+		}
+		for _, line := range s.byRoot[c.root] {
+			line.chosen = true
 		}
 	}
-	checker.Keys, err = trust.Keyring()
-	return checker, sources, err
+	for _, line := range s.lines {
+		if line.Marked || (s.options.Uncited && s.isUncited(line)) {
+			line.chosen = true
+		}
+	}
+	return chosen, nil
 }
 
-// searchStores returns the roots of the stored values whose arguments match.
-func searchStores(options Options, report *Report) (map[receipts.Hash]bool, error) {
+func (s *search) isWanted(c *candidate) bool {
+	if s.options.Missing {
+		return c.root != (receipts.Hash{}) && len(s.byRoot[c.root]) == 0
+	}
+	return s.matches(c.signed.and(s.stored(c))) || (s.options.Mentions && s.isMentioned(c))
+}
+
+// isMentioned reports whether a store, or the log's copy of a receipt, holds the booking in any form.
+func (s *search) isMentioned(c *candidate) bool {
+	values := s.stored(c)
+	held := values.mentioned != 0 || (c.kept && c.signed.mentioned != 0)
+	return held && s.mentions(c.signed.and(values))
+}
+
+func (s *search) isUncited(line *storedLine) bool {
+	if line.cited {
+		return false
+	}
+	return s.matches(line.values) || ((line.damaged || s.options.Mentions) && s.mentions(line.values))
+}
+
+// widen takes in the receipts that share a call or values with a chosen one, and reports whether there were any.
+// The request that made a booking does not name it, and a held call shares its values with the one that ran.
+func (s *search) widen() (more bool) {
+	type call struct{ member, id string }
+	calls := map[call]bool{}
 	roots := map[receipts.Hash]bool{}
-	for _, path := range options.Stores {
-		var store vault.Store // It refuses a file that is no store, or is of a later format.
-		err := store.Add(path)
-		if store.Close(); err != nil {
-			return nil, err
-		}
-		damaged, err := vault.Search(path, func(content *receipts.Content) bool { return matches(options.Where, content) }, roots)
-		if err != nil {
-			return nil, err
-		} else if damaged > 0 {
-			report.Remains = append(report.Remains, fmt.Sprintf("perhaps some of %s in %s, whose values cannot be searched", words.Count(damaged, "damaged line"), path))
+	for _, c := range s.receipts {
+		if c.chosen {
+			calls[call{c.member, c.call}] = c.call != ""
+			roots[c.root] = c.root != receipts.Hash{}
 		}
 	}
-	return roots, nil
-}
-
-// matches takes the arguments one by one, since as a whole they may be too large or too odd to parse.
-func matches(where api.Where, content *receipts.Content) bool {
-	unmet := slices.Clone(where)
-	for argument, err := range receipts.Members(content.Fields().Value(receipts.PartArgs)) {
-		if err == nil {
-			unmet = slices.DeleteFunc(unmet, func(c api.Condition) bool { return api.Where{c}.Matches(receipts.Object{argument}) })
+	for _, c := range s.receipts {
+		if !c.chosen && s.covers(c.member) && (calls[call{c.member, c.call}] || roots[c.root]) {
+			c.chosen = true
+			more = true
 		}
 	}
-	return len(unmet) == 0
+	return more
 }
 
-// interrupted reports whether an earlier run left lines half erased.
-func interrupted(stores []string) bool {
-	return slices.ContainsFunc(stores, func(path string) bool {
-		left, err := vault.Erase(path, nil, true)
-		return left > 0 && err == nil
-	})
+// chosenLines returns the lines to erase, in groups for vault.Erase: a line that does not match is
+// found through one that does, so it must be marked first.
+func (s *search) chosenLines() [][]vault.Line {
+	var silent, mentioning, matching []vault.Line
+	for _, line := range s.lines {
+		switch {
+		case !line.chosen:
+		case len(line.values.met) > 0:
+			matching = append(matching, line.Line)
+		case line.values.mentioned != 0:
+			mentioning = append(mentioning, line.Line)
+		default:
+			silent = append(silent, line.Line)
+		}
+	}
+	return [][]vault.Line{silent, mentioning, matching}
+}
+
+// leftovers returns a finding for each way in which the booking stays in the stores or in the log's copies.
+func (s *search) leftovers() (findings []*receipts.Finding) {
+	note := func(code receipts.Code, places []receipts.Place, noun, format string) {
+		if len(places) > 0 {
+			finding := receipts.Findingf(receipts.Unproven, code, format, words.Count(len(places), noun))
+			findings = append(findings, finding.At(places[0]))
+		}
+	}
+	var kept, mentioned, uncited []receipts.Place
+	for _, c := range s.receipts {
+		if c.chosen && c.kept && c.signed.mentioned != 0 && !s.options.Kept {
+			kept = append(kept, c.place)
+		} else if !c.chosen && s.covers(c.member) && s.isMentioned(c) {
+			mentioned = append(mentioned, c.place)
+		}
+	}
+	for _, line := range s.lines {
+		if !line.chosen && !line.cited && s.mentions(line.values) {
+			uncited = append(uncited, receipts.Place{File: line.File.Name()})
+		}
+	}
+	note(CodeStillKept, kept, "receipt", "the value stays in the clear in the log's copy of %s")
+	note(CodeStillMentioned, mentioned, "receipt", "the value stays, under another name or within a text, in %s")
+	note(CodeUncited, uncited, "line", "the value stays in %s of values that no receipt here cites")
+	return findings
+}
+
+// damagedLines counts those that stay, and could be searched only as text.
+func (s *search) damagedLines() (count int) {
+	for _, line := range s.lines {
+		if line.damaged && !line.chosen {
+			count++
+		}
+	}
+	return count
+}
+
+// othersMatch reports whether the files have the booking under a member that was not asked for.
+func (s *search) othersMatch() bool {
+	return slices.ContainsFunc(s.receipts, func(c *candidate) bool { return !s.covers(c.member) && s.isMentioned(c) })
 }

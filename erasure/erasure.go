@@ -1,15 +1,20 @@
 // Package erasure removes what is stored of a booking: its values and salts, and on request the
-// copies of its receipts that a log keeps. Leaves stay, so proofs and audits go on working.
+// copies of its receipts that a log keeps. Leaves stay, and the log records what was erased, so
+// proofs and audits go on working.
 package erasure
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
+	"os"
 	"slices"
+	"strings"
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/vault"
@@ -18,32 +23,63 @@ import (
 // CodeBlocked is the finding that a retention period or a legal hold covers a receipt.
 const CodeBlocked receipts.Code = "erasure-blocked"
 
+// Findings that the value stays somewhere. Options.Kept, Mentions and Uncited erase those places.
+const (
+	CodeStillKept      receipts.Code = "still-kept"
+	CodeStillMentioned receipts.Code = "still-mentioned"
+	CodeUncited        receipts.Code = "uncited-values"
+)
+
 // Options configure Run.
 type Options struct {
 	// Log has the retention periods and holds. It is nil only for receipts that are in no log.
 	Log *client.Log
-	// Where chooses receipts by their signed fields, or else by their stored arguments.
-	Where  api.Where
-	Member string
+	// Where chooses calls by their signed fields and their stored values, at any depth.
+	Where api.Where
+	// Missing, in place of Where, chooses the receipts whose values none of the stores has, so that
+	// the log records them as erased.
+	Missing bool
+	Member  string
 	// Items are the member's own receipts, and Stores the paths of the files that keep their values.
 	Items  iter.Seq[receipts.Item]
 	Stores []string
 	// Kept erases the log's copies of the receipts too.
 	Kept bool
+	// Mentions erases the calls that hold the value under another name or within a text, too.
+	Mentions bool
 	// Uncited erases matching values that none of the receipts cites, too. They may be from a failed
 	// write, or belong to receipts that are elsewhere and under a hold.
 	Uncited bool
 	DryRun  bool
+	// WrapStore, if set, stands between the erasure and each store, to watch or to disturb it.
+	WrapStore func(vault.File) vault.File
+}
+
+func (o Options) check() error {
+	switch {
+	case o.Missing && (len(o.Where) > 0 || o.Kept || o.Log == nil):
+		return errors.New("recording missing values needs a log, and takes no conditions and no kept receipts")
+	case !o.Missing && len(o.Where) == 0:
+		return errors.New("say which booking to erase, with --where FIELD=VALUE")
+	case len(o.Where) > maxConditions:
+		return fmt.Errorf("an erasure takes at most %d conditions", maxConditions)
+	case o.Items == nil && o.Log == nil:
+		return errors.New("an erasure needs receipts, or a log that keeps them")
+	}
+	return nil
 }
 
 // A Report says what was erased or, in a dry run, what would be.
 type Report struct {
+	// Verdict is Unproven if the value stays in a store or in the log's copies. A dry run only says so in Remains.
 	Verdict receipts.Verdict `json:"verdict"`
-	// Done is false after a dry run, and after any finding.
-	Done     bool                `json:"done"`
-	Receipts []Match             `json:"receipts"`
-	Values   int                 `json:"values"`
-	Kept     int                 `json:"kept"`
+	// Done is false after a dry run, and if nothing was erased.
+	Done     bool    `json:"done"`
+	Receipts []Match `json:"receipts"`
+	Values   int     `json:"values"`
+	Kept     int     `json:"kept"`
+	// Recorded counts the receipts whose values the log's records give as erased.
+	Recorded int                 `json:"recorded"`
 	Findings []*receipts.Finding `json:"findings"`
 	// Remains says what is left of the booking.
 	Remains []string `json:"remains"`
@@ -54,82 +90,245 @@ type Match struct {
 	receipts.Place
 	api.ErasableEntry
 
-	leaf   proofs.Leaf
-	member string
+	leaf proofs.Leaf
+	// hasValues says that its values are, or were, in the stores.
+	hasValues bool
 }
 
-func (r *Report) find(finding *receipts.Finding) {
-	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
+func (r *Report) find(findings ...*receipts.Finding) {
+	for _, finding := range findings {
+		r.Findings = append(r.Findings, finding)
+		r.Verdict = r.Verdict.And(finding.Verdict)
+	}
 }
 
 // Run erases all of a booking or, if anything is blocked or cannot be read, nothing.
-// After an error it may simply be run again.
+// An error says how far it got, and it may then simply be run again.
 func Run(ctx context.Context, options Options) (*Report, error) {
-	if len(options.Where) == 0 {
-		return nil, errors.New("say which booking to erase, with --where FIELD=VALUE")
+	if err := options.check(); err != nil {
+		return nil, err
 	}
-	report := &Report{Verdict: receipts.Holds}
-	roots, err := choose(ctx, options, report)
+	stores, closeStores, err := openStores(options)
+	defer closeStores()
 	if err != nil {
-		return nil, err
+		return nil, untouched(err)
 	}
-	if err := askLog(ctx, options, report, true); err != nil {
-		return nil, err
+	e := &erasure{Options: options, report: &Report{Verdict: receipts.Holds}}
+	if err := e.plan(ctx, stores); err != nil {
+		return nil, untouched(err)
 	}
-	report.Done = !options.DryRun && report.Verdict == receipts.Holds
-	if report.Done && options.Kept {
-		if err := askLog(ctx, options, report, false); err != nil {
+	if e.report.Verdict != receipts.Holds {
+		return e.report, nil
+	}
+	if len(e.report.Receipts)+e.report.Values == 0 {
+		return e.report, e.concludeEmpty(ctx)
+	}
+	if !options.DryRun {
+		if err := e.carryOut(ctx); err != nil {
 			return nil, err
 		}
-		report.Done = report.Verdict == receipts.Holds
 	}
-	for _, path := range options.Stores {
-		count, err := vault.Erase(path, roots, !report.Done)
-		if report.Values += count; err != nil {
-			return nil, err
-		}
-	}
-	report.stateRemains(options)
-	return report, nil
+	e.stateRemains()
+	return e.report, nil
 }
 
-// askLog learns how each receipt stands and, unless dryRun, erases the kept ones.
-func askLog(ctx context.Context, options Options, report *Report, dryRun bool) error {
-	if options.Log == nil {
+func untouched(err error) error { return fmt.Errorf("%w; nothing was erased", err) }
+
+// openStores opens each store once, and for writing at once, so that one which is read-only stops
+// the erasure before the log records it.
+func openStores(options Options) (stores []vault.File, closeAll func(), _ error) {
+	var files []*os.File
+	var seen []os.FileInfo
+	closeAll = func() {
+		for _, file := range files {
+			file.Close() // Every write has been synced.
+		}
+	}
+	mode := os.O_RDWR
+	if options.DryRun {
+		mode = os.O_RDONLY
+	}
+	for _, path := range options.Stores {
+		file, err := os.OpenFile(path, mode, 0)
+		if err != nil {
+			return nil, closeAll, err
+		}
+		files = append(files, file)
+		info, err := file.Stat()
+		if err != nil {
+			return nil, closeAll, err
+		}
+		if slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+			continue
+		}
+		seen = append(seen, info)
+		var store vault.File = file
+		if options.WrapStore != nil {
+			store = options.WrapStore(store)
+		}
+		stores = append(stores, store)
+	}
+	return stores, closeAll, nil
+}
+
+// An erasure is one run.
+type erasure struct {
+	Options
+	report *Report
+	search *search
+}
+
+// plan fills the report with what is to be erased, and with what stands in the way.
+func (e *erasure) plan(ctx context.Context, stores []vault.File) (err error) {
+	e.search, err = runSearch(ctx, e.Options, stores)
+	if err != nil {
+		return err
+	}
+	report := e.report
+	report.find(e.search.unreadable...)
+	chosen, err := e.search.choose()
+	if err != nil {
+		return err
+	}
+	for _, c := range chosen {
+		wereHere := c.inFiles && len(stores) > 0 && c.root != receipts.Hash{}
+		match := Match{Place: c.place, leaf: c.leaf, hasValues: wereHere || len(e.search.byRoot[c.root]) > 0}
+		report.Receipts = append(report.Receipts, match)
+	}
+	report.Values = len(slices.Concat(e.search.chosenLines()...))
+	if e.Log == nil {
 		return nil
 	}
-	report.Kept = 0
 	for part := range slices.Chunk(report.Receipts, api.MaxErasure) {
-		request := api.Erasure{DryRun: dryRun}
-		for _, match := range part {
-			request.Leaves = append(request.Leaves, match.leaf)
-		}
-		outcome, err := options.Log.Erase(ctx, request)
-		if err != nil {
+		if err := e.ask(ctx, api.Erasure{DryRun: true}, part); err != nil {
 			return err
 		}
-		for i, entry := range outcome.Entries {
-			if part[i].ErasableEntry = entry; entry.Blocked != "" {
-				report.find(receipts.Findingf(receipts.Fails, CodeBlocked, "%s", entry.Blocked).At(part[i].Place))
-			} else if entry.Kept && options.Kept {
-				report.Kept++
-			}
+	}
+	report.Recorded = len(e.withValues())
+	if e.Kept {
+		report.Kept = countKept(report.Receipts)
+	}
+	return nil
+}
+
+func (e *erasure) withValues() []Match {
+	return slices.DeleteFunc(slices.Clone(e.report.Receipts), func(m Match) bool { return !m.hasValues })
+}
+
+func countKept(matches []Match) (count int) {
+	for _, match := range matches {
+		if match.Kept {
+			count++
+		}
+	}
+	return count
+}
+
+// ask sends the log a request about some receipts, and notes how each stands.
+func (e *erasure) ask(ctx context.Context, request api.Erasure, matches []Match) error {
+	for _, match := range matches {
+		request.Leaves = append(request.Leaves, match.leaf)
+	}
+	outcome, err := e.Log.Erase(ctx, request)
+	if err != nil {
+		return err
+	}
+	for i, entry := range outcome.Entries {
+		matches[i].ErasableEntry = entry
+		if entry.Blocked != "" {
+			e.report.find(receipts.Findingf(receipts.Fails, CodeBlocked, "%s", entry.Blocked).At(matches[i].Place))
 		}
 	}
 	return nil
 }
 
-func (r *Report) stateRemains(options Options) {
-	if options.Items != nil {
-		r.Remains = append(r.Remains, "the receipts in your files, with any fields that they hold in the clear")
+// carryOut has the log record an erasure before any value goes, so that none is ever gone
+// unrecorded or under a hold, and so that the values still lead a second run to their receipts.
+func (e *erasure) carryOut(ctx context.Context) error {
+	var done []string
+	stopped := func(err error, state ...string) error {
+		return fmt.Errorf("%w; %s; run the same command again to finish", err, strings.Join(append(done, state...), "; "))
+	}
+	if e.Kept {
+		all := words.Count(e.report.Kept, "kept receipt")
+		count, err := e.change(ctx, api.Erasure{}, e.report.Receipts)
+		if err != nil {
+			some := fmt.Sprintf("the log has erased %d of %s, and perhaps more", countKept(e.report.Receipts[:count]), all)
+			return stopped(err, some, "no values were erased")
+		}
+		done = append(done, "the log has erased "+all)
+	}
+	if e.Log != nil {
+		if _, err := e.change(ctx, api.Erasure{Values: true}, e.withValues()); err != nil {
+			return stopped(err, "no values were erased, though the log may have recorded that they are")
+		}
+	}
+	if err := vault.Erase(e.search.chosenLines()...); err != nil {
+		return stopped(err, "the values may be only partly erased")
+	}
+	e.report.Done = true
+	return nil
+}
+
+// change sends a request in as many parts as it needs, and returns for how many receipts it is done.
+func (e *erasure) change(ctx context.Context, request api.Erasure, matches []Match) (count int, _ error) {
+	for part := range slices.Chunk(matches, api.MaxErasure) {
+		if err := e.ask(ctx, request, part); err != nil {
+			return count, err
+		}
+		if len(e.report.Findings) > 0 {
+			return count, fmt.Errorf("the erasure has just been blocked: %s", e.report.Findings[0].Message)
+		}
+		count += len(part)
+	}
+	return count, nil
+}
+
+// concludeEmpty reports on an erasure that has found nothing to erase.
+func (e *erasure) concludeEmpty(ctx context.Context) error {
+	if e.Kept && !e.DryRun {
+		// An earlier run may have failed once the copies were deleted, with their bytes still on the disk.
+		if err := e.ask(ctx, api.Erasure{}, nil); err != nil {
+			return untouched(err)
+		}
+	}
+	e.report.find(e.search.leftovers()...)
+	if len(e.report.Findings) == 0 && !e.Missing {
+		conditions := strings.Join(e.Where.Strings(), " and ")
+		e.report.find(receipts.Findingf(receipts.Fails, client.CodeNoMatch, "no receipt has %s", conditions).
+			WithHint("if it was erased before, nothing is left to find it by"))
+	}
+	return nil
+}
+
+func (e *erasure) stateRemains() {
+	remain := func(what string) { e.report.Remains = append(e.report.Remains, what) }
+	for _, finding := range e.search.leftovers() {
+		if e.DryRun {
+			remain(fmt.Sprintf("%s (%s)", finding.Message, finding.Code))
+		} else {
+			e.report.find(finding)
+		}
+	}
+	if e.Missing {
+		return
+	}
+	if count := e.search.damagedLines(); count > 0 {
+		remain(words.Count(count, "damaged line") + " of values, which could be searched only as text")
+	}
+	if e.search.othersMatch() {
+		remain("what other members' receipts hold of it")
+	}
+	if e.Items != nil {
+		remain("the receipts in your files, with any fields that they hold in the clear")
 	} else {
-		r.Remains = append(r.Remains, "the member's own receipts and values; name its files to erase the values")
+		remain("the member's own receipts and values; name its files to erase the values")
 	}
-	if !options.Kept && slices.ContainsFunc(r.Receipts, func(m Match) bool { return m.Kept }) {
-		r.Remains = append(r.Remains, "the log's copies of the receipts; --kept erases those")
+	if !e.Kept && countKept(e.report.Receipts) > 0 {
+		remain("the log's copies of the receipts; --kept erases those")
 	}
-	if r.Kept > 0 {
-		r.Remains = append(r.Remains, "if the log is a cluster, what MySQL's files and binary logs still hold of the deleted rows")
+	if e.report.Kept > 0 {
+		remain("if the log is a cluster, what MySQL's files and binary logs still hold of the deleted rows")
 	}
-	r.Remains = append(r.Remains, "whatever is in backups, exports, proofs and disclosures made before")
+	remain("whatever is in backups, exports, proofs and disclosures made before")
 }

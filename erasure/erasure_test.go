@@ -57,7 +57,7 @@ func TestABookingIsFoundAmongArgumentsThatDoNotParseWhole(t *testing.T) {
 func TestUncitedValuesAreNamedAndErasedOnlyOnRequest(t *testing.T) {
 	options := record(t, another, booking)
 	options.Items = record(t, another).Items
-	if report := erase(t, options, false); report.Done || !strings.Contains(report.Findings[0].Hint, "--uncited") {
+	if report := erase(t, options, false); report.Done || testkit.Codes(report.Findings) != "uncited-values" {
 		t.Errorf("got %+v", report)
 	}
 	options.Uncited = true

@@ -16,7 +16,8 @@ import (
 // erase erases the kept copies of receipts, or records that their values are erased, unless any of
 // them is blocked.
 func (l *Log) erase(ctx context.Context, c caller, erasure api.Erasure) (*api.Erasability, error) {
-	if err := checkBatchSize(len(erasure.Leaves), api.MaxErasure); err != nil {
+	// With no leaves it only finishes an earlier erasure.
+	if err := checkBatchSize(max(len(erasure.Leaves), 1), api.MaxErasure); err != nil {
 		return nil, err
 	}
 	if erasure.DryRun {

@@ -51,8 +51,8 @@ func (s *Store) Add(path string) error {
 		var part []byte
 		part, err = reader.ReadSlice('\n')
 		root, found := rootOf(part)
-		if bytes.HasPrefix(part, []byte(formatPrefix)) && len(part) > len(linePrefix) && !bytes.HasPrefix(part, []byte(linePrefix)) {
-			return fmt.Errorf("%s:%d: values in a format that this rlog does not read; a newer rlog may", path, number)
+		if isLaterFormat(part) {
+			return laterFormat(path, number)
 		}
 		size := len(part)
 		for errors.Is(err, bufio.ErrBufferFull) {
@@ -68,6 +68,15 @@ func (s *Store) Add(path string) error {
 		return nil
 	}
 	return err
+}
+
+func isLaterFormat(line []byte) bool {
+	isValues := bytes.HasPrefix(line, []byte(formatPrefix))
+	return isValues && len(line) > len(linePrefix) && !bytes.HasPrefix(line, []byte(linePrefix))
+}
+
+func laterFormat(path string, number int) error {
+	return fmt.Errorf("%s:%d: values in a format that this rlog does not read; a newer rlog may", path, number)
 }
 
 func (s *Store) addDisclosures(source proofs.Source) error {

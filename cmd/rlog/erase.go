@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/urfave/cli/v2"
 
@@ -10,9 +9,9 @@ import (
 	"rlog/client"
 	"rlog/erasure"
 	"rlog/internal/cmdline"
-	"rlog/internal/filelist"
 	"rlog/internal/words"
 	"rlog/proofs"
+	"rlog/receipts"
 	"rlog/vault"
 )
 
@@ -20,14 +19,18 @@ func eraseCommand() *cli.Command {
 	return &cli.Command{
 		Name: "erase", Usage: "remove a booking's stored values and salts from the disk", ArgsUsage: "[FILE...]",
 		Description: "The files are the member's receipts, or a proxy's state directory. The log is asked first\n" +
-			"whether a retention period or a legal hold forbids it.\n\n" +
+			"whether a retention period or a legal hold forbids it, and records the erasure. If the value\n" +
+			"stays in a store or in the log's copies, the exit code is 3.\n\n" +
 			"Example:\n   rlog erase --log https://log.example --where booking_id=BK-1234 --dry-run receipts.jsonl",
 		Flags: logFlags(
-			whereFlag(), memberFlag("only the receipts of the member `NAME`"),
+			&cli.StringSliceFlag{Name: "where", Usage: "erase the calls with `FIELD=VALUE` in a receipt, argument or result; may be repeated"},
+			memberFlag("only the receipts of the member `NAME`"),
 			&cli.StringSliceFlag{Name: "values", Usage: "a store of values, `FILE`, that does not lie beside its receipts; may be repeated"},
-			&cli.BoolFlag{Name: "kept", Usage: "erase the log's copies of the receipts too, which an auditor must then accept"},
+			&cli.BoolFlag{Name: "kept", Usage: "erase the log's copies of the receipts too, and have it keep none later"},
+			&cli.BoolFlag{Name: "mentions", Usage: "erase calls that hold the value under another name or within a text, too"},
+			&cli.BoolFlag{Name: "uncited", Usage: "erase matching values that no receipt in the files cites, too"},
+			&cli.BoolFlag{Name: "missing", Usage: "in place of --where: have the log record as erased all values that are gone"},
 			&cli.BoolFlag{Name: "no-log", Usage: "the receipts are in no log, so there is none to ask"},
-			&cli.BoolFlag{Name: "uncited", Usage: "erase matching values that no receipt in the files cites too, such as a failed write leaves"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "show what would be erased"},
 			jsonFlag(),
 		),
@@ -35,37 +38,60 @@ func eraseCommand() *cli.Command {
 	}
 }
 
-func erase(c *cli.Context) (err error) {
-	options := erasure.Options{Member: c.String("member"), Stores: c.StringSlice("values"), Kept: c.Bool("kept"), Uncited: c.Bool("uncited"), DryRun: c.Bool("dry-run")}
-	if options.Where, err = api.ParseWhere(c.StringSlice("where")); err != nil {
+func erasureOptions(c *cli.Context) (options erasure.Options, err error) {
+	options = erasure.Options{
+		Member: c.String("member"), Stores: c.StringSlice("values"), Missing: c.Bool("missing"), Kept: c.Bool("kept"),
+		Mentions: c.Bool("mentions"), Uncited: c.Bool("uncited"), DryRun: c.Bool("dry-run"),
+	}
+	options.Where, err = api.ParseWhere(c.StringSlice("where"))
+	if err != nil {
+		return options, err
+	}
+	for _, path := range c.Args().Slice() {
+		options.Stores = append(options.Stores, vault.Find(path)...)
+	}
+	switch {
+	case options.Missing && (len(options.Where) > 0 || options.Kept || c.Bool("no-log")):
+		err = cmdline.Usagef(c, "--missing goes with neither --where, --kept nor --no-log")
+	case !c.Args().Present() && !options.Kept:
+		err = cmdline.Usagef(c, "name the files of receipts whose values to erase, or give --kept for the log's copies")
+	case c.Bool("no-log") && (options.Kept || c.String("log") != ""):
+		err = cmdline.Usagef(c, "--no-log goes with neither --log, RLOG_LOG nor --kept")
+	case len(options.Stores) == 0 && !options.Kept:
+		err = cmdline.Usagef(c, "no store of values lies beside these files; name it with --values")
+	}
+	return options, err
+}
+
+var erasureHints = map[receipts.Code]string{
+	erasure.CodeStillKept:      "--kept erases the log's copies",
+	erasure.CodeStillMentioned: "--mentions erases those calls too; add --dry-run to list them first",
+	erasure.CodeUncited:        "name their receipts' files or, if there are none, give --uncited --mentions",
+}
+
+func erase(c *cli.Context) error {
+	options, err := erasureOptions(c)
+	if err != nil {
 		return err
-	} else if !c.Args().Present() && !options.Kept {
-		return cmdline.Usagef(c, "name the files of receipts whose values to erase, or give --kept for the log's copies")
-	} else if c.Bool("no-log") && (options.Kept || c.String("log") != "") {
-		return cmdline.Usagef(c, "--no-log goes with neither --log, RLOG_LOG nor --kept")
 	}
 	progress := cmdline.NewProgress(c)
 	if c.Args().Present() {
 		options.Items = proofs.Items(sources(c, c.Args().Slice(), progress), nil)
 	}
-	for _, path := range c.Args().Slice() {
-		for _, file := range filelist.Expand(path) {
-			if _, err := os.Stat(vault.Beside(file.Path)); err == nil {
-				options.Stores = append(options.Stores, vault.Beside(file.Path))
-			}
-		}
-	}
-	if len(options.Stores) == 0 && !options.Kept {
-		return cmdline.Usagef(c, "no store of values lies beside these files; name it with --values")
-	}
 	run := func(remote *client.Log) error {
 		options.Log = remote
 		progress.Between("working")
 		report, err := erasure.Run(c.Context, options)
-		if progress.Clear(); err != nil {
+		progress.Clear()
+		if err != nil {
 			return err
 		}
-		return conclude(c, report, report.Verdict, func(p *page) { p.erasure(report) })
+		for _, finding := range report.Findings {
+			if hint, found := erasureHints[finding.Code]; found {
+				finding.Hint = hint
+			}
+		}
+		return conclude(c, report, report.Verdict, func(p *page) { p.erasure(report, options.Missing) })
 	}
 	if c.Bool("no-log") {
 		return run(nil)
@@ -73,7 +99,7 @@ func erase(c *cli.Context) (err error) {
 	return withLog(c, run)
 }
 
-func (p *page) erasure(report *erasure.Report) {
+func (p *page) erasure(report *erasure.Report, missing bool) {
 	for _, match := range report.Receipts {
 		if match.Index == nil {
 			p.Linef("%s: not logged", match.Place)
@@ -82,14 +108,23 @@ func (p *page) erasure(report *erasure.Report) {
 		}
 	}
 	p.findings(report.Findings)
-	what := fmt.Sprintf("the values of %s, and %s", words.Count(report.Values, "receipt"), words.Count(report.Kept, "kept receipt"))
-	if len(report.Findings) > 0 {
+	erased := fmt.Sprintf("the values of %s, and %s",
+		words.Count(report.Values, "receipt"), words.Count(report.Kept, "kept receipt"))
+	recorded := fmt.Sprintf("that the values of %s are erased", words.Count(report.Recorded, "receipt"))
+	switch {
+	case report.Done:
+		p.Linef("erased %s", erased)
+		if report.Recorded > 0 {
+			p.Linef("the log has recorded %s", recorded)
+		}
+	case len(report.Findings) > 0:
 		p.Linef("nothing was erased")
-		return
-	} else if report.Done {
-		p.Linef("erased %s", what)
-	} else {
-		p.Linef("would erase %s", what)
+	case missing && report.Recorded == 0:
+		p.Linef("no values are missing")
+	case missing:
+		p.Linef("the log would record %s", recorded)
+	default:
+		p.Linef("would erase %s", erased)
 	}
 	for _, remains := range report.Remains {
 		p.Linef("remains: %s", remains)
