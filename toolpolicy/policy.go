@@ -1,11 +1,12 @@
 // Package toolpolicy decides tool calls by a Cedar policy.
 //
 // A request's principal is Agent::"ID", its action Action::"call" and its resource Tool::"NAME".
-// The arguments are context.args. A forbid that is marked @hold asks for a person's approval in
-// place of denying.
+// The arguments are context.args, and again context.decimals, where every number is a decimal.
+// A forbid that is marked @hold asks for a person's approval in place of denying.
 package toolpolicy
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type Policy struct {
 	rules  *cedar.PolicySet
 	digest receipts.Hash
 	holds  map[cedar.PolicyID]bool
+	// namesDecimals is false if the text has no use for context.decimals, which is then left out.
+	namesDecimals bool
 }
 
 // Parse reads Cedar text. name is for messages.
@@ -47,6 +50,7 @@ func Parse(name string, file []byte) (*Policy, error) {
 		return nil, errors.New("not a Cedar policy: " + strings.Replace(err.Error(), "<input>", name, 1))
 	}
 	p := &Policy{rules: rules, digest: sha256.Sum256(text), holds: map[cedar.PolicyID]bool{}}
+	p.namesDecimals = bytes.Contains(text, []byte("decimals"))
 	count := 0
 	for id, rule := range rules.All() {
 		count++
@@ -70,7 +74,7 @@ func (p *Policy) CanHold() bool { return len(p.holds) > 0 }
 
 // Decide decides a call. The reason is for the caller alone, as it may quote an argument.
 func (p *Policy) Decide(agent, tool string, args receipts.Value) (_ Decision, reason string) {
-	value, err := cedarValue(args, 0)
+	context, err := p.context(args)
 	if err != nil {
 		return Deny, "the policy cannot read the arguments: " + err.Error()
 	}
@@ -78,13 +82,13 @@ func (p *Policy) Decide(agent, tool string, args receipts.Value) (_ Decision, re
 		Principal: cedar.NewEntityUID("Agent", cedar.String(agent)),
 		Action:    cedar.NewEntityUID("Action", "call"),
 		Resource:  cedar.NewEntityUID("Tool", cedar.String(tool)),
-		Context:   cedar.NewRecord(cedar.RecordMap{"args": value}),
+		Context:   context,
 	}
 	allowed, diagnostic := cedar.Authorize(p.rules, nil, request)
 	switch {
 	case len(diagnostic.Errors) > 0: // Cedar itself skips a rule that fails, even a forbid.
 		failure := diagnostic.Errors[0]
-		return Deny, fmt.Sprintf("the policy's rule at line %d failed: %s", failure.Position.Line, failure.Message)
+		return Deny, fmt.Sprintf("the policy's rule at line %d failed: %s", failure.Position.Line, explain(failure.Message))
 	case allowed == cedar.Allow:
 		return Allow, ""
 	}
@@ -97,6 +101,29 @@ func (p *Policy) Decide(agent, tool string, args receipts.Value) (_ Decision, re
 		return Hold, fmt.Sprintf("the policy's rule at line %d asks for approval", diagnostic.Reasons[0].Position.Line)
 	}
 	return Deny, "no rule of the policy permits it"
+}
+
+func (p *Policy) context(args receipts.Value) (cedar.Record, error) {
+	value, err := asWritten.value(args, 0)
+	if err != nil {
+		return cedar.Record{}, err
+	}
+	context := cedar.RecordMap{"args": value}
+	if p.namesDecimals {
+		context["decimals"], err = asDecimals.value(args, 0)
+	}
+	if err != nil {
+		return cedar.Record{}, err
+	}
+	return cedar.NewRecord(context), nil
+}
+
+// explain adds the remedy to Cedar's complaint about a whole number in place of a decimal, or the reverse.
+func explain(failure string) string {
+	if !strings.Contains(failure, "got decimal") && !strings.Contains(failure, "expected decimal, got long") {
+		return failure
+	}
+	return failure + `; a rule for 49.99 and 50 alike is context.decimals.NAME.lessThanOrEqual(decimal("50.00"))`
 }
 
 // withoutHolds is the policy as it stands once a person has approved.

@@ -17,6 +17,7 @@ forbid (principal, action, resource == Tool::"refund") when { context.args.amoun
 forbid (principal, action, resource == Tool::"pay") unless { context.args.fee.lessThan(decimal("2.5")) };
 forbid (principal, action, resource == Tool::"own") unless { context.args.owner == principal };
 forbid (principal, action, resource == Tool::"tag") when { context.args has tags && context.args.tags.contains("secret") };
+forbid (principal, action, resource == Tool::"buy") unless { context.decimals.item.price.lessThan(decimal("50.5")) };
 `
 
 var decisions = []struct {
@@ -36,6 +37,9 @@ var decisions = []struct {
 	{"bot", "refund", `{"amount":1,"at":52.123456,"note":null,"cut":"\ud83d"}`, toolpolicy.Allow},
 	{"bot", "pay", `{"fee":2.25}`, toolpolicy.Allow},
 	{"bot", "pay", `{"fee":2.75}`, toolpolicy.Deny},
+	{"bot", "buy", `{"item":{"price":50}}`, toolpolicy.Allow},
+	{"bot", "buy", `{"item":{"price":-0.5}}`, toolpolicy.Allow},
+	{"bot", "buy", `{"item":{"price":5.05e1}}`, toolpolicy.Deny},
 	{"bot", "own", `{"owner":{"__entity":{"type":"Agent","id":"bot"}}}`, toolpolicy.Deny},
 	{"bot", "tag", `{"tags":null}`, toolpolicy.Allow},
 	{"bot", "tag", `{"tags":["a",null,"\u0073ecret"]}`, toolpolicy.Deny},
@@ -56,9 +60,29 @@ func TestTheDocumentedPolicy(t *testing.T) {
 	_, text, _ := strings.Cut(string(testkit.ReadFile(t, testkit.Root()+"/docs/proxy.md")), "```cedar")
 	text, _, _ = strings.Cut(text, "```")
 	policy := testkit.Must(toolpolicy.Parse("proxy.md", []byte(text)))
-	for amount, want := range map[string]toolpolicy.Decision{"100": toolpolicy.Allow, "101": toolpolicy.Hold, "5001": toolpolicy.Deny} {
+	const allow, hold, deny = toolpolicy.Allow, toolpolicy.Hold, toolpolicy.Deny
+	for amount, want := range map[string]toolpolicy.Decision{
+		`49.99`: allow, `50`: allow, `50.0`: allow, `5e1`: allow, `100`: allow, `"49.99"`: allow, `"50"`: allow,
+		`100.0001`: hold, `101`: hold, `5000`: hold, `"5000.00"`: hold,
+		`5000.01`: deny, `5001`: deny, `922337203685478`: deny, `1e400`: deny, `100.00001`: deny,
+		`"5,000"`: deny, `"1e9"`: deny, `"050"`: deny, `"50\n"`: deny, `[50]`: deny, `null`: deny,
+	} {
 		if got, _ := policy.Decide("bot", "refund", []byte(`{"amount":`+amount+`}`)); got != want {
 			t.Errorf("a refund of %s gets %s, want %s", amount, got, want)
+		}
+	}
+}
+
+// Audits decide old receipts again, so context.args must go on meaning what it did.
+func TestARuleForOneKindOfNumberDeniesTheOtherAndSaysWhatToWrite(t *testing.T) {
+	for condition, amount := range map[string]string{
+		`context.args.amount <= 50`:                            "49.99",
+		`context.args.amount.lessThanOrEqual(decimal("50.0"))`: "50",
+	} {
+		policy := testkit.Must(toolpolicy.Parse("p", []byte("permit (principal, action, resource) when {"+condition+"};")))
+		got, reason := policy.Decide("bot", "refund", []byte(`{"amount":`+amount+`}`))
+		if got != toolpolicy.Deny || !strings.Contains(reason, "context.decimals") {
+			t.Errorf("under %s, %s gets %s: %s", condition, amount, got, reason)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package toolpolicy
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -20,23 +21,35 @@ const maxSet = 10_000
 // so denies; a rule that leaves it alone is not troubled.
 func opaque(what string) cedar.Value { return cedar.NewEntityUID("Json", cedar.String(what)) }
 
-// cedarValue does not use Cedar's own JSON form, in which an argument could pose as an entity.
-func cedarValue(value receipts.Value, depth int) (cedar.Value, error) {
+// A view is a way to give JSON to Cedar.
+type view int
+
+const (
+	// asWritten makes 50 a Long and 49.99 a decimal, which no one operator of Cedar's compares.
+	asWritten view = iota
+	// asDecimals makes a decimal of each number, and of each string that is just a number.
+	asDecimals
+)
+
+var plainNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,4})?$`)
+
+// value does not use Cedar's own JSON form, in which an argument could pose as an entity.
+func (v view) value(value receipts.Value, depth int) (cedar.Value, error) {
 	if depth > receipts.MaxDepth {
 		return nil, fmt.Errorf("they are nested deeper than %d levels", receipts.MaxDepth)
 	}
 	switch kind := value.Kind(); kind {
 	case '{':
-		return cedarRecord(value, depth)
+		return v.record(value, depth)
 	case '[':
-		return cedarSet(value, depth)
+		return v.set(value, depth)
 	case '"':
 		if value.IsValid(jsontext.AllowInvalidUTF8(true)) {
 			text, _ := receipts.Unquote(value)
-			return cedar.String(text), nil
+			return v.text(text), nil
 		}
 	case '0':
-		return cedarNumber(string(value)), nil
+		return v.number(string(value)), nil
 	case 't', 'f':
 		return cedar.Boolean(kind == 't'), nil
 	case 'n':
@@ -45,19 +58,36 @@ func cedarValue(value receipts.Value, depth int) (cedar.Value, error) {
 	return nil, errors.New("they are not JSON")
 }
 
-func cedarNumber(text string) cedar.Value {
+func (v view) text(text string) cedar.Value {
+	if v == asDecimals && plainNumber.MatchString(text) {
+		return cedarDecimal(text)
+	}
+	return cedar.String(text)
+}
+
+func (v view) number(text string) cedar.Value {
 	if float, err := strconv.ParseFloat(text, 64); err == nil && strings.ContainsAny(text, ".eE") {
 		text = strconv.FormatFloat(float, 'f', -1, 64)
 	}
-	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && v == asWritten {
 		return cedar.Long(whole)
-	} else if decimal, err := types.ParseDecimal(text); err == nil {
-		return decimal
 	}
-	return opaque("number")
+	return cedarDecimal(text)
 }
 
-func cedarRecord(object receipts.Value, depth int) (cedar.Value, error) {
+// cedarDecimal does not round, which could carry a number across a limit.
+func cedarDecimal(text string) cedar.Value {
+	if !strings.Contains(text, ".") {
+		text += ".0"
+	}
+	decimal, err := types.ParseDecimal(text)
+	if err != nil {
+		return opaque("number")
+	}
+	return decimal
+}
+
+func (v view) record(object receipts.Value, depth int) (cedar.Value, error) {
 	record, folded := cedar.RecordMap{}, map[string]bool{}
 	for member, err := range receipts.Members(object) {
 		if err != nil {
@@ -68,25 +98,27 @@ func cedarRecord(object receipts.Value, depth int) (cedar.Value, error) {
 		if folded[fold] {
 			return nil, fmt.Errorf("two members are named %.80q, give or take letter case", fold)
 		}
-		if folded[fold] = true; member.Value.Kind() == 'n' {
+		folded[fold] = true
+		if member.Value.Kind() == 'n' {
 			continue
 		}
-		if record[cedar.String(member.Name)], err = cedarValue(member.Value, depth+1); err != nil {
+		if record[cedar.String(member.Name)], err = v.value(member.Value, depth+1); err != nil {
 			return nil, err
 		}
 	}
 	return cedar.NewRecord(record), nil
 }
 
-func cedarSet(array receipts.Value, depth int) (cedar.Value, error) {
+func (v view) set(array receipts.Value, depth int) (cedar.Value, error) {
 	var items []cedar.Value
 	for member, err := range receipts.Members(array) {
 		if err != nil {
 			return nil, err
-		} else if len(items) == maxSet {
+		}
+		if len(items) == maxSet {
 			return opaque("array"), nil
 		}
-		item, err := cedarValue(member.Value, depth+1)
+		item, err := v.value(member.Value, depth+1)
 		if err != nil {
 			return nil, err
 		}
