@@ -25,21 +25,39 @@ func Middleware(r *recorder.Recorder) mcp.Middleware {
 			if err != nil {
 				return nil, fmt.Errorf("the call did not run, because it cannot be recorded: %w", err)
 			}
-			admitted := false
-			result, err := recorder.Run(ctx, r, call, func() (mcp.Result, recorder.Outcome, error) {
-				admitted = true
-				result, err := next(ctx, method, request)
-				if errors.Is(err, mcp.ErrConnectionClosed) || (err != nil && isClient(request) && !isAnswer(err)) {
-					return result, recorder.OutcomeUnknown, err
-				}
-				return result, outcomeOf(result), err
+			return record(ctx, r, call, isClient(request), func() (mcp.Result, error) {
+				return next(ctx, method, request)
 			})
-			if refusal, refused := errors.AsType[*recorder.Refusal](err); refused && !admitted {
-				return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: refusal.Error()}}}, nil
-			}
-			return result, err
 		}
 	}
+}
+
+func record(
+	ctx context.Context, r *recorder.Recorder, call recorder.Request, byClient bool, tool func() (mcp.Result, error),
+) (result mcp.Result, err error) {
+	ran := false
+	// What is recorded is a result or a JSON-RPC error, as the proxy would see it.
+	_, stopped := recorder.Run(ctx, r, call, func() (any, recorder.Outcome, error) {
+		ran = true
+		result, err = tool()
+		reply := replyIn(err)
+		switch {
+		case err == nil:
+			return result, outcomeOf(result), nil
+		case errors.Is(err, mcp.ErrConnectionClosed), byClient && (reply == nil || mayBeFromAGateway(err, reply)):
+			return nil, recorder.OutcomeUnknown, err
+		case byClient:
+			return reply, recorder.OutcomeError, nil
+		}
+		return nil, recorder.OutcomeError, err
+	})
+	if ran {
+		return result, err
+	}
+	if refusal, refused := errors.AsType[*recorder.Refusal](stopped); refused {
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: refusal.Error()}}}, nil
+	}
+	return nil, stopped
 }
 
 func isClient(request mcp.Request) bool {
@@ -47,11 +65,32 @@ func isClient(request mcp.Request) bool {
 	return sends
 }
 
-// isAnswer reports whether a client's error is the server's own reply. The SDK gives failures of
-// its transport codes in the range that JSON-RPC leaves to implementations.
-func isAnswer(err error) bool {
+// The SDK reports failures of its own transport as JSON-RPC errors, which it does not export.
+var (
+	errUnknown  = &jsonrpc.Error{Code: -32001, Message: "unknown error"}
+	errRejected = &jsonrpc.Error{Code: -32005, Message: "rejected by transport"}
+)
+
+// replyIn returns the server's own error among a client's, or nil. Servers use the SDK's codes too.
+func replyIn(err error) *jsonrpc.Error {
 	reply, isReply := errors.AsType[*jsonrpc.Error](err)
-	return isReply && (reply.Code > -32000 || reply.Code < -32099)
+	if !isReply {
+		return nil
+	}
+	for _, own := range []*jsonrpc.Error{errUnknown, errRejected} {
+		if reply.Code == own.Code && reply.Message == own.Message {
+			return nil
+		}
+	}
+	return reply
+}
+
+// mayBeFromAGateway reports whether a reply came with an HTTP error, and has a code that MCP does
+// not send that way. It may then tell of a token, a session or a lost connection, and not of the call.
+func mayBeFromAGateway(err error, reply *jsonrpc.Error) bool {
+	isMCPs := reply.Code <= -32020 && reply.Code >= -32099
+	isAboutTheCall := isMCPs || reply.Code == jsonrpc.CodeInvalidParams || reply.Code == jsonrpc.CodeMethodNotFound
+	return reply.Code != errRejected.Code && errors.Is(err, errRejected) && !isAboutTheCall
 }
 
 func describe(params mcp.Params) (recorder.Request, error) {
