@@ -49,8 +49,8 @@ type Call struct {
 
 	mu   sync.Mutex
 	last Outcome
-	// performance is signed once an approved call is known to have run.
-	performance *receipts.Performance
+	// grant is set in an approved call until it is known whether it ran.
+	grant *grant
 }
 
 const (
@@ -140,27 +140,64 @@ func (c *Call) Admitted() error {
 	return c.refusal
 }
 
-// Record begins to store what became of the call. result is JSON, or nil if there is none.
+// Record begins to store what became of the call. result is JSON, or nil if there is none. Other
+// bytes are kept as a JSON string.
+//
 // It may be called again when more is learnt, and does nothing for a call that was not admitted.
+// If the first outcome is OutcomeNotRun, the call's approval can serve again once Record returns.
 func (c *Call) Record(outcome Outcome, result receipts.Value) Stored {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.refusal != nil || (outcome == c.last && result == nil) {
 		return Stored{}
 	}
+	isFirst := c.last == ""
 	c.last = outcome
 	e := &entry{record: c.first.record.result(outcome)}
 	if result != nil {
 		if !result.IsValid(anyJSON...) {
-			result = receipts.Quote(string(result))
+			result = quoteBytes(result)
 		}
 		e = newEntry(e.record, c.content.With(receipts.PartResult, result))
 	}
 	e.intent = c.first
-	if c.performance != nil && outcome != OutcomeUnknown && outcome != OutcomeNotRun {
-		e.performance, c.performance = c.performance, nil
+	if c.grant != nil && showsThatItRan(outcome, result) {
+		e.performance = &c.grant.performance
+		c.grant = nil
 	}
-	return Stored{c.recorder.journal.submit(e)}
+	stored := Stored{c.recorder.journal.submit(e)}
+	if c.grant != nil && outcome == OutcomeNotRun && isFirst && stored.Wait() == nil {
+		c.recorder.holds.giveBack(c.grant)
+		c.grant = nil
+	}
+	return stored
+}
+
+// showsThatItRan is false for an error with no answer, which may be that of a gateway on the way.
+func showsThatItRan(outcome Outcome, result receipts.Value) bool {
+	switch outcome {
+	case OutcomeUnknown, OutcomeNotRun:
+		return false
+	case OutcomeError:
+		return result != nil
+	}
+	return true
+}
+
+// quoteBytes differs from receipts.Quote in keeping invalid UTF-8, so that no byte is lost.
+func quoteBytes(text []byte) receipts.Value {
+	quoted := append(make([]byte, 0, len(text)+2), '"')
+	for _, b := range text {
+		switch {
+		case b == '"', b == '\\':
+			quoted = append(quoted, '\\', b)
+		case b < ' ':
+			quoted = fmt.Appendf(quoted, `\u%04x`, b)
+		default:
+			quoted = append(quoted, b)
+		}
+	}
+	return append(quoted, '"')
 }
 
 // Stored is a receipt on its way to the disk.

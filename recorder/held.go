@@ -23,7 +23,9 @@ type Held struct {
 	Fields receipts.Fields
 
 	receipt receipts.Value
-	content *receipts.Content // nil for a call from a disclosure
+	// These are unset for a call from a disclosure.
+	content *receipts.Content
+	file    heldFile
 }
 
 const (
@@ -97,10 +99,12 @@ func readHeld(dir string, text []byte) (*Held, error) {
 		return nil, err
 	}
 	held, err := newHeld(file.Receipt, func(r *receipts.Result) (*receipts.Opened, error) { return content.Open(r.Receipt.Signed) })
-	if err == nil {
-		held.content = content
+	if err != nil {
+		return nil, err
 	}
-	return held, err
+	held.content = content
+	held.file = file
+	return held, nil
 }
 
 // ReadHeld reads one of the calls that are held in a state directory.

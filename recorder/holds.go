@@ -35,6 +35,17 @@ type hold struct {
 	id string
 	// call is an unsalted hash of the call, and never leaves memory.
 	call receipts.Hash
+	// stored is the hash of an approval that is among the receipts already, and was given back.
+	stored receipts.Hash
+}
+
+// A grant is an approval that a call has taken.
+type grant struct {
+	hold     hold
+	held     *Held
+	approval []byte
+	// performance is signed once the call is known to have run.
+	performance receipts.Performance
 }
 
 func fingerprint(record Record, fields receipts.Fields) (sum receipts.Hash) {
@@ -51,7 +62,8 @@ func loadHolds(options Options, approvers *receipts.Keyring, roots []receipts.Ha
 	h, kept := &holds{options: options, approvers: approvers}, map[string]bool{}
 	for _, root := range roots {
 		if held, err := ReadHeld(options.Dir, holdID(root)); err == nil && held.Root() == root {
-			h.waiting, kept[held.ID()] = append(h.waiting, hold{held.ID(), fingerprint(held.Record, held.Fields)}), true
+			h.waiting = append(h.waiting, hold{id: held.ID(), call: fingerprint(held.Record, held.Fields)})
+			kept[held.ID()] = true
 		}
 	}
 	ids, err := HeldIDs(options.Dir)
@@ -68,49 +80,88 @@ func (h *holds) decide(c *Call, record Record, reason string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	call := fingerprint(record, c.content.Fields())
-	held := h.find(call)
-	if held == nil {
-		c.first = c.recorder.journal.submit(newEntry(record.as(PhaseRefusal), c.content))
-		id := holdID(c.content.Root())
-		if c.refusal = (&Refusal{toolpolicy.Hold, reason, id}); (Stored{c.first}).Wait() == nil {
-			if err := h.add(hold{id, call}, heldFile{heldFormat, c.first.receipt, c.first.valuesAt}); err != nil {
-				c.refusal = fmt.Errorf("the call did not run: it needs approval, and could not be put aside for that: %w", err)
-			}
-		}
+	now := time.Now()
+	g, unapproved := h.find(call, now)
+	if g == nil {
+		h.putAside(c, call, record, reason)
 		return
 	}
 	// With the held call's salts, this receipt has the very root that was approved.
-	now := time.Now()
-	c.content = held.content
+	c.content = g.held.content
 	record.Object = c.content.Commit(record.WithAll(stamp(now)))
-	approval, err := h.approval(held, now)
-	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			reason = "its approval does not count, because " + err.Error()
+	if unapproved != nil {
+		if !errors.Is(unapproved, fs.ErrNotExist) {
+			reason = "its approval does not count, because " + unapproved.Error()
 		}
 		c.first = c.recorder.journal.submit(&entry{record: record.as(PhaseRefusal)})
-		c.refusal = &Refusal{toolpolicy.Hold, reason, held.ID()}
+		c.refusal = &Refusal{toolpolicy.Hold, reason, g.hold.id}
 		return
 	}
-	ref := receipts.Hash(sha256.Sum256(approval))
-	c.performance = &receipts.Performance{AgentID: record.AgentID(), RunID: record.CallID(), Action: held.Action(), Approval: ref, At: now}
-	record = record.with(textMember("approval_ref", ref.Prefixed()))
-	if c.first = c.recorder.journal.submit(&entry{record: record, approval: approval}); (Stored{c.first}).Wait() == nil {
-		h.forget(held.ID())
+	ref := receipts.Hash(sha256.Sum256(g.approval))
+	intent := &entry{record: record.with(textMember("approval_ref", ref.Prefixed()))}
+	if g.hold.stored != ref {
+		intent.approval = g.approval
 	}
+	c.first = c.recorder.journal.submit(intent)
+	if (Stored{c.first}).Wait() != nil {
+		return
+	}
+	h.forget(g.hold.id)
+	g.hold.stored = ref
+	g.performance = receipts.Performance{
+		AgentID: record.AgentID(), RunID: record.CallID(), Action: g.held.Action(), Approval: ref, At: now,
+	}
+	c.grant = g
 }
 
-func (h *holds) find(call receipts.Hash) *Held {
-	i := slices.IndexFunc(h.waiting, func(w hold) bool { return w.call == call })
-	if i < 0 {
-		return nil
+// putAside refuses a call, and makes it wait for approval.
+func (h *holds) putAside(c *Call, call receipts.Hash, record Record, reason string) {
+	id := holdID(c.content.Root())
+	c.first = c.recorder.journal.submit(newEntry(record.as(PhaseRefusal), c.content))
+	c.refusal = &Refusal{toolpolicy.Hold, reason, id}
+	if (Stored{c.first}).Wait() != nil {
+		return
 	}
-	held, err := ReadHeld(h.options.Dir, h.waiting[i].id)
-	if err != nil || fingerprint(held.Record, held.Fields) != call {
-		h.forget(h.waiting[i].id)
-		return nil
+	if err := h.add(hold{id: id, call: call}, heldFile{heldFormat, c.first.receipt, c.first.valuesAt}); err != nil {
+		c.refusal = fmt.Errorf("the call did not run: it needs approval, and could not be put aside for that: %w", err)
+		return
 	}
-	return held
+	h.options.Logger.Info("a call is held; rlog approve shows it", "id", id)
+}
+
+// find returns the hold of a call, or nil, and why its approval does not count. A call has two
+// holds if it was made again while the first was under way, and the first then came back.
+func (h *holds) find(call receipts.Hash, now time.Time) (found *grant, unapproved error) {
+	for _, waiting := range slices.Clone(h.waiting) {
+		if waiting.call != call {
+			continue
+		}
+		held, err := ReadHeld(h.options.Dir, waiting.id)
+		if err != nil || fingerprint(held.Record, held.Fields) != call {
+			h.forget(waiting.id)
+			continue
+		}
+		found = &grant{hold: waiting, held: held}
+		found.approval, unapproved = h.approval(held, now)
+		if unapproved == nil {
+			break
+		}
+	}
+	return found, unapproved
+}
+
+// giveBack lets an approval serve again, once the chain says that its call never ran.
+// A crash before it is done loses the approval, and the call is held anew.
+func (h *holds) giveBack(g *grant) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	err := h.add(g.hold, g.held.file)
+	if err == nil {
+		err = g.held.Deliver(h.options.Dir, g.approval)
+	}
+	if err != nil {
+		h.options.Logger.Warn("an approved call did not run, and must be approved again", "id", g.hold.id, "error", err)
+	}
 }
 
 func (h *holds) add(waiting hold, file heldFile) error {
@@ -119,11 +170,11 @@ func (h *holds) add(waiting hold, file heldFile) error {
 	}
 	if err := os.MkdirAll(filepath.Join(h.options.Dir, heldDir), durable.PrivateDir); err != nil {
 		return err
-	} else if err := saveState(heldPath(h.options.Dir, waiting.id, heldSuffix), &file); err != nil {
+	}
+	if err := saveState(heldPath(h.options.Dir, waiting.id, heldSuffix), &file); err != nil {
 		return err
 	}
 	h.waiting = append(h.waiting, waiting)
-	h.options.Logger.Info("a call is held; rlog approve shows it", "id", waiting.id)
 	return nil
 }
 
