@@ -9,8 +9,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"rlog/recorder"
@@ -21,7 +21,8 @@ type Command struct {
 	Args   []string
 	Stderr io.Writer
 	// Secrets, such as the token and the key's path, are kept out of the server's environment, and
-	// so is every variable that starts with RLOG_.
+	// so is every variable that starts with RLOG_. On Linux, Run also keeps the server from reading
+	// them out of this process, which then leaves no core dump.
 	Secrets []string
 }
 
@@ -29,11 +30,15 @@ type Command struct {
 const grace = 2 * time.Second
 
 // Run starts the server and relays between it and the client until it ends. When ctx is done, the
-// server is asked to end.
+// server is asked to end. The processes that it started end with it, even if this process is killed.
 func (c Command) Run(ctx context.Context, r *recorder.Recorder, client Peer) error {
-	server := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	server.Env, server.Stderr, server.WaitDelay = c.environment(), c.Stderr, grace
-	server.Cancel = func() error { return server.Process.Signal(syscall.SIGTERM) }
+	if err := hideFromChildren(c.isSecret); err != nil {
+		return fmt.Errorf("cannot hide the proxy's environment from the server: %w", err)
+	}
+	server := exec.Command(c.Args[0], c.Args[1:]...)
+	server.Env = slices.DeleteFunc(os.Environ(), c.isSecret)
+	server.Stderr = c.Stderr
+	server.WaitDelay = grace
 	input, err := server.StdinPipe()
 	if err != nil {
 		return err
@@ -45,30 +50,42 @@ func (c Command) Run(ctx context.Context, r *recorder.Recorder, client Peer) err
 	}
 	defer pipe.Close()
 	server.Stdout = serverEnd
-	if err = errors.Join(server.Start(), serverEnd.Close()); err != nil {
+	group, err := startGroup(server, r.Logger())
+	serverEnd.Close()
+	if err != nil {
 		return fmt.Errorf("cannot start the server: %w", err)
 	}
-	output, ended := &serverOutput{pipe: pipe}, make(chan error, 1)
+	end := sync.OnceFunc(func() {
+		input.Close()
+		group.end()
+	})
+	defer end()
+	defer context.AfterFunc(ctx, end)()
+
+	output := &serverOutput{pipe: pipe}
+	exited := make(chan error, 1)
 	go func() {
-		ended <- server.Wait()
+		exited <- server.Wait()
 		output.exited.Store(true)
 		output.setDeadline()
 	}()
 	relayErr := Relay(r, client, Peer{output, input}, func() { input.Close() })
 	input.Close()
-	if err := <-ended; err != nil && ctx.Err() == nil && !errors.Is(err, exec.ErrWaitDelay) {
+	if err := <-exited; err != nil && ctx.Err() == nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("the server failed: %w", err)
 	}
 	return relayErr
 }
 
-func (c Command) environment() []string {
-	return slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		name, value, _ := strings.Cut(setting, "=")
-		return strings.HasPrefix(strings.ToUpper(name), "RLOG_") || slices.ContainsFunc(c.Secrets, func(secret string) bool {
-			// A short name such as "key" is part of many harmless values.
-			return secret != "" && (value == secret || (len(secret) >= 12 && strings.Contains(value, secret)))
-		})
+// isSecret reports whether a NAME=VALUE of the environment is to be kept from the server.
+func (c Command) isSecret(setting string) bool {
+	name, value, _ := strings.Cut(setting, "=")
+	if strings.HasPrefix(strings.ToUpper(name), "RLOG_") {
+		return true
+	}
+	return slices.ContainsFunc(c.Secrets, func(secret string) bool {
+		// A short name such as "key" is part of many harmless values.
+		return secret != "" && (value == secret || (len(secret) >= 12 && strings.Contains(value, secret)))
 	})
 }
 

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package mcpproxy
+
+func hideFromChildren(func(setting string) bool) error { return nil }
