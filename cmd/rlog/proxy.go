@@ -66,7 +66,11 @@ func proxy(c *cli.Context) error {
 	defer runtime.KeepAlive(make([]byte, 16<<20))
 	// A thread that waits for the disk or for stdin keeps its share of the processors for a while.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2))
-	ctx, stop := cmdline.UntilSignal(c.Context)
+	untilStopped := untilClientLeaves
+	if c.IsSet("upstream") {
+		untilStopped = cmdline.AsServer
+	}
+	ctx, stop := untilStopped(c.Context)
 	defer stop()
 	r, err := recorder.Open(options)
 	if err != nil {
@@ -75,18 +79,38 @@ func proxy(c *cli.Context) error {
 	if c.IsSet("upstream") {
 		return errors.Join(proxyHTTP(ctx, c, r), r.Close())
 	}
+	server := mcpproxy.Command{Args: c.Args().Slice(), Stderr: c.App.ErrWriter, Secrets: proxySecrets(c, token)}
+	return errors.Join(server.Run(ctx, r, mcpproxy.Peer{Reader: c.App.Reader, Writer: c.App.Writer}), r.Close())
+}
+
+// untilClientLeaves is cmdline.UntilSignal for a stdio proxy, which also ends at a hang-up.
+func untilClientLeaves(ctx context.Context) (context.Context, context.CancelFunc) {
 	// A client that has gone must not end the proxy before answers under way have their receipts.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	server := mcpproxy.Command{Args: c.Args().Slice(), Stderr: c.App.ErrWriter, Secrets: []string{token}}
+	ctx, stop := cmdline.UntilSignal(ctx)
+	if signal.Ignored(syscall.SIGHUP) { // As under nohup.
+		return ctx, stop
+	}
+	ctx, stopHangUp := signal.NotifyContext(ctx, syscall.SIGHUP)
+	return ctx, func() {
+		stopHangUp()
+		stop()
+	}
+}
+
+// proxySecrets returns what the server must not find in an environment.
+func proxySecrets(c *cli.Context, token string) []string {
+	// RLOG_TOKEN may hold another token than the file does.
+	secrets := []string{token, strings.TrimSpace(os.Getenv("RLOG_TOKEN"))}
 	for _, path := range []string{c.String("key"), c.String("token-file")} {
 		if absolute, err := filepath.Abs(path); err == nil && path != "" {
-			server.Secrets = append(server.Secrets, path, absolute)
+			secrets = append(secrets, path, absolute)
 		}
 	}
 	if strings.HasPrefix(c.String("key"), agentPrefix) { // Whoever reaches the agent can sign.
-		server.Secrets = append(server.Secrets, os.Getenv("SSH_AUTH_SOCK"))
+		secrets = append(secrets, os.Getenv("SSH_AUTH_SOCK"))
 	}
-	return errors.Join(server.Run(ctx, r, mcpproxy.Peer{Reader: c.App.Reader, Writer: c.App.Writer}), r.Close())
+	return secrets
 }
 
 func recorderOptions(c *cli.Context, token string) (options recorder.Options, err error) {
@@ -121,7 +145,8 @@ func recorderOptions(c *cli.Context, token string) (options recorder.Options, er
 }
 
 func proxyHTTP(ctx context.Context, c *cli.Context, r *recorder.Recorder) error {
-	handler, err := mcpproxy.Handler(r, c.String("upstream"))
+	upstream := mcpproxy.Upstream{URL: c.String("upstream"), BehindTLSProxy: c.Bool("behind-tls-proxy")}
+	handler, err := upstream.Handler(r)
 	if err != nil {
 		return err
 	}

@@ -1,29 +1,36 @@
 package mcpproxy
 
 import (
-	"bytes"
+	"slices"
 
 	"rlog/receipts"
 	"rlog/recorder"
 )
 
-// observe begins to record the answers in a server's text.
-func (t *tracker) observe(s scope, text []byte) (all []recorder.Stored) {
-	values, _ := splitBatch(text)
-	for _, value := range values {
-		envelope := objectOf(value)
-		if envelope.get("method") != nil { // The server's own ids are not the client's.
-			if envelope.text("method") == methodTaskStatus {
-				params := envelope.get("params")
-				all = append(all, t.taskStatus(s.task(objectOf(params).text("taskId")), params))
-			}
-		} else if id, valid := idKey(envelope.get("id")); valid {
-			if r, known := t.take(key{s, id}); known {
-				all = append(all, t.answered(r, envelope, bytes.TrimSpace(value)))
-			}
+// observe begins to record the answers among a server's messages.
+func (t *tracker) observe(s scope, messages []serverMessage) (all []recorder.Stored) {
+	for _, m := range messages {
+		switch m.envelope.text("method") {
+		case "":
+			all = append(all, t.response(s, m))
+		case methodTaskStatus, methodTasks:
+			params := m.envelope.get("params")
+			all = append(all, t.taskStatus(s.task(lenientObject(params).text("taskId")), params))
 		}
 	}
 	return all
+}
+
+func (t *tracker) response(s scope, m serverMessage) recorder.Stored {
+	id, valid := idKey(m.envelope.get("id"))
+	if !valid || !m.isResponse() {
+		return recorder.Stored{}
+	}
+	r, known := t.take(key{s, id})
+	if !known {
+		return recorder.Stored{}
+	}
+	return t.answered(r, m.envelope, m.text)
 }
 
 func (t *tracker) answered(r request, envelope object, whole receipts.Value) recorder.Stored {
@@ -48,26 +55,67 @@ func (t *tracker) answered(r request, envelope object, whole receipts.Value) rec
 	return r.record(outcome, result)
 }
 
-// judge returns what an answer says of a call, and the value to commit to.
+// judge returns what an answer says of a call, and the value to commit to. Where parsers could find
+// different values in it, that is the whole answer, and the outcome is unknown unless they all agree on it.
 func judge(envelope object, whole receipts.Value) (recorder.Outcome, receipts.Value) {
-	result, failure := envelope.get("result"), envelope.get("error")
-	hasResult, failed := result != nil && result.Kind() != 'n', failure != nil && failure.Kind() != 'n'
-	if envelope.checkNames(envelopeMembers) != nil || hasResult == failed {
-		return recorder.OutcomeUnknown, whole
-	} else if failed {
-		return recorder.OutcomeError, failure
+	results := envelope.spellings("result")
+	failures := slices.DeleteFunc(envelope.spellings("error"), isNull)
+	if len(failures) > 0 {
+		results = slices.DeleteFunc(results, isNull)
 	}
-	return outcomeOf(result), result
+	var outcomes []recorder.Outcome
+	for _, result := range results {
+		outcomes = append(outcomes, outcomeOf(result))
+	}
+	if len(failures) > 0 {
+		outcomes = append(outcomes, recorder.OutcomeError)
+	}
+	outcome, agreed := unanimous(outcomes)
+	if !agreed {
+		return recorder.OutcomeUnknown, whole
+	}
+	if values := slices.Concat(results, failures); len(values) == 1 {
+		return outcome, values[0]
+	}
+	return outcome, whole
 }
 
 func outcomeOf(result receipts.Value) recorder.Outcome {
-	switch members := objectOf(result); {
-	case members.checkNames([]string{"isError", "resultType"}) != nil:
+	members := lenientObject(result)
+	failed, agreedOnFailure := members.says("isError", "true")
+	asks, agreedOnAsking := members.says("resultType", `"input_required"`)
+	switch {
+	case !agreedOnFailure, !agreedOnAsking:
 		return recorder.OutcomeUnknown
-	case members.get("isError").Kind() == 't':
+	case failed:
 		return recorder.OutcomeError
-	case members.text("resultType") == "input_required":
+	case asks:
 		return recorder.OutcomeInputRequired
 	}
 	return recorder.OutcomeOK
 }
+
+// says reports whether a member has the value want, and whether all parsers would agree on that.
+func (o object) says(name, want string) (yes, agreed bool) {
+	var readings []bool
+	if o.get(name) == nil {
+		readings = append(readings, false)
+	}
+	for _, value := range o.spellings(name) {
+		if text, isText := receipts.Unquote(value); isText {
+			value = receipts.Quote(text)
+		}
+		readings = append(readings, string(value) == want)
+	}
+	return unanimous(readings)
+}
+
+func unanimous[Reading comparable](readings []Reading) (reading Reading, agreed bool) {
+	distinct := slices.Compact(readings)
+	if len(distinct) != 1 {
+		return reading, false
+	}
+	return distinct[0], true
+}
+
+func isNull(value receipts.Value) bool { return string(value) == "null" }

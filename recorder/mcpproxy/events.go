@@ -10,6 +10,8 @@ import (
 type eventTap struct {
 	source  io.Reader
 	message func(data []byte)
+	// id, if set, is told of each id from which a client could resume the stream.
+	id func(id []byte)
 
 	line, data []byte
 	started    bool // a line has ended, so no byte-order mark can come
@@ -54,7 +56,9 @@ func (t *eventTap) endLine() {
 		line, t.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
 	}
 	name, value, _ := bytes.Cut(line, []byte(":"))
-	switch value, t.line = bytes.TrimPrefix(value, []byte(" ")), nil; {
+	value = bytes.TrimPrefix(value, []byte(" "))
+	t.line = nil
+	switch {
 	case len(line) == 0:
 		if len(t.data) > 0 && !t.otherEvent && !t.oversize {
 			t.message(t.data[:len(t.data)-1])
@@ -62,6 +66,8 @@ func (t *eventTap) endLine() {
 		t.data, t.otherEvent, t.oversize = nil, false, false
 	case string(name) == "data":
 		t.data = append(append(t.data, value...), '\n')
+	case string(name) == "id" && t.id != nil:
+		t.id(value)
 	case string(name) == "event":
 		t.otherEvent = len(value) > 0 && string(value) != "message"
 	}

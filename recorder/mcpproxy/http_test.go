@@ -35,7 +35,8 @@ func newFront(t *testing.T) *front {
 		io.WriteString(w, strings.ReplaceAll(r.Header.Get("Want-Body"), "|", "\r\n"))
 	}))
 	t.Cleanup(f.upstream.Close)
-	f.proxy = httptest.NewServer(testkit.Must(mcpproxy.Handler(recorded.Open(t, recorded.WithPolicy(f.dir)), f.upstream.URL+"/mcp")))
+	upstream := mcpproxy.Upstream{URL: f.upstream.URL + "/mcp"}
+	f.proxy = httptest.NewServer(testkit.Must(upstream.Handler(recorded.Open(t, recorded.WithPolicy(f.dir)))))
 	t.Cleanup(f.proxy.Close)
 	return f
 }
@@ -84,7 +85,7 @@ func TestHTTPPairsAnswersWithinASession(t *testing.T) {
 	f.upstream.Close()
 	f.send(502, "GET /", "") // This uses up any connection that was kept.
 	f.send(502, "POST /", toolCall("1", "down"))
-	recorded.Expect(t, f.dir, "json:intent json:ok a:intent a:unknown b:intent b:unknown a:ok c:intent c:error c:intent c:ok "+
+	recorded.Expect(t, f.dir, "json:intent json:ok a:intent a:unknown b:intent b:unknown a:ok c:intent c:not_run c:intent c:ok "+
 		"moved:intent moved:unknown down:intent down:not_run")
 }
 

@@ -26,7 +26,9 @@ const (
 	methodTaskGet    = "tasks/get"
 	methodTaskResult = "tasks/result"
 	methodTaskCancel = "tasks/cancel"
+	// A task's status is announced under one name in MCP 2025-11-25, and another from 2026-07-28.
 	methodTaskStatus = "notifications/tasks/status"
+	methodTasks      = "notifications/tasks"
 )
 
 var (
@@ -56,6 +58,17 @@ func (o object) get(name string) receipts.Value { return receipts.Object(o).Get(
 func (o object) text(name string) string {
 	text, _ := receipts.Unquote(o.get(name))
 	return text
+}
+
+// spellings returns the values of all the members that some parser could take for name.
+func (o object) spellings(name string) (values []receipts.Value) {
+	want := loosely(name)
+	for _, member := range o {
+		if loosely(string(member.Name)) == want {
+			values = append(values, member.Value)
+		}
+	}
+	return values
 }
 
 // loosely returns text as the most forgiving parser would compare it.
@@ -177,6 +190,19 @@ func idKey(id receipts.Value) (key string, valid bool) {
 		return rounded(string(id)), true
 	}
 	return string(id), true
+}
+
+// retyped returns the key of an id that is a string for a number, or a number for a string.
+func retyped(key string) (other string, valid bool) {
+	text, isText := strings.CutPrefix(key, `"`)
+	if !isText {
+		return `"` + key, true
+	}
+	number := receipts.Value(text)
+	if number.Kind() != '0' || !number.IsValid() {
+		return "", false
+	}
+	return idKey(number)
 }
 
 // rounded returns a number as a server that keeps ids in a float64 would send it back.

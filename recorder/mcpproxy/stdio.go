@@ -40,6 +40,7 @@ func Relay(r *recorder.Recorder, client, server Peer, endInput func()) error {
 type relay struct {
 	*tracker
 	client, server Peer
+	joiner         joiner // touched only while reading the server's lines
 
 	// toClient is held for the whole of a line, so that the proxy's replies fall between the server's.
 	toClient   sync.Mutex
@@ -69,19 +70,20 @@ func (p *relay) fromClient(line piece) (deliver func()) {
 	return func() {
 		if reply := a.wait(); reply != nil {
 			p.reply(reply)
-		} else if p.serverGone {
+		} else if !p.forward(line.text) {
 			a.end(recorder.OutcomeNotRun)
-		} else {
-			p.forward(line.text)
 		}
 	}
 }
 
-func (p *relay) forward(text []byte) {
-	if !p.serverGone {
-		_, err := p.server.Write(text)
-		p.serverGone = err != nil
+// forward reports whether the server may have got any of the text.
+func (p *relay) forward(text []byte) bool {
+	if p.serverGone {
+		return false
 	}
+	n, err := p.server.Write(text)
+	p.serverGone = err != nil
+	return n > 0
 }
 
 func (p *relay) reply(text []byte) {
@@ -101,7 +103,8 @@ func (p *relay) write(text []byte) {
 func (p *relay) fromServer(line piece) (deliver func()) {
 	var stored []recorder.Stored
 	if line.first && line.last {
-		stored = p.observe(scope{}, line.text)
+		messages := parseServer(line.text)
+		stored = p.observe(scope{}, append(messages, p.joiner.add(line.text, len(messages) > 0)...))
 	}
 	return func() {
 		if waitAll(stored); line.first {

@@ -2,6 +2,7 @@ package mcpproxy
 
 import (
 	"bytes"
+	"strconv"
 
 	"rlog/receipts"
 	"rlog/recorder"
@@ -21,11 +22,11 @@ func taskHandle(result receipts.Value, asked bool) string {
 	if !bytes.Contains(result, []byte("task")) {
 		return ""
 	}
-	members := objectOf(result)
+	members := lenientObject(result)
 	if members.text("resultType") == "task" && members.get("taskId") != nil {
 		return members.text("taskId")
 	} else if asked || members.text("resultType") == "task" {
-		return objectOf(members.get("task")).text("taskId")
+		return lenientObject(members.get("task")).text("taskId")
 	}
 	return ""
 }
@@ -39,7 +40,7 @@ func (t *tracker) taskStarted(k key, call *recorder.Call, handle receipts.Value)
 
 // taskStatus records a status that ends a task. A completed one counts only with its result.
 func (t *tracker) taskStatus(k key, status receipts.Value) recorder.Stored {
-	members := objectOf(status)
+	members := lenientObject(status)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	started, known := t.tasks.Get(k)
@@ -60,16 +61,24 @@ func (t *tracker) taskStatus(k key, status receipts.Value) recorder.Stored {
 }
 
 func (t *tracker) taskResult(k key, envelope object, whole receipts.Value) recorder.Stored {
-	// An error here may be about the asking, not about the task.
-	if envelope.get("result") == nil {
-		return recorder.Stored{}
-	}
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	started, known := t.tasks.Peek(k)
-	t.tasks.Remove(k)
-	t.mu.Unlock()
 	if !known {
 		return recorder.Stored{}
 	}
-	return started.call.Record(judge(envelope, whole))
+	outcome, result := judge(envelope, whole)
+	wasCancelled := started.ended == recorder.OutcomeUnknown
+	if envelope.get("result") == nil && (wasCancelled || mayBeAboutTheAsking(result)) {
+		return recorder.Stored{}
+	}
+	t.tasks.Remove(k)
+	return started.call.Record(outcome, result)
+}
+
+// mayBeAboutTheAsking reports whether an error in reply to tasks/result could mean that the task
+// was not found or not read. Any other error is the task's own.
+func mayBeAboutTheAsking(failure receipts.Value) bool {
+	code, err := strconv.Atoi(string(lenientObject(failure).get("code")))
+	return err != nil || (code >= codeInternal && code <= codeInvalidRequest)
 }

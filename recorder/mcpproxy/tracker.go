@@ -18,6 +18,7 @@ const (
 	// maxAbandoned is how many cancelled or cut-off requests can still be paired with a late answer.
 	maxAbandoned = 1024
 	maxTasks     = 10_000
+	maxEvents    = 100_000
 )
 
 // A scope says whose ids a message uses. Requests' ids belong to a session or, where the server
@@ -51,6 +52,7 @@ type tracker struct {
 	open      map[key]*request
 	abandoned *simplelru.LRU[key, *request]
 	tasks     *simplelru.LRU[key, *task]
+	streams   *simplelru.LRU[receipts.Hash, *stream] // by the hash of an event's id
 }
 
 func newTracker(r *recorder.Recorder) *tracker {
@@ -58,6 +60,7 @@ func newTracker(r *recorder.Recorder) *tracker {
 	// Only a size below one is an error. A task that is pushed out stays open in the Recorder.
 	t.abandoned, _ = simplelru.NewLRU[key, *request](maxAbandoned, nil)
 	t.tasks, _ = simplelru.NewLRU[key, *task](maxTasks, nil)
+	t.streams, _ = simplelru.NewLRU[receipts.Hash, *stream](maxEvents, nil)
 	return t
 }
 
@@ -110,23 +113,45 @@ func (t *tracker) take(k key) (found request, known bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.find(k)
-	if r == nil && len(k.id) > exactDigits && !strings.HasPrefix(k.id, `"`) {
-		// Servers in JavaScript and Go round a long id. It still tells, unless two round alike.
-		matches, want := 0, rounded(k.id)
-		for other, candidate := range t.open {
-			if other.scope == k.scope && len(other.id) > exactDigits && rounded(other.id) == want {
-				r, matches = candidate, matches+1
-			}
-		}
-		if matches > 1 {
-			r = nil
-		}
+	if r == nil {
+		r = t.findRetyped(k)
+	}
+	if r == nil {
+		r = t.findRounded(k)
 	}
 	if r == nil {
 		return found, false
 	}
 	t.forget([]*request{r})
 	return *r, true
+}
+
+// findRetyped follows the clients that take the id "1" for 1, and the reverse.
+func (t *tracker) findRetyped(k key) *request {
+	id, valid := retyped(k.id)
+	if !valid {
+		return nil
+	}
+	return t.find(key{k.scope, id})
+}
+
+// findRounded follows servers in JavaScript and Go, which round a long id. It still tells, unless
+// two round alike.
+func (t *tracker) findRounded(k key) (found *request) {
+	if len(k.id) <= exactDigits || strings.HasPrefix(k.id, `"`) {
+		return nil
+	}
+	want := rounded(k.id)
+	for other, candidate := range t.open {
+		if other.scope != k.scope || len(other.id) <= exactDigits || rounded(other.id) != want {
+			continue
+		}
+		if found != nil {
+			return nil
+		}
+		found = candidate
+	}
+	return found
 }
 
 // waitAll waits until receipts are stored or have failed. An answer is delivered either way: the
