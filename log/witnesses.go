@@ -29,6 +29,8 @@ const (
 	witnessTimeout = 5 * time.Second
 	minRetryPause  = 50 * time.Millisecond
 	maxRetryPause  = 2 * time.Second
+	// A witness that has just started may ask for a proof from each size that its peers hold.
+	maxCorrections = 4
 )
 
 // followPolicy gives each of the policy's witnesses its goroutine, and ends the others'.
@@ -138,7 +140,7 @@ var errOvertaken = errors.New("another front end has shown the witness a newer c
 func (c *collector) ask(ctx context.Context, witness proofs.VKey, remote *client.Witness, checkpoint proofs.Checkpoint, size *uint64) (client.Cosignature, error) {
 	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
-	for corrected := false; ; corrected = true {
+	for corrections := 0; ; corrections++ {
 		if *size > checkpoint.Size {
 			return client.Cosignature{}, errOvertaken
 		}
@@ -160,7 +162,9 @@ func (c *collector) ask(ctx context.Context, witness proofs.VKey, remote *client
 		case err == nil:
 			*size = checkpoint.Size
 		case isStale && stale.Size <= c.signed.Load().Size:
-			if *size = stale.Size; !corrected || stale.Size > checkpoint.Size {
+			moved := stale.Size != *size
+			*size = stale.Size
+			if (moved && corrections < maxCorrections) || stale.Size > checkpoint.Size {
 				continue
 			}
 		case isStale, errors.Is(err, client.ErrInconsistent):

@@ -22,11 +22,12 @@ import (
 
 // The files of a witness's directory.
 const (
-	configFile  = "witness.json"
-	keyFile     = "witness.key"
-	servingFile = "serving.json"
-	statesDir   = "state"
-	tableFile   = "table" // within statesDir
+	configFile   = "witness.json"
+	keyFile      = "witness.key"
+	servingFile  = "serving.json"
+	rollbackFile = "rollback.json"
+	statesDir    = "state"
+	tableFile    = "table" // within statesDir
 
 	configFormat = "rlog/witness/v1"
 )

@@ -67,21 +67,16 @@ func (w *Witness) cosign(oldSize uint64, path []proofs.Hash, signed []byte) (str
 	if err != nil {
 		return "", err
 	}
+	w.survey(w.stopped, log, atFirstRequest)
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	switch {
-	case log.evidence != nil:
-		return "", errForked
-	case oldSize > checkpoint.Size:
-		err = fmt.Errorf("%w: the old size is above the checkpoint's", errMalformed)
-	case oldSize != log.latest.Size:
-		err = &client.SizeError{Size: log.latest.Size}
-	default:
-		if err = checkpoint.CheckConsistency(log.latest.Tree, path); err != nil {
-			err = fmt.Errorf("%w: %w", errInconsistent, err)
-		}
+	if err := context.Cause(w.stopped); err != nil {
+		return "", err
 	}
-	if err != nil {
+	if log.evidence != nil {
+		return "", errForked
+	}
+	if err := log.checkExtends(checkpoint, oldSize, path); err != nil {
 		log.sight(checkpoint, fromRefusal) // The log has signed it all the same.
 		return "", cmp.Or(log.failure, err)
 	}
@@ -92,6 +87,22 @@ func (w *Witness) cosign(oldSize uint64, path []proofs.Hash, signed []byte) (str
 		return "", err
 	}
 	return w.signLatest(log)
+}
+
+// checkExtends checks that a checkpoint extends all that the witness may have cosigned. The caller holds mu.
+func (l *watchedLog) checkExtends(checkpoint proofs.Checkpoint, oldSize uint64, path []proofs.Hash) error {
+	switch {
+	case oldSize > checkpoint.Size:
+		return fmt.Errorf("%w: the old size is above the checkpoint's", errMalformed)
+	case l.startup.behind():
+		return l.startup.catchUp(checkpoint, oldSize, path)
+	case oldSize != l.latest.Size:
+		return &client.SizeError{Size: l.latest.Size}
+	}
+	if err := checkpoint.CheckConsistency(l.latest.Tree, path); err != nil {
+		return fmt.Errorf("%w: %w", errInconsistent, err)
+	}
+	return nil
 }
 
 // signLatest signs the log's latest checkpoint, which is durable. The caller holds log.mu.
@@ -106,8 +117,19 @@ func (w *Witness) signLatest(log *watchedLog) (string, error) {
 }
 
 // Checkpoint returns the newest checkpoint that the witness accepted for the origin with the given
-// hash, with the log's signature and its own. It signs nothing anew for a log that has forked.
+// hash, with the log's signature and its own. It signs nothing anew for a log that has forked, or
+// while the witness may be an old copy of itself.
 func (w *Witness) Checkpoint(id proofs.Hash) (string, error) {
+	log, err := w.find(id)
+	if err != nil {
+		return "", err
+	}
+	w.survey(w.stopped, log, atStart)
+	return w.checkpointNow(id)
+}
+
+// checkpointNow is Checkpoint without the wait for a survey, and so perhaps without the cosignature.
+func (w *Witness) checkpointNow(id proofs.Hash) (string, error) {
 	log, err := w.find(id)
 	if err != nil {
 		return "", err
@@ -119,7 +141,7 @@ func (w *Witness) Checkpoint(id proofs.Hash) (string, error) {
 		return "", log.failure
 	case log.latest.Note == "":
 		return "", errNothingHeld
-	case log.cosignature == "" && log.evidence == nil:
+	case log.cosignature == "" && w.maySignAgain(log):
 		_, err = w.signLatest(log)
 	}
 	return log.latest.Note + log.cosignature, err

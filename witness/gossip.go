@@ -41,6 +41,7 @@ func (w *Witness) Gossip(ctx context.Context) error {
 			if !running[log] {
 				running[log] = true
 				loops.Go(func() { w.gossipAbout(ctx, log) })
+				loops.Go(func() { w.spreadEvidence(ctx, log) })
 			}
 		}
 		select {
@@ -63,27 +64,48 @@ func (w *Witness) gossipAbout(ctx context.Context, log *watchedLog) {
 	// The logs' rounds are spread over the interval.
 	timer := time.NewTimer(time.Duration(w.draw(log, "phase") % uint64(w.options.GossipEvery)))
 	defer timer.Stop()
-	convicted := log.convicted
 	var turn rota
 	for round := 0; ; round++ {
 		select {
 		case <-timer.C:
-		case <-convicted: // News does not wait for the next round.
-			convicted = nil
 		case <-ctx.Done():
 			return
 		}
 		timer.Reset(w.options.GossipEvery)
-		turn.follow(w.roster.Load(), func(p *peer) uint64 { return w.draw(log, p.VKey.Name()) })
-		if evidence := log.heldEvidence(); evidence != nil {
-			convicted = nil
-			untold := turn.next(func(p *peer) bool { return !log.view(p, nil).told })
-			withEach(ctx, untold, func(ctx context.Context, p *peer) { log.tell(ctx, p, evidence) })
-			continue
+		if round == 0 {
+			w.survey(ctx, log, atStart)
 		}
+		// This goes on after a fork, so that the status knows which peers are still there.
+		turn.follow(w.roster.Load(), w.ranking(log))
 		withEach(ctx, turn.next(func(*peer) bool { return true }), log.exchange)
 		w.reconcile(ctx, log, round)
 	}
+}
+
+// spreadEvidence waits for evidence against the log, and then hands it to each peer.
+func (w *Witness) spreadEvidence(ctx context.Context, log *watchedLog) {
+	select {
+	case <-log.convicted:
+	case <-ctx.Done():
+		return
+	}
+	evidence := log.heldEvidence()
+	var turn rota
+	for {
+		nextRound := time.After(w.options.GossipEvery)
+		turn.follow(w.roster.Load(), w.ranking(log))
+		untold := turn.next(func(p *peer) bool { return !log.view(p, nil).told })
+		withEach(ctx, untold, func(ctx context.Context, p *peer) { log.tell(ctx, p, evidence) })
+		select {
+		case <-nextRound:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (w *Witness) ranking(log *watchedLog) func(*peer) uint64 {
+	return func(p *peer) uint64 { return w.draw(log, p.VKey.Name()) }
 }
 
 // A rota takes the peers in turn, so that each is reached within a known number of rounds.

@@ -192,7 +192,11 @@ func (w *Witness) getHeld(r *http.Request) (answer, error) {
 	var id proofs.Hash
 	switch first, second := r.PathValue("first"), r.PathValue("second"); {
 	case second == "checkpoint" && id.UnmarshalText([]byte(first)) == nil:
-		checkpoint, err := w.Checkpoint(id)
+		get := w.Checkpoint
+		if r.Header.Get(preferHeader) == preferNoWait {
+			get = w.checkpointNow
+		}
+		checkpoint, err := get(id)
 		return textAnswer(http.StatusOK, checkpoint), err
 	case first == "evidence" && id.UnmarshalText([]byte(second)) == nil:
 		evidence, err := w.Evidence(id)

@@ -17,6 +17,7 @@ import (
 // A watchedLog is all that the witness knows of one log.
 type watchedLog struct {
 	key    proofs.LogKey
+	self   identity
 	logger *slog.Logger
 	stop   func(error)
 	// convicted is closed once there is evidence.
@@ -27,7 +28,9 @@ type watchedLog struct {
 	config  Log
 	address *url.URL // of the tiles, or nil
 	slot    *stateSlot
-	failure error // a write whose outcome is unknown
+	failure error // a write whose outcome is unknown, or a rollback
+	// startup is nil once the witness has accepted a checkpoint since it was opened.
+	startup *startup
 
 	latest         proofs.Checkpoint // its Note is empty until the log's first request
 	cosignature    string            // this witness's line for latest, once there is one
@@ -54,9 +57,10 @@ type watchedLog struct {
 const maxRecentBytes = 128 << 10
 
 // loadLog reads and verifies a log's state.
-func loadLog(all *states, config Log, logger *slog.Logger, stop func(error)) (_ *watchedLog, err error) {
+func (w *Witness) loadLog(all *states, config Log) (_ *watchedLog, err error) {
 	l := &watchedLog{
-		logger: logger.With("log", config.origin()), stop: stop, config: config,
+		logger: w.options.Logger.With("log", config.origin()), stop: w.stop, config: config,
+		self: identity{w.verifier, w.dir}, startup: &startup{answered: map[proofs.VKey]bool{}},
 		convicted: make(chan struct{}), asked: make(chan struct{}), views: map[proofs.VKey]*peerView{},
 	}
 	if l.key, l.address, err = config.parse(); err != nil {
@@ -117,11 +121,14 @@ func (l *watchedLog) save() error {
 
 // accept durably makes a checkpoint that extends the latest one the latest. The caller holds mu.
 func (l *watchedLog) accept(checkpoint proofs.Checkpoint) error {
-	if l.accepted = now(); checkpoint.Size > l.latest.Size || l.latest.Note == "" {
+	l.accepted = now()
+	if checkpoint.Size > l.latest.Size || l.latest.Note == "" {
 		l.grew = l.accepted
 		l.remember(checkpoint)
 	}
-	l.latest, l.cosignature = checkpoint, ""
+	l.latest = checkpoint
+	l.cosignature = ""
+	l.startup = nil
 	return l.save()
 }
 

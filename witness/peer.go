@@ -31,7 +31,8 @@ type peerView struct {
 	shown []byte
 	flaw  error
 	// told says that the peer has the evidence, or cannot be given it.
-	told bool
+	told        bool
+	tellProblem error
 }
 
 // view returns the view of a peer, after change, which runs with mu held and may be nil.
@@ -87,20 +88,29 @@ func (l *watchedLog) takeHead(p *peer, signed []byte) error {
 	if view := l.view(p, nil); bytes.Equal(view.shown, digest[:]) {
 		return view.flaw
 	}
-	var flaw error
 	checkpoint, err := l.key.Open(signed)
-	if err != nil {
+	var flaw error
+	switch {
+	case err != nil:
 		flaw = errors.New("it shows a head that the log did not sign")
-	} else if _, err := note.Open(signed, note.VerifierList(p.Verifier)); err != nil {
-		// The log's signature is all that evidence needs, so the head is used all the same.
+	case string(signed) != checkpoint.Note && !p.hasCosigned(signed):
+		// A witness that has just started, or holds evidence, shows the log's signature alone. That is
+		// all that evidence needs, so the head is used in any case.
 		flaw = errors.New("it shows a head without its own cosignature; check that its vkey and URL belong together")
 	}
 	l.view(p, func(view *peerView) {
-		if view.shown, view.flaw = digest[:], flaw; err == nil {
-			l.sight(checkpoint, fromPeer(p.VKey))
+		view.shown = digest[:]
+		view.flaw = flaw
+		if err == nil {
+			l.takeShown(checkpoint, signed, p.VKey, fromPeer(p.VKey))
 		}
 	})
 	return flaw
+}
+
+func (p *peer) hasCosigned(signed []byte) bool {
+	_, err := note.Open(signed, note.VerifierList(p.Verifier))
+	return err == nil
 }
 
 // hear takes in what a peer calls evidence.
@@ -110,6 +120,9 @@ func (l *watchedLog) hear(p *peer, text []byte) error {
 		l.view(p, func(view *peerView) {
 			err = l.convict(claimed, fromPeer(p.VKey))
 			view.told = err == nil
+			if view.told {
+				view.tellProblem = nil
+			}
 		})
 	}
 	if err != nil {
@@ -125,8 +138,12 @@ func (l *watchedLog) tell(ctx context.Context, p *peer, evidence *proofs.Evidenc
 		_, err = p.remote.Submit(ctx, text, false)
 	}
 	l.view(p, func(view *peerView) {
-		if view.told, view.problem = err == nil || errors.Is(err, client.ErrNoSubmissions), plainly(err); view.told {
-			view.answered = now()
+		if err != nil && !errors.Is(err, client.ErrNoSubmissions) {
+			view.tellProblem = plainly(err)
+			return
 		}
+		view.told = true
+		view.tellProblem = nil
+		view.answered = now()
 	})
 }

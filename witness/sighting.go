@@ -30,11 +30,14 @@ const (
 	fromStranger source = "a submission"
 	fromRefusal  source = "a refused request"
 	fromAhead    source = "an earlier sighting"
+	fromLog      source = "the log's URL"
 )
 
-func fromPeer(peer proofs.VKey) source { return source("the peer " + peer.Name()) }
+const peerPrefix = "the peer "
 
-func (s source) isPeer() bool { return s != fromStranger && s != fromRefusal && s != fromAhead }
+func fromPeer(peer proofs.VKey) source { return source(peerPrefix + peer.Name()) }
+
+func (s source) isPeer() bool { return strings.HasPrefix(string(s), peerPrefix) }
 
 const (
 	// A peer has room for its oldest open head, which carries the alarm, and its newest.

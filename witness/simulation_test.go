@@ -133,6 +133,9 @@ func newSimulation(t *testing.T, seed uint64, shape topology) *simulation {
 				peers = append(peers, s.witnesses[j].asPeer())
 			}
 		}
+		for _, log := range s.logs { // The survey at the start is no part of the rounds that are counted.
+			s.show(log, i, sharedSize)
+		}
 		w.listensTo(peers...)
 	}
 	return s

@@ -116,8 +116,8 @@ func (l *watchedLog) report(status *Status, peers []*peer) {
 		if view.shown != nil && view.problem == nil {
 			summary.Heads++
 		}
-		if view.problem != nil && summary.Problem == "" {
-			summary.Problem = strings.ToValidUTF8(fmt.Sprintf("about %s: %v", own.Origin, view.problem), "?")
+		if problem := cmp.Or(view.problem, view.tellProblem); problem != nil && summary.Problem == "" {
+			summary.Problem = strings.ToValidUTF8(fmt.Sprintf("about %s: %v", own.Origin, problem), "?")
 		}
 	}
 }
@@ -160,7 +160,7 @@ func (p PeerStatus) State() string {
 	case p.Answered.IsZero():
 		return "not asked"
 	case p.Heads == 0:
-		return "answers, but shows no head"
+		return "shows no head"
 	}
 	return fmt.Sprintf("shows a head for %d of the logs", p.Heads)
 }

@@ -31,7 +31,7 @@ func ReadStatus(ctx context.Context, dir string) (*Status, error) {
 			return status, nil
 		}
 	}
-	if err := w.reload(); err != nil {
+	if err := w.load(); err != nil {
 		return nil, err
 	}
 	return w.Status(), nil

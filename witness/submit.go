@@ -25,6 +25,7 @@ func (w *Witness) submit(ctx context.Context, submission proofs.Submission) (cli
 	}
 	log.mu.Lock()
 	defer log.mu.Unlock()
+	log.detectRollback(checkpoint, submission.Text)
 	result, question := log.sight(checkpoint, fromStranger)
 	if err := log.save(); err != nil {
 		return client.Outcome{}, err

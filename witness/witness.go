@@ -37,13 +37,14 @@ type Options struct {
 
 // A Witness cosigns for the logs in its directory. It is safe for concurrent use.
 type Witness struct {
-	dir     string
-	vkey    proofs.VKey
-	options Options
-	signer  note.Signer
-	lock    io.Closer
-	table   *table
-	metrics *metrics
+	dir      string
+	vkey     proofs.VKey
+	verifier note.Verifier
+	options  Options
+	signer   note.Signer
+	lock     io.Closer
+	table    *table
+	metrics  *metrics
 
 	reloading sync.Mutex
 	roster    atomic.Pointer[roster]
@@ -72,7 +73,7 @@ func Open(dir string, options Options) (*Witness, error) {
 	if w.lock, err = dirlock.Lock(dir); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	if err = w.reload(); err == nil {
+	if err = w.load(); err == nil {
 		// The last process may have died between a write and its flush.
 		err = errors.Join(w.table.flush(nil), durable.SyncDir(filepath.Join(dir, statesDir)))
 	}
@@ -93,7 +94,11 @@ func newWitness(dir string, options Options) (*Witness, *config, error) {
 	if options.Transport == nil {
 		options.Transport = client.NewTransport()
 	}
-	w := &Witness{dir: dir, vkey: c.VKey, options: options, table: newTable(dir)}
+	verifier, err := c.VKey.WitnessVerifier()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", configFile, err)
+	}
+	w := &Witness{dir: dir, vkey: c.VKey, verifier: verifier, options: options, table: newTable(dir)}
 	w.metrics = newMetrics(w)
 	w.stopped, w.stop = context.WithCancelCause(context.Background())
 	w.roster.Store(&roster{})
@@ -108,6 +113,14 @@ func (w *Witness) Close() error {
 	w.stop(errors.New("the witness is closed"))
 	(&http.Client{Transport: w.options.Transport}).CloseIdleConnections()
 	return w.lock.Close()
+}
+
+// load reads the logs and their states for the first time.
+func (w *Witness) load() error {
+	if err := w.reload(); err != nil {
+		return err
+	}
+	return w.checkRollback()
 }
 
 // reload picks up what the operator has changed since it last ran.
@@ -134,7 +147,7 @@ func (w *Witness) reload() error {
 		if log := fresh.logs[id]; log != nil {
 			err = log.reconfigure(config)
 		} else {
-			fresh.logs[id], err = loadLog(all, config, w.options.Logger, w.stop)
+			fresh.logs[id], err = w.loadLog(all, config)
 		}
 		if err != nil {
 			return err
@@ -145,7 +158,7 @@ func (w *Witness) reload() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", configFile, err)
 		}
-		fresh.peers = append(fresh.peers, &peer{witness, client.NewWitness(witness, w.options.Transport)})
+		fresh.peers = append(fresh.peers, &peer{witness, client.NewWitness(witness, peerTransport{w.options.Transport})})
 	}
 	w.roster.Store(fresh)
 	return nil
