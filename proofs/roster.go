@@ -238,7 +238,7 @@ func (r *Roster) setPolicy(record Record) error {
 		return errors.New("the record holds no policy")
 	}
 	if record.Closes.Size > 0 {
-		r.Past = append(r.Past, PastPolicy{r.origin, record.Closes, r.Policy})
+		r.Past = append(r.Past, PastPolicy{Origin: r.origin, Last: record.Closes, Policy: r.Policy})
 	}
 	r.Policy, r.Custom = record.Policy, record.Custom
 	return nil

@@ -23,7 +23,10 @@ func eraseCommand() *cli.Command {
 			"stays in a store or in the log's copies, the exit code is 3.\n\n" +
 			"Example:\n   rlog erase --log https://log.example --where booking_id=BK-1234 --dry-run receipts.jsonl",
 		Flags: logFlags(
-			&cli.StringSliceFlag{Name: "where", Usage: "erase the calls with `FIELD=VALUE` in a receipt, argument or result; may be repeated"},
+			&cli.StringSliceFlag{
+				Name: "where", KeepSpace: true,
+				Usage: "erase the calls with `FIELD=VALUE` in a receipt, argument or result; may be repeated",
+			},
 			memberFlag("only the receipts of the member `NAME`"),
 			&cli.StringSliceFlag{Name: "values", Usage: "a store of values, `FILE`, that does not lie beside its receipts; may be repeated"},
 			&cli.BoolFlag{Name: "kept", Usage: "erase the log's copies of the receipts too, and have it keep none later"},
