@@ -14,6 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/go-sql-driver/mysql"
 	"github.com/transparency-dev/tessera"
 	tesseraaws "github.com/transparency-dev/tessera/storage/aws"
 	"golang.org/x/mod/sumdb/note"
@@ -99,7 +100,7 @@ func (b *Backend) start(ctx context.Context, signer note.Signer) error {
 	// The Store bounds the entries that lack tiles. Tessera would refuse a part of a group.
 	options := driver.Options(driver.Mute{Signer: signer}).WithBatching(BatchSize, BatchAge).WithPushback(math.MaxInt32).WithGarbageCollectionInterval(CleanUpInterval)
 	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
-	store, err := b.settings.driver(ctx, b.aws, b.bucket)
+	store, err := b.settings.driver(ctx, b.aws, b.bucket, b.db.config(b.settings))
 	if err != nil {
 		return err
 	}
@@ -118,17 +119,19 @@ func (s *Settings) Driver(ctx context.Context) (*tesseraaws.Storage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.driver(ctx, config, s.bucket(config))
+	return s.driver(ctx, config, s.bucket(config), s.mysqlConfig())
 }
 
-func (s *Settings) driver(ctx context.Context, config aws.Config, plain *bucket) (*tesseraaws.Storage, error) {
+func (s *Settings) driver(
+	ctx context.Context, config aws.Config, plain *bucket, database *mysql.Config,
+) (*tesseraaws.Storage, error) {
 	made, err := tesseraaws.New(ctx, tesseraaws.Config{
 		SDKConfig: &config,
 		S3Options: func(o *s3.Options) {
 			s.s3Options(o)
 			o.APIOptions = append(o.APIOptions, mendTessera(plain))
 		},
-		Bucket: s.S3.Bucket, DSN: s.mysqlConfig().FormatDSN(), MaxIdleConns: 3,
+		Bucket: s.S3.Bucket, DSN: database.FormatDSN(), MaxIdleConns: 3,
 	})
 	store, _ := made.(*tesseraaws.Storage)
 	return store, err
@@ -154,6 +157,10 @@ func (b *Backend) readOwner(ctx context.Context) error {
 // Index implements storage.Backend.
 func (b *Backend) Index() storage.Table { return b.index }
 
+// ClearIndex implements storage.Backend. MySQL never reports such damage, and other front ends are
+// using the index.
+func (*Backend) ClearIndex(error) error { return errors.ErrUnsupported }
+
 // Private implements storage.Backend.
 func (b *Backend) Private() storage.Table { return b.private }
 
@@ -175,17 +182,22 @@ func (b *Backend) Look(ctx context.Context, index, private [][]byte) (sight stor
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	var root []byte
+	var readOnly bool
 	sight.Index, sight.Private = make([][]byte, len(index)), make([][]byte, len(private))
-	columns := []any{&sight.Appended, &sight.Tiled.Size, &root, &sight.Checkpoint}
+	columns := []any{&readOnly, &sight.Appended, &sight.Tiled.Size, &root, &sight.Checkpoint}
 	for _, values := range [][][]byte{sight.Index, sight.Private} {
 		for i := range values {
 			columns = append(columns, &values[i])
 		}
 	}
-	query := "SELECT s.next, i.seq, i.rootHash, l.checkpoint" +
+	query := "SELECT " + isReadOnly + ", s.next, i.seq, i.rootHash, l.checkpoint" +
 		strings.Repeat(", (SELECT v FROM rlog_index WHERE k = ?)", len(index)) + strings.Repeat(", (SELECT v FROM rlog_private WHERE k = ?)", len(private)) +
 		" FROM SeqCoord s, IntCoord i, rlog_log l WHERE s.id = 0 AND i.id = 0 AND l.cluster = ?"
 	err = b.db.pool.QueryRowContext(ctx, query, append(append(arguments(index), arguments(private)...), b.id)...).Scan(columns...)
+	if err == nil && readOnly { // What it says may be out of date: a revoked token would still work.
+		b.db.sockets.drop()
+		return storage.Sight{}, fromMySQL(errReadOnly)
+	}
 	copy(sight.Tiled.Root[:], root)
 	return sight, fromMySQL(err)
 }

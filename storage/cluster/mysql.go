@@ -38,6 +38,7 @@ func (s *Settings) mysqlConfig() *mysql.Config {
 	c := mysql.NewConfig()
 	c.Net, c.Addr, c.DBName, c.User, c.Passwd = "tcp", address, s.MySQL.Database, s.MySQL.User, s.MySQL.Password
 	c.Timeout, c.ReadTimeout, c.WriteTimeout, c.InterpolateParams = connectTimeout, statementTimeout, statementTimeout, true
+	c.RejectReadOnly = true
 	c.Params = map[string]string{
 		"transaction_isolation": "'READ-COMMITTED'", "autocommit": "1", "innodb_lock_wait_timeout": seconds(lockWait),
 		"wait_timeout": seconds(silence), "net_read_timeout": seconds(silence), "net_write_timeout": seconds(silence),
@@ -53,6 +54,7 @@ type database struct {
 	pool *sql.DB
 	// snapshots serves scans, whose callers may use pool meanwhile.
 	snapshots *sql.DB
+	sockets   *sockets
 
 	// id names a lock that is taken with the log's, and so tells who holds that. A session's number
 	// would not, after a restart of the server.
@@ -65,12 +67,15 @@ type database struct {
 }
 
 func openDatabase(s *Settings) (*database, error) {
-	forScans := s.mysqlConfig()
-	forScans.Params["transaction_isolation"], forScans.Params["wait_timeout"] = "'REPEATABLE-READ'", seconds(10*time.Minute)
+	d := &database{sockets: newSockets(), id: "rlog " + rand.Text()}
+	forScans := d.config(s)
+	forScans.Params["transaction_isolation"] = "'REPEATABLE-READ'"
+	forScans.Params["wait_timeout"] = seconds(10 * time.Minute)
 	var pools [2]*sql.DB
-	for i, config := range []*mysql.Config{s.mysqlConfig(), forScans} {
+	for i, config := range []*mysql.Config{d.config(s), forScans} {
 		connector, err := mysql.NewConnector(config)
 		if err != nil {
+			d.sockets.close()
 			return nil, err
 		}
 		pools[i] = sql.OpenDB(connector)
@@ -78,10 +83,27 @@ func openDatabase(s *Settings) (*database, error) {
 		pools[i].SetMaxIdleConns(poolSize)
 		pools[i].SetConnMaxIdleTime(silence / 2)
 	}
-	return &database{pool: pools[0], snapshots: pools[1], id: "rlog " + rand.Text()}, nil
+	d.pool = pools[0]
+	d.snapshots = pools[1]
+	return d, nil
 }
 
-func (d *database) close() error { return errors.Join(d.pool.Close(), d.snapshots.Close()) }
+// config is mysqlConfig for connections among the database's sockets.
+func (d *database) config(s *Settings) *mysql.Config {
+	config := s.mysqlConfig()
+	config.Net = d.sockets.network
+	return config
+}
+
+func (d *database) close() error {
+	defer d.sockets.close()
+	return errors.Join(d.pool.Close(), d.snapshots.Close())
+}
+
+// isReadOnly is true on a replica, and on a primary that has been replaced. Aurora sets the second.
+const isReadOnly = "(@@global.read_only OR @@global.innodb_read_only)"
+
+var errReadOnly = errors.New("the server is read-only; its address must lead to the primary")
 
 // serverSettings are those of MySQL's that a log depends on.
 type serverSettings struct {
@@ -91,9 +113,14 @@ type serverSettings struct {
 
 func (d *database) checkServer(ctx context.Context) error {
 	var s serverSettings
-	const query = "SELECT @@innodb_flush_log_at_trx_commit, @@sync_binlog, @@max_allowed_packet, @@log_bin"
-	if err := d.pool.QueryRowContext(ctx, query).Scan(&s.flushLog, &s.syncBinlog, &s.maxPacket, &s.binlog); err != nil {
+	var readOnly bool
+	const query = "SELECT @@innodb_flush_log_at_trx_commit, @@sync_binlog, @@max_allowed_packet, @@log_bin, " + isReadOnly
+	err := d.pool.QueryRowContext(ctx, query).Scan(&s.flushLog, &s.syncBinlog, &s.maxPacket, &s.binlog, &readOnly)
+	if err != nil {
 		return err
+	}
+	if readOnly {
+		return errReadOnly
 	}
 	return s.check()
 }

@@ -40,7 +40,7 @@ func (b *Backend) claim(ctx context.Context) error {
 			return fmt.Errorf("the bucket %q holds a log already; give this one a bucket or s3.prefix of its own", b.name)
 		}
 	}
-	store, err := b.settings.driver(ctx, b.aws, b.bucket)
+	store, err := b.settings.driver(ctx, b.aws, b.bucket, b.db.config(b.settings))
 	if err != nil {
 		return err
 	}
