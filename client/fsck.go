@@ -25,8 +25,17 @@ func (r *FsckReport) find(finding *receipts.Finding) {
 	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
 }
 
+const notCheckedHonesty = "that the log is honest: these are its own keys (rlog audit uses yours)"
+
 // Fsck rehashes the whole log under the log's own keys, and names all damage. progress may be nil.
 func (l *Log) Fsck(ctx context.Context, progress func(done, total uint64)) (*FsckReport, error) {
+	if l.IsStatic() {
+		export, err := l.CheckExport(ctx, progress)
+		if err != nil {
+			return nil, err
+		}
+		return &export.Report, nil
+	}
 	info, err := l.Info(ctx)
 	if err != nil {
 		return nil, err
@@ -68,7 +77,7 @@ func (l *Log) Fsck(ctx context.Context, progress func(done, total uint64)) (*Fsc
 			report.find(finding)
 		}
 	}
-	report.NotChecked = append(report.NotChecked, "that the log is honest: these are its own keys (rlog audit uses yours)")
+	report.NotChecked = append(report.NotChecked, notCheckedHonesty)
 	return report, nil
 }
 
@@ -83,11 +92,23 @@ func (l *Log) fsckHeads(ctx context.Context, trust *proofs.Trust, reader *tiles.
 		} else if head.Size > report.Entries { // The log has grown meanwhile.
 			break
 		}
-		if then, err := reader.Prefix(ctx, head.Size); err != nil {
+		report.Heads++
+		err = checkPrefix(ctx, reader, head)
+		if finding := asFinding(err); finding != nil {
+			report.find(finding)
+		} else if err != nil {
 			return err
-		} else if report.Heads++; then != head.Tree {
-			report.find(receipts.Findingf(receipts.Fails, CodeInconsistent, "the head of %d entries in the history has another root than the tree", head.Size))
 		}
 	}
 	return nil
+}
+
+// checkPrefix returns a finding unless the reader's tree extends the head.
+func checkPrefix(ctx context.Context, reader *tiles.Reader, head proofs.Head) error {
+	then, err := reader.Prefix(ctx, head.Size)
+	if err == nil && then != head.Tree {
+		return receipts.Findingf(receipts.Fails, CodeInconsistent,
+			"the head of %d entries in the history has another root than the tree", head.Size)
+	}
+	return err
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
+	"rlog/internal/durable"
+	"rlog/internal/jsonfile"
 	"rlog/proofs"
 	"rlog/tiles"
 )
@@ -38,57 +40,106 @@ func staticPath(path string, query url.Values) string {
 	return strings.Join(slices.DeleteFunc([]string{path, query.Get("member"), query.Get("from")}, func(part string) bool { return part == "" }), "/")
 }
 
+// exportNames are all that an export's directory holds.
+var exportNames = []string{"tile", "v1", layout.CheckpointPath, ExportFile}
+
+// ExportTo is ExportStatic into a new or empty directory. A failure leaves that empty, and after a
+// crash the next export takes it over.
+func (l *Log) ExportTo(ctx context.Context, dir string, kept bool) (proofs.Head, error) {
+	fileMode := durable.PublicFile
+	if kept {
+		fileMode = durable.PrivateFile
+	}
+	return l.exportTo(ctx, dir, kept, durable.Under(dir, fileMode, durable.PublicDir))
+}
+
+func (l *Log) exportTo(ctx context.Context, dir string, kept bool, write durable.WriteFunc) (head proofs.Head, err error) {
+	// Entries show when each key signs, so the directory is private until its owner decides otherwise.
+	err = durable.Fill(dir, exportNames, func() (err error) {
+		head, err = l.ExportStatic(ctx, kept, write)
+		return err
+	})
+	if err != nil {
+		return head, fmt.Errorf("no export was made: %w", err)
+	}
+	return head, nil
+}
+
 // ExportStatic hands write the whole log up to a fresh head, as files that any tlog-tiles client
 // can read, with what an audit needs beside them. With kept, that includes the kept receipts that
 // the caller may read. It returns the head.
-func (l *Log) ExportStatic(ctx context.Context, kept bool, write func(path string, data []byte) error) (head proofs.Head, err error) {
+func (l *Log) ExportStatic(
+	ctx context.Context, kept bool, write func(path string, data []byte) error,
+) (head proofs.Head, err error) {
 	info, err := l.Info(ctx)
 	if err != nil {
 		return head, err
 	}
-	if head, err = l.Head(ctx, info.Trust(), api.MaxWait/3); err != nil {
+	head, err = l.Head(ctx, info.Trust(), api.MaxWait/3)
+	if err != nil {
+		return head, err
+	}
+	if err := l.copyHistory(ctx, info, write); err != nil {
 		return head, err
 	}
 	reader, err := tiles.NewReader(ctx, l, head.Tree)
 	if err != nil {
 		return head, err
 	}
-	keys, err := l.Keys(ctx)
-	if err != nil {
-		return head, err
-	}
 	if err := reader.Copy(ctx, 0, write); err != nil {
 		return head, err
+	}
+	if err := l.copyMembers(ctx, kept, write); err != nil {
+		return head, err
+	}
+	info.Signed = head.Note
+	if err := jsonfile.WriteTo(write, "v1/log", info); err != nil {
+		return head, err
+	}
+	if err := write(layout.CheckpointPath, []byte(head.Note)); err != nil {
+		return head, err
+	}
+	// The mark comes last, so that an export that was cut short is none.
+	return head, jsonfile.WriteTo(write, ExportFile, exportMark{exportFormat})
+}
+
+// copyHistory copies the heads and the records, which must be those of the policy in info.
+func (l *Log) copyHistory(ctx context.Context, info *api.Info, write durable.WriteFunc) error {
+	for _, path := range []string{"v1/heads", "v1/records"} {
+		if err := l.copyPages(ctx, path, url.Values{}, write); err != nil {
+			return err
+		}
+	}
+	now, err := l.Info(ctx)
+	if err == nil && now.Policy.String() != info.Policy.String() {
+		return errors.New("the log's witnesses changed meanwhile; run this again")
+	}
+	return err
+}
+
+// copyMembers copies the members' keys and, with kept, their receipts.
+func (l *Log) copyMembers(ctx context.Context, kept bool, write durable.WriteFunc) error {
+	keys, err := l.Keys(ctx)
+	if err != nil {
+		return err
 	}
 	public := api.Keys{}
 	for name, memberKeys := range membersOf(keys) {
 		public.Members = append(public.Members, proofs.Member{Name: name, Kind: proofs.KindMember, Keys: memberKeys})
 	}
 	slices.SortFunc(public.Members, func(a, b proofs.Member) int { return strings.Compare(a.Name, b.Name) })
-	err = errors.Join(l.copyPages(ctx, "v1/heads", url.Values{}, write), l.copyPages(ctx, "v1/records", url.Values{}, write))
-	for i := 0; kept && i < len(keys.Readable) && err == nil; i++ {
+	if kept {
 		public.Readable = keys.Readable
-		if err = proofs.CheckMemberName(keys.Readable[i]); err == nil {
-			err = l.copyPages(ctx, "v1/receipts", url.Values{"member": {keys.Readable[i]}}, write)
+	}
+	for _, member := range public.Readable {
+		if err := proofs.CheckMemberName(member); err != nil {
+			return err
+		}
+		if err := l.copyPages(ctx, "v1/receipts", url.Values{"member": {member}}, write); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return head, err
-	}
-	info.Signed = head.Note
-	if err := errors.Join(writeJSON(write, "v1/log", info), writeJSON(write, "v1/keys", public), write(layout.CheckpointPath, []byte(head.Note))); err != nil {
-		return head, err
-	}
-	// The mark comes last, so that an export that was cut short is none.
-	return head, writeJSON(write, ExportFile, exportMark{exportFormat})
-}
-
-func writeJSON[T any](write func(string, []byte) error, path string, value T) error {
-	text, err := proofs.MarshalIndented(value)
-	if err != nil {
-		return err
-	}
-	return write(path, text)
+	return jsonfile.WriteTo(write, "v1/keys", public)
 }
 
 func (l *Log) copyPages(ctx context.Context, path string, query url.Values, write func(string, []byte) error) error {
@@ -110,6 +161,9 @@ func (l *Log) copyPages(ctx context.Context, path string, query url.Values, writ
 
 // OpenStatic returns a client that reads an export made by ExportStatic.
 func OpenStatic(dir fs.FS) (*Log, error) {
+	if durable.IsUnfinished(dir) {
+		return nil, errors.New("the export is not finished; if it was cut short, take it again")
+	}
 	text, err := fs.ReadFile(dir, ExportFile)
 	if err == nil {
 		err = proofs.UnmarshalFormat(text, exportFormat, new(exportMark))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"os"
@@ -32,8 +33,11 @@ type backupMark struct {
 	Tree   proofs.Tree `json:"tree"`
 }
 
-func isBackup(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, backupFile))
+func isBackup(dir string) bool { return exists(filepath.Join(dir, backupFile)) }
+
+// exists takes a mark that cannot be looked at to be there.
+func exists(mark string) bool {
+	_, err := os.Stat(mark)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
@@ -49,6 +53,9 @@ func (l *Log) unmark() error {
 	return durable.SyncDir(l.dir)
 }
 
+// backupNames are all that a backup's directory holds.
+var backupNames = []string{local.TreeDir, local.PrivateDir, backupFile, adminKeyFile, logKeyFile, configFile}
+
 // backup copies the log, as it is at one instant, into a new directory. Writes pause only to fix
 // that instant. The copy is an embedded log, whose index is rebuilt when it is opened.
 func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err error) {
@@ -56,38 +63,41 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 	if err != nil {
 		return tree, err
 	}
-	if !filepath.IsAbs(dir) || strings.HasPrefix(filepath.Clean(dir)+string(filepath.Separator), own+string(filepath.Separator)) {
+	const separator = string(filepath.Separator)
+	if !filepath.IsAbs(dir) || strings.HasPrefix(filepath.Clean(dir)+separator, own+separator) {
 		return tree, refusef(api.CodeBadRequest, "a backup needs the absolute path of a directory outside the log's own")
-	}
-	if err := durable.NewDir(dir, durable.PrivateDir); err != nil {
-		return tree, refusef(api.CodeBadRequest, "%v", err)
 	}
 	l.erasing.Lock()
 	defer l.erasing.Unlock()
-	var size uint64
-	var signed *proofs.Checkpoint
-	next, stop := iter.Pull2(l.store.Private())
-	defer stop()
-	var pair storage.Pair
-	var more bool
-	if err := l.inTurn(ctx, func(*storage.Turn) (err error) {
-		pair, err, more = next() // The first pair fixes the instant.
-		size, signed = l.store.Size(), l.heads.signed.Load()
+	err = durable.Fill(dir, backupNames, func() (err error) {
+		tree, err = l.copyTo(ctx, l.filesUnder(dir))
 		return err
-	}); err != nil {
+	})
+	if err != nil {
+		return tree, fmt.Errorf("no backup was made, and the log is unchanged: %w", err)
+	}
+	return tree, nil
+}
+
+// filesUnder returns the function through which a backup or a restore writes its files.
+func (l *Log) filesUnder(dir string) durable.WriteFunc {
+	write := durable.Under(dir, durable.PrivateFile, durable.PrivateDir)
+	if l.options.wrapFiles != nil {
+		return l.options.wrapFiles(write)
+	}
+	return write
+}
+
+func (l *Log) copyTo(ctx context.Context, write durable.WriteFunc) (tree proofs.Tree, err error) {
+	size, signed, err := l.copyPrivate(ctx, write)
+	if err != nil {
 		return tree, err
 	}
-	pairs := func(yield func(storage.Pair, error) bool) {
-		for err := error(nil); more && yield(pair, cmp.Or(err, ctx.Err())); {
-			pair, err, more = next()
-		}
-	}
-	if err := local.PlantPrivate(dir, pairs, l.options.Logger); err != nil {
-		return tree, err
-	} else if err := l.store.AwaitTiles(ctx, size); err != nil {
+	if err := l.store.AwaitTiles(ctx, size); err != nil {
 		return tree, err
 	}
-	if tree, err = l.prover.Tree(ctx, size); err != nil {
+	tree, err = l.prover.Tree(ctx, size)
+	if err != nil {
 		return tree, err
 	}
 	reader, err := tiles.NewReader(ctx, l.store, tree)
@@ -97,13 +107,38 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 	if prefix, err := reader.Prefix(ctx, signed.Size); err != nil || prefix != signed.Tree {
 		return tree, errors.Join(errors.New("the tree does not agree with its checkpoint; run rlog fsck"), err)
 	}
-	if err := local.Plant(ctx, dir, reader, 0, tree, []byte(signed.Note)); err != nil {
+	if err := local.Plant(ctx, write, reader, 0, tree, []byte(signed.Note)); err != nil {
 		return tree, err
 	}
-	if err := jsonfile.Write(filepath.Join(dir, backupFile), backupMark{backupFormat, time.Now().UTC().Truncate(time.Second), tree}); err != nil {
+	mark := backupMark{backupFormat, time.Now().UTC().Truncate(time.Second), tree}
+	if err := jsonfile.WriteTo(write, backupFile, mark); err != nil {
 		return tree, err
 	}
 	embedded := *l.config
 	embedded.Cluster = false
-	return tree, l.copyIdentity(dir, &embedded)
+	return tree, l.writeIdentity(write, &embedded)
+}
+
+// copyPrivate returns the tree's size and the checkpoint as of the instant that it has copied.
+func (l *Log) copyPrivate(ctx context.Context, write durable.WriteFunc) (size uint64, signed *proofs.Checkpoint, _ error) {
+	next, stop := iter.Pull2(l.store.Private())
+	defer stop()
+	var pair storage.Pair
+	var more bool
+	err := l.inTurn(ctx, func(*storage.Turn) (err error) {
+		pair, err, more = next() // The first pair fixes the instant.
+		size = l.store.Size()
+		signed = l.heads.signed.Load()
+		return err
+	})
+	if err != nil {
+		return 0, nil, err
+	}
+	pairs := func(yield func(storage.Pair, error) bool) {
+		var err error
+		for more && yield(pair, cmp.Or(err, ctx.Err())) {
+			pair, err, more = next()
+		}
+	}
+	return size, signed, local.PlantPrivate(write, pairs, l.options.Logger)
 }

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,7 +146,12 @@ func plantEmpty(ctx context.Context, backend *cluster.Backend, k keys, c *config
 // openBackend is the one place where a running log asks where it lives.
 func (l *Log) openBackend(ctx context.Context) (storage.Backend, error) {
 	if !l.config.Cluster {
-		return local.Open(ctx, l.dir, l.keys.signer, l.options.Logger)
+		backend, err := local.Open(ctx, l.dir, l.keys.signer, cmp.Or(l.options.DiskLogger, l.options.Logger))
+		if err != nil {
+			return nil, err
+		}
+		backend.OnFailure(l.stop)
+		return backend, nil
 	}
 	settings, err := cluster.ReadSettings(filepath.Join(l.dir, clusterFile))
 	if err != nil {
@@ -156,23 +162,30 @@ func (l *Log) openBackend(ctx context.Context) (storage.Backend, error) {
 
 // copyIdentity gives another directory the log's keys, and then the configuration c.
 func (l *Log) copyIdentity(dir string, c *config) error {
+	return l.writeIdentity(durable.Under(dir, durable.PrivateFile, durable.PrivateDir), c)
+}
+
+func (l *Log) writeIdentity(write durable.WriteFunc, c *config) error {
 	names := []string{adminKeyFile}
 	if c.SSHAgent == "" {
 		names = append(names, logKeyFile)
 	}
 	for _, name := range names {
 		content, err := os.ReadFile(filepath.Join(l.dir, name))
-		if err == nil {
-			err = durable.Replace(filepath.Join(dir, name), content, durable.PrivateFile)
-		}
 		if err != nil {
 			return err
 		}
+		if err := write(name, content); err != nil {
+			return err
+		}
 	}
-	return c.write(dir)
+	return jsonfile.WriteTo(write, configFile, c)
 }
 
 func readConfig(dir string) (*config, error) {
+	if durable.IsUnfinished(os.DirFS(dir)) {
+		return nil, fmt.Errorf("%s is a backup or export that is not finished; if it was cut short, take it again", dir)
+	}
 	var c config
 	if err := jsonfile.Read(filepath.Join(dir, configFile), configFormat, &c); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no log; check the path, start a URL with http:// or https://, or make a log with rlog init", dir)

@@ -99,6 +99,22 @@ func (x *trial) work() error {
 	return x.stop()
 }
 
+// workUntilStruck makes up for the writes that a run can have fewer of than its rehearsal: the number
+// of rounds varies, and one that comes just before the power cut leaves recovery less to write.
+func (x *trial) workUntilStruck() error {
+	err := x.work()
+	for extra := 0; err == nil && !x.injector.Struck() && extra < 20; extra++ {
+		if err := x.start(); err != nil {
+			return err
+		}
+		if err := x.add(1, true); err != nil {
+			return err
+		}
+		err = x.stop()
+	}
+	return err
+}
+
 // settledTrial has no write under way, so that those of its work can be counted.
 func settledTrial(t *testing.T, fault faults.Fault) *trial {
 	x := newTrial(t, 2)
@@ -123,17 +139,19 @@ func TestEveryWriteFailsEachWay(t *testing.T) {
 			t.Run(fault.String(), func(t *testing.T) {
 				t.Parallel()
 				x := settledTrial(t, fault)
-				err := x.work()
-				// Rounds run beside the work, so their number varies and the work may not notice their end.
-				// One that comes just before the power cut leaves recovery less to write.
-				if inRound := write.Kind == faults.Checkpoint || write.Kind == faults.Head; !inRound && err == nil && x.injector.Struck() {
+				err := x.workUntilStruck()
+				if !x.injector.Struck() {
+					t.Fatalf("the fault never struck (%v); the writes were %v", err, x.injector.Writes())
+				}
+				// Rounds run beside the work, which may not notice their end.
+				inRound := write.Kind == faults.Checkpoint || write.Kind == faults.Head
+				if !inRound && err == nil {
 					t.Fatal("the work went on after a failed write")
-				} else if !x.injector.Struck() {
-					testkit.NoError(t, err)
-				} else if x.engine != nil && !inRound && write.Kind != faults.Purge && x.add(1, false) == nil {
+				}
+				if x.engine != nil && !inRound && write.Kind != faults.Purge && x.add(1, false) == nil {
 					t.Fatal("the log takes receipts after a failed write")
 				}
-				_ = x.stop() // The fault may strike only now.
+				_ = x.stop() // It reports the fault again.
 				x.injector.Arm(faults.Fault{})
 				testkit.NoError(t, x.start())
 				testkit.NoError(t, x.Check(t.Context()))

@@ -18,6 +18,7 @@ import (
 
 	"rlog/api"
 	"rlog/internal/dirlock"
+	"rlog/internal/durable"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
@@ -33,12 +34,19 @@ type Options struct {
 	Limits  Limits
 	// Logger may be nil.
 	Logger *slog.Logger
+	// DiskLogger, if set, hears from an embedded log's storage in place of Logger.
+	DiskLogger *slog.Logger
 	// Transport, if set, replaces the network between the log and its witnesses.
 	Transport http.RoundTripper
 	// Refresh is how often an idle log has its head cosigned afresh. It is a minute if 0.
 	Refresh time.Duration
 	// WrapBackend, if set, stands between the log and its storage, to watch or to disturb it.
 	WrapBackend func(storage.Backend) storage.Backend
+
+	// wrapFiles is WrapBackend for the files that a backup or a restore writes.
+	wrapFiles func(durable.WriteFunc) durable.WriteFunc
+	// restoring opens a copy whose restore is not finished.
+	restoring bool
 }
 
 // A Log is an open log. It is safe for concurrent use.
@@ -122,7 +130,7 @@ func (l *Log) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	damage := l.recover(ctx, signed, newest)
+	damage := errors.Join(l.checkRestoreFinished(), l.recover(ctx, signed, newest))
 	l.heads, l.records.signer = newCollector(l, signed, newest), *receipts.NewSigner(l.keys.admin)
 	if err := errors.Join(l.store.InTurn(ctx, l.loadRecords), l.heads.budgets.load()); err != nil {
 		return errors.Join(damage, err)

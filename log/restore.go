@@ -5,16 +5,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
+	"path/filepath"
 
 	"rlog/client"
+	"rlog/internal/durable"
 	"rlog/internal/parallel"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
 	"rlog/storage/local"
-	"rlog/tiles"
 )
+
+// restoringFile marks a copy that is partly caught up. Served, it would lack dates and kept receipts.
+const restoringFile = "restoring"
+
+func (l *Log) checkRestoreFinished() error {
+	if l.options.restoring || !exists(filepath.Join(l.dir, restoringFile)) {
+		return nil
+	}
+	return errors.New("a restore of this copy was cut short; run rlog restore again")
+}
 
 // CaughtUp says what CatchUp brought a copy.
 type CaughtUp struct {
@@ -23,23 +34,60 @@ type CaughtUp struct {
 	Kept     int
 }
 
-// CatchUp brings an old copy of a log up to the head of source, which is usually an export.
+// CatchUp brings an old copy of a log up to the head of an export, and refuses one with any damage.
 // It believes only what the log's own keys have signed, and may be run again after any failure.
-func CatchUp(ctx context.Context, dir string, source *client.Log) (done CaughtUp, err error) {
-	if err := withOpenLog(ctx, dir, func(l *Log) error {
-		if l.config.MovedTo != "" {
-			return errMoved
-		}
-		return l.catchUpTree(ctx, source, &done)
-	}); err != nil {
-		return done, err
+func CatchUp(ctx context.Context, dir string, export *client.CheckedExport) (CaughtUp, error) {
+	if len(export.Report.Findings) > 0 {
+		return CaughtUp{}, unusable(export)
 	}
-	return done, withOpenLog(ctx, dir, func(l *Log) error {
-		if err := l.catchUpHeads(ctx, source); err != nil {
+	return Salvage(ctx, dir, export)
+}
+
+// Salvage is CatchUp that leaves out the heads and kept receipts that do not verify. It still needs
+// every entry and record.
+func Salvage(ctx context.Context, dir string, export *client.CheckedExport) (CaughtUp, error) {
+	return catchUp(ctx, dir, export, Options{})
+}
+
+func unusable(export *client.CheckedExport) error {
+	first := export.Report.Findings[0]
+	return fmt.Errorf("nothing was restored: %s; %s", first.Message, cmp.Or(first.Hint, "take another export"))
+}
+
+// A restore is one run of CatchUp.
+type restore struct {
+	export *client.CheckedExport
+	done   CaughtUp
+	begun  bool
+}
+
+func catchUp(ctx context.Context, dir string, export *client.CheckedExport, options Options) (CaughtUp, error) {
+	if !export.Whole {
+		return CaughtUp{}, unusable(export)
+	}
+	r := &restore{export: export}
+	options.restoring = true
+	err := r.run(ctx, dir, options)
+	switch {
+	case err == nil:
+		return r.done, nil
+	case r.begun:
+		return r.done, fmt.Errorf("the copy is partly restored, and cannot be served until this is run again: %w", err)
+	}
+	return r.done, fmt.Errorf("nothing was restored: %w", err)
+}
+
+func (r *restore) run(ctx context.Context, dir string, options Options) error {
+	// The second opening indexes the new entries.
+	for _, step := range []func(context.Context, *Log) error{r.addEntries, r.addHeadsAndKept} {
+		if err := withOpenLogAs(ctx, dir, options, func(l *Log) error { return step(ctx, l) }); err != nil {
 			return err
 		}
-		return l.catchUpKept(ctx, source, &done)
-	})
+	}
+	if err := os.Remove(filepath.Join(dir, restoringFile)); err != nil {
+		return err
+	}
+	return durable.SyncDir(dir)
 }
 
 // Vouch lifts the mark from a restored backup of a log that has no witnesses to ask.
@@ -53,142 +101,134 @@ func Vouch(ctx context.Context, dir string) error {
 }
 
 func withOpenLog(ctx context.Context, dir string, use func(*Log) error) error {
-	if c, err := readConfig(dir); err != nil {
+	return withOpenLogAs(ctx, dir, Options{}, use)
+}
+
+func withOpenLogAs(ctx context.Context, dir string, options Options, use func(*Log) error) error {
+	c, err := readConfig(dir)
+	if err != nil {
 		return err
-	} else if c.Cluster {
-		return fmt.Errorf("%s is a cluster's front end, and this works on an embedded log; rlog backup makes one of a cluster", dir)
 	}
-	l, err := Open(ctx, dir, Options{})
+	if c.Cluster {
+		return fmt.Errorf("%s is a cluster's front end, and this works on an embedded log; "+
+			"rlog backup makes one of a cluster", dir)
+	}
+	l, err := Open(ctx, dir, options)
 	if err != nil {
 		return err
 	}
 	return errors.Join(use(l), l.Close())
 }
 
-func (l *Log) catchUpTree(ctx context.Context, source *client.Log, done *CaughtUp) error {
-	info, err := source.Info(ctx)
-	if err != nil {
-		return err
+// checkExtends checks that the export is of this log, and holds all that the copy does.
+func (l *Log) checkExtends(ctx context.Context, export *client.CheckedExport) error {
+	if l.config.MovedTo != "" {
+		return errMoved
 	}
-	target, err := proofs.OpenCheckpoint([]byte(info.Signed), l.keys.verifier)
-	if err != nil {
-		return fmt.Errorf("the source is not this log: %w", err)
+	if export.Info.VKey != l.config.VKey || export.Info.AdminKey != l.config.AdminKey {
+		return errors.New("the export is another log's; name one of this log")
 	}
 	own := l.heads.signed.Load().Tree
-	if done.From, done.To = own.Size, target.Size; target.Size < own.Size {
-		return fmt.Errorf("the source has %d entries, and this copy has %d; take a newer export", target.Size, own.Size)
+	if size := export.Checkpoint.Size; size < own.Size {
+		return fmt.Errorf("the export has %d entries, and this copy has %d; take a newer export", size, own.Size)
 	}
-	reader, err := tiles.NewReader(ctx, source, target.Tree)
+	prefix, err := export.Tiles.Prefix(ctx, own.Size)
 	if err != nil {
 		return err
 	}
-	if prefix, err := reader.Prefix(ctx, own.Size); err != nil || prefix != own {
-		return errors.Join(errors.New("the source does not extend this copy; restore an earlier backup, and catch up from there"), err)
+	if prefix != own {
+		return errors.New("the export does not extend this copy; restore an earlier backup, and catch up from there")
 	}
-	changes, err := l.missingRecords(ctx, source, reader, own.Size, target.Size)
-	if err != nil {
+	for i := range min(len(l.records.all), len(export.Records)) {
+		if l.records.all[i].leaf != export.Records[i].Leaf {
+			return errors.New("this copy's members, keys or witnesses were changed after it was restored; " +
+				"restore it afresh, and catch up first")
+		}
+	}
+	return nil
+}
+
+func (r *restore) addEntries(ctx context.Context, l *Log) error {
+	if err := l.checkExtends(ctx, r.export); err != nil {
 		return err
 	}
+	target := r.export.Checkpoint
+	r.done.From = l.heads.signed.Load().Size
+	r.done.To = target.Size
+	write := l.filesUnder(l.dir)
+	if err := write(restoringFile, nil); err != nil {
+		r.begun = exists(filepath.Join(l.dir, restoringFile))
+		return err
+	}
+	r.begun = true
 	// As ever, records are stored before their leaves.
-	for _, change := range changes {
+	for sequence := len(l.records.all); sequence < len(r.export.Records); sequence++ {
+		change, err := l.changeFor(uint64(sequence), r.export.Records[sequence])
+		if err != nil {
+			return err
+		}
 		if err := l.inTurn(ctx, func(turn *storage.Turn) error { return turn.AddRecord(change) }); err != nil {
 			return err
 		}
+		r.done.Records++
 	}
-	done.Records = len(changes)
-	return local.Plant(ctx, l.dir, reader, own.Size, target.Tree, []byte(target.Note))
+	return local.Plant(ctx, write, r.export.Tiles, r.done.From, target.Tree, []byte(target.Note))
 }
 
-// missingRecords returns the records of the source's tree that this copy has not stored, and
-// checks that the source shows them all.
-func (l *Log) missingRecords(ctx context.Context, source *client.Log, reader *tiles.Reader, from, to uint64) (changes []storage.Change, _ error) {
-	var leaves []proofs.Leaf
-	seen := map[proofs.Leaf]bool{}
-	for block, err := range reader.Blocks(ctx, from) {
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range block.Entries {
-			if leaf, err := proofs.ParseLeaf(entry); entry == nil {
-				return nil, fmt.Errorf("the source is damaged: %w", reader.Damage()[0].Finding())
-			} else if err == nil && leaf.KeyHash() == l.config.AdminKey.Hash() {
-				// In a cluster, a record's leaf can be logged twice.
-				if _, known, err := l.store.Position(leaf.Hash()); err != nil {
-					return nil, err
-				} else if !known && !seen[leaf] {
-					leaves, seen[leaf] = append(leaves, leaf), true
-				}
-			}
-		}
-	}
-	checker, err := l.recordChecker()
-	if err != nil {
-		return nil, err
-	}
-	incomplete := errors.New("the source does not show all of the log's own records, and without them a revoked token could come back; take another export")
-	sequence := l.records.logged
-	for stored, err := range source.Records(ctx) {
-		if err != nil {
-			return nil, err
-		} else if stored.Index < from || stored.Index >= to {
-			continue
-		}
-		receipt, err := checker.CheckOne(stored.Receipt)
-		if err != nil || len(leaves) == 0 || leaves[0] != proofs.NewLeaf(receipt) {
-			return nil, incomplete
-		}
-		if sequence >= len(l.records.all) {
-			change, err := l.changeFor(receipt, storage.Change{Sequence: uint64(sequence), Receipt: stored.Receipt})
-			if changes = append(changes, change); err != nil {
-				return nil, err
-			}
-		} else if l.records.all[sequence].leaf != leaves[0] {
-			return nil, errors.New("this copy's members, keys or witnesses were changed after it was restored; restore it afresh, and catch up first")
-		}
-		leaves, sequence = leaves[1:], sequence+1
-	}
-	if len(leaves) > 0 {
-		return nil, incomplete
-	}
-	return changes, nil
-}
-
-// changeFor adds to a change what its record did to the private store.
-func (l *Log) changeFor(receipt *receipts.Receipt, change storage.Change) (storage.Change, error) {
-	record, err := proofs.ParseRecord(receipt)
-	if record.Act == proofs.ActSetPolicy { // The source has the heads that stayed.
+// changeFor returns what a record did to the private store.
+func (l *Log) changeFor(sequence uint64, record client.LoggedRecord) (storage.Change, error) {
+	change := storage.Change{Sequence: sequence, Receipt: record.Receipt}
+	if record.Act == proofs.ActSetPolicy { // The export has the heads that stayed.
 		change.ForgetHeadsFrom = new(l.roster.Load().sealed() + 1)
 	}
 	a := &act{Record: proofs.Record{Member: record.Member}}
 	for _, erased := range record.Erased {
-		kept, keptErr := l.store.KeptAt(record.Member, erased.Index)
-		if err = cmp.Or(err, keptErr); err == nil && kept != nil {
+		kept, err := l.store.KeptAt(record.Member, erased.Index)
+		if err == nil && kept != nil {
 			err = l.addErasure(l.roster.Load(), a, erased.Index, kept)
+		}
+		if err != nil {
+			return change, err
 		}
 	}
 	change.Erase = a.erase
-	return change, err
+	return change, nil
 }
 
-func (l *Log) catchUpHeads(ctx context.Context, source *client.Log) error {
-	var from uint64
-	if last, err := l.store.LastHead(); err != nil {
+func (r *restore) addHeadsAndKept(ctx context.Context, l *Log) error {
+	if err := r.addHeads(ctx, l); err != nil {
 		return err
-	} else if last != nil {
-		from = last.Size
 	}
-	trust := l.info().Trust()
-	for head, err := range source.Heads(ctx, trust, l.store.Size()) {
-		if err != nil {
-			return fmt.Errorf("the source's head history: %w", err)
-		} else if head.Size < from || head.Size > l.store.Size() {
+	for _, member := range r.export.Readable {
+		if err := r.addKept(ctx, l, member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unlessFinding drops the error about a part of an export whose check has named it as damaged.
+func (r *restore) unlessFinding(err error) error {
+	if _, damaged := errors.AsType[*receipts.Finding](err); damaged && len(r.export.Report.Findings) > 0 {
+		return nil
+	}
+	return err
+}
+
+func (r *restore) addHeads(ctx context.Context, l *Log) error {
+	last, err := l.store.LastHead()
+	if err != nil {
+		return err
+	}
+	for head, damage := range r.export.Heads(ctx) {
+		if err := r.unlessFinding(damage); err != nil {
+			return err
+		}
+		if damage != nil || head.Size > l.store.Size() || (last != nil && head.Size < last.Size) {
 			continue
 		}
-		if own, err := l.prover.Tree(ctx, head.Size); err != nil || own != head.Tree {
-			return errors.Join(fmt.Errorf("the source's head of %d entries is not of this tree", head.Size), err)
-		}
 		var sealed uint64
-		for _, past := range trust.Past {
+		for _, past := range l.roster.Load().Past {
 			if past.Last.Size < head.Size {
 				sealed = past.Last.Size
 			}
@@ -200,41 +240,28 @@ func (l *Log) catchUpHeads(ctx context.Context, source *client.Log) error {
 	return nil
 }
 
-func (l *Log) catchUpKept(ctx context.Context, source *client.Log, done *CaughtUp) error {
-	keys, err := source.Keys(ctx)
-	if err != nil {
-		return err
-	}
-	erased := map[proofs.Hash]bool{}
-	for _, r := range l.records.all {
-		for _, e := range r.Erased {
-			erased[e.Commitment] = true
+func (r *restore) addKept(ctx context.Context, l *Log, member string) error {
+	var failure error
+	entries := func(yield func(storage.Entry) bool) {
+		for result, damage := range r.export.Kept(ctx, member) {
+			failure = r.unlessFinding(damage)
+			if failure != nil {
+				return
+			}
+			if damage != nil {
+				continue
+			}
+			entry := l.keptEntry(result)
+			if !l.records.erased.of(member, entry.Leaf).barred && !yield(entry) {
+				return
+			}
 		}
 	}
-	for _, member := range keys.Readable {
-		ring, err := l.roster.Load().keyring(member)
-		if err != nil {
+	for batch := range parallel.Batches(entries, 4096, 8<<20, func(e storage.Entry) int { return len(e.Kept.JSON) }) {
+		if _, err := l.store.Append(ctx, batch); err != nil {
 			return err
 		}
-		checked := receipts.Checker{Keys: ring, AdmitLegacy: true}.Check(client.StoredItems("kept for "+member, source.Kept(ctx, member, nil, 0)))
-		for batch := range parallel.Batches(checked, 4096, 8<<20, func(r *receipts.Result) int { return len(r.JSON) }) {
-			if i := slices.IndexFunc(batch, func(r *receipts.Result) bool { return r.Finding != nil }); i >= 0 {
-				return batch[i].Finding
-			}
-			var entries []storage.Entry
-			for _, r := range batch {
-				// A leaf that is not in the tree must not get there by this way.
-				if _, logged, err := l.store.Position(proofs.NewLeaf(r.Receipt).Hash()); err != nil {
-					return err
-				} else if logged && !erased[r.Receipt.Commitment] {
-					entries = append(entries, l.keptEntry(r))
-				}
-			}
-			if _, err := l.store.Append(ctx, entries); err != nil {
-				return err
-			}
-			done.Kept += len(entries)
-		}
+		r.done.Kept += len(batch)
 	}
-	return nil
+	return failure
 }

@@ -186,7 +186,7 @@ func (s *Store) place(ctx context.Context, p *plan, from int) error {
 		p.indexes[slot] = indexes[i]
 		entries[i] = s.indexEntry(p, slot)
 	}
-	if err := s.writeIndex(entries, size); err != nil {
+	if err := s.withIndex(func(x index) error { return x.add(entries, size) }); err != nil {
 		return err
 	}
 	raise(&s.size, size)

@@ -29,6 +29,8 @@ type Backend interface {
 	// Index holds what can be rebuilt from the tree. Private holds what cannot.
 	Index() Table
 	Private() Table
+	// ClearIndex empties an index that has failed with ErrIndexDamaged. Nothing may be using it.
+	ClearIndex(damage error) error
 	// Sharing returns nil if no other process can use the back end meanwhile.
 	Sharing() Sharing
 	Close() error

@@ -18,23 +18,39 @@ type indexEntry struct {
 	own   bool // under the log's administrative key
 }
 
+// An index is the table from leaf hash to position. Get at it through Store.withIndex.
+type index struct{ Table }
+
 // Position returns the first index of the entry with the given leaf hash.
-func (s *Store) Position(leafHash proofs.Hash) (index uint64, found bool, err error) {
-	return s.indexNumber(spaceLeaf.key(leafHash[:]...))
+func (s *Store) Position(leafHash proofs.Hash) (position uint64, found bool, err error) {
+	err = s.withIndex(func(x index) (err error) {
+		position, found, err = x.number(spaceLeaf.key(leafHash[:]...))
+		return err
+	})
+	return position, found, err
 }
 
 // Positions is Position for many hashes, at a fraction of the cost. It leaves out those not found.
-func (s *Store) Positions(hashes []proofs.Hash) (map[proofs.Hash]uint64, error) {
+func (s *Store) Positions(hashes []proofs.Hash) (found map[proofs.Hash]uint64, err error) {
+	err = s.withIndex(func(x index) (err error) {
+		found, err = x.positions(hashes)
+		return err
+	})
+	return found, err
+}
+
+func (x index) positions(hashes []proofs.Hash) (map[proofs.Hash]uint64, error) {
 	const keySize = 1 + len(proofs.Hash{})
 	hashes = slices.Clone(hashes)
 	slices.SortFunc(hashes, func(a, b proofs.Hash) int { return compareHashes(&a, &b) })
-	keys, memory := make([][]byte, len(hashes)), make([]byte, 0, len(hashes)*keySize)
+	keys := make([][]byte, len(hashes))
+	memory := make([]byte, 0, len(hashes)*keySize)
 	for i := range hashes {
 		memory = append(append(memory, byte(spaceLeaf)), hashes[i][:]...)
 		keys[i] = memory[i*keySize:]
 	}
 	found := map[proofs.Hash]uint64{}
-	return found, s.backend.Index().GetMany(keys, func(i int, value []byte) { found[hashes[i]], _ = binary.Uvarint(value) })
+	return found, x.GetMany(keys, func(i int, value []byte) { found[hashes[i]], _ = binary.Uvarint(value) })
 }
 
 // compareHashes is bytes.Compare, which a sort would spend most of its time calling.
@@ -45,16 +61,16 @@ func compareHashes(a, b *proofs.Hash) int {
 	return bytes.Compare(a[:], b[:])
 }
 
-func (s *Store) indexNumber(key []byte) (n uint64, found bool, err error) {
-	value, err := s.backend.Index().Get(key)
+func (x index) number(key []byte) (n uint64, found bool, err error) {
+	value, err := x.Get(key)
 	n, _ = binary.Uvarint(value)
 	return n, value != nil, err
 }
 
-// writeIndex adds entries that the index lacks, and notes that it is complete up to size.
+// add adds entries that the index lacks, and notes that it is complete up to size.
 // It need not be durable: after a crash, Recover goes on from the last size noted.
-func (s *Store) writeIndex(entries []indexEntry, size uint64) error {
-	return s.backend.Index().Write(Lazy, func(b Batch) {
+func (x index) add(entries []indexEntry, size uint64) error {
+	return x.Write(Lazy, func(b Batch) {
 		setEntries(b, entries)
 		setWatermark(b, size)
 	})
@@ -78,18 +94,21 @@ func setWatermark(b Batch, size uint64) { b.Set(spaceWatermark.key(), binary.App
 // starting at index from.
 func (s *Store) OwnLeaves(from uint64) (map[proofs.Hash]uint64, error) {
 	own := map[proofs.Hash]uint64{}
-	for pair, err := range s.backend.Index().Scan(spaceOwnLeaf.numbered(from), spaceOwnLeaf.end(), Ascending) {
-		if err != nil {
-			return nil, err
+	err := s.withIndex(func(x index) error {
+		for pair, err := range x.Scan(spaceOwnLeaf.numbered(from), spaceOwnLeaf.end(), Ascending) {
+			if err != nil {
+				return err
+			}
+			own[proofs.Hash(pair.Value)] = lastNumber(pair.Key)
 		}
-		own[proofs.Hash(pair.Value)] = lastNumber(pair.Key)
-	}
-	return own, nil
+		return nil
+	})
+	return own, err
 }
 
 // catchUp indexes the entries that the index lacks, up to the size of the reader's tree.
-func (s *Store) catchUp(ctx context.Context, reader *tiles.Reader, size uint64) error {
-	done, _, err := s.indexNumber(spaceWatermark.key())
+func (s *Store) catchUp(ctx context.Context, x index, reader *tiles.Reader, size uint64) error {
+	done, _, err := x.number(spaceWatermark.key())
 	if err != nil {
 		return err
 	} else if done > max(size, s.Size()) {
@@ -100,7 +119,7 @@ func (s *Store) catchUp(ctx context.Context, reader *tiles.Reader, size uint64) 
 		if err != nil {
 			return err
 		}
-		indexed, err := s.Positions(block.Hashes)
+		indexed, err := x.positions(block.Hashes)
 		if err != nil {
 			return err
 		}
@@ -115,7 +134,7 @@ func (s *Store) catchUp(ctx context.Context, reader *tiles.Reader, size uint64) 
 			}
 		}
 		if end := block.First + uint64(len(block.Entries)); len(entries) >= groupSize || end == size {
-			if err := s.writeIndex(entries, end); err != nil {
+			if err := x.add(entries, end); err != nil {
 				return err
 			}
 			entries = entries[:0]

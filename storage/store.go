@@ -22,6 +22,8 @@ type Store struct {
 	tiled    atomic.Uint64 // entries of a shared back end whose tiles can be read
 	seen     atomic.Uint64 // see Turn.Seen
 
+	indexLock indexLock
+
 	turn     chan struct{} // full during a turn
 	requests chan *request
 	askers   chan chan error // nil until Follow
@@ -52,10 +54,17 @@ func Initialise(backend Backend, identity Identity) error {
 func Open(ctx context.Context, backend Backend, identity Identity) (*Store, error) {
 	s := &Store{backend: backend, sharing: backend.Sharing(), identity: identity, turn: make(chan struct{}, 1), requests: make(chan *request)}
 	if err := s.checkFormat(backend.Private(), "private", false); err != nil {
-		return nil, fmt.Errorf("%w; put this log's own back, or use the rlog that wrote it", err)
+		return nil, err
 	}
-	if err := s.checkFormat(backend.Index(), "index", true); err != nil {
-		return nil, fmt.Errorf("%w; remove it, and it will be rebuilt", err)
+	err := s.checkFormat(backend.Index(), "index", true)
+	if errors.Is(err, ErrIndexDamaged) { // Recover fills it.
+		err = backend.ClearIndex(err)
+		if err == nil {
+			err = s.checkFormat(backend.Index(), "index", true)
+		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	tree, err := backend.Tree(ctx)
 	if err != nil {
@@ -77,8 +86,11 @@ func (s *Store) checkFormat(table Table, name string, mayBeNew bool) error {
 		return fmt.Errorf("the %s store cannot be read: %w", name, err)
 	case got == nil && mayBeNew:
 		return table.Write(Lazy, func(b Batch) { b.Set(spaceFormat.key(), want) })
+	case string(got) != string(want) && mayBeNew:
+		return fmt.Errorf("the %s store is marked %q, not %q; remove it, and it will be rebuilt", name, got, want)
 	case string(got) != string(want):
-		return fmt.Errorf("the %s store is marked %q, not %q", name, got, want)
+		return fmt.Errorf("the %s store is marked %q, not %q; put this log's own back, or use the rlog that wrote it",
+			name, got, want)
 	}
 	return nil
 }

@@ -78,7 +78,8 @@ func (s *Store) finishTurn(ctx context.Context, now state) error {
 	reader, err := tiles.NewReader(ctx, s, tree)
 	if err != nil {
 		return err
-	} else if err := s.catchUp(ctx, reader, tree.Size); err != nil {
+	}
+	if err := s.withIndex(func(x index) error { return s.catchUp(ctx, x, reader, tree.Size) }); err != nil {
 		return err
 	}
 	raise(&s.size, tree.Size)

@@ -216,6 +216,18 @@ func (r *Reader) Prefix(ctx context.Context, size uint64) (proofs.Tree, error) {
 	return proofs.Tree{Size: size, Root: rootOfEdge(edge)}, nil
 }
 
+// LeafHash returns the hash of the entry at index. It is quickest for indexes in ascending order.
+func (r *Reader) LeafHash(ctx context.Context, index uint64) (proofs.Hash, error) {
+	if index >= r.tree.Size {
+		return proofs.Hash{}, fmt.Errorf("a tree of %d entries has no index %d", r.tree.Size, index)
+	}
+	hashes, err := r.anyTile(ctx, tileID{0, index / Width})
+	if hashes == nil {
+		return proofs.Hash{}, cmp.Or(err, ErrHidden)
+	}
+	return hashes[index%Width], nil
+}
+
 func (r *Reader) anyTile(ctx context.Context, id tileID) ([]proofs.Hash, error) {
 	if id.level > 0 {
 		r.upperMu.Lock()

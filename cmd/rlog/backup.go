@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"path/filepath"
 
 	"github.com/urfave/cli/v2"
@@ -48,6 +49,7 @@ func restoreCommand() *cli.Command {
 		Flags: []cli.Flag{
 			logFlag("the restored copy's directory, `DIR`"),
 			&cli.StringFlag{Name: "from", Usage: "the directory, `EXPORT`, that rlog export --all wrote"},
+			&cli.BoolFlag{Name: "salvage", Usage: "use a damaged export, leaving out the heads and kept receipts that do not verify"},
 			&cli.BoolFlag{Name: "vouch", Usage: "declare the copy up to date, for a log with no witnesses to ask; if it is not, the log forks"},
 		},
 		Action: restore,
@@ -61,22 +63,47 @@ func restore(c *cli.Context) error {
 	} else if c.String("from") == "" && !c.Bool("vouch") {
 		return cmdline.Usagef(c, "--from is required; a copy that is up to date needs only rlog serve")
 	}
-	if from := c.String("from"); from != "" {
-		source, err := openExport(from)
-		if err != nil {
+	if c.String("from") != "" {
+		if err := catchUp(c, dir); err != nil {
 			return err
 		}
-		progress := cmdline.NewProgress(c).Between("catching up")
-		done, err := log.CatchUp(c.Context, dir, source)
-		if progress.Clear(); err != nil {
-			return err
-		}
-		cmdline.Out(c).Linef("caught up from %s to %s, with %s of the log's own; the export held %s", words.Number(done.From),
-			words.Count(done.To, "entry"), words.Count(done.Records, "record"), words.Count(done.Kept, "kept receipt"))
-		cmdline.Err(c).Linef("Members should send their newest receipts again: that restores any kept copy that the export lacked.")
 	}
 	if c.Bool("vouch") {
 		return log.Vouch(c.Context, dir)
 	}
+	return nil
+}
+
+func catchUp(c *cli.Context, dir string) error {
+	source, err := openExport(c.String("from"))
+	if err != nil {
+		return err
+	}
+	progress := cmdline.NewProgress(c).Between("catching up")
+	defer progress.Clear()
+	export, err := source.CheckExport(c.Context, func(done, total uint64) { progress.Show("rehashing", done, total) })
+	if err != nil {
+		return err
+	}
+	damage := export.Report.Findings
+	bring := log.CatchUp
+	if c.Bool("salvage") {
+		bring = log.Salvage
+	}
+	done, err := bring(c.Context, dir, export)
+	if err != nil && export.Whole && len(damage) > 0 && !c.Bool("salvage") {
+		return fmt.Errorf("%w or, if there is none, add --salvage", err)
+	}
+	if err != nil {
+		return err
+	}
+	progress.Clear()
+	for _, finding := range damage {
+		cmdline.Out(c).Linef("damaged, and not restored: %s", finding.Message)
+	}
+	cmdline.Out(c).Linef("caught up from %s to %s, with %s of the log's own; the export held %s",
+		words.Number(done.From), words.Count(done.To, "entry"),
+		words.Count(done.Records, "record"), words.Count(done.Kept, "kept receipt"))
+	cmdline.Err(c).Linef("Members should send their newest receipts again: that restores any kept copy that the export lacked.")
 	return nil
 }

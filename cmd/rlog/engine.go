@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
@@ -33,8 +34,9 @@ func logDir(c *cli.Context) (string, error) {
 
 // dial connects to the log in dir.
 func dial(ctx context.Context, dir string, why purpose) (_ *client.Log, release func() error, _ error) {
-	// The command reports what goes wrong.
-	conn, err := log.Dial(ctx, dir, log.Options{Inspect: why == toInspect, Logger: slog.New(slog.DiscardHandler)})
+	// The command reports what goes wrong, but it does not hear of damage that the storage repairs.
+	repairs := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	conn, err := log.Dial(ctx, dir, log.Options{Inspect: why == toInspect, DiskLogger: repairs})
 	if err != nil {
 		return nil, nil, err
 	}

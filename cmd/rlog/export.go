@@ -11,7 +11,6 @@ import (
 	"rlog/api"
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/internal/durable"
 	"rlog/internal/words"
 )
 
@@ -72,20 +71,13 @@ func exportAll(c *cli.Context) error {
 		return cmdline.Usagef(c, "--all takes neither --member nor --where")
 	}
 	return withLog(c, func(remote *client.Log) error {
-		// Entries show when each key signs, so publishing them is for the owner to decide.
-		dir := c.String("out")
-		if err := durable.NewDir(dir, durable.PrivateDir); err != nil {
+		progress := cmdline.NewProgress(c).Between("exporting")
+		head, err := remote.ExportTo(c.Context, c.String("out"), c.Bool("kept"))
+		progress.Clear()
+		if err != nil {
 			return err
 		}
-		fileMode := durable.PublicFile
-		if c.Bool("kept") {
-			fileMode = durable.PrivateFile
-		}
-		progress := cmdline.NewProgress(c).Between("exporting")
-		head, err := remote.ExportStatic(c.Context, c.Bool("kept"), durable.Under(dir, fileMode, durable.PublicDir))
-		if progress.Clear(); err == nil {
-			cmdline.Out(c).Linef("exported %s of %s: %s", words.Count(head.Size, "entry"), head.Origin, witnessed(head))
-		}
-		return err
+		cmdline.Out(c).Linef("exported %s of %s: %s", words.Count(head.Size, "entry"), head.Origin, witnessed(head))
+		return nil
 	})
 }

@@ -45,9 +45,11 @@ func writeAll(data []byte) func(io.Writer) error {
 	}
 }
 
+const temporaryPrefix = ".tmp-"
+
 func install(path string, mode fs.FileMode, write func(io.Writer) error, move func(from, to string) error) error {
 	dir := filepath.Dir(path)
-	temp, err := os.CreateTemp(dir, ".tmp-*")
+	temp, err := os.CreateTemp(dir, temporaryPrefix+"*")
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
@@ -77,6 +79,9 @@ func SyncDir(dir string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
+// The root of a fresh volume holds this, and counts as empty.
+const lostAndFound = "lost+found"
+
 // NewDir makes dir, or takes it over if it is empty.
 func NewDir(dir string, mode fs.FileMode) error {
 	if err := os.MkdirAll(dir, mode); err != nil {
@@ -87,12 +92,16 @@ func NewDir(dir string, mode fs.FileMode) error {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.Name() != "lost+found" { // The root of a fresh volume counts as empty.
-			return fmt.Errorf("%s is not empty; name a new or empty directory", dir)
+		if entry.Name() != lostAndFound {
+			return notEmpty(dir)
 		}
 	}
 	if err := os.Chmod(dir, mode); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(filepath.Clean(dir)))
+}
+
+func notEmpty(dir string) error {
+	return fmt.Errorf("%s is not empty; name a new or empty directory", dir)
 }

@@ -7,9 +7,12 @@ import (
 	"path/filepath"
 )
 
-// Under returns a function that does Replace for slash-separated paths below dir, and makes their
-// directories as it goes. It is safe for concurrent use.
-func Under(dir string, fileMode, dirMode fs.FileMode) func(path string, data []byte) error {
+// A WriteFunc does Replace for a slash-separated path below some directory, and makes the
+// directories on the way. It is safe for concurrent use.
+type WriteFunc func(path string, data []byte) error
+
+// Under returns the WriteFunc for dir.
+func Under(dir string, fileMode, dirMode fs.FileMode) WriteFunc {
 	var ensure func(dir string) error
 	ensure = func(dir string) error {
 		if _, err := os.Stat(dir); err == nil {

@@ -23,9 +23,15 @@ func Read[T any](path, format string, out *T) error {
 
 // Write replaces the file durably, for its owner only.
 func Write[T any](path string, value T) error {
+	write := func(path string, text []byte) error { return durable.Replace(path, text, durable.PrivateFile) }
+	return WriteTo(write, path, value)
+}
+
+// WriteTo is Write through the caller's function.
+func WriteTo[T any](write durable.WriteFunc, path string, value T) error {
 	text, err := proofs.MarshalIndented(value)
 	if err != nil {
 		return err
 	}
-	return durable.Replace(path, text, durable.PrivateFile)
+	return write(path, text)
 }

@@ -56,6 +56,10 @@ func (fs *ownerOnlyFS) ReuseForWrite(old, name string, category vfs.DiskWriteCat
 }
 
 func (t *table) Purge(ctx context.Context, spans []storage.Span) error {
+	return t.guard(func() error { return t.purge(ctx, spans) })
+}
+
+func (t *table) purge(ctx context.Context, spans []storage.Span) error {
 	if err := t.emptyLogs(); err != nil {
 		return err
 	}

@@ -3,14 +3,11 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"golang.org/x/mod/sumdb/note"
 
@@ -52,32 +49,47 @@ func Open(ctx context.Context, dir string, signer note.Signer, logger *slog.Logg
 }
 
 func open(ctx context.Context, dir string, signer note.Signer, logger *slog.Logger, create bool) (_ *Backend, err error) {
-	b := &Backend{}
+	b := &Backend{
+		index:   newTable(filepath.Join(dir, IndexDir), logger),
+		private: newTable(filepath.Join(dir, PrivateDir), logger),
+	}
+	b.index.rebuildable = true
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, b.Close())
 		}
 	}()
-	if b.private, err = openTable(filepath.Join(dir, PrivateDir), create, privateOptions(), logger); err != nil {
-		return nil, cmp.Or(notDamage(err), fmt.Errorf("the private store is missing or damaged (%w); restore %s from a backup", err, filepath.Join(dir, PrivateDir)))
+	if err := b.private.open(privateOptions(), create); err != nil {
+		return nil, err
 	}
-	if b.index, err = openTable(filepath.Join(dir, IndexDir), true, indexOptions(), logger); err != nil {
-		return nil, cmp.Or(notDamage(err), fmt.Errorf("the index is damaged (%w); remove %s, and it will be rebuilt", err, filepath.Join(dir, IndexDir)))
+	err = b.index.open(indexOptions(), true)
+	if errors.Is(err, storage.ErrIndexDamaged) {
+		err = b.ClearIndex(err)
 	}
-	if b.tree, err = openTree(ctx, filepath.Join(dir, TreeDir), signer, logger); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	b.tree, err = openTree(ctx, filepath.Join(dir, TreeDir), signer, logger)
+	if err != nil {
 		return nil, err
 	}
 	return b, nil
 }
 
-// notDamage explains an error that is the machine's and not the files', or returns nil. Advice to
-// restore a backup would then cost receipts for nothing.
-func notDamage(err error) error {
-	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
-	case syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, syscall.EACCES, syscall.EPERM, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM:
-		return fmt.Errorf("the log's storage cannot be used (%w); nothing acknowledged is lost, so mend the cause and start again", err)
+// OnFailure has stop called if a table fails for good, which can happen while nobody is using it.
+func (b *Backend) OnFailure(stop func(error)) {
+	for _, t := range []*table{b.index, b.private} {
+		context.AfterFunc(t.alive, func() { stop(context.Cause(t.alive)) })
 	}
-	return nil
+}
+
+// ClearIndex implements storage.Backend.
+func (b *Backend) ClearIndex(damage error) error {
+	b.index.logger.Warn("rebuilding the index from the tree; have the disk checked", "cause", damage)
+	if err := b.index.discard(); err != nil {
+		return err
+	}
+	return b.index.open(indexOptions(), true)
 }
 
 // Index implements storage.Backend.

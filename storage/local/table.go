@@ -2,12 +2,12 @@ package local
 
 import (
 	"bytes"
+	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"log/slog"
 	"os"
-	"syscall"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -20,11 +20,17 @@ import (
 
 // table implements storage.Table on Pebble.
 type table struct {
-	db     *pebble.DB
+	db     *pebble.DB // nil unless the table is open
 	dir    string
 	files  *ownerOnlyFS
-	logger pebbleLogger
-	hasWAL bool
+	logger *slog.Logger
+	// rebuildable marks the index, which has no write-ahead log.
+	rebuildable bool
+	// damage is what Pebble has found in the index while nobody was reading it.
+	damage atomic.Pointer[error]
+	// alive ends with the reason why the table was abandoned.
+	alive context.Context
+	fail  context.CancelCauseFunc
 }
 
 const memTableSize = 16 << 20
@@ -46,60 +52,106 @@ func privateOptions() *pebble.Options {
 	return options
 }
 
-func openTable(dir string, create bool, options *pebble.Options, logger *slog.Logger) (*table, error) {
-	if create {
-		if err := os.MkdirAll(dir, durable.PrivateDir); err != nil {
-			return nil, err
-		}
-	}
-	files := &ownerOnlyFS{FS: vfs.Default}
-	options.ErrorIfNotExists, options.FS, options.MemTableSize = !create, files, memTableSize
-	// Named, so that a newer Pebble cannot move stored files to another format unasked.
-	options.FormatMajorVersion = pebble.FormatValueSeparation
-	options.Logger = pebbleLogger{logger}
-	options.EventListener = &pebble.EventListener{BackgroundError: pebbleLogger{logger}.backgroundError}
-	db, err := pebble.Open(dir, options)
-	if err != nil {
-		return nil, err
-	}
-	return &table{db, dir, files, pebbleLogger{logger}, !options.DisableWAL}, nil
+// tableFormat is named, so that a newer Pebble cannot move stored files to another format unasked.
+const tableFormat = pebble.FormatValueSeparation
+
+func newTable(dir string, logger *slog.Logger) *table {
+	t := &table{dir: dir, files: &ownerOnlyFS{FS: vfs.Default}, logger: logger}
+	t.alive, t.fail = context.WithCancelCause(context.Background())
+	return t
 }
 
+func (t *table) open(options *pebble.Options, create bool) error {
+	if create {
+		if err := os.MkdirAll(t.dir, durable.PrivateDir); err != nil {
+			return t.explain(err)
+		}
+	}
+	options.ErrorIfNotExists = !create
+	options.FS = t.files
+	options.MemTableSize = memTableSize
+	options.FormatMajorVersion = tableFormat
+	options.Logger = pebbleLogger{t.logger, t.abandon}
+	options.EventListener = t.events()
+	var db *pebble.DB
+	err := t.guard(func() (err error) {
+		db, err = pebble.Open(t.dir, options)
+		return err
+	})
+	if err != nil {
+		return t.explain(err)
+	}
+	t.db = db
+	return nil
+}
+
+// close leaves an abandoned table as it is. The cause has been reported.
 func (t *table) close() error {
-	if t == nil {
+	db := t.db
+	if db == nil || t.alive.Err() != nil {
 		return nil
 	}
 	// The next start would otherwise have to redo the latest writes.
-	return errors.Join(t.db.Flush(), t.db.Close())
+	return t.guard(func() error { return errors.Join(db.Flush(), db.Close()) })
+}
+
+// discard closes the table and removes its files. The directory stays, as it may be a link or a mount.
+func (t *table) discard() error {
+	_ = t.close() // What it could not save is about to go.
+	if err := context.Cause(t.alive); err != nil {
+		return err
+	}
+	t.db = nil
+	t.damage.Store(nil)
+	return removeIf(t.dir, func(name string) bool { return name != "lost+found" })
 }
 
 func (t *table) Get(key []byte) ([]byte, error) {
+	if err := t.usable(); err != nil {
+		return nil, err
+	}
 	value, closer, err := t.db.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
+	}
+	if err != nil {
+		return nil, t.explain(err)
 	}
 	defer closer.Close()
 	return append([]byte{}, value...), nil
 }
 
+func (t *table) newCursor(options *pebble.IterOptions) (*pebble.Iterator, error) {
+	if err := t.usable(); err != nil {
+		return nil, err
+	}
+	cursor, err := t.db.NewIter(options)
+	return cursor, t.explain(err)
+}
+
+// closeCursor does not wait for a lock that an abandoned table may hold for ever.
+func (t *table) closeCursor(cursor *pebble.Iterator) {
+	if t.alive.Err() == nil {
+		cursor.Close()
+	}
+}
+
 func (t *table) GetMany(keys [][]byte, found func(int, []byte)) error {
 	// Unlike Get, an iterator keeps its files open from key to key, and can use the last level's filters.
-	cursor, err := t.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	cursor, err := t.newCursor(&pebble.IterOptions{UseL6Filters: true})
 	if err != nil {
 		return err
 	}
-	defer cursor.Close()
+	defer t.closeCursor(cursor)
 	for i, key := range keys {
 		if cursor.SeekPrefixGE(key) {
 			value, err := cursor.ValueAndErr()
 			if err != nil {
-				return err
+				return t.explain(err)
 			}
 			found(i, value)
 		} else if err := cursor.Error(); err != nil {
-			return err
+			return t.explain(err)
 		}
 	}
 	return nil
@@ -107,46 +159,48 @@ func (t *table) GetMany(keys [][]byte, found func(int, []byte)) error {
 
 func (t *table) Scan(from, to []byte, order storage.Order) iter.Seq2[storage.Pair, error] {
 	return func(yield func(storage.Pair, error) bool) {
-		cursor, err := t.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+		cursor, err := t.newCursor(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 		if err != nil {
 			yield(storage.Pair{}, err)
 			return
 		}
-		defer cursor.Close()
+		defer t.closeCursor(cursor)
 		start, step := cursor.First, cursor.Next
 		if order == storage.Descending {
 			start, step = cursor.Last, cursor.Prev
 		}
 		for valid := start(); valid; valid = step() {
 			value, err := cursor.ValueAndErr()
-			if !yield(storage.Pair{Key: cursor.Key(), Value: value}, err) || err != nil {
+			if !yield(storage.Pair{Key: cursor.Key(), Value: value}, t.explain(err)) || err != nil {
 				return
 			}
 		}
 		if err := cursor.Error(); err != nil {
-			yield(storage.Pair{}, err)
+			yield(storage.Pair{}, t.explain(err))
 		}
 	}
 }
 
 func (t *table) Write(durability storage.Durability, fill func(storage.Batch)) error {
-	b := &batch{Batch: t.db.NewBatch(pebble.WithMaxRetainedSizeBytes(memTableSize))}
-	defer b.Close()
-	if fill(b); b.err != nil {
-		return b.err
-	}
-	// Pebble panics with its locks held once a lazy batch has failed to reach the disk. An HTTP
-	// handler would swallow that, and leave all writers waiting.
-	defer func() {
-		if cause := recover(); cause != nil {
-			t.logger.Fatalf("%v", cause)
-		}
-	}()
-	synced := durability == storage.Synced
-	if err := b.Commit(&pebble.WriteOptions{Sync: synced && t.hasWAL}); err != nil || !synced || t.hasWAL {
+	if err := t.usable(); err != nil {
 		return err
 	}
-	return t.db.Flush()
+	b := &batch{Batch: t.db.NewBatch(pebble.WithMaxRetainedSizeBytes(memTableSize))}
+	fill(b)
+	if b.err != nil {
+		return errors.Join(b.err, b.Close())
+	}
+	return t.guard(func() error { return t.commit(b.Batch, durability) })
+}
+
+func (t *table) commit(b *pebble.Batch, durability storage.Durability) error {
+	synced := durability == storage.Synced
+	err := b.Commit(&pebble.WriteOptions{Sync: synced && !t.rebuildable})
+	b.Close()
+	if err == nil && synced && t.rebuildable {
+		return t.db.Flush()
+	}
+	return err
 }
 
 type batch struct {
@@ -157,24 +211,3 @@ type batch struct {
 func (b *batch) Set(key, value []byte) { b.err = errors.Join(b.err, b.Batch.Set(key, value, nil)) }
 
 func (b *batch) Delete(key []byte) { b.err = errors.Join(b.err, b.Batch.Delete(key, nil)) }
-
-type pebbleLogger struct{ *slog.Logger }
-
-func (l pebbleLogger) Infof(format string, args ...any) { l.Debug(fmt.Sprintf(format, args...)) }
-
-func (l pebbleLogger) Errorf(format string, args ...any) { l.Error(fmt.Sprintf(format, args...)) }
-
-// backgroundError stops at an error of the system, which Pebble would retry without pause or end
-// while Open and all writers wait.
-func (l pebbleLogger) backgroundError(err error) {
-	if _, ofSystem := errors.AsType[syscall.Errno](err); ofSystem {
-		l.Fatalf("%v", err)
-	}
-	l.Errorf("background error: %v", err)
-}
-
-// Fatalf must not return: Pebble calls it when it cannot tell what is on the disk.
-func (l pebbleLogger) Fatalf(format string, args ...any) {
-	l.Error("the log's storage failed; nothing acknowledged is lost, so mend the cause and start again", "cause", fmt.Sprintf(format, args...))
-	os.Exit(2)
-}

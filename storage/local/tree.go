@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,9 @@ func openTree(ctx context.Context, dir string, signer note.Signer, logger *slog.
 	if err := removeTemporaries(dir); err != nil {
 		return nil, err
 	}
+	if err := checkLockFile(dir); err != nil {
+		return nil, cmp.Or(notDamage(err), err)
+	}
 	files, err := posix.New(ctx, posix.Config{Path: dir})
 	if err != nil {
 		return nil, err
@@ -70,6 +74,19 @@ func openTree(ctx context.Context, dir string, signer note.Signer, logger *slog.
 	t.size, t.opened = state.Size, state.Size
 	// The last process may have died between renaming the state and syncing that.
 	return t, errors.Join(err, durable.SyncDir(filepath.Join(dir, stateDir)))
+}
+
+// checkLockFile fails where Tessera would panic, in a goroutine of its own: if its lock file cannot
+// be opened, as on a disk that has turned read-only. Tessera must not be holding that lock.
+func checkLockFile(dir string) error {
+	if err := os.MkdirAll(filepath.Join(dir, stateDir), durable.PrivateDir); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(filepath.Join(dir, stateDir, "treeState.lock"), os.O_CREATE|os.O_RDWR, durable.PrivateFile)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // close does the clean-up that is due, since a command ends before Tessera's timer runs.
@@ -115,6 +132,9 @@ func (t *tree) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, erro
 		return nil, err
 	} else if state.Size != t.size {
 		return nil, fmt.Errorf("the tree's size went from %d to %d behind the log's back", t.size, state.Size)
+	}
+	if err := checkLockFile(t.dir); err != nil {
+		return nil, err
 	}
 	if !t.swept {
 		if err := removeBeyond(t.dir, t.size); err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"rlog/internal/durable"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -26,6 +27,7 @@ const (
 	Record     Kind = "record"
 	Head       Kind = "head"
 	Purge      Kind = "purge"
+	File       Kind = "file"
 )
 
 var privateKinds = map[byte]Kind{'p': Journal, 'k': Kept, 'r': Record, 'n': Head, 'e': Purge}
@@ -116,6 +118,13 @@ func (in *Injector) write(kind Kind, save func() error) error {
 		return ErrInjected
 	}
 	return errors.Join(save(), ErrInjected)
+}
+
+// WrapFiles counts and fails the writes of whole files.
+func (in *Injector) WrapFiles(write durable.WriteFunc) durable.WriteFunc {
+	return func(path string, data []byte) error {
+		return in.write(File, func() error { return write(path, data) })
+	}
 }
 
 // Wrap suits log.Options.WrapBackend.

@@ -1,0 +1,363 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/transparency-dev/tessera/api/layout"
+
+	"rlog/api"
+	"rlog/proofs"
+	"rlog/receipts"
+	"rlog/tiles"
+)
+
+// Findings about an export.
+const (
+	CodeBadExport      receipts.Code = "bad-export"
+	CodeBadRecords     receipts.Code = "bad-records"
+	CodeWithheldRecord receipts.Code = "records-withheld"
+)
+
+// A CheckedExport is an export that has been read whole under the keys that it names. It is all
+// that a restore reads, so an export with no finding can be restored from.
+type CheckedExport struct {
+	Report FsckReport
+	// Whole says that every entry and record is there. Without that, only Report is set.
+	Whole      bool
+	Info       *api.Info
+	Checkpoint proofs.Checkpoint
+	Tiles      *tiles.Reader
+	// Records are the log's own, in the order of the tree.
+	Records []LoggedRecord
+	// Readable names the members whose kept receipts the export holds.
+	Readable []string
+
+	log    *Log
+	roster *proofs.Roster
+}
+
+// A LoggedRecord is one of the log's own records, verified and found in the tree.
+type LoggedRecord struct {
+	proofs.Record
+	Index   uint64
+	Leaf    proofs.Leaf
+	Receipt []byte
+}
+
+// CheckExport reads all of an export, and names its damage. progress may be nil.
+func (l *Log) CheckExport(ctx context.Context, progress func(done, total uint64)) (*CheckedExport, error) {
+	e := &CheckedExport{log: l, Report: FsckReport{Verdict: receipts.Holds}}
+	err := e.check(ctx, progress)
+	if _, found := errors.AsType[*receipts.Finding](err); found {
+		e.Report.find(receipts.AsFinding(err))
+	} else if err != nil {
+		return nil, err
+	}
+	if e.Whole {
+		e.Report.NotChecked = append(e.Report.NotChecked,
+			"that no kept receipt or earlier head was left out, since the log signs no list of them")
+	} else {
+		e.Report.NotChecked = append(e.Report.NotChecked, "all that rests on the entries and records being whole")
+	}
+	e.Report.NotChecked = append(e.Report.NotChecked, notCheckedHonesty)
+	return e, nil
+}
+
+// check returns a finding if it cannot go on, and notes the others.
+func (e *CheckedExport) check(ctx context.Context, progress func(done, total uint64)) error {
+	if err := e.readInfo(ctx); err != nil {
+		return err
+	}
+	own, whole, err := e.checkEntries(ctx, progress)
+	if err != nil || !whole {
+		return err
+	}
+	if err := e.checkRecords(ctx, own); err != nil {
+		return err
+	}
+	e.Whole = !e.roster.Partial
+	if e.roster.Partial {
+		e.Report.find(receipts.Findingf(receipts.Unproven, CodeWithheldRecord,
+			"the export was taken by a member, so it lacks the log's records about others, and cannot restore a log").
+			WithHint("for that, export from the log's directory or with an auditor's token"))
+	}
+	for _, step := range []func(context.Context) error{e.checkHeads, e.checkKeys, e.checkKept} {
+		if err := e.note(step(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// note puts a finding in the report, and returns any other error.
+func (e *CheckedExport) note(err error) error {
+	if _, found := errors.AsType[*receipts.Finding](err); !found {
+		return err
+	}
+	e.Report.find(receipts.AsFinding(err))
+	return nil
+}
+
+func exportDamage(code receipts.Code, format string, args ...any) *receipts.Finding {
+	return receipts.Findingf(receipts.Fails, code, format, args...).WithHint("take another export")
+}
+
+// unreadable tells a damaged file, which is a finding, from one that this machine cannot read.
+func unreadable(ctx context.Context, path string, err error) error {
+	if _, ofSystem := errors.AsType[*fs.PathError](err); ofSystem {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return exportDamage(CodeBadExport, "%s is missing or damaged", path)
+}
+
+func (e *CheckedExport) readInfo(ctx context.Context) (err error) {
+	e.Info, err = e.log.Info(ctx)
+	if err != nil {
+		return unreadable(ctx, "v1/log", err)
+	}
+	e.Report.Origin = e.Info.Origin
+	e.Checkpoint, _, err = e.Info.Policy.OpenCheckpoint([]byte(e.Info.Signed))
+	if err != nil {
+		return exportDamage(CodeBadExport, "the checkpoint in v1/log is not the log's")
+	}
+	e.Report.Entries = e.Checkpoint.Size
+	published, err := e.log.do(ctx, get(layout.CheckpointPath, nil))
+	if err != nil || string(published) != e.Info.Signed {
+		return e.note(unreadable(ctx, layout.CheckpointPath, err))
+	}
+	return nil
+}
+
+// checkEntries returns the first copy of each leaf under the log's administrative key, with its index.
+func (e *CheckedExport) checkEntries(
+	ctx context.Context, progress func(done, total uint64),
+) (own []LoggedRecord, whole bool, err error) {
+	e.Tiles, err = tiles.NewReader(ctx, e.log, e.Checkpoint.Tree)
+	if err != nil {
+		return nil, false, err
+	}
+	whole = true
+	adminKey := e.Info.AdminKey.Hash()
+	seen := map[proofs.Leaf]bool{} // In a cluster, a record's leaf can be logged twice.
+	for block, err := range e.Tiles.Blocks(ctx, 0) {
+		if err != nil {
+			return nil, false, err
+		}
+		for i, entry := range block.Entries {
+			whole = whole && entry != nil
+			leaf, err := proofs.ParseLeaf(entry)
+			if err == nil && leaf.KeyHash() == adminKey && !seen[leaf] {
+				seen[leaf] = true
+				own = append(own, LoggedRecord{Index: block.First + uint64(i), Leaf: leaf})
+			}
+		}
+		if progress != nil {
+			progress(block.First+uint64(len(block.Entries)), e.Checkpoint.Size)
+		}
+	}
+	for _, damage := range e.Tiles.Damage() {
+		e.Report.find(damage.Finding().WithHint("take another export"))
+	}
+	return own, whole, nil
+}
+
+// checkRecords checks that the export shows the record of each of the log's own leaves, and no other.
+func (e *CheckedExport) checkRecords(ctx context.Context, own []LoggedRecord) error {
+	ring, err := receipts.NewKeyring(receipts.Key{Public: e.Info.AdminKey})
+	if err != nil {
+		return unreadable(ctx, "v1/log", err)
+	}
+	e.roster, err = proofs.NewRoster(e.Info.VKey, e.Info.AdminKey)
+	if err != nil {
+		return unreadable(ctx, "v1/log", err)
+	}
+	incomplete := exportDamage(CodeBadRecords,
+		"v1/records does not show the log's own records as they were logged, so a revoked token could come back")
+	var later bool // The log went on while it was exported.
+	for stored, err := range e.log.Records(ctx) {
+		if err != nil {
+			return unreadable(ctx, "v1/records", err)
+		}
+		later = stored.Index >= e.Checkpoint.Size
+		if later {
+			break
+		}
+		if len(own) == 0 || own[0].Index != stored.Index {
+			return incomplete
+		}
+		record := own[0]
+		own = own[1:]
+		if stored.Withheld {
+			e.roster.Partial = true
+			continue
+		}
+		receipt, err := receipts.Checker{Keys: ring}.CheckOne(stored.Receipt)
+		if err != nil || proofs.NewLeaf(receipt) != record.Leaf {
+			return incomplete
+		}
+		record.Receipt = stored.Receipt
+		if err := e.addRecord(record, receipt); err != nil {
+			return exportDamage(CodeBadRecords, "the log's own record at index %d: %v", record.Index, err)
+		}
+	}
+	// Every log begins with a record.
+	noneShown := e.Checkpoint.Size > 0 && len(e.Records) == 0 && !e.roster.Partial
+	if len(own) > 0 || noneShown {
+		return incomplete
+	}
+	if !later && e.Info.Policy.String() != e.roster.Policy.String() {
+		e.Report.find(exportDamage(CodeBadExport, "the policy in v1/log is not the one that the log's records set"))
+	}
+	return nil
+}
+
+func (e *CheckedExport) addRecord(record LoggedRecord, receipt *receipts.Receipt) (err error) {
+	record.Record, err = proofs.ParseRecord(receipt)
+	if err != nil {
+		return err
+	}
+	e.Records = append(e.Records, record)
+	return e.roster.Apply(record.Record, record.Index)
+}
+
+// trust is what the records add up to. Unlike v1/log, they are signed.
+func (e *CheckedExport) trust() *proofs.Trust {
+	info := *e.Info
+	info.Policy = e.roster.Policy
+	info.Past = e.roster.Past
+	return info.Trust()
+}
+
+// Heads yields the head history, verified and checked against the tree as far as that reaches. It
+// goes on after a head that does not hold, whose error is a *receipts.Finding.
+func (e *CheckedExport) Heads(ctx context.Context) iter.Seq2[proofs.Head, error] {
+	return func(yield func(proofs.Head, error) bool) {
+		for head, err := range e.log.Heads(ctx, e.trust(), math.MaxUint64) {
+			if finding := asFinding(err); finding != nil {
+				err = exportDamage(finding.Code, "a head in the history: %s", finding.Message)
+			} else if err != nil {
+				err = unreadable(ctx, "v1/heads", err)
+			} else if head.Size <= e.Checkpoint.Size {
+				err = checkPrefix(ctx, e.Tiles, head)
+			}
+			if !yield(head, err) {
+				return
+			}
+		}
+	}
+}
+
+func (e *CheckedExport) checkHeads(ctx context.Context) error {
+	findings := len(e.Report.Findings)
+	var last proofs.Head
+	for head, err := range e.Heads(ctx) {
+		if err == nil && head.Size <= e.Checkpoint.Size {
+			e.Report.Heads++
+		}
+		if err := e.note(err); err != nil {
+			return err
+		}
+		last = head
+	}
+	newest, err := e.trust().OpenHead([]byte(e.Info.Signed))
+	if err != nil {
+		return exportDamage(CodeBadExport, "the checkpoint lacks the cosignatures of a quorum")
+	}
+	// The log does not file a head that is dated before its history ends.
+	cutShort := last.Size < newest.Size && !last.ExistedBy.After(newest.ExistedBy)
+	if e.roster.Policy.NeedsWitnesses() && cutShort && len(e.Report.Findings) == findings {
+		return exportDamage(CodeBadExport, "v1/heads ends at %d entries, so later ones have lost their dates", last.Size)
+	}
+	return nil
+}
+
+func (e *CheckedExport) checkKeys(ctx context.Context) error {
+	keys, err := e.log.Keys(ctx)
+	if err != nil {
+		return unreadable(ctx, "v1/keys", err)
+	}
+	e.Readable = keys.Readable
+	listed := membersOf(keys)
+	for _, member := range e.roster.Members {
+		for _, key := range member.Keys {
+			if !slices.ContainsFunc(listed[member.Name], func(k receipts.Key) bool { return k.Public == key.Public }) {
+				return exportDamage(CodeBadExport, "v1/keys lacks a key that the log's records have")
+			}
+		}
+	}
+	return nil
+}
+
+// Kept yields a member's kept receipts, verified and found in the tree. It goes on after one that
+// does not hold, whose error is a *receipts.Finding.
+func (e *CheckedExport) Kept(ctx context.Context, member string) iter.Seq2[*receipts.Result, error] {
+	return func(yield func(*receipts.Result, error) bool) {
+		var keys []receipts.Key
+		if m := e.roster.Members[member]; m != nil {
+			keys = m.Keys
+		}
+		ring, err := receipts.NewKeyring(keys...)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		var failure error
+		var indexes []uint64 // of the receipts that are being checked
+		items := func(yield func(receipts.Item) bool) {
+			for stored, err := range e.log.Kept(ctx, member, nil, 0) {
+				failure = err
+				if err != nil || stored.Index >= e.Checkpoint.Size {
+					return
+				}
+				indexes = append(indexes, stored.Index)
+				if !yield(receipts.Item{JSON: stored.Receipt}) {
+					return
+				}
+			}
+		}
+		for result := range (receipts.Checker{Keys: ring, AdmitLegacy: true}).Check(items) {
+			index := indexes[0]
+			indexes = indexes[1:]
+			if !yield(result, e.checkKeptAt(ctx, member, index, result)) {
+				return
+			}
+		}
+		if failure != nil {
+			yield(nil, unreadable(ctx, "v1/receipts/"+member, failure))
+		}
+	}
+}
+
+func (e *CheckedExport) checkKeptAt(ctx context.Context, member string, index uint64, result *receipts.Result) error {
+	const place = "the receipt kept for %q at index %d "
+	if result.Finding != nil {
+		return exportDamage(CodeBadExport, place+"does not verify (%s)", member, index, result.Finding.Code)
+	}
+	logged, err := e.Tiles.LeafHash(ctx, index)
+	if err == nil && logged != proofs.NewLeaf(result.Receipt).Hash() {
+		return exportDamage(CodeBadExport, place+"is not the one that was logged there", member, index)
+	}
+	return err
+}
+
+func (e *CheckedExport) checkKept(ctx context.Context) error {
+	for _, member := range e.Readable {
+		for result, err := range e.Kept(ctx, member) {
+			if result != nil {
+				e.Report.Kept++
+			}
+			if err := e.note(err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
