@@ -15,6 +15,8 @@ import (
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/toolpolicy"
+	"rlog/vault"
 )
 
 // Scope says what is looked at, and on whose word. Run and Monitor both take one.
@@ -25,12 +27,16 @@ type Scope struct {
 	Logs []*client.Log
 	// Members are those covered. If empty, all in Trust are.
 	Members []string
-	// Sources hold the receipts shown, and any proofs and heads that members kept.
-	Sources     []proofs.Source
+	// Sources hold the receipts shown, and any proofs and heads that members kept. They are opened
+	// once the logs' heads are fixed.
+	Sources []proofs.Source
+	// ListSources, if set, is called at that point for more. Use it for a directory that is being
+	// written to: a list made earlier could lack a file whose receipts are under the heads.
+	ListSources func() []proofs.Source
 	AdmitLegacy bool
-	// Accept lists entries whose findings the auditor accepts.
+	// Accept lists what the auditor excuses.
 	Accept []Acceptance
-	// MaxAge is how old the newest head may be. It is DefaultMaxAge if 0.
+	// MaxAge is how old the newest head may be, unless it closes the period. It is DefaultMaxAge if 0.
 	MaxAge time.Duration
 
 	// Transport, if set, replaces the network to witnesses and to logs that are not in Logs.
@@ -44,38 +50,27 @@ type Scope struct {
 // Options configure an audit.
 type Options struct {
 	Scope
-	// Kept reads the logs' private stores too. With no Sources, they are read anyway.
+	// Kept reads the logs' private stores too. With no sources, they are read anyway.
 	Kept bool
-	// From and To bound the audit by witnessed time. Either may be zero.
+	// From and To bound the audit by witnessed time, in whole seconds. Either may be zero.
 	From, To time.Time
 	// MaxDelay is how long after its own timestamp a receipt may first be witnessed. It is
 	// DefaultMaxDelay if 0.
 	MaxDelay time.Duration
 	// AcceptBefore excuses that delay for receipts witnessed before it: a one-time import.
 	AcceptBefore time.Time
-	// AcceptErasures takes the log's records of erased receipts in place of those receipts.
+	// AcceptErasures takes the log's records of erased receipts and values in place of those.
 	AcceptErasures bool
 	// PolicyVersion, if set, is the one that approvals must name.
 	PolicyVersion string
-	Inspectors    []Inspector
+	// ToolPolicies, if there are any, decide each recorded call again: the one whose digest the
+	// receipt names, or else the first.
+	ToolPolicies []*toolpolicy.Policy
+	// OpenValues opens the calls' arguments for that. It is called once the logs' heads are fixed,
+	// and Run closes the store.
+	OpenValues func() (*vault.Store, error)
 	// Command is put in the report, as the way to repeat the audit.
 	Command string
-}
-
-// An Inspector judges what receipts say.
-type Inspector interface {
-	// Inspect sees each verified receipt of the covered members once. Keeping a Result keeps its
-	// neighbours in memory too.
-	Inspect(*receipts.Result)
-	// Finish returns what it found. The audit adds log index and witnessed time to each finding
-	// that has a Leaf, and drops those outside the period.
-	Finish() Inspection
-}
-
-// An Inspection is an Inspector's result. A finding whose verdict is Holds is only listed.
-type Inspection struct {
-	Findings           []*Finding
-	Proved, NotChecked []string
 }
 
 // The default limits.
@@ -89,6 +84,10 @@ const (
 // An examination is what an audit and a monitor's pass have in common.
 type examination struct {
 	Scope
+	// periodEnd is the first second after the period, or zero if the period runs up to the heads.
+	periodEnd time.Time
+	maxDelay  time.Duration
+
 	covered map[string]bool
 	keyring *receipts.Keyring
 	logs    []*auditedLog
@@ -107,23 +106,42 @@ func newExamination(scope Scope, outcome *Outcome) (*examination, error) {
 		scope.Members = slices.Collect(maps.Keys(scope.Trust.Members))
 	}
 	scope.Members = slices.Compact(slices.Sorted(slices.Values(scope.Members)))
-	e := &examination{Scope: scope, covered: map[string]bool{}, outcome: outcome}
+	e := &examination{Scope: scope, maxDelay: DefaultMaxDelay, covered: map[string]bool{}, outcome: outcome}
 	for _, member := range scope.Members {
 		if _, pinned := scope.Trust.Members[member]; !pinned {
 			return nil, fmt.Errorf("the trust directory has no member %q; rlog trust --update adds new members", member)
 		}
 		e.covered[member] = true
 	}
-	if len(e.covered) == 0 || len(scope.Trust.Policy.Logs()) == 0 {
+	*outcome = Outcome{Verdict: receipts.Holds, Time: scope.Now.UTC().Truncate(time.Second)}
+	e.listLogs()
+	if len(e.covered) == 0 || len(e.logs) == 0 {
 		return nil, errors.New("the trust directory must name at least one log and one member; write it with rlog trust")
 	}
 	if err := e.checkAcceptances(); err != nil {
 		return nil, err
 	}
-	*outcome = Outcome{Verdict: receipts.Holds, Time: scope.Now.UTC().Truncate(time.Second)}
 	var err error
 	e.keyring, err = scope.Trust.Keyring()
 	return e, err
+}
+
+// sources lists what is shown. The heads must be fixed first, so that an entry under them which is
+// in none of the sources is really missing.
+func (e *examination) sources() []proofs.Source {
+	all := slices.Clone(e.Sources)
+	if e.ListSources != nil {
+		all = append(all, e.ListSources()...)
+	}
+	// Order counts within a source, so two must not pass for one.
+	uses := map[string]int{}
+	for i, source := range all {
+		uses[source.Name]++
+		if n := uses[source.Name]; n > 1 {
+			all[i].Name = fmt.Sprintf("%s (%d)", source.Name, n)
+		}
+	}
+	return all
 }
 
 // auditRun is the state of one call to Run.
@@ -133,10 +151,18 @@ type auditRun struct {
 	report  *Report
 	members map[string]*MemberReport
 	chains  *receipts.Chains
+	calls   *callJudge
 
 	takenHeads map[string]bool
 	places     receipts.Places
-	unlogged   []unloggedReceipt
+	// ordinal counts the items that have been read.
+	ordinal int
+	// refused holds the findings about items that are no good receipts.
+	refused  []*Finding
+	unlogged []unloggedReceipt
+	// standings says why each of the unlogged is in no log, by its leaf's hash.
+	standings map[proofs.Hash]standing
+	excuses   excuses
 	// unread says that some receipts could not be read, so that what is missing blames nobody.
 	unread  bool
 	outside int // receipts shown of members that are not covered
@@ -144,36 +170,67 @@ type auditRun struct {
 
 // Run audits. An error means that it could not start; all else is in the report.
 func Run(ctx context.Context, options Options) (*Report, error) {
+	a, err := newAuditRun(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.connect(ctx); err != nil {
+		return nil, err
+	}
+	for _, l := range a.logs {
+		if a.read(ctx, l, proofs.Checkpoint{Tree: proofs.EmptyTree()}) {
+			a.readHistory(ctx, l)
+		}
+	}
+	values := new(vault.Store)
+	if options.OpenValues != nil {
+		values, err = options.OpenValues()
+		if err != nil {
+			return nil, err
+		}
+	}
+	defer values.Close()
+	a.calls = newCallJudge(options.ToolPolicies, values)
+	a.readReceipts(ctx)
+	a.judgeRefused()
+	a.judgeUnlogged(ctx)
+	for _, l := range a.logs {
+		l.sortTimes()
+		a.judgeEntries(l)
+	}
+	a.judgeChains()
+	a.judgeCalls()
+	a.summarise()
+	return a.report, ctx.Err()
+}
+
+func newAuditRun(options Options) (*auditRun, error) {
 	if !options.From.IsZero() && !options.To.IsZero() && options.To.Before(options.From) {
 		return nil, errors.New("the period ends before it starts")
 	}
-	options.MaxDelay = cmp.Or(options.MaxDelay, DefaultMaxDelay)
 	report := &Report{From: options.From, To: options.To, Command: options.Command}
 	e, err := newExamination(options.Scope, &report.Outcome)
 	if err != nil {
 		return nil, err
 	}
-	a := &auditRun{examination: e, options: options, report: report, members: map[string]*MemberReport{}, chains: receipts.NewChains(), takenHeads: map[string]bool{}}
+	e.maxDelay = cmp.Or(options.MaxDelay, DefaultMaxDelay)
+	if !options.To.IsZero() {
+		e.periodEnd = options.To.Truncate(time.Second).Add(time.Second)
+	}
+	a := &auditRun{
+		examination: e,
+		options:     options,
+		report:      report,
+		members:     map[string]*MemberReport{},
+		chains:      receipts.NewChains(),
+		takenHeads:  map[string]bool{},
+		standings:   map[proofs.Hash]standing{},
+		excuses:     newExcuses(e.Accept),
+	}
 	a.chains.PolicyVersion = options.PolicyVersion
 	for _, name := range e.Members {
 		a.members[name] = &MemberReport{Name: name, Keys: len(e.Trust.Members[name])}
 		report.Members = append(report.Members, a.members[name])
 	}
-	if err := e.connect(ctx); err != nil {
-		return nil, err
-	}
-	for _, l := range e.logs {
-		if e.read(ctx, l, proofs.Checkpoint{Tree: proofs.EmptyTree()}) {
-			a.readHistory(ctx, l)
-		}
-	}
-	a.readReceipts(ctx)
-	a.judgeUnlogged(ctx)
-	for _, l := range e.logs {
-		l.sortTimes()
-		a.judgeEntries(l)
-	}
-	a.judgeChains()
-	a.summarise()
-	return report, ctx.Err()
+	return a, nil
 }

@@ -112,14 +112,26 @@ func TestALogThatShowsAnOldHeadIsCaughtByItsWitnesses(t *testing.T) {
 	s.log(2)
 	s.settle()
 	scope := s.scope(testkit.Lines(shown...))
+	// The log owns up to the entries, so the cosignatures may just not have reached it.
 	s.lie(&scope, `^/checkpoint|^/v1/heads/`, func([]byte) []byte { return []byte(old.Note) })
-	s.expect("fails; head-withheld", audit.Options{Scope: scope})
+	s.expect("unproven; not-witnessed", audit.Options{Scope: scope})
+	overdue := audit.Options{Scope: scope, MaxDelay: time.Minute}
+	overdue.Now = time.Now().Add(10 * time.Minute)
+	s.expect("fails; head-withheld", overdue)
 
-	// With two witnesses silent, one liar would be enough to hide the newer head.
+	info := testkit.Must(s.Owner.Info(t.Context()))
+	info.Signed = old.Note
+	s.lie(&scope, `^/checkpoint|^/v1/heads/|^/v1/log`, func(answer []byte) []byte {
+		if bytes.HasPrefix(answer, []byte("{")) {
+			return testkit.Must(proofs.MarshalIndented(info))
+		}
+		return []byte(old.Note)
+	})
+	s.expect("fails; head-withheld", audit.Options{Scope: scope})
 	s.witnesses[0].Answer(rig.Down)
 	s.expect("fails; head-withheld", audit.Options{Scope: scope})
 	s.witnesses[1].Answer(rig.Down)
-	s.expect("unproven; silent-witnesses; head-withheld", audit.Options{Scope: scope})
+	s.expect("unproven; head-withheld", audit.Options{Scope: scope})
 }
 
 func TestWhatLeavesAnAuditUnproven(t *testing.T) {
@@ -145,7 +157,9 @@ func TestWhatLeavesAnAuditUnproven(t *testing.T) {
 	s.witnesses[0].Answer(rig.Down)
 	s.expect("holds", audit.Options{Scope: s.scope(file)})
 	s.witnesses[1].Answer(func(out http.ResponseWriter, r *http.Request) { s.witnesses[2].Handler().ServeHTTP(out, r) })
-	s.expect("unproven; silent-witnesses", audit.Options{Scope: s.scope(file)})
+	s.expect("holds", audit.Options{Scope: s.scope(file)})
+	// Once their cosignatures are old, two silent witnesses and one liar could hide a newer head.
+	s.expect("unproven; silent-witnesses; stale-head", audit.Options{Scope: stale})
 
 	late := testkit.Sign(s.acme, "late", "")
 	testkit.Must(s.Owner.Add(t.Context(), testkit.Items(late), client.AddOptions{}))

@@ -57,6 +57,7 @@ func (e *examination) reportDamage(l *auditedLog) {
 		finding := &Finding{Finding: *damage.Finding(), Count: int(damage.End - damage.First), Indexes: Ranges{{damage.First, damage.End - 1}}}
 		if damage.Code != tiles.CodeBadTile && damage.Code != tiles.CodeMissingTile {
 			l.whole = false
+			l.EntriesRead = false
 		}
 		e.findAbout(l, finding)
 	}
@@ -67,6 +68,8 @@ type runs struct {
 	*examination
 	log  *auditedLog
 	open *Finding
+	// acceptErasures excuses the findings about erasures.
+	acceptErasures bool
 }
 
 // add notes a finding about the next entry, or ends the run if kind is nil.
@@ -76,15 +79,17 @@ func (r *runs) add(index uint64, member string, place receipts.Place, kind *rece
 		return
 	}
 	reason := r.reasonFor(r.log, index)
-	if kind == acceptedErasure {
+	if r.acceptErasures && (kind.Code == CodeErased || kind.Code == CodeValuesErased) {
 		reason = cmp.Or(reason, "the auditor accepts erasures")
 	}
 	if f := r.open; f == nil || f.Code != kind.Code || f.Verdict != kind.Verdict || f.File != place.File || f.Reason != reason {
 		r.flush()
 		r.open = &Finding{Finding: *kind, Member: member, Witnessed: r.log.witnessed(index), Reason: reason}
 		r.open.Place = place
+		r.open.offer(acceptByIndex)
 	}
-	r.open.Count, r.open.Indexes = r.open.Count+1, r.open.Indexes.with(index)
+	r.open.Count++
+	r.open.Indexes = r.open.Indexes.with(index)
 }
 
 func (r *runs) flush() {

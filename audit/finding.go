@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"rlog/proofs"
 	"rlog/receipts"
 )
 
@@ -14,12 +13,15 @@ import (
 const (
 	CodeNotShown       receipts.Code = "not-shown"
 	CodeNeverLogged    receipts.Code = "never-logged"
+	CodeNotLoggedYet   receipts.Code = "not-logged-yet"
 	CodeLate           receipts.Code = "witnessed-late"
 	CodeFutureDated    receipts.Code = "future-dated"
 	CodeUnpinnedKey    receipts.Code = "unpinned-key"
 	CodeUnknownLeaf    receipts.Code = "unknown-leaf"
 	CodeErased         receipts.Code = "erased"
+	CodeValuesErased   receipts.Code = "values-erased"
 	CodeNotIssued      receipts.Code = "not-issued"
+	CodePeriodOpen     receipts.Code = "period-open"
 	CodeNothingAudited receipts.Code = "nothing-audited"
 )
 
@@ -40,13 +42,13 @@ type Finding struct {
 	Member string `json:"member,omitzero"`
 	Log    string `json:"log,omitzero"`
 	// Count is the number of receipts or entries concerned.
-	Count     int       `json:"count,omitzero"`
-	Indexes   Ranges    `json:"indexes,omitempty"`
+	Count   int    `json:"count,omitzero"`
+	Indexes Ranges `json:"indexes,omitempty"`
+	// IDs stands for what is concerned, if that has no index.
+	IDs       IDRange   `json:"ids,omitzero"`
 	Witnessed time.Time `json:"witnessed,omitzero"`
 	// Reason is why the auditor accepted the finding.
 	Reason string `json:"reason,omitzero"`
-	// Leaf is that of the receipt concerned, if an Inspector knows it.
-	Leaf proofs.Leaf `json:"-"`
 }
 
 func findingf(verdict receipts.Verdict, code receipts.Code, format string, args ...any) *Finding {
@@ -96,10 +98,13 @@ func (r Ranges) String() string {
 
 // An Outcome is what an audit and a monitor's pass both report.
 type Outcome struct {
-	Verdict  receipts.Verdict `json:"verdict"`
-	Time     time.Time        `json:"time"`
-	Logs     []*LogReport     `json:"logs"`
-	Findings []*Finding       `json:"findings"`
+	Verdict receipts.Verdict `json:"verdict"`
+	Time    time.Time        `json:"time"`
+	// AsOf is the oldest of the heads' fresh-as-of times, if they have any. The verdict says nothing
+	// of what was witnessed later.
+	AsOf     time.Time    `json:"as_of,omitzero"`
+	Logs     []*LogReport `json:"logs"`
+	Findings []*Finding   `json:"findings"`
 	// Accepted holds the findings that the auditor excused. They do not count towards the verdict.
 	Accepted   []*Finding `json:"accepted"`
 	NotChecked []string   `json:"not_checked"`
@@ -108,9 +113,10 @@ type Outcome struct {
 func (o *Outcome) find(f *Finding) {
 	if f.Reason != "" {
 		o.Accepted = append(o.Accepted, f)
-	} else {
-		o.Findings, o.Verdict = append(o.Findings, f), o.Verdict.And(f.Verdict)
+		return
 	}
+	o.Findings = append(o.Findings, f)
+	o.Verdict = o.Verdict.And(f.Verdict)
 }
 
 func (o *Outcome) notChecked(format string, args ...any) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"rlog/internal/webpage"
+	"rlog/proofs"
 	"rlog/receipts"
 )
 
@@ -27,7 +28,8 @@ type pageData struct {
 	// General holds the findings that are no one member's.
 	General findingList
 	Excused findingList
-	Failing []string
+	// Failing names the members that do not hold. Forked and Faulty name such logs.
+	Failing, Forked, Faulty []string
 }
 
 type section struct {
@@ -59,6 +61,24 @@ func listFindings(all []*Finding, wanted func(*Finding) bool) (list findingList)
 	return list
 }
 
+// blame notes what a log has to answer for itself.
+func (p *pageData) blame(origin string) {
+	var faulty bool
+	for _, f := range p.Findings {
+		if f.Log != origin || f.Member != "" || f.Verdict != receipts.Fails {
+			continue
+		}
+		if f.Code == proofs.CodeLogForked {
+			p.Forked = append(p.Forked, origin)
+			return
+		}
+		faulty = true
+	}
+	if faulty {
+		p.Faulty = append(p.Faulty, origin)
+	}
+}
+
 // WriteHTML writes the report as one page that needs nothing else.
 func (r *Report) WriteHTML(w io.Writer) error {
 	page := pageData{
@@ -74,6 +94,9 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		if member.Verdict == receipts.Fails {
 			page.Failing = append(page.Failing, member.Name)
 		}
+	}
+	for _, l := range r.Logs {
+		page.blame(l.Origin)
 	}
 	return reportTemplate().Execute(w, page)
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -9,14 +10,19 @@ import (
 	"rlog/receipts"
 )
 
-var notShown = receipts.Findingf(receipts.Fails, CodeNotShown, "logged under the member's key, but not shown").
-	WithHint("ask the member for these receipts, or to grant the auditor its kept ones; --accept excuses entries for a reason")
-
+// Why a logged receipt is not among those shown.
 var (
-	notRead = receipts.Findingf(receipts.Unproven, CodeNotShown, "logged under the member's key, but not among the receipts that could be read")
-	erased  = receipts.Findingf(receipts.Unproven, CodeErased, "erased from the log's store, as the log's own records say; nobody can tell any more what it said").
+	notShown = receipts.Findingf(receipts.Fails, CodeNotShown, "logged under the member's key, but not shown").
+			WithHint("ask the member for these receipts, or to grant the auditor its kept ones")
+	notRead = receipts.Findingf(receipts.Unproven, CodeNotShown,
+		"logged under the member's key, but not among the receipts that could be read")
+	notShownAtEnd = receipts.Findingf(receipts.Unproven, CodeNotShown,
+		"logged under the member's key and not shown; first witnessed after the period as far as the heads tell, "+
+			"but none of them shows that the log stood still until its end").
+		WithHint("ask the member for these receipts too")
+	erased = receipts.Findingf(receipts.Unproven, CodeErased,
+		"erased from the log's store, as the log's own records say; nobody can tell any more what it said").
 		WithHint("--accept-erasures accepts those records in place of the receipts")
-	acceptedErasure = new(*erased)
 )
 
 // A memberView is one member's entries in one log, as they are judged in order.
@@ -28,55 +34,85 @@ type memberView struct {
 	lastShown, firstHidden *entry
 }
 
+func (a *auditRun) newRuns(l *auditedLog) runs {
+	return runs{examination: a.examination, log: l, acceptErasures: a.options.AcceptErasures}
+}
+
 // judgeEntries goes through a log's entries in the period.
 func (a *auditRun) judgeEntries(l *auditedLog) {
+	if l.recordsWithheld {
+		finding := findingf(receipts.Unproven, CodeBadRecords,
+			"the log withholds some of its own records from this token, and one of them could give a member another key")
+		a.findAbout(l, finding.withHint("audit with an auditor's token, or an auditor's export"))
+	}
 	views := map[string]*memberView{}
 	for name, report := range a.members {
-		views[name] = &memberView{runs: runs{examination: a.examination, log: l}, report: report, tail: true}
+		views[name] = &memberView{runs: a.newRuns(l), report: report, tail: true}
 	}
 	firstFinding := len(a.report.Findings)
 	for entry := range l.entries.all() {
-		key, shown := &l.keys[entry.key], entry.shown.File != 0
-		view, wasErased := views[key.Member], !shown && a.bridgeErasure(l, entry)
-		var kind *receipts.Finding
-		switch {
-		case !l.inPeriod(entry.index):
-			// A receipt that claims a time in the period answers for that, wherever it was logged.
-			if shown && a.inPeriod(time.Unix(entry.claimed, 0)) {
-				kind = a.judgeShown(l, entry, key, view.report)
-			}
-		case shown:
-			kind, view.lastShown, view.tail = a.judgeShown(l, entry, key, view.report), entry, view.firstHidden == nil
-		case wasErased && a.options.AcceptErasures:
-			kind = acceptedErasure
-		case wasErased:
-			kind = erased
-		case a.unread:
-			kind = notRead
-		default:
-			if kind = notShown; view.firstHidden == nil && a.reasonFor(l, entry.index) == "" {
-				view.firstHidden = entry
-			}
-		}
-		if l.inPeriod(entry.index) {
-			view.report.count(l.witnessed(entry.index), shown, wasErased)
-		}
-		view.add(entry.index, key.Member, a.places.Unpack(entry.shown), kind)
+		member := l.keys[entry.key].Member
+		view := views[member]
+		view.add(entry.index, member, a.places.Unpack(entry.shown), a.judgeEntry(view, entry))
 	}
 	for _, name := range a.Members {
 		views[name].flush()
 	}
 	for _, finding := range a.report.Findings[firstFinding:] {
-		if view := views[finding.Member]; finding.Code == CodeNotShown && view.tail && view.lastShown != nil && view.firstHidden != nil {
-			if to, separable := l.timeBetween(view.lastShown.index, view.firstHidden.index); separable {
-				finding.Hint = fmt.Sprintf("all are newer than the receipts shown: either the tail was cut, or the files are older than the log; to audit up to their end, use --to %s", instant(to))
-			}
+		if finding.Code == CodeNotShown {
+			views[finding.Member].hintAtTail(finding)
 		}
 	}
 }
 
+// judgeEntry counts an entry, and returns what is wrong with it, or nil.
+func (a *auditRun) judgeEntry(view *memberView, e *entry) *receipts.Finding {
+	l := view.log
+	key := &l.keys[e.key]
+	shown := e.shown.File != 0
+	wasErased := !shown && a.bridgeErasure(l, e)
+	if !l.inPeriod(e.index) {
+		// A receipt that claims a time in the period answers for that, wherever it was logged.
+		if shown && a.inPeriod(time.Unix(e.claimed, 0)) {
+			return a.judgeShown(l, e, key, view.report)
+		}
+		return nil
+	}
+	witnessed := l.witnessed(e.index)
+	view.report.count(witnessed, shown, wasErased)
+	switch {
+	case shown:
+		view.lastShown = e
+		view.tail = view.firstHidden == nil
+		return a.judgeShown(l, e, key, view.report)
+	case wasErased:
+		return erased
+	case a.unread:
+		return notRead
+	}
+	if view.firstHidden == nil && a.reasonFor(l, e.index) == "" {
+		view.firstHidden = e
+	}
+	// The log may be withholding an earlier head, so the entry cannot be left out. Nor is it shown to be in.
+	if a.isAfterPeriod(witnessed) {
+		return notShownAtEnd
+	}
+	return notShown
+}
+
+// hintAtTail says which period the files do cover, if only the newest entries are not shown.
+func (v *memberView) hintAtTail(finding *Finding) {
+	if !v.tail || v.lastShown == nil || v.firstHidden == nil {
+		return
+	}
+	if to, separable := v.log.timeBetween(v.lastShown.index, v.firstHidden.index); separable {
+		finding.Hint = "all are newer than the receipts shown: either the tail was cut, or the files are older than " +
+			"the log; ask the member for the rest or, to audit up to their end, use --to " + instant(to)
+	}
+}
+
 func (a *auditRun) inPeriod(t time.Time) bool {
-	return !t.Before(a.options.From) && (a.options.To.IsZero() || !t.After(a.options.To))
+	return !t.Before(a.options.From) && !a.isAfterPeriod(t)
 }
 
 // bridgeErasure reports whether the log's records say that an entry's receipt is erased. If so, its
@@ -102,10 +138,10 @@ func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member
 	case delay < -maxClockSkew:
 		return receipts.Findingf(receipts.Fails, CodeFutureDated, "dated %s, which is after it was witnessed", instant(claimed)).
 			WithHint("the signer's clock is wrong, or the receipt was made ahead of the action")
-	case delay <= a.options.MaxDelay || a.witnessedElsewhereBy(e.hash, claimed.Add(a.options.MaxDelay)):
+	case delay <= a.maxDelay || a.witnessedElsewhereBy(e.hash, claimed.Add(a.maxDelay)):
 	case witnessed.Before(a.options.AcceptBefore):
 		member.Imported++
-	case l.gaps || fresh.Sub(claimed) <= a.options.MaxDelay:
+	case l.gaps || fresh.Sub(claimed) <= a.maxDelay:
 		return receipts.Findingf(receipts.Unproven, CodeLate, "dated %s, and not shown to have been witnessed in time: heads are missing, or the witnesses' clocks disagree", instant(claimed))
 	default:
 		return receipts.Findingf(receipts.Fails, CodeLate, "dated %s, but first witnessed %s later, so it may have been written afterwards", instant(claimed), roughly(delay)).
@@ -128,60 +164,108 @@ func roughly(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-// judgeChains reports the faults between receipts, and what the inspectors found.
+// judgeChains reports the faults between receipts.
 func (a *auditRun) judgeChains() {
 	a.chains.Finish()
 	for _, fault := range a.chains.Faults {
-		if code := fault.Finding.Code; a.unread && (code == receipts.CodeBrokenLink || code == receipts.CodeSequenceGap) {
-			fault.Finding.Verdict = receipts.Unproven
+		finding := &Finding{Finding: *fault.Finding, Member: fault.Member, Count: 1}
+		leaf := proofs.MakeLeaf(fault.KeyHash, fault.Commitment).Hash()
+		// What a receipt that is newer than the head cites may have been written after its file was read.
+		standing := a.standings[leaf]
+		if isAbsence(finding.Code) && (a.unread || standing == pending || standing == beyondHead) {
+			finding.Verdict = receipts.Unproven
 		}
-		a.locate(&Finding{Finding: *fault.Finding, Member: fault.Member, Count: 1, Leaf: proofs.MakeLeaf(fault.KeyHash, fault.Commitment)})
+		a.locate(finding, leaf)
 	}
 	for _, start := range a.chains.Starts {
+		leaf := proofs.MakeLeaf(start.KeyHash, start.Commitment).Hash()
+		logged := a.entryOf(leaf)
+		if logged.isOutsidePeriod() || a.standings[leaf] == afterPeriod {
+			continue
+		}
 		chain := Chain{Place: start.Place}
-		l, found := a.entryOf(proofs.MakeLeaf(start.KeyHash, start.Commitment))
-		if found != nil {
-			chain.Log, chain.Index, chain.Witnessed = l.Origin, &found.index, l.witnessed(found.index)
+		if logged.entry != nil {
+			chain.Log = logged.log.Origin
+			chain.Index = new(logged.entry.index)
+			chain.Witnessed = logged.log.witnessed(logged.entry.index)
 		}
-		if found == nil || l.inPeriod(found.index) {
-			a.members[start.Member].Chains = append(a.members[start.Member].Chains, chain)
-		}
+		a.members[start.Member].Chains = append(a.members[start.Member].Chains, chain)
 	}
-	notChecked := a.chains.NotChecked
-	for _, inspector := range a.options.Inspectors {
-		inspection := inspector.Finish()
-		for _, finding := range inspection.Findings {
-			a.locate(finding)
-		}
-		a.report.Proved, notChecked = append(a.report.Proved, inspection.Proved...), append(notChecked, inspection.NotChecked...)
-	}
-	for _, what := range notChecked {
+	for _, what := range a.chains.NotChecked {
 		a.report.notChecked("%s", what)
 	}
 }
 
-// entryOf returns a leaf's entry, from a log in whose period it lies if there is one.
-func (a *auditRun) entryOf(leaf proofs.Leaf) (log *auditedLog, found *entry) {
+// isAbsence reports whether a fault is that some other receipt is not shown.
+func isAbsence(code receipts.Code) bool {
+	return code == receipts.CodeBrokenLink || code == receipts.CodeSequenceGap || code == receipts.CodeNotBound
+}
+
+// A loggedAt is a receipt's entry, from a log in whose period it lies if there is one. It is zero
+// for a receipt that is in no log.
+type loggedAt struct {
+	log   *auditedLog
+	entry *entry
+}
+
+// prefer takes an entry unless it has one in the period.
+func (at *loggedAt) prefer(l *auditedLog, e *entry) {
+	if at.entry == nil || at.isOutsidePeriod() {
+		*at = loggedAt{l, e}
+	}
+}
+
+func (at loggedAt) isOutsidePeriod() bool { return at.entry != nil && !at.log.inPeriod(at.entry.index) }
+
+// compare orders receipts as they were logged, with those that are in no log last.
+func (at loggedAt) compare(other loggedAt) int {
+	switch {
+	case at.entry == nil && other.entry == nil:
+		return 0
+	case at.entry == nil:
+		return 1
+	case other.entry == nil:
+		return -1
+	}
+	byTime := at.log.witnessed(at.entry.index).Compare(other.log.witnessed(other.entry.index))
+	return cmp.Or(byTime, cmp.Compare(at.entry.index, other.entry.index))
+}
+
+func (a *auditRun) entryOf(leaf proofs.Hash) (at loggedAt) {
 	for _, l := range a.logs {
-		if e := l.entries.find(leaf.Hash()); e != nil && (found == nil || !log.inPeriod(found.index)) {
-			log, found = l, e
+		if e := l.entries.find(leaf); e != nil {
+			at.prefer(l, e)
 		}
 	}
-	return log, found
+	return at
 }
 
 // locate reports a finding about one receipt with its place in the log, unless it lies outside the
 // period. A fork is reported wherever it lies, since its other branch may lie inside.
-func (a *auditRun) locate(finding *Finding) {
-	if l, found := a.entryOf(finding.Leaf); found != nil {
-		if !l.inPeriod(found.index) && finding.Code != receipts.CodeFork {
-			return
-		}
-		finding.Log, finding.Indexes, finding.Witnessed = l.Origin, Ranges{}.with(found.index), l.witnessed(found.index)
-		finding.Member, finding.Reason = l.keys[found.key].Member, a.reasonFor(l, found.index)
-		if finding.Code == receipts.CodeBrokenLink && l.First > 0 {
-			finding.Hint = "a chain that enters the period midway needs its predecessor shown too, in a file or a proof"
-		}
+func (a *auditRun) locate(finding *Finding, leaf proofs.Hash) {
+	logged := a.entryOf(leaf)
+	standing, unlogged := a.standings[leaf]
+	if (logged.isOutsidePeriod() || standing == afterPeriod) && finding.Code != receipts.CodeFork {
+		return
 	}
-	a.report.find(finding)
+	if logged.entry == nil {
+		// A receipt that was refused has its ID in the finding which says so.
+		if unlogged {
+			finding.IDs = IDRange{idOf(leaf), idOf(leaf)}
+		}
+		finding.Reason = a.excuses.reasonAt(finding.Place)
+		finding.offer(acceptByID)
+		a.report.find(finding)
+		return
+	}
+	l, index := logged.log, logged.entry.index
+	finding.Indexes = Ranges{}.with(index)
+	finding.Witnessed = l.witnessed(index)
+	finding.Member = l.keys[logged.entry.key].Member
+	finding.Reason = a.reasonFor(l, index)
+	if finding.Code == receipts.CodeBrokenLink && l.First > 0 {
+		finding.Hint = "a chain that enters the period midway needs its predecessor shown too, in a file or a proof"
+	}
+	finding.offer(acceptByIndex)
+	a.findAbout(l, finding)
 }

@@ -20,10 +20,12 @@ type LogReport struct {
 	Policy string `json:"policy"`
 	// Head is nil if the log could not be read.
 	Head *proofs.Head `json:"head,omitzero"`
-	// The entries from First up to but not including End were judged.
-	First     uint64           `json:"first"`
-	End       uint64           `json:"end"`
-	Witnesses []*WitnessReport `json:"witnesses"`
+	// EntriesRead says that all the entries could be read. If so, those from First up to but not
+	// including End were judged.
+	EntriesRead bool             `json:"entries_read"`
+	First       uint64           `json:"first"`
+	End         uint64           `json:"end"`
+	Witnesses   []*WitnessReport `json:"witnesses"`
 	// Evidence, if set, is a fork that anyone can check with rlog verify.
 	Evidence *proofs.Evidence `json:"evidence,omitzero"`
 }
@@ -31,6 +33,9 @@ type LogReport struct {
 // An auditedLog is one log of the policy.
 type auditedLog struct {
 	*LogReport
+	proofs.Log
+	// policy is the log's present one.
+	policy *proofs.Policy
 	remote *client.Log
 	reader *tiles.Reader
 	// rehashed says that the entries were gone through up to the head, and whole that nothing was
@@ -38,6 +43,10 @@ type auditedLog struct {
 	rehashed, whole bool
 	// refused says that a failed request has been reported. More would say the same.
 	refused bool
+	// forked says that the log has signed two histories, and disputed that it denies entries that it signed.
+	forked, disputed bool
+	// closesPeriod says that nothing beyond the head was witnessed in the period.
+	closesPeriod bool
 
 	keys    []receipts.Key // of the covered members
 	keyAt   map[proofs.Hash]keyNumber
@@ -45,11 +54,37 @@ type auditedLog struct {
 	times   []witnessedTime
 	// gaps says that some of the head history could not be had, so entries may look later than they were.
 	gaps bool
-	// sealed and erased are from the log's records.
-	sealed bool
-	erased map[uint64]proofs.Erased
+	// sealed, erased and erasedValues are from the log's records.
+	sealed       bool
+	erased       map[uint64]proofs.Erased
+	erasedValues map[erasedValues]bool
+	// recordsWithheld says that the log showed only the records that concern the token's holder.
+	recordsWithheld bool
 	// carried holds the entries that a monitor left open before l.First.
 	carried []OpenEntry
+}
+
+// listLogs sets up the logs of the trust.
+func (e *examination) listLogs() {
+	policy := e.Trust.Policy
+	for _, log := range policy.Logs() {
+		report := &LogReport{Origin: log.VKey.Name(), Policy: policy.Describe()}
+		e.logs = append(e.logs, &auditedLog{LogReport: report, Log: log, policy: policy})
+		e.outcome.Logs = append(e.outcome.Logs, report)
+	}
+}
+
+// inDoubt reports whether the log may hold an entry that the audit has not seen.
+func (l *auditedLog) inDoubt() bool { return !l.whole || l.forked || l.disputed }
+
+// signed returns the newest checkpoint that the log says it has signed, witnessed or not.
+func (l *auditedLog) signed(ctx context.Context) (proofs.Checkpoint, error) {
+	info, err := l.remote.Info(ctx)
+	if err != nil {
+		return proofs.Checkpoint{}, err
+	}
+	checkpoint, _, err := l.policy.OpenCheckpoint([]byte(info.Signed))
+	return checkpoint, err
 }
 
 func (e *examination) findAbout(l *auditedLog, f *Finding) {
@@ -82,22 +117,24 @@ func (e *examination) connect(ctx context.Context) error {
 		info, err := remote.Info(ctx)
 		if err != nil {
 			failures = append(failures, err)
-		} else if !slices.ContainsFunc(e.Trust.Policy.Logs(), func(l proofs.Log) bool { return l.VKey == info.VKey }) {
-			return fmt.Errorf("the log %s is not in the trust directory's policy; check --log and --trust", info.VKey)
-		} else {
-			remotes[info.Origin] = remote
+			continue
 		}
+		if !slices.ContainsFunc(e.logs, func(l *auditedLog) bool { return l.VKey == info.VKey }) {
+			return fmt.Errorf("the log %s is not in the trust directory's policy; check --log and --trust", info.VKey)
+		}
+		remotes[info.Origin] = remote
 	}
 	if len(remotes) == 0 && len(failures) > 0 {
 		return fmt.Errorf("%w: %w", ErrUnreachable, errors.Join(failures...))
 	}
-	for _, log := range e.Trust.Policy.Logs() {
-		l := &auditedLog{LogReport: &LogReport{Origin: log.VKey.Name(), Policy: e.Trust.Policy.Describe()}}
-		e.logs, e.outcome.Logs = append(e.logs, l), append(e.outcome.Logs, l.LogReport)
+	for _, l := range e.logs {
 		var err error
-		if l.remote = remotes[l.Origin]; l.remote == nil && log.URL != nil {
-			l.remote, err = client.New(log.URL.String(), client.Options{Transport: e.Transport})
-		} else if l.remote == nil {
+		switch {
+		case remotes[l.Origin] != nil:
+			l.remote = remotes[l.Origin]
+		case l.URL != nil:
+			l.remote, err = client.New(l.URL.String(), client.Options{Transport: e.Transport})
+		default:
 			err = errors.Join(append(failures, errors.New("no --log reaches it, and the policy has no URL for it"))...)
 		}
 		if err != nil {
@@ -129,12 +166,18 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 		e.unreadable(l, err)
 		return false
 	}
-	l.Head, l.End, l.whole = &head, head.Size, true
+	l.Head = &head
+	l.End = head.Size
+	l.whole = true
 	defer e.reportDamage(l)
-	defer e.judgeHead(l)
+	defer e.judgeHead(l) // It needs the records.
+	e.hearCosignatures(l)
+	e.judgeSilence(l)
 	e.compareWitnesses(ctx, l)
+	e.judgeAhead(ctx, l)
 	if known.Size > head.Size {
-		e.unreadable(l, receipts.Findingf(receipts.Fails, CodeHeadWithheld, "the log shows a head of %d entries, but has shown one of %d before", head.Size, known.Size))
+		e.unreadable(l, receipts.Findingf(receipts.Fails, CodeHeadWithheld,
+			"the log shows a head of %d entries, but has shown one of %d before", head.Size, known.Size))
 		return false
 	}
 	if e.extends(ctx, l, known, "the head seen before") != nil {
@@ -146,21 +189,9 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 		e.unreadable(l, err)
 	} else {
 		l.rehashed = true
+		l.EntriesRead = true
 	}
 	return true
-}
-
-func (e *examination) judgeHead(l *auditedLog) {
-	switch age := e.Now.Sub(l.Head.FreshAsOf); {
-	case l.Head.FreshAsOf.IsZero():
-		e.findAbout(l, findingf(receipts.Unproven, CodeNoWitness, "the policy requires no witnesses, so the log could be showing this audit a history of its own").
-			withHint("add witnesses to the log, and update the trust directory"))
-	case l.Head.PastPolicy:
-		e.findAbout(l, findingf(receipts.Unproven, CodeStaleHead, "the newest head meets only a policy that has been replaced"))
-	case age > e.MaxAge && !l.sealed: // Nothing follows a seal, and the witnesses have been asked if anything does.
-		e.findAbout(l, findingf(receipts.Unproven, CodeStaleHead, "the newest head is fresh only as of %s, so later entries may be hidden", instant(l.Head.FreshAsOf)).
-			withHint("the log's operator must get its witnesses to cosign again"))
-	}
 }
 
 var errForked = errors.New("the log has forked")
@@ -174,14 +205,15 @@ func (e *examination) extends(ctx context.Context, l *auditedLog, older proofs.C
 	case err != nil:
 		e.unreadable(l, err)
 	case prefix != older.Tree:
-		e.forked(ctx, l, older, l.Head.Checkpoint, whose)
+		e.reportFork(ctx, l, older, l.Head.Checkpoint, whose)
 		return errForked
 	}
 	return err
 }
 
-// forked reports two checkpoints that cannot both be true, with evidence if the tiles yield it.
-func (e *examination) forked(ctx context.Context, l *auditedLog, smaller, larger proofs.Checkpoint, whose string) {
+// reportFork reports two checkpoints that cannot both be true, with evidence if the tiles yield it.
+func (e *examination) reportFork(ctx context.Context, l *auditedLog, smaller, larger proofs.Checkpoint, whose string) {
+	l.forked = true
 	finding := &Finding{Finding: *proofs.Fork{Smaller: smaller, Larger: larger}.Finding()}
 	finding.Message += ": its head and " + whose
 	e.findAbout(l, finding)
@@ -197,9 +229,11 @@ func (e *examination) evidenceFrom(ctx context.Context, l *auditedLog, smaller, 
 	path, _ := prover.Consistency(ctx, smaller.Size, larger.Size)
 	prefix, _ := prover.Tree(ctx, smaller.Size)
 	evidence := proofs.NewEvidence(smaller, larger, prefix.Root, path)
-	if text, err := proofs.MarshalIndented(evidence); err != nil {
+	text, err := proofs.MarshalIndented(evidence)
+	if err != nil {
 		return nil
-	} else if _, err := e.Trust.Policy.VerifyEvidence(text); err != nil {
+	}
+	if _, err := l.policy.VerifyEvidence(text); err != nil {
 		return nil
 	}
 	return evidence

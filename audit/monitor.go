@@ -47,13 +47,14 @@ func ParsePosition(text []byte) (Position, error) {
 type MonitorReport struct {
 	Outcome
 	// Issued counts the new entries that the members' own receipts account for.
-	Issued int `json:"issued"`
+	Issued Count `json:"issued"`
 	// Position is to be saved for the next pass. A log that was not fully judged has not moved in it.
 	Position Position `json:"-"`
 }
 
 var notIssued = receipts.Findingf(receipts.Fails, CodeNotIssued, "logged under the member's key, but not among the receipts that it issued").
-	WithHint("if no file of receipts is missing, the key may be stolen: have it ended with rlog key revoke; --accept closes the alert")
+	WithHint("if no file of receipts is missing, the key may be stolen: have it ended with rlog key revoke; " +
+		"--accept INDEX=REASON closes the alert")
 
 // Monitor reads what the logs have gained since position, and reports each entry under a covered
 // member's key whose receipt is not in the sources. Those must be the member's own copies: a thief
@@ -75,6 +76,10 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 	}
 	complete := e.crossOffIssued(ctx)
 	for _, l := range e.logs {
+		if l.recordsWithheld {
+			report.notChecked("that %s has given these members no other key: it shows a member only the records "+
+				"that concern itself, and only an auditor can tell that none is left out", l.Origin)
+		}
 		// Any other finding about the range would be forgotten once the position is past it.
 		unsettled := func(f *Finding) bool {
 			return f.Log == l.Origin && slices.Contains([]receipts.Code{CodeBadRecords, CodeUnknownLeaf, CodeUnpinnedKey, proofs.CodeLogForked}, f.Code)
@@ -87,6 +92,10 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 			report.Position.Keys = proofs.Hash{} // This log is still to be read from the start.
 		}
 	}
+	if !complete || !e.entriesRead() {
+		report.Issued = Unknown
+	}
+	e.stateAsOf()
 	return report, ctx.Err()
 }
 
@@ -107,7 +116,8 @@ func (e *examination) resume(ctx context.Context, l *auditedLog, saved *LogPosit
 	known := proofs.Checkpoint{Tree: proofs.EmptyTree()}
 	if saved != nil {
 		var err error
-		if known, _, err = e.Trust.Policy.OpenCheckpoint([]byte(saved.Checkpoint)); err != nil || known.Origin != l.Origin {
+		known, _, err = l.policy.OpenCheckpoint([]byte(saved.Checkpoint))
+		if err != nil || known.Origin != l.Origin {
 			return fmt.Errorf("the saved position is not a checkpoint of the log %q in the trust directory; give each log its own state file", l.Origin)
 		}
 	}
@@ -131,7 +141,7 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 		return true
 	}
 	var problems []*receipts.Finding
-	for result := range (receipts.Checker{Keys: e.keyring, AdmitLegacy: e.AdmitLegacy}).Check(proofs.Items(e.Sources, func(proofs.Document) {})) {
+	for result := range e.check(proofs.Items(e.sources(), func(proofs.Document) {})) {
 		if result.Finding != nil {
 			if result.Finding.Code == receipts.CodeUnreadable {
 				problems = append(problems, result.Finding)

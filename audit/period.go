@@ -76,7 +76,7 @@ func (a *auditRun) readHistory(ctx context.Context, l *auditedLog) {
 		if !a.options.From.IsZero() && t.existedBy < a.options.From.Unix() {
 			l.First = max(l.First, t.size)
 		}
-		if !a.options.To.IsZero() && t.freshAsOf > a.options.To.Unix() {
+		if a.isAfterPeriod(time.Unix(t.freshAsOf, 0)) {
 			l.End = min(l.End, t.size)
 		}
 	}
@@ -112,7 +112,13 @@ func (a *auditRun) takeHead(ctx context.Context, signed []byte, place receipts.P
 	switch l := a.logNamed(head.Origin); {
 	case l.Head == nil:
 	case head.Size > l.Head.Size:
-		a.beyondHead(ctx, l, head.Checkpoint, true, place.String())
+		a.judgeLarger(ctx, l, largerCheckpoint{
+			Checkpoint:  head.Checkpoint,
+			holder:      place.String(),
+			witnessed:   true,
+			overdue:     true,
+			afterPeriod: l.closesPeriod && a.isAfterPeriod(head.ExistedBy),
+		})
 	case a.extends(ctx, l, head.Checkpoint, "the one in "+place.String()) == nil:
 		l.addTime(head)
 	}

@@ -18,12 +18,22 @@ type shownRecords struct {
 	adminKey proofs.Hash
 	leaves   map[uint64]proofs.Leaf
 	seen     map[proofs.Leaf]bool
+	// withheld holds the indexes of the records that are none of the reader's business.
+	withheld map[uint64]bool
+}
+
+// erasedValues names a receipt whose values a member says it has erased.
+type erasedValues struct {
+	member string
+	leaf   proofs.Hash
 }
 
 // readRecords lists the covered members' keys: the pinned ones, and those in the log's records.
 // It returns nil if the records cannot be had.
 func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownRecords {
-	l.keyAt, l.erased = map[proofs.Hash]keyNumber{}, map[uint64]proofs.Erased{}
+	l.keyAt = map[proofs.Hash]keyNumber{}
+	l.erased = map[uint64]proofs.Erased{}
+	l.erasedValues = map[erasedValues]bool{}
 	for _, member := range e.Members {
 		for _, key := range e.Trust.Members[member] {
 			key.Member = member
@@ -42,6 +52,7 @@ func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownReco
 		return nil
 	}
 	l.sealed = roster.Sealed
+	l.recordsWithheld = len(records.withheld) > 0
 	var uncovered []string
 	for _, name := range slices.Sorted(maps.Keys(roster.Members)) {
 		if member := roster.Members[name]; e.covered[name] {
@@ -77,8 +88,7 @@ func (e *examination) takeRecordedKey(l *auditedLog, key receipts.Key) {
 }
 
 func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin receipts.PublicKey) (*proofs.Roster, *shownRecords, error) {
-	logs := e.Trust.Policy.Logs()
-	roster, err := proofs.NewRoster(logs[slices.Index(e.logs, l)].VKey, admin)
+	roster, err := proofs.NewRoster(l.VKey, admin)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -86,22 +96,31 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 	if err != nil {
 		return nil, nil, err
 	}
-	records := &shownRecords{admin.Hash(), map[uint64]proofs.Leaf{}, map[proofs.Leaf]bool{}}
+	records := &shownRecords{admin.Hash(), map[uint64]proofs.Leaf{}, map[proofs.Leaf]bool{}, map[uint64]bool{}}
 	var indexes []uint64 // of the records that are being checked
 	var failure error
 	items := func(yield func(receipts.Item) bool) {
 		for stored, err := range l.remote.Records(ctx) {
-			if failure = err; err != nil || stored.Index >= l.Head.Size {
+			failure = err
+			if err != nil || stored.Index >= l.Head.Size {
 				return
 			}
-			if indexes = append(indexes, stored.Index); !yield(receipts.Item{JSON: stored.Receipt}) {
+			if stored.Withheld {
+				records.withheld[stored.Index] = true
+				roster.Partial = true
+				continue
+			}
+			indexes = append(indexes, stored.Index)
+			if !yield(receipts.Item{JSON: stored.Receipt}) {
 				return
 			}
 		}
 	}
 	for result := range (receipts.Checker{Keys: ring}).Check(items) {
-		index, receipt := indexes[0], result.Receipt
-		if indexes = indexes[1:]; receipt == nil {
+		index := indexes[0]
+		indexes = indexes[1:]
+		receipt := result.Receipt
+		if receipt == nil {
 			return nil, nil, receipts.Findingf(receipts.Fails, CodeBadRecords, "what the log shows as its record at index %d is not signed by its administrative key", index)
 		}
 		record, err := proofs.ParseRecord(receipt)
@@ -114,7 +133,14 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 		for _, erased := range record.Erased {
 			l.erased[erased.Index] = erased
 		}
-		records.leaves[index], records.seen[proofs.NewLeaf(receipt)] = proofs.NewLeaf(receipt), true
+		if record.Act == proofs.ActEraseValues {
+			for _, leaf := range record.Leaves {
+				l.erasedValues[erasedValues{record.Member, leaf.Hash()}] = true
+			}
+		}
+		leaf := proofs.NewLeaf(receipt)
+		records.leaves[index] = leaf
+		records.seen[leaf] = true
 	}
 	return roster, records, failure
 }
@@ -124,6 +150,9 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 func (r *shownRecords) agrees(index uint64, leaf proofs.Leaf) bool {
 	if shown, claimed := r.leaves[index]; claimed {
 		return shown == leaf
+	}
+	if r.withheld[index] {
+		return leaf.KeyHash() == r.adminKey
 	}
 	return leaf.KeyHash() != r.adminKey || r.seen[leaf]
 }

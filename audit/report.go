@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rlog/internal/csvsafe"
+	"rlog/proofs"
 	"rlog/receipts"
 )
 
@@ -29,11 +30,14 @@ type MemberReport struct {
 	Verdict receipts.Verdict `json:"verdict"`
 	Keys    int              `json:"keys"`
 	// Logged counts its entries in the period, each of which is Shown, Erased or NotShown.
-	Logged      int `json:"logged"`
-	Shown       int `json:"shown"`
-	Erased      int `json:"erased"`
-	NotShown    int `json:"not_shown"`
-	NeverLogged int `json:"never_logged"`
+	Logged   Count `json:"logged"`
+	Shown    Count `json:"shown"`
+	Erased   Count `json:"erased"`
+	NotShown Count `json:"not_shown"`
+	// NeverLogged and Pending count the receipts shown that are under no head: those that are
+	// overdue, and those that are not.
+	NeverLogged Count `json:"never_logged"`
+	Pending     Count `json:"pending"`
 	// Imported counts the receipts whose delay was excused by date.
 	Imported int `json:"imported,omitzero"`
 	// Chains lists the chains that start in the period. A new chain is no fault.
@@ -62,26 +66,71 @@ func (m *MemberReport) count(witnessed time.Time, shown, erased bool) {
 		m.Activity = append(m.Activity, Activity{Witnessed: witnessed})
 	}
 	activity := &m.Activity[len(m.Activity)-1]
-	if m.Logged++; shown {
-		m.Shown, activity.Shown = m.Shown+1, activity.Shown+1
-	} else if erased {
-		m.Erased, activity.NotShown = m.Erased+1, activity.NotShown+1
-	} else {
-		m.NotShown, activity.NotShown = m.NotShown+1, activity.NotShown+1
+	m.Logged++
+	switch {
+	case shown:
+		m.Shown++
+		activity.Shown++
+	case erased:
+		m.Erased++
+		activity.NotShown++
+	default:
+		m.NotShown++
+		activity.NotShown++
 	}
 }
 
 func (a *auditRun) summarise() {
-	r, logged, imported := a.report, 0, 0
+	r := a.report
+	a.stateAsOf()
+	imported := 0
 	for _, member := range r.Members {
-		logged, imported = logged+member.Logged, imported+member.Imported
+		imported += member.Imported
 	}
-	if logged == 0 && len(r.Findings) == 0 {
-		r.find(findingf(receipts.Unproven, CodeNothingAudited, "these members logged nothing in the period, so there is nothing to audit").
-			withHint("check --member, --from and --to"))
+	anyLogged := slices.ContainsFunc(r.Members, func(m *MemberReport) bool { return m.Logged > 0 })
+	if !anyLogged && r.Verdict == receipts.Holds {
+		finding := findingf(receipts.Unproven, CodeNothingAudited,
+			"these members logged nothing in the period, so there is nothing to audit")
+		r.find(finding.withHint("check --member, --from and --to"))
 	}
+	a.forgetPartialCounts()
 	r.groupActivity()
 	slices.SortStableFunc(r.Findings, func(a, b *Finding) int { return cmp.Compare(a.Member, b.Member) })
+	a.judgeMembers()
+	a.statePositives(imported)
+	a.stateLimits(imported)
+}
+
+// forgetPartialCounts marks the counts that rest on something which could not be read.
+func (a *auditRun) forgetPartialCounts() {
+	entriesRead := a.entriesRead()
+	inDoubt := slices.ContainsFunc(a.logs, (*auditedLog).inDoubt)
+	for _, m := range a.report.Members {
+		if !entriesRead {
+			m.Logged = Unknown
+		}
+		if !entriesRead || a.unread {
+			m.Shown = Unknown
+			m.Erased = Unknown
+			m.NotShown = Unknown
+			m.Activity = nil
+		}
+		if !entriesRead || a.unread || (inDoubt && len(a.unlogged) > 0) {
+			m.NeverLogged = Unknown
+			m.Pending = Unknown
+		}
+	}
+}
+
+func (e *examination) entriesRead() bool {
+	return !slices.ContainsFunc(e.logs, func(l *auditedLog) bool { return !l.EntriesRead })
+}
+
+// restsOnLog lists the findings against a member for which a log's history is the only evidence.
+var restsOnLog = []receipts.Code{CodeNotShown, CodeLate, CodeFutureDated, CodeUnpinnedKey, proofs.CodeKeyEnded}
+
+func (a *auditRun) judgeMembers() {
+	r := a.report
 	// A finding that is no one member's leaves none of them proved, and blames none.
 	shared := receipts.Holds
 	if slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Member == "" && f.Verdict != receipts.Holds }) {
@@ -91,12 +140,23 @@ func (a *auditRun) summarise() {
 		member.Verdict = shared
 	}
 	for _, finding := range r.Findings {
-		if member := a.members[finding.Member]; member != nil {
-			member.Verdict = member.Verdict.And(finding.Verdict)
+		member := a.members[finding.Member]
+		if member == nil {
+			continue
 		}
+		// A log that has signed two histories is no witness against anyone.
+		if slices.Contains(restsOnLog, finding.Code) && a.logNamed(finding.Log).forked {
+			finding.Verdict = receipts.Unproven
+		}
+		member.Verdict = member.Verdict.And(finding.Verdict)
 	}
-	a.statePositives(imported)
-	a.stateLimits(imported)
+}
+
+func (r *Report) exceptAsAccepted() string {
+	if len(r.Accepted) > 0 {
+		return ", except as accepted"
+	}
+	return ""
 }
 
 func (a *auditRun) statePositives(imported int) {
@@ -105,18 +165,16 @@ func (a *auditRun) statePositives(imported int) {
 		r.Proved = nil
 		return
 	}
-	except, late := "", ""
-	if len(r.Accepted) > 0 {
-		except = ", except as accepted"
-	}
+	except := r.exceptAsAccepted()
+	late := ""
 	if imported > 0 {
 		late = ", imported ones aside"
 	}
 	r.Proved = append([]string{
 		"every entry that these members logged in the period was shown, unchanged and signed by the member's own key" + except,
 		"every receipt shown is in the log, and no chain has a gap or a fork" + except,
-		fmt.Sprintf("each was witnessed within %s of its own timestamp%s%s", roughly(a.options.MaxDelay), late, except),
-		"the witnesses that answered hold the same history as this audit saw",
+		fmt.Sprintf("each was witnessed within %s of its own timestamp%s%s", roughly(a.maxDelay), late, except),
+		"the witnesses that answered have cosigned the history that this audit saw",
 	}, r.Proved...)
 }
 
@@ -144,13 +202,21 @@ func (a *auditRun) stateLimits(imported int) {
 
 // WriteCSV writes the findings, accepted ones too, for a spreadsheet.
 func (r *Report) WriteCSV(w io.Writer) error {
-	rows := [][]string{{"code", "verdict", "member", "place", "log", "indexes", "count", "witnessed", "message", "accepted because"}}
+	rows := [][]string{{
+		"code", "verdict", "member", "place", "log", "indexes", "count", "witnessed", "message", "accepted because", "ids",
+	}}
 	for _, f := range slices.Concat(r.Findings, r.Accepted) {
-		witnessed := ""
+		var count, witnessed string
+		if f.Count > 0 {
+			count = fmt.Sprint(f.Count)
+		}
 		if !f.Witnessed.IsZero() {
 			witnessed = instant(f.Witnessed)
 		}
-		rows = append(rows, []string{string(f.Code), string(f.Verdict), f.Member, f.String(), f.Log, f.Indexes.String(), fmt.Sprint(f.Count), witnessed, f.Message, f.Reason})
+		rows = append(rows, []string{
+			string(f.Code), string(f.Verdict), f.Member, f.String(), f.Log, f.Indexes.String(),
+			count, witnessed, f.Message, f.Reason, f.IDs.String(),
+		})
 	}
 	return csvsafe.Write(w, rows)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"rlog/api"
 	"rlog/client"
@@ -13,80 +12,144 @@ import (
 	"rlog/receipts"
 )
 
+func (e *examination) check(items iter.Seq[receipts.Item]) iter.Seq[*receipts.Result] {
+	return receipts.Checker{Keys: e.keyring, AdmitLegacy: e.AdmitLegacy}.Check(items)
+}
+
 // readReceipts checks all that is shown, and matches it with the entries.
 func (a *auditRun) readReceipts(ctx context.Context) {
-	ordinal := 0
-	for result := range (receipts.Checker{Keys: a.keyring, AdmitLegacy: a.AdmitLegacy}).Check(a.items(ctx)) {
-		ordinal++
+	sources := a.sources()
+	a.readItems(ctx, a.items(ctx, sources), a.refuseShown)
+	if a.options.Kept || len(sources) == 0 {
+		for _, items := range a.kept(ctx) {
+			a.readItems(ctx, items, a.refuseKept)
+		}
+	}
+}
+
+// readItems hands refuse each item that is no good receipt.
+func (a *auditRun) readItems(ctx context.Context, items iter.Seq[receipts.Item], refuse func(*receipts.Result)) {
+	for result := range a.check(items) {
+		a.ordinal++
 		switch member := result.Member(); {
 		case ctx.Err() != nil:
 			return
 		case member != "" && !a.covered[member]:
 			a.outside++
-		case result.Finding != nil && strings.HasPrefix(result.File, keptPrefix) && result.Finding.Code != receipts.CodeLegacyRule:
-			// The log checked what it keeps, so what is wrong now is the log's doing.
-			a.unread = true
-			finding := &Finding{Finding: *result.Finding, Count: 1}
-			if finding.Verdict == receipts.CannotRun {
-				finding.Verdict, finding.Code = receipts.Unproven, CodeLogUnreadable
-			}
-			a.report.find(finding)
 		case result.Finding != nil:
-			a.unread = a.unread || result.Finding.Code == receipts.CodeUnreadable
-			// An empty file is a member that shows nothing, which its entries will say.
-			if result.Finding.Code != receipts.CodeEmpty {
-				a.report.find(&Finding{Finding: *result.Finding, Member: member, Count: 1})
-			}
-			if result.Parsed() {
-				a.chains.Add(result)
-			}
+			refuse(result)
 		default:
-			a.match(result, ordinal)
+			a.match(result)
 		}
 	}
 }
 
-func (a *auditRun) match(result *receipts.Result, ordinal int) {
-	receipt, hash := result.Receipt, proofs.NewLeaf(result.Receipt).Hash()
+func (a *auditRun) refuseShown(result *receipts.Result) {
+	finding := &Finding{Finding: *result.Finding, Member: result.Member(), Count: 1}
+	switch finding.Code {
+	case receipts.CodeEmpty: // The member shows nothing, which its entries will say.
+	case receipts.CodeUnreadable:
+		a.unread = true
+		finding.Count = 0
+		a.report.find(finding)
+	default:
+		a.refuse(finding, result.JSON)
+	}
+	if result.Parsed() {
+		a.chains.Add(result)
+	}
+}
+
+// refuse notes a finding about text that was shown. The text may be nil if it had no clear end.
+func (a *auditRun) refuse(finding *Finding, text []byte) {
+	if text == nil {
+		text = fmt.Append(nil, finding.Line, finding.Item, finding.Message)
+	}
+	id := idOf(proofs.HashEntry(text))
+	finding.IDs = IDRange{id, id}
+	a.excuses.note(id, finding.Place)
+	a.refused = append(a.refused, finding)
+}
+
+// judgeRefused reports what was refused, once it is known where all the accepted IDs stand.
+func (a *auditRun) judgeRefused() {
+	for _, finding := range a.refused {
+		finding.Reason = a.excuses.reasonAt(finding.Place)
+		finding.offer(acceptByID)
+		a.report.find(finding)
+	}
+}
+
+// refuseKept blames the log: it checked what it keeps, so what is wrong now is its doing.
+func (a *auditRun) refuseKept(result *receipts.Result) {
+	if result.Finding.Code == receipts.CodeLegacyRule {
+		a.refuseShown(result)
+		return
+	}
+	a.unread = true
+	finding := &Finding{Finding: *result.Finding, Count: 1}
+	if finding.Verdict == receipts.CannotRun {
+		finding.Verdict = receipts.Unproven
+		finding.Code = CodeLogUnreadable
+		finding.Count = 0
+	}
+	a.report.find(finding)
+}
+
+func (a *auditRun) match(result *receipts.Result) {
+	receipt := result.Receipt
 	if receipt.Legacy {
 		a.report.notChecked("the current signing rule: --legacy admitted receipts of the shape %s", receipt.Shape)
 	}
-	place, repeated, logged := a.places.Pack(result.Place), a.chains.Add(result), false
+	hash := proofs.NewLeaf(receipt).Hash()
+	place := a.places.Pack(result.Place)
+	claimed := receipt.Time.Unix()
+	repeated := a.chains.Add(result)
+	var logged loggedAt
 	for _, l := range a.logs {
-		if found := l.entries.find(hash); found == nil {
+		found := l.entries.find(hash)
+		if found == nil {
 			continue
-		} else if logged, repeated = true, found.shown.File != 0; !repeated {
-			found.shown, found.claimed = place, receipt.Time.Unix()
+		}
+		logged.prefer(l, found)
+		repeated = found.shown.File != 0
+		if !repeated {
+			found.shown = place
+			found.claimed = claimed
 		}
 	}
 	if repeated {
 		return
-	} else if !logged {
-		a.unlogged = append(a.unlogged, unloggedReceipt{hash, a.members[result.Member()], place, ordinal, receipt.Time.Unix()})
 	}
-	for _, inspector := range a.options.Inspectors {
-		inspector.Inspect(result)
+	if logged.entry == nil {
+		a.excuses.note(idOf(hash), result.Place)
+		a.unlogged = append(a.unlogged, unloggedReceipt{hash, a.members[result.Member()], place, a.ordinal, claimed})
 	}
+	a.calls.add(result, logged)
 }
 
-// items yields the receipts in the files, then those inside proof files, then the kept ones.
-func (a *auditRun) items(ctx context.Context) iter.Seq[receipts.Item] {
+// items yields the receipts in the sources, and then those inside proof files.
+func (a *auditRun) items(ctx context.Context, sources []proofs.Source) iter.Seq[receipts.Item] {
 	return func(yield func(receipts.Item) bool) {
 		var later []iter.Seq[receipts.Item]
 		take := func(document proofs.Document) {
-			if items, err := a.document(ctx, document); err != nil {
-				a.report.find(&Finding{Finding: *receipts.AsFinding(err).At(document.Place)})
+			items, err := a.document(ctx, document)
+			if err != nil {
+				a.refuse(&Finding{Finding: *receipts.AsFinding(err).At(document.Place)}, document.Text)
 			} else if items != nil {
 				later = append(later, items)
 			}
 		}
-		for item := range proofs.Items(a.Sources, take) {
+		var last lastLine
+		for item := range proofs.Items(last.follow(sources), take) {
+			// Such a line can hide nothing: if its receipt is under the head, the entry is not shown.
+			if last.isUnfinished(item) {
+				a.report.notChecked("the unfinished last line at %s, which may still be being written", item.Place)
+				continue
+			}
 			if !yield(item) {
 				return
 			}
-		}
-		if a.options.Kept || len(a.Sources) == 0 {
-			later = append(later, a.kept(ctx)...)
 		}
 		for _, items := range later {
 			for item := range items {
@@ -125,9 +188,6 @@ func (a *auditRun) document(ctx context.Context, document proofs.Document) (iter
 	return nil, fmt.Errorf("this is %s, which rlog verify reads and an audit does not", document.Kind)
 }
 
-// keptPrefix starts the name of the place where a log keeps receipts.
-const keptPrefix = "kept for "
-
 // kept returns, for each log and member, the receipts that the log keeps and lets the auditor read.
 func (a *auditRun) kept(ctx context.Context) (all []iter.Seq[receipts.Item]) {
 	for _, l := range a.logs {
@@ -142,7 +202,8 @@ func (a *auditRun) kept(ctx context.Context) (all []iter.Seq[receipts.Item]) {
 		}
 		for _, member := range a.Members {
 			if slices.Contains(keys.Readable, member) {
-				all = append(all, client.StoredItems(fmt.Sprintf("%s%s by %s", keptPrefix, member, l.Origin), a.keptUpToHead(ctx, l, member)))
+				name := fmt.Sprintf("kept for %s by %s", member, l.Origin)
+				all = append(all, client.StoredItems(name, a.keptUpToHead(ctx, l, member)))
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"slices"
+	"time"
 
 	"rlog/internal/words"
 	"rlog/proofs"
@@ -19,46 +20,123 @@ type unloggedReceipt struct {
 	claimed int64
 }
 
+// A standing says what is known of why a receipt is under no head.
+type standing uint8
+
+const (
+	// afterPeriod is dated after the period, so that it is a later audit's business.
+	afterPeriod standing = iota + 1
+	// beyondHead was logged after the audit's head.
+	beyondHead
+	// logUnread may be in a log whose entries could not be read at all.
+	logUnread
+	// logInDoubt may be in a part of a log that is damaged, withheld or forked off.
+	logInDoubt
+	// pending still has time to be logged.
+	pending
+	neverLogged
+)
+
+// unloggedFindings holds the finding for each standing that has one of its own.
+var unloggedFindings = map[standing]*receipts.Finding{
+	beyondHead: receipts.Findingf(receipts.Unproven, proofs.CodeNotWitnessed,
+		"logged, but after the head that this audit goes up to").
+		WithHint("audit again or, while receipts keep coming, give --to a time that has passed"),
+	logInDoubt: receipts.Findingf(receipts.Unproven, CodeNeverLogged,
+		"shown, but not among the entries that could be read").
+		WithHint("see the findings about the log"),
+	pending: receipts.Findingf(receipts.Unproven, CodeNotLoggedYet,
+		"shown, and not logged as of this audit's head, but still within the delay allowed").
+		WithHint("have the member log these with rlog add and audit again, or give --to a time before them"),
+	neverLogged: receipts.Findingf(receipts.Fails, CodeNeverLogged, "shown, but never logged").
+		WithHint("with entries that are not shown, this is a rewritten history; " +
+			"otherwise the member must log these with rlog add"),
+}
+
 // judgeUnlogged reports the receipts that are in no log, joining those that stand together.
 func (a *auditRun) judgeUnlogged(ctx context.Context) {
 	if len(a.unlogged) == 0 {
 		return
 	}
-	newer, whole := map[proofs.Hash]bool{}, true
+	standingOf := a.standingOfUnlogged(ctx)
+	counts := map[standing]int{}
+	var open *Finding
+	var last unloggedReceipt
+	for _, r := range a.unlogged {
+		standing := standingOf(r)
+		a.standings[r.hash] = standing
+		counts[standing]++
+		switch standing {
+		case neverLogged:
+			r.member.NeverLogged++
+		case pending, beyondHead:
+			r.member.Pending++
+		}
+		kind := unloggedFindings[standing]
+		if kind == nil {
+			continue
+		}
+		place := a.places.Unpack(r.place)
+		reason := a.excuses.reasonAt(place)
+		follows := last.ordinal+1 == r.ordinal && last.member == r.member && last.place.File == r.place.File
+		if !follows || a.standings[last.hash] != standing || open.Reason != reason {
+			open = &Finding{Finding: *kind, Member: r.member.Name, Reason: reason, IDs: IDRange{First: idOf(r.hash)}}
+			open.Place = place
+			open.offer(acceptByID)
+			a.report.find(open)
+		}
+		open.Count++
+		open.IDs.Last = idOf(r.hash)
+		last = r
+	}
+	if n := counts[afterPeriod]; n > 0 {
+		a.report.notChecked("%s dated after the period, and newer than the head", words.Count(n, "receipt"))
+	}
+	if n := counts[logUnread]; n > 0 { // The finding about that log keeps the audit from holding.
+		a.report.notChecked("whether a log holds %s shown: not every log's entries could be read", words.Count(n, "receipt"))
+	}
+}
+
+func (a *auditRun) standingOfUnlogged(ctx context.Context) func(unloggedReceipt) standing {
+	newer := map[proofs.Hash]bool{}
 	for _, l := range a.logs {
-		if whole = whole && l.whole; l.whole {
+		if l.whole {
 			a.readBeyondHead(ctx, l, newer)
 		}
 	}
 	unread := slices.ContainsFunc(a.logs, func(l *auditedLog) bool { return !l.rehashed })
-	var open *Finding
-	unknown := 0
-	for i, r := range a.unlogged {
-		finding := findingf(receipts.Fails, CodeNeverLogged, "shown, but never logged").
-			withHint("with entries that are not shown, this is a rewritten history; otherwise the member must log these with rlog add")
-		switch {
-		case newer[r.hash] && !a.options.To.IsZero() && r.claimed > a.options.To.Unix():
-			continue
+	inDoubt := slices.ContainsFunc(a.logs, (*auditedLog).inDoubt)
+	overdue := a.notLoggedBy().Add(-a.maxDelay)
+	return func(r unloggedReceipt) standing {
+		switch claimed := time.Unix(r.claimed, 0); {
+		case a.isAfterPeriod(claimed):
+			return afterPeriod
 		case newer[r.hash]:
-			finding = findingf(receipts.Unproven, proofs.CodeNotWitnessed, "logged, but after the head that this audit goes up to").withHint("audit again")
-		case unread: // The finding about that log says why, and keeps the audit from holding.
-			unknown++
+			return beyondHead
+		case unread:
+			return logUnread
+		case inDoubt:
+			return logInDoubt
+		case claimed.Before(overdue):
+			return neverLogged
+		}
+		return pending
+	}
+}
+
+// notLoggedBy returns the time up to which the heads show that a receipt under none of them was not
+// logged. An export says nothing of what came after it.
+func (a *auditRun) notLoggedBy() time.Time {
+	by := a.Now
+	for _, l := range a.logs {
+		if l.Head == nil || l.sealed || (l.Head.FreshAsOf.IsZero() && !l.remote.IsStatic()) {
 			continue
-		case !whole:
-			finding = findingf(receipts.Unproven, CodeNeverLogged, "shown, but not among the entries that could be read")
-		default:
-			r.member.NeverLogged++
 		}
-		if before := a.unlogged[max(i-1, 0)]; open == nil || open.Code != finding.Code || before.ordinal+1 != r.ordinal || before.member != r.member || before.place.File != r.place.File {
-			open = finding
-			open.Member, open.Place = r.member.Name, a.places.Unpack(r.place)
-			a.report.find(open)
+		if l.Head.FreshAsOf.Before(by) {
+			by = l.Head.FreshAsOf
 		}
-		open.Count++
 	}
-	if unknown > 0 {
-		a.report.notChecked("whether a log holds %s shown: not every log's entries could be read", words.Count(unknown, "receipt"))
-	}
+	return by
 }
 
 const maxBeyondHead = 4 << 20
@@ -66,11 +144,7 @@ const maxBeyondHead = 4 << 20
 // readBeyondHead notes the leaf hashes that the log has signed since its head. They can only turn
 // a failure into "unproven", so a log that will not show them is no obstacle.
 func (a *auditRun) readBeyondHead(ctx context.Context, l *auditedLog, hashes map[proofs.Hash]bool) {
-	info, err := l.remote.Info(ctx)
-	if err != nil {
-		return
-	}
-	signed, _, err := a.Trust.Policy.OpenCheckpoint([]byte(info.Signed))
+	signed, err := l.signed(ctx)
 	if err != nil || signed.Size <= l.Head.Size || signed.Size > l.Head.Size+maxBeyondHead {
 		return
 	}

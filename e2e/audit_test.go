@@ -135,9 +135,10 @@ func testTheAuditFindsWhatWasDoneToReceipts(t *testing.T, w *world) {
 		"bad-signature airline f:3", "not-shown airline 17")
 	c.findings(1, only("airline", append(airline, testkit.Sign(testkit.Signer("stranger"), "X", ""))...), "unknown-key f:4")
 	rewritten := testkit.Bookings(testkit.Signer("airline"), "nicer", 3)
-	c.rlog(0, "verify", "--trust", "trust", c.file("f", rewritten...))
-	if report := c.findings(1, only("airline", rewritten...), "never-logged airline f:1", "not-shown airline 15 to 17"); report.Members[0].NeverLogged != 3 {
-		t.Errorf("%d were never logged, want 3", report.Members[0].NeverLogged)
+	c.rlog(0, "verify", "--key", publicKey("airline"), c.file("f", rewritten...))
+	report := c.findings(1, only("airline", rewritten...), "not-logged-yet airline f:1", "not-shown airline 15 to 17")
+	if m := report.Members[0]; m.Pending != 3 || m.NeverLogged != 0 {
+		t.Errorf("%d are not logged yet and %d never were, want 3 and 0", m.Pending, m.NeverLogged)
 	}
 
 	// The log takes a fork, and the audit judges it.
@@ -145,7 +146,7 @@ func testTheAuditFindsWhatWasDoneToReceipts(t *testing.T, w *world) {
 	branch := *c.signers["hotel"]
 	forked := c.add("hotel", [][]byte{first, testkit.Sign(c.signers["hotel"], "H-1", ""), testkit.Sign(&branch, "H-1b", "")})
 	c.findings(1, only("hotel", forked...), "fork hotel f:3 20")
-	report := c.findings(0, append(only("hotel", forked[:2]...), "--accept", "20=a test, signed by mistake"))
+	report = c.findings(0, append(only("hotel", forked[:2]...), "--accept", "20=a test, signed by mistake"))
 	if len(report.Accepted) != 1 || report.Accepted[0].Reason != "a test, signed by mistake" {
 		t.Errorf("accepted: %v", report.Accepted)
 	}
@@ -212,14 +213,14 @@ func TestReceiptsTextStaysText(t *testing.T) {
 
 func TestMonitorAndReconcile(t *testing.T) {
 	c := newConsortium(t)
-	watcher := c.withToken(c.rlog(0, "member", "add", "--log", "log", "--monitor", "watcher").only())
+	watcher := c.members["agency"]
 	book := func(member, id string, price int) []byte {
 		return testkit.Sign(c.signers[member], id, fmt.Sprint(`,"price":`, price))
 	}
 	c.file("agency.jsonl", c.add("agency", [][]byte{book("agency", "A1", 100), book("agency", "A2", 200)})...)
 	monitor := []string{"monitor", "--trust", "trust", "--member", "agency", "--state", "state.json", "agency.jsonl"}
-	c.members["agency"].rlog(3, monitor...).prints("log-unreadable", "--monitor")
-	watcher.rlog(0, monitor...).prints("2 new entries accounted for")
+	c.withToken("").rlog(3, monitor...).prints("log-unreadable").omits("accounted for")
+	watcher.rlog(0, monitor...).prints("2 new entries accounted for", "not checked: that log.example has given")
 	watcher.rlog(0, monitor...).prints("0 new entries accounted for")
 
 	following := watcher.command("rlog", append(monitor, "--follow", "--every", "50ms")...)
@@ -228,7 +229,7 @@ func TestMonitorAndReconcile(t *testing.T) {
 	if err := following.Wait(); following.ProcessState.ExitCode() != 1 {
 		t.Errorf("the following monitor ended with %v", err)
 	}
-	watcher.rlog(1, monitor...).prints("not-issued", "index 13 of log.example").says("stolen")
+	watcher.rlog(1, monitor...).prints("not-issued", "index 12 of log.example").says("stolen")
 
 	c.file("airline.jsonl", book("airline", "A1", 100), book("airline", "A2", 250), book("airline", "A3", 300))
 	c.rlog(1, "reconcile", "--trust", "trust", "agency.jsonl", "airline.jsonl").

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -12,7 +11,7 @@ import (
 	"rlog/audit"
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
-	"rlog/recorder/review"
+	"rlog/vault"
 )
 
 func auditCommand() *cli.Command {
@@ -22,7 +21,7 @@ func auditCommand() *cli.Command {
 		&cli.StringFlag{Name: "to", Usage: "audit what was witnessed up to this `TIME`, or to the end of this date"},
 		&cli.DurationFlag{Name: "max-delay", Value: audit.DefaultMaxDelay, Usage: "how long after its own timestamp a receipt may first be witnessed, as a `DURATION`"},
 		&cli.StringFlag{Name: "accept-before", Usage: "excuse that delay for receipts witnessed before this date or `TIME`, for a one-time import"},
-		&cli.BoolFlag{Name: "accept-erasures", Usage: "accept the log's records of erased receipts in place of the receipts"},
+		&cli.BoolFlag{Name: "accept-erasures", Usage: "accept the log's records of erased receipts and values in place of those"},
 		&cli.StringFlag{Name: "policy-version", Usage: "the `VERSION` that approvals must name"},
 		&cli.StringFlag{Name: "report", Usage: "write a report for people to the file `HTML`"},
 		csvFlag(),
@@ -54,11 +53,15 @@ func auditOptions(c *cli.Context) (options audit.Options, err error) {
 	if len(c.String("to")) == len(time.DateOnly) {
 		options.To = options.To.AddDate(0, 0, 1).Add(-time.Second)
 	}
-	inspector, err := callInspector(c)
+	options.ToolPolicies, err = parseEach(c, "policy", readToolPolicy)
 	if err != nil {
 		return options, err
 	}
-	options.Inspectors = []audit.Inspector{inspector}
+	if len(options.ToolPolicies) > 0 {
+		options.OpenValues = func() (*vault.Store, error) { return openValues(c.StringSlice("values"), c.Args().Slice()) }
+	} else if c.IsSet("values") {
+		return options, cmdline.Usagef(c, "--values goes with --policy")
+	}
 	return options, errors.Join(htmlOutput.checkReplaceable(c.String("report")), csvOutput.checkReplaceable(c.String("csv")))
 }
 
@@ -71,30 +74,14 @@ func runAudit(c *cli.Context) error {
 		return err
 	}
 	return withScope(c, func(scope audit.Scope) error {
-		progress := cmdline.NewProgress(c).Between("working")
-		scope.Sources, scope.Progress = sources(c, c.Args().Slice(), progress), progress.Show
+		progress := showSources(c, &scope)
 		options.Scope = scope
 		report, err := audit.Run(c.Context, options)
-		if progress.Clear(); err != nil {
+		progress.Clear()
+		if err != nil {
 			return err
 		}
 		err = errors.Join(writeIfNamed(c.String("report"), report.WriteHTML), writeIfNamed(c.String("csv"), report.WriteCSV))
 		return finish(conclude(c, report, report.Verdict, func(p *page) { p.audit(report) }), err)
 	})
-}
-
-func callInspector(c *cli.Context) (_ audit.Inspector, err error) {
-	inspector := new(review.Inspector)
-	if inspector.Policies, err = parseEach(c, "policy", readToolPolicy); err != nil {
-		return nil, err
-	} else if len(inspector.Policies) == 0 && c.IsSet("values") {
-		return nil, cmdline.Usagef(c, "--values goes with --policy")
-	} else if len(inspector.Policies) == 0 {
-		return inspector, nil
-	}
-	if inspector.Values, err = openValues(c.StringSlice("values"), c.Args().Slice()); err != nil {
-		return nil, err
-	}
-	context.AfterFunc(c.Context, inspector.Values.Close)
-	return inspector, nil
 }

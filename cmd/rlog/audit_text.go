@@ -11,18 +11,54 @@ import (
 func (p *page) audit(report *audit.Report) {
 	p.outcome(&report.Outcome)
 	for _, m := range report.Members {
-		erased := ""
-		if m.Erased > 0 {
-			erased = words.Number(m.Erased) + " erased, "
-		}
-		p.Linef("%s: %s logged, %s shown, %s%s not shown, %s never logged, %s: %s", m.Name, words.Number(m.Logged), words.Number(m.Shown), erased,
-			words.Number(m.NotShown), words.Number(m.NeverLogged), words.Count(len(m.Chains), "new chain"), strings.ToLower(verdictWords[m.Verdict]))
+		p.Linef("%s: %s: %s", m.Name, memberCounts(m), strings.ToLower(verdictWords[m.Verdict]))
 	}
 	for _, what := range report.Proved {
 		p.Linef("proved: %s", what)
 	}
 	p.notChecked(report.NotChecked)
+	p.asOf(&report.Outcome)
 	p.verdict(report.Verdict)
+}
+
+// memberCounts leaves out what is unknown, and says so.
+func memberCounts(m *audit.MemberReport) string {
+	if !m.Logged.Known() {
+		return "not counted, as the log's entries could not all be read"
+	}
+	if !m.Shown.Known() {
+		return fmt.Sprintf("%s logged; the rest not counted, as the receipts could not all be read", m.Logged)
+	}
+	parts := []string{m.Logged.String() + " logged", m.Shown.String() + " shown"}
+	if m.Erased > 0 {
+		parts = append(parts, m.Erased.String()+" erased")
+	}
+	parts = append(parts, m.NotShown.String()+" not shown")
+	if m.NeverLogged.Known() {
+		parts = append(parts, m.NeverLogged.String()+" never logged")
+	} else {
+		parts = append(parts, "an unknown number never logged")
+	}
+	if m.Pending > 0 {
+		parts = append(parts, m.Pending.String()+" not logged yet")
+	}
+	return strings.Join(append(parts, words.Count(len(m.Chains), "new chain")), ", ")
+}
+
+func (p *page) monitor(report *audit.MonitorReport) {
+	p.outcome(&report.Outcome)
+	if report.Issued.Known() {
+		p.Linef("%s accounted for", words.Count(report.Issued, "new entry"))
+	}
+	p.notChecked(report.NotChecked)
+	p.asOf(&report.Outcome)
+	p.verdict(report.Verdict)
+}
+
+func (p *page) asOf(outcome *audit.Outcome) {
+	if !outcome.AsOf.IsZero() {
+		p.Linef("as of: %s; nothing witnessed later is covered", words.Time(outcome.AsOf))
+	}
 }
 
 func (p *page) outcome(outcome *audit.Outcome) {
@@ -36,7 +72,11 @@ func (p *page) outcome(outcome *audit.Outcome) {
 				answered++
 			}
 		}
-		line := fmt.Sprintf("%s: %s judged of %s", l.Origin, words.Count(l.End-min(l.First, l.End), "entry"), words.Number(l.Head.Size))
+		judged := words.Count(l.End-min(l.First, l.End), "entry")
+		line := fmt.Sprintf("%s: %s judged of %s", l.Origin, judged, words.Number(l.Head.Size))
+		if !l.EntriesRead {
+			line = fmt.Sprintf("%s: could not read all of %s", l.Origin, words.Count(l.Head.Size, "entry"))
+		}
 		if !l.Head.FreshAsOf.IsZero() {
 			line += fmt.Sprintf(", fresh as of %s; %d of %d witnesses answered", words.Time(l.Head.FreshAsOf), answered, len(l.Witnesses))
 		}
@@ -62,6 +102,9 @@ func findingDetails(f *audit.Finding) string {
 		details = append(details, fmt.Sprintf("index %s of %s", f.Indexes.Brief(), f.Log))
 	} else if f.Log != "" {
 		details = append(details, f.Log)
+	}
+	if ids := f.IDs.String(); ids != "" {
+		details = append(details, "id "+ids)
 	}
 	if !f.Witnessed.IsZero() {
 		details = append(details, "witnessed "+words.Time(f.Witnessed))

@@ -13,7 +13,6 @@ import (
 	"rlog/audit"
 	"rlog/internal/cmdline"
 	"rlog/internal/jsonfile"
-	"rlog/internal/words"
 	"rlog/receipts"
 )
 
@@ -67,10 +66,10 @@ func monitorPass(c *cli.Context) (verdict receipts.Verdict, err error) {
 		return "", fmt.Errorf("%s is not a monitor's state (%w); restore it, or name a new file to start from the beginning", path, err)
 	}
 	err = withScope(c, func(scope audit.Scope) error {
-		progress := cmdline.NewProgress(c).Between("working")
-		scope.Sources, scope.Progress = sources(c, c.Args().Slice(), progress), progress.Show
+		progress := showSources(c, &scope)
 		report, err := audit.Monitor(c.Context, scope, position)
-		if progress.Clear(); errors.Is(err, audit.ErrUnreachable) {
+		progress.Clear()
+		if errors.Is(err, audit.ErrUnreachable) {
 			verdict = receipts.CannotRun
 		}
 		if err != nil {
@@ -79,11 +78,7 @@ func monitorPass(c *cli.Context) (verdict receipts.Verdict, err error) {
 		if err = jsonfile.Write(path, report.Position); err == nil {
 			verdict = report.Verdict
 		}
-		return finish(conclude(c, report, report.Verdict, func(p *page) {
-			p.outcome(&report.Outcome)
-			p.Linef("%s accounted for", words.Count(report.Issued, "new entry"))
-			p.verdict(report.Verdict)
-		}), err)
+		return finish(conclude(c, report, report.Verdict, func(p *page) { p.monitor(report) }), err)
 	})
 	return verdict, err
 }

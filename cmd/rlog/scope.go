@@ -7,6 +7,7 @@ import (
 
 	"rlog/audit"
 	"rlog/internal/cmdline"
+	"rlog/proofs"
 )
 
 // scopeFlags returns the flags that audit and monitor share, followed by a command's own.
@@ -16,7 +17,10 @@ func scopeFlags(own ...cli.Flag) []cli.Flag {
 		&cli.StringSliceFlag{Name: "token-file", Usage: "read a token from `FILE`; with several URLs, give one for each, in the same order"},
 		trustFlag("whose keys you have confirmed"),
 		&cli.StringSliceFlag{Name: "member", Usage: "cover only the member `NAME`; may be repeated (default: all in the trust directory)"},
-		&cli.StringSliceFlag{Name: "accept", Usage: "excuse the findings about some entries, as `[ORIGIN:]INDEX[-INDEX]=REASON`; may be repeated"},
+		&cli.StringSliceFlag{
+			Name:  "accept",
+			Usage: "excuse findings, as `[ORIGIN:]INDEX[-INDEX]=REASON` or as ID[-ID]=REASON; may be repeated",
+		},
 		&cli.DurationFlag{Name: "max-age", Value: audit.DefaultMaxAge, Usage: "how old the newest head may be, as a `DURATION`"},
 		legacyFlag(), jsonFlag(),
 	}, own...)
@@ -44,6 +48,14 @@ func withScope(c *cli.Context, use func(audit.Scope) error) (err error) {
 		scope.Logs = append(scope.Logs, remote)
 	}
 	return use(scope)
+}
+
+// showSources gives a scope the command's files, which are listed only once the heads are fixed.
+func showSources(c *cli.Context, scope *audit.Scope) *cmdline.Progress {
+	progress := cmdline.NewProgress(c).Between("working")
+	scope.Progress = progress.Show
+	scope.ListSources = func() []proofs.Source { return sources(c, c.Args().Slice(), progress) }
+	return progress
 }
 
 // tokensForLogs returns a token for each --log. One log must never be sent another's.

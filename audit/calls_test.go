@@ -1,16 +1,22 @@
-package review_test
+package audit_test
 
 import (
+	"bytes"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"rlog/api"
+	"rlog/audit"
+	"rlog/client"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/recorded"
+	"rlog/internal/testkit/rig"
+	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/recorder"
-	"rlog/recorder/review"
 	"rlog/toolpolicy"
 	"rlog/vault"
 )
@@ -25,6 +31,7 @@ const (
 )
 
 func TestFalseAccountsAreFound(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	options := recorded.WithPolicy(dir)
 	r := recorded.Open(t, options)
@@ -36,12 +43,15 @@ func TestFalseAccountsAreFound(t *testing.T) {
 	testkit.NoError(t, r.Start(recorder.Request{Tool: "read"}).Admitted())
 	history := recorded.Expect(t, dir, "wipe:deny refund:hold refund:intent refund:ok read:intent")
 	approvals := testkit.ReadFile(t, filepath.Join(dir, recorder.ApprovalsFile))
-	store := new(vault.Store)
-	defer store.Close()
-	testkit.NoError(t, store.Add(vault.Beside(filepath.Join(dir, recorder.ChainFile))))
+	openValues := func() (*vault.Store, error) {
+		store := new(vault.Store)
+		return store, store.Add(vault.Beside(filepath.Join(dir, recorder.ChainFile)))
+	}
 	approver := testkit.Key(recorded.Approver).Public()
 	approver.Role = receipts.RoleApprover
-	keys := testkit.Must(receipts.NewKeyring(testkit.Key(recorded.Agent).Public(), approver))
+	keys := []receipts.Key{testkit.Key(recorded.Agent).Public(), approver}
+	witness := rig.NewWitness(t, "w.example")
+	logs := 0
 
 	changed := func(i int, members ...string) []recorder.Record {
 		record := history[i]
@@ -61,7 +71,17 @@ func TestFalseAccountsAreFound(t *testing.T) {
 		"approval withheld": {settled, nil, "ran-unallowed/unproven"},
 		"intent withheld":   {changed(approvedResult), approvals, "ran-unallowed/unproven"},
 		"approval reused":   {slices.Concat(settled, changed(approvedIntent, "call_id", "2"), changed(approvedResult, "call_id", "2")), approvals, "ran-unallowed/fails"},
-		"approval expired":  {slices.Concat(changed(approvedIntent, "timestamp", "2999-01-01T00:00:00Z"), changed(approvedResult)), approvals, "ran-unallowed/fails"},
+		"approval used after a call that did not run": {
+			slices.Concat(
+				changed(approvedIntent, "call_id", "2"), changed(approvedResult, "call_id", "2", "outcome", "not_run"), settled),
+			approvals, "proved",
+		},
+		"approval reused after a call that also ran": {
+			slices.Concat(changed(approvedIntent), changed(approvedResult, "outcome", "not_run"), changed(approvedResult),
+				changed(approvedIntent, "call_id", "2"), changed(approvedResult, "call_id", "2")),
+			approvals, "ran-unallowed/fails",
+		},
+		"approval expired":  {slices.Concat(changed(approvedIntent, "timestamp", "2999-01-01T00:00:00Z"), changed(approvedResult)), approvals, "future-dated/fails ran-unallowed/fails"},
 		"no approval":       {changed(held, "phase", "result", "outcome", "ok"), nil, "ran-unallowed/fails"},
 		"ran though denied": {changed(denied, "phase", "result", "outcome", "ok"), nil, "ran-unallowed/fails"},
 		"claims allow":      {changed(denied, "phase", "result", "outcome", "ok", "decision", "allow"), nil, "decision-differs/fails"},
@@ -76,15 +96,32 @@ func TestFalseAccountsAreFound(t *testing.T) {
 		for _, record := range c.records {
 			text = append(text, testkit.Lines(testkit.Must(signer.Sign(record.Without("sequence").Without("previous_receipt_hash"))))...)
 		}
-		inspector := review.Inspector{Policies: []*toolpolicy.Policy{options.Policy}, Values: store}
-		for result := range (receipts.Checker{Keys: keys}).Check(receipts.ReadBytes("r", text)) {
-			inspector.Inspect(result)
+		logs++
+		log := rig.NewLog(t, fmt.Sprintf("log%d.example", logs), witness)
+		log.Token(api.NewMember{Name: "acme"})
+		testkit.Must(log.Owner.AddKeys(t.Context(), "acme", keys))
+		log.Add(bytes.Split(bytes.TrimSpace(text), []byte("\n"))...)
+		scope := audit.Scope{
+			Trust:   log.Trust(),
+			Logs:    []*client.Log{log.Owner},
+			Sources: []proofs.Source{proofs.BytesSource("r", text)},
 		}
-		inspection, got := inspector.Finish(), []string{}
-		for _, finding := range inspection.Findings {
+		report := testkit.Must(audit.Run(t.Context(), audit.Options{
+			Scope:        scope,
+			ToolPolicies: []*toolpolicy.Policy{options.Policy},
+			OpenValues:   openValues,
+		}))
+		// With no option at all, the calls are still judged.
+		plain := summary(testkit.Must(audit.Run(t.Context(), audit.Options{Scope: scope})).Outcome)
+		if strings.Contains(plain, "ran-unallowed") != strings.Contains(c.want, "ran-unallowed") {
+			t.Errorf("%s: with no policy, got %q", name, plain)
+		}
+		testkit.NoError(t, log.Stop())
+		var got []string
+		for _, finding := range report.Findings {
 			got = append(got, string(finding.Code)+"/"+string(finding.Verdict))
 		}
-		if len(inspection.Proved) > 0 {
+		if strings.Contains(fmt.Sprint(report.Proved), "the policy was followed") {
 			got = append(got, "proved")
 		}
 		if strings.Join(got, " ") != c.want {
