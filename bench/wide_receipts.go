@@ -88,7 +88,8 @@ func (s survey) judge(count int) {
 	monitor := s.as("auditor", append([]string{"monitor", "--state", "monitor.json", "agency.jsonl"}, scope...)...)
 	s.rlog("`monitor`, first pass", monitor...)
 	s.rlog("`monitor`, nothing new", monitor...)
-	s.rlog("`reconcile` with receipts", "reconcile", "--trust", "trust", "agency.jsonl", "airline.jsonl")
+	s.rlog("`reconcile` with receipts", "reconcile", "--trust", "trust", "--compare", "booking_id",
+		"agency.jsonl", "airline.jsonl")
 	s.rlog("`reconcile` with a CSV file", "reconcile", "--trust", "trust", "--compare", "result.price=price", "agency.jsonl", "bookings.csv")
 }
 

@@ -2,10 +2,12 @@ package reconcile
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"rlog/internal/words"
 	"rlog/receipts"
 	"rlog/recorder"
 	"rlog/vault"
@@ -23,7 +25,30 @@ type call struct {
 	opened   *receipts.Opened
 }
 
+// newCall opens a receipt's values, unless nothing could ask for them.
+func newCall(result *receipts.Result, on string, compared []string, options Options) (*call, error) {
+	receipt := result.Receipt
+	c := &call{object: object{members: receipt.Signed}, shape: receipt.Shape, signer: receipt.KeyHash, time: receipt.Time}
+	_, c.recorded = recorder.AsRecord(receipt.Signed)
+	_, c.salted = receipts.CommittedRoot(receipt.Signed)
+	if !c.salted || options.Values == nil {
+		return c, nil
+	}
+	notInClear := func(field string) bool { return !c.inClear(field) }
+	if !c.recorded && !options.Memory && !isSaltedPath(on) && !slices.ContainsFunc(compared, notInClear) {
+		return c, nil
+	}
+	var err error
+	c.opened, err = options.Values.Opened(result)
+	return c, err
+}
+
+// isSaltedPath reports whether a field is named by its place among a call's values, as tool_args.to is.
+func isSaltedPath(field string) bool { return vault.FullPath(field) == field }
+
 func (c *call) record() recorder.Record { return recorder.Record{Object: c.members} }
+
+func (c *call) inClear(field string) bool { return lookUp(c.members, field) != nil }
 
 // whole returns an opened value, such as tool_args.to. A bare name is taken for an argument.
 func (c *call) whole(field string) receipts.Value {
@@ -31,6 +56,25 @@ func (c *call) whole(field string) receipts.Value {
 		return nil
 	}
 	return c.opened.Whole(vault.FullPath(field))
+}
+
+// hides reports whether the field may be among salted values that are not at hand.
+func (c *call) hides(field string) bool {
+	if !c.salted || c.inClear(field) {
+		return false
+	}
+	if c.opened == nil || c.opened.Unlisted {
+		return true
+	}
+	part, _, _ := strings.Cut(vault.FullPath(field), ".")
+	inPart := func(name string) bool { return strings.HasPrefix(name, part) }
+	return slices.ContainsFunc(c.opened.Hidden, inPart) && c.whole(field) == nil
+}
+
+// awaits reports whether the field tells how the call ended, and the recorder never learnt that.
+func (c *call) awaits(field string) bool {
+	part, _, _ := strings.Cut(field, ".")
+	return (field == "outcome" || part == receipts.PartResult) && c.uncertain()
 }
 
 func (c *call) get(field string) (value, bool) {
@@ -46,118 +90,147 @@ func (c *call) get(field string) (value, bool) {
 	return value{text, opened.Kind() == '0'}, text != "" && opened.Kind() != 'n'
 }
 
-// newCall opens a receipt's values, unless nothing could ask for them.
-func newCall(result *receipts.Result, options Options) (c *call, err error) {
-	signed := result.Receipt.Signed
-	c = &call{object: object{members: signed}, shape: result.Receipt.Shape, signer: result.Receipt.KeyHash, time: result.Receipt.Time}
-	_, c.recorded = recorder.AsRecord(signed)
-	_, c.salted = receipts.CommittedRoot(signed)
-	if c.salted && options.Values != nil && (c.recorded || options.Memory || options.namesSaltedField()) {
-		c.opened, err = options.Values.Opened(result)
-	}
-	return c, err
-}
+// A keyless record is of a call that lacks the field to join on.
+const keyless = ""
 
-func (o Options) namesSaltedField() bool {
-	return slices.ContainsFunc(append([]Pair{o.On}, o.Compare...), func(p Pair) bool {
-		return vault.FullPath(p[0]) == p[0] || vault.FullPath(p[1]) == p[1]
-	})
+// key returns the value that the call is joined by.
+func (c *call) key(on string, memory bool) string {
+	var key value
+	switch {
+	case memory:
+		key, _ = c.memoryID(on)
+	case c.recorded || isSaltedPath(on):
+		key, _ = c.get(on)
+	default:
+		key, _ = c.object.get(on)
+	}
+	return key.text
 }
 
 // hadNoEffect reports whether a recorded call is known to have been refused or to have failed.
 func (c *call) hadNoEffect() bool {
+	if !c.recorded {
+		return false
+	}
 	outcome := c.record().Outcome()
-	return c.recorded && (c.record().Phase() == recorder.PhaseRefusal || (outcome.Settles() && outcome != recorder.OutcomeOK))
+	return c.record().Phase() == recorder.PhaseRefusal || (outcome.Settles() && outcome != recorder.OutcomeOK)
 }
 
+// uncertain reports whether a call that is not known to have failed may yet have had no effect.
 func (c *call) uncertain() bool { return c.recorded && c.record().Outcome() != recorder.OutcomeOK }
 
-// A keyless record is of a call that lacks the field to join on.
-const keyless = ""
+// knowledge ranks the receipts of one call by how much they say of its end.
+func (c *call) knowledge() int {
+	outcome := c.record().Outcome()
+	if outcome.Settles() {
+		return 2
+	}
+	return min(len(outcome), 1)
+}
 
-// settleCalls leaves one record for each call that has the field and may have had an effect: of a
-// recorded call's receipts, the one that knows most.
-func (s *side) settleCalls(on string, options Options, report *Report) {
+// dropSuperseded leaves, of each recorded call's receipts, the one that knows most.
+func (s *side) dropSuperseded() {
 	type callKey struct {
 		signer receipts.Hash
 		id     string
 	}
-	knows := func(c *call) int {
-		if c.record().Outcome().Settles() {
-			return 2
-		}
-		return min(len(c.record().Outcome()), 1)
-	}
+	keyOf := func(c *call) callKey { return callKey{c.signer, c.record().CallID()} }
 	latest := map[callKey]*call{}
 	for _, r := range s.records {
-		if c := r.values.(*call); c.recorded {
-			if key := (callKey{c.signer, c.record().CallID()}); latest[key] == nil || knows(c) >= knows(latest[key]) {
-				latest[key] = c
-			}
+		c := r.values.(*call)
+		if !c.recorded {
+			continue
+		}
+		key := keyOf(c)
+		if latest[key] == nil || c.knowledge() >= latest[key].knowledge() {
+			latest[key] = c
 		}
 	}
-	var unopened []receipts.Place
-	keysAreSalted, names := options.Memory, map[string]bool{}
 	s.records = slices.DeleteFunc(s.records, func(r record) bool {
 		c := r.values.(*call)
-		if c.recorded && latest[callKey{c.signer, c.record().CallID()}] != c {
-			return true
-		} else if r.key == keyless || c.hadNoEffect() {
-			if s.Skipped++; c.salted && c.whole(receipts.PartArgs) == nil && !c.hadNoEffect() {
-				unopened = append(unopened, r.place)
-			}
-			return true
+		return c.recorded && latest[keyOf(c)] != c
+	})
+}
+
+// settleCalls leaves one record for each call that has the field and may have had an effect.
+func (s *side) settleCalls(on string, options Options, report *Report) {
+	s.dropSuperseded()
+	var unopened []receipts.Place
+	keysAreSalted := options.Memory || isSaltedPath(on)
+	names := map[string]bool{}
+	s.records = slices.DeleteFunc(s.records, func(r record) bool {
+		c := r.values.(*call)
+		effect := unknownEffect
+		if options.Memory {
+			effect = options.MemoryTools.effectOf(c)
 		}
-		_, inClear := c.object.get(on)
-		keysAreSalted = keysAreSalted || !inClear
-		s.noteCall(c, names)
-		return false
+		switch {
+		case c.hadNoEffect() || effect == reads:
+		case r.key != keyless:
+			keysAreSalted = keysAreSalted || !c.inClear(on)
+			s.recorded = s.recorded || c.recorded
+			s.noteCall(c, names)
+			return false
+		case c.hides(on), options.Memory && c.hides(receipts.PartResult+"."+on):
+			unopened = append(unopened, r.place)
+		case effect != unknownEffect:
+			s.unplaced++
+			report.find(receipts.Findingf(receipts.Unproven, CodeNoKey,
+				"this call of %q names no %s, so it may have changed any memory", c.tool(), on).At(r.place))
+		}
+		s.Skipped++
+		return true
 	})
 	if len(unopened) > 0 && keysAreSalted {
-		s.unopened = len(unopened)
+		s.unplaced += len(unopened)
 		report.find(notOpened(unopened[0], len(unopened), "so its "+on+" is not known"))
 	}
 }
 
 func (s *side) noteCall(c *call, names map[string]bool) {
-	if !c.recorded {
-		s.noteFields(c.members, names)
-		return
+	members := c.members
+	if c.recorded {
+		isOwn := func(m receipts.Member) bool { return recorder.IsOwnMember(string(m.Name)) }
+		members = slices.DeleteFunc(slices.Clone(members), isOwn)
 	}
-	s.noteFields(slices.DeleteFunc(slices.Clone(c.members), func(m receipts.Member) bool { return recorder.IsOwnMember(string(m.Name)) }), names)
+	s.noteFields(members, names)
+}
+
+// fieldNames lists a side's fields, and then the salted ones that are at hand, for a message.
+func (s *side) fieldNames() string {
+	const most = 100
+	salted := map[string]bool{}
+	for _, r := range s.records {
+		c, signed := r.values.(*call)
+		if !signed || c.opened == nil || len(salted) >= most {
+			continue
+		}
+		for _, field := range c.opened.Fields {
+			salted[field.Name] = true
+		}
+	}
+	return strings.Join(slices.Concat(slices.Sorted(maps.Values(s.fields)), slices.Sorted(maps.Keys(salted))), ", ")
 }
 
 func notOpened(first receipts.Place, count int, consequence string) *receipts.Finding {
-	return receipts.Findingf(receipts.Unproven, vault.CodeNotKept, "the values of this call and %d more are not at hand, %s", count-1, consequence).
-		At(first).WithHint("give --values the signer's store, or a disclosure")
+	return receipts.Findingf(receipts.Unproven, vault.CodeNotKept, "the values of this call%s are not at hand, %s",
+		andMore(count), consequence).At(first).WithHint("give --values the signer's store, or a disclosure")
 }
 
-// callFields returns what two recorders of the same calls must agree on, beside any arguments in
-// the clear. Their hashes differ, since each has salts of its own.
-func callFields(left, right *side) (fields []Pair) {
-	recorded, opened := len(left.records) > 0 && len(right.records) > 0, true
-	for _, r := range slices.Concat(left.records, right.records) {
-		c, _ := r.values.(*call)
-		if recorded = recorded && c != nil && c.recorded; !recorded {
-			return nil
-		}
-		opened = opened && c.whole(receipts.PartArgs) != nil && (c.whole(receipts.PartResult) != nil || c.uncertain())
+// andMore follows the mention of the first of count things.
+func andMore(count int) string {
+	if count == 1 {
+		return ""
 	}
-	names := []string{"tool_name", "outcome"}
-	if opened {
-		names = append(names, receipts.PartArgs, receipts.PartResult)
-	}
-	for _, name := range names {
-		if recorded {
-			fields = append(fields, Pair{name, name})
-		}
-	}
-	return fields
+	return " and " + words.Number(count-1) + " more"
 }
 
-// inOrder sorts calls as they were made. Within one file, that is as they stand.
+// inOrder sorts calls as they were made. Within one file of one format, that is as they stand.
 func inOrder(calls []record) {
-	if !slices.ContainsFunc(calls, func(r record) bool { return r.place.File != calls[0].place.File }) {
+	elsewhere := func(r record) bool {
+		return r.place.File != calls[0].place.File || r.values.(*call).shape != calls[0].values.(*call).shape
+	}
+	if !slices.ContainsFunc(calls, elsewhere) {
 		return
 	}
 	sequence := func(c *call) string {

@@ -56,7 +56,7 @@ func TestTwoRecordersOfTheSameCalls(t *testing.T) {
 		`book error {"id":5} 1`, `book error {"id":6} 1`, `wipe ok {"id":7} 1`)
 	tool := recordCallsAs(t, "airline", store, `book ok {"id":1} 1`, `book ok {"id":2,"to":"B"} 1`, `book ok {"id":3} 2`, `book ok {"id":4} 1`,
 		`book error {"id":5} 1`, `book ok {"id":6} 1`)
-	const want = "fails, differs 2 tool_args, differs 3 result, differs 4 outcome, only-right 6"
+	const want = "fails, differs 2 tool_args, differs 3 result, outcome-unknown 4 outcome, outcome-unknown 4 result, only-right 6"
 	if got := told(reconcile.Options{Left: caller, Right: tool, On: reconcile.Pair{"id", "id"}, Values: store}); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -67,6 +67,9 @@ func checkMemory(t *testing.T, writes []proofs.Source, store *vault.Store, expor
 	options := reconcile.Options{
 		Left: writes, Right: []proofs.Source{proofs.BytesSource("export", []byte(export))},
 		On: reconcile.Pair{reconcile.MemoryField, reconcile.MemoryField}, Memory: true, Values: store,
+		MemoryTools: reconcile.MemoryTools{
+			Write: []string{"remember", "update"}, Delete: []string{"forget_memory"}, Read: []string{"recall"},
+		},
 	}
 	if got := told(options); got != want {
 		t.Errorf("%s\ngot %q, want %q", export, got, want)
@@ -101,7 +104,7 @@ func TestMemoryAgainstOurReceipts(t *testing.T) {
 		edited("]", `,{"id":"host","text":"db-x-7"}]`): "fails, memory-added host",
 		"Memory ID;Text;Rank\r\nhost;db-prod-01;1\r\noncall;Maria;\r\n": "holds",
 		"id,text\nhost,db-x-7\noncall,Maria\n":                          "fails, memory-edited host",
-		`[{"id":"host","body":"db-x-7"}]`:                               "export has none of the fields that were written (limit, rank, text); pair them with --compare ARGUMENT=FIELD",
+		`[{"id":"host","body":"db-x-7"}]`:                               "export has none of the fields that were written (rank, text); pair them with --compare ARGUMENT=FIELD",
 	} {
 		checkMemory(t, writes, store, export, want)
 	}
@@ -126,7 +129,7 @@ func TestMemoryAgainstAgoraAndInspeximus(t *testing.T) {
 	}
 	first := write("BK-0", "db-prod-01")
 	agora := samples.Agora.Start(recorded.Agent).Next(`"booking_id":"BK-0","fare":120.0`, `"memory_id":"BK-0"`,
-		hash("resultBK-0"), hash(`{"content_sha256":"`+content("db-prod-01")+`","id":"BK-0"}`))
+		"mcp.book_flight", "mnemo.remember", hash("resultBK-0"), hash(`{"content_sha256":"`+content("db-prod-01")+`","id":"BK-0"}`))
 	const honest = `[{"id":"BK-0","text":"host: db-prod-01","mtype":"semantic","valid_from":5.0}]`
 	moved := strings.Replace(honest, "db-prod-01", "db-x-7", 1)
 	source := func(chain ...[]byte) []proofs.Source {
@@ -139,4 +142,10 @@ func TestMemoryAgainstAgoraAndInspeximus(t *testing.T) {
 	}
 	checkMemory(t, source(first), nil, strings.Replace(honest, "5.0", `5.0,"object":"x"`, 1), "fails, memory-edited BK-0")
 	checkMemory(t, source(first, write("BK-1", "db-x-7")), nil, moved, "fails, memory-edited BK-0")
+
+	tombstone := samples.Tombstone.Start(recorded.Agent).Next()
+	checkMemory(t, source(tombstone, first), nil, "[]", "holds")
+	checkMemory(t, source(first, tombstone), nil, honest, "fails, memory-added BK-0")
+	unsigned := samples.Edit(tombstone, `"sig":`, `"was":`)
+	checkMemory(t, source(first, unsigned), nil, "[]", "fails, unsigned, memory-removed BK-0")
 }

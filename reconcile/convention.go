@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 )
@@ -52,6 +51,17 @@ func numberPattern(groupMark, decimalMark string) *regexp.Regexp {
 
 var pointNumber, commaNumber = numberPattern(",", "."), numberPattern(".", ",")
 
+// codeLike matches what is a number only where something says so: 100E12 may be a part or a batch,
+// and +4412 a telephone.
+var codeLike = regexp.MustCompile(`^\+[\d ]+$|\d[eE][-+]?\d+$`)
+
+// A meaning starts with its kind.
+const (
+	numberMeaning = "number "
+	timeMeaning   = "time "
+	textMeaning   = "text "
+)
+
 const maxNumberLength = 64
 
 func readNumber(text string, pattern *regexp.Regexp) string {
@@ -59,6 +69,9 @@ func readNumber(text string, pattern *regexp.Regexp) string {
 		return ""
 	}
 	match := pattern.FindStringSubmatch(text)
+	if match == nil {
+		match = pattern.FindStringSubmatch(parseAmount(text).number)
+	}
 	// Leading zeros belong to a code, not to an amount.
 	if match == nil || (len(match[2]) > 1 && match[2][0] == '0') {
 		return ""
@@ -70,87 +83,67 @@ func readNumber(text string, pattern *regexp.Regexp) string {
 		return r
 	}, match[2])
 	number, _ := new(big.Rat).SetString(strings.Replace(match[1], "−", "-", 1) + whole + "." + match[3] + "0" + match[4])
-	return "number " + number.RatString()
+	return numberMeaning + number.RatString()
 }
 
-func layouts(dates ...string) (all []string) {
-	for _, date := range append(dates, "2006-1-2", "2006/1/2", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "2 January 2006", "Jan 2, 2006", "January 2, 2006") {
-		for _, clock := range []string{"", " 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM"} {
-			all = append(all, date+clock)
-		}
-	}
-	return append([]string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07", "2006-01-02 15:04:05 Z07:00"}, all...)
+// sureDates are the layouts that mean the same under both conventions.
+var sureDates = []string{
+	"2006-1-2", "2006/1/2", "2006.1.2", "2006-Jan-2",
+	"2 Jan 2006", "2 Jan 06", "2-Jan-2006", "2-Jan-06", "2/Jan/2006", "2Jan2006", "2Jan06", "2. Jan 2006",
+	"2 January 2006", "2-January-2006", "2. January 2006",
+	"Jan 2, 2006", "Jan 2 2006", "Jan. 2, 2006", "Jan-2-2006", "January 2, 2006", "January 2 2006",
 }
 
 var (
-	dayFirstLayouts   = layouts("2/1/2006", "2/1/06", "2-1-2006", "2.1.2006", "2.1.06")
-	monthFirstLayouts = layouts("1/2/2006", "1/2/06", "1-2-2006")
-	dateLike          = regexp.MustCompile(`^(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}|\pL{3,9} \d{1,2}, \d{4})`)
+	dayFirstLayouts   = append([]string{"2/1/2006", "2/1/06", "2-1-2006", "2.1.2006", "2.1.06"}, sureDates...)
+	monthFirstLayouts = append([]string{"1/2/2006", "1/2/06", "1-2-2006"}, sureDates...)
+
+	clockLayouts = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM"}
+	zoneLayouts  = []string{"Z07:00", "Z0700", "Z07"}
 )
 
+// timePattern splits off a weekday, and gives the date, the clock, AM or PM, and the offset. A zone's
+// name other than UTC or GMT does not match, since names such as CST stand for several.
+var timePattern = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
+	`(\d{1,4}[-/. ]{1,2}\w{1,9}[-/. ]\d{1,4}|\d{1,2}[a-z]{3}\d{2,4}|[a-z]{3,9}\.?[- ]\d{1,2},?[- ]\d{4})` +
+	`(?:(?:T|,? )(\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?)[ \x{202f}]?([AP]M)?(?: ?(?:UTC|GMT|Z))? ?([-+]\d\d(?::?\d\d)?)?)?$`)
+
 // readTime takes a time with no zone as UTC.
-func readTime(text string, layouts []string) string {
-	if !dateLike.MatchString(text) {
+func readTime(text string, dateLayouts []string) string {
+	match := timePattern.FindStringSubmatch(text)
+	if match == nil {
 		return ""
 	}
+	date, dateKnown := parseByAny(dateLayouts, match[1])
+	clock, clockKnown := parseByAny(clockLayouts, cmp.Or(match[2], "00:00")+strings.ToUpper(match[3]))
+	zone, zoneKnown := parseByAny(zoneLayouts, cmp.Or(match[4], "Z"))
+	if !dateKnown || !clockKnown || !zoneKnown {
+		return ""
+	}
+	_, offset := zone.Zone()
+	return meaningOf(time.Date(date.Year(), date.Month(), date.Day(),
+		clock.Hour(), clock.Minute(), clock.Second()-offset, clock.Nanosecond(), time.UTC))
+}
+
+// compactTime matches what is a time only where the other side has times: 20260425 is also a number.
+var compactTime = regexp.MustCompile(`^\d{8}(T?\d{6}(Z|[-+]\d{4})?)?$`)
+
+func readCompactTime(text string) string {
+	layouts := []string{"20060102", "20060102150405", "20060102150405Z0700"}
+	t, known := parseByAny(layouts, strings.Replace(text, "T", "", 1))
+	if !known {
+		return ""
+	}
+	return meaningOf(t)
+}
+
+func parseByAny(layouts []string, text string) (_ time.Time, known bool) {
 	for _, layout := range layouts {
 		if t, err := time.Parse(layout, text); err == nil {
-			return "time " + t.UTC().Format(time.RFC3339Nano)
+			return t, true
 		}
 	}
-	return ""
+	return time.Time{}, false
 }
 
-// A column is one field of one side, with the conventions that it may follow.
-type column struct {
-	side        *side
-	field       string
-	chosen      []Convention
-	conventions []Convention // nil until needed
-}
-
-// possible returns the conventions that neither the user nor the column's own values rule out.
-func (c *column) possible() []Convention {
-	if c.conventions != nil {
-		return c.conventions
-	}
-	if c.side.Signed { // A receipt's amounts and times are written for programs.
-		c.conventions = []Convention{DecimalPoint, DayFirst, MonthFirst}
-		return c.conventions
-	}
-	c.conventions = []Convention{}
-	for _, convention := range []Convention{DecimalPoint, DecimalComma, DayFirst, MonthFirst} {
-		rival := rivals[convention]
-		if slices.Contains(c.chosen, convention) || (!slices.Contains(c.chosen, rival) && (!c.needs(rival) || c.needs(convention))) {
-			c.conventions = append(c.conventions, convention)
-		}
-	}
-	return c.conventions
-}
-
-// needs reports whether some value can be read only by the convention, and not by its rival.
-func (c *column) needs(convention Convention) bool {
-	return slices.ContainsFunc(c.side.records, func(r record) bool {
-		v, found := r.values.get(c.field)
-		return found && !v.exact && convention.read(v.text) != "" && rivals[convention].read(v.text) == ""
-	})
-}
-
-// meanings returns all that a value may mean.
-func (c *column) meanings(v value) []string {
-	if v.exact {
-		return []string{cmp.Or(DecimalPoint.read(v.text), v.text)}
-	}
-	var meanings []string
-	for _, convention := range c.possible() {
-		if meaning := convention.read(v.text); meaning != "" && !slices.Contains(meanings, meaning) {
-			meanings = append(meanings, meaning)
-		}
-	}
-	if lower := strings.ToLower(v.text); lower == "true" || lower == "false" {
-		return []string{lower}
-	} else if len(meanings) == 0 {
-		return []string{"text " + v.text}
-	}
-	return meanings
-}
+func meaningOf(t time.Time) string { return timeMeaning + t.UTC().Format(time.RFC3339Nano) }

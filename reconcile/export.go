@@ -117,13 +117,35 @@ func (r row) get(field string) (value, bool) {
 	return value{text: text}, text != ""
 }
 
+const delimiters = ",;\t|"
+
+// unwrapFormulas turns each bare cell ="007", which is not CSV, into the quoted cell "007".
+func unwrapFormulas(text []byte) []byte {
+	if !bytes.Contains(text, []byte(`="`)) {
+		return text
+	}
+	plain := make([]byte, 0, len(text))
+	quoted := false
+	for i, c := range text {
+		startsCell := !quoted && (i == 0 || strings.IndexByte(delimiters+"\n", text[i-1]) >= 0)
+		if startsCell && bytes.HasPrefix(text[i:], []byte(`="`)) {
+			continue
+		}
+		if c == '"' {
+			quoted = !quoted
+		}
+		plain = append(plain, c)
+	}
+	return plain
+}
+
 // headerSearch is how many rows, such as a title, may stand above the header.
 const headerSearch = 50
 
 // findHeader finds the first row that has a cell named on. That settles the delimiter too.
 func findHeader(text []byte, on string) (*table, error) {
 	var best *table
-	for _, delimiter := range ",;\t|" {
+	for _, delimiter := range delimiters {
 		reader := csv.NewReader(bytes.NewReader(text))
 		reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
 		for range headerSearch {
@@ -157,16 +179,22 @@ func (s *side) readCSV(name string, text []byte, on string, report *Report) erro
 	if !bytes.Contains(text, []byte("\n")) { // As Excel for the Mac saves it.
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
-	t, err := findHeader(text, on)
+	t, err := findHeader(unwrapFormulas(text), on)
 	if err != nil {
 		return err
 	}
 	for _, column := range t.header {
-		if column = strings.TrimSpace(column); column != "" && t.columns[fold(column)] == ambiguousColumn {
-			return fmt.Errorf("two columns are named %q; rename one", column)
-		} else if column != "" {
-			s.noteField(column)
+		column = strings.TrimSpace(column)
+		if column == "" {
+			continue
 		}
+		s.noteField(column)
+		if t.columns[fold(column)] == ambiguousColumn {
+			s.repeated[fold(column)] = true
+		}
+	}
+	if s.repeated[fold(on)] {
+		return fmt.Errorf("two columns are named %q; rename one", on)
 	}
 	isBlank := func(cells []string) bool { return strings.TrimSpace(strings.Join(cells, "")) == "" }
 	for {

@@ -10,7 +10,7 @@ import (
 	"rlog/receipts"
 )
 
-// MemoryField makes a tool call a memory write.
+// MemoryField names the memory that a tool call is about.
 const MemoryField = "memory_id"
 
 // Findings about a memory store.
@@ -18,6 +18,7 @@ const (
 	CodeMemoryEdited  receipts.Code = "memory-edited"
 	CodeMemoryAdded   receipts.Code = "memory-added"
 	CodeMemoryRemoved receipts.Code = "memory-removed"
+	CodeUnknownTool   receipts.Code = "unknown-tool"
 )
 
 // memoryID returns the memory that a call is about. A store often picks the id, and returns it.
@@ -32,7 +33,7 @@ func (c *call) memoryID(on string) (value, bool) {
 
 // memoryIDField returns what an export calls a memory's id: stores call it plain "id".
 func memoryIDField(name string, text []byte, on string) string {
-	if trial := (&side{fields: map[string]string{}}); on == MemoryField && trial.readExport(name, text, on, new(Report)) != nil {
+	if trial := newSide(); on == MemoryField && trial.readExport(name, text, on, new(Report)) != nil {
 		return "id"
 	}
 	return on
@@ -48,63 +49,139 @@ type history interface {
 	differs(stored record, compared map[Pair]bool) (_ string, sure bool)
 }
 
-// compareMemory holds an export of a memory store against the receipts of its writes.
+// A memoryCheck holds an export of a memory store against the receipts of its writes.
+type memoryCheck struct {
+	export *side
+	tools  MemoryTools
+	fields *writtenFields
+	report *Report
+
+	compared map[Pair]bool
+	// changes holds the failures. One call could explain all of one memory's.
+	changes              shortfall
+	unopened, uncompared tally
+}
+
 func compareMemory(signed, export *side, options Options, report *Report) error {
 	if export.Signed {
 		return errors.New("to reconcile memory, name the receipts first and the store's export second")
 	}
-	written, order := signed.groups()
-	stored, storedOrder := export.groups()
 	fields, err := newWrittenFields(signed, export, options)
 	if err != nil {
 		return err
 	}
-	verdict := receipts.Fails
-	if signed.unopened > 0 { // One of those calls may account for any difference.
-		verdict = receipts.Unproven
-	}
-	find := func(code receipts.Code, id string, at record, format string, args ...any) {
-		report.add(receipts.Findingf(verdict, code, "memory %q %s", id, fmt.Sprintf(format, args...)).At(at.place)).Key = id
-	}
-	compared := map[Pair]bool{}
-	var unchecked []receipts.Place
+	m := &memoryCheck{export: export, tools: options.MemoryTools, fields: fields, report: report, compared: map[Pair]bool{}}
+	m.tools.reportUnnamed(signed.records, report)
+	written, order := signed.groups()
+	stored, storedOrder := export.groups()
 	for _, id := range order {
-		calls, records := written[id], stored[id]
-		inOrder(calls)
-		h, last := fields.history(calls), calls[len(calls)-1]
-		if len(records) == 0 && h.mustExist() {
-			find(CodeMemoryRemoved, id, last, "is not in %s, and no receipt deletes it", export.name)
-		}
-		for i, r := range records {
-			if i > 0 {
-				find(CodeMemoryAdded, id, r, "is in the store more than once")
-			} else if !h.mayExist() {
-				find(CodeMemoryAdded, id, r, "is in the store, though its receipts, of which the last is %s, leave it deleted or unwritten", last.place)
-			} else if what, sure := h.differs(r, compared); what != "" && sure {
-				find(CodeMemoryEdited, id, r, "was edited after its receipt at %s: %s", last.place, what)
-			} else if what != "" {
-				report.add(receipts.Findingf(receipts.Unproven, CodeAmbiguous, "memory %q: %s, which agree under only one way of writing numbers", id, what).
-					At(r.place).WithHint("say which the export uses: --convention decimal-point or decimal-comma")).Key = id
-			} else if !sure {
-				unchecked = append(unchecked, last.place)
-			} else {
-				report.Matched++
+		m.check(written[id], stored[id])
+	}
+	// With no call placed, and enough to explain every memory, a list of them all would say nothing.
+	if len(written) > 0 || len(stored) > signed.unplaced {
+		for _, id := range storedOrder {
+			if written[id] == nil {
+				m.fail(CodeMemoryAdded, stored[id][0], "is in the store, and no receipt wrote it")
 			}
 		}
 	}
-	for _, id := range storedOrder {
-		if written[id] == nil && signed.unopened == 0 {
-			find(CodeMemoryAdded, id, stored[id][0], "is in the store, and no receipt wrote it")
+	m.changes.excuse(signed.unplaced)
+	m.finish()
+	return nil
+}
+
+func (m *memoryCheck) fail(code receipts.Code, at record, format string, args ...any) {
+	finding := m.report.add(receipts.Findingf(receipts.Fails, code, "memory %q %s", at.key, fmt.Sprintf(format, args...)))
+	finding.Place = at.place
+	finding.Key = at.key
+	calls := 1
+	if earlier := m.changes.findings; len(earlier) > 0 && earlier[len(earlier)-1].Key == at.key {
+		calls = 0
+	}
+	m.changes.add(finding, calls)
+}
+
+// history returns what calls made of a memory, or nil if the effect of one that matters is not known.
+func (m *memoryCheck) history(calls []record) history {
+	for i, r := range slices.Backward(calls) {
+		c := r.values.(*call)
+		effect := m.tools.effectOf(c)
+		if effect == unknownEffect {
+			return nil
+		}
+		if effect == deletes && !c.uncertain() {
+			calls = calls[i+1:]
+			break
 		}
 	}
-	if len(unchecked) > 0 {
-		report.find(notOpened(unchecked[0], len(unchecked), "so what it wrote could not be compared"))
+	if len(calls) > 0 && calls[len(calls)-1].values.(*call).isHashed() {
+		return hashedWrites(calls)
 	}
-	if len(fields.unexported) > 0 {
-		report.NotChecked = append(report.NotChecked, "these arguments of the calls, which the export has no field for: "+strings.Join(fields.unexported, ", "))
+	return m.fields.history(calls)
+}
+
+// check judges one memory.
+func (m *memoryCheck) check(calls, stored []record) {
+	inOrder(calls)
+	last := calls[len(calls)-1]
+	h := m.history(calls)
+	switch {
+	case h == nil:
+		return
+	case len(stored) == 0:
+		if h.mustExist() {
+			m.fail(CodeMemoryRemoved, last, "is not in %s, and no receipt deletes it", m.export.name)
+		}
+		return
+	case h.mayExist():
+		m.checkContent(h, last, stored[0])
+	default:
+		m.fail(CodeMemoryAdded, stored[0],
+			"is in the store, though its receipts, of which the last is %s, leave it deleted or unwritten", last.place)
 	}
-	report.Compared = slices.SortedFunc(maps.Keys(compared), func(a, b Pair) int { return strings.Compare(a.String(), b.String()) })
-	return nil
+	for _, r := range stored[1:] {
+		m.fail(CodeMemoryAdded, r, "is in the store more than once")
+	}
+}
+
+func (m *memoryCheck) checkContent(h history, last, stored record) {
+	compared := map[Pair]bool{}
+	what, sure := h.differs(stored, compared)
+	maps.Copy(m.compared, compared)
+	switch {
+	case what != "" && sure:
+		m.fail(CodeMemoryEdited, stored, "was edited after its receipt at %s: %s", last.place, what)
+	case what != "":
+		m.report.add(receipts.Findingf(receipts.Unproven, CodeAmbiguous,
+			"memory %q: %s, which agree under only one way of writing numbers", stored.key, what).At(stored.place).
+			WithHint("say which the export uses: --convention decimal-point or decimal-comma"),
+		).Key = stored.key
+	case !sure:
+		m.unopened.add(last)
+	case len(compared) == 0:
+		m.uncompared.add(last)
+	default:
+		m.report.Matched++
+	}
+}
+
+func (m *memoryCheck) finish() {
+	if m.unopened.count > 0 {
+		m.report.find(notOpened(m.unopened.first.place, m.unopened.count, "so what it wrote could not be compared"))
+	}
+	if first := m.uncompared.first; m.uncompared.count > 0 {
+		m.report.add(receipts.Findingf(receipts.Unproven, CodeNothingCompared,
+			"memory %q%s: the export has no field for anything that was written", first.key, andMore(m.uncompared.count)).
+			At(first.place).WithHint("pair them with --compare ARGUMENT=FIELD"),
+		).Key = first.key
+	}
+	if len(m.fields.unexported) > 0 {
+		m.report.notChecked("these arguments of the calls, which the export has no field for: %s",
+			strings.Join(m.fields.unexported, ", "))
+	}
+	m.report.Compared = slices.SortedFunc(maps.Keys(m.compared), func(a, b Pair) int {
+		return strings.Compare(a.String(), b.String())
+	})
 }
 
 // storedValue returns a record's field as JSON, untrimmed, or nil. A cell of a table is a string.

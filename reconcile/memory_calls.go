@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,22 +13,22 @@ import (
 
 // writtenFields says how the arguments of a memory write appear in the export.
 type writtenFields struct {
-	on          string
-	deleteTools []string
+	on    string
+	tools MemoryTools
 	// exported holds the export's field for each argument that it has. It is nil for an empty export.
 	exported   map[string]*column
 	unexported []string
 }
 
 func newWrittenFields(signed, export *side, options Options) (*writtenFields, error) {
-	f := &writtenFields{on: options.On[0], deleteTools: options.DeleteTools}
+	f := &writtenFields{on: options.On[0], tools: options.MemoryTools}
 	if len(export.records) == 0 {
 		return f, nil
 	}
 	f.exported = map[string]*column{}
 	written := map[string]bool{}
 	for _, r := range signed.records {
-		if c := r.values.(*call); c.shape == receipts.ShapeLesson18 {
+		if c := r.values.(*call); c.shape == receipts.ShapeLesson18 && f.tools.effectOf(c) == writes {
 			for _, member := range f.arguments(c) {
 				written[string(member.Name)] = true
 			}
@@ -37,14 +36,19 @@ func newWrittenFields(signed, export *side, options Options) (*writtenFields, er
 	}
 	for name := range written {
 		if field := export.fields[fold(name)]; field != "" && len(options.Compare) == 0 {
-			f.exported[name] = &column{side: export, field: field, chosen: options.Conventions}
+			f.exported[name] = newColumn(export, field, options.Conventions)
 		}
 	}
 	for _, pair := range options.Compare {
-		if !written[pair[0]] || export.fields[fold(pair[1])] == "" {
+		if (len(written) > 0 && !written[pair[0]]) || export.fields[fold(pair[1])] == "" {
 			return nil, fmt.Errorf("--compare %s needs an argument of the writes on its left, and a field of %s on its right", pair, export.name)
 		}
-		f.exported[pair[0]] = &column{side: export, field: pair[1], chosen: options.Conventions}
+		f.exported[pair[0]] = newColumn(export, pair[1], options.Conventions)
+	}
+	for _, column := range f.exported {
+		if err := export.needField(column.field); err != nil {
+			return nil, err
+		}
 	}
 	f.unexported = slices.DeleteFunc(slices.Sorted(maps.Keys(written)), func(name string) bool { return f.exported[name] != nil })
 	if len(f.exported) == 0 && len(written) > 0 {
@@ -71,10 +75,8 @@ func (f *writtenFields) arguments(c *call) (all receipts.Object) {
 	return all
 }
 
-var deleting = regexp.MustCompile(`(?i)delete|forget|remove`)
-
-// writes is the history of a memory that tool calls wrote, perhaps a field at a time.
-type writes struct {
+// fieldWrites is the history of a memory that tool calls wrote, perhaps a field at a time.
+type fieldWrites struct {
 	fields    *writtenFields
 	must, may bool
 	// values holds what each argument's field may be. nil among them is a field that may never have been written.
@@ -83,48 +85,43 @@ type writes struct {
 	blind bool
 }
 
+// history takes calls that write, and deletions whose outcome is unknown.
 func (f *writtenFields) history(calls []record) history {
-	if shape := calls[0].values.(*call).shape; shape == receipts.ShapeAgora || shape == receipts.ShapeInspeximus {
-		return hashedWrites(calls)
-	}
-	w := &writes{fields: f, values: map[string][]receipts.Value{}}
+	w := &fieldWrites{fields: f, values: map[string][]receipts.Value{}}
 	for _, r := range calls {
 		c := r.values.(*call)
-		arguments, tool, opened := f.arguments(c), c.record().Tool(), c.whole(receipts.PartArgs) != nil
-		switch {
-		case slices.Contains(f.deleteTools, tool), len(f.deleteTools) == 0 && len(arguments) == 0 && deleting.MatchString(tool):
-			if w.must = false; !c.uncertain() {
-				*w = writes{fields: f, values: map[string][]receipts.Value{}}
-			}
-		case !opened && len(arguments) == 0:
-			w.may, w.must, w.blind = true, w.must || !c.uncertain(), true
-		default:
-			for _, argument := range arguments {
-				if f.exported == nil || f.exported[string(argument.Name)] != nil {
-					w.write(string(argument.Name), argument.Value, c.uncertain())
-				}
-			}
-			w.blind = w.blind || !opened
+		if f.tools.effectOf(c) == deletes {
+			w.must = false
+			continue
 		}
+		existed := w.may
+		for _, argument := range f.arguments(c) {
+			if f.exported[string(argument.Name)] != nil {
+				w.write(string(argument.Name), argument.Value, c.uncertain(), existed)
+			}
+		}
+		w.may = true
+		w.must = w.must || !c.uncertain()
+		w.blind = w.blind || c.whole(receipts.PartArgs) == nil
 	}
 	return w
 }
 
-func (w *writes) write(field string, value receipts.Value, uncertain bool) {
+func (w *fieldWrites) write(field string, value receipts.Value, uncertain, existed bool) {
 	switch {
 	case !uncertain:
-		w.values[field], w.must = nil, true
-	case w.values[field] == nil && w.may:
+		w.values[field] = nil
+	case w.values[field] == nil && existed:
 		w.values[field] = []receipts.Value{nil}
 	}
-	w.values[field], w.may = append(w.values[field], value), true
+	w.values[field] = append(w.values[field], value)
 }
 
-func (w *writes) mustExist() bool { return w.must }
+func (w *fieldWrites) mustExist() bool { return w.must }
 
-func (w *writes) mayExist() bool { return w.may }
+func (w *fieldWrites) mayExist() bool { return w.may }
 
-func (w *writes) differs(stored record, compared map[Pair]bool) (_ string, sure bool) {
+func (w *fieldWrites) differs(stored record, compared map[Pair]bool) (_ string, sure bool) {
 	if w.blind {
 		return "", false
 	}
@@ -156,8 +153,7 @@ func orNull(value receipts.Value) []byte {
 func (c *column) holds(want receipts.Value, stored record) receipts.Verdict {
 	have := storedValue(stored, c.field)
 	if cell, _ := receipts.Unquote(have); isRow(stored) && want.Kind() == '0' {
-		meaning := map[string]bool{c.meanings(value{string(want), true})[0]: true}
-		return c.cover([]value{{text: cell}}, meaning, meaning)
+		return c.cover([]value{{text: cell}}, c.readings([]value{{string(want), true}}))
 	} else if want == nil || sameValue(want, have, isRow(stored)) {
 		return receipts.Holds
 	}

@@ -9,8 +9,12 @@ import (
 )
 
 // hashedWrites is the history of a memory in agora's or inspeximus's receipts. Those hold plain
-// hashes of a record's fields, and record no deletion.
+// hashes of a record's fields.
 type hashedWrites []record
+
+func (c *call) isHashed() bool {
+	return c.shape == receipts.ShapeAgora || c.shape == receipts.ShapeInspeximus
+}
 
 func (hashedWrites) mustExist() bool { return true }
 

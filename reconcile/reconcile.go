@@ -28,6 +28,9 @@ const (
 	CodeAmbiguous    receipts.Code = "ambiguous-value"
 	CodeNoKey        receipts.Code = "no-join-value"
 	CodeBadRow       receipts.Code = "bad-row"
+
+	CodeNothingCompared receipts.Code = "nothing-compared"
+	CodeOutcomeUnknown  receipts.Code = "outcome-unknown"
 )
 
 // A Pair names one field as the left side calls it, and as the right does.
@@ -52,6 +55,14 @@ func (p Pair) String() string {
 	return p[0] + "=" + p[1]
 }
 
+// argument returns the pair as ParsePair reads it.
+func (p Pair) argument() string {
+	if p[0] == p[1] {
+		return p[0]
+	}
+	return p[0] + "=" + p[1]
+}
+
 // Options configure Run.
 type Options struct {
 	Left, Right []proofs.Source
@@ -64,15 +75,17 @@ type Options struct {
 	// Keys are the pinned signers of receipts.
 	Keys        *receipts.Keyring
 	AdmitLegacy bool
+	// Proofs, checked under Trust, show that receipts were logged before their key was retired or
+	// compromised. Each also answers for the receipts of that key that come before it in its chain.
+	Proofs []proofs.Source
+	Trust  *proofs.Trust
 	// Conventions settles how exports write numbers and dates, where they leave that open.
 	Conventions []Convention
 	// Values, if set, opens salted receipts, whose arguments and results then count as fields.
 	Values *vault.Store
 	// Memory says that receipts on the left are of memory writes, and an export on the right is of the store.
-	Memory bool
-	// DeleteTools names the tools that delete a memory. If it is empty, those do whose name says
-	// so and whose only argument is the memory's id.
-	DeleteTools []string
+	Memory      bool
+	MemoryTools MemoryTools
 }
 
 // A Report is the outcome of a reconciliation.
@@ -86,6 +99,9 @@ type Report struct {
 	Matched    int        `json:"matched"`
 	Findings   []*Finding `json:"findings"`
 	NotChecked []string   `json:"not_checked"`
+
+	// proven holds the commitments of the receipts that were logged before any end of their key.
+	proven map[receipts.Hash]bool
 }
 
 // A SideReport says what one side was taken for.
@@ -115,15 +131,23 @@ func (r *Report) find(finding *receipts.Finding) { _ = r.add(finding) }
 // add is find for a caller that has details to fill in.
 func (r *Report) add(finding *receipts.Finding) *Finding {
 	added := &Finding{Finding: *finding}
-	r.Findings, r.Verdict = append(r.Findings, added), r.Verdict.And(finding.Verdict)
+	r.Findings = append(r.Findings, added)
 	return added
+}
+
+func (r *Report) notChecked(format string, args ...any) {
+	r.NotChecked = append(r.NotChecked, fmt.Sprintf(format, args...))
 }
 
 // Run reconciles. An error means that a side could not be read as what it claims to be.
 func Run(options Options) (*Report, error) {
+	if err := options.MemoryTools.check(); err != nil {
+		return nil, err
+	}
 	report := &Report{Verdict: receipts.Holds, On: options.On}
-	left, leftErr := readSide(options.Left, options.On[0], options, report)
-	right, rightErr := readSide(options.Right, options.On[1], options, report)
+	report.checkProofs(options)
+	left, leftErr := readSide(options.Left, 0, options, report)
+	right, rightErr := readSide(options.Right, 1, options, report)
 	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return nil, err
 	}
@@ -133,35 +157,39 @@ func Run(options Options) (*Report, error) {
 	report.Left, report.Right = left.SideReport, right.SideReport
 	for _, signer := range left.Signers {
 		if slices.Contains(right.Signers, signer) {
-			report.find(receipts.Findingf(receipts.Unproven, CodeSameSigner, "%s signed receipts on both sides, so one side does not confirm the other", signer).
+			report.find(receipts.Findingf(receipts.Unproven, CodeSameSigner,
+				"%s signed receipts on both sides, so one side does not confirm the other", signer).
 				At(receipts.Place{File: right.name}).WithHint("give each organisation's receipts as one side"))
 		}
 	}
+	compare := compareSides
 	if options.Memory && left.Signed != right.Signed {
-		if err := compareMemory(left, right, options, report); err != nil {
-			return nil, err
-		}
-		report.stateLimits()
-		return report, nil
+		compare = compareMemory
 	}
-	if report.Compared = options.Compare; len(report.Compared) == 0 {
-		report.Compared = commonFields(left, right, options.On)
-	}
-	fields, err := newComparisons(left, right, report.Compared, options.Conventions)
-	if err != nil {
+	if err := compare(left, right, options, report); err != nil {
 		return nil, err
 	}
-	join(left, right, fields, report)
+	for _, finding := range report.Findings {
+		report.Verdict = report.Verdict.And(finding.Verdict)
+	}
 	report.stateLimits()
 	return report, nil
 }
 
-func (r *Report) stateLimits() {
-	if len(r.Compared) == 0 {
-		r.NotChecked = append(r.NotChecked, "any value: the sides have no other field in common (--compare LEFT=RIGHT pairs two)")
-	} else {
-		r.NotChecked = append(r.NotChecked, "any field that was not compared")
+func compareSides(left, right *side, options Options, report *Report) error {
+	fields, err := newComparisons(left, right, options)
+	if err != nil {
+		return err
 	}
+	for _, field := range fields {
+		report.Compared = append(report.Compared, field.Pair)
+	}
+	join(left, right, fields, report)
+	return nil
+}
+
+func (r *Report) stateLimits() {
+	r.notChecked("any field that was not compared")
 	if r.Left.Signed || r.Right.Signed {
 		r.NotChecked = append(r.NotChecked, "that the receipts are all there are, and were logged (rlog audit checks that)")
 	}

@@ -96,7 +96,7 @@ func TestDisagreements(t *testing.T) {
 		{string(agency), "unproven 2/4; same-signer right"},
 		{string(signed("stranger", `A1`, `A2`)), "fails 0/0; unknown-key right:1; unknown-key right:2; only-left left:1 A1; only-left left:2 A2"},
 		// A receipt that fails is not taken for a row of an export.
-		{strings.Replace(string(signed("airline", `A1`, `A9`)), `"A9"`, `"A2"`, 1), "fails 1/0; bad-signature right:2; only-left left:2 A2"},
+		{strings.Replace(string(signed("airline", `A1`, `A9`)), `"A9"`, `"A2"`, 1), "fails 0/0; bad-signature right:2; only-left left:2 A2; nothing-compared left:1 A1"},
 		{"ref,price\nA1,5\n", `error: right: no header row has a column "booking_id"`},
 		{`[{"ref":"A1"}]`, `error: right: it holds no receipts, and no object with the member "booking_id"`},
 		{"booking_id,guest\nA1,Zo\xeb\n", "error: right: line 2 is not UTF-8"},
@@ -124,9 +124,10 @@ func TestSeveralRecordsOfOneBooking(t *testing.T) {
 	}
 }
 
-func TestOnlyACompromisedKeyLeavesItUnproven(t *testing.T) {
-	for compromised, want := range map[time.Time]string{{}: "holds 2/0", time.Unix(1e9, 0): "unproven 2/0; key-ended left"} {
-		o := options(agency, []byte("booking_id\nA1\nA2\n"))
+func TestAnEndedKeyLeavesItUnproven(t *testing.T) {
+	const want = "unproven 2/1; key-ended left:2"
+	for _, compromised := range []time.Time{{}, time.Unix(1e9, 0)} {
+		o := options(agency, []byte("booking_id,price\nA1,1234.5\nA2,80\n"))
 		key := testkit.Key("agency").Public()
 		key.Ends = []receipts.KeyEnd{{Origin: "log.example", Index: 9, Compromised: compromised}}
 		o.Keys = testkit.Must(receipts.NewKeyring(key))
@@ -191,7 +192,8 @@ func TestLargeSidesComeThroughAPipe(t *testing.T) {
 	}
 	o := options(nil, nil)
 	o.Left, o.Right = once(testkit.Lines(testkit.Bookings(testkit.Signer("agency"), "a-long-booking-reference", count)...)), once(export)
-	if got := summary(t, o); got != "holds 3000/0" {
+	o.Compare = []reconcile.Pair{o.On}
+	if got := summary(t, o); got != "holds 3000/1" {
 		t.Error(got)
 	}
 }

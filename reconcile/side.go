@@ -17,15 +17,33 @@ type side struct {
 	records []record
 	// fields lists the field names that any record has, as first written, by their folded form.
 	fields map[string]string
-	// unopened counts the calls that may have a value to join on among their salted ones.
-	unopened int
+	// repeated holds the folded names that several columns share.
+	repeated map[string]bool
+	// compared lists the fields that the caller asked to compare.
+	compared []string
+	// recorded says that some of the records are a recorder's calls.
+	recorded bool
+	// unplaced counts the calls that could belong with any value of the join field.
+	unplaced int
 }
+
+func newSide() *side { return &side{fields: map[string]string{}, repeated: map[string]bool{}} }
 
 // A record is one receipt, or one row or object of an export.
 type record struct {
 	place  receipts.Place
 	key    string
 	values values
+}
+
+func (r record) isRecorded() bool {
+	c, signed := r.values.(*call)
+	return signed && c.recorded
+}
+
+func (r record) uncertain() bool {
+	c, signed := r.values.(*call)
+	return signed && c.uncertain()
 }
 
 // values is what a record says.
@@ -74,11 +92,24 @@ func (o object) nameOf(field string) string {
 func (o object) get(field string) (value, bool) {
 	field = o.nameOf(field)
 	text, found := o.members.Field(field)
-	kind := o.members.Get(field).Kind()
+	kind := lookUp(o.members, field).Kind()
 	if text = tidy(text); !found || text == "" || kind == 'n' {
 		return value{}, false
 	}
 	return value{text, kind == '0'}, true
+}
+
+// lookUp returns the value that Object.Field gives the text of, or nil.
+func lookUp(members receipts.Object, field string) receipts.Value {
+	if member := members.Get(field); member != nil {
+		return member
+	}
+	outer, rest, nested := strings.Cut(field, ".")
+	if !nested || members.Get(outer).Kind() != '{' {
+		return nil
+	}
+	inner, _ := receipts.ParseObject(members.Get(outer)) // It is part of an object that was parsed.
+	return lookUp(inner, rest)
 }
 
 func (s *side) noteField(name string) {

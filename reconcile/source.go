@@ -14,8 +14,13 @@ import (
 // maxExportSize bounds each export, which is read whole.
 const maxExportSize = 1 << 30
 
-func readSide(sources []proofs.Source, on string, options Options, report *Report) (*side, error) {
-	s := &side{fields: map[string]string{}}
+// readSide reads the side whose names stand at the given index in the options' pairs.
+func readSide(sources []proofs.Source, index int, options Options, report *Report) (*side, error) {
+	s := newSide()
+	on := options.On[index]
+	for _, pair := range options.Compare {
+		s.compared = append(s.compared, pair[index])
+	}
 	var signed, plain []proofs.Source
 	for _, source := range sources {
 		file, err := source.Open()
@@ -50,7 +55,7 @@ func readSide(sources []proofs.Source, on string, options Options, report *Repor
 	}
 	if s.Signed = len(signed) > 0; s.Signed {
 		s.readReceipts(signed, on, options, report)
-		if len(s.records) == 0 && s.Skipped > 0 && s.unopened == 0 {
+		if len(s.records) == 0 && s.Skipped > 0 && s.unplaced == 0 {
 			return nil, fmt.Errorf("%s: none of its %d receipts has the signed field %q and meets the conditions; check --on and --where", s.name, s.Skipped, on)
 		}
 	}
@@ -99,7 +104,7 @@ func holdsReceipts(source proofs.Source) (found bool) {
 		if item.Finding == nil && item.JSON[0] == '{' {
 			if _, err := receipts.ParseObject(item.JSON); err == nil {
 				_, err = receipts.UnverifiedFields(item.JSON)
-				found = err == nil || receipts.AsFinding(err).Code != receipts.CodeUnsupportedShape
+				found = err == nil || !isOfNoFormat(receipts.AsFinding(err))
 			}
 		}
 		if count++; found || count == enough {
@@ -109,64 +114,7 @@ func holdsReceipts(source proofs.Source) (found bool) {
 	return found
 }
 
-func (s *side) readReceipts(sources []proofs.Source, on string, options Options, report *Report) {
-	seen, signers := map[proofs.Hash]bool{}, map[string]bool{}
-	unpinned, ended, compromised, trim := 0, 0, 0, newTrimmer(options)
-	checker := receipts.Checker{Keys: options.Keys, AdmitOwnKey: options.Keys.Len() == 0, AdmitLegacy: options.AdmitLegacy}
-	for result := range checker.Check(proofs.Items(sources, nil)) {
-		receipt := result.Receipt
-		if receipt == nil {
-			report.find(result.Finding)
-			continue
-		} else if seen[receipt.Commitment] {
-			continue
-		}
-		seen[receipt.Commitment] = true
-		if !options.Where.Matches(receipt.Signed) {
-			s.Skipped++
-			continue
-		}
-		values, err := newCall(result, options)
-		if err != nil {
-			report.find(receipts.AsFinding(err).At(result.Place))
-		}
-		if !options.Memory {
-			values.members = trim.keep(values.members)
-		}
-		key, found := values.get(on)
-		if options.Memory {
-			key, found = values.memoryID(on)
-		}
-		if !found {
-			s.records = append(s.records, record{result.Place, keyless, values})
-			continue
-		}
-		if !receipt.Pinned {
-			unpinned++
-		} else if slices.ContainsFunc(receipt.Key.Ends, func(end receipts.KeyEnd) bool { return !end.Compromised.IsZero() }) {
-			compromised++
-		} else if len(receipt.Key.Ends) > 0 {
-			ended++
-		}
-		if signer := cmp.Or(receipt.Key.Member, receipt.Key.Public.String()); !signers[signer] {
-			signers[signer], s.Signers = true, append(s.Signers, signer)
-		}
-		s.records = append(s.records, record{result.Place, key.text, values})
-	}
-	s.settleCalls(on, options, report)
-	for name := range trim.dropped {
-		s.noteField(name)
-	}
-	place := receipts.Place{File: s.name}
-	if unpinned > 0 {
-		report.find(receipts.Findingf(receipts.Unproven, receipts.CodeNoPinnedKey, "no key is pinned, so anyone could have signed these receipts").
-			At(place).WithHint("give --trust PATH or --key KEY"))
-	}
-	if compromised > 0 {
-		report.find(receipts.Findingf(receipts.Unproven, proofs.CodeKeyEnded, "%d of the receipts are under a compromised key", compromised).
-			At(place).WithHint("rlog audit shows which of them were witnessed before the compromise"))
-	}
-	if ended > 0 {
-		report.NotChecked = append(report.NotChecked, fmt.Sprintf("that %d receipts under retired keys came before those keys' end (rlog audit checks that)", ended))
-	}
+// isOfNoFormat tells an object that is no receipt from a receipt of a version that rlog does not know.
+func isOfNoFormat(finding *receipts.Finding) bool {
+	return finding.Code == receipts.CodeUnsupportedShape && finding.Verdict == receipts.Fails
 }

@@ -19,14 +19,17 @@ func reconcileCommand() *cli.Command {
 		Description: "Each side is a file or directory of receipts, or a plain export in CSV or JSON.\n\n" +
 			"Examples:\n   rlog reconcile --trust trust agency.jsonl airline.jsonl\n" +
 			"   rlog reconcile --trust trust --on booking_id=Reference --compare price_eur=Amount agency.jsonl bookings.csv\n" +
-			"   rlog reconcile --trust trust --on memory_id state memories.json",
+			"   rlog reconcile --trust trust --on memory_id --write-tool remember --delete-tool forget state memories.json",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "on", Value: "booking_id", Usage: "join on `FIELD`, or on LEFT=RIGHT if the sides call it differently; memory_id checks a memory store"},
 			&cli.StringSliceFlag{Name: "compare", Usage: "a `FIELD`, or LEFT=RIGHT, that must agree; may be repeated (default: all that both sides have)"},
 			whereFlag(), valuesFlag(),
-			&cli.StringSliceFlag{Name: "delete-tool", Usage: "with --on memory_id, the `NAME` of a tool that deletes a memory; may be repeated"},
+			memoryToolFlag("write-tool", "writes a memory"),
+			memoryToolFlag("delete-tool", "deletes a memory"),
+			memoryToolFlag("read-tool", "changes no memory"),
 			trustFlag("with the signers' keys"),
 			&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`"},
+			&cli.StringSliceFlag{Name: "proof", Usage: "a proof `FILE` that shows receipts to be older than their key's end"},
 			&cli.StringSliceFlag{Name: "convention", Usage: "how an export writes values, by `NAME`: decimal-point, decimal-comma, day-first or month-first"},
 			csvFlag(),
 			legacyFlag(), jsonFlag(),
@@ -35,12 +38,22 @@ func reconcileCommand() *cli.Command {
 	}
 }
 
+func memoryToolFlag(name, effect string) cli.Flag {
+	usage := "with --on memory_id, the `NAME` of a tool that " + effect + "; may be repeated"
+	return &cli.StringSliceFlag{Name: name, Usage: usage}
+}
+
 func reconcileOptions(c *cli.Context) (options reconcile.Options, err error) {
 	options.AdmitLegacy = c.Bool("legacy")
 	if options.On, err = reconcile.ParsePair(c.String("on")); err != nil {
 		return options, err
 	}
-	options.Memory, options.DeleteTools = options.On[0] == reconcile.MemoryField, c.StringSlice("delete-tool")
+	options.Memory = options.On[0] == reconcile.MemoryField
+	options.MemoryTools = reconcile.MemoryTools{
+		Write:  c.StringSlice("write-tool"),
+		Delete: c.StringSlice("delete-tool"),
+		Read:   c.StringSlice("read-tool"),
+	}
 	if options.Compare, err = parseEach(c, "compare", reconcile.ParsePair); err != nil {
 		return options, err
 	}
@@ -50,13 +63,12 @@ func reconcileOptions(c *cli.Context) (options reconcile.Options, err error) {
 	if options.Where, err = api.ParseWhere(c.StringSlice("where")); err != nil {
 		return options, err
 	}
-	trust, err := optionalTrust(c)
-	if err != nil {
+	if options.Trust, err = optionalTrust(c); err != nil {
 		return options, err
 	}
 	keys, err := readKeys(c.StringSlice("key"), receipts.RoleAgent)
 	if err == nil {
-		options.Keys, err = trust.Keyring(keys...)
+		options.Keys, err = options.Trust.Keyring(keys...)
 	}
 	return options, err
 }
@@ -77,8 +89,10 @@ func runReconcile(c *cli.Context) error {
 	defer options.Values.Close()
 	progress := cmdline.NewProgress(c).Between("comparing")
 	options.Left, options.Right = sources(c, c.Args().Slice()[:1], progress), sources(c, c.Args().Slice()[1:], progress)
+	options.Proofs = sources(c, c.StringSlice("proof"), progress)
 	report, err := reconcile.Run(options)
-	if progress.Clear(); err != nil {
+	progress.Clear()
+	if err != nil {
 		return err
 	}
 	err = writeIfNamed(c.String("csv"), report.WriteCSV)

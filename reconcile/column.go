@@ -1,0 +1,227 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"rlog/receipts"
+)
+
+// A column is one field of one side, with the conventions that it may follow.
+type column struct {
+	side   *side
+	field  string
+	chosen []Convention
+	// other is the column that this one is compared with. It is nil for a memory's field.
+	other *column
+	// inClear says that some receipt has the field unsalted.
+	inClear bool
+
+	// Each of these goes through the whole side, so it waits until it is needed.
+	conventions          func() []Convention
+	hasNumbers, hasTimes func() bool
+	mixesCurrencies      func() bool
+}
+
+func newColumn(s *side, field string, chosen []Convention) *column {
+	c := &column{side: s, field: field, chosen: chosen}
+	if s.Signed && !isSaltedPath(field) {
+		c.inClear = slices.ContainsFunc(s.records, func(r record) bool { return r.values.(*call).inClear(field) })
+	}
+	c.conventions = sync.OnceValue(c.findConventions)
+	c.hasNumbers = sync.OnceValue(func() bool { return c.has(func(v value) bool { return v.exact }) })
+	c.hasTimes = sync.OnceValue(func() bool {
+		return c.has(func(v value) bool { return DayFirst.read(v.text) != "" || MonthFirst.read(v.text) != "" })
+	})
+	c.mixesCurrencies = sync.OnceValue(func() bool {
+		first := ""
+		return c.has(func(v value) bool {
+			currency := parseAmount(v.text).currency
+			first = cmp.Or(first, currency)
+			return currency != "" && !sameCurrency(first, currency)
+		})
+	})
+	return c
+}
+
+// get returns a record's value. A recorder's field in the clear is a copy of an argument, so either
+// will do. In other receipts, an argument of the same name is another field.
+func (c *column) get(r record) (value, bool) {
+	if signed, is := r.values.(*call); is && c.inClear && !signed.recorded {
+		return signed.object.get(c.field)
+	}
+	return r.values.get(c.field)
+}
+
+// has reports whether any value in the column passes the test.
+func (c *column) has(test func(value) bool) bool {
+	return slices.ContainsFunc(c.side.records, func(r record) bool {
+		v, found := c.get(r)
+		return found && test(v)
+	})
+}
+
+// read returns what records hold in the column.
+func (c *column) read(records []record) (all cells) {
+	var tentative []value
+	for _, r := range records {
+		signed, isCall := r.values.(*call)
+		v, found := c.get(r)
+		switch {
+		case isCall && signed.awaits(c.field):
+			all.awaited++
+		case found && r.uncertain():
+			tentative = append(tentative, v)
+		case found:
+			all.values = append(all.values, v)
+		case isCall && (signed.recorded || !c.inClear) && signed.hides(c.field):
+			all.hidden++
+		}
+	}
+	all.unknown = all.hidden + all.awaited
+	if len(tentative) > 0 {
+		all.tentative = map[string]bool{}
+		for _, v := range tentative {
+			all.tentative[v.text] = true
+		}
+		for _, v := range all.values {
+			delete(all.tentative, v.text)
+		}
+		all.values = append(all.values, tentative...)
+	}
+	slices.SortFunc(all.values, func(a, b value) int { return strings.Compare(a.text, b.text) })
+	all.values = slices.CompactFunc(all.values, sameText)
+	return all
+}
+
+// atHand reports whether cells hold all that there is to compare. Where some calls of a booking have
+// the field in the clear, the others need not be opened to see that they lack it.
+func (c *column) atHand(read cells) bool {
+	return read.hidden == 0 || (c.inClear && len(read.values) > 0)
+}
+
+// findConventions returns those that neither the user nor the column's own values rule out.
+func (c *column) findConventions() (possible []Convention) {
+	if c.side.Signed { // A receipt's amounts and times are written for programs.
+		return []Convention{DecimalPoint, DayFirst, MonthFirst}
+	}
+	for _, convention := range []Convention{DecimalPoint, DecimalComma, DayFirst, MonthFirst} {
+		rival := rivals[convention]
+		if slices.Contains(c.chosen, convention) || (!slices.Contains(c.chosen, rival) && (!c.needs(rival) || c.needs(convention))) {
+			possible = append(possible, convention)
+		}
+	}
+	return possible
+}
+
+// needs reports whether some value can be read only by the convention, and not by its rival.
+func (c *column) needs(convention Convention) bool {
+	return c.has(func(v value) bool {
+		return !v.exact && convention.read(v.text) != "" && rivals[convention].read(v.text) == ""
+	})
+}
+
+// numeric reports whether JSON on either side says that the field is a number, and so no code.
+func (c *column) numeric() bool { return c.other == nil || c.other.hasNumbers() || c.hasNumbers() }
+
+// dated reports whether the other side has times in the field.
+func (c *column) dated() bool { return c.other != nil && c.other.hasTimes() }
+
+// readsAsWritten is false for a text such as 1.234 in a column where it means 1234.
+func (c *column) readsAsWritten(v value) bool {
+	const group = len(".000")
+	mayBeGrouped := len(v.text) > group && v.text[len(v.text)-group] == '.'
+	return v.exact || !mayBeGrouped || slices.Contains(c.conventions(), DecimalPoint) || !c.numeric()
+}
+
+// meanings returns all that a value may mean.
+func (c *column) meanings(v value) []string {
+	if compactTime.MatchString(v.text) && c.dated() {
+		if meaning := readCompactTime(v.text); meaning != "" {
+			return []string{meaning}
+		}
+	}
+	if v.exact {
+		return []string{cmp.Or(DecimalPoint.read(v.text), v.text)}
+	}
+	if lower := strings.ToLower(v.text); lower == "true" || lower == "false" {
+		return []string{lower}
+	}
+	if codeLike.MatchString(v.text) && !c.numeric() {
+		return []string{textMeaning + v.text}
+	}
+	var meanings []string
+	for _, convention := range c.conventions() {
+		if meaning := convention.read(v.text); meaning != "" && !slices.Contains(meanings, meaning) {
+			meanings = append(meanings, meaning)
+		}
+	}
+	if len(meanings) == 0 {
+		return []string{textMeaning + v.text}
+	}
+	return meanings
+}
+
+// readings maps each meaning that values may have to whether one of them surely has it.
+type readings map[string]bool
+
+func (c *column) readings(values []value) readings {
+	all := readings{}
+	for _, v := range values {
+		meanings := c.meanings(v)
+		for _, meaning := range meanings {
+			all[meaning] = all[meaning] || len(meanings) == 1
+		}
+	}
+	return all
+}
+
+func (r readings) mayMean(meaning string) bool {
+	_, possible := r[meaning]
+	return possible
+}
+
+// cover says whether the other side has each of values.
+func (c *column) cover(values []value, other readings) receipts.Verdict {
+	verdict := receipts.Holds
+	for _, v := range values {
+		meanings := c.meanings(v)
+		if !slices.ContainsFunc(meanings, other.mayMean) {
+			return receipts.Fails
+		}
+		if len(meanings) > 1 || !other[meanings[0]] {
+			verdict = receipts.Unproven
+		}
+	}
+	return verdict
+}
+
+// unmatched counts the different values that the other side lacks: those that are sure, and those
+// that may be a number or time in a form that rlog cannot read.
+func (c *column) unmatched(own, others cells) (sure, unread int) {
+	other := c.other.readings(others.values)
+	typed := slices.ContainsFunc(others.values, func(v value) bool {
+		return v.exact || strings.HasPrefix(c.other.meanings(v)[0], timeMeaning)
+	})
+	counted := map[string]bool{}
+	for _, v := range own.values {
+		meanings := c.meanings(v)
+		if own.tentative[v.text] || counted[meanings[0]] || slices.ContainsFunc(meanings, other.mayMean) {
+			continue
+		}
+		counted[meanings[0]] = true
+		if typed && strings.HasPrefix(meanings[0], textMeaning) && hasDigitsAndMore(v.text) {
+			unread++
+		} else {
+			sure++
+		}
+	}
+	return sure, unread
+}
+
+func hasDigitsAndMore(text string) bool {
+	const digits = "0123456789"
+	return strings.ContainsAny(text, digits) && strings.Trim(text, digits) != ""
+}

@@ -1,0 +1,213 @@
+package reconcile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"rlog/receipts"
+)
+
+// envelope names the members that describe a receipt and not its action, so that two honest
+// parties' receipts differ in them.
+var envelope = []string{
+	"type", "agent_id", "policy_id", "timestamp", "sequence", "previous_receipt_hash", "tool_name", "tool_args_hash",
+	"result_hash", "committed_fields_root", "committed_field_names", "issued_at", "issuer_id", "previousReceiptHash",
+}
+
+// callFields are what two recorders of the same calls must agree on, beside any arguments in the
+// clear. Their hashes differ, since each has salts of its own.
+var callFields = []string{"tool_name", "outcome", receipts.PartArgs, receipts.PartResult}
+
+// A comparison is one field on both sides.
+type comparison struct {
+	Pair
+	left, right *column
+	// ofCalls says that only recorded calls have the field.
+	ofCalls bool
+}
+
+// newComparisons returns the fields that the options name, or else those that both sides have.
+func newComparisons(left, right *side, options Options) ([]comparison, error) {
+	pairs := options.Compare
+	if len(pairs) == 0 {
+		pairs = commonFields(left, right, options.On)
+	}
+	var all []comparison
+	for _, pair := range pairs {
+		if err := left.needField(pair[0]); err != nil {
+			return nil, err
+		}
+		if err := right.needField(pair[1]); err != nil {
+			return nil, err
+		}
+		all = append(all, newComparison(left, right, pair, options.Conventions))
+	}
+	if len(options.Compare) > 0 || !left.recorded || !right.recorded {
+		return all, nil
+	}
+	for _, name := range callFields {
+		field := newComparison(left, right, Pair{name, name}, nil)
+		field.ofCalls = true
+		all = append(all, field)
+	}
+	return all, nil
+}
+
+func newComparison(left, right *side, pair Pair, chosen []Convention) comparison {
+	c := comparison{Pair: pair, left: newColumn(left, pair[0], chosen), right: newColumn(right, pair[1], chosen)}
+	c.left.other = c.right
+	c.right.other = c.left
+	return c
+}
+
+func commonFields(left, right *side, on Pair) (common []Pair) {
+	for _, folded := range slices.Sorted(maps.Keys(left.fields)) {
+		pair := Pair{left.fields[folded], right.fields[folded]}
+		ofReceipt := (left.Signed && slices.Contains(envelope, pair[0])) || (right.Signed && slices.Contains(envelope, pair[1]))
+		if pair[1] != "" && folded != fold(on[0]) && !ofReceipt {
+			common = append(common, pair)
+		}
+	}
+	return common
+}
+
+// needField refuses a field that a side lacks, or has twice.
+func (s *side) needField(field string) error {
+	if s.repeated[fold(field)] {
+		return fmt.Errorf("%s: two columns are named %q; rename one", s.name, field)
+	}
+	// A receipt's members go by their exact names. Under another, nothing would be compared.
+	name := s.fields[fold(field)]
+	if len(s.records) == 0 || name == field || (name != "" && !s.Signed) {
+		return nil
+	}
+	mayHave := func(r record) bool {
+		_, found := r.values.get(field)
+		c, signed := r.values.(*call)
+		return found || (signed && (c.awaits(field) || (isSaltedPath(field) && c.hides(field))))
+	}
+	if slices.ContainsFunc(s.records, mayHave) {
+		return nil
+	}
+	return fmt.Errorf("%s has no field %q; it has %s", s.name, field, s.fieldNames())
+}
+
+// compare checks that both sides have the same values of the field. It reports whether all the
+// values that this takes were at hand.
+func (c comparison) compare(left, right []record, report *Report) (atHand bool) {
+	l, r := c.read(c.left, left), c.read(c.right, right)
+	atHand = c.left.atHand(l) && c.right.atHand(r)
+	verdict, doubt := c.agreement(l, r)
+	awaited := l.awaited+r.awaited > 0
+	if verdict == receipts.Holds && !awaited {
+		return atHand
+	}
+	if verdict != receipts.Unproven {
+		// Each value that is not known may be one of those that only the other side has.
+		l.unknown += min(c.left.side.unplaced, max(len(right)-len(left), 0))
+		r.unknown += min(c.right.side.unplaced, max(len(left)-len(right), 0))
+		verdict, doubt = c.excuse(l, r)
+	}
+	if doubt == notAtHand {
+		return false
+	}
+	finding := report.add(receipts.Findingf(verdict, doubt.code, "%s %q: %s is %s here and %s at %s%s",
+		report.On[0], left[0].key, c.Pair, l.quoted(), r.quoted(), right[0].place, doubt.cause).WithHint(doubt.hint))
+	finding.Field = c.String()
+	finding.Left = l.plain()
+	finding.Right = r.plain()
+	return atHand
+}
+
+func (c comparison) read(from *column, records []record) cells {
+	if c.ofCalls && len(records) > 1 {
+		records = slices.DeleteFunc(slices.Clone(records), func(r record) bool { return !r.isRecorded() })
+	}
+	return from.read(records)
+}
+
+// A doubt says why values that are not the same may yet agree.
+type doubt struct {
+	code        receipts.Code
+	cause, hint string
+}
+
+var (
+	noDoubt        = doubt{code: CodeDiffers}
+	notAtHand      = doubt{}
+	unknownOutcome = doubt{CodeOutcomeUnknown, ", but a call's outcome is not known",
+		"if the call was still running, reconcile again"}
+	twoReadings = doubt{CodeAmbiguous, ", which agree under only one way of writing numbers or dates",
+		"say which the export uses: --convention decimal-point, decimal-comma, day-first or month-first"}
+	unknownCurrency = doubt{CodeAmbiguous, ", which agree only if both are in the same currency",
+		"export the amount and its currency as two columns, and compare each"}
+	unreadable = doubt{CodeAmbiguous, ", and one of them cannot be read for certain as a number or time",
+		"export plain numbers, and times such as 2026-04-25T14:30:00+02:00"}
+)
+
+// agreement says whether the values that are known are the same on both sides.
+func (c comparison) agreement(l, r cells) (receipts.Verdict, doubt) {
+	sameAsWritten := func(a, b value) bool { return sameText(a, b) && c.left.readsAsWritten(a) && c.right.readsAsWritten(b) }
+	if slices.EqualFunc(l.values, r.values, sameAsWritten) {
+		return receipts.Holds, noDoubt
+	}
+	verdict := c.left.cover(l.values, c.right.readings(r.values)).And(c.right.cover(r.values, c.left.readings(l.values)))
+	if verdict != receipts.Holds {
+		return verdict, twoReadings
+	}
+	return c.left.coverCurrencies(l.values, r.values).And(c.right.coverCurrencies(r.values, l.values)), unknownCurrency
+}
+
+// excuse judges values that differ, in the light of those that are not known or cannot be read.
+func (c comparison) excuse(l, r cells) (receipts.Verdict, doubt) {
+	leftOnly, leftUnread := c.left.unmatched(l, r)
+	rightOnly, rightUnread := c.right.unmatched(r, l)
+	unread := leftUnread+rightUnread > 0
+	switch {
+	case leftOnly > r.unknown+rightUnread, rightOnly > l.unknown+leftUnread:
+		return receipts.Fails, noDoubt
+	case leftUnread > rightOnly+rightUnread+r.unknown, rightUnread > leftOnly+leftUnread+l.unknown:
+		return receipts.Fails, noDoubt
+	case l.awaited+r.awaited > 0:
+		return receipts.Unproven, unknownOutcome
+	case unread && l.unknown+r.unknown == 0:
+		return receipts.Unproven, unreadable
+	case l.unknown+r.unknown > 0:
+		return receipts.Unproven, notAtHand
+	case len(l.tentative)+len(r.tentative) > 0:
+		return receipts.Unproven, unknownOutcome
+	}
+	return receipts.Fails, noDoubt
+}
+
+// cells is what some records hold in one column.
+type cells struct {
+	// values are sorted and distinct.
+	values []value
+	// tentative holds the texts that only calls of unknown outcome have.
+	tentative map[string]bool
+	// unknown counts the records that are hidden or awaited, as call's methods define those.
+	unknown, hidden, awaited int
+}
+
+func sameText(a, b value) bool { return a.text == b.text }
+
+func (c cells) plain() string {
+	texts := make([]string, len(c.values))
+	for i, v := range c.values {
+		texts[i] = v.text
+	}
+	return strings.Join(texts, " | ")
+}
+
+func (c cells) quoted() string {
+	switch {
+	case len(c.values) > 0:
+		return fmt.Sprintf("%.200q", c.plain())
+	case c.unknown > 0:
+		return "unknown"
+	}
+	return "empty"
+}

@@ -1,0 +1,195 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+
+	"rlog/internal/words"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+// A receiptReader takes one side's receipts, and judges their keys and chains.
+type receiptReader struct {
+	side    *side
+	on      string
+	options Options
+	report  *Report
+
+	chains   *receipts.Chains
+	trim     trimmer
+	seen     map[receipts.Hash]bool
+	signers  map[string]bool
+	unpinned int
+	ended    []endedReceipt
+}
+
+// An endedReceipt is one under a key that has been retired or compromised.
+type endedReceipt struct {
+	place           receipts.Place
+	key, commitment receipts.Hash
+	link            receipts.Link
+	// counts is false for a receipt that does not meet the conditions.
+	counts bool
+}
+
+func (s *side) readReceipts(sources []proofs.Source, on string, options Options, report *Report) {
+	reader := &receiptReader{
+		side: s, on: on, options: options, report: report,
+		chains:  receipts.NewChains(),
+		trim:    newTrimmer(options),
+		seen:    map[receipts.Hash]bool{},
+		signers: map[string]bool{},
+	}
+	reader.chains.CountOnly = true
+	checker := receipts.Checker{Keys: options.Keys, AdmitOwnKey: options.Keys.Len() == 0, AdmitLegacy: options.AdmitLegacy}
+	for result := range checker.Check(proofs.Items(sources, nil)) {
+		reader.take(result)
+	}
+	s.settleCalls(on, options, report)
+	for name := range reader.trim.dropped {
+		s.noteField(name)
+	}
+	reader.judgeChains()
+	reader.judgeKeys()
+}
+
+func (r *receiptReader) take(result *receipts.Result) {
+	receipt := result.Receipt
+	if result.Parsed() {
+		r.chains.Add(result)
+	}
+	if receipt == nil {
+		r.report.find(result.Finding)
+		return
+	}
+	if r.seen[receipt.Commitment] {
+		return
+	}
+	r.seen[receipt.Commitment] = true
+	counts := r.options.Where.Matches(receipt.Signed)
+	if len(receipt.Key.Ends) > 0 {
+		r.ended = append(r.ended, endedReceipt{result.Place, receipt.KeyHash, receipt.Commitment, result.Link(), counts})
+	}
+	if !counts {
+		r.side.Skipped++
+		return
+	}
+	if !receipt.Pinned {
+		r.unpinned++
+	}
+	c, err := newCall(result, r.on, r.side.compared, r.options)
+	if err != nil {
+		r.report.find(receipts.AsFinding(err).At(result.Place))
+	}
+	if !r.options.Memory {
+		c.members = r.trim.keep(c.members)
+	}
+	key := c.key(r.on, r.options.Memory)
+	r.side.records = append(r.side.records, record{result.Place, key, c})
+	if key != keyless {
+		r.noteSigner(receipt.Key)
+	}
+}
+
+func (r *receiptReader) noteSigner(key *receipts.Key) {
+	signer := cmp.Or(key.Member, key.Public.String())
+	if !r.signers[signer] {
+		r.signers[signer] = true
+		r.side.Signers = append(r.side.Signers, signer)
+	}
+}
+
+// chainCodes are the faults that bear on whether receipts are a whole account. Whether their
+// actions were approved does not.
+var chainCodes = []receipts.Code{
+	receipts.CodeBadGenesis, receipts.CodeOutOfOrder, receipts.CodeFork, receipts.CodeSequenceGap,
+	receipts.CodeBrokenTrail, receipts.CodeAfterClose, receipts.CodeChainChanged, receipts.CodeRepeatedID,
+	receipts.CodeBadRotation, receipts.CodeWrongChainKey, receipts.CodeUnknownLink,
+	receipts.CodeUnsupportedShape, receipts.CodeUnknownMember,
+}
+
+// judgeChains reports faults as a verifier would, except that a missing receipt is only unproven:
+// a side may honestly be one month of a chain, or the part that concerns the other side.
+func (r *receiptReader) judgeChains() {
+	r.chains.Finish()
+	var first receipts.Place
+	unlinked := map[int]bool{}
+	for _, fault := range r.chains.Faults {
+		if fault.Finding.Code == receipts.CodeBrokenLink {
+			unlinked[fault.Ordinal] = true
+			first = cmp.Or(first, fault.Place)
+		}
+	}
+	for _, fault := range r.chains.Faults {
+		code := fault.Finding.Code
+		explained := code == receipts.CodeSequenceGap && unlinked[fault.Ordinal]
+		if slices.Contains(chainCodes, code) && !explained {
+			r.report.find(fault.Finding)
+		}
+	}
+	if len(unlinked) > 0 {
+		r.report.find(receipts.Findingf(receipts.Unproven, receipts.CodeBrokenLink,
+			"receipts are missing before this one (%s in all), and they may be of any %s",
+			words.Count(len(unlinked), "gap"), r.on).
+			At(first).WithHint("give each chain from its start"))
+	}
+}
+
+func (r *receiptReader) judgeKeys() {
+	if r.unpinned > 0 {
+		r.report.find(receipts.Findingf(receipts.Unproven, receipts.CodeNoPinnedKey,
+			"no key is pinned, so anyone could have signed these receipts").
+			At(receipts.Place{File: r.side.name}).WithHint("give --trust PATH or --key KEY"))
+	}
+	undated := undated(r.ended, r.report.proven)
+	if len(undated) > 0 {
+		r.report.find(receipts.Findingf(receipts.Unproven, proofs.CodeKeyEnded,
+			"%s under a retired or compromised key, up to this one, may have been signed after the key's end",
+			words.Count(len(undated), "receipt")).
+			At(undated[len(undated)-1].place).
+			WithHint("give --proof the log's proof of the last receipt under that key in each chain, from rlog prove"))
+	}
+}
+
+// undated returns the receipts that count and are not shown to be older than their key's end. A
+// proof shows that for its receipt, and for those of the same key that its links lead back to.
+func undated(all []endedReceipt, proven map[receipts.Hash]bool) []endedReceipt {
+	type linked struct{ key, hash receipts.Hash }
+	byHash := make(map[linked]*endedReceipt, len(all))
+	for i := range all {
+		byHash[linked{all[i].key, all[i].link.Hash}] = &all[i]
+	}
+	dated := map[receipts.Hash]bool{}
+	for i := range all {
+		if !proven[all[i].commitment] {
+			continue
+		}
+		for r := &all[i]; r != nil && !dated[r.commitment]; {
+			dated[r.commitment] = true
+			if r.link.Previous == nil {
+				break
+			}
+			r = byHash[linked{r.key, *r.link.Previous}]
+		}
+	}
+	return slices.DeleteFunc(all, func(r endedReceipt) bool { return !r.counts || dated[r.commitment] })
+}
+
+// checkProofs notes the receipts that were logged before any end of their keys.
+func (r *Report) checkProofs(options Options) {
+	if len(options.Proofs) == 0 {
+		return
+	}
+	verifier := proofs.Verifier{Trust: options.Trust, Keys: options.Keys, AdmitLegacy: options.AdmitLegacy}
+	verified := verifier.Verify(options.Proofs...)
+	for _, finding := range verified.Findings {
+		r.find(finding)
+	}
+	r.proven = map[receipts.Hash]bool{}
+	for _, proven := range verified.Proven {
+		if proven.Receipt != nil && proven.Head.Size > 0 {
+			r.proven[proven.Commitment] = true
+		}
+	}
+}
