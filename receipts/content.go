@@ -37,13 +37,19 @@ func (s *Secret) UnmarshalText(text []byte) error {
 
 // Content is a call's values, as salted leaves of an RFC 6962 tree. It never changes once made.
 //
-// The tree's first leaf lists the names of the others. That keeps names out of the receipt, and
-// stops a signer from committing to two values under one name.
+// The tree's first leaf fixes the places of the others, which stops a signer from committing to two
+// values under one name.
 type Content struct {
 	secret Secret
+	// listed says that the first leaf is a list of names, as in older receipts, and not placesMember.
+	listed bool
 	fields Fields
 	leaves []Hash // one for each field
-	tree   fieldTree
+
+	first Field
+	// order holds the position in fields of each leaf after the first.
+	order []int
+	tree  fieldTree
 }
 
 // NewContent returns content with no values and a fresh secret.
@@ -59,6 +65,14 @@ func RestoreContent(secret Secret, fields Fields) *Content {
 	return (&Content{secret: secret}).withFields(fields)
 }
 
+// RestoreListedContent is RestoreContent for content whose ListsNames is true.
+func RestoreListedContent(secret Secret, fields Fields) *Content {
+	return (&Content{secret: secret, listed: true}).withFields(fields)
+}
+
+// ListsNames reports whether the content is of the older kind, whose first leaf lists the fields' names.
+func (c *Content) ListsNames() bool { return c.listed }
+
 // With returns the content with one more part, whose value must be well-formed JSON.
 // A value that has no canonical form is committed to byte for byte.
 func (c *Content) With(part string, value Value) *Content {
@@ -66,19 +80,39 @@ func (c *Content) With(part string, value Value) *Content {
 }
 
 func (c *Content) withFields(more Fields) *Content {
-	next := &Content{secret: c.secret, fields: slices.Concat(c.fields, more)}
+	next := &Content{secret: c.secret, listed: c.listed, fields: slices.Concat(c.fields, more)}
 	next.fields.sort()
 	salt := c.salter()
-	leaves := append(make([]Hash, 0, 1+len(next.fields)), hashLeaf(next.namesField(), salt(namesMember)))
-	for _, field := range next.fields {
-		if i, known := c.fields.find(field.Name); known {
-			leaves = append(leaves, c.leaves[i])
+	next.leaves = make([]Hash, len(next.fields))
+	for i, field := range next.fields {
+		if old, known := c.fields.find(field.Name); known {
+			next.leaves[i] = c.leaves[old]
 		} else {
-			leaves = append(leaves, hashLeaf(field, salt(field.Name)))
+			next.leaves[i] = hashLeaf(field, salt(field.Name))
 		}
 	}
-	next.leaves, next.tree = leaves[1:], newFieldTree(leaves)
+	var firstSalt string
+	if c.listed {
+		firstSalt = salt(namesMember)
+		next.listNames()
+	} else {
+		firstSalt = salt(placesMember)
+		next.placeFields(firstSalt)
+	}
+	leaves := append(make([]Hash, 0, 1+len(next.fields)), hashLeaf(next.first, firstSalt))
+	for _, i := range next.order {
+		leaves = append(leaves, next.leaves[i])
+	}
+	next.tree = newFieldTree(leaves)
 	return next
+}
+
+func (c *Content) placeFields(salt string) {
+	count := len(c.fields)
+	p := placer{secret: c.secret, salt: salt, fields: c.fields, text: make([]byte, 0, 24*count), order: make([]int, 0, count)}
+	p.writeObject(placedMember{end: count})
+	c.first = Field{placesMember, p.text}
+	c.order = p.order
 }
 
 func (c *Content) salter() func(name string) string {
@@ -90,15 +124,16 @@ func (c *Content) salter() func(name string) string {
 	}
 }
 
-func (c *Content) namesField() Field {
+func (c *Content) listNames() {
 	list := append(make([]byte, 0, 32*len(c.fields)), '[')
 	for i, field := range c.fields {
 		if i > 0 {
 			list = append(list, ',')
 		}
 		list = appendQuoted(list, field.Name)
+		c.order = append(c.order, i)
 	}
-	return Field{namesMember, append(list, ']')}
+	c.first = Field{namesMember, append(list, ']')}
 }
 
 // Secret returns what the salts come from. Whoever has it can test guesses at every value.

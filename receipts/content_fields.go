@@ -120,6 +120,14 @@ func (f Fields) sort() {
 	slices.SortFunc(f, func(a, b Field) int { return cmp.Compare(a.Name, b.Name) })
 }
 
+func (f Fields) names() []string {
+	names := make([]string, len(f))
+	for i, field := range f {
+		names[i] = field.Name
+	}
+	return names
+}
+
 func (f Fields) find(name string) (int, bool) {
 	return slices.BinarySearchFunc(f, name, func(field Field, name string) int { return cmp.Compare(field.Name, name) })
 }

@@ -89,7 +89,7 @@ func TestAnyChangeToADisclosureFails(t *testing.T) {
 		"sibling":       func(d *receipts.Disclosure) { d.Fields[1].Path.Siblings[0][0]++ },
 		"root":          func(d *receipts.Disclosure) { d.Root[0]++ },
 		"parent":        func(d *receipts.Disclosure) { d.Parent[0]++ },
-		"no list":       func(d *receipts.Disclosure) { d.Fields = d.Fields[1:] },
+		"places":        func(d *receipts.Disclosure) { d.Fields[0].Value = []byte("[0]") },
 		"only the list": func(d *receipts.Disclosure) { d.Fields = d.Fields[:1] },
 		"twice":         func(d *receipts.Disclosure) { d.Fields = append(d.Fields, d.Fields[1]) },
 		"another's":     func(d *receipts.Disclosure) { *d = *disclose(other, otherContent, "tool_args.amount").Disclosure },
@@ -104,12 +104,14 @@ func TestAnyChangeToADisclosureFails(t *testing.T) {
 
 func TestASignerCannotCommitToTwoValuesOfOneField(t *testing.T) {
 	for _, second := range []string{"tool_args.amount", "tool_args.amount~text", "tool_args", "tool_args.amount.cents"} {
-		content := receipts.RestoreContent(receipts.Secret{}, receipts.Fields{
+		content := receipts.RestoreListedContent(receipts.Secret{}, receipts.Fields{
 			{Name: "result", Value: []byte("null")}, {Name: "tool_args.amount", Value: []byte("10")}, {Name: second, Value: []byte(`"1000"`)},
 		})
 		result := signedAsIs(t, content.Commit(nil))
-		_, err := disclose(result, content, "result").Verify(result)
-		testkit.ErrorContains(t, err, "not a list of distinct names")
+		_, err := disclose(result, content, "result", "tool_args").Verify(result)
+		if err == nil || receipts.AsFinding(err).Code != receipts.CodeBadOpening {
+			t.Errorf("with %s: got %v", second, err)
+		}
 	}
 	// Nor can the part's own hash tell a second story.
 	content := receipts.NewContent().With("tool_args", []byte("10")).With("result", []byte("null"))

@@ -55,35 +55,42 @@ type FieldPath struct {
 	Siblings      []Hash `json:"siblings"`
 }
 
-// Disclose opens the fields at or under the given paths. It returns nil if there are none.
+// Disclose opens the fields at or under the given paths, and shows no other's name. It returns nil
+// if there are none.
 func (c *Content) Disclose(receipt Value, paths ...string) (*Disclosure, error) {
 	parent, err := ContentHash(receipt)
 	if err != nil {
 		return nil, err
 	}
-	d, salt := &Disclosure{Type: disclosureType, Parent: parent, Root: c.Root()}, c.salter()
-	for i, field := range append(Fields{c.namesField()}, c.fields...) {
-		if i == 0 || slices.ContainsFunc(paths, func(path string) bool { return isUnder(field.Name, path) }) {
-			d.Fields = append(d.Fields, DisclosedField{parent, field.Name, field.Value, salt(field.Name), c.tree.path(i)})
+	salt := c.salter()
+	open := func(field Field, leaf int) DisclosedField {
+		return DisclosedField{parent, field.Name, field.Value, salt(field.Name), c.tree.path(leaf)}
+	}
+	var fields []DisclosedField
+	for i, position := range c.order {
+		field := c.fields[position]
+		if slices.ContainsFunc(paths, func(path string) bool { return isUnder(field.Name, path) }) {
+			fields = append(fields, open(field, 1+i))
 		}
 	}
-	if len(d.Fields) == 1 {
+	if len(fields) == 0 {
 		return nil, nil
 	}
-	return d, nil
+	// A list of names is shown only if it hides nothing.
+	if !c.listed || len(fields) == len(c.fields) {
+		fields = slices.Insert(fields, 0, open(c.first, 0))
+	}
+	return &Disclosure{Type: disclosureType, Parent: parent, Root: c.Root(), Fields: fields}, nil
 }
 
 // Open returns all the values, once they are shown to be those of a receipt's signed members.
 // Its errors are of type *Finding.
 func (c *Content) Open(signed Object) (*Opened, error) {
-	names := make([]string, len(c.fields))
-	for i, field := range c.fields {
-		names[i] = field.Name
-	}
 	opened := &Opened{Fields: c.fields}
-	if root, _ := CommittedRoot(signed); root != c.Root() || !distinctPaths(names) {
+	if root, _ := CommittedRoot(signed); root != c.Root() || !distinctPaths(c.fields.names()) {
 		return nil, failf(CodeBadOpening, "the values are not one set of fields that the receipt commits to")
-	} else if finding := checkPartHashes(signed, opened, c.leaves); finding != nil {
+	}
+	if finding := checkPartHashes(signed, opened, c.leaves); finding != nil {
 		return nil, finding
 	}
 	return opened, nil
@@ -92,16 +99,23 @@ func (c *Content) Open(signed Object) (*Opened, error) {
 // Opened holds values that a receipt has been shown to commit to.
 type Opened struct {
 	Fields Fields `json:"fields,omitempty"`
-	// Hidden names the committed fields that were not opened.
+	// Hidden has an element for each committed field that was not opened. Where the disclosure does not
+	// give its name, that is the path of the nearest known object around it, if any, then "~#" and a number.
 	Hidden    []string   `json:"hidden,omitempty"`
 	Preimages []Preimage `json:"preimages,omitempty"`
-	// Unlisted says that the receipt does not fix its fields' names, so one may be there twice.
+	// Unlisted says that nothing shown fixes the fields' places, so a name may be there twice.
 	Unlisted bool `json:"unlisted,omitzero"`
+
+	// hashed lists the parts that are whole though unlisted, by the receipt's own hashes of them.
+	hashed []string
 }
 
 // Whole returns the value at a path, or nil unless all of it was opened.
 func (o *Opened) Whole(path string) Value {
-	if o.Unlisted || slices.ContainsFunc(o.Hidden, func(name string) bool { return isUnder(name, path) }) {
+	if o.Unlisted && !slices.ContainsFunc(o.hashed, func(part string) bool { return isUnder(path, part) }) {
+		return nil
+	}
+	if slices.ContainsFunc(o.Hidden, func(name string) bool { return isUnder(name, path) }) {
 		return nil
 	}
 	return o.Fields.Value(path)
@@ -148,19 +162,97 @@ func (d *Disclosure) verify(result *Result, opened *Opened) *Finding {
 		}
 		opened.Fields, leaves = append(opened.Fields, field), append(leaves, leaf)
 	}
-	names, finding := committedNames(signed, fields)
-	if opened.Unlisted = names == nil; finding != nil || opened.Unlisted {
+	switch {
+	case listsNames(signed) || fields[0].Name == namesMember:
+		return opened.checkListed(signed, fields, leaves)
+	case fields[0].Name == placesMember:
+		return opened.checkPlaced(signed, fields, leaves)
+	case isToolCall(signed):
+		return opened.checkUnlisted(signed, fields, leaves)
+	}
+	opened.Unlisted = true
+	return nil
+}
+
+func misplaced(field DisclosedField) *Finding {
+	return failf(CodeBadOpening, "field %s is not in the place that the receipt gives it", clip(field.Name))
+}
+
+// checkListed holds the fields to a list of names, in the receipt or in the first leaf.
+func (o *Opened) checkListed(signed Object, fields []DisclosedField, leaves []Hash) *Finding {
+	names, finding := committedNames(signed, fields[0])
+	if finding != nil {
 		return finding
 	}
 	for _, field := range fields {
-		if i := field.Path.Index; field.Path.size() != uint64(len(names)) || names[i] != field.Name {
-			return failf(CodeBadOpening, "field %s is not in the place that the receipt's list of fields gives it", clip(field.Name))
+		if field.Path.size() != uint64(len(names)) || names[field.Path.Index] != field.Name {
+			return misplaced(field)
 		}
 	}
-	opened.Hidden = slices.DeleteFunc(names, func(name string) bool { _, isOpen := opened.Fields.find(name); return isOpen })
-	if !listsNames(signed) {
-		opened.Fields, leaves = opened.Fields[1:], leaves[1:]
-		return checkPartHashes(signed, opened, leaves)
+	o.Hidden = slices.DeleteFunc(names, func(name string) bool {
+		_, isOpen := o.Fields.find(name)
+		return isOpen
+	})
+	if listsNames(signed) {
+		return nil
+	}
+	o.Fields = o.Fields[1:]
+	return checkPartHashes(signed, o, leaves[1:])
+}
+
+// checkPlaced holds the fields to the places that the first leaf gives their names.
+func (o *Opened) checkPlaced(signed Object, fields []DisclosedField, leaves []Hash) *Finding {
+	first := fields[0]
+	size := uint64(1)
+	call := parsePlace(o.Fields[0].Value, &size)
+	if call == nil || first.Path.Index != 0 || first.Path.size() != size {
+		return failf(CodeBadOpening, "the receipt's %s does not fix the places of its fields", placesMember)
+	}
+	o.Fields = o.Fields[1:]
+	if !distinctPaths(o.Fields.names()) {
+		return failf(CodeBadOpening, "the opened fields do not have distinct names")
+	}
+	for _, field := range fields[1:] {
+		// An index means one leaf only in a tree of one size.
+		if field.Path.size() != size || field.Path.Index != call.open(first.Salt, pathOf(field.Name)) {
+			return misplaced(field)
+		}
+	}
+	o.Hidden = call.appendHidden(nil, "")
+	return checkPartHashes(signed, o, leaves[1:])
+}
+
+// maxCallFields is the most fields that a call's three parts can have.
+const maxCallFields = 3 * maxPartFields
+
+// checkUnlisted takes fields that come without the first leaf, as those of older receipts do, since
+// that leaf would give away the hidden names. Only a part that is opened whole is then known to have no
+// second value.
+func (o *Opened) checkUnlisted(signed Object, fields []DisclosedField, leaves []Hash) *Finding {
+	size := fields[0].Path.size()
+	if size > 1+maxCallFields || size <= 1+uint64(len(fields)) {
+		return failf(CodeBadOpening, "the disclosure lacks the first leaf, which fixes the places of the others")
+	}
+	if !distinctPaths(o.Fields.names()) {
+		return failf(CodeBadOpening, "the opened fields do not have distinct names")
+	}
+	isOpen := make([]bool, size)
+	for _, field := range fields {
+		if field.Path.size() != size || field.Path.Index == 0 {
+			return misplaced(field)
+		}
+		isOpen[field.Path.Index] = true
+	}
+	for leaf := uint64(1); leaf < size; leaf++ {
+		if !isOpen[leaf] {
+			o.Hidden = append(o.Hidden, hiddenName("", leaf))
+		}
+	}
+	o.Unlisted = true
+	for _, part := range hashedParts {
+		if hash, found := partHash(part, o.Fields, leaves); found && signed.is(part+"_hash", hash.Prefixed()) {
+			o.hashed = append(o.hashed, part)
+		}
 	}
 	return nil
 }
@@ -186,23 +278,17 @@ func (d DisclosedField) verify(parent, root Hash) (field Field, leaf Hash, _ *Fi
 
 func listsNames(signed Object) bool { return committing(signed).Get(namesMember) != nil }
 
-// committedNames returns the name of each leaf in order, from the receipt or else from the first
-// leaf. It returns nil if the format may leave them unlisted, and does.
-func committedNames(signed Object, fields []DisclosedField) (names []string, _ *Finding) {
-	usable := false
-	switch {
-	case listsNames(signed):
+// committedNames returns the name of each leaf in order, from the receipt or else from the first leaf.
+func committedNames(signed Object, first DisclosedField) (names []string, _ *Finding) {
+	var usable bool
+	if listsNames(signed) {
 		usable = json.Unmarshal(committing(signed).Get(namesMember), &names) == nil
 		slices.Sort(names)
 		usable = usable && len(slices.Compact(slices.Clone(names))) == len(names)
-	case fields[0].Name == namesMember:
-		usable = json.Unmarshal(fields[0].Value, &names) == nil
+	} else {
+		usable = json.Unmarshal(first.Value, &names) == nil
 		names = append([]string{namesMember}, names...)
 		usable = usable && slices.IsSorted(names) && distinctPaths(names)
-	case isToolCall(signed):
-		return nil, failf(CodeBadOpening, "the disclosure lacks the field %q, which fixes the places of the others", namesMember)
-	default:
-		return nil, nil
 	}
 	if !usable || len(names) == 0 {
 		return nil, failf(CodeBadOpening, "the receipt's %s is not a list of distinct names", namesMember)

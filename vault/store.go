@@ -72,7 +72,7 @@ func (s *Store) Add(path string) error {
 
 func isLaterFormat(line []byte) bool {
 	isValues := bytes.HasPrefix(line, []byte(formatPrefix))
-	return isValues && len(line) > len(linePrefix) && !bytes.HasPrefix(line, []byte(linePrefix))
+	return isValues && len(line) > len(linePrefix) && !hasLinePrefix(line)
 }
 
 func laterFormat(path string, number int) error {
@@ -116,8 +116,11 @@ func (s *Store) Opened(result *receipts.Result) (fullest *receipts.Opened, _ err
 }
 
 func rootOf(line []byte) (root receipts.Hash, found bool) {
-	rest, found := bytes.CutPrefix(line, []byte(linePrefix))
-	return root, found && len(rest) >= 2*len(root) && root.UnmarshalText(rest[:2*len(root)]) == nil
+	if !hasLinePrefix(line) || len(line) < markOffset {
+		return root, false
+	}
+	err := root.UnmarshalText(line[len(linePrefix):markOffset])
+	return root, err == nil
 }
 
 // Content returns the values that a receipt's signed members commit to, or nil if the store does

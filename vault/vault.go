@@ -35,14 +35,24 @@ func Beside(path string) string {
 const (
 	formatPrefix = `{"format":"rlog/values/`
 	// Every line starts like this, so that its root can be found without reading its values.
-	linePrefix = formatPrefix + `v1","root":"`
+	linePrefix = formatPrefix + `v2","root":"`
+	// listedPrefix, of the same length, starts the lines of content that lists its names.
+	listedPrefix = formatPrefix + `v1","root":"`
 )
+
+func hasLinePrefix(line []byte) bool {
+	return bytes.HasPrefix(line, []byte(linePrefix)) || bytes.HasPrefix(line, []byte(listedPrefix))
+}
 
 // AppendLine appends the line that keeps content.
 func AppendLine(line []byte, content *receipts.Content) []byte {
 	root := content.Root()
 	secret, _ := content.Secret().MarshalText() // It cannot fail.
-	line = hex.AppendEncode(append(slices.Grow(line, 512), linePrefix...), root[:])
+	prefix := linePrefix
+	if content.ListsNames() {
+		prefix = listedPrefix
+	}
+	line = hex.AppendEncode(append(slices.Grow(line, 512), prefix...), root[:])
 	line = append(append(append(line, `","secret":"`...), secret...), `","fields":[`...)
 	for i, field := range content.Fields() {
 		if i > 0 {
@@ -62,10 +72,14 @@ func ParseLine(line []byte) (*receipts.Content, error) {
 		Fields receipts.Fields `json:"fields"`
 	}
 	// The parser's own message could quote a value.
-	if !bytes.HasPrefix(line, []byte(linePrefix)) || json.Unmarshal(line, &kept) != nil {
+	if !hasLinePrefix(line) || json.Unmarshal(line, &kept) != nil {
 		return nil, errors.New("the stored values are damaged")
 	}
-	content := receipts.RestoreContent(kept.Secret, kept.Fields)
+	restore := receipts.RestoreContent
+	if bytes.HasPrefix(line, []byte(listedPrefix)) {
+		restore = receipts.RestoreListedContent
+	}
+	content := restore(kept.Secret, kept.Fields)
 	if content.Root() != kept.Root {
 		return nil, errors.New("the stored values were changed after their receipt was signed")
 	}

@@ -59,7 +59,7 @@ func TestEditedValuesAreNotBelieved(t *testing.T) {
 }
 
 func TestOtherFilesAreLeftAlone(t *testing.T) {
-	for _, text := range []string{"{\"kty\":\"OKP\"}\n", "{\"format\":\"rlog/values/v2\",\"root\":\"and so on\"}\n"} {
+	for _, text := range []string{"{\"kty\":\"OKP\"}\n", "{\"format\":\"rlog/values/v3\",\"root\":\"and so on\"}\n"} {
 		path := filepath.Join(t.TempDir(), "file")
 		testkit.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err := vault.OpenWriter(path)

@@ -28,7 +28,7 @@ func adopt(lines *linefile.File, path string) error {
 	if err != nil {
 		return err
 	}
-	if !couldStart(linePrefix, start) {
+	if !couldStart(linePrefix, start) && !couldStart(listedPrefix, start) {
 		return errors.New("it holds something other than values in this rlog's format, and is left as it is")
 	}
 	if err := lines.Mend(linefile.IsJSON); err != nil {
