@@ -74,6 +74,8 @@ type Status struct {
 	FreshAsOf time.Time `json:"fresh_as_of,omitzero"`
 	Policy    string    `json:"policy"`
 	Sealed    bool      `json:"sealed,omitzero"`
+	// Forked says that a witness has shown the log valid evidence that its key signed two histories.
+	Forked bool `json:"forked,omitzero"`
 	// Problems is empty if the log takes writes and has a fresh head.
 	Problems []string `json:"problems"`
 }

@@ -65,7 +65,7 @@ paths:
       security: []
       responses:
         "200":
-          description: It does.
+          description: It does. The text says so too if no quorum cosigns, or if the log has forked.
           content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/openapi.yaml:
@@ -501,6 +501,7 @@ components:
         fresh_as_of: {type: string, format: date-time}
         policy: {type: string}
         sealed: {type: boolean}
+        forked: {type: boolean, description: "A witness holds valid evidence that the log signed two histories."}
         problems: {type: array, items: {type: string}}
     Heads:
       type: object

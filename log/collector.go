@@ -40,6 +40,8 @@ type collector struct {
 	round     *round
 	witnesses map[proofs.VKey]*witnessState
 	guard     guard
+	// fork is set once a witness has shown valid evidence against this log.
+	fork *shownFork
 	// others is the first checkpoint that another front end has signed and no head covers yet.
 	others struct {
 		size uint64
@@ -249,6 +251,7 @@ func (c *collector) startRound(ctx context.Context) error {
 		untried: len(policy.Witnesses()), witnessed: !policy.NeedsWitnesses(),
 	}
 	c.followPolicy(ctx, policy)
+	c.noteWhoIsBehind()
 	c.checkGuard()
 	c.broadcast()
 	return nil

@@ -133,9 +133,11 @@ func (c *collector) adopt(head proofs.Head) {
 	}
 	c.round = &round{checkpoint: head.Checkpoint, policy: c.round.policy, started: time.Now(), witnessed: true, adopted: true}
 	for _, witness := range c.round.policy.Witnesses() {
-		if slices.ContainsFunc(head.Cosignatures, func(cosignature proofs.Cosignature) bool { return cosignature.Label == witness.Label }) {
+		i := slices.IndexFunc(head.Cosignatures, func(s proofs.Cosignature) bool { return s.Label == witness.Label })
+		if i >= 0 {
 			state := c.witnesses[witness.VKey]
-			state.cosigned, state.problem = c.round, nil
+			state.noteCosigned(c.round, head.Cosignatures[i].Time)
 		}
 	}
+	c.noteWhoIsBehind()
 }

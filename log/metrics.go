@@ -23,12 +23,18 @@ type metrics struct {
 }
 
 var (
-	entriesGauge   = prometheus.NewDesc("rlog_entries", "Entries that are durable.", nil, nil)
-	witnessedGauge = prometheus.NewDesc("rlog_witnessed_entries", "Entries under the newest head.", nil, nil)
-	freshGauge     = prometheus.NewDesc("rlog_head_fresh_timestamp_seconds", "As of when the newest head is fresh, or 0.", nil, nil)
-	writableGauge  = prometheus.NewDesc("rlog_writable", "1 once the start-up guard has let writes in.", nil, nil)
-	problemGauge   = prometheus.NewDesc("rlog_witness_problem", "1 while the witness does not cosign.", []string{"witness", "key_id"}, nil)
+	entriesGauge   = gauge("entries", "Entries that are durable.")
+	witnessedGauge = gauge("witnessed_entries", "Entries under the newest head.")
+	freshGauge     = gauge("head_fresh_timestamp_seconds", "As of when the newest head is fresh, or 0.")
+	writableGauge  = gauge("writable", "1 once the start-up guard has let writes in.")
+	quorumGauge    = gauge("quorum", "1 while a quorum of witnesses is cosigning.")
+	forkedGauge    = gauge("forked", "1 once a witness has shown evidence that the log signed two histories.")
+	problemGauge   = gauge("witness_problem", "1 while the witness does not cosign.", "witness", "key_id")
 )
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("rlog_"+name, help, labels, nil)
+}
 
 func newMetrics(l *Log) *metrics {
 	return &metrics{
@@ -67,26 +73,33 @@ func (m *metrics) countAdmitted(placed []storage.Placed, sent int) {
 
 // Describe implements prometheus.Collector.
 func (*metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{entriesGauge, witnessedGauge, freshGauge, writableGauge, problemGauge} {
+	for _, desc := range []*prometheus.Desc{
+		entriesGauge, witnessedGauge, freshGauge, writableGauge, quorumGauge, forkedGauge, problemGauge,
+	} {
 		out <- desc
 	}
 }
 
 // Collect implements prometheus.Collector.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	status, flag := m.log.status(), map[bool]float64{true: 1}
-	for desc, value := range map[*prometheus.Desc]float64{
-		entriesGauge: float64(status.Entries), witnessedGauge: float64(status.Witnessed),
-		freshGauge: float64(max(0, status.FreshAsOf.Unix())), writableGauge: flag[m.log.writable.Load()],
-	} {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value)
+	set := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
+	flag := map[bool]float64{true: 1}
+	status := m.log.status()
+	set(entriesGauge, float64(status.Entries))
+	set(witnessedGauge, float64(status.Witnessed))
+	set(freshGauge, float64(max(0, status.FreshAsOf.Unix())))
+	set(writableGauge, flag[m.log.writable.Load()])
+	set(quorumGauge, flag[m.log.hasQuorum(status.FreshAsOf)])
+	set(forkedGauge, flag[status.Forked])
 	witnesses, err := m.log.heads.describe()
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(problemGauge, err)
 		return
 	}
 	for _, witness := range witnesses.Witnesses {
-		out <- prometheus.MustNewConstMetric(problemGauge, prometheus.GaugeValue, flag[witness.Problem != ""], strings.SplitN(string(witness.VKey), "+", 3)[:2]...)
+		nameAndKeyID := strings.SplitN(string(witness.VKey), "+", 3)[:2]
+		set(problemGauge, flag[witness.Problem != ""], nameAndKeyID...)
 	}
 }

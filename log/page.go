@@ -55,18 +55,20 @@ type pageData struct {
 type witnessRow struct {
 	Name     string
 	Optional bool
-	// OnHead says that its cosignature is on the newest head.
-	OnHead bool
+	// Failing says that the last request to it failed, and Overdue that it has owed an answer for a while.
+	Failing, Overdue bool
+	// sizeAt is its last cosignature.
 	sizeAt
 }
 
+// overdueAfter is how long a witness may owe a cosignature and still get a tick.
+const overdueAfter = 2 * time.Second
+
 func (p *frontPage) serve(r *request) error {
 	info := p.log.info()
-	data := pageData{Status: p.log.status(), Now: time.Now(), VKey: info.VKey, NeedsWitnesses: info.Policy.NeedsWitnesses()}
-	if stored := p.log.heads.head(); stored != nil {
-		if head, err := info.Trust().OpenHead(stored.Note); err == nil {
-			data.Head = &head
-		}
+	data := pageData{
+		Status: p.log.status(), Now: time.Now(), VKey: info.VKey, Head: p.log.newestHead(),
+		NeedsWitnesses: info.Policy.NeedsWitnesses(),
 	}
 	for _, witness := range info.Policy.Witnesses() {
 		data.Witnesses = append(data.Witnesses, p.witnessRow(witness, data.Head))
@@ -89,17 +91,23 @@ func (p *frontPage) witnessRow(witness proofs.Witness, head *proofs.Head) witnes
 	if head != nil && !head.PastPolicy {
 		for _, cosignature := range head.Cosignatures {
 			if cosignature.Label == witness.Label {
-				row.OnHead, row.sizeAt = true, sizeAt{head.Size, cosignature.Time}
-				return row
+				row.sizeAt = sizeAt{head.Size, cosignature.Time}
 			}
 		}
 	}
 	c := p.log.heads
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if state := c.witnesses[witness.VKey]; state != nil && state.cosigned != nil {
-		row.sizeAt = sizeAt{state.cosigned.checkpoint.Size, state.cosigned.started}
+	state := c.witnesses[witness.VKey]
+	if state == nil {
+		row.Overdue = true
+		return row
 	}
+	if state.cosigned != nil && state.cosigned.checkpoint.Size >= row.Size {
+		row.sizeAt = sizeAt{state.cosigned.checkpoint.Size, state.cosignedAt}
+	}
+	row.Failing = state.problem != nil
+	row.Overdue = state.cosigned == nil || (!state.behindSince.IsZero() && time.Since(state.behindSince) > overdueAfter)
 	return row
 }
 

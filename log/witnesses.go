@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -23,6 +24,61 @@ type witnessState struct {
 	// skipped is a round that another front end had taken the witness past.
 	skipped *round
 	problem error // why the last try failed
+	// cosignedAt is the date of its last cosignature, by its own clock.
+	cosignedAt time.Time
+	// behindSince is since when it has owed a cosignature and given none, or zero.
+	behindSince time.Time
+}
+
+func (s *witnessState) noteCosigned(r *round, at time.Time) {
+	s.cosigned = r
+	s.cosignedAt = at
+	s.problem = nil
+	s.behindSince = time.Time{}
+}
+
+// noteWhoIsBehind starts the clock for each witness that has yet to cosign the round. The caller holds mu.
+func (c *collector) noteWhoIsBehind() {
+	for _, state := range c.witnesses {
+		if state.cosigned != c.round && state.behindSince.IsZero() {
+			state.behindSince = time.Now()
+		}
+	}
+}
+
+// A shownFork is a fork of this log, and the witness that holds the evidence.
+type shownFork struct {
+	proofs.Fork
+	witness string
+}
+
+// askForEvidence notes the fork, if a witness that refuses to cosign can prove one.
+func (c *collector) askForEvidence(ctx context.Context, witness proofs.VKey, remote *client.Witness) {
+	if c.knownFork() != nil {
+		return
+	}
+	text, err := remote.Evidence(ctx, c.log.origin())
+	if err != nil {
+		return
+	}
+	evidence, err := proofs.ParseEvidence(text)
+	if err != nil {
+		return
+	}
+	fork, err := evidence.Verify(c.log.keys.verifier)
+	if err != nil {
+		return
+	}
+	c.log.options.Logger.Error("a witness holds evidence that this log signed two histories", "witness", witness.Name())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fork = &shownFork{fork, witness.Name()}
+}
+
+func (c *collector) knownFork() *shownFork {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.fork
 }
 
 const (
@@ -80,7 +136,7 @@ func (c *collector) follow(ctx context.Context, witness proofs.Witness, state *w
 		} else if err == nil {
 			c.file(r, witness.VKey, cosignature)
 		}
-		if c.record(witness, state, r, err); err == nil {
+		if c.record(witness, state, r, cosignature.Time, err); err == nil {
 			pause = minRetryPause
 			continue
 		}
@@ -171,6 +227,8 @@ func (c *collector) ask(ctx context.Context, witness proofs.VKey, remote *client
 			c.examine(ctx, remote)
 		case errors.Is(err, context.DeadlineExceeded):
 			err = fmt.Errorf("no answer within %v", witnessTimeout)
+		case !errors.As(err, new(*url.Error)): // It is there, and refuses.
+			c.askForEvidence(ctx, witness, remote)
 		}
 		return cosignature, err
 	}
@@ -185,7 +243,7 @@ func (c *collector) skip(state *witnessState, r *round) {
 }
 
 // record notes the outcome of asking a witness about a round.
-func (c *collector) record(witness proofs.Witness, state *witnessState, r *round, problem error) {
+func (c *collector) record(witness proofs.Witness, state *witnessState, r *round, at time.Time, problem error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.broadcast()
@@ -198,7 +256,10 @@ func (c *collector) record(witness proofs.Witness, state *witnessState, r *round
 		r.untried--
 	}
 	if state.tried, state.problem = r, problem; problem == nil {
-		state.cosigned = r
+		state.noteCosigned(r, at)
+		if c.round != nil {
+			c.noteWhoIsBehind()
+		}
 	}
 	if r == c.round {
 		c.checkGuard()

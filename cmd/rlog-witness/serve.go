@@ -32,7 +32,7 @@ func serve(c *cli.Context, dir string) error {
 		return cmdline.Usagef(c, "--gossip-every must be at least %v", minGossipEvery)
 	}
 	gcpace.Start()
-	ctx, stop := cmdline.UntilSignal(c.Context)
+	ctx, stop := cmdline.AsServer(c.Context)
 	defer stop()
 	logger := cmdline.Logger(c, slog.LevelInfo)
 	w, err := witness.Open(dir, witness.Options{Logger: logger, GossipEvery: c.Duration("gossip-every"), SSHAgent: c.String("ssh-agent")})
