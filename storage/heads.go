@@ -41,8 +41,9 @@ const maxSkew = time.Minute
 
 // AddHead makes head the newest, durably, and files it in the history.
 //
-// The history holds one head for each second of witness time at most: a head takes the place of
-// those that are dated no earlier. Of the heads of one size, it keeps the first, which dates the
+// The history holds one head for each second of witness time at most, beside the last of a size
+// that stood still: a head takes the place of those that are dated no earlier.
+// Of the heads of one size, it keeps the first, which dates the
 // entries, and the last two, which show how long the log then stood still. Heads up to size sealed
 // belong to past policies, and are left alone. A head from witnesses whose clocks have jumped back
 // is not filed, since it would replace the true dates of all entries since the time that it claims.
@@ -62,19 +63,29 @@ func (s *Store) AddHead(ctx context.Context, head proofs.Head, sealed uint64) er
 func (s *Store) addHead(head proofs.Head, sealed uint64) error {
 	private := s.backend.Private()
 	var replaced, sameSize [][]byte
+	var earliest *StoredHead // of those that are replaced
 	for pair, err := range private.Scan(spaceHead.numbered(sealed+1), spaceHead.numbered(head.Size+1), Descending) {
 		if err != nil {
 			return err
 		}
-		if last := decodeHead(pair.Value); last.ExistedBy.Sub(head.ExistedBy) > maxSkew && time.Until(last.ExistedBy) <= maxSkew {
+		last := decodeHead(pair.Value)
+		if last.ExistedBy.Sub(head.ExistedBy) > maxSkew && time.Until(last.ExistedBy) <= maxSkew {
 			return private.Write(Synced, func(b Batch) { b.Set(spaceNewestHead.key(), encodeHead(head)) })
-		} else if !last.ExistedBy.Before(head.ExistedBy) {
-			replaced = append(replaced, bytes.Clone(pair.Key))
-		} else if last.Size == head.Size {
-			sameSize = append(sameSize, bytes.Clone(pair.Key))
-		} else {
-			break
 		}
+		if !last.ExistedBy.Before(head.ExistedBy) {
+			replaced = append(replaced, bytes.Clone(pair.Key))
+			earliest = last
+			continue
+		}
+		if last.Size == head.Size {
+			sameSize = append(sameSize, bytes.Clone(pair.Key))
+			continue
+		}
+		// A size that was cosigned again shows that the log stood still until then.
+		if earliest != nil && earliest.Size == last.Size && earliest.ExistedBy.Equal(head.ExistedBy) {
+			replaced = replaced[:len(replaced)-1]
+		}
+		break
 	}
 	if len(sameSize) > 2 {
 		replaced = append(replaced, sameSize[1:len(sameSize)-1]...)

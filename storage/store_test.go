@@ -228,14 +228,14 @@ func TestHeadHistory(t *testing.T) {
 		for second := range int64(5) {
 			add(5, 101+60*second, 0) // Stands still.
 		}
-		add(6, 341, 0) // Replaces the last of those.
+		add(6, 341, 0) // The last of those shows until when the log stood still.
 		add(7, 341, 6) // The policy has changed, so the one before stays.
 		var history []string
 		for head, err := range store.Heads(0) {
 			testkit.NoError(t, err)
 			history = append(history, fmt.Sprint(head.Size, "@", head.ExistedBy.Unix()))
 		}
-		if got := strings.Join(history, " "); got != "2@100 5@101 5@281 6@341 7@341" {
+		if got := strings.Join(history, " "); got != "2@100 5@101 5@281 5@341 6@341 7@341" {
 			t.Errorf("got the history %s", got)
 		}
 		if head := testkit.Must(store.HeadCovering(2)); head.Size != 5 || head.ExistedBy.Unix() != 101 {
