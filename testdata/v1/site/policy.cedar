@@ -1,0 +1,4 @@
+permit (principal, action, resource);
+
+@hold
+forbid (principal, action, resource == Tool::"refund");
