@@ -122,6 +122,7 @@ func (c *Chains) take(r *Result, ordinal int, excerpt bool) Position {
 	at := Position{Place: r.Place, Ordinal: ordinal, Member: r.Member()}
 	if r.Receipt != nil {
 		at.KeyHash, at.Commitment = r.Receipt.KeyHash, r.Receipt.Commitment
+		c.takeCaveats(r, at)
 		if c.note(r.claim.format.unproven); r.Receipt.Rotated {
 			c.note("that a key which a chain rotated to is the signer's: it is not pinned, and only the chain's earlier key vouches for it")
 		}

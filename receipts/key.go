@@ -92,6 +92,9 @@ type Key struct {
 	Role Role
 	// Ends says from where, in each log that has ended it, the key no longer counts.
 	Ends []KeyEnd
+	// Replaces, if set, is a key that is retired soon after this one is registered. It warns those
+	// who sign with that key, and no verdict rests on it.
+	Replaces PublicKey
 	// ValidFrom and ValidUntil, if set, bound the times that the key's receipts may claim. The
 	// first instant is included and the second is not.
 	ValidFrom, ValidUntil time.Time

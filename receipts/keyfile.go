@@ -18,13 +18,14 @@ import (
 
 // jwk is an Ed25519 JSON Web Key (RFC 8037) with rlog's own members.
 type jwk struct {
-	Type    string   `json:"kty"`
-	Curve   string   `json:"crv"`
-	Public  string   `json:"x"`
-	Private string   `json:"d,omitzero"`
-	ID      string   `json:"kid,omitzero"`
-	Role    Role     `json:"rlog_role,omitzero"`
-	Ends    []KeyEnd `json:"rlog_ends,omitempty"`
+	Type     string    `json:"kty"`
+	Curve    string    `json:"crv"`
+	Public   string    `json:"x"`
+	Private  string    `json:"d,omitzero"`
+	ID       string    `json:"kid,omitzero"`
+	Role     Role      `json:"rlog_role,omitzero"`
+	Ends     []KeyEnd  `json:"rlog_ends,omitempty"`
+	Replaces PublicKey `json:"rlog_replaces,omitzero"`
 	// The acta draft defines these two.
 	ValidFrom  time.Time `json:"valid_from,omitzero"`
 	ValidUntil time.Time `json:"valid_until,omitzero"`
@@ -33,7 +34,7 @@ type jwk struct {
 func newJWK(key Key) jwk {
 	return jwk{
 		Type: "OKP", Curve: "Ed25519", Public: key.Public.String(), ID: key.ID,
-		Role: key.Role, Ends: key.Ends, ValidFrom: key.ValidFrom, ValidUntil: key.ValidUntil,
+		Role: key.Role, Ends: key.Ends, Replaces: key.Replaces, ValidFrom: key.ValidFrom, ValidUntil: key.ValidUntil,
 	}
 }
 
@@ -54,7 +55,7 @@ func (j jwk) key() (Key, error) {
 	case !j.isEd25519():
 		return Key{}, errNotEd25519JWK
 	}
-	key := Key{ID: j.ID, Role: j.Role, Ends: j.Ends, ValidFrom: j.ValidFrom, ValidUntil: j.ValidUntil}
+	key := Key{ID: j.ID, Role: j.Role, Ends: j.Ends, Replaces: j.Replaces, ValidFrom: j.ValidFrom, ValidUntil: j.ValidUntil}
 	if err := key.Public.UnmarshalText([]byte(j.Public)); err != nil {
 		return Key{}, fmt.Errorf(`member "x": %w`, err)
 	}

@@ -53,6 +53,10 @@ func parseObject(data []byte) (Object, *Finding) {
 	if len(data) > MaxSize {
 		return nil, tooLarge()
 	}
+	return parseObjectOfAnySize(data)
+}
+
+func parseObjectOfAnySize(data []byte) (Object, *Finding) {
 	s := scanners.Get().(*scanner)
 	defer scanners.Put(s)
 	s.reset(data)

@@ -21,10 +21,39 @@ type Item struct {
 // Read splits UTF-8 text into receipts: one object, arrays of objects, or objects one after
 // another, as in JSON Lines. It takes receipts out of the wrappers that formats keep them in.
 // After broken JSON it goes on at the next line that starts a receipt.
-func Read(name string, r io.Reader) iter.Seq[Item] {
+func Read(name string, r io.Reader) iter.Seq[Item] { return ReadOptions{}.Read(name, r) }
+
+// MaxCallSize bounds a call that is to be signed. Its receipt is still bound by MaxSize.
+const MaxCallSize = 64 << 20
+
+// ReadOptions vary how text is read.
+type ReadOptions struct {
+	// Calls says that the items are calls to be signed, which may be larger than receipts.
+	Calls bool
+	// Live yields each item once its line has ended, where otherwise the text is read in blocks.
+	Live bool
+}
+
+// Read is the function Read, with these options.
+func (o ReadOptions) Read(name string, r io.Reader) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
-		split(&splitter{source: r, place: Place{File: name, Line: 1}}, yield)
+		split(&splitter{ReadOptions: o, source: r, place: Place{File: name, Line: 1}}, yield)
 	}
+}
+
+func (o ReadOptions) maxItem() int {
+	if o.Calls {
+		return MaxCallSize
+	}
+	return MaxSize
+}
+
+func (o ReadOptions) tooLarge() *Finding {
+	if o.Calls {
+		return failf(CodeTooLarge, "larger than the limit of %d MiB for a call", MaxCallSize>>20).
+			WithHint("give tool_args_hash or result_hash in place of the large value")
+	}
+	return tooLarge()
 }
 
 // ReadBytes is Read for text in memory. The items share that memory.
@@ -36,6 +65,7 @@ func ReadBytes(name string, text []byte) iter.Seq[Item] {
 
 // A splitter finds where values begin and end. Strict parsing is left to the Checker's workers.
 type splitter struct {
+	ReadOptions
 	source io.Reader
 	window []byte // read but not yet consumed; never overwritten, because items share it
 	block  int    // the size of the last read, unless a long value needed more
@@ -79,8 +109,9 @@ func (s *splitter) unwrap(item Item, yield func(Item) bool) bool {
 			return yield(item)
 		})
 	}
-	if s.yielded = true; len(item.JSON) > MaxSize {
-		item = Item{Place: item.Place, Finding: tooLarge().At(item.Place)}
+	s.yielded = true
+	if len(item.JSON) > s.maxItem() {
+		item = Item{Place: item.Place, Finding: s.tooLarge().At(item.Place)}
 	}
 	return yield(item)
 }
@@ -166,7 +197,7 @@ func (s *splitter) wholeLine() []byte {
 
 // value returns the JSON value at the front of the window, or how far it looked and what was wrong.
 func (s *splitter) value(scan *scanner) (_ []byte, scanned int, _ *Finding) {
-	for limit := MaxSize; ; {
+	for limit := s.maxItem(); ; {
 		text := s.window[:min(len(s.window), limit+1)]
 		scan.reset(text, lenient...)
 		value, err := scan.next(text)
@@ -175,7 +206,7 @@ func (s *splitter) value(scan *scanner) (_ []byte, scanned int, _ *Finding) {
 			if limit == maxWrapperSize {
 				return nil, limit, failf(CodeTooLarge, "larger than the limit of %d MiB for a bundle or trail", limit>>20).WithHint("export it in parts")
 			} else if !mayListReceipts(text) {
-				return nil, limit, tooLarge()
+				return nil, limit, s.tooLarge()
 			}
 			for limit = maxWrapperSize; len(s.window) <= limit && s.fill(); { // So that it is scanned once.
 			}
@@ -255,15 +286,40 @@ func (s *splitter) fill() bool {
 	if s.end != nil {
 		return false
 	}
-	s.block = min(max(firstBlock, 2*s.block), block)
-	grown := make([]byte, max(s.block, min(growth*len(s.window), maxWrapperSize+block)))
-	size := copy(grown, s.window)
-	for size < len(grown) && s.end == nil {
-		var n int
-		n, s.end = s.source.Read(grown[size:])
-		size += n
+	before := len(s.window)
+	if !s.Live || cap(s.window)-before < max(firstBlock, before) {
+		s.block = min(max(firstBlock, 2*s.block), block)
+		grown := make([]byte, before, max(s.block, min(growth*before, maxWrapperSize+block)))
+		copy(grown, s.window)
+		s.window = grown
 	}
-	more := size > len(s.window)
-	s.window = grown[:size]
-	return more
+	for len(s.window) < cap(s.window) && s.end == nil {
+		size := len(s.window)
+		var n int
+		n, s.end = s.source.Read(s.window[size:cap(s.window)])
+		s.window = s.window[:size+n]
+		if s.Live && mayEndItem(s.window, size) {
+			break
+		}
+	}
+	return len(s.window) > before
+}
+
+// mayEndItem reports whether text, from an offset on, ends a line that may be an item's last. In a
+// long value only a line at the margin counts, or the value would be scanned again for each line.
+func mayEndItem(text []byte, from int) bool {
+	const short = 16 << 10
+	for {
+		length := bytes.IndexByte(text[from:], '\n')
+		if length < 0 {
+			return false
+		}
+		end := from + length
+		start := bytes.LastIndexByte(text[:end], '\n') + 1
+		line := bytes.TrimRight(text[start:end], jsonSpace)
+		if len(text) < short || start == 0 || (bytes.HasSuffix(line, []byte("}")) && line[0] > ' ') {
+			return true
+		}
+		from = end + 1
+	}
 }

@@ -25,23 +25,44 @@ func NewSigner(key *PrivateKey) *Signer {
 	return &Signer{key: key, previous: Value("null")}
 }
 
+// Key returns the key that signs the next receipt.
+func (s *Signer) Key() *PrivateKey { return s.key }
+
+// SetKey has the chain run on under another key. It verifies if both keys are one member's.
+func (s *Signer) SetKey(key *PrivateKey) { s.key = key }
+
 // Continue makes the next receipt follow last, which must verify under the signer's key.
 func (s *Signer) Continue(last []byte) error {
-	keys, err := NewKeyring(s.key.Public())
+	_, err := s.follow(last, Checker{})
+	return err
+}
+
+// TakeOver is Continue for a chain whose key may have changed: last may also verify under the key
+// that it carries. It returns the key that signed last.
+func (s *Signer) TakeOver(last []byte) (PublicKey, error) {
+	return s.follow(last, Checker{AdmitOwnKey: true})
+}
+
+func (s *Signer) follow(last []byte, checker Checker) (_ PublicKey, err error) {
+	checker.Keys, err = NewKeyring(s.key.Public())
 	if err != nil {
-		return err
+		return PublicKey{}, err
 	}
-	receipt, err := Checker{Keys: keys}.CheckOne(last)
+	receipt, err := checker.CheckOne(last)
 	if err != nil {
-		return err
+		return PublicKey{}, err
 	}
 	if receipt.Shape != ShapeLesson18 || !isToolCall(receipt.Signed) {
-		return errors.New("only a chain of " + toolCallType + " receipts can be continued")
+		return PublicKey{}, errors.New("only a chain of " + toolCallType + " receipts can be continued")
 	}
 	hash, err := ContentHash(last)
-	sequence, _ := receipt.Signed.needCount("sequence")
-	s.sequence, s.previous = sequence+1, Quote(hash.Prefixed())
-	return err
+	if err != nil {
+		return PublicKey{}, err
+	}
+	sequence, _ := receipt.Signed.needCount("sequence") // The receipt's form has been checked.
+	s.sequence = sequence + 1
+	s.previous = Quote(hash.Prefixed())
+	return receipt.Key.Public, nil
 }
 
 // Sign returns the next receipt, as canonical JSON. Its errors are of type *Finding, unless the key fails.
@@ -124,41 +145,50 @@ func salt(call Object) (Object, *Content, *Finding) {
 
 // A Signed is a call's receipt, or what is wrong with the call.
 type Signed struct {
+	// Place is where the call stands in its input.
+	Place   Place
 	Receipt []byte
 	// Content opens a salted receipt.
 	Content *Content
 	Finding *Finding
 }
 
-// SignAll signs each call that items holds, as SignSalted does if salted, and otherwise as Sign.
-// Each signature needs the one before, but calls are read and salted ahead, on all cores.
-func (s *Signer) SignAll(items iter.Seq[Item], salted bool) iter.Seq[Signed] {
-	type prepared struct {
-		Signed
-		place Place
-		call  Object
-	}
-	prepare := func(item Item) (p prepared) {
-		if p.place, p.Finding = item.Place, item.Finding; p.Finding != nil {
-			return p
-		}
-		if p.call, p.Finding = parseObject(item.JSON); p.Finding == nil && salted {
-			p.call, p.Content, p.Finding = salt(p.call)
-		}
-		if p.Finding != nil {
-			p.Finding = p.Finding.At(p.place)
-		}
+// A preparedCall has had all done to it that needs no place in the chain.
+type preparedCall struct {
+	Signed
+	call Object
+}
+
+func prepareCall(item Item, salted bool) preparedCall {
+	p := preparedCall{Signed: Signed{Place: item.Place, Finding: item.Finding}}
+	if p.Finding != nil {
 		return p
 	}
-	return func(yield func(Signed) bool) {
-		for p := range MapItems(items, prepare) {
+	p.call, p.Finding = parseObjectOfAnySize(item.JSON)
+	if p.Finding == nil && salted {
+		p.call, p.Content, p.Finding = salt(p.call)
+	}
+	if p.Finding != nil {
+		p.Finding = p.Finding.At(p.Place)
+	}
+	return p
+}
+
+// SignAll signs each call that items holds, as SignSalted does if salted, and otherwise as Sign.
+// Each signature needs the one before, but calls are read and salted ahead, on all cores.
+// If the key fails, its error comes last: that is no fault of the call, which must not be passed over.
+func (s *Signer) SignAll(items iter.Seq[Item], salted bool) iter.Seq2[Signed, error] {
+	return func(yield func(Signed, error) bool) {
+		for p := range MapItems(items, func(item Item) preparedCall { return prepareCall(item, salted) }) {
+			var err error
 			if p.Finding == nil {
-				var err error
-				if p.Receipt, err = s.Sign(p.call); err != nil {
-					p.Signed = Signed{Finding: AsFinding(err).At(p.place)}
-				}
+				p.Receipt, err = s.Sign(p.call)
 			}
-			if !yield(p.Signed) {
+			if finding, ofCall := errors.AsType[*Finding](err); ofCall {
+				p.Signed = Signed{Place: p.Place, Finding: finding.At(p.Place)}
+				err = nil
+			}
+			if !yield(p.Signed, err) || err != nil {
 				return
 			}
 		}

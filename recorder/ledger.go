@@ -36,13 +36,23 @@ func (l *ledger) apply(r Record) {
 			l.Held = slices.DeleteFunc(l.Held, func(held receipts.Hash) bool { return held == root })
 		}
 	case PhaseResult:
+		intent, open := l.Open[r.CallID()]
+		if open && r.Outcome() == OutcomeNotRun && r.ApprovalRef() != "" {
+			l.hold(Record{intent}.Root()) // The call never ran, so its approval is not spent.
+		}
 		if r.Outcome() != OutcomeStarted {
 			delete(l.Open, r.CallID())
 		}
 	case PhaseRefusal:
-		if r.Decision() == toolpolicy.Hold && !slices.Contains(l.Held, r.Root()) {
-			l.Held = append(l.Held[max(len(l.Held)+1-maxHolds, 0):], r.Root())
+		if r.Decision() == toolpolicy.Hold {
+			l.hold(r.Root())
 		}
+	}
+}
+
+func (l *ledger) hold(root receipts.Hash) {
+	if !slices.Contains(l.Held, root) {
+		l.Held = append(l.Held[max(len(l.Held)+1-maxHolds, 0):], root)
 	}
 }
 

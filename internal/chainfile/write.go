@@ -17,7 +17,16 @@ type batch struct {
 
 // Write writes receipts to out, each only once its values are on disk, and reports the calls that
 // got none. values may be nil if no receipt is salted.
-func Write(out io.Writer, values *vault.Writer, all iter.Seq[receipts.Signed], report func(*receipts.Finding)) error {
+func Write(out io.Writer, values *vault.Writer, calls iter.Seq2[receipts.Signed, error], report func(*receipts.Finding)) error {
+	var keyErr error
+	all := func(yield func(receipts.Signed) bool) {
+		for signed, err := range calls {
+			keyErr = err
+			if err != nil || !yield(signed) {
+				return
+			}
+		}
+	}
 	for b := range parallel.Map(parallel.Batches(all, 4096, 4<<20, weight), 2, encode) {
 		for _, finding := range b.findings {
 			report(finding)
@@ -31,7 +40,7 @@ func Write(out io.Writer, values *vault.Writer, all iter.Seq[receipts.Signed], r
 			return err
 		}
 	}
-	return nil
+	return keyErr
 }
 
 func weight(signed receipts.Signed) int {

@@ -14,7 +14,11 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 )
 
-const timeout = 5 * time.Second
+const (
+	timeout = 5 * time.Second
+	// personPatience lets someone touch a token, type its PIN or confirm the use of a key.
+	personPatience = 2 * time.Minute
+)
 
 // A Key is a crypto.Signer. It connects afresh for each signature, so the agent may be restarted.
 type Key struct {
@@ -25,7 +29,7 @@ type Key struct {
 
 // Keys returns the Ed25519 keys of the agent at socket.
 func Keys(socket string) (keys []*Key, err error) {
-	err = withAgent(socket, func(keeper agent.Agent) error {
+	err = withAgent(socket, timeout, func(keeper agent.Agent) error {
 		listed, err := keeper.List()
 		for _, entry := range listed {
 			if wire, err := ssh.ParsePublicKey(entry.Blob); err == nil && wire.Type() == ssh.KeyAlgoED25519 {
@@ -37,18 +41,23 @@ func Keys(socket string) (keys []*Key, err error) {
 	return keys, err
 }
 
-func withAgent(socket string, use func(agent.Agent) error) error {
-	conn, err := net.DialTimeout("unix", socket, timeout)
-	if err == nil {
-		defer conn.Close()
-		if err = conn.SetDeadline(time.Now().Add(timeout)); err == nil {
-			err = use(agent.NewClient(conn))
-		}
-	}
-	if err != nil {
+func withAgent(socket string, patience time.Duration, use func(agent.Agent) error) error {
+	if err := ask(socket, patience, use); err != nil {
 		return fmt.Errorf("the ssh-agent at %s: %w; check that it runs and holds the key", socket, err)
 	}
 	return nil
+}
+
+func ask(socket string, patience time.Duration, use func(agent.Agent) error) error {
+	conn, err := net.DialTimeout("unix", socket, timeout)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	return use(agent.NewClient(conn))
 }
 
 // fingerprint is as ssh-add -l prints it.
@@ -59,7 +68,7 @@ func (k *Key) Public() crypto.PublicKey { return k.public }
 
 // Sign implements crypto.Signer, for whole messages.
 func (k *Key) Sign(_ io.Reader, message []byte, _ crypto.SignerOpts) (signature []byte, err error) {
-	err = withAgent(k.socket, func(keeper agent.Agent) error {
+	err = withAgent(k.socket, personPatience, func(keeper agent.Agent) error {
 		signed, err := keeper.Sign(k.wire, message)
 		if err != nil {
 			return err
