@@ -270,7 +270,8 @@ func TestAnEditedMemoryIsNamed(t *testing.T) {
 	w := newWorld(t)
 	const host, onCall = `{"memory_id":"m-1","text":"The database is db-prod-01."}`, `{"memory_id":"m-2","text":"Maria is on call."}`
 	w.proxied(slices.Concat(mcpCall(1, "remember", host), mcpCall(2, "remember", onCall)))
-	reconcile := []string{"reconcile", "--key", publicKey(recorded.Agent), "--on", "memory_id", "state", "store.jsonl"}
+	reconcile := []string{"reconcile", "--key", publicKey(recorded.Agent), "--on", "memory_id",
+		"--write-tool", "remember", "state", "store.jsonl"}
 	w.write("store.jsonl", []byte(onCall+"\n"+host))
 	w.rlog(0, reconcile...).prints("2 values of memory_id agree, comparing text")
 	w.write("store.jsonl", bytes.Replace(w.read("store.jsonl"), []byte("db-prod-01"), []byte("db-other-07"), 1))

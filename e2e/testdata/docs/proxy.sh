@@ -30,6 +30,3 @@ next HOLDS
 calls book '{"booking_id":"BK-1"}' --key ~/.rlog/agent.key --state caller-state
 calls book '{"booking_id":"BK-1"}' --key airline.key --state tool-state
 next '1 value of booking_id agree'
-calls remember '{"memory_id":"host","text":"db-1"}' --key ~/.rlog/agent.key --state state
-echo '[{"memory_id":"host","text":"db-1"}]' >memories.json
-next HOLDS
