@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"rlog/receipts"
 )
@@ -159,7 +160,7 @@ func (c *column) meanings(v value) []string {
 		}
 	}
 	if len(meanings) == 0 {
-		return []string{textMeaning + v.text}
+		return []string{textMeaning + strings.ReplaceAll(v.text, "\u00a0", " ")}
 	}
 	return meanings
 }
@@ -202,8 +203,9 @@ func (c *column) cover(values []value, other readings) receipts.Verdict {
 // that may be a number or time in a form that rlog cannot read.
 func (c *column) unmatched(own, others cells) (sure, unread int) {
 	other := c.other.readings(others.values)
-	typed := slices.ContainsFunc(others.values, func(v value) bool {
-		return v.exact || strings.HasPrefix(c.other.meanings(v)[0], timeMeaning)
+	numbers := slices.ContainsFunc(others.values, func(v value) bool { return v.exact })
+	times := slices.ContainsFunc(others.values, func(v value) bool {
+		return strings.HasPrefix(c.other.meanings(v)[0], timeMeaning)
 	})
 	counted := map[string]bool{}
 	for _, v := range own.values {
@@ -212,7 +214,8 @@ func (c *column) unmatched(own, others cells) (sure, unread int) {
 			continue
 		}
 		counted[meanings[0]] = true
-		if typed && strings.HasPrefix(meanings[0], textMeaning) && hasDigitsAndMore(v.text) {
+		strange := strings.HasPrefix(meanings[0], textMeaning) && hasDigitsAndMore(v.text)
+		if (strange && (numbers || times)) || (times && serialTime.MatchString(v.text)) {
 			unread++
 		} else {
 			sure++
@@ -222,6 +225,5 @@ func (c *column) unmatched(own, others cells) (sure, unread int) {
 }
 
 func hasDigitsAndMore(text string) bool {
-	const digits = "0123456789"
-	return strings.ContainsAny(text, digits) && strings.Trim(text, digits) != ""
+	return strings.ContainsFunc(text, unicode.IsDigit) && strings.Trim(text, "0123456789") != ""
 }

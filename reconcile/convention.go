@@ -128,6 +128,10 @@ func readTime(text string, dateLayouts []string) string {
 // compactTime matches what is a time only where the other side has times: 20260425 is also a number.
 var compactTime = regexp.MustCompile(`^\d{8}(T?\d{6}(Z|[-+]\d{4})?)?$`)
 
+// serialTime matches a spreadsheet's count of days, or Unix seconds or milliseconds. Spreadsheets
+// count from different days, so none is read.
+var serialTime = regexp.MustCompile(`^(\d{5}|\d{10}|\d{13})([.,]\d+)?$`)
+
 func readCompactTime(text string) string {
 	layouts := []string{"20060102", "20060102150405", "20060102150405Z0700"}
 	t, known := parseByAny(layouts, strings.Replace(text, "T", "", 1))

@@ -122,8 +122,9 @@ func (j *joiner) match(left, right []record) {
 	j.compareCounts(left, right)
 	var compared []comparison
 	hidden := false
+	bothRecorded := anyRecorded(left) && anyRecorded(right)
 	for _, field := range j.fields {
-		if field.ofCalls && !(anyRecorded(left) && anyRecorded(right)) {
+		if field.ofCalls && !bothRecorded {
 			continue
 		}
 		compared = append(compared, field)
