@@ -28,3 +28,10 @@ groups:
       - alert: RlogWitnessAlarm
         expr: rlog_witness_alarm == 1
         annotations: {summary: "{{ $labels.origin }}: {{ $labels.kind }}. See rlog-witness status."}
+      - alert: RlogNoQuorum
+        expr: rlog_quorum == 0
+        for: 2m
+        annotations: {summary: "No quorum of witnesses is cosigning. See rlog status."}
+      - alert: RlogForked
+        expr: rlog_forked == 1
+        annotations: {summary: "A witness holds evidence that this log signed two histories. See rlog status."}
