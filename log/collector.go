@@ -275,3 +275,14 @@ func (c *collector) changePolicy(unlogged bool, store func(last *storage.StoredH
 	c.broadcast()
 	return err
 }
+
+// signed returns the newest checkpoint that the log has signed.
+func (l *Log) signed() *proofs.Checkpoint { return l.heads.signed.Load() }
+
+// startCosigning has the witnesses asked from now on.
+func (l *Log) startCosigning() { l.heads.start() }
+
+// changePolicy runs store, which puts a new policy in force.
+func (l *Log) changePolicy(unlogged bool, store func(last *storage.StoredHead) error) error {
+	return l.heads.changePolicy(unlogged, store)
+}
