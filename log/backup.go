@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"rlog/api"
@@ -73,6 +74,9 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 		tree, err = l.copyTo(ctx, l.filesUnder(dir))
 		return err
 	})
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) { // The caller gets only the words.
+		err = fmt.Errorf("%w; free some space, and run this again", err)
+	}
 	if err != nil {
 		return tree, fmt.Errorf("no backup was made, and the log is unchanged: %w", err)
 	}
@@ -128,7 +132,7 @@ func (l *Log) copyPrivate(ctx context.Context, write durable.WriteFunc) (size ui
 	err := l.inTurn(ctx, func(*storage.Turn) (err error) {
 		pair, err, more = next() // The first pair fixes the instant.
 		size = l.store.Size()
-		signed = l.heads.signed.Load()
+		signed = l.signed()
 		return err
 	})
 	if err != nil {

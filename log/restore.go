@@ -128,7 +128,7 @@ func (l *Log) checkExtends(ctx context.Context, export *client.CheckedExport) er
 	if export.Info.VKey != l.config.VKey || export.Info.AdminKey != l.config.AdminKey {
 		return errors.New("the export is another log's; name one of this log")
 	}
-	own := l.heads.signed.Load().Tree
+	own := l.signed().Tree
 	if size := export.Checkpoint.Size; size < own.Size {
 		return fmt.Errorf("the export has %d entries, and this copy has %d; take a newer export", size, own.Size)
 	}
@@ -153,7 +153,7 @@ func (r *restore) addEntries(ctx context.Context, l *Log) error {
 		return err
 	}
 	target := r.export.Checkpoint
-	r.done.From = l.heads.signed.Load().Size
+	r.done.From = l.signed().Size
 	r.done.To = target.Size
 	write := l.filesUnder(l.dir)
 	if err := write(restoringFile, nil); err != nil {

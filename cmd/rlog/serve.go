@@ -26,7 +26,8 @@ func serveCommand() *cli.Command {
 			logFlag("the log's directory, `DIR`"),
 			&cli.StringFlag{Name: "config", Usage: "take flags that are not given from `FILE`, a JSON object with their names as members"},
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:7380", Usage: "the address, `ADDR`; port 0 picks a free one"},
-			&cli.BoolFlag{Name: "public-entries", Usage: "let anyone read the entries, which show when and how often each key signs"},
+			&cli.BoolFlag{Name: "public-entries", Usage: "let anyone read the entries, which show when and how often each key signs, " +
+				"and the log's records, with everyone's holds, auditors and erasures"},
 			&cli.StringFlag{Name: "metrics-listen", Usage: "serve Prometheus metrics at `ADDR`, with no token"},
 			&cli.BoolFlag{Name: "json-logs", Usage: "write log lines as JSON"},
 			&cli.UintFlag{Name: "max-connections", Value: uint(limits.Connections), Usage: "the most open connections, `N`"},
