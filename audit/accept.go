@@ -77,7 +77,8 @@ func (e *examination) checkAcceptances() error {
 			return fmt.Errorf("the acceptance of %s needs a reason", a.IDs)
 		case a.isByID():
 		case a.Reason == "" || (!named && !implied):
-			return fmt.Errorf("the acceptance of %s needs a reason and, with several logs, the origin of one in the policy",
+			return fmt.Errorf(
+				"the acceptance of %s needs a reason and, with several logs, the origin of one in the policy",
 				Ranges{a.Range})
 		}
 	}

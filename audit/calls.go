@@ -135,7 +135,8 @@ func (j *callJudge) follow(record recorder.Record, at shownAt) (_ *call, isNew b
 		c = &call{shownAt: at, tool: record.Tool(), terms: terms, approved: record.ApprovalRef() != ""}
 		j.calls[key] = c
 	} else if c.terms != terms || (isIntent && c.hasIntent) {
-		j.fault(at, receipts.Findingf(receipts.Fails, CodeCallDiffers, "has the call_id of %s, but is another call", c.Place))
+		j.fault(at, receipts.Findingf(receipts.Fails, CodeCallDiffers,
+			"has the call_id of %s, but is another call", c.Place))
 		return &call{mayHaveRun: true}, true
 	}
 	switch outcome := record.Outcome(); {

@@ -73,15 +73,20 @@ func TestFalseAccountsAreFound(t *testing.T) {
 		"approval reused":   {slices.Concat(settled, changed(approvedIntent, "call_id", "2"), changed(approvedResult, "call_id", "2")), approvals, "ran-unallowed/fails"},
 		"approval used after a call that did not run": {
 			slices.Concat(
-				changed(approvedIntent, "call_id", "2"), changed(approvedResult, "call_id", "2", "outcome", "not_run"), settled),
+				changed(approvedIntent, "call_id", "2"), changed(approvedResult, "call_id", "2", "outcome", "not_run"),
+				settled),
 			approvals, "proved",
 		},
 		"approval reused after a call that also ran": {
-			slices.Concat(changed(approvedIntent), changed(approvedResult, "outcome", "not_run"), changed(approvedResult),
+			slices.Concat(
+				changed(approvedIntent), changed(approvedResult, "outcome", "not_run"), changed(approvedResult),
 				changed(approvedIntent, "call_id", "2"), changed(approvedResult, "call_id", "2")),
 			approvals, "ran-unallowed/fails",
 		},
-		"approval expired":  {slices.Concat(changed(approvedIntent, "timestamp", "2999-01-01T00:00:00Z"), changed(approvedResult)), approvals, "future-dated/fails ran-unallowed/fails"},
+		"approval expired": {
+			slices.Concat(changed(approvedIntent, "timestamp", "2999-01-01T00:00:00Z"), changed(approvedResult)),
+			approvals, "future-dated/fails ran-unallowed/fails",
+		},
 		"no approval":       {changed(held, "phase", "result", "outcome", "ok"), nil, "ran-unallowed/fails"},
 		"ran though denied": {changed(denied, "phase", "result", "outcome", "ok"), nil, "ran-unallowed/fails"},
 		"claims allow":      {changed(denied, "phase", "result", "outcome", "ok", "decision", "allow"), nil, "decision-differs/fails"},

@@ -92,7 +92,8 @@ func (a *auditRun) judgeDecisions() {
 			words.Count(d.decided, "recorded call"), a.report.exceptAsAccepted()))
 	}
 	if len(d.unopened) > 0 {
-		a.report.notChecked("the policy, for %s whose arguments are not opened", words.Count(len(d.unopened), "recorded call"))
+		a.report.notChecked("the policy, for %s whose arguments are not opened",
+			words.Count(len(d.unopened), "recorded call"))
 	}
 	if d.foreign > 0 {
 		a.report.notChecked("the policy, for %s that no proxy or recorder issued", words.Count(d.foreign, "receipt"))

@@ -3,7 +3,6 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -38,17 +37,17 @@ func (e *examination) hearCosignatures(l *auditedLog) {
 		return
 	}
 	vouches := map[string]bool{}
-	for _, cosignature := range l.Head.Cosignatures {
-		if cosignature.Time.Before(e.freshFrom()) {
+	for _, answer := range l.Witnesses {
+		i := slices.IndexFunc(l.Head.Cosignatures, func(c proofs.Cosignature) bool { return c.Label == answer.label })
+		if i < 0 || l.Head.Cosignatures[i].Time.Before(e.freshFrom()) {
 			continue
 		}
-		vouches[cosignature.Label] = true
-		i := slices.IndexFunc(l.Witnesses, func(w *WitnessReport) bool { return w.label == cosignature.Label })
-		if answer := l.Witnesses[i]; answer.Silent != "" {
+		vouches[answer.label] = true
+		if answer.Silent != "" {
 			answer.Silent = ""
 			answer.OnHead = true
 			answer.Size = l.Head.Size
-			answer.Time = cosignature.Time
+			answer.Time = l.Head.Cosignatures[i].Time
 			answer.checkpoint = l.Head.Checkpoint
 		}
 	}
@@ -100,7 +99,8 @@ func (e *examination) judgeHead(l *auditedLog) {
 			"the policy requires no witnesses, so the log could be showing this audit a history of its own")
 		e.findAbout(l, finding.withHint("add witnesses to the log, and update the trust directory"))
 	case l.Head.PastPolicy:
-		finding := findingf(receipts.Unproven, CodeStaleHead, "the newest head meets only a policy that has been replaced")
+		finding := findingf(receipts.Unproven, CodeStaleHead,
+			"the newest head meets only a policy that has been replaced")
 		e.findAbout(l, finding.withHint("the log's operator must get its present witnesses to cosign"))
 	case l.sealed: // Nothing follows a seal, and the witnesses have been asked if anything does.
 	case e.isAfterPeriod(l.Head.FreshAsOf):
@@ -118,7 +118,12 @@ func (e *examination) judgeAhead(ctx context.Context, l *auditedLog) {
 		return
 	}
 	largest := slices.MaxFunc(ahead, func(a, b *WitnessReport) int { return cmp.Compare(a.Size, b.Size) })
-	larger := largerCheckpoint{Checkpoint: largest.checkpoint, holder: "a witness", afterPeriod: l.closesPeriod}
+	larger := largerCheckpoint{
+		Checkpoint:  largest.checkpoint,
+		holder:      "a witness",
+		reached:     l.Head.Size,
+		afterPeriod: l.closesPeriod,
+	}
 	if l.isQuorum(ahead) {
 		larger.witnessed = true
 		// The cosignatures may not have reached the log.
@@ -133,7 +138,9 @@ func (e *examination) judgeAhead(ctx context.Context, l *auditedLog) {
 type largerCheckpoint struct {
 	proofs.Checkpoint
 	holder string
-	// witnessed says that a quorum has gone beyond the head, and overdue that the log must know so.
+	// reached is an index beyond the head. witnessed says that a quorum has cosigned that entry,
+	// and overdue that the log must know so.
+	reached            uint64
 	witnessed, overdue bool
 	// afterPeriod says that the period closed before it.
 	afterPeriod bool
@@ -157,16 +164,16 @@ func (e *examination) judgeLarger(ctx context.Context, l *auditedLog, larger lar
 		return
 	}
 	// An honest log can be this far behind for a moment, until it has filed the cosignatures.
-	_, err := l.remote.HeadCovering(ctx, e.Trust, l.Head.Size, time.Second)
-	_, refused := errors.AsType[*api.Problem](err)
-	_, falsified := errors.AsType[*receipts.Finding](err)
-	hasNoHead := falsified || (refused && (api.HasCode(err, proofs.CodeNotWitnessed) || api.HasCode(err, api.CodeNotLogged)))
+	_, err := l.remote.HeadCovering(ctx, e.Trust, larger.reached, time.Second)
+	hasNoHead := api.HasCode(err, proofs.CodeNotWitnessed) || api.HasCode(err, api.CodeNotLogged) ||
+		(err != nil && receipts.AsFinding(err).Verdict == receipts.Fails)
 	signed, signedErr := l.signed(ctx)
 	denies := signedErr == nil && signed.Size < larger.Size
 	switch {
 	case err == nil && !denies:
 		finding := findingf(receipts.Unproven, proofs.CodeNotWitnessed,
-			"%s holds a head of %d entries, which is newer than this audit's of %d", larger.holder, larger.Size, l.Head.Size)
+			"%s holds a head of %d entries, which is newer than this audit's of %d",
+			larger.holder, larger.Size, l.Head.Size)
 		e.findAbout(l, finding.withHint("audit again or, while receipts keep coming, give --to a time that has passed"))
 	case denies || (larger.overdue && hasNoHead):
 		l.disputed = true
@@ -184,7 +191,8 @@ func (e *examination) judgeLarger(ctx context.Context, l *auditedLog, larger lar
 // stateAsOf notes the time that the verdict speaks for. A period that has not ended is unproven.
 func (e *examination) stateAsOf() {
 	if e.periodIsOpen() {
-		finding := findingf(receipts.Unproven, CodePeriodOpen, "the period has not ended: more can be logged in it until %s",
+		finding := findingf(receipts.Unproven, CodePeriodOpen,
+			"the period has not ended: more can be logged in it until %s",
 			instant(e.periodEnd))
 		e.outcome.find(finding.withHint("audit again after that, or give --to a time that has passed"))
 	}

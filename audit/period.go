@@ -115,6 +115,7 @@ func (a *auditRun) takeHead(ctx context.Context, signed []byte, place receipts.P
 		a.judgeLarger(ctx, l, largerCheckpoint{
 			Checkpoint:  head.Checkpoint,
 			holder:      place.String(),
+			reached:     head.Size - 1,
 			witnessed:   true,
 			overdue:     true,
 			afterPeriod: l.closesPeriod && a.isAfterPeriod(head.ExistedBy),

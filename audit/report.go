@@ -203,7 +203,8 @@ func (a *auditRun) stateLimits(imported int) {
 // WriteCSV writes the findings, accepted ones too, for a spreadsheet.
 func (r *Report) WriteCSV(w io.Writer) error {
 	rows := [][]string{{
-		"code", "verdict", "member", "place", "log", "indexes", "count", "witnessed", "message", "accepted because", "ids",
+		"code", "verdict", "member", "place", "log", "indexes", "count", "witnessed",
+		"message", "accepted because", "ids",
 	}}
 	for _, f := range slices.Concat(r.Findings, r.Accepted) {
 		var count, witnessed string

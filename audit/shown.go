@@ -45,15 +45,9 @@ func (a *auditRun) readItems(ctx context.Context, items iter.Seq[receipts.Item],
 }
 
 func (a *auditRun) refuseShown(result *receipts.Result) {
-	finding := &Finding{Finding: *result.Finding, Member: result.Member(), Count: 1}
-	switch finding.Code {
-	case receipts.CodeEmpty: // The member shows nothing, which its entries will say.
-	case receipts.CodeUnreadable:
-		a.unread = true
-		finding.Count = 0
-		a.report.find(finding)
-	default:
-		a.refuse(finding, result.JSON)
+	// An empty file is a member that shows nothing, which its entries will say.
+	if result.Finding.Code != receipts.CodeEmpty {
+		a.refuse(&Finding{Finding: *result.Finding, Member: result.Member(), Count: 1}, result.JSON)
 	}
 	if result.Parsed() {
 		a.chains.Add(result)
@@ -140,10 +134,15 @@ func (a *auditRun) items(ctx context.Context, sources []proofs.Source) iter.Seq[
 				later = append(later, items)
 			}
 		}
-		var last lastLine
-		for item := range proofs.Items(last.follow(sources), take) {
+		var source watchedSource
+		for item := range proofs.Items(source.follow(sources), take) {
+			if source.failed && item.Finding != nil && item.Finding.Code == receipts.CodeUnreadable {
+				a.unread = true
+				a.report.find(&Finding{Finding: *item.Finding})
+				continue
+			}
 			// Such a line can hide nothing: if its receipt is under the head, the entry is not shown.
-			if last.isUnfinished(item) {
+			if source.isUnfinished(item) {
 				a.report.notChecked("the unfinished last line at %s, which may still be being written", item.Place)
 				continue
 			}

@@ -93,7 +93,8 @@ func (a *auditRun) judgeUnlogged(ctx context.Context) {
 		a.report.notChecked("%s dated after the period, and newer than the head", words.Count(n, "receipt"))
 	}
 	if n := counts[logUnread]; n > 0 { // The finding about that log keeps the audit from holding.
-		a.report.notChecked("whether a log holds %s shown: not every log's entries could be read", words.Count(n, "receipt"))
+		a.report.notChecked("whether a log holds %s shown: not every log's entries could be read",
+			words.Count(n, "receipt"))
 	}
 }
 

@@ -78,6 +78,15 @@ func TestAFilesNameChangesNoVerdict(t *testing.T) {
 	}
 }
 
+func TestABrokenArchiveExcusesNoMissingReceipt(t *testing.T) {
+	s := newScene(t)
+	cut := s.log(2)[0]
+	report := s.expect("fails; unreadable f2; not-shown 8", audit.Options{Scope: s.scope(cut, []byte("\x1f\x8b"))})
+	if verdict := report.Members[0].Verdict; verdict != receipts.Fails {
+		t.Errorf("the member's verdict is %s", verdict)
+	}
+}
+
 func TestAClosedPeriodHoldsFromAnExportForEver(t *testing.T) {
 	s := newScene(t)
 	chain := testkit.Bookings(s.acme, "BK", 2)
@@ -192,7 +201,8 @@ func TestWhatHasNoIndexCanBeAcceptedByItsID(t *testing.T) {
 	for _, id := range []string{"A", "B", "C"} {
 		lines = append(lines, s.signDated(id, 48*time.Hour))
 	}
-	lines = append(lines, testkit.Sign(testkit.Signer("stranger"), "X", ""), []byte(`{"torn`), s.signDated("D", 48*time.Hour))
+	lines = append(lines, testkit.Sign(testkit.Signer("stranger"), "X", ""),
+		[]byte(`{"torn`), s.signDated("D", 48*time.Hour))
 	options := audit.Options{Scope: s.scope(testkit.Lines(lines...))}
 	report := s.expect("fails; unknown-key f1:5; bad-json f1:6; never-logged f1:2; never-logged f1:7", options)
 	var all []string
@@ -279,20 +289,24 @@ func TestAPlainMemberCanMonitorButNotAuditASharedLog(t *testing.T) {
 	s.Add(own)
 	s.expect("unproven; bad-records", audit.Options{Scope: s.scope(own)})
 	report := testkit.Must(audit.Monitor(t.Context(), s.scope(own), audit.Position{}))
-	if report.Verdict != receipts.Holds || report.Issued != 1 || !strings.Contains(fmt.Sprint(report.NotChecked), "no other key") {
+	if report.Verdict != receipts.Holds || report.Issued != 1 ||
+		!strings.Contains(fmt.Sprint(report.NotChecked), "no other key") {
 		t.Errorf("got %s, %v issued, and not checked %q", summary(report.Outcome), report.Issued, report.NotChecked)
 	}
 
 	// An entry cannot be passed off as a record that is withheld.
 	s.Add(testkit.Sign(testkit.Signer("hotel"), "stolen", ""))
 	scope := s.scope(own)
-	if got := summary(testkit.Must(audit.Monitor(t.Context(), scope, report.Position)).Outcome); got != "fails; not-issued 11" {
+	nextPass := func() string {
+		return summary(testkit.Must(audit.Monitor(t.Context(), scope, report.Position)).Outcome)
+	}
+	if got := nextPass(); got != "fails; not-issued 11" {
 		t.Errorf("after a theft, the monitor says %s", got)
 	}
 	s.lie(&scope, "^/v1/records", func(page []byte) []byte {
 		return slices.Concat(page[:bytes.LastIndex(page, []byte("]"))], []byte(`,{"index":11,"withheld":true}]}`))
 	})
-	if got := summary(testkit.Must(audit.Monitor(t.Context(), scope, report.Position)).Outcome); got != "fails; bad-records 11" {
+	if got := nextPass(); got != "fails; bad-records 11" {
 		t.Errorf("with the entry called a record, the monitor says %s", got)
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"rlog/proofs"
 )
 
-func TestOtherMakersWitnessesCosignAnRlog(t *testing.T) {
+func TestALogWithOnlyOtherMakersWitnessesIsProvedAndAudited(t *testing.T) {
 	for _, program := range []string{"litewitness", "witnessctl", "omniwitness"} {
 		if _, err := exec.LookPath(program); err != nil {
 			testkit.Missing(t, program+" (.ci/install.d/witness-peers.sh installs it)")
@@ -27,10 +27,12 @@ func TestOtherMakersWitnessesCosignAnRlog(t *testing.T) {
 	}
 	w := newWorld(t)
 	vkey := proofs.VKey(w.initLog("log"))
+	var witnesses []*peers.Witness
 	for _, start := range []func(string, ...proofs.VKey) (*peers.Witness, error){peers.Litewitness, peers.Omniwitness} {
 		witness, err := start(w.dir, vkey)
 		testkit.NoError(t, err)
 		t.Cleanup(witness.Stop)
+		witnesses = append(witnesses, witness)
 		w.rlog(0, "witness", "add", "--log", "log", string(witness.VKey), witness.URL)
 	}
 	w.member("log", "contoso")
@@ -48,6 +50,19 @@ func TestOtherMakersWitnessesCosignAnRlog(t *testing.T) {
 	if len(head.Cosignatures) != 2 || head.Cosignatures[0].Witness != "litewitness.example" || head.Cosignatures[1].Witness != "omniwitness.example" {
 		t.Fatalf("the cosignatures are %v", head.Cosignatures)
 	}
+
+	to := endedSecond()
+	auditArgs := []string{"audit", "--trust", "trust", "0.jsonl", "1.jsonl", "--log"}
+	w.rlog(0, append(auditArgs, "log")...).prints("303 logged, 303 shown", "2 of 2 witnesses answered")
+	w.rlog(0, "monitor", "--log", "log", "--trust", "trust", "--state", "monitor.json", "0.jsonl", "1.jsonl")
+	w.rlog(1, "audit", "--trust", "trust", "--log", "log", "0.jsonl").prints("not-shown")
+
+	w.rlog(0, "export", "--log", "log", "--all", "--out", "export")
+	for _, witness := range witnesses {
+		witness.Stop()
+	}
+	w.rlog(3, append(auditArgs, "export", "--max-age", "1ns")...).prints("silent-witnesses")
+	w.rlog(0, append(auditArgs, "export", "--max-age", "1ns", "--to", to)...)
 }
 
 func TestWitnessCosignsForAPlainTesseraLog(t *testing.T) {

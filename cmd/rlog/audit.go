@@ -21,7 +21,7 @@ func auditCommand() *cli.Command {
 		&cli.StringFlag{Name: "to", Usage: "audit what was witnessed up to this `TIME`, or to the end of this date"},
 		&cli.DurationFlag{Name: "max-delay", Value: audit.DefaultMaxDelay, Usage: "how long after its own timestamp a receipt may first be witnessed, as a `DURATION`"},
 		&cli.StringFlag{Name: "accept-before", Usage: "excuse that delay for receipts witnessed before this date or `TIME`, for a one-time import"},
-		&cli.BoolFlag{Name: "accept-erasures", Usage: "accept the log's records of erased receipts and values in place of those"},
+		&cli.BoolFlag{Name: "accept-erasures", Usage: "accept the log's records of erased receipts and values"},
 		&cli.StringFlag{Name: "policy-version", Usage: "the `VERSION` that approvals must name"},
 		&cli.StringFlag{Name: "report", Usage: "write a report for people to the file `HTML`"},
 		csvFlag(),
@@ -39,8 +39,11 @@ func auditCommand() *cli.Command {
 
 func auditOptions(c *cli.Context) (options audit.Options, err error) {
 	options = audit.Options{
-		Kept: c.Bool("kept"), AcceptErasures: c.Bool("accept-erasures"), MaxDelay: c.Duration("max-delay"), PolicyVersion: c.String("policy-version"),
-		Command: words.Shell(cmdline.Arguments(c)),
+		Kept:           c.Bool("kept"),
+		AcceptErasures: c.Bool("accept-erasures"),
+		MaxDelay:       c.Duration("max-delay"),
+		PolicyVersion:  c.String("policy-version"),
+		Command:        words.Shell(cmdline.Arguments(c)),
 	}
 	if !slices.ContainsFunc(cmdline.Arguments(c), func(arg string) bool { return arg == "--log" || strings.HasPrefix(arg, "--log=") }) {
 		options.Command = "RLOG_LOG=" + words.Shell(c.StringSlice("log")) + " " + options.Command
@@ -58,7 +61,9 @@ func auditOptions(c *cli.Context) (options audit.Options, err error) {
 		return options, err
 	}
 	if len(options.ToolPolicies) > 0 {
-		options.OpenValues = func() (*vault.Store, error) { return openValues(c.StringSlice("values"), c.Args().Slice()) }
+		options.OpenValues = func() (*vault.Store, error) {
+			return openValues(c.StringSlice("values"), c.Args().Slice())
+		}
 	} else if c.IsSet("values") {
 		return options, cmdline.Usagef(c, "--values goes with --policy")
 	}

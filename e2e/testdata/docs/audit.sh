@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 site
-member contoso contoso.key --monitor
+member contoso contoso.key
 member hotel hotel.key
 mkdir hotel
 bookings contoso.key contoso.jsonl
