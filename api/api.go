@@ -46,9 +46,28 @@ type Info struct {
 	Successor proofs.VKey `json:"successor,omitzero"`
 }
 
-// Trust returns what the log asks a verifier to believe, its members aside.
+// Trust returns the log's own view, under which every head of its history counts. It is for
+// checking that the log agrees with itself, and never for a verdict on a receipt.
 func (i *Info) Trust() *proofs.Trust {
-	return &proofs.Trust{Policy: i.Policy, Past: i.Past, AdminKeys: map[string]receipts.PublicKey{i.Origin: i.AdminKey}}
+	trust := i.CurrentTrust()
+	for _, past := range i.Past {
+		past.Accepted = true
+		trust.Past = append(trust.Past, past)
+	}
+	return trust
+}
+
+// CurrentTrust returns the keys and the policy that the log names for itself today.
+func (i *Info) CurrentTrust() *proofs.Trust {
+	return &proofs.Trust{Policy: i.Policy, AdminKeys: map[string]receipts.PublicKey{i.Origin: i.AdminKey}}
+}
+
+// TermStart returns the index of the first entry that no past policy witnessed.
+func (i *Info) TermStart() uint64 {
+	if len(i.Past) == 0 {
+		return 0
+	}
+	return i.Past[len(i.Past)-1].Last.Size
 }
 
 // Keys lists the log's members with their public keys.

@@ -52,7 +52,7 @@ func benchScale(b *bench) error {
 func (s *site) measure(st stage, files []string, samples []sample) stage {
 	st.serverPeak = s.peakBytes()
 	st.start, st.disk = s.restart(), s.disk()
-	st.verify = s.timed("rlog", append([]string{"verify", "--trust", "log.trust"}, files...)...)
+	st.verify = s.timed("rlog", append([]string{"verify", "--signatures-only", "--trust", "log.trust"}, files...)...)
 	st.audit = s.timed("rlog", append([]string{"audit", "--log", s.url(), "--token-file", "auditor.token", "--trust", "log.trust"}, files...)...)
 	st.proof = s.load(readers, randomRequests(samples, sample.proofRequest), 0)
 	st.checkpoint = s.load(readers, slices.Repeat([]string{rawRequest(http.MethodGet, "/checkpoint", "", nil)}, reads), 0)

@@ -68,7 +68,7 @@ func (s survey) signAndLog(count, noteSize int) {
 
 	s.rlog("`sign`", "sign", "--key", "agency.key", "--out", "agency.jsonl", "calls.jsonl")
 	s.rlog("`sign --unsalted`", "sign", "--key", "airline.key", "--out", "airline.jsonl", "--unsalted", "calls.jsonl")
-	s.rlog("`verify`", "verify", "--trust", "trust", "agency.jsonl")
+	s.rlog("`verify`", "verify", "--signatures-only", "--trust", "trust", "agency.jsonl")
 	s.rlog("`add`", s.as(airlineName, "add", "airline.jsonl")...)
 	s.rlog("`add --keep`", s.as("member", "add", "--keep", "agency.jsonl")...)
 	s.rlog("`add`, a second time", s.as("member", "add", "agency.jsonl")...)
@@ -127,7 +127,7 @@ func wideShapes(b *bench) error {
 	sheet := newSheet("Receipts")
 	for _, count := range []int{10_000, 100_000} {
 		if err := b.onSite(sheet.column(words.Number(count)), func(s survey) {
-			verify := []string{"verify", "--trust", "log.trust"}
+			verify := []string{"verify", "--signatures-only", "--trust", "log.trust"}
 			singles := make([][]byte, count)
 			for i := range singles {
 				singles[i] = testkit.Sign(testkit.Signer(signerName), fmt.Sprint("BK-", i), "")

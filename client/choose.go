@@ -15,13 +15,15 @@ import (
 type choice struct {
 	*receipts.Result
 	opening receipts.Opening
+	// brought says that it was not asked for, and comes along as an approval or its action.
+	brought bool
 }
 
 // choose returns the distinct good receipts that meet the conditions, and whether no bad one does.
-func choose(options ProveOptions, find func(*receipts.Finding)) (chosen []choice, whole bool, _ error) {
+func choose(options ProveOptions, approvals *approvalSource, find func(*receipts.Finding)) (chosen []choice, whole bool, _ error) {
 	whole = true
 	matched, seen, members := false, map[proofs.Hash]bool{}, []string{}
-	for r := range (receipts.Checker{Keys: options.Keys, AdmitOwnKey: true, AdmitLegacy: true}).Check(mayMatch(options.Items, options.Where)) {
+	for r := range (receipts.Checker{Keys: options.Keys, AdmitOwnKey: true, AdmitLegacy: true}).Check(mayMatch(options.Items, options.Where, approvals)) {
 		if r.Finding != nil {
 			// Text that is no receipt is named, but cannot be told to belong to this booking.
 			whole = whole && !r.Parsed() && len(options.Where) > 0 && r.Finding.Verdict != receipts.CannotRun
@@ -61,14 +63,24 @@ func choose(options ProveOptions, find func(*receipts.Finding)) (chosen []choice
 }
 
 // mayMatch drops the receipts that do not meet the conditions, before their signatures cost anything.
-func mayMatch(items iter.Seq[receipts.Item], where api.Where) iter.Seq[receipts.Item] {
+// It sets approvals and actions aside, since the items can be read only once.
+func mayMatch(items iter.Seq[receipts.Item], where api.Where, approvals *approvalSource) iter.Seq[receipts.Item] {
 	type sifted struct {
 		receipts.Item
-		stays bool
+		stays, setAside bool
 	}
-	sift := func(item receipts.Item) sifted { return sifted{item, item.Finding != nil || where.MayMatch(item.JSON)} }
+	sift := func(item receipts.Item) sifted {
+		fields, err := receipts.UnverifiedFields(item.JSON)
+		if item.Finding != nil || err != nil { // Nobody can tell what it was meant to say.
+			return sifted{Item: item, stays: true}
+		}
+		return sifted{item, where.Matches(fields), receipts.MayConcernApproval(fields)}
+	}
 	return func(yield func(receipts.Item) bool) {
 		for item := range receipts.MapItems(items, sift) {
+			if item.setAside {
+				approvals.setAside(item.Item)
+			}
 			if item.stays && !yield(item.Item) {
 				return
 			}
@@ -81,5 +93,5 @@ func (o ProveOptions) open(r *receipts.Result) (_ choice, wanted bool, _ error) 
 		return choice{Result: r}, true, nil
 	}
 	opening, wanted, err := o.Open.Open(r)
-	return choice{r, opening}, wanted, err
+	return choice{Result: r, opening: opening}, wanted, err
 }

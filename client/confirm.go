@@ -11,18 +11,6 @@ import (
 	"rlog/tiles"
 )
 
-// trustOr returns trust or, if that is nil, the policy that the log names for itself.
-func (l *Log) trustOr(ctx context.Context, trust *proofs.Trust) (*proofs.Trust, error) {
-	if trust != nil {
-		return trust, nil
-	}
-	info, err := l.Info(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return info.Trust(), nil
-}
-
 // confirm waits for a head that covers every promise, and checks from the tiles that it keeps them.
 func (l *Log) confirm(ctx context.Context, promised promises, options AddOptions) (proofs.Head, error) {
 	trust, err := l.trustOr(ctx, options.Trust)
@@ -54,6 +42,9 @@ func (l *Log) confirm(ctx context.Context, promised promises, options AddOptions
 		if err != nil {
 			return proofs.Head{}, err
 		}
+	}
+	if options.Trust == nil {
+		l.pinHead(trust, head)
 	}
 	return head, nil
 }

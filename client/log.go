@@ -33,6 +33,8 @@ type Options struct {
 	RenewToken func() (string, error)
 	// Transport replaces the network.
 	Transport http.RoundTripper
+	// Pins, if set, remembers the log's policy from its first use.
+	Pins *Pins
 	// Patience is how long a request is tried again while the log is busy or restarting.
 	// It is DefaultPatience if 0, and none if negative.
 	Patience time.Duration

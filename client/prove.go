@@ -23,11 +23,13 @@ type ProveOptions struct {
 	// Keys are the signers' keys. If nil, the log's list is used, or else each receipt's own key:
 	// a wrong key only gives a leaf that is not in the log.
 	Keys *receipts.Keyring
-	// Trust judges the heads. If nil, the policy that the log names for itself does.
+	// Trust judges the heads. If nil, the policy that the log names does, subject to Options.Pins.
 	Trust *proofs.Trust
 	Wait  time.Duration
 	// Open, if set, opens values of each chosen receipt, to go into the proof.
 	Open Opener
+	// Blind asks for proofs that stand without a proof file: no approvals, and no earlier heads.
+	Blind bool
 }
 
 // An Opener opens values behind receipts' hashes.
@@ -42,6 +44,7 @@ type Opener interface {
 type Proof struct {
 	proofs.FileEntry
 	Leaf proofs.Leaf
+	// Head gives the receipt its date.
 	Head proofs.Head
 }
 
@@ -73,7 +76,7 @@ func (r *ProveReport) File() ([]byte, error) {
 // have none of them.
 func Reveal(options ProveOptions) (*ProveReport, error) {
 	report := &ProveReport{Verdict: receipts.Holds}
-	chosen, whole, err := choose(options, report.find)
+	chosen, whole, err := choose(options, new(approvalSource), report.find)
 	for _, r := range chosen {
 		if whole && !r.opening.IsZero() {
 			report.Proofs = append(report.Proofs, Proof{FileEntry: proofs.FileEntry{Receipt: r.JSON, Opening: r.opening}})
@@ -90,74 +93,145 @@ const maxProofReceipts = 10_000
 
 // Prove fetches and verifies the proofs of the receipts that meet the conditions.
 func (l *Log) Prove(ctx context.Context, options ProveOptions) (*ProveReport, error) {
-	trust, err := l.trustOr(ctx, options.Trust)
+	info, err := l.Info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.completeProveOptions(ctx, &options); err != nil {
+	prover := &prover{log: l, trust: options.Trust}
+	if prover.trust == nil {
+		prover.trust, err = l.pinnedTrust(ctx, info)
+	}
+	if finding := asFinding(err); finding != nil {
+		return &ProveReport{Verdict: finding.Verdict, Findings: []*receipts.Finding{finding}}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !options.Blind {
+		prover.termStart = info.TermStart()
+	}
+	approvals, err := l.completeProveOptions(ctx, &options)
+	if err != nil {
 		return nil, err
 	}
 	report := &ProveReport{Verdict: receipts.Holds}
-	chosen, whole, err := choose(options, report.find)
+	chosen, whole, err := choose(options, approvals, report.find)
 	if err != nil {
 		return nil, err
 	}
-	type outcome struct {
-		Proof
-		place receipts.Place
-		err   error
+	if whole && !options.Blind {
+		chosen = append(chosen, approvals.citedBy(chosen, options.Keys, report.find)...)
 	}
-	deadline := time.Now().Add(options.Wait)
-	prove := func(r choice) outcome {
-		leaf := proofs.NewLeaf(r.Receipt)
-		proof, head, err := l.Proof(ctx, trust, leaf.Hash(), time.Until(deadline))
-		return outcome{Proof{proofs.FileEntry{Receipt: r.JSON, Proof: &proof, Opening: r.opening}, leaf, head}, r.Place, err}
-	}
-	for o := range parallel.Map(slices.Values(chosen), 8, prove) {
-		if finding := asFinding(o.err); finding != nil {
-			report.find(finding.At(o.place))
-			whole = false
-		} else if o.err != nil {
+	prover.deadline = time.Now().Add(options.Wait)
+	for o := range parallel.Map(slices.Values(chosen), 8, func(r choice) outcome { return prover.prove(ctx, r) }) {
+		finding := asFinding(o.err)
+		switch {
+		case o.err == nil:
+			report.Proofs = append(report.Proofs, o.Proof)
+		case finding == nil:
 			return nil, o.err
+		case o.brought && finding.Code == api.CodeNotLogged:
+			report.find(leftOut("is not in the log").At(o.Place))
+		default:
+			report.find(finding.At(o.Place))
+			whole = false
 		}
-		report.Proofs = append(report.Proofs, o.Proof)
 	}
 	if !whole {
 		report.Proofs = nil
 	}
+	if len(report.Proofs) > 0 && options.Trust == nil {
+		l.pinHead(prover.trust, report.Proofs[len(report.Proofs)-1].Head)
+	}
 	return report, nil
 }
 
-func (l *Log) completeProveOptions(ctx context.Context, options *ProveOptions) error {
+// A prover fetches and verifies proofs.
+type prover struct {
+	log      *Log
+	trust    *proofs.Trust
+	deadline time.Time
+	// Entries before termStart may have an earlier head, from before the log changed its witnesses.
+	termStart uint64
+}
+
+type outcome struct {
+	choice
+	Proof
+	err error
+}
+
+func (p *prover) prove(ctx context.Context, chosen choice) outcome {
+	leaf := proofs.NewLeaf(chosen.Result.Receipt)
+	proof, err := p.log.fetchProof(ctx, leaf.Hash(), time.Until(p.deadline))
+	if err != nil {
+		return outcome{choice: chosen, err: err}
+	}
+	entry := proofs.FileEntry{Receipt: chosen.JSON, Proof: &proof, Opening: chosen.opening}
+	if proof.Index < p.termStart {
+		if entry.Earlier, err = p.earlierHead(ctx, proof); err != nil {
+			return outcome{choice: chosen, err: err}
+		}
+	}
+	logged, err := p.trust.VerifyLeaf(leaf.Hash(), proof, entry.Earlier)
+	return outcome{chosen, Proof{entry, leaf, logged.Dating()}, err}
+}
+
+// earlierHead returns the head that first held a proof's entry, or nil if that is the proof's own.
+func (p *prover) earlierHead(ctx context.Context, proof proofs.Inclusion) (*proofs.EarlierHead, error) {
+	signed, err := p.log.do(ctx, get(headPath(proof.Index), nil))
+	if err != nil {
+		return nil, err
+	}
+	earliest, _, err := p.trust.OpenCheckpoint(signed)
+	if err != nil {
+		return nil, err
+	}
+	later, _, err := p.trust.OpenCheckpoint(proof.Checkpoint)
+	if err != nil || earliest.Size >= later.Size {
+		return nil, err
+	}
+	path, err := p.log.Consistency(ctx, earliest.Tree, later.Tree)
+	return &proofs.EarlierHead{Checkpoint: earliest.Note, Path: path}, err
+}
+
+// completeProveOptions fills in the keys and the items, and returns where approvals are to be found.
+func (l *Log) completeProveOptions(ctx context.Context, options *ProveOptions) (*approvalSource, error) {
 	keys, err := l.Keys(ctx)
 	if api.HasCode(err, api.CodeUnauthorized) && l.options.Token == "" && options.Items != nil && options.Member == "" {
-		return nil // Anyone who holds a receipt may have its proof.
-	} else if err != nil {
-		return err
+		return new(approvalSource), nil // Anyone who holds a receipt may have its proof.
+	}
+	if err != nil {
+		return nil, err
 	}
 	if options.Keys == nil {
 		if options.Keys, err = (&proofs.Trust{Members: membersOf(keys)}).Keyring(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if options.Items != nil {
-		return nil
+		return new(approvalSource), nil
 	}
 	if len(options.Where) == 0 {
-		return errors.New("say which receipts to prove, with --where FIELD=VALUE or with files")
+		return nil, errors.New("say which receipts to prove, with --where FIELD=VALUE or with files")
 	}
 	members := keys.Readable
 	if options.Member != "" {
 		members = []string{options.Member}
 	}
-	options.Items = func(yield func(receipts.Item) bool) {
+	options.Items = l.keptItems(ctx, members, options.Where)
+	search := func(where api.Where) iter.Seq[receipts.Item] { return l.keptItems(ctx, keys.Readable, where) }
+	return &approvalSource{search: search}, nil
+}
+
+func (l *Log) keptItems(ctx context.Context, members []string, where api.Where) iter.Seq[receipts.Item] {
+	return func(yield func(receipts.Item) bool) {
 		for _, member := range members {
-			for item := range StoredItems("kept by "+member, l.Kept(ctx, member, options.Where, 0)) {
+			for item := range StoredItems("kept by "+member, l.Kept(ctx, member, where, 0)) {
 				if !yield(item) {
 					return
 				}
 			}
 		}
 	}
-	return nil
 }

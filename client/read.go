@@ -40,22 +40,6 @@ func (l *Log) Keys(ctx context.Context) (*api.Keys, error) {
 	return fetch[api.Keys](ctx, l, get("v1/keys", nil))
 }
 
-// ClaimedTrust returns what the log asks a verifier to believe. Before it is worth anything, a
-// person must confirm its fingerprints by another channel.
-func (l *Log) ClaimedTrust(ctx context.Context) (*proofs.Trust, error) {
-	info, err := l.Info(ctx)
-	if err != nil {
-		return nil, err
-	}
-	keys, err := l.Keys(ctx)
-	if err != nil {
-		return nil, err
-	}
-	trust := info.Trust()
-	trust.Members = membersOf(keys)
-	return trust, nil
-}
-
 func membersOf(keys *api.Keys) map[string][]receipts.Key {
 	members := map[string][]receipts.Key{}
 	for _, member := range keys.Members {
@@ -117,30 +101,61 @@ func (l *Log) waitFor(ctx context.Context, path string, wait time.Duration) ([]b
 	}
 }
 
-// HeadCovering returns the earliest head that holds the entry at index, verified.
+// HeadCovering returns the earliest head that holds the entry at index, verified. If that is from
+// before a change of witnesses, it returns the first head after the change.
 func (l *Log) HeadCovering(ctx context.Context, trust *proofs.Trust, index uint64, wait time.Duration) (proofs.Head, error) {
-	signed, err := l.waitFor(ctx, "v1/heads/"+number(index)[0], wait)
+	signed, err := l.waitFor(ctx, headPath(index), wait)
 	if err != nil {
 		return proofs.Head{}, err
 	}
 	head, err := trust.OpenHead(signed)
+	if err != nil {
+		head, err = l.firstOfTerm(ctx, trust, index, wait, err)
+	}
 	if err == nil && head.Size <= index {
 		err = receipts.Findingf(receipts.Fails, proofs.CodeNotIncluded, "the log gave a head of %d entries for index %d", head.Size, index)
 	}
 	return head, err
 }
 
-// Proof returns a leaf's proof against the earliest head that holds it, verified.
-func (l *Log) Proof(ctx context.Context, trust *proofs.Trust, leafHash proofs.Hash, wait time.Duration) (proofs.Inclusion, proofs.Head, error) {
+// firstOfTerm returns the first head of the log's current policy, if the entry at index is older
+// than that policy. Otherwise it returns refusal.
+func (l *Log) firstOfTerm(
+	ctx context.Context, trust *proofs.Trust, index uint64, wait time.Duration, refusal error,
+) (proofs.Head, error) {
+	info, err := l.Info(ctx)
+	if err != nil {
+		return proofs.Head{}, err
+	}
+	if index >= info.TermStart() {
+		return proofs.Head{}, refusal
+	}
+	signed, err := l.waitFor(ctx, headPath(info.TermStart()), wait)
+	if err != nil {
+		return proofs.Head{}, err
+	}
+	return trust.OpenHead(signed)
+}
+
+func headPath(index uint64) string { return "v1/heads/" + strconv.FormatUint(index, 10) }
+
+// fetchProof returns a leaf's proof, unverified.
+func (l *Log) fetchProof(ctx context.Context, leafHash proofs.Hash, wait time.Duration) (proofs.Inclusion, error) {
 	var proof proofs.Inclusion
 	text, err := l.waitFor(ctx, "v1/proofs/"+leafHash.String(), wait)
 	if err == nil {
 		err = proof.UnmarshalText(text)
 	}
+	proof.Extra = nil
+	return proof, err
+}
+
+// Proof returns a leaf's proof against the earliest head of the current policy that holds it, verified.
+func (l *Log) Proof(ctx context.Context, trust *proofs.Trust, leafHash proofs.Hash, wait time.Duration) (proofs.Inclusion, proofs.Head, error) {
+	proof, err := l.fetchProof(ctx, leafHash, wait)
 	if err != nil {
 		return proof, proofs.Head{}, err
 	}
-	proof.Extra = nil
 	head, err := proof.Verify(trust, leafHash)
 	return proof, head, err
 }

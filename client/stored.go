@@ -42,7 +42,15 @@ func paged[T any](from uint64, page func(from uint64) ([]T, uint64, error)) iter
 
 // history yields the signed notes of the log's heads, up to a size at least, unverified.
 func (l *Log) history(ctx context.Context, upTo uint64) iter.Seq2[string, error] {
-	return paged(0, func(from uint64) ([]string, uint64, error) {
+	return l.historyFrom(ctx, 0, upTo)
+}
+
+// historyFrom is history from a size on, or from earlier: an export has only whole pages.
+func (l *Log) historyFrom(ctx context.Context, size, upTo uint64) iter.Seq2[string, error] {
+	if l.IsStatic() {
+		size = 0
+	}
+	return paged(size, func(from uint64) ([]string, uint64, error) {
 		page, err := fetch[api.Heads](ctx, l, get("v1/heads", url.Values{"from": number(from)}))
 		if err != nil {
 			return nil, 0, err
@@ -55,6 +63,7 @@ func (l *Log) history(ctx context.Context, upTo uint64) iter.Seq2[string, error]
 }
 
 // Heads yields the log's head history up to a size at least, each head verified on its own.
+// Heads of past policies are among them.
 // It goes on after a head that does not hold, whose error is a *receipts.Finding.
 func (l *Log) Heads(ctx context.Context, trust *proofs.Trust, upTo uint64) iter.Seq2[proofs.Head, error] {
 	type opened struct {
@@ -71,7 +80,7 @@ func (l *Log) Heads(ctx context.Context, trust *proofs.Trust, upTo uint64) iter.
 			}
 		}
 		open := func(signed string) (o opened) {
-			o.head, o.err = trust.OpenHead([]byte(signed))
+			o.head, o.err = trust.OpenAnyHead([]byte(signed))
 			return o
 		}
 		for o := range parallel.Map(notes, 4*runtime.GOMAXPROCS(0), open) {

@@ -26,7 +26,7 @@ func (s *stage) audit(address string) {
 	s.copyWithout("contoso.jsonl", "contoso-cut.jsonl", s.Bookings-3, s.Bookings)
 	s.copyWithout("fabrikam.calls.jsonl", "fabrikam-rewritten.calls.jsonl", theirs/2, theirs/2+1)
 	signAsFabrikam("@fabrikam-rewritten.jsonl", "@fabrikam-rewritten.calls.jsonl")
-	s.showBriefly(0, "verify", "--trust", "@trust", "@contoso-cut.jsonl", "@fabrikam-rewritten.jsonl")
+	s.showBriefly(0, "verify", "--trust", "@trust", "--signatures-only", "@contoso-cut.jsonl", "@fabrikam-rewritten.jsonl")
 
 	s.say("7. The audit catches both.")
 	s.showBriefly(1, append(audit, "--report", "@audit.html", "@contoso-cut.jsonl", "@fabrikam-rewritten.jsonl")...)

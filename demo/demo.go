@@ -128,7 +128,7 @@ func (s *stage) suggest() {
 	s.say("To read the proof in a browser: %s %s", program(), words.Shell(expand(s.Dir, []string{"view", "--trust", "@trust.json", "@booking.proof.json"})))
 	s.say("Try these on the demo's files. None needs a server.")
 	for _, args := range [][]string{
-		{"verify", "--trust", "@trust", "@contoso.jsonl"},
+		{"verify", "--trust", "@trust", "--signatures-only", "@contoso.jsonl"},
 		{"prove", "--log", "@log", "--where", "booking_id=" + bookingID(7), "--out", "@mine.proof.json", "@contoso.jsonl"},
 		{"verify", "--trust", "@trust", "@mine.proof.json"},
 		{"fsck", "--log", "@log"},

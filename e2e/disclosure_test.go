@@ -39,7 +39,7 @@ func TestRevealOpensOnlyWhatIsAskedFor(t *testing.T) {
 		t.Error("a failed reveal wrote a file")
 	}
 
-	w.initLog("log")
+	w.initLog("log", w.witnesses(1)...)
 	w.member("log", "contoso")
 	w.rlog(0, "add", "--log", "log", "r.jsonl")
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")

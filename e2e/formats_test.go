@@ -241,7 +241,7 @@ func TestOneLogHoldsEveryFormatAndAnAuditCatchesEachCutTail(t *testing.T) {
 	w.auditCodes("", "receipts")
 	for _, file := range files {
 		w.write(file, cut[file])
-		w.rlog(0, "verify", "--trust", "trust", file)
+		w.rlog(0, "verify", "--trust", "trust", "--signatures-only", file)
 		w.auditCodes("not-shown", "receipts")
 		w.write(file, whole[file])
 	}
@@ -268,7 +268,7 @@ func TestApprovalsInVerifyProofsAndAudit(t *testing.T) {
 	w.rlog(0, "add", "tuesday.json")
 	w.auditCodes("approval-replayed", "monday.json", "tuesday.json", "approval.json")
 	w.rlog(0, "prove", "--out", "alone.json", "monday.json")
-	w.rlog(0, "verify", "--trust", "trust", "alone.json").prints("its approval was not shown")
+	w.rlog(3, "verify", "--trust", "trust", "alone.json").prints("approval-not-bound")
 	w.rlog(0, "prove", "--out", "all.json", "approval.json", "monday.json", "tuesday.json")
 	w.rlog(1, "verify", "--trust", "trust", "all.json").prints("approval-replayed")
 }

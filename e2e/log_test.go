@@ -252,7 +252,7 @@ func TestTrustIsNeverOverwrittenSilently(t *testing.T) {
 		t.Error("the directory was changed")
 	}
 	w.rlog(0, "trust", "--log", "log", "--out", "trust", "--update")
-	w.rlog(0, "verify", "--trust", "trust", w.write("r.json", testkit.Sign(testkit.Signer("beta"), "BK", "")))
+	w.rlog(0, "verify", "--trust", "trust", "--signatures-only", w.write("r.json", testkit.Sign(testkit.Signer("beta"), "BK", "")))
 
 	w.rlog(0, "init", "--log", "impostor", "--origin", "log.example")
 	w.rlog(2, "trust", "--log", "impostor", "--out", "trust", "--update").says("another log under the same name")

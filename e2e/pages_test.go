@@ -60,14 +60,14 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		{"trust.json", "markup.json", 0, "markup", []string{s.markup, `Eve\u202e0001\u000a\u001b`}},
 		{"trust.json", "unsigned.json", 0, "", []string{"This proof holds", "!the-unsigned-director"}},
 		{"trust.json", "refund.proof.json", 0, "approved", []string{"The 2 receipts", "1. Approval for refund", "Approved by boss", "approver’s key of contoso", "!--policy"}},
-		{"trust.json", "action.json", 0, "", []string{"Approved by Not proved", "!boss"}},
-		{"trust.json", "refund.jsonl", 0, "", []string{"Signed, but not shown to be logged", "Approved by boss"}},
+		{"trust.json", "action.json", 3, "", []string{"approval is missing", "!boss"}},
+		{"trust.json", "refund.jsonl", 3, "", []string{"Signed, but not shown to be logged", "Approved by boss"}},
 		{"trust.json", "many.json", 0, "", []string{"The 300 receipts", "lists 50 of the 300"}},
 		{"trust.json", "blind.proof", 0, "blind", []string{"its content is not shown", "A sealed entry", "!This proof holds", "!Receipt for"}},
 		{"trust.json", "receipt.json blind.proof", 0, "", []string{"This proof holds", "BK-1", "!A sealed entry"}},
-		{"trust.json", "receipt.json", 0, "", []string{"Signed, but not shown to be logged", "Logged Not proved", "!Existed by"}},
-		{"trust.json", "booking.proof.json refund.jsonl", 0, "", []string{"Signed, but not shown to be logged"}},
-		{"trust.json", "head", 0, "", []string{"but no receipt", "A head of log.example"}},
+		{"trust.json", "receipt.json", 3, "unlogged", []string{"Signed, but not shown to be logged", "Logged Not proved", "!Existed by"}},
+		{"trust.json", "booking.proof.json refund.jsonl", 3, "", []string{"Signed, but not shown to be logged"}},
+		{"trust.json", "head", 3, "", []string{"but no receipt", "A head of log.example"}},
 		{"trust.json", "edited.json", 1, "fails", []string{"does not hold", "changed after it was signed", "!BK-1"}},
 		{"trust.json", "moved.json", 1, "", []string{"not where the proof says", "!BK-1"}},
 		{"trust.json", "value.json", 1, "", []string{"not the one that was signed", "!Genève"}},
@@ -81,7 +81,7 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		{"forked.trust.json", "fork.json", 1, "fork", []string{"This log cannot be trusted"}},
 		{"forked.trust.json", "booking.proof.json", 1, "", []string{"The log is not the one", "!BK-1"}},
 		{"fabrikam.trust.json", "booking.proof.json", 1, "", []string{"The signer is not in your trust file"}},
-		{"none.trust.json", "booking.proof.json", 0, "", []string{"but not witnessed", "Existed by Not proved", "!This proof holds"}},
+		{"none.trust.json", "booking.proof.json", 3, "", []string{"but not witnessed", "Existed by Not proved", "!This proof holds"}},
 		{"<b>junk.pdf", "booking.proof.json", 2, "", []string{"The trust file cannot be used", "!BK-1"}},
 	} {
 		what, args := c.files+" under "+c.trust, append([]string{"verify"}, strings.Fields(c.files)...)
@@ -94,7 +94,8 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		if verdict := verdictOn(tab); verdict == "" || codes[verdict] != c.code {
 			s.t.Errorf("%s: the page says %q, and rlog verify exits with %d", what, verdict, c.code)
 		}
-		if c.code != 0 && tab.Count(".card, .holds, .partly") > 0 {
+		onlyUnlogged := strings.Contains(tab.Text("#result"), "No proof from a log") || c.trust == "none.trust.json"
+		if c.code != 0 && (tab.Count(".holds, .partly") > 0 || (tab.Count(".card") > 0 && !onlyUnlogged)) {
 			s.t.Errorf("%s: part of the page looks good", what)
 		}
 		if s.sees(tab, what, c.parts...); c.look != "" {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -16,6 +17,10 @@ import (
 	"rlog/receipts"
 )
 
+type dated struct {
+	ExistedBy time.Time `json:"existed_by"`
+}
+
 // agree checks that rlog verify and the Python verifier both give each file the verdict, and the
 // same indexes and times.
 func (w *world) agree(trust string, want receipts.Verdict, files ...string) {
@@ -25,15 +30,15 @@ func (w *world) agree(trust string, want receipts.Verdict, files ...string) {
 		code := map[receipts.Verdict]int{receipts.Holds: 0, receipts.Fails: 1, receipts.Unproven: 3}[want]
 		report := decode[struct {
 			Proven []struct {
-				Index uint64 `json:"index"`
-				Head  struct {
-					ExistedBy time.Time `json:"existed_by"`
-				} `json:"head"`
+				Index   uint64 `json:"index"`
+				Head    dated  `json:"head"`
+				Earlier *dated `json:"earlier_head"`
 			} `json:"proven"`
 		}](w.rlog(code, "verify", "--json", "--trust", trust, file))
 		lines += string(want)
 		for i := 0; want == receipts.Holds && i < len(report.Proven); i++ {
-			lines += fmt.Sprintf(" %d@%d", report.Proven[i].Index, max(report.Proven[i].Head.ExistedBy.Unix(), 0))
+			proven := report.Proven[i]
+			lines += fmt.Sprintf(" %d@%d", proven.Index, cmp.Or(proven.Earlier, &proven.Head).ExistedBy.Unix())
 		}
 		lines += "\n"
 	}
@@ -57,13 +62,13 @@ func (w *world) edited(file, pattern, replacement string) string {
 
 func TestAVerifierFromTheSpecificationRebuildsEveryLeaf(t *testing.T) {
 	w := newWorld(t)
-	w.initLog("log")
+	w.initLog("log", w.witnesses(1)...)
 	w.member("log", "contoso")
 	w.rlog(0, "key", "add", "--log", "log", "--member", "contoso", "--role", "approver", publicKey("boss"))
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	odd := `,"\ud83d\ude80":1e21,"\ufb33":[1.0,0.000001,1e-7,-0.5,100],"text":"Zürich <\u0001\n\u2028>"`
 	chains := [][]byte{testkit.Sign(testkit.Signer("contoso"), "BK-0", odd), samples.Approval.Start("boss").Next()}
-	for _, format := range samples.All {
+	for _, format := range append(slices.Clip(samples.All), samples.Tombstone) {
 		chains = append(chains, testkit.Lines(format.Chain("contoso", 3)...))
 	}
 	var good, bad []string
@@ -99,13 +104,24 @@ func TestAVerifierFromTheSpecificationJudgesHeadsAndKeys(t *testing.T) {
 		w.edited("blind", `— log\.example \S+\n`, ""), w.edited("blind", `log\.example\n`, "${0}1"),
 		w.edited(w.edited("all", `— w1\.example [^\\]+\\n`, ""), `"BK-20"`, `"BK-21"`))
 
-	// Old heads hold under the past policy, and under no other.
+	// Old heads no longer show inclusion, and only date entries.
+	rig.NextSecond()
 	w.run(0, "rlog-witness", "add-log", "--dir", witnesses[2].dir, vkey)
 	w.rlog(0, "witness", "add", "--log", "log", witnesses[2].vkey, witnesses[2].URL)
 	w.rlog(0, "key", "retire", "--log", "log", "--member", "contoso", publicKey("contoso"))
 	w.rlog(0, "trust", "--log", "log", "--out", "trust.json")
+	w.agree("trust.json", receipts.Unproven, "all", "blind")
+	for _, file := range []string{"all", "one", "blind"} {
+		w.rlog(0, "refresh", "--log", "log", "--out", file, file)
+	}
 	w.agree("trust.json", receipts.Holds, "all", "blind")
-	w.agree(w.edited("trust.json", `"size": \d+`, `"size": 1`), receipts.Unproven, "all")
+	w.agree("trust", receipts.Holds, "all")
+	w.agree(w.edited("trust.json", `"size": \d+`, `"size": 1`), receipts.Holds, "one")
+	w.agree(w.edited("trust.json", `"not_after": "20..`, `"not_after": "2020`), receipts.Holds, "one")
+	w.agree("trust.json", receipts.Fails, w.edited("one", `("path": \[\s*")(.{8})(.{8})`, swap))
+	between := regexp.MustCompile(`"not_after": ("[^"]+")`).FindSubmatch(w.read("trust.json"))[1]
+	w.agree(w.edited("trust.json", `"index": \d+`, `$0, "compromised": `+string(between)), receipts.Unproven, "one")
+	w.agree(w.edited("trust.json", `\\nwitness .*quorum [^\\]+(\\n",\s*"members")`, `\nquorum none$1`), receipts.Unproven, "one")
 	ended := w.edited("trust.json", `"index": \d+`, `"index": 20`)
 	w.agree(ended, receipts.Holds, "one")
 	w.agree(ended, receipts.Fails, "all")

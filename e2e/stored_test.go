@@ -70,6 +70,9 @@ func TestAStoredLogWithAPastPolicyStillOpens(t *testing.T) {
 	w.rlog(0, "fsck", "--log", "log").prints("17 entries, 8 heads and 10 kept receipts")
 	w.rlog(0, "prove", "--log", "log", "--where", "booking_id=BK-1", "--out", "again.json", "receipts.jsonl")
 	for _, trust := range []string{"trust", "trust.json"} {
+		w.rlog(3, "verify", "--trust", trust, "old.proof.json").says("rlog refresh")
+		w.rlog(0, "verify", "--trust", trust, "again.json").prints("entry 5 of").omits("past policy")
+		w.rlog(0, "trust", "--log", "log", "--out", trust, "--update").prints("may date those")
 		w.rlog(0, "verify", "--trust", trust, "again.json").prints("entry 5 of", storedFirstDate)
 	}
 	w.rlog(0, "reveal", "--where", "booking_id=BK-3", "--field", "to", "--out", "-", "receipts.jsonl").prints("SYD")
@@ -84,7 +87,7 @@ func TestAStoredBackupAndExportStillRestoreALog(t *testing.T) {
 	w.withStdin(call).rlog(0, "sign", "--key", "agent.key", "--out", "receipts.jsonl", "-")
 	w.rlog(0, "add", "--log", "backup", "receipts.jsonl").prints("added 1 receipt, found 3", "w2.example")
 	w.rlog(0, "prove", "--log", "backup", "--where", "booking_id=BK-1", "--out", "again.json")
-	w.rlog(0, "verify", "--trust", "trust", "again.json").prints("entry 5 of", storedFirstDate)
+	w.rlog(0, "verify", "--trust", "old-trust", "again.json").prints("entry 5 of", storedFirstDate)
 	w.rlog(0, "fsck", "--log", "backup").prints("18 entries", "10 kept receipts")
 }
 

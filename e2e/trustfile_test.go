@@ -11,7 +11,7 @@ import (
 
 func TestATrustFileStandsForADirectory(t *testing.T) {
 	w := newWorld(t).withEnv("RLOG_LOG=log")
-	w.initLog("log")
+	w.initLog("log", w.witnesses(1)...)
 	w.member("log", "contoso")
 	w.member("log", "fabrikam")
 	w.rlog(0, "add", w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "BK", 1)...)))
@@ -44,7 +44,7 @@ func TestATrustFileStandsForADirectory(t *testing.T) {
 
 func TestAMembersTrustFileKeepsTheEndOfAKey(t *testing.T) {
 	w := newWorld(t).withEnv("RLOG_LOG=log")
-	w.initLog("log")
+	w.initLog("log", w.witnesses(1)...)
 	w.member("log", "contoso")
 	w.rlog(0, "add", w.write("r.jsonl", testkit.Sign(testkit.Signer("contoso"), "BK", `,"refund":5`)))
 	w.rlog(0, "prove", "--out", "p.json", "r.jsonl")

@@ -64,7 +64,8 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	testkit.NoError(t, build())
-	return &world{t: t, dir: t.TempDir(), env: []string{"RLOG_LOG=", "RLOG_TOKEN=", "GORACE=halt_on_error=1 atexit_sleep_ms=0"}}
+	env := []string{"RLOG_LOG=", "RLOG_TOKEN=", "GORACE=halt_on_error=1 atexit_sleep_ms=0", "XDG_CONFIG_HOME=" + t.TempDir()}
+	return &world{t: t, dir: t.TempDir(), env: env}
 }
 
 // onBoth runs a test on an embedded log, and on a cluster.

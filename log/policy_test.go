@@ -197,11 +197,14 @@ func TestAllWitnessesAreReplacedWithoutAGap(t *testing.T) {
 	}
 
 	p.Restart()
-	for _, trust := range []*proofs.Trust{oldTrust, p.Trust()} {
-		testkit.Must(trust.OpenHead([]byte(old.Note)))
-		if again := testkit.Must(p.Owner.HeadCovering(t.Context(), trust, old.Size-1, 0)); again.ExistedBy.After(old.ExistedBy) {
-			t.Fatalf("the old receipt now dates from %v, not %v", again.ExistedBy, old.ExistedBy)
-		}
+	if again := testkit.Must(p.Owner.HeadCovering(t.Context(), oldTrust, old.Size-1, 0)); again.ExistedBy.After(old.ExistedBy) {
+		t.Fatalf("the old receipt now dates from %v, not %v", again.ExistedBy, old.ExistedBy)
+	}
+	if past := testkit.Must(p.Trust().OpenAnyHead([]byte(old.Note))); !past.Dates(old.Size-1) || past.ExistedBy != old.ExistedBy {
+		t.Fatalf("the old head is now %+v", past)
+	}
+	if first := testkit.Must(p.Owner.HeadCovering(t.Context(), p.Trust(), old.Size-1, 0)); first.PastPolicy {
+		t.Fatalf("the head that shows the old receipt is %+v", first)
 	}
 }
 

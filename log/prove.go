@@ -19,14 +19,27 @@ func (l *Log) proveLeaf(ctx context.Context, leafHash proofs.Hash, wait time.Dur
 	return l.proveIndex(ctx, index, wait)
 }
 
-// proveIndex proves an entry against the earliest head that holds it.
+// proveIndex proves an entry against the earliest head that holds it and meets the current policy.
 func (l *Log) proveIndex(ctx context.Context, index uint64, wait time.Duration) (proofs.Inclusion, error) {
 	head, err := l.heads.covering(ctx, index, wait)
+	if err == nil && l.isOutdated(head) {
+		head, err = l.heads.covering(ctx, l.roster.Load().sealed(), wait)
+	}
 	if err != nil {
 		return proofs.Inclusion{}, err
 	}
 	path, err := l.prover.Inclusion(context.WithoutCancel(ctx), index, head.Size)
 	return proofs.Inclusion{Index: index, Path: path, Checkpoint: head.Note}, err
+}
+
+// isOutdated reports whether a head meets only a past policy, and the log has grown since.
+func (l *Log) isOutdated(head *storage.StoredHead) bool {
+	state := l.roster.Load()
+	if head.Size > state.sealed() || l.store.Size() <= state.sealed() {
+		return false
+	}
+	_, err := state.Policy.OpenHead(head.Note)
+	return err != nil
 }
 
 func (l *Log) proveConsistency(ctx context.Context, from, to uint64) (*api.Consistency, error) {

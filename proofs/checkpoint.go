@@ -72,6 +72,12 @@ func parseCheckpointText(text string) (Checkpoint, error) {
 	return Checkpoint{Origin: parsed.Origin, Tree: Tree{parsed.Size, Hash(parsed.Hash)}}, nil
 }
 
+// claimedOrigin returns the first line of a note that has not been verified.
+func claimedOrigin(signed []byte) string {
+	origin, _, _ := bytes.Cut(signed, []byte("\n"))
+	return string(origin)
+}
+
 // Text returns the part of the checkpoint's note that is signed.
 func (c Checkpoint) Text() string { return c.Note[:strings.LastIndex(c.Note, "\n\n")+1] }
 

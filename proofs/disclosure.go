@@ -30,7 +30,7 @@ func ParseDisclosure(text []byte) (*File, error) {
 		return nil, receipts.Findingf(receipts.CannotRun, receipts.CodeBadOpening, "not a whole disclosure: %v", err)
 	}
 	for i, entry := range file.Entries {
-		if entry.Receipt == nil || entry.IsZero() || entry.Proof != nil {
+		if entry.Receipt == nil || entry.IsZero() || entry.Proof != nil || entry.Earlier != nil {
 			return nil, failf(receipts.CodeBadOpening, "item %d must hold a receipt and its opened values, and nothing else", i+1)
 		}
 	}

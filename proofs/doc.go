@@ -20,6 +20,9 @@ const (
 	CodeNoPolicy      receipts.Code = "no-policy"
 	CodeNotOpened     receipts.Code = "not-opened"
 	CodeKeyEnded      receipts.Code = "key-ended"
+	CodeNoProof       receipts.Code = "no-proof"
+	CodeNoWitness     receipts.Code = "no-witness"
+	CodeAfterSeal     receipts.Code = "after-seal"
 )
 
 func failf(code receipts.Code, format string, args ...any) *receipts.Finding {

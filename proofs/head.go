@@ -19,6 +19,19 @@ type Head struct {
 	Cosignatures []Cosignature `json:"cosignatures"`
 	// PastPolicy says that the head meets only a policy that has since been replaced.
 	PastPolicy bool `json:"past_policy,omitzero"`
+	// Past is that policy. The two times have been clamped to its term.
+	Past *PastPolicy `json:"-"`
+}
+
+// Current reports whether the head counts as one of its log's current policy.
+func (h Head) Current() bool { return h.Past == nil || h.Past.Accepted }
+
+// Dates reports whether ExistedBy may be taken for the entry at index.
+func (h Head) Dates(index uint64) bool {
+	if h.ExistedBy.IsZero() || index >= h.Size {
+		return false
+	}
+	return h.Current() || (index >= h.Past.First && !h.Past.NotAfter.IsZero())
 }
 
 // A Cosignature is one witness's verified word on a checkpoint.
@@ -74,7 +87,7 @@ func (p *Policy) NewHead(checkpoint Checkpoint, cosignatures []Cosignature) (Hea
 	byTime := slices.SortedFunc(slices.Values(cosignatures), func(a, b Cosignature) int { return a.Time.Compare(b.Time) })
 	if head.ExistedBy = p.quorumTime(byTime); head.ExistedBy.IsZero() {
 		return Head{}, unprovenf(CodeNotWitnessed, "not witnessed: the checkpoint has %d of the trusted witnesses' cosignatures, which is no quorum", len(cosignatures)).
-			WithHint("ask for a new proof; if the log has changed its witnesses, update the trust directory")
+			WithHint("if the log has changed its witnesses, rlog trust --update pins the new ones, and rlog refresh renews a proof")
 	}
 	slices.Reverse(byTime)
 	head.FreshAsOf = p.quorumTime(byTime)

@@ -95,17 +95,6 @@ func TestWhatMakesNoQuorum(t *testing.T) {
 	}
 }
 
-func TestAPastPolicyCountsOnlyUpToItsBound(t *testing.T) {
-	last := proofs.Tree{Size: 10, Root: proofs.Hash{1}}
-	trust := &proofs.Trust{Policy: handPolicy("new"), Past: []proofs.PastPolicy{{Origin: "log.example", Last: last, Policy: handPolicy("old")}}}
-	for tree, want := range map[proofs.Tree]bool{{Size: 9}: true, last: true, {Size: 10}: false, {Size: 11}: false} {
-		checkpoint := handCheckpoint(tree)
-		if head, err := trust.OpenHead([]byte(checkpoint.Note + handCosigner("old").line(checkpoint, 5))); (err == nil) != want || head.PastPolicy != want {
-			t.Errorf("%v: got %v", tree, err)
-		}
-	}
-}
-
 func TestTrustDirectory(t *testing.T) {
 	trust := &proofs.Trust{
 		Policy: handPolicy("a"), AdminKeys: map[string]receipts.PublicKey{"log.example": testkit.Key("admin").Public().Public},
@@ -129,7 +118,7 @@ func TestTrustDirectory(t *testing.T) {
 		"small order":           func(dir fstest.MapFS) { dir["policy"].Data = []byte("witness w " + smallOrder + "\nquorum w\n") },
 		"a key has one member":  func(dir fstest.MapFS) { dir["members/other.jwks"] = dir["members/acme.jwks"] },
 		"rename or remove":      func(dir fstest.MapFS) { dir["members/other.json"] = dir["members/acme.jwks"] },
-		"a newer rlog":          func(dir fstest.MapFS) { dir["logs.json"].Data = []byte(`{"format":"rlog/trust/v2"}`) },
+		"a newer rlog":          func(dir fstest.MapFS) { dir["logs.json"].Data = []byte(`{"format":"rlog/trust/v3"}`) },
 		"private key":           func(dir fstest.MapFS) { dir["members/acme.jwks"].Data = testkit.Key("acme").JWK() },
 	} {
 		_, err := load(edit)

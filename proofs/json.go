@@ -2,6 +2,7 @@ package proofs
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,14 +18,20 @@ func MarshalIndented[T any](value T) ([]byte, error) {
 // version that this program knows. A member that it does not know is an error, as it may be a
 // mistyped restriction.
 func UnmarshalFormat[T any](text []byte, format string, out *T) error {
+	return unmarshalVersions(text, out, format)
+}
+
+// unmarshalVersions is UnmarshalFormat for a format with several versions.
+func unmarshalVersions[T any](text []byte, out *T, formats ...string) error {
 	var versioned struct {
 		Format string `json:"format"`
 	}
 	if err := json.Unmarshal(text, &versioned); err != nil {
 		return err
 	}
-	if versioned.Format != format {
-		return fmt.Errorf("its format is %q, and this rlog reads %q; a newer rlog may read it", versioned.Format, format)
+	if !slices.Contains(formats, versioned.Format) {
+		return fmt.Errorf("its format is %q, and this rlog reads %q; a newer rlog may read it",
+			versioned.Format, formats[len(formats)-1])
 	}
 	return json.Unmarshal(text, out, json.RejectUnknownMembers(true))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 
 	"github.com/transparency-dev/formats/policy"
 	"golang.org/x/mod/sumdb/note"
@@ -131,6 +132,20 @@ func (p *Policy) Logs() []Log {
 	}
 	return logs
 }
+
+func (p *Policy) lists(origin string) bool {
+	return slices.ContainsFunc(p.logs, func(log note.Verifier) bool { return log.Name() == origin })
+}
+
+// rules returns the policy's text without its logs.
+func (p *Policy) rules() string {
+	spec := p.spec
+	spec.Logs = nil
+	return string(spec.Marshal())
+}
+
+// SameRules reports whether two policies have the same witnesses and quorum, whatever their logs.
+func (p *Policy) SameRules(other *Policy) bool { return p.rules() == other.rules() }
 
 // Witnesses returns the policy's witnesses, also those that are in no quorum.
 func (p *Policy) Witnesses() []Witness {

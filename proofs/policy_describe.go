@@ -26,12 +26,43 @@ func (p *Policy) Describe() string {
 		}
 		return fmt.Sprintf("%d of (%s)", group.Threshold, strings.Join(parts, ", "))
 	}
-	toFork := p.fewest(p.spec.Quorum, func(k, n int) int { return 2*k - n })
+	toFork := p.toFork()
 	toStall := p.fewest(p.spec.Quorum, func(k, n int) int { return n - k + 1 })
 	if toFork == 0 {
 		return fmt.Sprintf("quorum %s: bears %d away, but two quorums need not overlap, so a fork needs no lying witness", shape(p.spec.Quorum), toStall-1)
 	}
 	return fmt.Sprintf("quorum %s: bears %d lying and %d away", shape(p.spec.Quorum), toFork-1, toStall-1)
+}
+
+// toFork returns how few witnesses must lie for two histories each to get a quorum.
+func (p *Policy) toFork() int {
+	return p.fewest(p.spec.Quorum, func(k, n int) int { return 2*k - n })
+}
+
+// smallestQuorum returns how few cosignatures can meet the policy.
+func (p *Policy) smallestQuorum() int {
+	return p.fewest(p.spec.Quorum, func(k, _ int) int { return k })
+}
+
+// WeakerThan reports whether a log that moves from old to p makes a fork easier for its operator:
+// p needs fewer cosignatures, or old withstood a lying witness and p does not, or old did so and
+// witnesses that it did not count can meet p by themselves.
+func (p *Policy) WeakerThan(old *Policy) bool {
+	if !old.NeedsWitnesses() {
+		return false
+	}
+	if !p.NeedsWitnesses() || p.smallestQuorum() < old.smallestQuorum() || p.toFork() < min(old.toFork(), 2) {
+		return true
+	}
+	known := map[VKey]bool{}
+	for _, witness := range old.Witnesses() {
+		known[witness.VKey] = !witness.Optional
+	}
+	strangers := map[string]bool{}
+	for _, witness := range p.Witnesses() {
+		strangers[witness.Label] = !known[witness.VKey]
+	}
+	return old.toFork() > 1 && p.Quorum(func(label string) bool { return strangers[label] })
 }
 
 // fewest returns how few witnesses can sway the named group, if swaying any group of k in n

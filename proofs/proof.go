@@ -53,23 +53,6 @@ func (p Inclusion) Blind(leaf Leaf) Inclusion {
 
 // Verify checks that a head which trust accepts holds the leaf hash, and returns that head.
 func (p Inclusion) Verify(trust *Trust, leafHash Hash) (Head, error) {
-	return p.verify(trust, trust.OpenHead, leafHash)
-}
-
-func (p Inclusion) verify(trust *Trust, openHead func([]byte) (Head, error), leafHash Hash) (Head, error) {
-	head, headErr := openHead(p.Checkpoint)
-	if headErr != nil {
-		// Too few cosignatures leave a proof unproven, but must not hide that it is also wrong.
-		var err error
-		if head.Checkpoint, _, err = trust.Policy.OpenCheckpoint(p.Checkpoint); err != nil {
-			return Head{}, err
-		}
-	}
-	if err := head.CheckInclusion(p.Index, leafHash, p.Path); err != nil {
-		return Head{}, failf(CodeNotIncluded, "the proof does not show this at index %d of %q: %v", p.Index, head.Origin, err)
-	}
-	if headErr != nil {
-		return Head{}, headErr
-	}
-	return head, nil
+	logged, err := trust.VerifyLeaf(leafHash, p, nil)
+	return logged.Head, err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,6 +18,8 @@ const MaxFileSize = 64 << 20
 const (
 	proofFormatPrefix = "rlog/proof/"
 	proofFormatV1     = proofFormatPrefix + "v1"
+	// proofFormatV2 adds earlier heads.
+	proofFormatV2 = proofFormatPrefix + "v2"
 )
 
 // A File is a proof file: receipts, each with its proof. Nothing in it has been verified.
@@ -29,12 +32,20 @@ type File struct {
 type FileEntry struct {
 	Receipt receipts.Value `json:"receipt"`
 	// Proof is nil in a disclosure file.
-	Proof *Inclusion `json:"proof,omitzero"`
+	Proof   *Inclusion   `json:"proof,omitzero"`
+	Earlier *EarlierHead `json:"earlier,omitzero"`
 	receipts.Opening
 }
 
 // MarshalFile returns the proof file that holds entries.
-func MarshalFile(entries []FileEntry) ([]byte, error) { return File{proofFormatV1, entries}.marshal() }
+func MarshalFile(entries []FileEntry) ([]byte, error) {
+	if slices.ContainsFunc(entries, hasEarlierHead) {
+		return File{proofFormatV2, entries}.marshal()
+	}
+	return File{proofFormatV1, entries}.marshal()
+}
+
+func hasEarlierHead(entry FileEntry) bool { return entry.Earlier != nil }
 
 func (f File) marshal() ([]byte, error) {
 	text, err := json.Marshal(f, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
@@ -47,8 +58,11 @@ func (f File) marshal() ([]byte, error) {
 // ParseFile reads a proof file.
 func ParseFile(text []byte) (*File, error) {
 	var file File
-	if err := UnmarshalFormat(bytes.TrimSpace(text), proofFormatV1, &file); err != nil {
+	if err := unmarshalVersions(bytes.TrimSpace(text), &file, proofFormatV1, proofFormatV2); err != nil {
 		return nil, receipts.Findingf(receipts.CannotRun, CodeBadProof, "not a whole proof file: %v", err)
+	}
+	if file.Format == proofFormatV1 && slices.ContainsFunc(file.Entries, hasEarlierHead) {
+		return nil, receipts.Findingf(receipts.CannotRun, CodeBadProof, "%s has no earlier heads", proofFormatV1)
 	}
 	for i, entry := range file.Entries {
 		if entry.Receipt == nil || entry.Proof == nil {

@@ -17,12 +17,17 @@ type Proven struct {
 	Index      uint64 `json:"index"`
 	Commitment Hash   `json:"commitment"`
 	Head       Head   `json:"head"`
+	// Earlier, if set, dates the entry before Head does, on the word of a past policy.
+	Earlier *Head `json:"earlier_head,omitzero"`
 	// Receipt is nil for a blind proof that no receipt opened.
 	Receipt *ProvenReceipt `json:"receipt,omitzero"`
-	// LeafHash and Path lead to the head's root.
+	// LeafHash and Path lead to the head's root. Path is nil if the proof leads there by way of a later head.
 	LeafHash Hash   `json:"-"`
 	Path     []Hash `json:"-"`
 }
+
+// Dating returns the head that gives the entry its date.
+func (p Proven) Dating() Head { return Logged{p.Index, p.Head, p.Earlier}.Dating() }
 
 // A Step joins what a path has gathered so far with the entries beside it.
 type Step struct {
@@ -35,6 +40,9 @@ type Step struct {
 
 // Steps spells out the path from the leaf to the root, for a picture.
 func (p Proven) Steps() []Step {
+	if len(p.Path) == 0 {
+		return nil
+	}
 	var steps []Step
 	for index, size := p.Index, p.Head.Size; size > 1; {
 		left := uint64(1) << (bits.Len64(size-1) - 1)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"rlog/receipts"
@@ -17,12 +18,40 @@ const (
 	membersDir    = "members"
 	keySetSuffix  = ".jwks"
 	trustFormatV1 = "rlog/trust/v1"
+	trustFormatV2 = "rlog/trust/v2"
 )
 
+// trustLogs is the part of the trust that is neither the policy file nor members' keys.
 type trustLogs struct {
 	Format    string                        `json:"format"`
 	AdminKeys map[string]receipts.PublicKey `json:"admin_keys"`
 	Past      []PastPolicy                  `json:"past_policies"`
+
+	// These, and the bounds of a past policy, need version 2.
+	OtherPolicies []*Policy         `json:"other_policies,omitempty"`
+	Heads         map[string]string `json:"heads,omitempty"`
+	Seals         map[string]uint64 `json:"seals,omitempty"`
+	Delegations   []Delegation      `json:"delegations,omitempty"`
+}
+
+// logs returns the part in the older of two formats if that can hold it, so that more verifiers
+// can read it and its fingerprint stays the same.
+func (t *Trust) logs(v1, v2 string) trustLogs {
+	logs := trustLogs{v1, t.AdminKeys, t.Past, t.OtherPolicies, t.Heads, t.Seals, t.Delegations}
+	bounded := slices.ContainsFunc(t.Past, func(p PastPolicy) bool { return p.First > 0 || !p.NotAfter.IsZero() })
+	if bounded || len(t.OtherPolicies)+len(t.Heads)+len(t.Seals)+len(t.Delegations) > 0 {
+		logs.Format = v2
+	}
+	return logs
+}
+
+func (t *Trust) setLogs(logs trustLogs) {
+	t.AdminKeys = logs.AdminKeys
+	t.Past = logs.Past
+	t.OtherPolicies = logs.OtherPolicies
+	t.Heads = logs.Heads
+	t.Seals = logs.Seals
+	t.Delegations = logs.Delegations
 }
 
 // LoadTrust reads a trust directory. Only its policy is required.
@@ -43,8 +72,10 @@ func LoadTrust(dir fs.FS) (*Trust, error) {
 	if trust.Members, err = loadMembers(dir); err != nil {
 		return nil, err
 	}
-	_, err = trust.Keyring()
-	return trust, err
+	if err := trust.check(); err != nil {
+		return nil, err
+	}
+	return trust, nil
 }
 
 func (t *Trust) loadLogs(dir fs.FS) error {
@@ -55,19 +86,10 @@ func (t *Trust) loadLogs(dir fs.FS) error {
 		return err
 	}
 	var logs trustLogs
-	if err := UnmarshalFormat(plainText(text), trustFormatV1, &logs); err != nil {
+	if err := unmarshalVersions(plainText(text), &logs, trustFormatV1, trustFormatV2); err != nil {
 		return err
 	}
-	return t.setLogs(logs)
-}
-
-func (t *Trust) setLogs(logs trustLogs) error {
-	for _, past := range logs.Past {
-		if past.Policy == nil || !past.Policy.NeedsWitnesses() {
-			return fmt.Errorf("a past policy of %q requires no witnesses; remove it", past.Origin)
-		}
-	}
-	t.AdminKeys, t.Past = logs.AdminKeys, logs.Past
+	t.setLogs(logs)
 	return nil
 }
 
@@ -99,7 +121,7 @@ func loadMembers(dir fs.FS) (map[string][]receipts.Key, error) {
 
 // Files returns the content of the trust directory, by slash-separated path.
 func (t *Trust) Files() (map[string][]byte, error) {
-	logs, err := MarshalIndented(trustLogs{trustFormatV1, t.AdminKeys, t.Past})
+	logs, err := MarshalIndented(t.logs(trustFormatV1, trustFormatV2))
 	if err != nil {
 		return nil, err
 	}

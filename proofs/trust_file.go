@@ -12,6 +12,7 @@ import (
 const (
 	trustFileFormatPrefix = "rlog/trust-file/"
 	trustFileFormatV1     = trustFileFormatPrefix + "v1"
+	trustFileFormatV2     = trustFileFormatPrefix + "v2"
 )
 
 // A trustFile is a whole trust directory as one file, for people who have no terminal.
@@ -27,7 +28,7 @@ func (t *Trust) File() ([]byte, error) {
 	for member, keys := range t.Members {
 		members[member] = receipts.KeySet{Keys: keys}
 	}
-	return MarshalIndented(trustFile[receipts.KeySet]{trustLogs{trustFileFormatV1, t.AdminKeys, t.Past}, t.Policy, members})
+	return MarshalIndented(trustFile[receipts.KeySet]{t.logs(trustFileFormatV1, trustFileFormatV2), t.Policy, members})
 }
 
 // SniffTrustFile reports whether a file calls itself a trust file.
@@ -53,15 +54,13 @@ func ReadTrustFile(r io.Reader) (*Trust, error) {
 		return nil, errors.New("not a trust file; rlog trust --out trust.json writes one")
 	}
 	var file trustFile[receipts.Value]
-	if err := UnmarshalFormat(text, trustFileFormatV1, &file); err != nil {
+	if err := unmarshalVersions(text, &file, trustFileFormatV1, trustFileFormatV2); err != nil {
 		return nil, fmt.Errorf("not a whole trust file: %w", err)
 	} else if file.Policy == nil {
 		return nil, errors.New(`not a whole trust file: it has no "policy"`)
 	}
 	trust := &Trust{Policy: file.Policy, Members: map[string][]receipts.Key{}}
-	if err := trust.setLogs(file.Logs); err != nil {
-		return nil, err
-	}
+	trust.setLogs(file.Logs)
 	for member, keySet := range file.Members {
 		if err := CheckMemberName(member); err != nil {
 			return nil, err
@@ -69,7 +68,7 @@ func ReadTrustFile(r io.Reader) (*Trust, error) {
 			return nil, fmt.Errorf("the keys of %s: %w", member, err)
 		}
 	}
-	if _, err := trust.Keyring(); err != nil {
+	if err := trust.check(); err != nil {
 		return nil, err
 	}
 	return trust, nil

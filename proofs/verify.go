@@ -14,6 +14,9 @@ type Verifier struct {
 	// Keys are the pinned signers, usually Trust's. With none, nothing signed can hold.
 	Keys        *receipts.Keyring
 	AdmitLegacy bool
+	// SignaturesOnly lets a receipt hold without a witnessed proof. Otherwise, with a Trust, the
+	// sender of a file cannot choose a weaker check by sending less.
+	SignaturesOnly bool
 	// PolicyVersion, if set, is the one under which every approval must have been given.
 	PolicyVersion string
 	// Rows is how many receipts the report lists singly.
@@ -26,25 +29,32 @@ type verification struct {
 	report  Report
 	checker receipts.Checker
 	chains  *receipts.Chains
-	heads   map[string]Head // by note: a proof file repeats its checkpoints
+	heads   headCache
 	blind   blindProofs
+	// excerpts are the receipts in proof files and disclosures.
+	excerpts receipts.Excerpts
+	// withProof says of each excerpt, by commitment, whether it came with a proof.
+	withProof map[Hash]bool
 
 	added    int  // calls to chains.Add
 	lone     bool // the only receipt so far continues a chain
 	unpinned int
 	// underEndedKeys counts receipts that need a proof to count, and have none.
 	underEndedKeys int
+	// unwitnessed says that some head met a policy that needs no witnesses.
+	unwitnessed bool
 }
 
 // Verify reads every source and reports all that it finds.
 func (v Verifier) Verify(sources ...Source) *Report {
 	run := &verification{
-		Verifier: v,
-		report:   Report{Verdict: receipts.Holds},
-		checker:  receipts.Checker{Keys: v.Keys, AdmitOwnKey: v.Keys.Len() == 0, AdmitLegacy: v.AdmitLegacy},
-		chains:   receipts.NewChains(),
-		heads:    map[string]Head{},
-		blind:    blindProofs{byLeaf: map[Hash][]*blindProof{}, openers: map[int]bool{}},
+		Verifier:  v,
+		report:    Report{Verdict: receipts.Holds},
+		checker:   receipts.Checker{Keys: v.Keys, AdmitOwnKey: v.Keys.Len() == 0, AdmitLegacy: v.AdmitLegacy},
+		chains:    receipts.NewChains(),
+		heads:     newHeadCache(v.Trust),
+		withProof: map[Hash]bool{},
+		blind:     blindProofs{byLeaf: map[Hash][]*blindProof{}, openers: map[int]bool{}, opened: map[Hash]bool{}},
 	}
 	if len(sources) == 0 {
 		run.report.find(receipts.Findingf(receipts.CannotRun, receipts.CodeEmpty, "there is nothing to verify"))
@@ -57,15 +67,22 @@ func (v Verifier) Verify(sources ...Source) *Report {
 		run.receipt(result)
 	}
 	run.finishBlind()
+	run.report.Chains = run.chains.Count // An excerpt that starts a chain does not show that chain.
+	run.finishProofs()
 	run.finishChains()
 	if run.unpinned > 0 {
-		run.report.find(unprovenf(receipts.CodeNoPinnedKey, "no key is pinned, and a key inside a receipt proves nothing: anyone could have signed").
-			WithHint("give --trust PATH with the signer's key in it, or --key KEY"))
+		run.report.find(noPinnedKey())
 	}
 	compare := placeOrder(sources)
 	slices.SortStableFunc(run.report.Findings, func(a, b *receipts.Finding) int { return compare(a.Place, b.Place) })
 	slices.SortStableFunc(run.report.Rows, func(a, b Row) int { return compare(a.Place, b.Place) })
 	return &run.report
+}
+
+func noPinnedKey() *receipts.Finding {
+	return unprovenf(receipts.CodeNoPinnedKey,
+		"no key is pinned, and a key inside a receipt proves nothing: anyone could have signed").
+		WithHint("give --trust PATH with the signer's key in it, or --key KEY")
 }
 
 func placeOrder(sources []Source) func(a, b receipts.Place) int {
@@ -76,10 +93,14 @@ func placeOrder(sources []Source) func(a, b receipts.Place) int {
 	return func(a, b receipts.Place) int { return cmp.Or(cmp.Compare(order[a.File], order[b.File]), a.Compare(b)) }
 }
 
-// signature takes a receipt that a document holds, and returns the status of its signature.
-func (v *verification) signature(result *receipts.Result) Status {
-	v.chains.AddExcerpt(result)
-	return v.countSignature(result)
+// excerpt takes a receipt that a document holds.
+func (v *verification) excerpt(result *receipts.Result, hasProof bool) {
+	v.countSignature(result)
+	v.excerpts.Add(result)
+	if result.Receipt != nil {
+		commitment := result.Receipt.Commitment
+		v.withProof[commitment] = v.withProof[commitment] || hasProof
+	}
 }
 
 func (v *verification) countSignature(result *receipts.Result) Status {
@@ -150,7 +171,9 @@ type cell struct {
 
 func (v *verification) finishChains() {
 	v.chains.Finish()
-	v.report.Chains = v.chains.Count
+	for _, finding := range v.excerpts.Judge(v.chains) {
+		v.report.find(finding)
+	}
 	revised := map[cell]bool{}
 	unlinked := -1 // a receipt that was shown on its own, with no claim to be a whole chain
 	for _, fault := range v.chains.Faults {

@@ -7,8 +7,9 @@ type blindProofs struct {
 	byLeaf   map[Hash][]*blindProof
 	leafless []*blindProof // proofs by leaf hash, which only a receipt can complete
 	all      []*blindProof
-	early    []opener     // the first receipts, in case their proofs are named after them
-	openers  map[int]bool // ordinals of the receipts that opened a proof
+	early    []opener      // the first receipts, in case their proofs are named after them
+	openers  map[int]bool  // ordinals of the receipts that opened a proof
+	opened   map[Hash]bool // their commitments
 }
 
 type blindProof struct {
@@ -44,9 +45,12 @@ func (v *verification) blindProof(document Document) error {
 		if err != nil {
 			return unprovenf(CodeBadProof, "the proof's extra data is not an rlog leaf: %v", err)
 		}
-		if blind.head, err = blind.proof.verify(v.Trust, v.openHead, leaf.Hash()); err != nil {
+		logged, err := verifyLeaf(v.heads, leaf.Hash(), blind.proof, nil)
+		if err != nil {
 			return err
 		}
+		blind.head = logged.Head
+		v.noteHead(logged.Head)
 		v.blind.byLeaf[leaf.Hash()] = append(v.blind.byLeaf[leaf.Hash()], blind)
 	}
 	v.blind.all = append(v.blind.all, blind)
@@ -78,8 +82,10 @@ func (v *verification) open(candidate opener) {
 		if len(candidate.Key.Ends) > 0 && !v.blind.openers[candidate.ordinal] {
 			v.underEndedKeys--
 		}
-		blind.opened, v.blind.openers[candidate.ordinal] = true, true
-		v.prove(candidate.signedReceipt, blind.proof, blind.head)
+		blind.opened = true
+		v.blind.openers[candidate.ordinal] = true
+		v.blind.opened[candidate.Commitment] = true
+		v.prove(candidate.signedReceipt, blind.proof, nil)
 	}
 }
 
@@ -108,13 +114,5 @@ func (v *verification) finishBlind() {
 			})
 			v.report.notChecked("who signed, and what: a blind proof shows that only together with its receipt")
 		}
-	}
-	if v.underEndedKeys > 0 {
-		v.report.find(unprovenf(CodeKeyEnded, "%d of the receipts are under a retired key, and only the log can show that they came before its end", v.underEndedKeys).
-			WithHint("verify their proofs, or run rlog audit"))
-	}
-	withoutProof := v.added - v.report.Repeats - len(v.blind.openers)
-	if v.report.Unlisted = withoutProof - len(v.report.Bare); withoutProof > 0 {
-		v.report.notChecked("that the receipts without a proof were logged, and when: their timestamps are their signers' claims")
 	}
 }

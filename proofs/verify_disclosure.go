@@ -10,11 +10,9 @@ func (v *verification) disclosureFile(document Document) error {
 		return err
 	}
 	for result := range v.checker.Check(file.Items(document.File)) {
-		if v.signature(result); result.Receipt == nil {
+		v.excerpt(result, false)
+		if result.Receipt == nil {
 			continue
-		}
-		if len(result.Receipt.Key.Ends) > 0 {
-			v.underEndedKeys++
 		}
 		if opened := v.opening(result, file.Entries[result.Place.Item-1].Opening); opened != nil {
 			if shown := v.show(Proven{Place: result.Place}, result.Receipt); shown != nil {
@@ -22,7 +20,7 @@ func (v *verification) disclosureFile(document Document) error {
 			}
 		}
 	}
-	v.report.notChecked("that the disclosed receipts were logged, and their links to other receipts")
+	v.report.notChecked("the links of the disclosed receipts to receipts that were not shown")
 	return nil
 }
 
@@ -37,7 +35,7 @@ func (v *verification) opening(result *receipts.Result, opening receipts.Opening
 		return nil
 	}
 	if opened.Unlisted {
-		v.report.notChecked("that an opened field has no second value: its receipt does not list its fields")
+		v.report.notChecked("that an opened field has no second value: nothing shown fixes the fields' places")
 	}
 	return opened
 }

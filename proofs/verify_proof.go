@@ -1,7 +1,7 @@
 package proofs
 
 import (
-	"time"
+	"slices"
 
 	"rlog/receipts"
 )
@@ -30,7 +30,7 @@ func (v *verification) evidence(document Document) error {
 	if err := v.needTrust(); err != nil {
 		return err
 	}
-	fork, err := v.Trust.Policy.VerifyEvidence(document.Text)
+	fork, err := v.Trust.VerifyEvidence(document.Text)
 	if err != nil {
 		return err
 	}
@@ -45,20 +45,29 @@ func (v *verification) needTrust() error {
 }
 
 func (v *verification) openHead(signed []byte) (Head, error) {
-	if head, known := v.heads[string(signed)]; known {
-		return head, nil
-	}
-	head, err := v.Trust.OpenHead(signed)
+	opened, err := v.heads.open(signed)
 	if err != nil {
 		return Head{}, err
 	}
-	if v.heads[head.Note] = head; head.ExistedBy.IsZero() {
+	if opened.refusal != nil {
+		return Head{}, opened.refusal
+	}
+	v.noteHead(opened.Head)
+	return opened.Head, nil
+}
+
+// noteHead says what a head that is relied on leaves unchecked.
+func (v *verification) noteHead(head Head) {
+	switch {
+	case head.ExistedBy.IsZero():
+		v.unwitnessed = true
 		v.report.notChecked("the time, and that everyone sees this history: the policy requires no witnesses")
+	case head.Past == nil:
+	case head.Past.Accepted:
+		v.report.notChecked("today's witnesses: the past policy " + head.Past.Name() + " was accepted in their place")
+	default:
+		v.report.notChecked("the date, by today's witnesses: it rests on the past policy " + head.Past.Name())
 	}
-	if head.PastPolicy {
-		v.report.notChecked("today's witnesses: the head meets a past policy in the trust directory")
-	}
-	return head, nil
 }
 
 func (v *verification) checkpoint(document Document) error {
@@ -77,20 +86,17 @@ func (v *verification) proofFile(document Document) error {
 	if err != nil {
 		return err
 	}
-	next := 0
 	for result := range v.checker.Check(file.Items(document.File)) {
-		entry := file.Entries[next]
-		next++
-		if v.signature(result); result.Receipt == nil {
+		entry := file.Entries[result.Item.Item-1]
+		v.excerpt(result, true)
+		if result.Receipt == nil {
 			continue
 		}
 		opened := v.opening(result, entry.Opening)
 		if v.Trust == nil {
 			continue
 		}
-		if head, err := entry.Proof.verify(v.Trust, v.openHead, NewLeaf(result.Receipt).Hash()); err != nil {
-			v.report.find(receipts.AsFinding(err).At(result.Place))
-		} else if proven := v.prove(keepSigned(result), *entry.Proof, head); proven != nil {
+		if proven := v.prove(keepSigned(result), *entry.Proof, entry.Earlier); proven != nil {
 			proven.Opened = opened
 		}
 	}
@@ -98,15 +104,76 @@ func (v *verification) proofFile(document Document) error {
 	return v.needTrust()
 }
 
-// prove records that a receipt is in the log, if its key counted at that point.
-func (v *verification) prove(receipt signedReceipt, proof Inclusion, head Head) *ProvenReceipt {
-	if finding := CheckKeyEnd(receipt.Key, head.Origin, proof.Index, head.ExistedBy); finding != nil {
-		v.report.find(finding.At(receipt.place))
+// prove checks a receipt's proof, and lists the receipt if that holds.
+func (v *verification) prove(receipt signedReceipt, proof Inclusion, earlier *EarlierHead) *ProvenReceipt {
+	logged, err := verifyReceipt(v.heads, receipt.Receipt, proof, earlier)
+	if err != nil {
+		if finding := receipts.AsFinding(err); finding.Code != receipts.CodeNoPinnedKey { // That is said once.
+			v.report.find(finding.At(receipt.place))
+		}
 		return nil
 	}
+	v.noteHead(logged.Head)
+	v.noteHead(logged.Dating())
 	proven := receipt.proven()
-	proven.Index, proven.Path, proven.Head = proof.Index, proof.Path, head
+	proven.Index = logged.Index
+	proven.Head = logged.Head
+	proven.Earlier = logged.Earlier
+	if logged.Head.Note == string(proof.Checkpoint) {
+		proven.Path = proof.Path
+	}
 	return v.show(proven, receipt.Receipt)
+}
+
+// finishProofs reports the receipts that no witnessed proof came for.
+func (v *verification) finishProofs() {
+	bare := v.added - v.report.Repeats - len(v.blind.openers)
+	disclosed := 0
+	for receipt, repeated := range v.excerpts.Join(v.chains) {
+		hasProof := v.withProof[receipt.Commitment]
+		change := 0
+		switch {
+		case repeated && hasProof && !v.blind.opened[receipt.Commitment]:
+			bare--
+			change = -1
+		case !repeated && !hasProof:
+			disclosed++
+			change = 1
+		}
+		if len(receipt.Key.Ends) > 0 {
+			v.underEndedKeys += change
+		}
+	}
+	v.report.Bare = slices.DeleteFunc(v.report.Bare, func(p Proven) bool { return v.withProof[p.Commitment] })
+	v.report.Unlisted = bare - len(v.report.Bare)
+	if v.underEndedKeys > 0 {
+		v.report.find(unprovenf(CodeKeyEnded,
+			"%d of the receipts are under a retired key, and only the log can show that they came before its end",
+			v.underEndedKeys).WithHint("verify their proofs, or run rlog audit"))
+	}
+	if bare+disclosed > 0 {
+		v.report.notChecked("that the receipts without a proof were logged, and when: " +
+			"their timestamps are their signers' claims")
+	}
+	if v.Trust != nil && !v.SignaturesOnly {
+		v.requireProofs(bare + disclosed)
+	}
+}
+
+func (v *verification) requireProofs(withoutProof int) {
+	const orSignatures = "; --signatures-only checks all else"
+	if withoutProof > 0 {
+		v.report.find(unprovenf(CodeNoProof, "no proof from a log came with %d of the receipts", withoutProof).
+			WithHint("ask for the file that rlog prove writes" + orSignatures))
+	}
+	if v.unwitnessed {
+		v.report.find(unprovenf(CodeNoWitness, "no witness has seen this, since the log's policy requires none").
+			WithHint("once the log has witnesses, run rlog trust --update and rlog refresh" + orSignatures))
+	}
+	if v.report.Verdict == receipts.Holds && len(v.report.Heads) > 0 && len(v.report.Proven) == 0 {
+		v.report.find(unprovenf(CodeNoProof, "this is only a log's checkpoint, which shows no receipt").
+			WithHint("ask for the file that rlog prove writes" + orSignatures))
+	}
 }
 
 // show lists a receipt in the report, unless anyone could have signed it.
@@ -120,18 +187,4 @@ func (v *verification) show(proven Proven, receipt *receipts.Receipt) *ProvenRec
 	v.report.Proven = append(v.report.Proven, proven)
 	v.report.notChecked("that the action was right: a receipt is its signer's own account")
 	return proven.Receipt
-}
-
-// CheckKeyEnd reports whether an entry came too late for its key. A receipt's own timestamp plays
-// no part: a thief can write any.
-func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy time.Time) *receipts.Finding {
-	for _, end := range key.Ends {
-		if end.Origin == origin && index >= end.Index {
-			return failf(CodeKeyEnded, "logged at index %d, after its key was retired at index %d", index, end.Index)
-		}
-		if !end.Compromised.IsZero() && (existedBy.IsZero() || !existedBy.Before(end.Compromised)) {
-			return failf(CodeKeyEnded, "not witnessed before %s, from when its key counts as compromised", end.Compromised.UTC().Format(time.RFC3339))
-		}
-	}
-	return nil
 }

@@ -7,8 +7,8 @@ const (
 	ShapeApproval Shape = "lesson18-approval"
 	ShapeAction   Shape = "lesson18-action"
 
-	approvalType = "human.approval.v1"
-	actionType   = "agent.action.v1"
+	ApprovalType = "human.approval.v1"
+	ActionType   = "agent.action.v1"
 
 	approverUnproven = "that approver_id names the person who holds the approver's key"
 )
@@ -23,9 +23,9 @@ type consent struct {
 	approval Hash
 }
 
-func isApproval(o Object) bool { return o.is("type", approvalType) }
+func isApproval(o Object) bool { return o.is("type", ApprovalType) }
 
-func isAction(o Object) bool { return o.is("type", actionType) }
+func isAction(o Object) bool { return o.is("type", ActionType) }
 
 func parseApproval(o Object, c *claim, w *writer) (finding *Finding) {
 	c.receipt.Shape, c.consent = ShapeApproval, new(consent)

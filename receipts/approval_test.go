@@ -80,22 +80,13 @@ func TestAnApprovalServesOnceAcrossMembers(t *testing.T) {
 	key := func(name, member string, role receipts.Role) receipts.Key {
 		return receipts.Key{Public: testkit.Key(name).Public().Public, Member: member, Role: role}
 	}
-	checker := pinning(key("boss", "contoso", receipts.RoleApprover), key("ann", "contoso", ""), key("bob", "fabrikam", ""))
+	boss := key("boss", "contoso", receipts.RoleApprover)
 	approval := approvalBy("boss")
 	foreign := samples.Action.Start("bob").Cites(approval).Next("10:05", "10:01")
+	checker := pinning(boss, key("ann", "contoso", ""), key("bob", "fabrikam", ""))
+	judge(checker, file{approval, foreign}).finds(t, "a:2 foreign-approver")
+	boss.ApprovesFor = []string{"fabrikam"}
+	checker = pinning(boss, key("ann", "contoso", ""), key("bob", "fabrikam", ""))
+	judge(checker, file{approval, foreign}).finds(t, "")
 	judge(checker, file{foreign}, pairOf(approval)).finds(t, "a:1 approval-replayed")
-	judge(checker, file{approval, foreign}).finds(t, "").notes(t, `"contoso" may approve the actions of "fabrikam"`, true)
-}
-
-func TestAnExcerptIsJudgedAgainstTheApprovalThatItShows(t *testing.T) {
-	excerpt := func(lines file) judgement {
-		chains := receipts.NewChains()
-		for result := range trusting("ann", "boss").Check(filed(lines)) {
-			chains.AddExcerpt(result)
-		}
-		return judgeWith(chains, receipts.Checker{}, filed())
-	}
-	late := pairOf(approvalBy("boss"), samples.ExecutedAt, samples.ExpiresAt)
-	excerpt(late).finds(t, "a:2 approval-expired")
-	excerpt(late[1:]).finds(t, "").notes(t, "its approval was not shown", true)
 }

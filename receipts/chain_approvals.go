@@ -20,7 +20,7 @@ type approvals struct {
 type approval struct {
 	*consent
 	place  Place
-	member string
+	key    *Key
 	given  time.Time
 	usedBy *action
 }
@@ -28,8 +28,7 @@ type approval struct {
 type action struct {
 	*consent
 	Position
-	done    time.Time
-	excerpt bool
+	done time.Time
 }
 
 func newApprovals() approvals {
@@ -39,33 +38,31 @@ func newApprovals() approvals {
 	}
 }
 
-func (a *approvals) add(r *Result, at Position, excerpt bool) {
+func (a *approvals) add(r *Result, at Position, _ bool) {
 	claim := &r.claim
 	switch isApproval := claim.receipt.Shape == ShapeApproval; {
 	case isApproval && r.Receipt == nil:
 		a.refused[claim.link.self] = r.Finding.Verdict
 	case isApproval:
 		if a.byCommitment[at.Commitment] == nil {
-			a.byCommitment[at.Commitment] = &approval{consent: claim.consent, place: r.Place, member: at.Member, given: r.Receipt.Time}
+			a.byCommitment[at.Commitment] = &approval{consent: claim.consent, place: r.Place, key: r.Receipt.Key, given: r.Receipt.Time}
 		}
 		a.byHash[claim.link.self] = a.byCommitment[at.Commitment]
 	case r.Receipt != nil:
 		a.actionHashes[claim.link.self] = struct{}{}
-		shown := action{claim.consent, at, r.Receipt.Time, excerpt}
-		if i, seen := a.actionIndex[at.Commitment]; !seen {
-			a.actionIndex[at.Commitment], a.actions = len(a.actions), append(a.actions, shown)
-		} else if a.actions[i].excerpt {
-			a.actions[i] = shown
+		if _, seen := a.actionIndex[at.Commitment]; !seen {
+			a.actionIndex[at.Commitment] = len(a.actions)
+			a.actions = append(a.actions, action{claim.consent, at, r.Receipt.Time})
 		}
 	}
 }
 
 // judgeActions gives each approval to the earliest action that it allows. The approver's own
-// organisation comes first, so that no other can use its approvals up.
+// organisation comes first, so that none that it approves for can use its approvals up.
 func (c *Chains) judgeActions() {
 	actions := c.approvals.actions
 	foreign := func(a *action) int {
-		if cited := c.approvals.byHash[a.approval]; cited != nil && cited.member != a.Member {
+		if cited := c.approvals.byHash[a.approval]; cited != nil && cited.key.Member != a.Member {
 			return 1
 		}
 		return 0
@@ -74,26 +71,41 @@ func (c *Chains) judgeActions() {
 	for i := range actions {
 		act := &actions[i]
 		cited := c.approvals.byHash[act.approval]
-		var finding *Finding
 		if cited == nil {
-			finding = c.unapproved(act)
-		} else if finding = cited.refusal(act, c.PolicyVersion); finding == nil {
-			cited.usedBy = act
-			c.noteApproved(act, cited)
+			c.fault(act.Position, c.unapproved(act))
+			continue
+		}
+		finding := cited.refusal(act, c.PolicyVersion)
+		if finding == nil && cited.usedBy != nil {
+			finding = failf(CodeApprovalReplayed, "uses an approval that the action at %s has used", cited.usedBy.Place)
 		}
 		if finding != nil {
 			c.fault(act.Position, finding)
+			continue
+		}
+		cited.usedBy = act
+		if c.PolicyVersion == "" {
+			c.note("the policy version of approvals: name the current one with --policy-version")
 		}
 	}
 }
 
-func (c *Chains) noteApproved(act *action, cited *approval) {
-	if c.PolicyVersion == "" {
-		c.note("the policy version of approvals: name the current one with --policy-version")
+// MayApproveFor reports whether an approver's key may approve a member's actions. A key with no
+// member is one that the verifier itself named as the approver.
+func (k *Key) MayApproveFor(member string) bool {
+	return k.Member == "" || k.Member == member || slices.Contains(k.ApprovesFor, member)
+}
+
+func (k *Key) refuseApprovalFor(member string) *Finding {
+	if k.MayApproveFor(member) {
+		return nil
 	}
-	if cited.member != act.Member {
-		c.note("that an approver of " + clip(cited.member) + " may approve the actions of " + clip(act.Member))
+	if member == "" {
+		return Findingf(Unproven, CodeForeignApprover, "was approved by an approver of %s, and its own key is no member's",
+			clip(k.Member)).WithHint("pin the agent's key under its member's name")
 	}
+	return failf(CodeForeignApprover, "is an action of %s, but was approved by an approver of %s", clip(member), clip(k.Member)).
+		WithHint("if the two have agreed on that, record it with rlog trust --delegate " + member + "=" + k.Member)
 }
 
 // unapproved explains an action whose approval is not at hand.
@@ -104,17 +116,16 @@ func (c *Chains) unapproved(act *action) *Finding {
 	_, isAction := c.approvals.actionHashes[act.approval]
 	key := linkKey{c.members[act.Member], act.approval}
 	if isAction || c.tips.has(key) || c.followed(key) {
-		return failf(CodeWrongType, "cites as its approval a receipt that is not of the type %s", approvalType)
-	}
-	if act.excerpt {
-		c.note("that an action was approved: its approval was not shown with it")
-		return nil
+		return failf(CodeWrongType, "cites as its approval a receipt that is not of the type %s", ApprovalType)
 	}
 	return failf(CodeNotBound, "its parent_approval_ref is the hash of none of the approvals here").
 		WithHint("give the approval too, as the agent received it")
 }
 
 func (a *approval) refusal(act *action, policyVersion string) *Finding {
+	if finding := a.key.refuseApprovalFor(act.Member); finding != nil {
+		return finding
+	}
 	switch {
 	case a.action != act.action:
 		return failf(CodeApprovalDigest, "is not the action that was approved at %s", a.place)
@@ -126,8 +137,6 @@ func (a *approval) refusal(act *action, policyVersion string) *Finding {
 		return failf(CodeApprovalExpired, "is dated %s, and its approval expired at %s", instant(act.done), instant(a.expires))
 	case act.done.Before(a.given):
 		return failf(CodeBeforeApproval, "is dated %s, before it was approved at %s", instant(act.done), instant(a.given))
-	case a.usedBy != nil:
-		return failf(CodeApprovalReplayed, "uses an approval that the action at %s has used", a.usedBy.Place)
 	}
 	return nil
 }

@@ -64,6 +64,7 @@ const (
 	CodeApprovalExpired  Code = "approval-expired"
 	CodeApprovalReplayed Code = "approval-replayed"
 	CodeBeforeApproval   Code = "action-before-approval"
+	CodeForeignApprover  Code = "foreign-approver"
 )
 
 // A Verdict is the outcome of a check.

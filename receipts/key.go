@@ -90,6 +90,8 @@ type Key struct {
 	Member string
 	// Role is RoleAgent if empty.
 	Role Role
+	// ApprovesFor names the other members whose actions an approver's key may approve.
+	ApprovesFor []string
 	// Ends says from where, in each log that has ended it, the key no longer counts.
 	Ends []KeyEnd
 	// Replaces, if set, is a key that is retired soon after this one is registered. It warns those

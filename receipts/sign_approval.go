@@ -19,7 +19,7 @@ func Timestamp(t time.Time) Value { return Quote(t.UTC().Format(time.RFC3339)) }
 // Sign returns the human.approval.v1 receipt.
 func (a Approval) Sign(key *PrivateKey) ([]byte, error) {
 	return key.sealAction(a.Action, Object{}.
-		With("type", Quote(approvalType)).
+		With("type", Quote(ApprovalType)).
 		With("approver_id", Quote(a.ApproverID)).
 		With("policy_version", Quote(a.PolicyVersion)).
 		With("approved_at", Timestamp(a.From)).
@@ -38,7 +38,7 @@ type Performance struct {
 // Sign returns the agent.action.v1 receipt.
 func (p Performance) Sign(key *PrivateKey) ([]byte, error) {
 	return key.sealAction(p.Action, Object{}.
-		With("type", Quote(actionType)).
+		With("type", Quote(ActionType)).
 		With("agent_id", Quote(p.AgentID)).
 		With("run_id", Quote(p.RunID)).
 		With("parent_approval_ref", Quote(p.Approval.Prefixed())).

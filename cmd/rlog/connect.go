@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,11 +50,23 @@ func withLogFor(c *cli.Context, why purpose, use func(*client.Log) error) error 
 	if err != nil {
 		return err
 	}
-	remote, release, err := connectWith(c, c.String("log"), tokenOptions(token, c.String("token-file")), why)
+	options := tokenOptions(token, c.String("token-file"))
+	options.Pins = userPins(c)
+	remote, release, err := connectWith(c, c.String("log"), options, why)
 	if err != nil {
 		return err
 	}
 	return finish(use(remote), release())
+}
+
+// userPins returns where this user's commands pin the logs that they reach by URL. A log's
+// directory needs no pin: whoever can open it is its operator.
+func userPins(c *cli.Context) *client.Pins {
+	pins := &client.Pins{Logger: cmdline.Logger(c, slog.LevelWarn)}
+	if dir, err := os.UserConfigDir(); err == nil {
+		pins.Dir = filepath.Join(dir, "rlog", "pins")
+	}
+	return pins
 }
 
 // finish puts a failure to clean up before any verdict.

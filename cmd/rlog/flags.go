@@ -39,16 +39,36 @@ func trustFlag(purpose string) cli.Flag {
 	return &cli.StringFlag{Name: "trust", Usage: "the trust directory or trust file, `PATH`, " + purpose}
 }
 
-const toJudgeHeads = "by which to judge the log's heads (default: the log's own policy)"
+const toJudgeHeads = "by which to judge the log's heads (default: its policy as pinned on first use)"
 
 // optionalTrust returns nil if --trust is not given.
 func optionalTrust(c *cli.Context) (*proofs.Trust, error) {
-	if !c.IsSet("trust") {
+	accepted := c.StringSlice(acceptPastPolicy)
+	if !c.IsSet("trust") && len(accepted) == 0 {
 		return nil, nil
-	} else if err := cmdline.Expect(c, 0, -1, "trust"); err != nil {
+	}
+	if err := cmdline.Expect(c, 0, -1, "trust"); err != nil {
 		return nil, err
 	}
-	return trustdir.Load(c.String("trust"))
+	trust, err := trustdir.Load(c.String("trust"))
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range accepted {
+		if err := trust.AcceptPast(name); err != nil {
+			return nil, fmt.Errorf("--%s: %w", acceptPastPolicy, err)
+		}
+	}
+	return trust, nil
+}
+
+const acceptPastPolicy = "accept-past-policy"
+
+func acceptPastFlag() cli.Flag {
+	return &cli.StringSliceFlag{
+		Name:  acceptPastPolicy,
+		Usage: "believe the former witnesses of the past policy `NAME` as if they were today's, for an archive",
+	}
 }
 
 // timeValue reads a flag that holds an instant, or a date for its first instant in UTC.

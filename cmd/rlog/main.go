@@ -36,7 +36,8 @@ func commands() []*cli.Command {
 		[]*cli.Command{demo},
 		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(), signCommand(), approveCommand(), addCommand(),
 			proveCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
-		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), auditCommand(), reconcileCommand()),
+		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), refreshCommand(),
+			auditCommand(), reconcileCommand()),
 		cmdline.Group("For operators", slices.Concat(slices.DeleteFunc(engine, isDemo), []*cli.Command{
 			memberCommand(), keyCommand(), tokenCommand(), witnessCommand(), statusCommand(), fsckCommand(),
 			sealCommand(), retentionCommand(), holdCommand(),

@@ -84,7 +84,11 @@ func witnessed(head proofs.Head) string {
 	for _, cosignature := range head.Cosignatures {
 		names = append(names, cosignature.Witness)
 	}
-	return fmt.Sprintf("existed by %s, witnessed by %s", words.Time(head.ExistedBy), strings.Join(names, ", "))
+	line := fmt.Sprintf("existed by %s, witnessed by %s", words.Time(head.ExistedBy), strings.Join(names, ", "))
+	if head.Past != nil {
+		line += ", under the past policy " + head.Past.Name()
+	}
+	return line
 }
 
 const awaitingWitnesses = "waiting for the log and its witnesses"

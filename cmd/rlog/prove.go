@@ -46,7 +46,7 @@ type writtenProof struct {
 }
 
 func proveOptions(c *cli.Context) (options client.ProveOptions, err error) {
-	options = client.ProveOptions{Member: c.String("member"), Wait: c.Duration("wait")}
+	options = client.ProveOptions{Member: c.String("member"), Wait: c.Duration("wait"), Blind: c.Bool("blind")}
 	if options.Where, err = api.ParseWhere(c.StringSlice("where")); err != nil {
 		return options, err
 	}

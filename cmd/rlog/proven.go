@@ -10,6 +10,9 @@ func (p *page) proven(proven proofs.Proven) {
 	if proven.InLog() {
 		p.Linef("%s: entry %d of %s", proven.Place, proven.Index, proven.Head.Origin)
 		p.Linef("  %s", witnessed(proven.Head))
+		if proven.Earlier != nil {
+			p.Linef("  %s", witnessed(*proven.Earlier))
+		}
 	} else {
 		p.Linef("%s: a receipt with no proof from a log", proven.Place)
 	}

@@ -32,6 +32,8 @@ func verifierFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`: a file, hex or base64url"},
 		&cli.StringSliceFlag{Name: "approver-key", Usage: "the public `KEY` of a person who may approve actions"},
 		&cli.StringFlag{Name: "policy-version", Usage: "refuse approvals given under any policy `VERSION` but this"},
+		&cli.BoolFlag{Name: "signatures-only", Usage: "with --trust, pass receipts that come with no witnessed proof"},
+		acceptPastFlag(),
 		legacyFlag(),
 	}, more...)
 }
@@ -41,6 +43,7 @@ func newVerifier(c *cli.Context) (verifier proofs.Verifier, err error) {
 		return verifier, err
 	}
 	verifier.AdmitLegacy, verifier.PolicyVersion = c.Bool("legacy"), c.String("policy-version")
+	verifier.SignaturesOnly = c.Bool("signatures-only")
 	keys, err := readKeys(c.StringSlice("key"), receipts.RoleAgent)
 	if err != nil {
 		return verifier, err

@@ -3,7 +3,8 @@
 Usage: verifier.py TRUST FILE...
 
 It prints a line for each file: holds, fails or unproven, and for each entry that holds its index and time.
-It is for testing the specification, and leaves out the older rules, ML-DSA and each format's own checks.
+It is for testing the specification, and leaves out the older rules, ML-DSA, each format's own checks,
+and the checks between receipts.
 """
 import base64
 import collections
@@ -115,7 +116,9 @@ def in_pipelock_order(name, value, orders):
     if isinstance(value, list):
         return [in_pipelock_order(name, element, orders) for element in value]
     names = [listed.rstrip("*") for listed in orders[name]]
-    require(set(value) <= set(names))
+    require(set(value) <= set(names), Unproven)
+    if name == "group_binding":
+        return {inner: value.get(inner) or (0 if inner == "shard_index" else "") for inner in names}
     written = lambda inner: inner + "*" in orders[name] or value.get(inner) or (inner in orders and value.get(inner) == {})
     return {inner: in_pipelock_order(inner, value[inner], orders) for inner in names if written(inner)}
 
@@ -129,6 +132,7 @@ def signed(r):
         if kind == marker:
             return shape, base64url(signature["sig"]), JCS(but(r, "signature"))
     if isinstance(kind, list) and "AgentReceipt" in kind:
+        require(r["version"] in ("0.1.0", "0.2.0", "0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0"), Unproven)
         body = mapped(but(r, "proof"), keep=lambda name, value: value is not None or name == "previous_receipt_hash")
         return "agent-receipts", base64url(r["proof"]["proofValue"][1:]), JCS(body)
     if has("action_record", "signer_key"):
@@ -149,7 +153,10 @@ def signed(r):
     if kind == "scopeblind.receipt.committed.v1":
         return "acta-committed", base64url(signature["sig"]), H(JCS(but(r, "signature")))
     if has("payload") and isinstance(signature, dict):
+        require("signature" not in r["payload"])
         return "acta-envelope", bytes.fromhex(signature["sig"]), JCS(r["payload"])
+    if has("memory_id", "prev", "hash") and not isinstance(signature, str):
+        return "inspeximus-tombstone", bytes.fromhex(r["sig"]), H(PY(members(r, "memory_id prev request_id seq ts", "auth")))
     require(isinstance(signature, str))
     if has("payload") and r.get("v") == 2:
         return "acta-v2", bytes.fromhex(signature), JCS(but(r, "signature"))
@@ -183,7 +190,9 @@ def includes(tree, index, leaf, path):
 def extends(tree, size, root, path):
     if size == 0:
         return not path and root == H(b"")
-    if size >= tree.size or not path:
+    if size == tree.size:
+        return not path and root == tree.root
+    if size > tree.size or not path:
         return False
     if size & (size - 1) == 0:
         path = [root] + path
@@ -248,12 +257,16 @@ class Policy:
         return Checkpoint(origin, int(size), root, times)
 
     def existed_by(self, note):
-        """Returns 0 if no witness is required."""
+        """Returns None unless witnesses make a quorum."""
         times = self.open(note).times
-        for time in [0] + sorted(times.values()):
-            if self.met(self.quorum, [key for key in times if times[key] <= time]):
+        for time in sorted(times.values()):
+            if self.quorum != "none" and self.met(self.quorum, [key for key in times if times[key] <= time]):
                 return time
-        raise Unproven()
+        return None
+
+
+def seconds(text):
+    return int(datetime.datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp())
 
 
 class Trust:
@@ -264,32 +277,55 @@ class Trust:
             content["members"] = {file.stem: read_json(file.read_bytes()) for file in path.glob("members/*.jwks")}
         else:
             content = read_json(path.read_bytes())
-        self.policy, self.past = Policy(content["policy"]), content.get("past_policies", [])
+        self.policies = [Policy(text) for text in [content["policy"]] + content.get("other_policies", [])]
+        self.past, self.seals = content.get("past_policies", []), content.get("seals", {})
         self.keys = [key for member in content.get("members", {}).values() for key in member["keys"]]
 
-    def existed_by(self, note):
-        tree = self.policy.open(note)
-        covers = lambda last: tree.size < last["size"] or (tree.size, tree.root.hex()) == (last["size"], last["root"])
-        for policy in [self.policy] + [Policy(past["policy"]) for past in self.past if past["origin"] == tree.origin and covers(past["last"])]:
-            try:
-                return policy.existed_by(note)
-            except (Fails, Unproven):
-                pass
-        raise Unproven()
+    def policy(self, note):
+        origin = note.partition("\n")[0]
+        return next((policy for policy in self.policies if any(log.name == origin for log in policy.logs)), self.policies[0])
+
+    def past_date(self, note, index):
+        """Returns the date that a past policy gives the entry at index, or None."""
+        tree = self.policy(note).open(note)
+        for past in self.past:
+            last = past["last"]
+            in_term = tree.size < last["size"] or (tree.size, tree.root.hex()) == (last["size"], last["root"])
+            if past["origin"] == tree.origin and in_term and index >= past.get("first", 0) and "not_after" in past:
+                try:
+                    time = Policy(past["policy"]).existed_by(note)
+                except Fails:
+                    continue
+                if time:
+                    return min(max(time, seconds(past.get("not_before", "1970-01-01T00:00:00Z"))), seconds(past["not_after"]))
+        return None
 
 
 # Files
 
+Logged = collections.namedtuple("Logged", "origin index existed_by date")
 
-def check_proof(trust, text, leaf=None):
+
+def check_proof(trust, text, leaf=None, earlier=None):
     top, _, note = text.partition("\n\n")
     header, *lines = top.split("\n")
     require(header == "c2sp.org/tlog-proof@v1")
     extra = base64.b64decode(lines.pop(0)[6:]) if lines[0].startswith("extra ") else b""
-    leaf, index, tree = leaf or extra, int(lines[0].removeprefix("index ")), trust.policy.open(note)
+    policy = trust.policy(note)
+    leaf, index, tree = leaf or extra, int(lines[0].removeprefix("index ")), policy.open(note)
     require(len(leaf) == 65 and leaf[0] == 1, Unproven)
     require(includes(tree, index, leaf, [base64.b64decode(line) for line in lines[1:]]))
-    return tree.origin, index, trust.existed_by(note)
+    time, past_date = policy.existed_by(note), None
+    if earlier:
+        first = policy.open(earlier["checkpoint"])
+        require(first.origin == tree.origin and index < first.size)
+        require(extends(tree, first.size, first.root, [bytes.fromhex(node) for node in earlier["path"]]))
+        if policy.existed_by(earlier["checkpoint"]):
+            time = policy.existed_by(earlier["checkpoint"])
+        else:
+            past_date = trust.past_date(earlier["checkpoint"], index)
+    require(time, Unproven)
+    return Logged(tree.origin, index, time, min(time, past_date or time))
 
 
 def check_element(trust, element):
@@ -298,12 +334,14 @@ def check_element(trust, element):
     keys = [key for key in trust.keys if key.get("rlog_role", "agent") == role and signs(base64url(key["x"]), signature, message)]
     require(keys)
     commitment = H(b"rlog/receipt/v1\n" + shape.encode() + b"\n" + signature + message)
-    origin, index, time = check_proof(trust, element["proof"], b"\1" + H(base64url(keys[0]["x"])) + commitment)
-    for end in keys[0].get("rlog_ends", []):
-        require(end["origin"] != origin or index < end["index"])
-        if "compromised" in end:
-            require(0 < time < datetime.datetime.fromisoformat(end["compromised"].replace("Z", "+00:00")).timestamp())
-    return origin, index, time
+    logged = check_proof(trust, element["proof"], b"\1" + H(base64url(keys[0]["x"])) + commitment, element.get("earlier"))
+    require(logged.index < trust.seals.get(logged.origin, 2**62))
+    ends = keys[0].get("rlog_ends", [])
+    require(all(end["origin"] != logged.origin or logged.index < end["index"] for end in ends))
+    compromises = [seconds(end["compromised"]) for end in ends if "compromised" in end]
+    require(all(logged.date < time for time in compromises))
+    require(all(logged.existed_by < time for time in compromises), Unproven)
+    return logged
 
 
 def shows_fork(policy, evidence):
@@ -324,8 +362,8 @@ def check_file(trust, text):
         return [check_proof(trust, text)]
     file = read_json(text)
     if file["format"] == "rlog/fork/v1":
-        raise Fails() if shows_fork(trust.policy, file) else Unproven()
-    require(file["format"] == "rlog/proof/v1" and file["receipts"])
+        raise Fails() if shows_fork(trust.policy(file["smaller"]), file) else Unproven()
+    require(file["format"] in ("rlog/proof/v1", "rlog/proof/v2") and file["receipts"])
     proven = []
     for element in file["receipts"]:
         try:
@@ -340,6 +378,6 @@ if __name__ == "__main__":
     pinned = Trust(Path(sys.argv[1]))
     for argument in sys.argv[2:]:
         try:
-            print("holds", *(f"{index}@{time}" for _, index, time in check_file(pinned, Path(argument).read_bytes().decode())))
+            print("holds", *(f"{logged.index}@{logged.date}" for logged in check_file(pinned, Path(argument).read_bytes().decode())))
         except (Fails, Unproven) as verdict:
             print(type(verdict).__name__.lower())

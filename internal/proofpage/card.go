@@ -67,7 +67,7 @@ func fill(cards []*card) []*card {
 		if i == maxCards || spent > maxCardBytes {
 			return cards[:i]
 		}
-		if c.InLog() {
+		if c.InLog() && (c.Path != nil || c.Head.Size == 1) {
 			c.Route = newRoute(c.Proven)
 		}
 		if c.Receipt != nil {
@@ -86,21 +86,18 @@ func (c *card) fillReceipt() (size int) {
 			c.Fields = append(c.Fields, newField(string(member.Name), member.Value, 0))
 		}
 	}
-	shown, hidden := map[[2]string]bool{}, map[string]bool{}
+	shown, names := map[[2]string]bool{}, map[string]bool{}
 	disclose := func(name string, value []byte, f field) {
 		if id := [2]string{name, string(value)}; !shown[id] {
 			shown[id], c.Disclosed, size = true, append(c.Disclosed, f), size+len(name)+len(value)
 		}
 	}
+	total := 0
 	for _, opened := range c.openings {
-		for _, name := range opened.Hidden {
-			hidden[name] = true
-		}
-	}
-	for _, opened := range c.openings {
+		total = max(total, len(opened.Fields)+len(opened.Hidden))
 		for _, f := range opened.Fields {
 			disclose(f.Name, f.Value, newField(pathLabel(f.Name), f.Value, 0))
-			delete(hidden, f.Name)
+			names[f.Name] = true
 		}
 		for _, p := range opened.Preimages {
 			if name := "behind " + p.Member; p.Value == nil {
@@ -110,7 +107,7 @@ func (c *card) fillReceipt() (size int) {
 			}
 		}
 	}
-	c.Undisclosed = len(hidden)
+	c.Undisclosed = max(total-len(names), 0)
 	return size
 }
 

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"slices"
 	"time"
 
 	"rlog/internal/webpage"
@@ -25,7 +26,7 @@ type Result struct {
 	Verdict receipts.Verdict
 	banner
 	Problems []problem
-	// Cards is empty unless the verdict is Holds, so that no part of a bad proof can pass for a good one.
+	// Cards is empty if anything shown is at fault or in doubt, so that no part of a bad proof can pass for a good one.
 	Cards []*card
 	// Unlisted says that there are more receipts than cards.
 	Unlisted   bool
@@ -56,16 +57,27 @@ func Explain(report *proofs.Report, verifier proofs.Verifier, trustName string) 
 		}
 		result.Trust = &trustView{trustName, fingerprint, trust.Describe(), verifier.Keys.Len() > own.Len()}
 	}
-	if report.Verdict != receipts.Holds {
+	if report.Verdict != receipts.Holds && !lacksOnlyProofs(report) {
 		result.banner = refusalBanner(report.Verdict, result.Problems)
 		return result, nil
 	}
 	all, complete := cardsOf(report), report.Unlisted == 0
 	result.banner = holdingBanner(all, complete)
+	if report.Verdict != receipts.Holds {
+		result.Tone = tone(report.Verdict)
+		result.Meaning = "This is not a pass. " + result.Meaning
+	}
 	result.Cards = fill(all)
 	result.Unlisted = !complete || len(result.Cards) < len(all)
 	result.Heads, result.NotChecked = report.Heads, report.NotChecked
 	return result, nil
+}
+
+// lacksOnlyProofs reports whether all that was shown is good, so that it may be read.
+func lacksOnlyProofs(report *proofs.Report) bool {
+	return !slices.ContainsFunc(report.Findings, func(f *receipts.Finding) bool {
+		return f.Code != proofs.CodeNoProof && f.Code != proofs.CodeNoWitness
+	})
 }
 
 // WriteFragment writes the result as part of a page.

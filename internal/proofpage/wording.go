@@ -49,7 +49,12 @@ var explanations = func() map[receipts.Code]explanation {
 	add("The check needs a trust file that names the signer and the log", "Without one, anyone could have made this. "+giveTrust, proofs.CodeNoPolicy, receipts.CodeNoPinnedKey)
 	add("The receipt is not where the proof says it is in the log", askAgain, proofs.CodeNotIncluded)
 	add("The log’s signed statement has been changed or damaged", askAgain, proofs.CodeBadCheckpoint)
-	add("Too few of the witnesses that you trust have confirmed this", "Ask for a new proof. If the log has changed its witnesses, you need a new trust file too.", proofs.CodeNotWitnessed)
+	add("Too few of the witnesses that you trust have confirmed this", "The log may have changed its witnesses. Ask the organisation to renew the proof, and check that your trust file is up to date.", proofs.CodeNotWitnessed)
+	add("No proof from a log came with it", "Ask the organisation for a proof. Its name usually ends in .proof.json.", proofs.CodeNoProof)
+	add("No witness has confirmed this", "The log had no witnesses when your trust file was made. Ask for a new trust file and a new proof.", proofs.CodeNoWitness)
+	add("The receipt was logged after the log was closed", askWhy, proofs.CodeAfterSeal)
+	add("The approver belongs to another organisation", askWhy, receipts.CodeForeignApprover)
+	add("A receipt is chained in a way that cannot be checked", askWhy, receipts.CodeUnknownLink)
 	add("This proof needs its own receipt", "Choose the proof and its receipt together.", proofs.CodeNotOpened)
 	add("A disclosed value is not the one that was signed", askAgain, receipts.CodeBadOpening)
 	add("The log has shown two different histories", "Stop relying on this log, keep the evidence, and tell its auditor.", proofs.CodeLogForked)
@@ -106,6 +111,7 @@ var plainLimits = map[string]string{
 	"that the action was right":                    "That the action was right, or really took place. A receipt is its signer’s own account",
 	"the policy version of approvals":              "That the approval was given under the rules that were then in force",
 	"that approver_id names":                       "That the approver’s key is held by the person whom the approval names",
+	"the date, by today's witnesses":               "That today’s witnesses vouch for the earlier date. It rests on witnesses that the log has since replaced",
 	"who signed, and what":                         "Who signed a sealed entry, and what it says",
 }
 

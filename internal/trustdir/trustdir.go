@@ -2,7 +2,9 @@
 package trustdir
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,6 +26,12 @@ func Load(path string) (trust *proofs.Trust, err error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return trust, nil
+}
+
+// Exists is false where there is nothing at path, or an empty directory.
+func Exists(path string) bool {
+	entries, err := os.ReadDir(path)
+	return !errors.Is(err, fs.ErrNotExist) && (err != nil || len(entries) > 0)
 }
 
 // IsTrustFile reports whether path is a plain file that calls itself a trust file.

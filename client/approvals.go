@@ -1,0 +1,147 @@
+package client
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+
+	"rlog/api"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+// An approvalSource finds the approvals and actions that belong with a proof's receipts. They name a
+// call only by its salted root, so no condition on a booking selects them.
+type approvalSource struct {
+	items []receipts.Item
+	// search, if set, reads the log's private store.
+	search func(api.Where) iter.Seq[receipts.Item]
+}
+
+func (s *approvalSource) setAside(item receipts.Item) {
+	item.JSON = bytes.Clone(item.JSON) // It would keep its neighbours in memory.
+	s.items = append(s.items, item)
+}
+
+// leftOut warns that a proof will be unproven. The proof is written all the same, as evidence.
+func leftOut(why string) *receipts.Finding {
+	return receipts.Findingf(receipts.Holds, receipts.CodeNotBound, "an approval, or its action, %s and is left out", why).
+		WithHint("rlog verify calls a proof unproven that lacks its approval; name the approval's file too, " +
+			"log it, and give a token or --trust for its key")
+}
+
+// citedBy returns the approvals that the chosen receipts cite, and the actions that the same member
+// took on those or on a chosen approval.
+func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find func(*receipts.Finding)) []choice {
+	citing := map[proofs.Hash]choice{} // by the approval's hash
+	have := map[proofs.Hash]bool{}
+	for _, c := range chosen {
+		have[c.Receipt.Commitment] = true
+		if hash, cites := c.Receipt.CitedApproval(); cites {
+			citing[hash] = c
+		}
+		if hash, isApproval := c.ApprovalHash(); isApproval && citing[hash].Result == nil {
+			citing[hash] = c
+		}
+	}
+	if len(citing) == 0 {
+		return nil
+	}
+	candidates := s.candidates(citing, keys, find)
+	var brought []choice
+	bring := func(r *receipts.Result) {
+		if !have[r.Receipt.Commitment] {
+			have[r.Receipt.Commitment] = true
+			brought = append(brought, choice{Result: r, brought: true})
+		}
+	}
+	approved := map[proofs.Hash]receipts.Value{} // the digest of each approval's action
+	for _, r := range candidates {
+		if hash, isApproval := r.ApprovalHash(); isApproval {
+			approved[hash] = r.Receipt.Signed.Get("action_digest")
+			bring(r)
+		}
+	}
+	for _, r := range candidates {
+		// An action for something else would show another booking.
+		hash, cites := r.Receipt.CitedApproval()
+		sameAction := bytes.Equal(approved[hash], r.Receipt.Signed.Get("action_digest"))
+		if cites && sameAction && r.Member() == citing[hash].Member() {
+			bring(r)
+		}
+	}
+	for _, c := range chosen {
+		if hash, cites := c.Receipt.CitedApproval(); cites && approved[hash] == nil && citing[hash].Result == c.Result {
+			find(leftOut("is not among the good receipts given").At(c.Place))
+		}
+	}
+	return brought
+}
+
+// candidates returns the good approvals with the wanted hashes, and the good actions that cite them.
+func (s *approvalSource) candidates(
+	wanted map[proofs.Hash]choice, keys *receipts.Keyring, find func(*receipts.Finding),
+) []*receipts.Result {
+	var found []*receipts.Result
+	for item := range s.all() {
+		if item.Finding != nil {
+			find(item.Finding)
+			continue
+		}
+		object, err := receipts.ParseObject(item.JSON)
+		if err != nil || wanted[approvalConcerned(item.JSON, object)].Result == nil {
+			continue
+		}
+		checker := receipts.Checker{Keys: keys}
+		if keys.Len() == 0 {
+			checker.Keys = carriedKey(object)
+		}
+		for r := range checker.Check(slices.Values([]receipts.Item{item})) {
+			if r.Receipt != nil {
+				found = append(found, r)
+			}
+		}
+	}
+	return found
+}
+
+func (s *approvalSource) all() iter.Seq[receipts.Item] {
+	if s.search == nil {
+		return slices.Values(s.items)
+	}
+	return func(yield func(receipts.Item) bool) {
+		for _, kind := range []string{receipts.ApprovalType, receipts.ActionType} {
+			for item := range s.search(api.Where{{Field: "type", Value: kind}}) {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// approvalConcerned returns the hash of an approval, or that of the one which an action cites. It is
+// zero for anything else.
+func approvalConcerned(text []byte, object receipts.Object) (hash proofs.Hash) {
+	if kind, _ := object.Text("type"); kind == receipts.ApprovalType {
+		hash, _ = receipts.ContentHash(text)
+		return hash
+	}
+	hash, _ = (&receipts.Receipt{Shape: receipts.ShapeAction, Signed: object}).CitedApproval()
+	return hash
+}
+
+// carriedKey returns the key that an approval or action names, or nil. That is enough to find its
+// leaf: a wrong key gives one that is not in the log.
+func carriedKey(object receipts.Object) *receipts.Keyring {
+	key := receipts.Key{Role: receipts.RoleAgent}
+	if kind, _ := object.Text("type"); kind == receipts.ApprovalType {
+		key.Role = receipts.RoleApprover
+	}
+	text, _ := object.Field("signature.public_key")
+	if key.Public.UnmarshalText([]byte(text)) != nil {
+		return nil
+	}
+	ring, _ := receipts.NewKeyring(key) // One key cannot contradict itself.
+	return ring
+}
