@@ -139,7 +139,8 @@ func TestValuesAreErasedWhileWitnessesAreDown(t *testing.T) {
 	w.signBookings("BK-1")
 	w.rlog(0, "add", "--log", "log", "own")
 	witnesses[0].Kill()
-	w.rlog(0, "erase", "--log", "log", "--where", "booking_id=BK-1", "own").prints("erased the values of 1", "has recorded")
+	w.rlog(0, "erase", "--log", "log", "--where", "booking_id=BK-1", "own").
+		prints("erased the values of 1", "has recorded")
 }
 
 func TestAMemberReadsNoOthersRecords(t *testing.T) {
@@ -210,7 +211,8 @@ func TestOldValuesOpenWithoutHiddenNames(t *testing.T) {
 				t.Errorf("the disclosure of %s holds %s", booking, name)
 			}
 		}
-		verified := w.rlog(0, "verify", "--key", "trust/members/contoso.jwks", "to.json").prints("tool_args.to", "not opened")
+		verified := w.rlog(0, "verify", "--key", "trust/members/contoso.jwks", "to.json")
+		verified.prints("tool_args.to", "not opened")
 		verified.check("stdout", verified.Stdout, isOld, []string{caveat})
 	}
 	w.rlog(0, "erase", "--no-log", "--where", "to=SYD", "receipts.jsonl").prints("erased the values of 1 receipt")

@@ -247,13 +247,15 @@ func (e *erasure) ask(ctx context.Context, request api.Erasure, matches []Match)
 func (e *erasure) carryOut(ctx context.Context) error {
 	var done []string
 	stopped := func(err error, state ...string) error {
-		return fmt.Errorf("%w; %s; run the same command again to finish", err, strings.Join(append(done, state...), "; "))
+		done = append(done, state...)
+		return fmt.Errorf("%w; %s; run the same command again to finish", err, strings.Join(done, "; "))
 	}
 	if e.Kept {
 		all := words.Count(e.report.Kept, "kept receipt")
 		count, err := e.change(ctx, api.Erasure{}, e.report.Receipts)
 		if err != nil {
-			some := fmt.Sprintf("the log has erased %d of %s, and perhaps more", countKept(e.report.Receipts[:count]), all)
+			erased := countKept(e.report.Receipts[:count])
+			some := fmt.Sprintf("the log has erased %d of %s, and perhaps more", erased, all)
 			return stopped(err, some, "no values were erased")
 		}
 		done = append(done, "the log has erased "+all)

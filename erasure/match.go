@@ -103,7 +103,8 @@ func (m matcher) members(object receipts.Object) hit {
 
 // json searches a value that lies at path. One that cannot be parsed is searched as text.
 func (m matcher) json(path []string, value []byte) hit {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value),
+		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	found, err := m.next(decoder, path)
 	if err != nil {
 		return m.text(string(value))

@@ -59,7 +59,8 @@ func TestResultsAreSearched(t *testing.T) {
 		t.Run(c.result, func(t *testing.T) {
 			options := answered(t, c.result, c.where...)
 			report := erase(t, options, c.want == erased)
-			if got := testkit.Codes(report.Findings); got != c.want || (report.Verdict == receipts.Holds) != (got == erased) {
+			got := testkit.Codes(report.Findings)
+			if got != c.want || (report.Verdict == receipts.Holds) != (got == erased) {
 				t.Fatalf("got %q and %s, want %q", got, report.Verdict, c.want)
 			}
 			if c.want != mentioned {

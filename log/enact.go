@@ -47,7 +47,7 @@ func (l *Log) enactNow(ctx context.Context, turn *storage.Turn, decide func(*ros
 	}
 	if a.Act == proofs.ActSetPolicy {
 		change.SetsPolicy = true
-		err = l.heads.changePolicy(true, func(last *storage.StoredHead) error { return l.storePolicy(turn, a.Record, change, last) })
+		err = l.changePolicy(true, func(last *storage.StoredHead) error { return l.storePolicy(turn, a.Record, change, last) })
 	} else {
 		err = l.storeRecord(turn, a.Record, change)
 	}

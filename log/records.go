@@ -142,7 +142,7 @@ func (l *Log) loadRecords(turn *storage.Turn) error {
 	if err != nil {
 		return err
 	} else if policyChanged {
-		return l.heads.changePolicy(policyWaits, func(*storage.StoredHead) error {
+		return l.changePolicy(policyWaits, func(*storage.StoredHead) error {
 			l.setRecords(turn, chain, state)
 			return nil
 		})

@@ -109,7 +109,9 @@ func (c *Content) withFields(more Fields) *Content {
 
 func (c *Content) placeFields(salt string) {
 	count := len(c.fields)
-	p := placer{secret: c.secret, salt: salt, fields: c.fields, text: make([]byte, 0, 24*count), order: make([]int, 0, count)}
+	p := placer{secret: c.secret, salt: salt, fields: c.fields}
+	p.text = make([]byte, 0, 24*count)
+	p.order = make([]int, 0, count)
 	p.writeObject(placedMember{end: count})
 	c.first = Field{placesMember, p.text}
 	c.order = p.order

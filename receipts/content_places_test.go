@@ -108,7 +108,9 @@ func TestNoTreeOpensToTwoValuesOfOneField(t *testing.T) {
 }
 
 // commitByHand signs the root of the fields, and fills in their salts and paths.
-func commitByHand(t *testing.T, salt string, fields []receipts.DisclosedField) (*receipts.Result, *receipts.Disclosure) {
+func commitByHand(
+	t *testing.T, salt string, fields []receipts.DisclosedField,
+) (*receipts.Result, *receipts.Disclosure) {
 	tree := testonly.New(rfc6962.DefaultHasher)
 	for _, field := range fields {
 		tree.AppendData(fmt.Appendf(nil, `{"name":%q,"salt":%q,"value":%s}`, field.Name, salt, field.Value))
@@ -123,7 +125,8 @@ func commitByHand(t *testing.T, salt string, fields []receipts.DisclosedField) (
 	root := receipts.Hash(tree.Hash())
 	none := receipts.Quote(receipts.Hash(sha256.Sum256(nil)).Prefixed())
 	result := signedAsIs(t, receipts.Object{}.
-		With("committed_fields_root", receipts.Quote(root.String())).With("tool_args_hash", none).With("result_hash", none))
+		With("committed_fields_root", receipts.Quote(root.String())).
+		With("tool_args_hash", none).With("result_hash", none))
 	parent := testkit.Must(receipts.ContentHash(result.JSON))
 	return result, &receipts.Disclosure{Type: "scopeblind.selective_disclosure.v0", Parent: parent, Root: root}
 }
