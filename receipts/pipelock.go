@@ -208,7 +208,8 @@ func parsePipelock(o Object, c *claim, w *writer) *Finding {
 	if w.unlisted != nil {
 		c.caveat = unknownPipelockMember(w.unlisted)
 		c.unverified = failf(CodeUnknownMember,
-			"has the unknown member %s, and its signature does not match: it was changed after signing", clip(w.unlisted))
+			"has the unknown member %s, and its signature does not match: it was changed after signing",
+			clip(w.unlisted))
 	}
 	// From here on only what was signed is read: an empty member that Go leaves out was not.
 	signed := bytes.Clone(w.text[start:])

@@ -28,7 +28,12 @@ type call struct {
 // newCall opens a receipt's values, unless nothing could ask for them.
 func newCall(result *receipts.Result, on string, compared []string, options Options) (*call, error) {
 	receipt := result.Receipt
-	c := &call{object: object{members: receipt.Signed}, shape: receipt.Shape, signer: receipt.KeyHash, time: receipt.Time}
+	c := &call{
+		object: object{members: receipt.Signed},
+		shape:  receipt.Shape,
+		signer: receipt.KeyHash,
+		time:   receipt.Time,
+	}
 	_, c.recorded = recorder.AsRecord(receipt.Signed)
 	_, c.salted = receipts.CommittedRoot(receipt.Signed)
 	if !c.salted || options.Values == nil {

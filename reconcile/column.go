@@ -110,7 +110,8 @@ func (c *column) findConventions() (possible []Convention) {
 	}
 	for _, convention := range []Convention{DecimalPoint, DecimalComma, DayFirst, MonthFirst} {
 		rival := rivals[convention]
-		if slices.Contains(c.chosen, convention) || (!slices.Contains(c.chosen, rival) && (!c.needs(rival) || c.needs(convention))) {
+		if slices.Contains(c.chosen, convention) ||
+			(!slices.Contains(c.chosen, rival) && (!c.needs(rival) || c.needs(convention))) {
 			possible = append(possible, convention)
 		}
 	}

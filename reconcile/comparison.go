@@ -65,7 +65,8 @@ func newComparison(left, right *side, pair Pair, chosen []Convention) comparison
 func commonFields(left, right *side, on Pair) (common []Pair) {
 	for _, folded := range slices.Sorted(maps.Keys(left.fields)) {
 		pair := Pair{left.fields[folded], right.fields[folded]}
-		ofReceipt := (left.Signed && slices.Contains(envelope, pair[0])) || (right.Signed && slices.Contains(envelope, pair[1]))
+		ofReceipt := (left.Signed && slices.Contains(envelope, pair[0])) ||
+			(right.Signed && slices.Contains(envelope, pair[1]))
 		if pair[1] != "" && folded != fold(on[0]) && !ofReceipt {
 			common = append(common, pair)
 		}
@@ -149,7 +150,9 @@ var (
 
 // agreement says whether the values that are known are the same on both sides.
 func (c comparison) agreement(l, r cells) (receipts.Verdict, doubt) {
-	sameAsWritten := func(a, b value) bool { return sameText(a, b) && c.left.readsAsWritten(a) && c.right.readsAsWritten(b) }
+	sameAsWritten := func(a, b value) bool {
+		return sameText(a, b) && c.left.readsAsWritten(a) && c.right.readsAsWritten(b)
+	}
 	if slices.EqualFunc(l.values, r.values, sameAsWritten) {
 		return receipts.Holds, noDoubt
 	}

@@ -106,7 +106,8 @@ var (
 // name other than UTC or GMT does not match, since names such as CST stand for several.
 var timePattern = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
 	`(\d{1,4}[-/. ]{1,2}\w{1,9}[-/. ]\d{1,4}|\d{1,2}[a-z]{3}\d{2,4}|[a-z]{3,9}\.?[- ]\d{1,2},?[- ]\d{4})` +
-	`(?:(?:T|,? )(\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?)[ \x{202f}]?([AP]M)?(?: ?(?:UTC|GMT|Z))? ?([-+]\d\d(?::?\d\d)?)?)?$`)
+	`(?:(?:T|,? )(\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?)[ \x{202f}]?([AP]M)?` +
+	`(?: ?(?:UTC|GMT|Z))? ?([-+]\d\d(?::?\d\d)?)?)?$`)
 
 // readTime takes a time with no zone as UTC.
 func readTime(text string, dateLayouts []string) string {

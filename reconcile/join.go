@@ -72,7 +72,8 @@ func (s *shortfall) excuse(unplaced int) {
 }
 
 func join(left, right *side, fields []comparison, report *Report) {
-	j := &joiner{left: left, right: right, fields: fields, report: report, lacks: map[*side]*shortfall{left: {}, right: {}}}
+	j := &joiner{left: left, right: right, fields: fields, report: report}
+	j.lacks = map[*side]*shortfall{left: {}, right: {}}
 	leftGroups, leftOrder := left.groups()
 	rightGroups, rightOrder := right.groups()
 	for _, key := range leftOrder {
@@ -102,7 +103,8 @@ func certain(records []record) (count int) {
 
 func (j *joiner) only(code receipts.Code, records []record, other *side) {
 	key := records[0].key
-	finding := j.report.add(receipts.Findingf(receipts.Fails, code, "%s %q is not in %s", j.report.On[0], key, other.name))
+	finding := j.report.add(receipts.Findingf(receipts.Fails, code,
+		"%s %q is not in %s", j.report.On[0], key, other.name))
 	finding.Place = records[0].place
 	finding.Key = key
 	if (len(key) > 1 && key[0] == '0') || strings.Contains(key, "E+") {
@@ -171,7 +173,8 @@ func (j *joiner) compareCounts(left, right []record) {
 		j.repeats++
 		if tool, calls := mostCalled(more); calls > len(fewer) {
 			j.report.find(receipts.Findingf(receipts.Unproven, CodeRepeated,
-				"%s %q has %d calls of %q, and the export has only %d", j.report.On[0], left[0].key, calls, tool, len(fewer)).
+				"%s %q has %d calls of %q, and the export has only %d",
+				j.report.On[0], left[0].key, calls, tool, len(fewer)).
 				WithHint("see whether it was done twice; --where narrows the receipts to the calls that make a row"))
 		}
 		return
@@ -195,19 +198,21 @@ func (j *joiner) finish() {
 		j.report.add(receipts.Findingf(receipts.Unproven, vault.CodeNotKept,
 			"%s %q%s: a call's values are not at hand, so %s could not be compared",
 			on[0], first.key, andMore(j.unopened.count), strings.Join(j.unopenedFields, " and ")).At(first.place).
-			WithHint("give --values each signer's store or a disclosure, or name with --compare the fields that need neither"),
+			WithHint("give --values each signer's store or a disclosure, or --compare only fields in the clear"),
 		).Key = first.key
 	}
 	if first := j.uncompared.first; j.uncompared.count > 0 {
 		j.report.add(receipts.Findingf(receipts.Unproven, CodeNothingCompared,
 			"%s %q%s: both sides have it, but no other field in common, so no value was compared",
 			on[0], first.key, andMore(j.uncompared.count)).At(first.place).
-			WithHint(fmt.Sprintf("pair fields with --compare LEFT=RIGHT; to check only that both sides have each %s, give --compare %s",
+			WithHint(fmt.Sprintf(
+				"pair fields with --compare LEFT=RIGHT; to check only that both sides have each %s, give --compare %s",
 				on[0], words.Shell([]string{on.argument()}))),
 		).Key = first.key
 	}
 	if j.repeats > 0 {
-		j.report.notChecked("which call made which row: %d values of %s have more receipts than rows (--where narrows the receipts)",
+		j.report.notChecked(
+			"which call made which row: %d values of %s have more receipts than rows (--where narrows the receipts)",
 			j.repeats, on[0])
 	}
 }

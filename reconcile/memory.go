@@ -70,7 +70,8 @@ func compareMemory(signed, export *side, options Options, report *Report) error 
 	if err != nil {
 		return err
 	}
-	m := &memoryCheck{export: export, tools: options.MemoryTools, fields: fields, report: report, compared: map[Pair]bool{}}
+	m := &memoryCheck{export: export, tools: options.MemoryTools, fields: fields, report: report}
+	m.compared = map[Pair]bool{}
 	m.tools.reportUnnamed(signed.records, report)
 	written, order := signed.groups()
 	stored, storedOrder := export.groups()
@@ -91,7 +92,8 @@ func compareMemory(signed, export *side, options Options, report *Report) error 
 }
 
 func (m *memoryCheck) fail(code receipts.Code, at record, format string, args ...any) {
-	finding := m.report.add(receipts.Findingf(receipts.Fails, code, "memory %q %s", at.key, fmt.Sprintf(format, args...)))
+	finding := m.report.add(receipts.Findingf(receipts.Fails, code,
+		"memory %q %s", at.key, fmt.Sprintf(format, args...)))
 	finding.Place = at.place
 	finding.Key = at.key
 	calls := 1
@@ -171,7 +173,8 @@ func (m *memoryCheck) finish() {
 	}
 	if first := m.uncompared.first; m.uncompared.count > 0 {
 		m.report.add(receipts.Findingf(receipts.Unproven, CodeNothingCompared,
-			"memory %q%s: the export has no field for anything that was written", first.key, andMore(m.uncompared.count)).
+			"memory %q%s: the export has no field for anything that was written",
+			first.key, andMore(m.uncompared.count)).
 			At(first.place).WithHint("pair them with --compare ARGUMENT=FIELD"),
 		).Key = first.key
 	}

@@ -42,7 +42,8 @@ func (s *side) readReceipts(sources []proofs.Source, on string, options Options,
 		signers: map[string]bool{},
 	}
 	reader.chains.CountOnly = true
-	checker := receipts.Checker{Keys: options.Keys, AdmitOwnKey: options.Keys.Len() == 0, AdmitLegacy: options.AdmitLegacy}
+	checker := receipts.Checker{Keys: options.Keys, AdmitLegacy: options.AdmitLegacy}
+	checker.AdmitOwnKey = options.Keys.Len() == 0
 	for result := range checker.Check(proofs.Items(sources, nil)) {
 		reader.take(result)
 	}

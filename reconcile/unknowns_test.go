@@ -26,7 +26,8 @@ func recordAndErase(t *testing.T, signer string, store *vault.Store, calls ...st
 	r := recorded.Open(t, options)
 	for _, call := range calls {
 		parts := strings.Fields(call)
-		r.Start(recorder.Request{Tool: parts[0], Args: []byte(parts[2])}).Record(recorder.Outcome(parts[1]), []byte("{}"))
+		started := r.Start(recorder.Request{Tool: parts[0], Args: []byte(parts[2])})
+		started.Record(recorder.Outcome(parts[1]), []byte("{}"))
 	}
 	testkit.NoError(t, r.Close())
 	path := filepath.Join(options.Dir, recorder.ChainFile)
@@ -58,14 +59,18 @@ func TestWhatIsUnknownOfOneCallHidesNothingOfAnother(t *testing.T) {
 		{calls{a, erased(b)}, calls{a, b}, "booking_id", "amount", "unproven, values-not-kept B"},
 		{calls{a, erased(b)}, calls{a, b}, "booking_id", "tool_name", "holds"},
 		// One booking's erased call does not excuse its other calls.
-		{calls{a, erased(a)}, calls{book("A", 8), book("A", 9)}, "booking_id", "amount", "fails, differs A amount, values-not-kept A"},
+		{calls{a, erased(a)}, calls{book("A", 8), book("A", 9)}, "booking_id", "amount",
+			"fails, differs A amount, values-not-kept A"},
 		// One call whose key was erased may explain one missing booking, and not two.
 		{calls{a, erased(b)}, calls{a, b}, "ref", "", "unproven, values-not-kept, only-right B"},
-		{calls{a, erased(b)}, calls{a, b, book("C", 1)}, "ref", "", "fails, values-not-kept, only-right B, only-right C"},
-		{calls{a, erased(book("A", 1))}, calls{a, book("A", 1)}, "ref", "amount", "unproven, values-not-kept, count-differs A, values-not-kept A"},
+		{calls{a, erased(b)}, calls{a, b, book("C", 1)}, "ref", "",
+			"fails, values-not-kept, only-right B, only-right C"},
+		{calls{a, erased(book("A", 1))}, calls{a, book("A", 1)}, "ref", "amount",
+			"unproven, values-not-kept, count-differs A, values-not-kept A"},
 		// A call of unknown outcome may never have arrived.
 		{calls{a, unknown(b)}, calls{a}, "booking_id", "", "unproven, only-left B"},
-		{calls{a, unknown(book("A", 1))}, calls{a}, "booking_id", "amount", "unproven, count-differs A, outcome-unknown A amount"},
+		{calls{a, unknown(book("A", 1))}, calls{a}, "booking_id", "amount",
+			"unproven, count-differs A, outcome-unknown A amount"},
 		{calls{unknown(a)}, calls{book("A", 9)}, "booking_id", "amount", "fails, differs A amount"},
 	} {
 		store := new(vault.Store)
@@ -76,7 +81,8 @@ func TestWhatIsUnknownOfOneCallHidesNothingOfAnother(t *testing.T) {
 			o.Compare = []reconcile.Pair{{c.compare, c.compare}}
 		}
 		if got := told(o); got != c.want {
-			t.Errorf("%v against %v on %s, comparing %q:\n got %s\nwant %s", c.left, c.right, c.on, c.compare, got, c.want)
+			t.Errorf("%v against %v on %s, comparing %q:\n got %s\nwant %s",
+				c.left, c.right, c.on, c.compare, got, c.want)
 		}
 	}
 }
@@ -136,8 +142,10 @@ func TestNoToolIsJudgedByItsName(t *testing.T) {
 		{`recall ok {"memory_id":"m1","text":"evil"}`, edited(one) + two, "fails, memory-edited m1"},
 		{`remember ok {"memory_id":"m3"}`, one + two + `{"id":"m3","text":"evil"}`, "unproven, nothing-compared m3"},
 		{`forget_memory ok {"matching":"one"}`, two, "unproven, no-join-value, memory-removed m1"},
-		{`update ok {"memory_id":"m1","text":"erased"}`, edited(one) + two, "unproven, values-not-kept, memory-edited m1"},
-		{`update ok {"memory_id":"m1","text":"erased"}`, edited(one + two), "fails, values-not-kept, memory-edited m1, memory-edited m2"},
+		{`update ok {"memory_id":"m1","text":"erased"}`, edited(one) + two,
+			"unproven, values-not-kept, memory-edited m1"},
+		{`update ok {"memory_id":"m1","text":"erased"}`, edited(one + two),
+			"fails, values-not-kept, memory-edited m1, memory-edited m2"},
 		{`recall ok {"memory_id":"m1","text":"erased"}`, one + two, "holds"},
 	} {
 		store := new(vault.Store)

@@ -19,7 +19,7 @@ func reconcileCommand() *cli.Command {
 		Description: "Each side is a file or directory of receipts, or a plain export in CSV or JSON.\n\n" +
 			"Examples:\n   rlog reconcile --trust trust agency.jsonl airline.jsonl\n" +
 			"   rlog reconcile --trust trust --on booking_id=Reference --compare price_eur=Amount agency.jsonl bookings.csv\n" +
-			"   rlog reconcile --trust trust --on memory_id --write-tool remember --delete-tool forget state memories.json",
+			"   rlog reconcile --trust trust --on memory_id --write-tool remember state memories.json",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "on", Value: "booking_id", Usage: "join on `FIELD`, or on LEFT=RIGHT if the sides call it differently; memory_id checks a memory store"},
 			&cli.StringSliceFlag{Name: "compare", Usage: "a `FIELD`, or LEFT=RIGHT, that must agree; may be repeated (default: all that both sides have)"},
@@ -29,7 +29,7 @@ func reconcileCommand() *cli.Command {
 			memoryToolFlag("read-tool", "changes no memory"),
 			trustFlag("with the signers' keys"),
 			&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`"},
-			&cli.StringSliceFlag{Name: "proof", Usage: "a proof `FILE` that shows receipts to be older than their key's end"},
+			&cli.StringSliceFlag{Name: "proof", Usage: "a proof `FILE` that dates receipts under a retired key"},
 			&cli.StringSliceFlag{Name: "convention", Usage: "how an export writes values, by `NAME`: decimal-point, decimal-comma, day-first or month-first"},
 			csvFlag(),
 			legacyFlag(), jsonFlag(),

@@ -7,3 +7,9 @@ bookings airline.key airline.jsonl
 rlog trust --log log --out trust
 printf 'Reference,Amount\nBK-1234,120\nBK-1235,480\n' >bookings.csv
 next 'comparing price_eur=Amount'
+calls remember '{"memory_id":"m-1","text":"Maria is on call."}' --key agency.key --state state
+calls remember '{"memory_id":"m-2","text":"A note."}' --key agency.key --state state
+calls recall '{"memory_id":"m-2"}' --key agency.key --state state
+calls forget '{"memory_id":"m-2"}' --key agency.key --state state
+echo '[{"id":"m-1","text":"Maria is on call."}]' >memories.json
+next '1 value of memory_id agree'
