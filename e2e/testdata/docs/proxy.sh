@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2016,SC2154
 site
 next
-rlog member add --log log --monitor contoso >contoso.token
+rlog member add --log log contoso >contoso.token
+rlog member add --log log --auditor fabrikam-audit >audit.token
 rlog keygen --out agent.key
 rlog keygen --out ada.key
 rlog key add --log log --member contoso ~/.rlog/agent.key.pub
@@ -11,7 +12,7 @@ rlog trust --log log --out trust
 RLOG_TOKEN=$(cat contoso.token)
 export RLOG_TOKEN
 calls search '{}' --key ~/.rlog/agent.key --state ~/.rlog/files --log https://log.example
-next 'contoso: 2 logged, 2 shown'
+RLOG_TOKEN=$(cat audit.token) next 'contoso: 2 logged, 2 shown'
 next
 kill "$!"
 wait "$!"
@@ -26,7 +27,7 @@ held=$(rlog approve --state state)
 sed -i.shown "s/5c1f0a7be2d94410/${held%% *}/" ".blocks/$((block + 1))"
 next refund <<<yes
 calls "${refund[@]}"
-next HOLDS
+RLOG_TOKEN=$(cat audit.token) next HOLDS
 calls book '{"booking_id":"BK-1"}' --key ~/.rlog/agent.key --state caller-state
 calls book '{"booking_id":"BK-1"}' --key airline.key --state tool-state
 next '1 value of booking_id agree'
