@@ -64,8 +64,9 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	testkit.Must(l.Owner.ChangeTokens(t.Context(), "former", api.TokenChange{Revoke: api.AllTokens}))
 	testkit.Must(l.Client(acme).SetGrant(t.Context(), "acme", "granted", true))
 	l.Token(api.NewMember{Name: "spare", Kind: proofs.KindAuditor})
-	receipt := testkit.Sign(testkit.Signer("acme"), "BK-1", "")
-	l.Keep(receipt)
+	signer := testkit.Signer("acme")
+	receipt := testkit.Sign(signer, "BK-1", "") // One of the routes erases it.
+	l.Keep(receipt, testkit.Sign(signer, "BK-KEPT", ""))
 	leaf, key := leafOf("acme", receipt), fmt.Sprintf(`{"keys":[%s]}`, testkit.Must(testkit.Key("second").Public().MarshalJSON()))
 	leaves := fmt.Sprintf(`{"leaves":[%q]}`, testkit.Must(leaf.MarshalText()))
 	tried := map[string]bool{}
@@ -130,13 +131,15 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		}
 	}
 	checkRoutes(t, tried)
-	l.Keep(receipt)
+	if own := ask(t, l, acme, "GET /v1/receipts?where=booking_id=BK-KEPT", ""); !strings.Contains(own.body, "BK-KEPT") {
+		t.Fatalf("the booking is not kept: %s", own.body)
+	}
 	for _, member := range []string{"", "&member=acme"} {
 		lookup := func(booking string) string {
 			return ask(t, l, tokens["other"], "GET /v1/receipts?where=booking_id="+booking+member, "").body
 		}
-		if lookup("BK-1") != lookup("BK-2") {
-			t.Errorf("another member can tell that a booking exists: %s", lookup("BK-1"))
+		if lookup("BK-KEPT") != lookup("BK-2") {
+			t.Errorf("another member can tell that a booking exists: %s", lookup("BK-KEPT"))
 		}
 	}
 }
