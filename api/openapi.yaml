@@ -520,6 +520,7 @@ components:
         x: {type: string}
         kid: {type: string}
         rlog_role: {enum: [agent, approver]}
+        rlog_replaces: {type: string, description: "The `x` of a key that is retired soon after this one is registered."}
         rlog_ends: {type: array, items: {$ref: "#/components/schemas/KeyEnd"}}
     KeyEnd:
       type: object

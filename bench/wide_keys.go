@@ -92,7 +92,7 @@ func (s survey) administer() {
 	operator("`member list`", "member", "list")
 	operator("`key list`", "key", "list")
 	forMember("`key add`", "key", "add", public("first"))
-	forMember("`key rotate`", "key", "rotate", public("first"), public("second"))
+	forMember("`key rotate`", "key", "rotate", "--wait", "0", public("first"), public("second"))
 	forMember("`key retire`", "key", "retire", public("second"))
 	forMember("`token add`", "token", "add")
 	forMember("`retention`", "retention", "183")

@@ -2,14 +2,18 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
+	"math"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -28,7 +32,7 @@ type AddOptions struct {
 	AdmitLegacy bool
 	// Wait is how long to wait for witnesses. With 0, Add returns once the receipts are durable.
 	Wait time.Duration
-	// Trust judges the head. If nil, the policy that the log names for itself does.
+	// Trust judges the head. If nil, the policy that the log names does, subject to Options.Pins.
 	Trust *proofs.Trust
 }
 
@@ -38,6 +42,8 @@ type AddReport struct {
 	// Added and Repeated count the receipts that are in the log: newly, and from before.
 	Added    int `json:"added"`
 	Repeated int `json:"repeated"`
+	// Erased counts those of Repeated that were erased earlier, and are not kept again.
+	Erased int `json:"erased,omitzero"`
 	// Indexes gives their places in the log, in the order of the input.
 	Indexes []Run `json:"indexes"`
 	// Head, if set, has been checked to hold them all.
@@ -66,36 +72,101 @@ const (
 // Add checks receipts against the caller's registered keys, and logs the good ones. It may simply
 // be called again after any failure. The report is valid even if there is an error.
 func (l *Log) Add(ctx context.Context, items iter.Seq[receipts.Item], options AddOptions) (*AddReport, error) {
-	report := &AddReport{Verdict: receipts.Holds}
+	a := NewAddition(options)
+	if err := a.Send(ctx, l, items); err != nil {
+		return a.Report, err
+	}
+	return a.Report, a.Confirm(ctx, l)
+}
+
+// An Addition is Add for receipts that come in parts: Send each part, and Confirm at the end.
+type Addition struct {
+	// Report is valid even after an error.
+	Report *AddReport
+
+	options  AddOptions
+	promised promises
+	// pinned is the trust that the log's pin allowed when it was last checked.
+	pinned  *proofs.Trust
+	refused bool
+	// maxBody is the size from which requests are split, since one that large was refused.
+	maxBody int
+}
+
+// NewAddition returns an Addition that has sent nothing.
+func NewAddition(options AddOptions) *Addition {
+	return &Addition{Report: &AddReport{Verdict: receipts.Holds}, options: options, maxBody: math.MaxInt}
+}
+
+// Refused reports whether the log is not as it was pinned. Then the report says so, and nothing more is sent.
+func (a *Addition) Refused() bool { return a.refused }
+
+// Send returns once the good receipts among items are durable.
+func (a *Addition) Send(ctx context.Context, l *Log, items iter.Seq[receipts.Item]) error {
+	if a.options.Trust == nil && l.options.Pins != nil && !a.refused {
+		var err error
+		a.pinned, err = l.trustOr(ctx, nil)
+		if err != nil {
+			a.refused = asFinding(err) != nil
+			return a.fail(err)
+		}
+	}
+	if a.refused {
+		return nil
+	}
+	err := a.sendBatches(ctx, l, items)
+	if err != nil {
+		a.Report.Verdict = a.Report.Verdict.And(receipts.CannotRun)
+	}
+	return err
+}
+
+func (a *Addition) sendBatches(ctx context.Context, l *Log, items iter.Seq[receipts.Item]) error {
 	keys, err := l.ownKeys(ctx)
 	if err != nil {
-		report.Verdict = receipts.CannotRun
-		return report, err
+		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var promised promises
-	checked := receipts.Checker{Keys: keys, AdmitLegacy: options.AdmitLegacy}.Check(items)
-	for b := range parallel.Map(batches(checked, options.Keep), 3, func(b *batch) *batch { return l.send(ctx, b, options) }) {
+	checked := receipts.Checker{Keys: keys, AdmitLegacy: a.options.AdmitLegacy}.Check(items)
+	for b := range parallel.Map(batches(checked, a.options.Keep), 3, func(b *batch) *batch { return a.send(ctx, l, b) }) {
+		b.tally(a.Report, &a.promised)
 		if b.err != nil {
 			cancel()
-			report.Verdict = report.Verdict.And(receipts.CannotRun)
-			return report, b.err
-		}
-		b.tally(report, &promised)
-	}
-	if options.Wait > 0 && len(promised) > 0 {
-		head, err := l.confirm(ctx, promised, options)
-		if finding := asFinding(err); finding != nil {
-			report.find(finding)
-		} else if err != nil {
-			report.Verdict = report.Verdict.And(receipts.CannotRun)
-			return report, err
-		} else {
-			report.Head = &head
+			return b.err
 		}
 	}
-	return report, nil
+	return nil
+}
+
+// Confirm waits, as the options say, for a head that holds all that was sent.
+func (a *Addition) Confirm(ctx context.Context, l *Log) error {
+	if a.options.Wait <= 0 || len(a.promised) == 0 || a.refused {
+		return nil
+	}
+	trust, err := l.trustOr(ctx, cmp.Or(a.options.Trust, a.pinned))
+	if err != nil {
+		return a.fail(err)
+	}
+	head, err := l.confirm(ctx, a.promised, trust, a.options.Wait)
+	if err != nil {
+		return a.fail(err)
+	}
+	if a.options.Trust == nil {
+		l.pinHead(trust, head)
+	}
+	a.Report.Head = &head
+	return nil
+}
+
+// fail puts err in the report, and returns it unless it is a finding.
+func (a *Addition) fail(err error) error {
+	if finding := asFinding(err); finding != nil {
+		a.Report.find(finding)
+		return nil
+	}
+	a.Report.Verdict = a.Report.Verdict.And(receipts.CannotRun)
+	return err
 }
 
 // ownKeys returns the keys under which the log takes the caller's receipts.
@@ -159,29 +230,86 @@ func batches(checked iter.Seq[*receipts.Result], keep bool) iter.Seq[*batch] {
 	}
 }
 
-func (l *Log) send(ctx context.Context, b *batch, options AddOptions) *batch {
+func (a *Addition) send(ctx context.Context, l *Log, b *batch) *batch {
 	defer close(b.sent)
-	request := call{method: http.MethodPost, path: "v1/leaves"}
-	leaves, lines := make([]proofs.Leaf, 0, len(b.inputs)), [][]byte(nil)
-	for _, in := range b.inputs {
-		if in.Finding == nil {
-			if leaves = append(leaves, in.leaf); options.Keep {
-				lines = append(lines, in.JSON)
-			}
+	good := make([]*input, 0, len(b.inputs))
+	for i := range b.inputs {
+		if b.inputs[i].Finding == nil {
+			good = append(good, &b.inputs[i])
 		}
 	}
-	if !options.Keep {
-		request.body, b.err = json.Marshal(api.Leaves{Leaves: leaves})
-	} else if request.path, request.body = "v1/receipts", bytes.Join(lines, []byte("\n")); options.AdmitLegacy {
-		request.query = url.Values{"legacy": {"true"}}
-	}
+	var request call
+	request, b.err = a.request(good)
 	if b.previous != nil {
 		<-b.previous
 	}
-	if b.err == nil && len(leaves) > 0 {
-		b.results, b.err = l.post(ctx, request, len(leaves))
+	if b.err == nil && len(good) > 0 {
+		b.results, b.err = a.postInParts(ctx, l, request, good)
 	}
 	return b
+}
+
+func (a *Addition) request(inputs []*input) (call, error) {
+	if !a.options.Keep {
+		leaves := make([]proofs.Leaf, len(inputs))
+		for i, in := range inputs {
+			leaves[i] = in.leaf
+		}
+		body, err := json.Marshal(api.Leaves{Leaves: leaves})
+		return call{method: http.MethodPost, path: "v1/leaves", body: body}, err
+	}
+	lines := make([][]byte, len(inputs))
+	for i, in := range inputs {
+		lines[i] = in.JSON
+	}
+	request := call{method: http.MethodPost, path: "v1/receipts", body: bytes.Join(lines, []byte("\n"))}
+	if a.options.AdmitLegacy {
+		request.query = url.Values{"legacy": {"true"}}
+	}
+	return request, nil
+}
+
+var tooLargeToSend = receipts.Findingf(receipts.CannotRun, receipts.CodeTooLarge,
+	"a proxy in front of the log refuses a request as large as this one receipt").
+	WithHint("have the log's operator raise that proxy's limit on the size of a request's body")
+
+// postInParts halves a request for as long as something in front of the log finds it too large.
+// After an error it returns the results that it has.
+func (a *Addition) postInParts(ctx context.Context, l *Log, whole call, inputs []*input) ([]api.Result, error) {
+	size := len(whole.body)
+	if size < a.maxBody || len(inputs) == 1 {
+		results, err := l.post(ctx, whole, len(inputs))
+		problem, answered := errors.AsType[*api.Problem](err)
+		tooLarge := answered && problem.Status == http.StatusRequestEntityTooLarge
+		if tooLarge && len(inputs) == 1 {
+			return []api.Result{{Error: tooLargeToSend}}, nil
+		}
+		if !tooLarge && (len(inputs) == 1 || !cutOffWhileSending(err, size)) {
+			return results, err
+		}
+		a.maxBody = size * 3 / 4 // The next batch is about as large.
+	}
+	var results []api.Result
+	for half := range slices.Chunk(inputs, (len(inputs)+1)/2) {
+		request, err := a.request(half)
+		if err != nil {
+			return results, err
+		}
+		more, err := a.postInParts(ctx, l, request, half)
+		results = append(results, more...)
+		if err != nil {
+			return results, err
+		}
+	}
+	return results, nil
+}
+
+// cutOffWhileSending reports whether an error may stand for a 413 that was lost, because the server
+// closed the connection on a body that it had not read.
+func cutOffWhileSending(err error, size int) bool {
+	const usualLimit = 1 << 20
+	closed := errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed)
+	return closed && size > usualLimit
 }
 
 func (l *Log) post(ctx context.Context, request call, count int) ([]api.Result, error) {
@@ -210,15 +338,27 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 			report.find(in.Finding)
 			continue
 		}
+		if len(results) == 0 { // The rest could not be sent.
+			return
+		}
 		result := results[0]
-		if results = results[1:]; result.Index == nil {
-			report.find(receipts.Findingf(receipts.Fails, result.Error.Code, "%s", result.Error.Message).At(in.Place).WithHint(result.Error.Hint))
+		results = results[1:]
+		if result.Index == nil {
+			verdict := receipts.Fails
+			if result.Error == tooLargeToSend {
+				verdict = receipts.CannotRun
+			}
+			refusal := receipts.Findingf(verdict, result.Error.Code, "%s", result.Error.Message)
+			report.find(refusal.At(in.Place).WithHint(result.Error.Hint))
 			continue
 		}
 		if result.Repeated {
 			report.Repeated++
 		} else {
 			report.Added++
+		}
+		if result.Erased {
+			report.Erased++
 		}
 		if last := len(report.Indexes) - 1; last >= 0 && report.Indexes[last].end() == *result.Index {
 			report.Indexes[last].Count++

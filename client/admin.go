@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -51,25 +50,6 @@ func (l *Log) AddKeys(ctx context.Context, member string, keys []receipts.Key) (
 // RetireKeys ends keys of a member. What they signed and logged before stays valid.
 func (l *Log) RetireKeys(ctx context.Context, member string, retirement api.Retirement) (*api.Changed, error) {
 	return changeMember(ctx, l, http.MethodPost, member, "retirements", retirement)
-}
-
-// RotateKey registers next in the role of a member's old key, and then retires that.
-// It may be run again if it is cut short.
-func (l *Log) RotateKey(ctx context.Context, member string, old receipts.PublicKey, next receipts.Key) (*api.Changed, error) {
-	keys, err := l.Keys(ctx)
-	if err != nil {
-		return nil, err
-	}
-	own := membersOf(keys)[member]
-	i := slices.IndexFunc(own, func(k receipts.Key) bool { return k.Public == old && len(k.Ends) == 0 })
-	if i < 0 || old == next.Public {
-		return nil, fmt.Errorf("the old key must be one that %q has in use, and the new one another; rlog key list shows them", member)
-	}
-	next.Role = own[i].Role
-	if _, err := l.AddKeys(ctx, member, []receipts.Key{next}); err != nil {
-		return nil, err
-	}
-	return l.RetireKeys(ctx, member, api.Retirement{Keys: own[i : i+1]})
 }
 
 // SetGrant lets an auditor read a member's kept receipts, or stops that.

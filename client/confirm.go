@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"rlog/internal/parallel"
 	"rlog/proofs"
@@ -12,13 +13,11 @@ import (
 )
 
 // confirm waits for a head that covers every promise, and checks from the tiles that it keeps them.
-func (l *Log) confirm(ctx context.Context, promised promises, options AddOptions) (proofs.Head, error) {
-	trust, err := l.trustOr(ctx, options.Trust)
-	if err != nil {
-		return proofs.Head{}, err
-	}
+func (l *Log) confirm(ctx context.Context, promised promises, trust *proofs.Trust, wait time.Duration) (
+	proofs.Head, error,
+) {
 	slices.SortFunc(promised, func(a, b promise) int { return cmp.Compare(a.end(), b.end()) })
-	head, err := l.HeadCovering(ctx, trust, promised[len(promised)-1].end()-1, options.Wait)
+	head, err := l.HeadCovering(ctx, trust, promised[len(promised)-1].end()-1, wait)
 	if err != nil {
 		return proofs.Head{}, err
 	}
@@ -42,9 +41,6 @@ func (l *Log) confirm(ctx context.Context, promised promises, options AddOptions
 		if err != nil {
 			return proofs.Head{}, err
 		}
-	}
-	if options.Trust == nil {
-		l.pinHead(trust, head)
 	}
 	return head, nil
 }

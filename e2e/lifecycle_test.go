@@ -37,7 +37,7 @@ func testKeysAndTokensChangeOnARunningLog(t *testing.T, w *world) {
 	agency.rlog(0, "prove", "--out", "old.proof", "old.jsonl")
 
 	agency.rlog(2, "key", "rotate", "--member", "agency", publicKey("agency"), publicKey("next")).says("only the operator")
-	operator.rlog(0, "key", "rotate", "--member", "agency", publicKey("agency"), publicKey("next"))
+	operator.rlog(0, "key", "rotate", "--wait", "0", "--member", "agency", publicKey("agency"), publicKey("next"))
 	agency.rlog(0, "key", "list", "--member", "agency").prints(publicKey("agency")+" (retired at index 14", "agency agent "+publicKey("next"))
 	agency.rlog(1, "add", c.file("late.jsonl", testkit.Sign(c.signers["agency"], "late", `,"timestamp":"2020-01-01T00:00:00Z"`))).prints("key-ended")
 	agency.rlog(0, "add", "old.jsonl", c.file("new.jsonl", testkit.Sign(testkit.Signer("next"), "N", "")))

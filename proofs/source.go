@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"iter"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"rlog/receipts"
 )
 
@@ -16,11 +18,13 @@ import (
 type Source struct {
 	Name string
 	Open func() (io.ReadCloser, error)
+	// Reading says how its receipts are read.
+	Reading receipts.ReadOptions
 }
 
 // BytesSource returns a Source for text in memory.
 func BytesSource(name string, text []byte) Source {
-	return Source{name, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text)), nil }}
+	return Source{Name: name, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(text)), nil }}
 }
 
 // A Document is a source that is not plain receipts.
@@ -85,10 +89,9 @@ func (r sourceReader) read(source Source, yield func(receipts.Item) bool) bool {
 		return cannotRun(receipts.CodeUnreadable, "cannot be decompressed: %v", err)
 	}
 	r.text.Reset(receipts.DecodeText(content))
-	start, _ := r.text.Peek(sniffSize) // A reading error comes again below.
-	kind, isDocument := Sniff(start)
+	kind, isDocument := Sniff(peekStart(r.text, source.Reading.Live))
 	if !isDocument {
-		for item := range receipts.Read(source.Name, r.text) {
+		for item := range source.Reading.Read(source.Name, r.text) {
 			if !yield(item) {
 				return false
 			}
@@ -112,6 +115,23 @@ func (r sourceReader) read(source Source, yield func(receipts.Item) bool) bool {
 	}
 	r.take(Document{place, kind, text})
 	return true
+}
+
+// peekStart returns as much of text as shows its kind. Of live text it waits only for the first
+// value. A reading error comes again with the next read.
+func peekStart(text *bufio.Reader, live bool) []byte {
+	for live {
+		if _, err := text.Peek(text.Buffered() + 1); err != nil {
+			break
+		}
+		start, _ := text.Peek(text.Buffered())
+		_, err := jsontext.NewDecoder(bytes.NewBuffer(start)).ReadValue()
+		if !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, io.EOF) {
+			return start
+		}
+	}
+	start, _ := text.Peek(sniffSize)
+	return start
 }
 
 func yieldDisclosed(place receipts.Place, disclosure []byte, yield func(receipts.Item) bool) bool {

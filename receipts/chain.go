@@ -95,7 +95,7 @@ func (r *Result) Continues() bool {
 
 // Add takes the next result, good or bad, and reports whether it repeats an earlier receipt.
 func (c *Chains) Add(r *Result) (repeated bool) {
-	at := c.take(r, c.added, false)
+	at := c.take(r, c.added)
 	c.added++
 	link := &r.claim.link
 	previous := c.key(r, link.previous)
@@ -110,15 +110,8 @@ func (c *Chains) Add(r *Result) (repeated bool) {
 	return repeated
 }
 
-// NoOrdinal is the Ordinal of a receipt that was given to AddExcerpt.
-const NoOrdinal = -1
-
-// AddExcerpt takes a receipt that is shown without its chain, as in a proof file. If it is an
-// action, it is judged against its approval only where that is shown too.
-func (c *Chains) AddExcerpt(r *Result) { c.take(r, NoOrdinal, true) }
-
 // take does what is due for every result, repeated or not.
-func (c *Chains) take(r *Result, ordinal int, excerpt bool) Position {
+func (c *Chains) take(r *Result, ordinal int) Position {
 	at := Position{Place: r.Place, Ordinal: ordinal, Member: r.Member()}
 	if r.Receipt != nil {
 		at.KeyHash, at.Commitment = r.Receipt.KeyHash, r.Receipt.Commitment
@@ -128,7 +121,7 @@ func (c *Chains) take(r *Result, ordinal int, excerpt bool) Position {
 		}
 	}
 	if r.claim.consent != nil {
-		c.approvals.add(r, at, excerpt)
+		c.approvals.add(r, at)
 	}
 	if r.wrapping != nil {
 		if c.note(r.wrapping.unproven); r.wrapping.fault != nil {

@@ -38,7 +38,7 @@ func newApprovals() approvals {
 	}
 }
 
-func (a *approvals) add(r *Result, at Position, _ bool) {
+func (a *approvals) add(r *Result, at Position) {
 	claim := &r.claim
 	switch isApproval := claim.receipt.Shape == ShapeApproval; {
 	case isApproval && r.Receipt == nil:

@@ -214,6 +214,15 @@ func checkCall(call Object) *Finding {
 	return nil
 }
 
+// plainHash returns the unsalted hash of a value, as a receipt holds it.
+func plainHash(value Value) (Value, *Finding) {
+	canonical, finding := appendReformatted(nil, value)
+	if finding != nil {
+		return nil, finding
+	}
+	return Quote(Hash(sha256.Sum256(canonical)).Prefixed()), nil
+}
+
 // complete turns a call into everything that will be signed.
 func (s *Signer) complete(call Object) (Object, *Finding) {
 	if finding := checkCall(call); finding != nil {
@@ -221,11 +230,11 @@ func (s *Signer) complete(call Object) (Object, *Finding) {
 	}
 	for _, name := range hashedParts {
 		if content := call.Get(name); content != nil {
-			canonical, finding := appendReformatted(nil, content)
+			hash, finding := plainHash(content)
 			if finding != nil {
 				return nil, finding
 			}
-			call = call.With(name+"_hash", Quote(Hash(sha256.Sum256(canonical)).Prefixed())).remove(name)
+			call = call.With(name+"_hash", hash).remove(name)
 		}
 	}
 	added := append(make(Object, 0, 6), NewMember("sequence", strconv.AppendUint(nil, s.sequence, 10)), NewMember("previous_receipt_hash", s.previous))

@@ -2,13 +2,14 @@ package recorder
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"rlog/internal/chainfile"
 	"rlog/internal/linefile"
 	"rlog/receipts"
 	"rlog/vault"
@@ -33,11 +34,14 @@ type entry struct {
 // is under way share the next one.
 type journal struct {
 	options Options
-	chain   *linefile.File
+	dir     stateDir
+	chain   *chainfile.File
 	values  *vault.Writer
 	// approvals is made with its first line, so that no file of receipts is empty.
 	approvals atomic.Pointer[linefile.File]
 	stored    func()
+	// key is set by whoever watches the log.
+	key atomic.Pointer[keyState]
 
 	// These belong to the goroutine that writes.
 	signer  *receipts.Signer
@@ -62,35 +66,56 @@ const usualLine = 900
 const saveEvery = 4096
 
 // openJournal recovers the chain, of which the log is known to have the first sent bytes.
-func openJournal(options Options, sent int64, stored func()) (_ *journal, err error) {
-	j := &journal{options: options, stored: stored, signer: receipts.NewSigner(options.Key), finished: make(chan error, 1)}
+func openJournal(options Options, dir stateDir, sent int64, stored func()) (*journal, error) {
+	j := &journal{options: options, dir: dir, stored: stored, finished: make(chan error, 1)}
 	j.arrived.L = &j.mu
-	path := filepath.Join(options.Dir, ChainFile)
-	if j.chain, err = linefile.Open(path); err != nil {
+	j.signer = receipts.NewSigner(options.Key)
+	j.key.Store(&keyState{key: options.Key})
+	var err error
+	j.ledger, err = loadLedger(dir)
+	if err != nil {
 		return nil, err
 	}
-	if j.ledger, err = recoverLedger(options, j.chain, sent, j.signer); err != nil {
-		err = fmt.Errorf("cannot continue the chain in %s: %w", path, err)
-	} else if j.values, err = vault.OpenWriter(vault.Beside(path)); err == nil {
-		if _, err = os.Stat(filepath.Join(options.Dir, ApprovalsFile)); err == nil {
-			err = j.openApprovals()
-		} else if errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-	}
+	j.chain, err = chainfile.Open(filepath.Join(options.Dir, ChainFile), j.signer, chainfile.Options{
+		Known: j.ledger.Mark, MinSize: sent, Intercept: options.intercept,
+	})
 	if err != nil {
+		return nil, err
+	}
+	if err := j.recover(); err != nil {
 		return nil, errors.Join(err, j.close())
 	}
 	return j, nil
 }
 
-func (j *journal) openApprovals() error {
-	file, err := linefile.Open(filepath.Join(j.options.Dir, ApprovalsFile))
+func (j *journal) recover() error {
+	err := j.ledger.replay(j.options.Key, j.chain)
 	if err != nil {
 		return err
-	} else if err := file.Mend(linefile.IsJSON); err != nil {
-		return errors.Join(err, file.Close())
 	}
+	j.values, err = vault.OpenWriter(vault.Beside(j.chain.Path()))
+	if err != nil {
+		return err
+	}
+	j.values.Intercept(j.options.intercept)
+	_, err = os.Stat(filepath.Join(j.options.Dir, ApprovalsFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return j.openApprovals()
+}
+
+func (j *journal) openApprovals() error {
+	file, err := linefile.OpenIfFree(filepath.Join(j.options.Dir, ApprovalsFile), func(file *linefile.File) error {
+		return file.Mend(linefile.IsJSON)
+	})
+	if err != nil {
+		return err
+	}
+	file.Intercept(j.options.intercept)
 	j.approvals.Store(file)
 	return nil
 }
@@ -134,12 +159,12 @@ func (j *journal) run() {
 		}
 		if j.unsaved >= saveEvery {
 			j.unsaved = 0
-			if err := j.ledger.save(j.options.Dir, j.chain); err != nil {
+			if err := j.ledger.save(j.dir, j.chain); err != nil {
 				j.options.Logger.Warn("the next start will have more to read", "error", err)
 			}
 		}
 	}
-	j.finished <- errors.Join(j.endOpenCalls(), j.ledger.save(j.options.Dir, j.chain))
+	j.finished <- errors.Join(j.endOpenCalls(), j.ledger.save(j.dir, j.chain))
 }
 
 func (j *journal) endOpenCalls() error {
@@ -147,33 +172,28 @@ func (j *journal) endOpenCalls() error {
 	for _, intent := range j.ledger.openIntents() {
 		batch = append(batch, &entry{record: intent.result(OutcomeUnknown)})
 	}
-	if len(batch) == 0 {
+	if len(batch) == 0 || j.key.Load().ended != nil { // The next key will end them.
 		return nil
 	}
 	j.options.Logger.Warn("recording calls as outcome unknown", "calls", len(batch))
 	return j.commit(batch)
 }
 
-// commit stores all of a batch or none of it. The chain is written last: that is the commit point.
+// commit stores all of a batch or none of it, but for the entries that it refuses.
 func (j *journal) commit(batch []*entry) error {
+	key := j.key.Load()
+	j.signer.SetKey(key.key)
 	values := make([]byte, 0, len(batch)*usualLine)
 	for _, e := range batch {
-		if e.intent != nil && e.intent.err != nil {
-			e.err = e.intent.err
-		} else {
+		e.err = key.refusal(e)
+		if e.err == nil {
 			e.valuesAt = j.values.Size() + int64(len(values))
 			values = append(values, e.values...)
 		}
 		e.values = nil
 	}
-	before, valuesStored := *j.signer, make(chan error, 1)
-	go func() { valuesStored <- j.values.Append(values) }() // Signing is hidden behind this sync.
-	chain, approvals, err := j.sign(batch)
-	if err = errors.Join(err, <-valuesStored); err == nil {
-		if err = j.appendApprovals(approvals); err == nil {
-			err = j.chain.Append(chain)
-		}
-	}
+	before := *j.signer
+	err := j.store(batch, values)
 	if err != nil {
 		*j.signer = before
 	}
@@ -189,6 +209,32 @@ func (j *journal) commit(batch []*entry) error {
 	return err
 }
 
+// refusal says why an entry must not be signed, or is nil.
+func (k *keyState) refusal(e *entry) error {
+	isResult := e.intent != nil
+	if isResult && e.intent.err != nil {
+		return e.intent.err
+	}
+	if k.ended != nil && isResult && time.Now().Before(k.resultsUntil) {
+		return nil
+	}
+	return k.ended
+}
+
+// store writes the chain last: that is the commit point.
+func (j *journal) store(batch []*entry, values []byte) error {
+	valuesStored := make(chan error, 1)
+	go func() { valuesStored <- j.values.Append(values) }() // Signing is hidden behind this sync.
+	chain, approvals, signErr := j.sign(batch)
+	if err := errors.Join(signErr, <-valuesStored); err != nil {
+		return err
+	}
+	if err := j.appendApprovals(approvals); err != nil {
+		return err
+	}
+	return j.chain.Append(chain)
+}
+
 func (j *journal) sign(batch []*entry) (chain, approvals []byte, err error) {
 	chain = make([]byte, 0, len(batch)*usualLine)
 	for _, e := range batch {
@@ -200,7 +246,7 @@ func (j *journal) sign(batch []*entry) (chain, approvals []byte, err error) {
 		}
 		chain = append(append(chain, e.receipt...), '\n')
 		if e.performance != nil {
-			if e.approval, err = e.performance.Sign(j.options.Key); err != nil {
+			if e.approval, err = e.performance.Sign(j.signer.Key()); err != nil {
 				return nil, nil, err
 			}
 		}

@@ -17,6 +17,7 @@ import (
 
 	"rlog/internal/dirlock"
 	"rlog/internal/durable"
+	"rlog/internal/linefile"
 	"rlog/receipts"
 	"rlog/toolpolicy"
 )
@@ -27,12 +28,18 @@ const (
 	ApprovalsFile = "receipts-approvals.jsonl"
 	progressFile  = ".progress"
 	sentFile      = ".sent"
+	endedFile     = ".ended"
+	pinsDir       = ".pins"
 	heldDir       = ".held"
 )
 
 // Options configure a Recorder. Key and Dir are required.
 type Options struct {
+	// Key may be another than the one that signed the chain so far, if both are one member's.
 	Key *receipts.PrivateKey
+	// NextKey, if set, is asked each second which key should sign. The chain passes to that one
+	// once Log lists it beside Key.
+	NextKey func() (*receipts.PrivateKey, error)
 	// Dir holds the chain, and the values and salts behind it. It is made if need be.
 	Dir string
 	// AgentID is the public key if empty, and PolicyID is "none".
@@ -43,10 +50,18 @@ type Options struct {
 	Policy    *toolpolicy.Policy
 	Approvers []receipts.Key
 	// Log, if set, is sent the receipts in the background: whole if Keep, and otherwise as leaves.
+	// Calls are refused once it says that the key has ended, or is about to.
 	Log  Connect
 	Keep bool
+	// OwnLog says that Log is this user's own directory, whose witnesses need not be pinned.
+	OwnLog bool
+	// LogChanged, if set, reports whether the log may have changed since it was last asked. It spares
+	// an idle Recorder from using a Log that is costly to reach.
+	LogChanged func() bool
 	// Logger is slog.Default() if nil. It is told of no argument or result.
 	Logger *slog.Logger
+
+	intercept linefile.Interceptor
 }
 
 // A Recorder keeps one chain. It is safe for concurrent use.
@@ -57,6 +72,7 @@ type Recorder struct {
 	journal *journal
 	holds   *holds
 	shipper *shipper
+	keys    *keyWatch
 	close   func() error
 }
 
@@ -82,6 +98,7 @@ func Open(options Options) (_ *Recorder, err error) {
 	}
 	r.close = sync.OnceValue(func() error {
 		err := r.journal.finish()
+		r.keys.finish()
 		r.shipper.finish()
 		return errors.Join(err, r.journal.close(), lock.Close())
 	})
@@ -134,14 +151,25 @@ func lockDir(dir string) (io.Closer, error) {
 	}
 }
 
-func (r *Recorder) open(approvers *receipts.Keyring) (err error) {
-	if r.shipper, err = newShipper(r.options); err != nil {
+func (r *Recorder) open(approvers *receipts.Keyring) error {
+	dir, err := newStateDir(r.options)
+	if err != nil {
 		return err
 	}
-	if r.journal, err = openJournal(r.options, r.shipper.sent.Chain, r.shipper.wake); err != nil {
+	r.shipper, err = newShipper(r.options, dir)
+	if err != nil {
 		return err
 	}
-	if r.holds, err = loadHolds(r.options, approvers, r.journal.ledger.Held); err != nil {
+	r.journal, err = openJournal(r.options, dir, r.shipper.sent.Chain, r.shipper.wake)
+	if err != nil {
+		return err
+	}
+	r.holds, err = loadHolds(r.options, approvers, r.journal.ledger.Held)
+	if err != nil {
+		return errors.Join(err, r.journal.close())
+	}
+	r.keys, err = watchKey(r.options, r.journal)
+	if err != nil {
 		return errors.Join(err, r.journal.close())
 	}
 	r.journal.start()

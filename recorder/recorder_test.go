@@ -151,7 +151,6 @@ func TestOpenRefusesWhatWouldForkOrMislead(t *testing.T) {
 	}
 	refused(recorder.Options{Dir: dir, Key: key}, "another process is using it")
 	testkit.NoError(t, r.Close())
-	refused(recorder.Options{Dir: dir, Key: testkit.Key("other")}, "does not verify under this key")
 	refused(recorder.Options{Dir: dir, Key: key, Clear: []string{"outcome"}}, "cannot be in the clear")
 	refused(recorder.Options{Dir: dir, Key: key, Approvers: []receipts.Key{key.Public()}}, "cannot approve")
 	refused(recorder.Options{Dir: dir, Key: key, Policy: recorded.WithPolicy(dir).Policy}, "nobody could approve")
@@ -176,18 +175,19 @@ func TestReceiptsWaitForTheLog(t *testing.T) {
 	var tries atomic.Int32
 	hang := make(chan struct{})
 	r := recorded.Open(t, recorder.Options{Dir: dir, Log: func(ctx context.Context) (*client.Log, func() error, error) {
-		if tries.Add(1) == 1 {
-			<-hang
+		if tries.Add(1) == 1 { // The start asks about the key.
 			return nil, nil, errors.New("the log is down")
 		}
+		<-hang
 		return connect(ctx)
 	}})
 	call(t, r, "t", "{}")
-	rig.Eventually(t, "the log is tried", func() bool { return tries.Load() == 1 })
+	rig.Eventually(t, "the log is tried", func() bool { return tries.Load() > 1 })
 	call(t, r, "t", "{}") // It would never return if calls waited for the log.
-	if close(hang); logged(l) && tries.Load() == 1 {
-		t.Fatal("receipts were logged while the log was down")
+	if logged(l) {
+		t.Error("receipts were logged while the log was down")
 	}
+	close(hang)
 	rig.Eventually(t, "the receipts are logged", func() bool { return logged(l) })
 	call(t, r, "t", "{}")
 	testkit.NoError(t, r.Close())

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"rlog/api"
 	"rlog/client"
-	"rlog/internal/linefile"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -57,6 +57,7 @@ const (
 // could lose, and sending a receipt twice is harmless.
 type shipper struct {
 	options Options
+	dir     stateDir
 	journal *journal
 	sent    sent
 	problem string // the last one reported
@@ -68,8 +69,11 @@ type shipper struct {
 	cancel        context.CancelFunc
 }
 
-func newShipper(options Options) (*shipper, error) {
-	s := &shipper{options: options, sent: sent{Format: sentFormat}, awake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
+func newShipper(options Options, dir stateDir) (*shipper, error) {
+	s := &shipper{
+		options: options, dir: dir, sent: sent{Format: sentFormat},
+		awake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
+	}
 	return s, loadState(filepath.Join(options.Dir, sentFile), sentFormat, &s.sent)
 }
 
@@ -145,6 +149,10 @@ func (s *shipper) round(ctx context.Context, last bool) (err error) {
 	if err != nil {
 		return err
 	}
+	trust, err := s.pin(ctx, remote, info)
+	if err != nil {
+		return err
+	}
 	before := s.sent
 	if s.sent.Log != info.VKey { // Another log has none of them.
 		s.sent = sent{Format: sentFormat, Log: info.VKey}
@@ -156,17 +164,40 @@ func (s *shipper) round(ctx context.Context, last bool) (err error) {
 		}
 	}
 	if s.sent != before {
-		err = errors.Join(err, saveState(filepath.Join(s.options.Dir, sentFile), &s.sent))
+		err = errors.Join(err, saveIn(s.dir, sentFile, &s.sent))
 	}
 	if last && s.logged > 0 {
 		// The receipts are durable in the log, whether or not the witnesses are there.
-		_, _ = remote.HeadCovering(ctx, info.Trust(), s.logged-1, witnessPatience)
+		head, unwitnessed := remote.HeadCovering(ctx, trust, s.logged-1, witnessPatience)
+		if unwitnessed == nil && !s.options.OwnLog {
+			s.pins().Saw(info.VKey, head)
+		}
 	}
 	return err
 }
 
-// send moves offset past the receipts that the log acknowledges, and no further.
-func (s *shipper) send(ctx context.Context, remote *client.Log, file *linefile.File, offset *int64) error {
+func (s *shipper) pins() *client.Pins {
+	return &client.Pins{Dir: filepath.Join(s.options.Dir, pinsDir), Logger: s.options.Logger}
+}
+
+// pin returns the trust by which to judge the log's heads. It fails if the log has changed to
+// weaker witnesses than it had at its first use.
+func (s *shipper) pin(ctx context.Context, remote *client.Log, info *api.Info) (*proofs.Trust, error) {
+	if s.options.OwnLog {
+		return info.CurrentTrust(), nil
+	}
+	return s.pins().Pin(ctx, remote, info)
+}
+
+// A spool is a file of receipts, which may grow while it is read.
+type spool interface {
+	Size() int64
+	LineStart(end int64) (int64, error)
+	Section(from int64) *io.SectionReader
+}
+
+// send moves offset past the receipts that the log acknowledges or can never take, and no further.
+func (s *shipper) send(ctx context.Context, remote *client.Log, file spool, offset *int64) error {
 	if *offset > file.Size() { // The approvals were moved away, and these are new ones.
 		*offset = 0
 	}
@@ -179,8 +210,15 @@ func (s *shipper) send(ctx context.Context, remote *client.Log, file *linefile.F
 		report, err := remote.Add(ctx, receipts.Read("", lines), client.AddOptions{Keep: s.options.Keep})
 		if err != nil {
 			return err
-		} else if len(report.Findings) > 0 {
-			return report.Findings[0].At(receipts.Place{})
+		}
+		for _, finding := range report.Findings {
+			if finding.Code != proofs.CodeKeyEnded {
+				return finding.At(receipts.Place{})
+			}
+		}
+		if stranded := len(report.Findings); stranded > 0 { // Those under the next key must not wait for them.
+			s.options.Logger.Error("the log cannot take receipts whose key ended before they were sent; "+
+				"keep them, for an auditor to accept", "receipts", stranded)
 		}
 		for _, run := range report.Indexes {
 			s.logged = max(s.logged, run.First+uint64(run.Count))

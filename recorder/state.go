@@ -5,12 +5,36 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 
 	"rlog/internal/durable"
+	"rlog/internal/linefile"
 	"rlog/proofs"
 )
+
+// A stateDir is the directory that a Recorder locked, which its path may cease to name.
+type stateDir struct {
+	path      string
+	locked    fs.FileInfo
+	intercept linefile.Interceptor
+}
+
+func newStateDir(options Options) (stateDir, error) {
+	locked, err := os.Stat(options.Dir)
+	return stateDir{path: options.Dir, locked: locked, intercept: options.intercept}, err
+}
+
+// saveIn saves a file of the directory. It writes nothing into another that has taken its place,
+// where the file would describe the wrong chain.
+func saveIn[State any](dir stateDir, name string, state *State) error {
+	now, err := os.Stat(dir.path)
+	if err != nil || !os.SameFile(dir.locked, now) {
+		return fmt.Errorf("%s was removed or replaced while in use; put it back, or start anew elsewhere", dir.path)
+	}
+	return dir.intercept.Do("replace "+name, func() error { return saveState(filepath.Join(dir.path, name), state) })
+}
 
 // loadState leaves state as it is if there is no file.
 func loadState[State any](path, format string, state *State) error {

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,14 +13,16 @@ import (
 	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/durable"
+	"rlog/internal/stream"
 	"rlog/internal/words"
-	"rlog/proofs"
+	"rlog/receipts"
 )
 
 func addCommand() *cli.Command {
 	return &cli.Command{
 		Name: "add", Usage: "check receipts and log them; safe to run again", ArgsUsage: "FILE...",
-		Description: "By default only leaves are sent, and the log never sees a receipt's content.\n\n" +
+		Description: "By default only leaves are sent, and the log never sees a receipt's content.\n" +
+			"A pipe is logged as its lines come.\n\n" +
 			"Example:\n   RLOG_TOKEN=$(cat token) rlog add --log https://log.example receipts.jsonl",
 		Flags: logFlags(
 			keepFlag(),
@@ -48,20 +52,84 @@ func add(c *cli.Context) error {
 	} else if err := proofOutput.checkReplaceable(path); err != nil {
 		return err
 	}
-	return withLog(c, func(remote *client.Log) error {
-		progress := cmdline.NewProgress(c).Between(awaitingWitnesses)
-		report, err := remote.Add(c.Context, proofs.Items(sources(c, c.Args().Slice(), progress), nil), options)
-		progress.Clear()
-		if logged := report.Added + report.Repeated; err != nil && logged == 0 && len(report.Findings) == 0 {
+	return withLogInTurns(c, func(take turn) error {
+		addition := client.NewAddition(options)
+		err := sendInput(c, take, addition)
+		report := addition.Report
+		logged := report.Added + report.Repeated
+		if err != nil && logged == 0 && len(report.Findings) == 0 {
 			return err
-		} else if err != nil {
-			err = fmt.Errorf("%w; %s logged so far, and the same command will go on from there", err, words.Count(logged, "receipt"))
+		}
+		if err != nil {
+			report.Verdict = report.Verdict.And(receipts.CannotRun)
+			err = fmt.Errorf("%w; %s logged so far, and the same command will go on from there",
+				err, words.Count(logged, "receipt"))
 		}
 		if path := c.String("head-out"); path != "" && report.Head != nil {
 			err = errors.Join(err, durable.Replace(path, []byte(report.Head.Note), durable.PublicFile))
 		}
 		return finish(conclude(c, report, report.Verdict, func(p *page) { p.addition(report, options) }), err)
 	})
+}
+
+// turnPatience is how long a turn at the log outlasts the input's last line.
+const turnPatience = 500 * time.Millisecond
+
+// sendInput logs the command's input as it comes, and waits for the witnesses at its end.
+func sendInput(c *cli.Context, take turn, addition *client.Addition) error {
+	progress := cmdline.NewProgress(c)
+	defer progress.Clear()
+	all := liveSources(c, progress)
+	untilStopped := c.Context
+	if stream.AnyLive(all) { // A file can be read again, so a signal need not wait for it.
+		var stop context.CancelFunc
+		untilStopped, stop = cmdline.UntilSignal(c.Context)
+		defer stop()
+	} else {
+		progress.Between(awaitingWitnesses)
+	}
+	input := stream.Open(untilStopped, all)
+	defer input.Close()
+	for {
+		err := take(func(remote *client.Log) error { return sendBursts(c, remote, input, addition) })
+		if err != nil || addition.Refused() {
+			return err
+		}
+		if input.Ended() {
+			break
+		}
+		input.Wait(nil)
+	}
+	if input.Cut() {
+		return stream.ErrCut
+	}
+	return nil
+}
+
+// sendBursts is one turn, which lasts until the input pauses or ends.
+func sendBursts(c *cli.Context, remote *client.Log, input *stream.Input, addition *client.Addition) error {
+	if !input.Wait(time.After(turnPatience)) { // A wrong token or address should show before the first line does.
+		return addition.Send(c.Context, remote, slices.Values([]receipts.Item{}))
+	}
+	for !input.Ended() {
+		known := len(addition.Report.Findings)
+		if err := addition.Send(c.Context, remote, input.Burst()); err != nil || addition.Refused() {
+			return err
+		}
+		if !input.Ended() { // The report may be days away.
+			printNow(c, addition.Report.Findings[known:])
+		}
+		if !input.Wait(time.After(turnPatience)) {
+			return nil
+		}
+	}
+	return addition.Confirm(c.Context, remote)
+}
+
+func printNow(c *cli.Context, findings []*receipts.Finding) {
+	for _, finding := range findings {
+		cmdline.Err(c).Linef("%s: not logged: %s", finding.Place, finding.Message)
+	}
 }
 
 func (p *page) addition(report *client.AddReport, options client.AddOptions) {
@@ -74,6 +142,9 @@ func (p *page) addition(report *client.AddReport, options client.AddOptions) {
 		line += ": " + describeRuns(report.Indexes)
 	}
 	p.Linef("%s", line)
+	if report.Erased > 0 {
+		p.Linef("%s erased earlier, and not kept again", words.Count(report.Erased, "receipt"))
+	}
 	if report.Head != nil {
 		p.Linef("%s", witnessed(*report.Head))
 	} else if options.Wait <= 0 && len(report.Indexes) > 0 {

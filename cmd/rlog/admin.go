@@ -24,17 +24,21 @@ func changeAction(arguments int, change func(*cli.Context, *client.Log) (*api.Ch
 			if err != nil {
 				return err
 			}
-			if changed.Token != "" {
-				cmdline.Out(c).Linef("%s", changed.Token)
-			}
-			if changed.Policy != nil {
-				cmdline.Out(c).Linef("%s", changed.Policy.Describe())
-			}
-			if changed.Held {
-				cmdline.Err(c).Linef("The change is in force. Its record enters the tree once the witnesses answer.")
-			}
+			printChange(c, changed)
 			return nil
 		})
+	}
+}
+
+func printChange(c *cli.Context, changed *api.Changed) {
+	if changed.Token != "" {
+		cmdline.Out(c).Linef("%s", changed.Token)
+	}
+	if changed.Policy != nil {
+		cmdline.Out(c).Linef("%s", changed.Policy.Describe())
+	}
+	if changed.Held {
+		cmdline.Err(c).Linef("The change is in force. Its record enters the tree once the witnesses answer.")
 	}
 }
 

@@ -43,9 +43,14 @@ func keyCommand() *cli.Command {
 		},
 		{
 			Name: "rotate", Usage: "register a new key in the old one's role, and retire the old one", ArgsUsage: "OLD NEW",
-			Description: "Log the old key's last receipts first.\n\nExample:\n   rlog key rotate --log log --member contoso agent.key.pub next.key.pub",
-			Flags:       logFlags(memberFlag("the member's `NAME`")),
-			Action:      changeAction(2, rotateKey, "member"),
+			Description: "Between the two it waits, so that each running proxy can log its last receipts under OLD. A proxy\n" +
+				"whose key file holds NEW goes on with that, and any other refuses calls until it does. What rlog sign\n" +
+				"has signed with OLD must be logged first.\n\n" +
+				"Example:\n   rlog key rotate --log log --member contoso agent.key.pub next.key.pub",
+			Flags: logFlags(memberFlag("the member's `NAME`"), &cli.DurationFlag{
+				Name: "wait", Value: client.RotationNotice, Usage: "how long to wait before OLD is retired, as a `DURATION`",
+			}),
+			Action: rotateKey,
 		},
 		{
 			Name: "revoke", Usage: "end a key that may be in other hands; only what was witnessed before then stays valid", ArgsUsage: "KEY",
@@ -96,12 +101,38 @@ func retireKeys(c *cli.Context, remote *client.Log, compromised time.Time) (*api
 	return changed, err
 }
 
-func rotateKey(c *cli.Context, remote *client.Log) (*api.Changed, error) {
+func rotateKey(c *cli.Context) error {
+	if err := cmdline.Expect(c, 2, 2, "member"); err != nil {
+		return err
+	}
 	keys, err := readKeys(c.Args().Slice(), "")
 	if err != nil {
-		return nil, err
-	} else if len(keys) != 2 {
-		return nil, cmdline.Usagef(c, "OLD and NEW are one key each")
+		return err
 	}
-	return remote.RotateKey(c.Context, c.String("member"), keys[0].Public, keys[1])
+	if len(keys) != 2 {
+		return cmdline.Usagef(c, "OLD and NEW are one key each")
+	}
+	member := c.String("member")
+	return withLogInTurns(c, func(take turn) error {
+		err := take(func(remote *client.Log) error {
+			return remote.BeginRotation(c.Context, member, keys[0].Public, keys[1])
+		})
+		if err != nil {
+			return err
+		}
+		if wait := c.Duration("wait"); wait > 0 {
+			cmdline.Err(c).Linef("The new key is registered. Running proxies have %s to stop using the old one.", wait)
+			time.Sleep(wait)
+		}
+		return take(func(remote *client.Log) error { return endRotation(c, remote, keys[0]) })
+	})
+}
+
+func endRotation(c *cli.Context, remote *client.Log, old receipts.Key) error {
+	changed, err := remote.RetireKeys(c.Context, c.String("member"), api.Retirement{Keys: []receipts.Key{old}})
+	if err != nil {
+		return fmt.Errorf("%w; the old key is not retired yet, so run this again", err)
+	}
+	printChange(c, changed)
+	return nil
 }

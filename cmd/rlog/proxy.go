@@ -121,6 +121,9 @@ func recorderOptions(c *cli.Context, token string) (options recorder.Options, er
 	if options.Key, err = readPrivateKey(c.String("key")); err != nil {
 		return options, err
 	}
+	if info, err := os.Stat(c.String("key")); err == nil && info.Mode().IsRegular() {
+		options.NextKey = func() (*receipts.PrivateKey, error) { return readPrivateKey(c.String("key")) }
+	}
 	if options.Approvers, err = readKeys(c.StringSlice("approver-key"), receipts.RoleApprover); err != nil {
 		return options, err
 	}
@@ -133,10 +136,12 @@ func recorderOptions(c *cli.Context, token string) (options recorder.Options, er
 	}
 	switch location := c.String("log"); {
 	case isURL(location):
-		options.Log, err = recorder.LogAt(location, token)
+		options.Log, err = recorder.LogWith(location, tokenOptions(token, c.String("token-file")))
 	case location != "" && errNoEngine != nil:
 		err = errNoEngine
 	case location != "": // The directory is opened for each round, so that other commands get their turn.
+		options.OwnLog = true
+		options.LogChanged = treeChanged(location)
 		options.Log = func(ctx context.Context) (*client.Log, func() error, error) {
 			return dial(ctx, location, toUse)
 		}

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/chainfile"
 	"rlog/internal/cmdline"
-	"rlog/proofs"
+	"rlog/internal/linefile"
+	"rlog/internal/stream"
+	"rlog/internal/words"
 	"rlog/receipts"
 	"rlog/vault"
 )
@@ -20,6 +23,8 @@ func signCommand() *cli.Command {
 		Description: "Each call is a JSON object with tool_name, tool_args and result. The receipt holds only salted\n" +
 			"hashes of the last two; their values and salts go to a private file, from which rlog reveal opens\n" +
 			"them. Any other member, such as booking_id, is signed as it is.\n\n" +
+			"With --out, a run that was stopped goes on where it was when you give it the same calls again.\n" +
+			"A pipe is signed as its lines come.\n\n" +
 			"Example:\n   rlog sign --key agent.key --agent travel-bot --out receipts.jsonl calls.jsonl",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "key", Usage: "the private key's `FILE`"},
@@ -33,7 +38,7 @@ func signCommand() *cli.Command {
 	}
 }
 
-func sign(c *cli.Context) error {
+func sign(c *cli.Context) (err error) {
 	if err := cmdline.Expect(c, 1, -1, "key"); err != nil {
 		return err
 	}
@@ -41,31 +46,94 @@ func sign(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	signer := receipts.NewSigner(key)
-	signer.AgentID, signer.PolicyID = cmp.Or(c.String("agent"), key.Public().Public.String()), c.String("policy-id")
-	out, beside, release := c.App.Writer, c.String("key"), func() error { return nil }
+	job := &chainfile.Job{Signer: receipts.NewSigner(key), Out: c.App.Writer}
+	job.Signer.AgentID = cmp.Or(c.String("agent"), key.Public().Public.String())
+	job.Signer.PolicyID = c.String("policy-id")
+	c.App.Writer = c.App.ErrWriter // The receipts have stdout to themselves.
+	beside := c.String("key")
 	if path := c.String("out"); path != "" && path != "-" {
-		file, err := chainfile.Open(path, signer)
+		job.Chain, err = openChain(c, path, job.Signer)
 		if err != nil {
 			return err
 		}
-		out, beside, release = file, path, file.Close
+		defer func() { err = finish(err, job.Chain.Close()) }()
+		beside = path
 	}
-	var values *vault.Writer
 	if !c.Bool("unsalted") {
-		if values, err = vault.OpenWriter(cmp.Or(c.String("values"), vault.Beside(beside))); err != nil {
-			return errors.Join(fmt.Errorf("%w; --values names another file", err), release())
+		job.ValuesPath = cmp.Or(c.String("values"), vault.Beside(beside))
+		notice := noticeWait(c, job.ValuesPath)
+		job.Values, err = vault.OpenWriter(job.ValuesPath)
+		notice.Stop()
+		if err != nil {
+			return fmt.Errorf("%w; --values names another file", err)
 		}
-		defer values.Close()
+		defer job.Values.Close()
 	}
-	c.App.Writer = c.App.ErrWriter // The receipts have stdout to themselves.
-	p, progress, verdict := newPage(c), cmdline.NewProgress(c), receipts.Holds
-	calls := proofs.Items(sources(c, c.Args().Slice(), progress), nil)
-	err = chainfile.Write(out, values, signer.SignAll(calls, values != nil), func(finding *receipts.Finding) {
-		p.finding(finding, "")
-		verdict = verdict.And(finding.Verdict)
+	return runSigning(c, job)
+}
+
+// noticeWait says what the command is waiting for, unless the timer is stopped soon.
+func noticeWait(c *cli.Context, path string) *time.Timer {
+	return time.AfterFunc(time.Second, func() {
+		cmdline.Err(c).Linef("Waiting for the proxy or other command that is writing to %s.", path)
 	})
+}
+
+func openChain(c *cli.Context, path string, signer *receipts.Signer) (*chainfile.File, error) {
+	notice := noticeWait(c, path)
+	chain, err := chainfile.Open(path, signer, chainfile.Options{Wait: true})
+	notice.Stop()
+	if err != nil {
+		return nil, err
+	}
+	if former, changed := chain.FormerKey(); changed {
+		cmdline.Err(c).Linef("The chain in %s passes from the key %s to %s. It verifies if both are one member's.",
+			path, former, signer.Key().Public().Public)
+	}
+	return chain, nil
+}
+
+func runSigning(c *cli.Context, job *chainfile.Job) error {
+	ctx, stop := cmdline.UntilSignal(c.Context)
+	defer stop()
+	progress := cmdline.NewProgress(c)
+	calls := liveSources(c, progress)
+	for i := range calls {
+		calls[i].Reading.Calls = true
+	}
+	job.Input = stream.Open(ctx, calls)
+	defer job.Input.Close()
+	p := newPage(c)
+	job.Report = func(findings []*receipts.Finding) {
+		p.findings(findings)
+		p.buffer.Flush() // cmdline.Run notices a failure.
+	}
+	tally, err := job.Run()
 	progress.Clear()
+	if tally.Resumed > 0 {
+		p.Linef("Passed over %s that an earlier run had signed.", words.Count(tally.Resumed, "call"))
+	}
+	if err == nil && tally.Verdict == receipts.Fails && tally.Signed > 0 {
+		p.Linef("Signed %s. Mend the rest, and sign only those.", words.Count(tally.Signed, "call"))
+	}
 	p.flush()
-	return finish(cmdline.Verdict(verdict), errors.Join(err, release()))
+	if err != nil {
+		return stoppedSigning(err, tally)
+	}
+	return cmdline.Verdict(tally.Verdict)
+}
+
+// stoppedSigning adds to an error what is done, and how to go on.
+func stoppedSigning(err error, tally chainfile.Tally) error {
+	done := "this run signed no call"
+	if tally.Signed > 0 {
+		done = fmt.Sprintf("this run signed %s, up to %s", words.Count(tally.Signed, "call"), tally.Last)
+	}
+	switch {
+	case errors.Is(err, chainfile.ErrOtherInput), errors.Is(err, linefile.ErrChanged):
+		return fmt.Errorf("%w (%s)", err, done)
+	case tally.Resumable:
+		return fmt.Errorf("%w; %s; run this again with the same calls, and it signs only the rest", err, done)
+	}
+	return fmt.Errorf("%w; %s; sign only the calls that follow", err, done)
 }

@@ -4,13 +4,25 @@ package linefile
 
 import (
 	"io"
+	"os"
 
 	"github.com/gofrs/flock"
 
 	"rlog/internal/durable"
 )
 
-func waitForLock(path string) (io.Closer, error) {
+// appendFlag keeps a write from leaving a hole, or covering another's lines, if the file changes
+// just after it was checked. The next check then notices.
+const appendFlag = os.O_APPEND
+
+func takeLock(path string, wait bool) (io.Closer, error) {
 	lock := flock.New(path, flock.SetPermissions(durable.PrivateFile))
-	return lock, lock.Lock()
+	if wait {
+		return lock, lock.Lock()
+	}
+	taken, err := lock.TryLock()
+	if err == nil && !taken {
+		return nil, ErrBusy
+	}
+	return lock, err
 }

@@ -11,15 +11,26 @@ import (
 	"rlog/internal/durable"
 )
 
-// waitForLock locks a byte that no file reaches. Windows bars every other handle from a locked
+// appendFlag is unset, since Windows cannot truncate a file that was opened for appending.
+const appendFlag = 0
+
+// takeLock locks a byte that no file reaches. Windows bars every other handle from a locked
 // range, so flock's lock on the first byte would stop the writer itself, and all readers.
-func waitForLock(path string) (io.Closer, error) {
+func takeLock(path string, wait bool) (io.Closer, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, durable.PrivateFile)
 	if err != nil {
 		return nil, err
 	}
 	far := &windows.Overlapped{OffsetHigh: math.MaxInt32}
-	if err := windows.LockFileEx(windows.Handle(file.Fd()), windows.LOCKFILE_EXCLUSIVE_LOCK, 0, 1, 0, far); err != nil {
+	flags := uint32(windows.LOCKFILE_EXCLUSIVE_LOCK)
+	if !wait {
+		flags |= windows.LOCKFILE_FAIL_IMMEDIATELY
+	}
+	err = windows.LockFileEx(windows.Handle(file.Fd()), flags, 0, 1, 0, far)
+	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
+		err = ErrBusy
+	}
+	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil // Closing it gives up the lock.
