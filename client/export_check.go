@@ -267,7 +267,7 @@ func (e *CheckedExport) checkHeads(ctx context.Context) error {
 		}
 		last = head
 	}
-	newest, err := e.trust().OpenHead([]byte(e.Info.Signed))
+	newest, err := e.trust().OpenAnyHead([]byte(e.Info.Signed))
 	if err != nil {
 		return exportDamage(CodeBadExport, "the checkpoint lacks the cosignatures of a quorum")
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -127,7 +128,7 @@ func useStoredHolds(t *testing.T, w *world) {
 	approver.Role = receipts.RoleApprover
 	r := testkit.Must(recorder.Open(recorder.Options{
 		Key: testkit.Must(receipts.ParsePrivateKey(w.read("proxy.key"))), Dir: w.path("state"),
-		AgentID: "travel-bot", PolicyID: "policy.cedar", Clear: []string{"booking_id"},
+		AgentID: "travel-bot", PolicyID: "policy.cedar", Clear: []string{"booking_id"}, Logger: slog.New(slog.DiscardHandler),
 		Policy: testkit.Must(toolpolicy.Parse("policy.cedar", w.read("policy.cedar"))), Approvers: []receipts.Key{approver},
 	}))
 	defer func() { testkit.NoError(t, r.Close()) }()

@@ -95,7 +95,7 @@ const (
 )
 
 // errServed says that a server holds a directory, and so will not let go of it soon.
-var errServed = errors.New("a server is running on it; stop that one first, or name another directory")
+var errServed = errors.New("a server is running on it; stop that process first, or name another directory")
 
 // OpenWhenFree is Open, but waits for as long as a command holds the directory. It does not wait
 // for a server.

@@ -68,7 +68,7 @@ func (t *table) open(options *pebble.Options, create bool) error {
 		}
 	}
 	options.ErrorIfNotExists = !create
-	options.FS = t.files
+	options.FS = walFS{t.files, t.abandon}
 	options.MemTableSize = memTableSize
 	options.FormatMajorVersion = tableFormat
 	options.Logger = pebbleLogger{t.logger, t.abandon}
