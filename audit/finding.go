@@ -100,8 +100,8 @@ func (r Ranges) String() string {
 type Outcome struct {
 	Verdict receipts.Verdict `json:"verdict"`
 	Time    time.Time        `json:"time"`
-	// AsOf is the oldest of the heads' fresh-as-of times, if they have any. The verdict says nothing
-	// of what was witnessed later.
+	// AsOf is the oldest of the heads' fresh-as-of times, or the period's end if that is earlier. The
+	// verdict says nothing of what was witnessed later. It is zero if a log has no witnessed head.
 	AsOf     time.Time    `json:"as_of,omitzero"`
 	Logs     []*LogReport `json:"logs"`
 	Findings []*Finding   `json:"findings"`

@@ -209,4 +209,7 @@ func (e *examination) stateAsOf() {
 		times = append(times, l.Head.FreshAsOf)
 	}
 	e.outcome.AsOf = slices.MinFunc(times, time.Time.Compare)
+	if e.isAfterPeriod(e.outcome.AsOf) {
+		e.outcome.AsOf = e.periodEnd.Add(-time.Second).UTC()
+	}
 }

@@ -15,7 +15,8 @@ var (
 	notShown = receipts.Findingf(receipts.Fails, CodeNotShown, "logged under the member's key, but not shown").
 			WithHint("ask the member for these receipts, or to grant the auditor its kept ones")
 	notRead = receipts.Findingf(receipts.Unproven, CodeNotShown,
-		"logged under the member's key, but not among the receipts that could be read")
+		"logged under the member's key, but not among the receipts that could be read").
+		WithHint("audit again once they can all be read")
 	notShownAtEnd = receipts.Findingf(receipts.Unproven, CodeNotShown,
 		"logged under the member's key and not shown; first witnessed after the period as far as the heads tell, "+
 			"but none of them shows that the log stood still until its end").

@@ -102,7 +102,9 @@ func TestAClosedPeriodHoldsFromAnExportForEver(t *testing.T) {
 	options.Logs = []*client.Log{export}
 	s.expect("holds", options)
 	options.Now = time.Now().AddDate(5, 0, 0)
-	s.expect("holds", options)
+	if report := s.expect("holds", options); !report.AsOf.Equal(to) {
+		t.Errorf("the verdict is as of %v, want %v", report.AsOf, to)
+	}
 
 	// What came after the export is unproven by it, however long ago that was.
 	open := options
