@@ -41,7 +41,7 @@ func (l *Log) checkStore(ctx context.Context) (*api.StoreCheck, error) {
 }
 
 func (l *Log) checkIndex(ctx context.Context, check *api.StoreCheck) error {
-	tree := l.heads.signed.Load().Tree
+	tree := l.signed().Tree
 	reader, err := tiles.NewReader(ctx, l.store, tree)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"rlog/api"
 	"rlog/internal/dirlock"
 	"rlog/internal/durable"
+	"rlog/log/internal/cosigner"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
@@ -51,17 +52,17 @@ type Options struct {
 
 // A Log is an open log. It is safe for concurrent use.
 type Log struct {
-	dir     string
-	config  *config
-	keys    keys
-	options Options
-	lock    io.Closer
-	store   *storage.Store
-	prover  *tiles.Prover
-	heads   *collector
-	gate    *gate
-	checks  checkPool
-	metrics *metrics
+	dir      string
+	config   *config
+	keys     keys
+	options  Options
+	lock     io.Closer
+	store    *storage.Store
+	prover   *tiles.Prover
+	cosigner *cosigner.Cosigner
+	gate     *gate
+	checks   checkPool
+	metrics  *metrics
 	// restored says that this is a copy made by a backup, which has not been written to yet.
 	restored atomic.Bool
 	// erasing lets one erasure or backup run at a time, so that no backup keeps erased bytes on the disk.
@@ -75,6 +76,12 @@ type Log struct {
 	writable  atomic.Bool
 	// cutOff says that the last look at a shared storage failed.
 	cutOff atomic.Bool
+
+	// policyMu is held while a head is stored, and by whoever may change the policy, so that no head
+	// is stored under a policy that has ended. It comes after admission.
+	policyMu sync.Mutex
+	// cosignedPolicy is the policy that the cosigner was given last.
+	cosignedPolicy *proofs.Policy
 
 	// stopped ends with the reason why the log must not go on.
 	stopped context.Context
@@ -131,8 +138,14 @@ func (l *Log) load(ctx context.Context) error {
 		return err
 	}
 	damage := errors.Join(l.checkRestoreFinished(), l.recover(ctx, signed, newest))
-	l.heads, l.records.signer = newCollector(l, signed, newest), *receipts.NewSigner(l.keys.admin)
-	if err := errors.Join(l.store.InTurn(ctx, l.loadRecords), l.heads.budgets.load()); err != nil {
+	l.records.signer = *receipts.NewSigner(l.keys.admin)
+	if l.cosigner, err = l.newCosigner(signed); err != nil {
+		return errors.Join(damage, err)
+	}
+	if err := l.store.InTurn(ctx, l.loadRecords); err != nil {
+		return errors.Join(damage, err)
+	}
+	if err := l.announcePolicy(false); err != nil {
 		return errors.Join(damage, err)
 	}
 	switch {
@@ -140,7 +153,7 @@ func (l *Log) load(ctx context.Context) error {
 		l.stop(errMoved)
 		return nil
 	case damage == nil:
-		if err := l.heads.signTree(ctx); err != nil && !errors.Is(err, storage.ErrStale) {
+		if err := l.cosigner.SignTree(ctx); err != nil && !errors.Is(err, storage.ErrStale) {
 			return err
 		}
 		l.store.Follow(l.learn, l.noteStorage)
@@ -182,10 +195,10 @@ func (l *Log) Close() error {
 	if l.writable.Load() {
 		_ = l.store.AwaitTiles(l.stopped, l.store.Size()) // Else the next front end to run writes them.
 	}
-	l.heads.close()
+	l.cosigner.Close()
 	var err error
 	if l.stopped.Err() == nil {
-		if err = l.heads.signTree(context.Background()); passes(err) {
+		if err = l.cosigner.SignTree(context.Background()); passes(err) {
 			err = nil
 		}
 	}
@@ -210,7 +223,7 @@ func (l *Log) info() *api.Info {
 	roster := l.roster.Load()
 	return &api.Info{
 		Origin: l.origin(), VKey: l.config.VKey, AdminKey: l.config.AdminKey, Policy: roster.Policy, Past: roster.Past,
-		Signed: l.heads.signed.Load().Note, IndexedFields: l.config.IndexedFields, Sealed: roster.Sealed, Successor: roster.Successor,
+		Signed: l.signed().Note, IndexedFields: l.config.IndexedFields, Sealed: roster.Sealed, Successor: roster.Successor,
 	}
 }
 
@@ -231,6 +244,6 @@ func (l *Log) append(ctx context.Context, to appender, entries []storage.Entry) 
 	if errors.Is(err, storage.ErrWriteFailed) {
 		l.stop(fmt.Errorf("%w; nothing acknowledged is lost, so mend the cause and start the log again", err))
 	}
-	l.heads.grew()
+	l.cosigner.Notify()
 	return placed, err
 }

@@ -93,12 +93,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	set(writableGauge, flag[m.log.writable.Load()])
 	set(quorumGauge, flag[m.log.hasQuorum(status.FreshAsOf)])
 	set(forkedGauge, flag[status.Forked])
-	witnesses, err := m.log.heads.describe()
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(problemGauge, err)
-		return
-	}
-	for _, witness := range witnesses.Witnesses {
+	for _, witness := range m.log.describeWitnesses().Witnesses {
 		nameAndKeyID := strings.SplitN(string(witness.VKey), "+", 3)[:2]
 		set(problemGauge, flag[witness.Problem != ""], nameAndKeyID...)
 	}

@@ -37,15 +37,15 @@ func (m Migration) Run(ctx context.Context) (tree proofs.Tree, err error) {
 			if err := l.awaitWritable(ctx); err != nil {
 				return err
 			}
-			l.heads.close()
+			l.cosigner.Close()
 		}
 		// Waiting records may just have been logged.
-		if err := l.heads.signTree(ctx); err != nil {
+		if err := l.cosigner.SignTree(ctx); err != nil {
 			return err
 		} else if err := m.makeFrontEndDir(l.config.VKey); err != nil {
 			return err
 		}
-		tree = l.heads.signed.Load().Tree
+		tree = l.signed().Tree
 		return m.move(ctx, l)
 	})
 	if errors.Is(err, dirlock.ErrHeld) {
@@ -111,7 +111,7 @@ type borrowed struct{ storage.Backend }
 func (borrowed) Close() error { return nil }
 
 func (m Migration) copy(ctx context.Context, l *Log, target *cluster.Backend) error {
-	signed := *l.heads.signed.Load()
+	signed := *l.signed()
 	if err := target.Plant(ctx, l.store, signed, func(done uint64) { m.Progress(done, signed.Size) }); err != nil {
 		return err
 	} else if err := target.PlantPrivate(ctx, l.store.Private()); err != nil {

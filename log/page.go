@@ -95,19 +95,12 @@ func (p *frontPage) witnessRow(witness proofs.Witness, head *proofs.Head) witnes
 			}
 		}
 	}
-	c := p.log.heads
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	state := c.witnesses[witness.VKey]
-	if state == nil {
-		row.Overdue = true
-		return row
+	fared := p.log.cosigner.Witness(witness.VKey)
+	if !fared.CosignedAt.IsZero() && fared.Size >= row.Size {
+		row.sizeAt = sizeAt{fared.Size, fared.CosignedAt}
 	}
-	if state.cosigned != nil && state.cosigned.checkpoint.Size >= row.Size {
-		row.sizeAt = sizeAt{state.cosigned.checkpoint.Size, state.cosignedAt}
-	}
-	row.Failing = state.problem != nil
-	row.Overdue = state.cosigned == nil || (!state.behindSince.IsZero() && time.Since(state.behindSince) > overdueAfter)
+	row.Failing = fared.Err != nil
+	row.Overdue = fared.CosignedAt.IsZero() || fared.Behind > overdueAfter
 	return row
 }
 

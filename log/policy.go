@@ -10,6 +10,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/log/internal/cosigner"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -17,8 +18,7 @@ import (
 func (l *Log) policyRoutes() []route {
 	return []route{
 		{"GET /v1/witnesses", operators, func(r *request) error {
-			witnesses, err := l.heads.describe()
-			return sendJSON(r, witnesses, err)
+			return sendJSON(r, l.describeWitnesses(), nil)
 		}},
 		{"POST /v1/witnesses", operators, withJSON(func(r *request, terms api.NewWitness) error {
 			return r.changed(l.addWitness(r.Context(), terms))
@@ -162,10 +162,10 @@ func (l *Log) setBudget(ctx context.Context, budget api.Budget) error {
 			return refusef(api.CodeBadRequest, "%v", err)
 		}
 	}
-	if budget.PerDay > maxPerDay {
-		return refusef(api.CodeBadRequest, "a budget is at most %d requests a day; 0 lifts it", maxPerDay)
+	if budget.PerDay > cosigner.MaxPerDay {
+		return refusef(api.CodeBadRequest, "a budget is at most %d requests a day; 0 lifts it", cosigner.MaxPerDay)
 	}
-	return l.heads.setBudget(ctx, witness, budget.PerDay)
+	return l.cosigner.SetBudget(ctx, witness, budget.PerDay)
 }
 
 // storePolicy stores a change of policy. last is the last head of the history, or nil.

@@ -21,9 +21,9 @@ func (l *Log) proveLeaf(ctx context.Context, leafHash proofs.Hash, wait time.Dur
 
 // proveIndex proves an entry against the earliest head that holds it and meets the current policy.
 func (l *Log) proveIndex(ctx context.Context, index uint64, wait time.Duration) (proofs.Inclusion, error) {
-	head, err := l.heads.covering(ctx, index, wait)
+	head, err := l.headCovering(ctx, index, wait)
 	if err == nil && l.isOutdated(head) {
-		head, err = l.heads.covering(ctx, l.roster.Load().sealed(), wait)
+		head, err = l.headCovering(ctx, l.roster.Load().sealed(), wait)
 	}
 	if err != nil {
 		return proofs.Inclusion{}, err
@@ -43,27 +43,11 @@ func (l *Log) isOutdated(head *storage.StoredHead) bool {
 }
 
 func (l *Log) proveConsistency(ctx context.Context, from, to uint64) (*api.Consistency, error) {
-	if signed := l.heads.signed.Load().Size; from > to || to > signed {
+	if signed := l.signed().Size; from > to || to > signed {
 		return nil, refusef(api.CodeBadRequest, "a consistency proof needs from ≤ to ≤ %d, the size that the log has signed", signed)
 	}
 	path, err := l.prover.Consistency(ctx, from, to)
 	return &api.Consistency{Path: path}, err
-}
-
-// freshHead returns the newest head, or nil, once the witnesses have been asked about all that
-// the log holds now. A log that no server holds has asked nobody since it was last written to.
-func (l *Log) freshHead(ctx context.Context, wait time.Duration) *storage.StoredHead {
-	c, size := l.heads, l.store.Size()
-	if wait > 0 {
-		c.start()
-		ctx, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		c.hurry(ctx, func() bool {
-			r := c.round
-			return r != nil && r.checkpoint.Size >= size && (r.witnessed || r.untried == 0)
-		})
-	}
-	return c.head()
 }
 
 const headsPerPage = 1000

@@ -44,7 +44,7 @@ func (l *Log) getCheckpoint(r *request) error {
 	}
 	head := l.freshHead(r.Context(), wait)
 	if head == nil {
-		return refusef(proofs.CodeNotWitnessed, "no checkpoint has been witnessed yet%s", l.heads.problems())
+		return refusef(proofs.CodeNotWitnessed, "no checkpoint has been witnessed yet%s", l.witnessProblems())
 	}
 	return r.send(textType, head.Note, nil)
 }
@@ -67,7 +67,7 @@ func (l *Log) getHeadCovering(r *request) error {
 	if err != nil {
 		return err
 	}
-	head, err := l.heads.covering(r.Context(), index, wait)
+	head, err := l.headCovering(r.Context(), index, wait)
 	if err != nil {
 		return err
 	}

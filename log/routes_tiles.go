@@ -23,7 +23,7 @@ var errNoTile = refusef(api.CodeNotFound, "the log has signed no such tile")
 
 func (l *Log) parseTile(level, index string) (t tileRequest, err error) {
 	t.level, t.index, t.partial, err = layout.ParseTileLevelIndexPartial(level, index)
-	if err != nil || t.width() > tiles.Covered(t.level, t.index, l.heads.signed.Load().Size) {
+	if err != nil || t.width() > tiles.Covered(t.level, t.index, l.signed().Size) {
 		return t, errNoTile
 	}
 	return t, nil

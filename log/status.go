@@ -32,9 +32,9 @@ func (l *Log) getReadiness(r *request) error {
 	}
 	text := "ready\n"
 	switch {
-	case l.heads.knownFork() != nil:
+	case l.cosigner.Fork() != nil:
 		text = "takes writes, but has signed two histories\n"
-	case l.heads.stalled():
+	case l.cosigner.Stalled():
 		text = "takes writes, but no quorum of witnesses is cosigning\n"
 	}
 	return r.send(textType, []byte(text), context.Cause(l.stopped))
@@ -64,10 +64,10 @@ func (l *Log) status() *api.Status {
 		status.Witnessed = head.Size
 		status.FreshAsOf = head.FreshAsOf
 	}
-	if fork := l.heads.knownFork(); fork != nil {
+	if fork := l.cosigner.Fork(); fork != nil {
 		status.Forked = true
 		status.Problems = append(status.Problems,
-			fmt.Sprintf("%s; %s holds the evidence", fork.Finding().Message, fork.witness))
+			fmt.Sprintf("%s; %s holds the evidence", fork.Finding().Message, fork.Witness))
 	}
 	writable := l.writable.Load()
 	switch {
@@ -80,14 +80,14 @@ func (l *Log) status() *api.Status {
 	case !roster.Policy.NeedsWitnesses():
 		status.Problems = append(status.Problems, "the log has no witnesses; add some with rlog witness add")
 	case writable && !l.hasQuorum(status.FreshAsOf):
-		status.Problems = append(status.Problems, "no quorum of witnesses is cosigning"+l.heads.problems())
+		status.Problems = append(status.Problems, "no quorum of witnesses is cosigning"+l.witnessProblems())
 	}
 	return status
 }
 
 // newestHead returns nil if there is none.
 func (l *Log) newestHead() *proofs.Head {
-	stored := l.heads.head()
+	stored := l.cosigner.Head()
 	if stored == nil {
 		return nil
 	}
@@ -100,21 +100,5 @@ func (l *Log) newestHead() *proofs.Head {
 
 // hasQuorum reports whether a quorum of witnesses is cosigning, given how fresh the newest head is.
 func (l *Log) hasQuorum(freshAsOf time.Time) bool {
-	return !l.heads.stalled() && time.Since(freshAsOf) <= staleAfter*max(l.options.Refresh, time.Minute)
-}
-
-// stalled reports whether the newest round has no quorum, and those who could make one have failed.
-// A hung witness counts by its last failure, since a busy log has always just asked it again.
-func (c *collector) stalled() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r := c.round
-	if r == nil || r.witnessed {
-		return false
-	}
-	working := map[string]bool{}
-	for _, witness := range r.policy.Witnesses() {
-		working[witness.Label] = c.witnesses[witness.VKey].problem == nil
-	}
-	return r.untried == 0 || !r.policy.Quorum(func(label string) bool { return working[label] })
+	return !l.cosigner.Stalled() && time.Since(freshAsOf) <= staleAfter*max(l.options.Refresh, time.Minute)
 }

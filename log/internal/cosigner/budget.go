@@ -1,4 +1,4 @@
-package log
+package cosigner
 
 import (
 	"bytes"
@@ -15,16 +15,31 @@ const (
 	budgetsFormat = "rlog/budgets/v1"
 
 	day = 24 * time.Hour
-	// maxPerDay is a request each millisecond, which no round is short enough to reach.
-	maxPerDay = uint64(day / time.Millisecond)
+	// MaxPerDay is a request each millisecond, which no round is short enough to reach.
+	MaxPerDay = uint64(day / time.Millisecond)
 	// burst lets a log that was idle start up and log something at once.
 	burst = 4
 )
 
+// A BudgetStore keeps the budgets, as [storage.Store] does.
+type BudgetStore interface {
+	Budgets() ([]byte, error)
+	ChangeBudgets(ctx context.Context, durability storage.Durability, change func(old []byte) ([]byte, error)) error
+}
+
+// SetBudget limits the requests a day to a witness, durably, or lifts the limit if perDay is 0.
+func (c *Cosigner) SetBudget(ctx context.Context, witness proofs.VKey, perDay uint64) error {
+	err := c.budgets.set(ctx, witness, perDay)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.broadcast()
+	return err
+}
+
 // budgets limits how often witnesses are asked. What is spent is stored too, since front ends share
 // it, and each command on a directory opens the log anew. It is safe for concurrent use.
 type budgets struct {
-	store *storage.Store
+	store BudgetStore
 	// changing comes before mu, which is not held while the storage is waited for.
 	changing sync.Mutex
 
@@ -47,9 +62,10 @@ type budget struct {
 
 func (b *budgets) load() error {
 	text, err := b.store.Budgets()
-	if err == nil {
-		_, err = b.learn(text)
+	if err != nil {
+		return err
 	}
+	_, err = b.learn(text)
 	return err
 }
 
@@ -57,12 +73,13 @@ func parseBudgets(text []byte) (map[proofs.VKey]*budget, error) {
 	stored := storedBudgets{Witnesses: map[proofs.VKey]*budget{}}
 	if text == nil {
 		return stored.Witnesses, nil
-	} else if err := proofs.UnmarshalFormat(text, budgetsFormat, &stored); err != nil {
+	}
+	if err := proofs.UnmarshalFormat(text, budgetsFormat, &stored); err != nil {
 		return nil, fmt.Errorf("the witnesses' budgets: %w", err)
 	}
 	for witness, budget := range stored.Witnesses {
-		if budget == nil || budget.PerDay == 0 || budget.PerDay > maxPerDay {
-			return nil, fmt.Errorf("the budget of %q is not from 1 to %d requests a day", witness.Name(), maxPerDay)
+		if budget == nil || budget.PerDay == 0 || budget.PerDay > MaxPerDay {
+			return nil, fmt.Errorf("the budget of %q is not from 1 to %d requests a day", witness.Name(), MaxPerDay)
 		}
 	}
 	return stored.Witnesses, nil
@@ -76,10 +93,12 @@ func (b *budgets) learn(text []byte) (changed bool, err error) {
 		return false, nil
 	}
 	witnesses, err := parseBudgets(text)
-	if err == nil {
-		b.text, b.witnesses = text, witnesses
+	if err != nil {
+		return false, err
 	}
-	return err == nil, err
+	b.text = text
+	b.witnesses = witnesses
+	return true, nil
 }
 
 func (b *budgets) change(ctx context.Context, durability storage.Durability, edit func(map[proofs.VKey]*budget)) error {
@@ -88,24 +107,27 @@ func (b *budgets) change(ctx context.Context, durability storage.Durability, edi
 	var text []byte
 	err := b.store.ChangeBudgets(ctx, durability, func(old []byte) ([]byte, error) {
 		witnesses, err := parseBudgets(old)
-		if err == nil {
-			edit(witnesses)
-			text, err = proofs.MarshalIndented(storedBudgets{budgetsFormat, witnesses})
+		if err != nil {
+			return nil, err
 		}
+		edit(witnesses)
+		text, err = proofs.MarshalIndented(storedBudgets{budgetsFormat, witnesses})
 		return text, err
 	})
-	if err == nil {
-		_, err = b.learn(text)
+	if err != nil {
+		return err
 	}
+	_, err = b.learn(text)
 	return err
 }
 
-// set gives a witness a budget, durably, or lifts it if perDay is 0.
 func (b *budgets) set(ctx context.Context, witness proofs.VKey, perDay uint64) error {
 	return b.change(ctx, storage.Synced, func(witnesses map[proofs.VKey]*budget) {
-		if old := witnesses[witness]; perDay == 0 {
+		old := witnesses[witness]
+		switch {
+		case perDay == 0:
 			delete(witnesses, witness)
-		} else if old == nil || old.PerDay != perDay {
+		case old == nil || old.PerDay != perDay:
 			witnesses[witness] = &budget{PerDay: perDay}
 		}
 	})

@@ -1,0 +1,84 @@
+package log
+
+import (
+	"context"
+	"fmt"
+
+	"rlog/log/internal/cosigner"
+	"rlog/proofs"
+	"rlog/storage"
+)
+
+// cosignedLog is the log as its cosigner sees it.
+type cosignedLog struct{ l *Log }
+
+func (l *Log) newCosigner(signed proofs.Checkpoint) (*cosigner.Cosigner, error) {
+	return cosigner.New(l.stopped, cosignedLog{l}, cosigner.Config{
+		Signer:    l.keys.signer,
+		Verifier:  l.keys.verifier,
+		Signed:    signed,
+		Budgets:   l.store,
+		Restored:  l.restored.Load(),
+		Refresh:   l.options.Refresh,
+		Logger:    l.options.Logger,
+		Transport: l.options.Transport,
+	})
+}
+
+func (c cosignedLog) Size() uint64                   { return c.l.store.Tiled() }
+func (c cosignedLog) Sync(ctx context.Context) error { return c.l.store.KeepUp(ctx) }
+func (c cosignedLog) OpenForWrites()                 { c.l.openForWrites() }
+func (c cosignedLog) Fail(err error)                 { c.l.stopUnlessItPasses(err) }
+
+func (c cosignedLog) Tree(ctx context.Context, size uint64) (proofs.Tree, error) {
+	return c.l.prover.Tree(ctx, size)
+}
+
+func (c cosignedLog) Consistency(ctx context.Context, older, newer uint64) ([]proofs.Hash, error) {
+	return c.l.prover.Consistency(ctx, older, newer)
+}
+
+func (c cosignedLog) WriteCheckpoint(ctx context.Context, checkpoint proofs.Checkpoint) error {
+	err := c.l.store.WriteCheckpoint(ctx, checkpoint)
+	if err != nil && !passes(err) {
+		return fmt.Errorf("%w: %w", storage.ErrWriteFailed, err)
+	}
+	return err
+}
+
+func (c cosignedLog) AddHead(head proofs.Head, policy *proofs.Policy) error {
+	c.l.policyMu.Lock()
+	defer c.l.policyMu.Unlock()
+	if policy != c.l.cosignedPolicy {
+		return storage.ErrStale
+	}
+	return c.l.store.AddHead(context.Background(), head, c.l.roster.Load().sealed())
+}
+
+// signed returns the newest checkpoint that the log has signed.
+func (l *Log) signed() *proofs.Checkpoint { return l.cosigner.Signed() }
+
+// startCosigning has the witnesses asked from now on.
+func (l *Log) startCosigning() { l.cosigner.Start() }
+
+// changePolicy runs store, which puts a new policy in force, and tells the cosigner. unlogged says that
+// the policy's record is not yet in the tree. The caller holds policyMu.
+func (l *Log) changePolicy(unlogged bool, store func(last *storage.StoredHead) error) error {
+	last, err := l.store.LastHead()
+	if err != nil {
+		return err
+	}
+	if err := store(last); err != nil {
+		return err
+	}
+	return l.announcePolicy(unlogged)
+}
+
+// announcePolicy gives the cosigner the policy in force, even if the newest head cannot be read.
+func (l *Log) announcePolicy(unlogged bool) error {
+	trust := l.info().Trust()
+	newest, err := l.store.NewestHead()
+	l.cosignedPolicy = trust.Policy
+	l.cosigner.SetTrust(trust, newest, unlogged)
+	return err
+}
