@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"bytes"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,8 +22,11 @@ const heldSize = 130
 
 // A target is a witness that is put back to one state for each input.
 type target struct {
-	dir   string
-	table []byte
+	witness *Witness
+	handler http.Handler
+	net     network
+	dir     string
+	table   []byte
 	// honest is the history that it has cosigned, and fork leaves that after 100 entries.
 	honest, fork *memlog.Log
 }
@@ -35,19 +39,26 @@ func newTarget(f *testing.F) *target {
 	testkit.NoError(f, AddLog(x.dir, x.honest.VKey, "http://log"))
 	peer := testkit.Must(Create(filepath.Join(f.TempDir(), "peer"), "peer", KeySpec{}))
 	testkit.NoError(f, AddPeers(x.dir, Peer{peer, "http://peer"}))
-	w := testkit.Must(Open(x.dir, Options{Transport: new(testkit.Hosts)}))
-	testkit.Must(w.cosign(0, nil, []byte(x.honest.Checkpoint(heldSize).Note)))
-	testkit.NoError(f, w.Close())
-	x.table = testkit.ReadFile(f, w.table.path)
+	x.witness = testkit.Must(Open(x.dir, Options{Transport: link{network: &x.net}}))
+	f.Cleanup(func() { testkit.NoError(f, x.witness.Close()) })
+	x.handler = x.witness.Handler()
+	testkit.Must(x.witness.cosign(0, nil, []byte(x.honest.Checkpoint(heldSize).Note)))
+	x.table = testkit.ReadFile(f, x.witness.table.path)
 	return x
 }
 
 func (x *target) open(t *testing.T) *node {
-	testkit.NoError(t, os.WriteFile(newTable(x.dir).path, x.table, 0o600))
-	w := &node{t: t, name: "w.example", net: new(network)}
-	w.open(x.dir)
-	t.Cleanup(func() { w.halt() })
-	return w
+	if path := x.witness.table.path; !bytes.Equal(testkit.ReadFile(t, path), x.table) {
+		testkit.NoError(t, os.WriteFile(path, x.table, 0o600))
+	}
+	x.reread(t)
+	return &node{Witness: x.witness, t: t, name: "w.example", net: &x.net, handler: x.handler}
+}
+
+// reread has the witness forget all that is not on its disk, as a restart does but with no flush.
+func (x *target) reread(t *testing.T) {
+	x.witness.roster.Store(&roster{})
+	testkit.NoError(t, x.witness.load())
 }
 
 // isHonest reports whether a tree is of the honest history.
@@ -59,10 +70,8 @@ func (x *target) isHonest(tree proofs.Tree) bool {
 // gone back on its history, and any evidence holds. It returns the tree that the witness holds.
 func (x *target) check(w *node) proofs.Tree {
 	w.t.Helper()
-	for _, path := range []string{"/", "/status.json"} {
-		w.get(http.StatusOK, path)
-	}
-	w.restart()
+	w.get(http.StatusOK, "/status.json")
+	x.reread(w.t)
 	log := testkit.Must(w.find(proofs.OriginHash(origin)))
 	if log.latest.Size < heldSize || !x.isHonest(log.latest.Tree) {
 		w.t.Fatalf("it holds %s", log.latest.Note)
