@@ -24,16 +24,17 @@ func witnessCommand() *cli.Command {
 			Action: changeAction(2, addWitness),
 		},
 		{
-			Name: "remove", Usage: "remove a witness; old proofs stay valid", ArgsUsage: "NAME",
-			Description: "Example:\n   rlog witness remove --log log w1.example",
+			Name: "remove", Usage: "remove a witness", ArgsUsage: "NAME",
+			Description: "Old proofs may then need rlog refresh.\n\nExample:\n   rlog witness remove --log log w1.example",
 			Flags:       logFlags(),
 			Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 				return remote.RemoveWitness(c.Context, c.Args().First())
 			}),
 		},
 		{
-			Name: "policy", Usage: "set all witnesses and the quorum from a tlog-policy file; old proofs stay valid", ArgsUsage: "FILE",
-			Description: "Every witness needs a URL. One that is in no group of the quorum is optional.\n\n" +
+			Name: "policy", Usage: "set all witnesses and the quorum from a tlog-policy file", ArgsUsage: "FILE",
+			Description: "Every witness needs a URL. One that is in no group of the quorum is optional.\n" +
+				"Old proofs may then need rlog refresh.\n\n" +
 				"Example:\n   rlog witness policy --log log policy.txt",
 			Flags:  logFlags(&cli.BoolFlag{Name: "default", Usage: "in place of a file: keep the witnesses, and go back to a quorum of over two thirds"}),
 			Action: setPolicy,
