@@ -28,7 +28,7 @@ import (
 func TestDemoAndTheCommandsItSuggests(t *testing.T) {
 	w := newWorld(t)
 	demo := w.rlog(0, "demo", "--dir", "a demo", "--bookings", "300").
-		prints("quorum 3 of 4", "added 300 receipts", "HOLDS", "bad-signature", "not-shown", "never-logged", "DOES NOT HOLD")
+		prints("quorum 3 of 4", "added 300 receipts", "HOLDS", "bad-signature", "not-shown", "not-logged-yet", "DOES NOT HOLD")
 	_, suggestions, _ := strings.Cut(demo.Stdout, "None needs a server.\n")
 	if w.run(0, "sh", "-ec", suggestions).prints("300 receipts in 1 chain", `booking_id: "BK-000007"`); !w.exists("a demo/audit.html") {
 		t.Error("the demo left no report")
