@@ -53,7 +53,8 @@ func TestAnApprovalOutlastsALoginAndARestart(t *testing.T) {
 
 	run("stale")
 	id, _, _ := strings.Cut(w.rlog(0, "approve", "--state", "state").only(), " ")
-	w.rlog(0, "approve", "--state", "state", "--key", w.write("ada.key", testkit.Key(recorded.Approver).JWK()), "--yes", id)
+	w.write("ada.key", testkit.Key(recorded.Approver).JWK())
+	w.rlog(0, "approve", "--state", "state", "--key", "ada.key", "--yes", id)
 	run("stale", "stale")
 	w.run(1, "grep", "agent.action.v1", "state/receipts-approvals.jsonl")
 	run("fresh", "fresh")

@@ -29,7 +29,8 @@ func TestTheClientsQueryIsAddedToTheUpstreams(t *testing.T) {
 		}
 	}
 	f := frontOf(t, mcpproxy.Upstream{URL: "/mcp?read_only=true"}, echoAddress)
-	for _, query := range []string{"read_only=false", "readOnly=false", "read_only[]=", "a=1;read_only=0", "params[name]=b"} {
+	refused := []string{"read_only=false", "readOnly=false", "read_only[]=", "a=1;read_only=0", "params[name]=b"}
+	for _, query := range refused {
 		if reply := f.send(400, "POST /?"+query, toolCall("1", "a")); !strings.Contains(reply, "its query") {
 			t.Errorf("%s got %s", query, reply)
 		}

@@ -41,7 +41,7 @@ func TestAnAnswerThatSomeClientTakesIsRecorded(t *testing.T) {
 		{"id as a string", `1`, answer(`"1"`, `{"n":1}`), ok, `{"n":1}`},
 		{"id as a number", `"1"`, answer(`1`, `{"n":2}`), ok, `{"n":2}`},
 		{"NaN", `1`, answer(`1`, `{"n":NaN}`), ok, `"{\"n\":NaN}"`},
-		{"NaN in an error", `1`, answer(`1`, `{"n":-Infinity,"isError":true}`), failed, `"{\"n\":-Infinity,\"isError\":true}"`},
+		{"NaN in an error", `1`, answer(`1`, `{"n":NaN,"isError":true}`), failed, `"{\"n\":NaN,\"isError\":true}"`},
 		{"id last", `1`, `{"result":{"a":"}\",","n":NaN},"id":1}`, ok, `"{\"a\":\"}\\\",\",\"n\":NaN}"`},
 		{"raw tab", `1`, answer(`1`, "[\"a\tb\"]"), ok, `"[\"a\tb\"]"`},
 		{"Latin-1", `1`, answer(`1`, "[NaN,\"\xfc\"]"), ok, "\"[NaN,\\\"\xfc\\\"]\""},
@@ -119,7 +119,7 @@ func TestACompressedAnswerIsRecorded(t *testing.T) {
 			}
 			body := c.compress(w)
 			defer body.Close()
-			io.WriteString(body, strings.ReplaceAll(r.Header.Get("Want-Body"), "|", "\n"))
+			testkit.Must(io.WriteString(body, strings.ReplaceAll(r.Header.Get("Want-Body"), "|", "\n")))
 		})
 		whole := answer("1", `{"n":1}`)
 		if got := f.send(200, "POST /", toolCall("1", c.coding), "Want-Body", whole); got != whole {

@@ -48,7 +48,8 @@ func TestOnlyACallThatWasTurnedAwayKeepsItsApproval(t *testing.T) {
 		f.send(200, "POST /", refund, c.header, "x", "Want-Status", "200", "Want-Body", answer("1", "{}"))
 		recorded.Expect(t, f.dir, "refund:hold refund:intent "+c.receipts)
 		approvals := testkit.ReadFile(t, filepath.Join(f.dir, recorder.ApprovalsFile))
-		if bytes.Count(approvals, []byte("agent.action.v1")) != c.actions || bytes.Count(approvals, []byte("\n")) != 1+c.actions {
+		actions := bytes.Count(approvals, []byte("agent.action.v1"))
+		if actions != c.actions || bytes.Count(approvals, []byte("\n")) != 1+c.actions {
 			t.Errorf("after %d %s, want the approval and %d actions, and got %s", c.status, c.body, c.actions, approvals)
 		}
 	}
