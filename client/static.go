@@ -53,7 +53,9 @@ func (l *Log) ExportTo(ctx context.Context, dir string, kept bool) (proofs.Head,
 	return l.exportTo(ctx, dir, kept, durable.Under(dir, fileMode, durable.PublicDir))
 }
 
-func (l *Log) exportTo(ctx context.Context, dir string, kept bool, write durable.WriteFunc) (head proofs.Head, err error) {
+func (l *Log) exportTo(
+	ctx context.Context, dir string, kept bool, write durable.WriteFunc,
+) (head proofs.Head, err error) {
 	// Entries show when each key signs, so the directory is private until its owner decides otherwise.
 	err = durable.Fill(dir, exportNames, func() (err error) {
 		head, err = l.ExportStatic(ctx, kept, write)

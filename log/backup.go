@@ -124,7 +124,9 @@ func (l *Log) copyTo(ctx context.Context, write durable.WriteFunc) (tree proofs.
 }
 
 // copyPrivate returns the tree's size and the checkpoint as of the instant that it has copied.
-func (l *Log) copyPrivate(ctx context.Context, write durable.WriteFunc) (size uint64, signed *proofs.Checkpoint, _ error) {
+func (l *Log) copyPrivate(
+	ctx context.Context, write durable.WriteFunc,
+) (size uint64, signed *proofs.Checkpoint, _ error) {
 	next, stop := iter.Pull2(l.store.Private())
 	defer stop()
 	var pair storage.Pair

@@ -118,7 +118,8 @@ func openWhenFree(ctx context.Context, dir string, options Options, giveUp <-cha
 		select {
 		case <-time.After(20 * time.Millisecond):
 		case <-giveUp:
-			return nil, fmt.Errorf("%w; wait for it to finish, or run rlog serve so that commands can share the log", err)
+			return nil, fmt.Errorf("%w; wait for it to finish, "+
+				"or run rlog serve so that commands can share the log", err)
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -72,8 +72,8 @@ func TestAnIndexWithAFlippedBitIsRebuilt(t *testing.T) {
 func TestABackupsPrivateTableOfManyFilesIsWhole(t *testing.T) {
 	t.Parallel()
 	const count = 40
-	value := make([]byte, 1<<20) // It does not compress.
-	testkit.Must(rand.NewChaCha8([32]byte{}).Read(value))
+	value := make([]byte, 1<<20)                   // It does not compress.
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value) // It never fails.
 	pairs := func(yield func(storage.Pair, error) bool) {
 		for i := 0; i < count && yield(storage.Pair{Key: []byte{'k', byte(i)}, Value: value}, nil); i++ {
 		}

@@ -49,7 +49,7 @@ func restoreCommand() *cli.Command {
 		Flags: []cli.Flag{
 			logFlag("the restored copy's directory, `DIR`"),
 			&cli.StringFlag{Name: "from", Usage: "the directory, `EXPORT`, that rlog export --all wrote"},
-			&cli.BoolFlag{Name: "salvage", Usage: "use a damaged export, leaving out the heads and kept receipts that do not verify"},
+			&cli.BoolFlag{Name: "salvage", Usage: "use a damaged export, without its damaged heads and kept receipts"},
 			&cli.BoolFlag{Name: "vouch", Usage: "declare the copy up to date, for a log with no witnesses to ask; if it is not, the log forks"},
 		},
 		Action: restore,
@@ -104,6 +104,7 @@ func catchUp(c *cli.Context, dir string) error {
 	cmdline.Out(c).Linef("caught up from %s to %s, with %s of the log's own; the export held %s",
 		words.Number(done.From), words.Count(done.To, "entry"),
 		words.Count(done.Records, "record"), words.Count(done.Kept, "kept receipt"))
-	cmdline.Err(c).Linef("Members should send their newest receipts again: that restores any kept copy that the export lacked.")
+	cmdline.Err(c).Linef("Members should send their newest receipts again: " +
+		"that restores any kept copy that the export lacked.")
 	return nil
 }
