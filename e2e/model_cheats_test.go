@@ -1,0 +1,222 @@
+package e2e
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/mod/sumdb/note"
+
+	"rlog/api"
+	"rlog/internal/testkit"
+	"rlog/internal/testkit/rig"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+// A cheat is done once in a life. It returns the check that must catch it at the end.
+type cheat struct {
+	name   string
+	commit func(*life) (isCaught func())
+}
+
+var cheats = []cheat{
+	{"a member cuts its tail", cutTail},
+	{"a member hides a chain", hideChain},
+	{"a member signs two histories", signTwoHistories},
+	{"a member shows a receipt that it never logged", showUnlogged},
+	{"the operator gives a member a key", plantKey},
+	{"the operator shows an old export", showOldExport},
+	{"the operator starts another history under new witnesses", restartHistory},
+	{"a former quorum forges a proof", forgeProof},
+	{"a former quorum ends a period early", endPeriodEarly},
+	{"a thief logs a receipt", logStolen},
+}
+
+func (l *life) logged(key, file string) (booking string) {
+	booking = l.sign(key, file)
+	l.rlog(0, "add", "--log", l.log().dir, file)
+	return booking
+}
+
+// withoutLastLine returns a copy of a chain that lacks its last receipt.
+func (l *life) withoutLastLine(file string) string {
+	text := bytes.TrimSpace(l.read(file))
+	return l.write("cut-"+file, text[:bytes.LastIndexByte(text, '\n')+1])
+}
+
+func cutTail(l *life) func() {
+	m := pick(l, l.members)
+	l.logged(m.key, "side.jsonl")
+	l.logged(m.key, "side.jsonl")
+	return func() { l.accuses(l.audit(append(l.files(), l.withoutLastLine("side.jsonl")))...).prints("not-shown") }
+}
+
+func hideChain(l *life) func() {
+	l.logged(pick(l, l.members).key, "side.jsonl")
+	return func() { l.accuses(l.audit(l.files())...).prints("not-shown") }
+}
+
+func signTwoHistories(l *life) func() {
+	m, log := pick(l, l.members), l.log()
+	l.logged(m.key, "side.jsonl")
+	l.write("twin.jsonl", l.read("side.jsonl"))
+	l.logged(m.key, "side.jsonl")
+	l.logged(m.key, "twin.jsonl")
+	return func() {
+		l.accuses(l.audit(append(l.files(), "side.jsonl", "twin.jsonl"))...).prints("fork")
+		l.rlog(0, "prove", "--log", log.dir, "--out", "both.json", "side.jsonl", "twin.jsonl")
+		l.accuses("verify", "--trust", "trust", "both.json").prints("fork")
+	}
+}
+
+func showUnlogged(l *life) func() {
+	l.sign(pick(l, l.members).key, "side.jsonl")
+	return func() {
+		l.accuses(l.audit(append(l.files(), "side.jsonl"))...)
+		l.accuses("verify", "--trust", "trust", "side.jsonl")
+	}
+}
+
+func plantKey(l *life) func() {
+	l.updateTrust()
+	l.rlog(0, "trust", "--from", "trust", "--out", "confirmed")
+	key, log := l.newKey(), l.log()
+	l.rlog(0, "key", "add", "--log", log.dir, "--member", "contoso", key+".pub")
+	l.logged(key, "side.jsonl")
+	l.rlog(0, "prove", "--log", log.dir, "--out", "planted.json", "side.jsonl")
+	return func() {
+		l.accuses(l.audit(l.files())...).prints("not-shown")
+		l.accuses("verify", "--trust", "confirmed", "planted.json").prints("unknown-key")
+	}
+}
+
+func showOldExport(l *life) func() {
+	l.closePeriod()
+	archive := l.archives[len(l.archives)-1]
+	l.book()
+	return func() {
+		audit := l.auditArchive(archive)
+		l.accuses(slices.Delete(audit, slices.Index(audit, "--to"), slices.Index(audit, "--to")+2)...)
+	}
+}
+
+func restartHistory(l *life) func() {
+	log := l.log()
+	l.rlog(0, "backup", "--log", log.dir, "--out", "copy")
+	testkit.NoError(l.t, os.Remove(l.path("copy/backup.json")))
+	l.book()
+	return func() {
+		for _, w := range l.pool {
+			w.Answer(rig.Down)
+		}
+		own := l.witnesses(1)[0]
+		l.run(0, "rlog-witness", "add-log", "--dir", own.dir, string(log.vkey))
+		l.setWitnesses("copy", 1, own)
+		for range 1 + l.random.IntN(3) {
+			l.rlog(0, "member", "add", "--log", "copy", l.newName("filler"))
+		}
+		l.accuses("trust", "--log", "copy", "--out", "trust", "--update").prints("inconsistent-head")
+		if len(l.logs) == 1 {
+			l.accuses(append([]string{"audit", "--log", "copy", "--trust", "trust"}, l.files()...)...)
+		}
+	}
+}
+
+// dismissWitnesses replaces all the witnesses for good, and returns those that left.
+func (l *life) dismissWitnesses() []*rig.Witness {
+	former := l.log().witnesses
+	l.pool = slices.DeleteFunc(l.pool, func(w *rig.Witness) bool { return slices.Contains(former, w) })
+	l.pool = append(l.pool, rig.NewWitness(l.t, "new1.example"), rig.NewWitness(l.t, "new2.example"))
+	for _, w := range l.pool[len(l.pool)-2:] {
+		l.run(0, "rlog-witness", "add-log", "--dir", w.Dir, string(l.log().vkey))
+	}
+	l.changeWitnesses()
+	return former
+}
+
+// forgeHead has a log's key, and the keys of some witnesses, sign any tree at any time.
+func (l *life) forgeHead(log *lifeLog, tree proofs.Tree, witnesses []*rig.Witness, at time.Time) string {
+	signer := testkit.Must(note.NewSigner(strings.TrimSpace(string(l.read(log.dir + "/log.key")))))
+	checkpoint := testkit.Must(proofs.SignCheckpoint(tree, signer))
+	signed := checkpoint.Note
+	for _, w := range witnesses {
+		secret := strings.TrimSpace(string(testkit.ReadFile(l.t, filepath.Join(w.Dir, "witness.key"))))
+		seed := testkit.Must(base64.StdEncoding.DecodeString(strings.SplitN(secret, "+", 5)[4]))[1:]
+		message := fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", at.Unix(), checkpoint.Text())
+		line := testkit.Must(hex.DecodeString(strings.Split(string(w.VKey()), "+")[1]))
+		line = binary.BigEndian.AppendUint64(line, uint64(at.Unix()))
+		line = append(line, ed25519.Sign(ed25519.NewKeyFromSeed(seed), message)...)
+		signed += fmt.Sprintf("— %s %s\n", w.VKey().Name(), base64.StdEncoding.EncodeToString(line))
+	}
+	return signed
+}
+
+func forgeProof(l *life) func() {
+	m, log := pick(l, l.members), l.log()
+	l.book()
+	l.updateTrust()
+	l.rlog(0, "trust", "--from", "trust", "--out", "then")
+	former := l.dismissWitnesses()
+	l.sign(m.key, "side.jsonl")
+	text := bytes.TrimSpace(l.read("side.jsonl"))
+	leaf := proofs.NewLeaf(testkit.Must(receipts.Checker{AdmitOwnKey: true}.CheckOne(text)))
+	head := l.forgeHead(log, proofs.Tree{Size: 1, Root: leaf.Hash()}, former, time.Unix(1583064001, 0))
+	l.write("forged.json", testkit.Must(proofs.MarshalFile([]proofs.FileEntry{
+		{Receipt: text, Proof: &proofs.Inclusion{Checkpoint: []byte(head)}},
+	})))
+	l.rlog(0, "verify", "--trust", "then", "forged.json") // The forgery is sound, while they are the witnesses.
+	return func() {
+		l.accuses("verify", "--trust", "trust", "forged.json")
+		l.accuses("refresh", "--log", log.dir, "--out", "renewed.json", "forged.json")
+	}
+}
+
+// endPeriodEarly dates a true head in the far future, so that a period seems to end before a hidden receipt.
+func endPeriodEarly(l *life) func() {
+	log := l.log()
+	l.book()
+	l.updateTrust()
+	before := testkit.Must(proofs.LoadTrust(os.DirFS(l.path("trust"))))
+	last := testkit.Must(before.OpenHead([]byte(before.Heads[log.vkey.Name()])))
+	l.logged(pick(l, l.members).key, "side.jsonl")
+	to := l.mark()
+	forged := l.forgeHead(log, last.Tree, l.dismissWitnesses(), time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
+	return func() {
+		l.closePeriod()
+		archive := l.archives[len(l.archives)-1]
+		archive.to = to
+		history := archive.exports[slices.Index(l.logs, log)] + "/v1/heads/0"
+		var page api.Heads
+		testkit.NoError(l.t, json.Unmarshal(l.read(history), &page))
+		l.write(history, testkit.Must(json.Marshal(api.Heads{Heads: append([]string{forged}, page.Heads...)})))
+		l.accuses(l.auditArchive(archive)...).prints("not-shown")
+	}
+}
+
+func logStolen(l *life) func() {
+	m, log := pick(l, l.members), l.log()
+	l.book()
+	stolen, since := m.key, time.Now().UTC().Format(time.RFC3339)
+	l.logged(stolen, "side.jsonl")
+	l.rlog(0, "prove", "--log", log.dir, "--out", "stolen.json", "side.jsonl")
+	return func() {
+		if len(l.filesOf(m)) > 0 {
+			l.accuses(l.monitor(m)...).prints("not-issued")
+		}
+		l.rlog(0, "key", "revoke", "--log", log.dir, "--member", m.name, "--since", since, stolen+".pub")
+		l.updateTrust()
+		l.rlog(0, "refresh", "--log", log.dir, "--out", "stolen.json", "stolen.json")
+		l.accuses("verify", "--trust", "trust", "stolen.json").prints("key-ended")
+		l.accuses(l.audit(append(l.files(), "side.jsonl"))...).prints("key-ended")
+	}
+}
