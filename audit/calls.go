@@ -74,6 +74,7 @@ type call struct {
 type approval struct {
 	signed     receipts.Object
 	commitment receipts.Hash
+	key        *receipts.Key
 }
 
 type approvedCall struct {
@@ -93,7 +94,7 @@ func (j *callJudge) add(result *receipts.Result, logged loggedAt) {
 	receipt := result.Receipt
 	if receipt.Shape == receipts.ShapeApproval {
 		hash, _ := receipts.ContentHash(result.JSON) // It has been verified.
-		j.approvals[hash.Prefixed()] = approval{receipt.Signed.Clone(), receipt.Commitment}
+		j.approvals[hash.Prefixed()] = approval{receipt.Signed.Clone(), receipt.Commitment, receipt.Key}
 		return
 	}
 	record, ours := recorder.AsRecord(receipt.Signed)
@@ -196,8 +197,11 @@ func (j *callJudge) checkApprovals() {
 			continue
 		}
 		err := recorder.CheckApproval(cited.signed, c.record, c.record.Time())
+		foreign := cited.key.CheckApprovesFor(c.member)
 		first, again := used[cited.commitment]
 		switch {
+		case foreign != nil:
+			j.fault(c.shownAt, foreign)
 		case err != nil:
 			j.fault(c.shownAt, fault(receipts.Fails, "does not count, because "+err.Error()))
 		case c.call.turnedAway && !c.call.mayHaveRun: // A call that never ran uses nothing up.

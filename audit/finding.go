@@ -28,7 +28,6 @@ const (
 // Findings about logs and witnesses.
 const (
 	CodeLogUnreadable   receipts.Code = "log-unreadable"
-	CodeNoWitness       receipts.Code = "no-witness"
 	CodeStaleHead       receipts.Code = "stale-head"
 	CodeSilentWitnesses receipts.Code = "silent-witnesses"
 	CodeHeadWithheld    receipts.Code = "head-withheld"

@@ -33,9 +33,6 @@ func (e *examination) periodIsOpen() bool { return e.periodEnd.After(e.Now) }
 // hearCosignatures takes the head's fresh cosignatures as their witnesses' answers, and notes
 // whether the head closes the period.
 func (e *examination) hearCosignatures(l *auditedLog) {
-	if l.Head.PastPolicy { // Its labels are another policy's.
-		return
-	}
 	vouches := map[string]bool{}
 	for _, answer := range l.Witnesses {
 		i := slices.IndexFunc(l.Head.Cosignatures, func(c proofs.Cosignature) bool { return c.Label == answer.label })
@@ -55,7 +52,7 @@ func (e *examination) hearCosignatures(l *auditedLog) {
 	unknown := l.witnessesThat(func(w *WitnessReport) bool {
 		return !vouches[w.label] && (w.Silent != "" || w.Size > l.Head.Size)
 	})
-	l.closesPeriod = e.isAfterPeriod(l.Head.FreshAsOf) && !l.couldHideHead(unknown)
+	l.closesPeriod = l.sealPinned || (e.isAfterPeriod(l.Head.FreshAsOf) && !l.couldHideHead(unknown))
 }
 
 // witnessesThat returns the witnesses that count towards a quorum and meet a condition.
@@ -78,7 +75,7 @@ func (l *auditedLog) couldHideHead(witnesses []*WitnessReport) bool {
 
 func (e *examination) judgeSilence(l *auditedLog) {
 	silent := l.witnessesThat(func(w *WitnessReport) bool { return w.Silent != "" })
-	if !l.couldHideHead(silent) {
+	if l.sealPinned || !l.couldHideHead(silent) {
 		return
 	}
 	var names []string
@@ -95,13 +92,10 @@ func (e *examination) judgeSilence(l *auditedLog) {
 func (e *examination) judgeHead(l *auditedLog) {
 	switch {
 	case l.Head.FreshAsOf.IsZero():
-		finding := findingf(receipts.Unproven, CodeNoWitness,
+		finding := findingf(receipts.Unproven, proofs.CodeNoWitness,
 			"the policy requires no witnesses, so the log could be showing this audit a history of its own")
 		e.findAbout(l, finding.withHint("add witnesses to the log, and update the trust directory"))
-	case l.Head.PastPolicy:
-		finding := findingf(receipts.Unproven, CodeStaleHead,
-			"the newest head meets only a policy that has been replaced")
-		e.findAbout(l, finding.withHint("the log's operator must get its present witnesses to cosign"))
+	case l.sealPinned:
 	case l.sealed: // Nothing follows a seal, and the witnesses have been asked if anything does.
 	case e.isAfterPeriod(l.Head.FreshAsOf):
 	case e.Now.Sub(l.Head.FreshAsOf) > e.MaxAge:
@@ -197,7 +191,7 @@ func (e *examination) stateAsOf() {
 		e.outcome.find(finding.withHint("audit again after that, or give --to a time that has passed"))
 	}
 	// A sealed log gains nothing, so it sets the time only if no other does.
-	growing := slices.DeleteFunc(slices.Clone(e.logs), func(l *auditedLog) bool { return l.sealed })
+	growing := slices.DeleteFunc(slices.Clone(e.logs), func(l *auditedLog) bool { return l.sealed || l.sealPinned })
 	if len(growing) == 0 {
 		growing = e.logs
 	}

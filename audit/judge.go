@@ -21,6 +21,9 @@ var (
 		"logged under the member's key and not shown; first witnessed after the period as far as the heads tell, "+
 			"but none of them shows that the log stood still until its end").
 		WithHint("ask the member for these receipts too")
+	notShownInMargin = receipts.Findingf(receipts.Unproven, CodeNotShown,
+		"logged under the member's key and not shown; only the log's former witnesses date it outside the period").
+		WithHint("ask the member for these receipts too or, if you still believe those witnesses, give --accept-past-policy")
 	erased = receipts.Findingf(receipts.Unproven, CodeErased,
 		"erased from the log's store, as the log's own records say; nobody can tell any more what it said").
 		WithHint("--accept-erasures accepts those records in place of the receipts")
@@ -90,6 +93,8 @@ func (a *auditRun) judgeEntry(view *memberView, e *entry) *receipts.Finding {
 		return erased
 	case a.unread:
 		return notRead
+	case l.inMargin(e.index):
+		return notShownInMargin
 	}
 	if view.firstHidden == nil && a.reasonFor(l, e.index) == "" {
 		view.firstHidden = e
@@ -129,13 +134,22 @@ func (a *auditRun) bridgeErasure(l *auditedLog, e *entry) bool {
 
 func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member *MemberReport) *receipts.Finding {
 	witnessed, fresh := l.timesOf(e.index)
-	if ended := proofs.CheckKeyEnd(key, l.Origin, e.index, witnessed); ended != nil {
+	confirmed, _ := l.times.of(e.index)
+	if late := a.Trust.CheckSeal(l.Origin, e.index); late != nil {
+		return late
+	}
+	if ended := proofs.CheckKeyEnd(key, l.Origin, e.index, confirmed, witnessed); ended != nil {
 		return ended
-	} else if witnessed.IsZero() {
+	}
+	if witnessed.IsZero() {
 		return nil
 	}
 	claimed := time.Unix(e.claimed, 0)
 	switch delay := witnessed.Sub(claimed); {
+	case delay < -maxClockSkew && confirmed.Sub(claimed) >= -maxClockSkew:
+		return receipts.Findingf(receipts.Unproven, CodeFutureDated,
+			"dated %s, which is after the log's former witnesses date it", instant(claimed)).
+			WithHint("one of them has a wrong clock, or the signer has")
 	case delay < -maxClockSkew:
 		return receipts.Findingf(receipts.Fails, CodeFutureDated, "dated %s, which is after it was witnessed", instant(claimed)).
 			WithHint("the signer's clock is wrong, or the receipt was made ahead of the action")
@@ -143,7 +157,8 @@ func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member
 	case witnessed.Before(a.options.AcceptBefore):
 		member.Imported++
 	case l.gaps || fresh.Sub(claimed) <= a.maxDelay:
-		return receipts.Findingf(receipts.Unproven, CodeLate, "dated %s, and not shown to have been witnessed in time: heads are missing, or the witnesses' clocks disagree", instant(claimed))
+		return receipts.Findingf(receipts.Unproven, CodeLate, "dated %s, and not shown to have been witnessed in time: heads are missing, or the witnesses' clocks disagree", instant(claimed)).
+			WithHint("if the log has changed its witnesses, rlog trust --update pins the dates that the former ones gave")
 	default:
 		return receipts.Findingf(receipts.Fails, CodeLate, "dated %s, but first witnessed %s later, so it may have been written afterwards", instant(claimed), roughly(delay)).
 			WithHint("a member can show the heads that rlog add gave it; for a one-time import of old receipts, --accept-before DATE excuses those witnessed before that date")
@@ -173,7 +188,8 @@ func (a *auditRun) judgeChains() {
 		leaf := proofs.MakeLeaf(fault.KeyHash, fault.Commitment).Hash()
 		// What a receipt that is newer than the head cites may have been written after its file was read.
 		standing := a.standings[leaf]
-		if isAbsence(finding.Code) && (a.unread || standing == pending || standing == beyondHead) {
+		excusable := a.unread || standing == pending || standing == beyondHead || a.entryOf(leaf).isInMargin()
+		if isAbsence(finding.Code) && excusable {
 			finding.Verdict = receipts.Unproven
 		}
 		a.locate(finding, leaf)
@@ -217,6 +233,8 @@ func (at *loggedAt) prefer(l *auditedLog, e *entry) {
 }
 
 func (at loggedAt) isOutsidePeriod() bool { return at.entry != nil && !at.log.inPeriod(at.entry.index) }
+
+func (at loggedAt) isInMargin() bool { return at.entry != nil && at.log.inMargin(at.entry.index) }
 
 // compare orders receipts as they were logged, with those that are in no log last.
 func (at loggedAt) compare(other loggedAt) int {

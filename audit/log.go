@@ -47,11 +47,16 @@ type auditedLog struct {
 	forked, disputed bool
 	// closesPeriod says that nothing beyond the head was witnessed in the period.
 	closesPeriod bool
+	// sealPinned says that the trust has the log's seal, and the head holds all that came before it.
+	sealPinned bool
 
 	keys    []receipts.Key // of the covered members
 	keyAt   map[proofs.Hash]keyNumber
 	entries entryTable
-	times   []witnessedTime
+	// times holds the heads of the current policy, and pastTimes those of past ones.
+	times, pastTimes timeline
+	// By the past ones too, the period has the entries from datedFirst up to datedEnd.
+	datedFirst, datedEnd uint64
 	// gaps says that some of the head history could not be had, so entries may look later than they were.
 	gaps bool
 	// sealed, erased and erasedValues are from the log's records.
@@ -66,8 +71,8 @@ type auditedLog struct {
 
 // listLogs sets up the logs of the trust.
 func (e *examination) listLogs() {
-	policy := e.Trust.Policy
-	for _, log := range policy.Logs() {
+	for _, log := range e.Trust.Logs() {
+		policy := e.Trust.PolicyOf(log.VKey.Name())
 		report := &LogReport{Origin: log.VKey.Name(), Policy: policy.Describe()}
 		e.logs = append(e.logs, &auditedLog{LogReport: report, Log: log, policy: policy})
 		e.outcome.Logs = append(e.outcome.Logs, report)
@@ -169,6 +174,14 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 	l.Head = &head
 	l.End = head.Size
 	l.whole = true
+	if head.Past != nil { // The auditor has accepted that policy, as for an old export.
+		l.policy = head.Past.Policy
+		l.Policy = l.policy.Describe()
+		l.Witnesses = nil
+		e.askWitnesses(ctx, l)
+	}
+	seal, sealed := e.Trust.Seals[l.Origin]
+	l.sealPinned = sealed && head.Size >= seal
 	defer e.reportDamage(l)
 	defer e.judgeHead(l) // It needs the records.
 	e.hearCosignatures(l)

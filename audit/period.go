@@ -1,10 +1,8 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"rlog/proofs"
@@ -12,75 +10,77 @@ import (
 	"rlog/tiles"
 )
 
-// A witnessedTime is a head that has been checked against the tree, with its times in Unix seconds.
-type witnessedTime struct {
-	size                 uint64
-	existedBy, freshAsOf int64
-}
-
-func (l *auditedLog) addTime(head proofs.Head) {
-	if !head.ExistedBy.IsZero() {
-		l.times = append(l.times, witnessedTime{head.Size, head.ExistedBy.Unix(), head.FreshAsOf.Unix()})
-	}
-}
-
-// sortTimes orders the heads by size, and dates each no later than any that extends it.
-func (l *auditedLog) sortTimes() {
-	slices.SortStableFunc(l.times, func(a, b witnessedTime) int { return cmp.Compare(a.size, b.size) })
-	for i := len(l.times) - 2; i >= 0; i-- {
-		l.times[i].existedBy = min(l.times[i].existedBy, l.times[i+1].existedBy)
-	}
-}
-
-// witnessed returns by when the entry at index existed, or zero.
-func (l *auditedLog) witnessed(index uint64) time.Time {
-	existedBy, _ := l.timesOf(index)
-	return existedBy
-}
-
-// timesOf returns both times of the earliest head that holds the entry at index.
-func (l *auditedLog) timesOf(index uint64) (existedBy, freshAsOf time.Time) {
-	i, _ := slices.BinarySearchFunc(l.times, index+1, func(t witnessedTime, size uint64) int { return cmp.Compare(t.size, size) })
-	if i == len(l.times) {
-		return existedBy, freshAsOf
-	}
-	return time.Unix(l.times[i].existedBy, 0).UTC(), time.Unix(l.times[i].freshAsOf, 0).UTC()
-}
-
 // readHistory checks the log's past heads against the tree, and sets the period by them.
 func (a *auditRun) readHistory(ctx context.Context, l *auditedLog) {
 	l.addTime(*l.Head)
 	for head, err := range l.remote.Heads(ctx, a.Trust, l.Head.Size) {
-		if _, isFinding := errors.AsType[*receipts.Finding](err); isFinding || (err == nil && head.Origin != l.Origin) {
-			// Leaving a head out can only make entries look later and a period longer.
-			a.report.notChecked("some past heads of %s, which the trust directory does not accept; their entries count as witnessed later", l.Origin)
-			l.gaps = true
+		_, isFinding := errors.AsType[*receipts.Finding](err)
+		if isFinding || (err == nil && head.Origin != l.Origin) {
+			a.leaveOutHead(l)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			a.unreadable(l, err)
 			l.gaps = true
 			break
-		} else if head.Size > l.Head.Size {
+		}
+		if head.Size > l.Head.Size {
 			break
 		}
-		if err := a.extends(ctx, l, head.Checkpoint, "one in its own history"); err == nil {
-			l.addTime(head)
-		} else if l.gaps = true; !errors.Is(err, tiles.ErrHidden) {
+		err = a.extends(ctx, l, head.Checkpoint, "one in its own history")
+		if err != nil {
+			l.gaps = true
+		} else {
+			a.dateBy(l, head)
+		}
+		if err != nil && !errors.Is(err, tiles.ErrHidden) {
 			break
 		}
 		a.Progress("checking the heads of "+l.Origin, head.Size, l.Head.Size)
 	}
 	l.sortTimes()
-	// Both ends are rounded outward, so a log that withholds heads only widens the period.
-	for _, t := range l.times {
+	l.First, l.End = a.narrow(l.First, l.End, l.times)
+	l.datedFirst, l.datedEnd = a.narrow(l.First, l.End, l.pastTimes)
+}
+
+// leaveOutHead notes a head that dates nothing. That can only make entries look later and a period longer.
+func (a *auditRun) leaveOutHead(l *auditedLog) {
+	l.gaps = true
+	a.report.notChecked("some past heads of %s, whose witnesses are not pinned for dating; "+
+		"their entries count as witnessed later", l.Origin)
+}
+
+func (a *auditRun) dateBy(l *auditedLog, head proofs.Head) {
+	switch dates := l.addTime(head); {
+	case head.Past == nil:
+	case !dates:
+		a.leaveOutHead(l)
+	case head.Past.Accepted:
+		a.report.notChecked("today's witnesses, for the heads of the past policy %s: it was accepted in their place", head.Past.Name())
+	default:
+		a.report.notChecked("the dates of entries %d to %d of %s, by today's witnesses: they rest on the past policy %s",
+			head.Past.First, head.Past.Last.Size-1, l.Origin, head.Past.Name())
+	}
+}
+
+// narrow returns the part of a range of entries that heads put in the period. Both ends are rounded
+// outward, so a log that withholds heads only widens it.
+func (a *auditRun) narrow(first, end uint64, heads timeline) (uint64, uint64) {
+	for _, t := range heads {
 		if !a.options.From.IsZero() && t.existedBy < a.options.From.Unix() {
-			l.First = max(l.First, t.size)
+			first = max(first, t.size)
 		}
 		if a.isAfterPeriod(time.Unix(t.freshAsOf, 0)) {
-			l.End = min(l.End, t.size)
+			end = min(end, t.size)
 		}
 	}
-	l.First = min(l.First, l.End)
+	return min(first, end), end
+}
+
+// inMargin reports whether only a past policy puts an entry outside the period. Former witnesses must
+// not be able to take an entry out of an audit, so it is judged if it is shown, and unproven if not.
+func (l *auditedLog) inMargin(index uint64) bool {
+	return l.inPeriod(index) && (index < l.datedFirst || index >= l.datedEnd)
 }
 
 func (l *auditedLog) inPeriod(index uint64) bool { return l.First <= index && index < l.End }
@@ -105,23 +105,26 @@ func (a *auditRun) takeHead(ctx context.Context, signed []byte, place receipts.P
 		return nil
 	}
 	a.takenHeads[string(signed)] = true
-	head, err := a.Trust.OpenHead(signed)
+	checkpoint, _, err := a.Trust.OpenCheckpoint(signed)
 	if err != nil {
 		return err
 	}
-	switch l := a.logNamed(head.Origin); {
+	// One that meets no pinned policy dates nothing, but the log has signed it all the same.
+	head, err := a.Trust.OpenAnyHead(signed)
+	isCurrent := err == nil && head.Current()
+	switch l := a.logNamed(checkpoint.Origin); {
 	case l.Head == nil:
-	case head.Size > l.Head.Size:
+	case checkpoint.Size > l.Head.Size:
 		a.judgeLarger(ctx, l, largerCheckpoint{
-			Checkpoint:  head.Checkpoint,
+			Checkpoint:  checkpoint,
 			holder:      place.String(),
-			reached:     head.Size - 1,
-			witnessed:   true,
-			overdue:     true,
-			afterPeriod: l.closesPeriod && a.isAfterPeriod(head.ExistedBy),
+			reached:     checkpoint.Size - 1,
+			witnessed:   isCurrent,
+			overdue:     isCurrent,
+			afterPeriod: l.closesPeriod && (l.sealPinned || !isCurrent || a.isAfterPeriod(head.ExistedBy)),
 		})
-	case a.extends(ctx, l, head.Checkpoint, "the one in "+place.String()) == nil:
-		l.addTime(head)
+	case a.extends(ctx, l, checkpoint, "the one in "+place.String()) == nil && err == nil:
+		a.dateBy(l, head)
 	}
 	return nil
 }

@@ -177,7 +177,11 @@ func (a *auditRun) document(ctx context.Context, document proofs.Document) (iter
 	case proofs.KindProofFile:
 		file, err := proofs.ParseFile(document.Text)
 		for i := 0; err == nil && i < len(file.Entries); i++ {
-			err = a.takeHead(ctx, file.Entries[i].Proof.Checkpoint, document.Place)
+			entry := file.Entries[i]
+			err = a.takeHead(ctx, entry.Proof.Checkpoint, document.Place)
+			if err == nil && entry.Earlier != nil {
+				err = a.takeHead(ctx, []byte(entry.Earlier.Checkpoint), document.Place)
+			}
 		}
 		if err != nil {
 			return nil, err

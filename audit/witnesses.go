@@ -78,7 +78,7 @@ func (e *examination) ask(ctx context.Context, l *auditedLog, witness proofs.Wit
 
 // takeEvidence reports the fork that an evidence file shows, or returns why it shows none.
 func (e *examination) takeEvidence(text []byte, holder string) error {
-	fork, err := e.Trust.Policy.VerifyEvidence(text)
+	fork, err := e.Trust.VerifyEvidence(text)
 	if err != nil {
 		return err
 	}

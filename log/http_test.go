@@ -20,6 +20,7 @@ import (
 	"rlog/internal/testkit/rig"
 	"rlog/log"
 	"rlog/proofs"
+	"rlog/witness"
 )
 
 type answer struct {
@@ -71,6 +72,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	leaves := fmt.Sprintf(`{"leaves":[%q]}`, testkit.Must(leaf.MarshalText()))
 	tried := map[string]bool{}
 	second := rig.NewWitness(t, "second.example")
+	testkit.NoError(t, witness.AddLog(second.Dir, l.VKey, ""))
 	const (
 		holders  = "acme other monitor auditor granted operator"
 		everyone = "none wrong revoked " + holders

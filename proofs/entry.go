@@ -54,7 +54,7 @@ func verifyReceipt(heads headCache, receipt *receipts.Receipt, proof Inclusion, 
 	if finding := heads.trust.CheckSeal(origin, logged.Index); finding != nil {
 		return Logged{}, finding
 	}
-	finding := checkKeyEnd(receipt.Key, origin, logged.Index, logged.Head.ExistedBy, logged.Dating().ExistedBy)
+	finding := CheckKeyEnd(receipt.Key, origin, logged.Index, logged.Head.ExistedBy, logged.Dating().ExistedBy)
 	if finding != nil {
 		return Logged{}, finding
 	}
@@ -113,15 +113,10 @@ func (t *Trust) CheckSeal(origin string, index uint64) *receipts.Finding {
 	return failf(CodeAfterSeal, "logged at index %d, but %q was sealed at %d entries", index, origin, size)
 }
 
-// CheckKeyEnd reports whether an entry came too late for its key.
-func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy time.Time) *receipts.Finding {
-	return checkKeyEnd(key, origin, index, existedBy, existedBy)
-}
-
-// checkKeyEnd reports whether an entry came too late for its key. existedBy is the entry's date under
+// CheckKeyEnd reports whether an entry came too late for its key. existedBy is the entry's date under
 // the current policy, and pastDate the same or an earlier one under a past policy. A receipt's own
 // timestamp plays no part: a thief can write any.
-func checkKeyEnd(key *receipts.Key, origin string, index uint64, existedBy, pastDate time.Time) *receipts.Finding {
+func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy, pastDate time.Time) *receipts.Finding {
 	var doubt *receipts.Finding
 	for _, end := range key.Ends {
 		if end.Origin == origin && index >= end.Index {

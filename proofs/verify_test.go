@@ -1,6 +1,7 @@
 package proofs_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -63,8 +64,13 @@ func TestAProofFileGetsTheChecksOfAChain(t *testing.T) {
 }
 
 func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
-	call := func(id, approval string) []byte {
-		return testkit.Sign(testkit.Signer("acme"), "BK", `,"recorder":"rlog/call/v1","phase":"intent","call_id":"`+id+`","approval_ref":"`+approval+`"`)
+	record := func(id, approval, phase string) []byte {
+		members := fmt.Sprintf(`,"recorder":"rlog/call/v1","call_id":%q,"approval_ref":%q,%s`, id, approval, phase)
+		return testkit.Sign(testkit.Signer("acme"), "BK", members)
+	}
+	call := func(id, approval string) []byte { return record(id, approval, `"phase":"intent"`) }
+	result := func(id, approval, outcome string) []byte {
+		return record(id, approval, `"phase":"result","outcome":"`+outcome+`"`)
 	}
 	approve := func(approver string, action receipts.Object) (text []byte, ref string) {
 		approval := receipts.Approval{ApproverID: approver, Action: action, From: time.Now().Add(-time.Hour), Until: time.Now().Add(time.Hour)}
@@ -77,12 +83,14 @@ func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
 	wrong, wrongRef := approve("boss", action.With("tool_name", receipts.Quote("search")))
 	lesson := samples.Approval.Start("boss").Next()
 	l := newHandLog(good, call("a", goodRef), call("b", goodRef), foreign, call("c", foreignRef), wrong, call("d", wrongRef),
-		lesson, samples.Action.Start("acme").Cites(lesson).Next())
+		lesson, samples.Action.Start("acme").Cites(lesson).Next(),
+		result("a", goodRef, "ok"), result("b", goodRef, "ok"), result("b", goodRef, "not_run"))
 
 	trust := handTrust()
 	expect(t, "an approved call", verifyUnder(trust, l.file(0, 1)), receipts.Holds, "")
 	expect(t, "a call without its approval", verifyUnder(trust, l.file(1)), receipts.Unproven, "approval-not-bound")
-	expect(t, "two calls", verifyUnder(trust, l.file(0, 1, 2)), receipts.Fails, "approval-replayed")
+	expect(t, "two calls", verifyUnder(trust, l.file(0, 1, 2, 9, 10)), receipts.Fails, "approval-replayed")
+	expect(t, "two calls, of which one never ran", verifyUnder(trust, l.file(0, 1, 2, 9, 11)), receipts.Holds, "")
 	expect(t, "another call's approval", verifyUnder(trust, l.file(5, 6)), receipts.Fails, "approval-digest-mismatch")
 	expect(t, "an approved action", verifyUnder(trust, l.file(7, 8)), receipts.Holds, "")
 	expect(t, "an action without its approval", verifyUnder(trust, l.file(8)), receipts.Unproven, "approval-not-bound")

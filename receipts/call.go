@@ -52,20 +52,22 @@ func (a *approvals) judgeCalls(results []*Result, policyVersion string) []*Findi
 		}
 		cited := a.byHash[hash]
 		var finding *Finding
+		// A call that never ran gives its approval back.
+		mayHaveRun := r.Receipt.Signed.is("phase", "result") && !r.Receipt.Signed.is("outcome", "not_run")
 		switch first := usedBy[cited]; {
 		case cited == nil:
 			finding = Findingf(Unproven, CodeNotBound, "is of a held call whose approval is not here").
 				WithHint("ask for a proof that holds the approval too")
-		case first != nil && !sameCall(first.Receipt, r.Receipt):
+		case mayHaveRun && first != nil && !sameCall(first.Receipt, r.Receipt):
 			finding = failf(CodeApprovalReplayed, "uses an approval that the call at %s has used", first.Place)
 		case r.Receipt.Signed.is("phase", "intent"):
 			finding = cited.refusal(intendedAction(r), policyVersion)
 		default: // A result commits to more than was approved, and may come after the approval has expired.
-			finding = cited.key.refuseApprovalFor(r.Member())
+			finding = cited.key.CheckApprovesFor(r.Member())
 		}
 		if finding != nil {
 			findings = append(findings, finding.At(r.Place))
-		} else {
+		} else if mayHaveRun {
 			usedBy[cited] = r
 		}
 	}

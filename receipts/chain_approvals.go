@@ -90,14 +90,10 @@ func (c *Chains) judgeActions() {
 	}
 }
 
-// MayApproveFor reports whether an approver's key may approve a member's actions. A key with no
-// member is one that the verifier itself named as the approver.
-func (k *Key) MayApproveFor(member string) bool {
-	return k.Member == "" || k.Member == member || slices.Contains(k.ApprovesFor, member)
-}
-
-func (k *Key) refuseApprovalFor(member string) *Finding {
-	if k.MayApproveFor(member) {
+// CheckApprovesFor returns why an approver's key may not approve a member's actions, or nil. A key with
+// no member is one that the verifier itself named as the approver.
+func (k *Key) CheckApprovesFor(member string) *Finding {
+	if k.Member == "" || k.Member == member || slices.Contains(k.ApprovesFor, member) {
 		return nil
 	}
 	if member == "" {
@@ -123,7 +119,7 @@ func (c *Chains) unapproved(act *action) *Finding {
 }
 
 func (a *approval) refusal(act *action, policyVersion string) *Finding {
-	if finding := a.key.refuseApprovalFor(act.Member); finding != nil {
+	if finding := a.key.CheckApprovesFor(act.Member); finding != nil {
 		return finding
 	}
 	switch {

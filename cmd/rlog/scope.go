@@ -22,7 +22,7 @@ func scopeFlags(own ...cli.Flag) []cli.Flag {
 			Usage: "excuse findings, as `[ORIGIN:]INDEX[-INDEX]=REASON` or as ID[-ID]=REASON; may be repeated",
 		},
 		&cli.DurationFlag{Name: "max-age", Value: audit.DefaultMaxAge, Usage: "how old the newest head may be, as a `DURATION`"},
-		legacyFlag(), jsonFlag(),
+		acceptPastFlag(), legacyFlag(), jsonFlag(),
 	}, own...)
 }
 

@@ -1,0 +1,74 @@
+package audit
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"rlog/proofs"
+)
+
+// A witnessedTime is a head that has been checked against the tree, with its times in Unix seconds.
+type witnessedTime struct {
+	// It dates the entries from first up to size.
+	first, size          uint64
+	existedBy, freshAsOf int64
+}
+
+// A timeline holds the heads that date a log's entries.
+type timeline []witnessedTime
+
+// sort orders the heads by size, and dates each no later than any of its term that extends it.
+func (t timeline) sort() {
+	slices.SortStableFunc(t, func(a, b witnessedTime) int { return cmp.Compare(a.size, b.size) })
+	for i := len(t) - 2; i >= 0; i-- {
+		if t[i].first == t[i+1].first {
+			t[i].existedBy = min(t[i].existedBy, t[i+1].existedBy)
+		}
+	}
+}
+
+// of returns both times of the earliest head that dates the entry at index, or zero.
+func (t timeline) of(index uint64) (existedBy, freshAsOf time.Time) {
+	bySize := func(head witnessedTime, size uint64) int { return cmp.Compare(head.size, size) }
+	i, _ := slices.BinarySearchFunc(t, index+1, bySize)
+	if i == len(t) || index < t[i].first {
+		return existedBy, freshAsOf
+	}
+	return time.Unix(t[i].existedBy, 0).UTC(), time.Unix(t[i].freshAsOf, 0).UTC()
+}
+
+// addTime takes a head that the log's head extends, and reports whether it dates any entry.
+func (l *auditedLog) addTime(head proofs.Head) bool {
+	if head.Size == 0 || !head.Dates(head.Size-1) {
+		return false
+	}
+	dated := witnessedTime{size: head.Size, existedBy: head.ExistedBy.Unix(), freshAsOf: head.FreshAsOf.Unix()}
+	if head.Current() {
+		l.times = append(l.times, dated)
+	} else {
+		dated.first = head.Past.First
+		l.pastTimes = append(l.pastTimes, dated)
+	}
+	return true
+}
+
+func (l *auditedLog) sortTimes() {
+	l.times.sort()
+	l.pastTimes.sort()
+}
+
+// witnessed returns by when the entry at index existed, or zero.
+func (l *auditedLog) witnessed(index uint64) time.Time {
+	existedBy, _ := l.timesOf(index)
+	return existedBy
+}
+
+// timesOf returns both times of the head that dates the entry at index earliest, under any policy.
+func (l *auditedLog) timesOf(index uint64) (existedBy, freshAsOf time.Time) {
+	existedBy, freshAsOf = l.times.of(index)
+	if past, pastFresh := l.pastTimes.of(index); !past.IsZero() && past.Before(existedBy) {
+		return past, pastFresh
+	}
+	return existedBy, freshAsOf
+}
