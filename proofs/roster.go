@@ -201,7 +201,9 @@ func (r *Roster) addKeys(member *Member, keys []receipts.Key) error {
 			return fmt.Errorf("key %s has no role", key.Public)
 		}
 		r.keys[hash] = keySlot{member.Name, len(member.Keys)}
-		member.Keys = append(member.Keys, receipts.Key{Public: key.Public, ID: key.ID, Role: key.Role, Member: member.Name})
+		member.Keys = append(member.Keys, receipts.Key{
+			Public: key.Public, ID: key.ID, Role: key.Role, Member: member.Name, Replaces: key.Replaces,
+		})
 	}
 	return nil
 }

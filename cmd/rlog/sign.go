@@ -13,6 +13,7 @@ import (
 	"rlog/internal/linefile"
 	"rlog/internal/stream"
 	"rlog/internal/words"
+	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/vault"
 )
@@ -98,6 +99,9 @@ func runSigning(c *cli.Context, job *chainfile.Job) error {
 	defer stop()
 	progress := cmdline.NewProgress(c)
 	calls := liveSources(c, progress)
+	if missing := unopenable(calls); len(missing) > 0 { // Sign none, so that the mended command signs each once.
+		calls = missing
+	}
 	for i := range calls {
 		calls[i].Reading.Calls = true
 	}
@@ -121,6 +125,21 @@ func runSigning(c *cli.Context, job *chainfile.Job) error {
 		return stoppedSigning(err, tally)
 	}
 	return cmdline.Verdict(tally.Verdict)
+}
+
+func unopenable(sources []proofs.Source) (failing []proofs.Source) {
+	for _, source := range sources {
+		if source.Reading.Live {
+			continue
+		}
+		file, err := source.Open()
+		if err != nil {
+			failing = append(failing, source)
+			continue
+		}
+		file.Close()
+	}
+	return failing
 }
 
 // stoppedSigning adds to an error what is done, and how to go on.

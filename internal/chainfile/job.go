@@ -102,7 +102,10 @@ func (j *Job) signInput() error {
 	if !j.begun && r.matched == 0 {
 		return nil
 	}
-	return r.unfinished.finish(r.run)
+	// All is signed, so a failure here must not send the user to run the job again. A run that
+	// stays on the list only has the same input passed over once more.
+	_ = r.unfinished.finish(r.run)
+	return nil
 }
 
 // sign signs calls while another goroutine writes the batch before. It returns when all is written.

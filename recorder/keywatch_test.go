@@ -1,0 +1,142 @@
+package recorder_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	"rlog/api"
+	"rlog/client"
+	"rlog/internal/testkit"
+	"rlog/internal/testkit/recorded"
+	"rlog/internal/testkit/rig"
+	"rlog/receipts"
+	"rlog/recorder"
+)
+
+// A site is a log that can be cut off, and the options of a recorder that sends to it.
+type site struct {
+	*rig.Log
+	t       *testing.T
+	options recorder.Options
+	cutOff  atomic.Bool
+}
+
+func newSite(t *testing.T, witnesses ...*rig.Witness) *site {
+	s := &site{Log: rig.NewLog(t, "log.example", witnesses...), t: t}
+	connect := testkit.Must(recorder.LogAt(s.URL, s.Member(recorded.Agent)))
+	s.options = recorder.Options{Dir: t.TempDir(), Key: testkit.Key(recorded.Agent), Logger: slog.New(slog.DiscardHandler)}
+	s.options.Log = func(ctx context.Context) (*client.Log, func() error, error) {
+		if s.cutOff.Load() {
+			return nil, nil, errors.New("the log is down")
+		}
+		return connect(ctx)
+	}
+	return s
+}
+
+func (s *site) beginRotation() {
+	old := testkit.Key(recorded.Agent).Public().Public
+	testkit.NoError(s.t, s.Owner.BeginRotation(s.t.Context(), recorded.Agent, old, testkit.Key("next").Public()))
+}
+
+func (s *site) retire() {
+	old := []receipts.Key{testkit.Key(recorded.Agent).Public()}
+	testkit.Must(s.Owner.RetireKeys(s.t.Context(), recorded.Agent, api.Retirement{Keys: old}))
+}
+
+func (s *site) expectUnlogged(want int) {
+	s.t.Helper()
+	if got := unlogged(s.t, s.Log, s.options.Dir); got != want {
+		s.t.Errorf("%d receipts are not logged, want %d", got, want)
+	}
+}
+
+func TestCallsStopAtARotationAndGoOnWithTheNextKey(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	var keyFile atomic.Pointer[receipts.PrivateKey]
+	keyFile.Store(testkit.Key("unregistered"))
+	s.options.NextKey = func() (*receipts.PrivateKey, error) { return keyFile.Load(), nil }
+	r := recorded.Open(t, s.options)
+	slow := r.Start(recorder.Request{Tool: "slow"})
+	testkit.NoError(t, slow.Admitted())
+	var day workday
+	s.beginRotation()
+	rig.Eventually(t, "calls are refused", func() bool { return day.call(r, "t") != nil })
+	testkit.ErrorContains(t, day.call(r, "t"), "is being replaced")
+	rig.Eventually(t, "the old key's receipts are logged", func() bool { return unlogged(t, s.Log, s.options.Dir) == 0 })
+	s.retire()
+	keyFile.Store(testkit.Key("next"))
+	rig.Eventually(t, "calls run again", func() bool { return day.call(r, "t") == nil })
+	testkit.NoError(t, slow.Record(recorder.OutcomeOK, nil).Wait())
+	testkit.NoError(t, r.Close())
+	s.expectUnlogged(0)
+}
+
+func TestReceiptsUnderAnEndedKeyHoldUpNoOthers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.cutOff.Store(true)
+	r := recorded.Open(t, s.options)
+	call(t, r, "stranded", "{}")
+	testkit.NoError(t, r.Start(recorder.Request{Tool: "open"}).Admitted())
+	s.options.Dir = crashed(t, s.options.Dir)
+	testkit.NoError(t, r.Close())
+	s.beginRotation()
+	s.retire()
+	for _, cutOff := range []bool{false, true} { // The second start remembers what the first was told.
+		s.cutOff.Store(cutOff)
+		_, err := recorder.Open(s.options)
+		testkit.ErrorContains(t, err, "has ended")
+	}
+	s.cutOff.Store(false)
+	s.options.Key = testkit.Key("next")
+	r = recorded.Open(t, s.options)
+	call(t, r, "later", "{}")
+	testkit.NoError(t, r.Close())
+	s.expectUnlogged(3)
+	size := len(testkit.ReadFile(t, filepath.Join(s.options.Dir, recorder.ChainFile)))
+	sent := testkit.ReadFile(t, filepath.Join(s.options.Dir, ".sent"))
+	if !bytes.Contains(sent, fmt.Appendf(nil, `"chain":%d,`, size)) {
+		t.Errorf("the chain has %d bytes, and sending has come to %s", size, sent)
+	}
+}
+
+func TestReceiptsWaitWhenTheLogDropsItsPinnedWitness(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.NewWitness(t, "w.example"))
+	var said bytes.Buffer
+	s.options.Logger = slog.New(slog.NewTextHandler(&said, nil))
+	work := func() {
+		r := testkit.Must(recorder.Open(s.options))
+		call(t, r, "t", "{}")
+		testkit.NoError(t, r.Close())
+	}
+	work()
+	s.expectUnlogged(0)
+	s.AddWitness(rig.NewWitness(t, "other.example"))
+	testkit.Must(s.Owner.RemoveWitness(t.Context(), "w.example"))
+	work()
+	s.expectUnlogged(2)
+	if want := "--out " + filepath.Join(s.options.Dir, ".pins"); !bytes.Contains(said.Bytes(), []byte(want)) {
+		t.Errorf("no warning has %q: %s", want, &said)
+	}
+}
+
+func TestAChainDoesNotPassToAnotherMember(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r := recorded.Open(t, s.options)
+	call(t, r, "t", "{}")
+	testkit.NoError(t, r.Close())
+	s.options.Log = testkit.Must(recorder.LogAt(s.URL, s.Member("fabrikam")))
+	s.options.Key = testkit.Key("fabrikam")
+	_, err := recorder.Open(s.options)
+	testkit.ErrorContains(t, err, "another member's")
+}
