@@ -15,7 +15,8 @@ import (
 )
 
 func fetchText(t *testing.T, url string) string {
-	response := testkit.Must(http.Get(url))
+	response, err := http.Get(url)
+	testkit.NoError(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	testkit.NoError(t, err)
