@@ -110,7 +110,7 @@ func TestReceiptsUnderAnEndedKeyHoldUpNoOthers(t *testing.T) {
 
 func TestReceiptsWaitWhenTheLogDropsItsPinnedWitness(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, rig.NewWitness(t, "w.example"))
+	s := newSite(t, rig.NewWitness(t, "w.example"), rig.NewWitness(t, "other.example"))
 	var said bytes.Buffer
 	s.options.Logger = slog.New(slog.NewTextHandler(&said, nil))
 	work := func() {
@@ -120,7 +120,6 @@ func TestReceiptsWaitWhenTheLogDropsItsPinnedWitness(t *testing.T) {
 	}
 	work()
 	s.expectUnlogged(0)
-	s.AddWitness(rig.NewWitness(t, "other.example"))
 	testkit.Must(s.Owner.RemoveWitness(t.Context(), "w.example"))
 	work()
 	s.expectUnlogged(2)
