@@ -129,8 +129,8 @@ func TestOwnLaterCosignatureStopsTheWitnessForGood(t *testing.T) {
 			w.get(500, checkpointPath)
 		},
 		"a peer": func(s split, w *node, signed string) {
-			peer := s.impersonate(w.t, "peer", func(out http.ResponseWriter, _ *http.Request) { io.WriteString(out, signed) })
-			testkit.NoError(w.t, AddPeers(w.dir, peer))
+			show := func(out http.ResponseWriter, _ *http.Request) { io.WriteString(out, signed) }
+			testkit.NoError(w.t, AddPeers(w.dir, s.impersonate(w.t, "peer", show)))
 			w.restart().add(500, s.left.Request(100, 130))
 		},
 		"a stranger": func(_ split, w *node, signed string) { w.submit(500, signed) },
@@ -165,7 +165,8 @@ func TestOnlyATrueLaterCosignatureStopsTheWitness(t *testing.T) {
 		w := s.shown(t, "w", s.left, 90, "log")
 		earlier := s.left.Checkpoint(95).Note + w.add(200, s.left.Request(90, 95))
 		line := w.add(200, s.left.Request(95, 100))
-		for _, signed := range []string{earlier, s.left.Checkpoint(100).Note + line, s.left.Checkpoint(120).Note + line} {
+		misplaced := s.left.Checkpoint(120).Note + line
+		for _, signed := range []string{earlier, s.left.Checkpoint(100).Note + line, misplaced} {
 			s.publish("log", signed)
 			w.restart().get(200, checkpointPath)
 		}
@@ -251,6 +252,7 @@ func TestPeerThatDiesAfterAForkIsReported(t *testing.T) {
 		s.hosts.Remove("peer")
 		rounds(2)
 		contains(t, w.get(200, "/"), "peer is away")
-		contains(t, w.get(200, "/metrics"), "rlog_witness_peer_problem{key_id=\""+w.Status().Peers[0].KeyID+`",peer="peer"} 1`)
+		gauge := fmt.Sprintf(`rlog_witness_peer_problem{key_id=%q,peer="peer"} 1`, w.Status().Peers[0].KeyID)
+		contains(t, w.get(200, "/metrics"), gauge)
 	})
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"net"
 	"time"
 
 	"rlog/client"
@@ -218,7 +218,7 @@ func (f *follower) ask(ctx context.Context, checkpoint proofs.Checkpoint) (clien
 
 // investigate looks into a request that failed, and returns the error to report.
 func (f *follower) investigate(ctx context.Context, err error) error {
-	_, unreachable := errors.AsType[*url.Error](err)
+	_, unreachable := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, client.ErrInconsistent):
 		f.checkWitnessCheckpoint(ctx)
