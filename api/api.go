@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -73,8 +74,8 @@ func (i *Info) TermStart() uint64 {
 // Keys lists the log's members with their public keys.
 type Keys struct {
 	// You is the caller's name. It is empty for the owner of the log's directory.
-	You     string          `json:"you"`
-	Members []proofs.Member `json:"members"`
+	You     string            `json:"you"`
+	Members []registry.Member `json:"members"`
 	// Readable names the members whose kept receipts the caller may read.
 	Readable []string `json:"readable"`
 }
@@ -130,8 +131,8 @@ type Receipt struct {
 
 // NewMember asks for a member, auditor or operator to be added.
 type NewMember struct {
-	Name string            `json:"name"`
-	Kind proofs.MemberKind `json:"kind,omitzero"`
+	Name string        `json:"name"`
+	Kind registry.Kind `json:"kind,omitzero"`
 	// Monitor is ignored: every member may read the log's entries.
 	Monitor bool `json:"monitor,omitzero"`
 }

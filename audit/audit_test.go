@@ -18,6 +18,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/audit"
 	"rlog/client"
 	"rlog/internal/testkit"
@@ -43,7 +44,7 @@ func newScene(t *testing.T) *scene {
 	s := &scene{t: t, witnesses: rig.NewWitnesses(t, 4), acme: testkit.Signer("acme")}
 	s.Log = rig.NewLog(t, "log.example", s.witnesses...)
 	s.Member("acme")
-	s.token, s.trust = s.Token(api.NewMember{Name: "auditor", Kind: proofs.KindAuditor}), s.Trust()
+	s.token, s.trust = s.Token(api.NewMember{Name: "auditor", Kind: registry.KindAuditor}), s.Trust()
 	return s
 }
 
@@ -173,7 +174,7 @@ func TestALogWithNoWitnessIsUnproven(t *testing.T) {
 	t.Parallel()
 	s := &scene{t: t, Log: rig.NewLog(t, "log.example"), acme: testkit.Signer("acme")}
 	s.Member("acme")
-	s.token, s.trust = s.Token(api.NewMember{Name: "auditor", Kind: proofs.KindAuditor}), s.Trust()
+	s.token, s.trust = s.Token(api.NewMember{Name: "auditor", Kind: registry.KindAuditor}), s.Trust()
 	s.expect("unproven; no-witness", audit.Options{Scope: s.scope(testkit.Lines(s.log(2)...))})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -61,7 +62,7 @@ type auditedLog struct {
 	gaps bool
 	// sealed, erased and erasedValues are from the log's records.
 	sealed       bool
-	erased       map[uint64]proofs.Erased
+	erased       map[uint64]registry.Erased
 	erasedValues map[erasedValues]bool
 	// recordsWithheld says that the log showed only the records that concern the token's holder.
 	recordsWithheld bool

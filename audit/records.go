@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -32,7 +33,7 @@ type erasedValues struct {
 // It returns nil if the records cannot be had.
 func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownRecords {
 	l.keyAt = map[proofs.Hash]keyNumber{}
-	l.erased = map[uint64]proofs.Erased{}
+	l.erased = map[uint64]registry.Erased{}
 	l.erasedValues = map[erasedValues]bool{}
 	for _, member := range e.Members {
 		for _, key := range e.Trust.Members[member] {
@@ -59,7 +60,7 @@ func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownReco
 			for _, key := range member.Keys {
 				e.takeRecordedKey(l, key)
 			}
-		} else if member.Kind == proofs.KindMember {
+		} else if member.Kind == registry.KindMember {
 			uncovered = append(uncovered, name)
 		}
 	}
@@ -87,8 +88,8 @@ func (e *examination) takeRecordedKey(l *auditedLog, key receipts.Key) {
 	l.addKey(key)
 }
 
-func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin receipts.PublicKey) (*proofs.Roster, *shownRecords, error) {
-	roster, err := proofs.NewRoster(l.VKey, admin)
+func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin receipts.PublicKey) (*registry.Registry, *shownRecords, error) {
+	roster, err := registry.New(l.VKey, admin)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -123,7 +124,7 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 		if receipt == nil {
 			return nil, nil, receipts.Findingf(receipts.Fails, CodeBadRecords, "what the log shows as its record at index %d is not signed by its administrative key", index)
 		}
-		record, err := proofs.ParseRecord(receipt)
+		record, err := registry.ParseRecord(receipt)
 		if err == nil {
 			err = roster.Apply(record, index)
 		}
@@ -133,7 +134,7 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 		for _, erased := range record.Erased {
 			l.erased[erased.Index] = erased
 		}
-		if record.Act == proofs.ActEraseValues {
+		if record.Type == registry.EraseValues {
 			for _, leaf := range record.Leaves {
 				l.erasedValues[erasedValues{record.Member, leaf.Hash()}] = true
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/tiles"
@@ -38,12 +39,12 @@ type CheckedExport struct {
 	Readable []string
 
 	log    *Log
-	roster *proofs.Roster
+	roster *registry.Registry
 }
 
 // A LoggedRecord is one of the log's own records, verified and found in the tree.
 type LoggedRecord struct {
-	proofs.Record
+	registry.Record
 	Index   uint64
 	Leaf    proofs.Leaf
 	Receipt []byte
@@ -175,7 +176,7 @@ func (e *CheckedExport) checkRecords(ctx context.Context, own []LoggedRecord) er
 	if err != nil {
 		return unreadable(ctx, "v1/log", err)
 	}
-	e.roster, err = proofs.NewRoster(e.Info.VKey, e.Info.AdminKey)
+	e.roster, err = registry.New(e.Info.VKey, e.Info.AdminKey)
 	if err != nil {
 		return unreadable(ctx, "v1/log", err)
 	}
@@ -220,7 +221,7 @@ func (e *CheckedExport) checkRecords(ctx context.Context, own []LoggedRecord) er
 }
 
 func (e *CheckedExport) addRecord(record LoggedRecord, receipt *receipts.Receipt) (err error) {
-	record.Record, err = proofs.ParseRecord(receipt)
+	record.Record, err = registry.ParseRecord(receipt)
 	if err != nil {
 		return err
 	}

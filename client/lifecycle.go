@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/proofs"
 )
 
@@ -23,7 +24,7 @@ func (l *Log) SetRetention(ctx context.Context, member string, retention api.Ret
 }
 
 // PlaceHold blocks the erasure of a member's receipts.
-func (l *Log) PlaceHold(ctx context.Context, member string, hold proofs.Hold) (*api.Changed, error) {
+func (l *Log) PlaceHold(ctx context.Context, member string, hold registry.Hold) (*api.Changed, error) {
 	return changeMember(ctx, l, http.MethodPost, member, "holds", hold)
 }
 

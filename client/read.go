@@ -12,6 +12,7 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -43,7 +44,7 @@ func (l *Log) Keys(ctx context.Context) (*api.Keys, error) {
 func membersOf(keys *api.Keys) map[string][]receipts.Key {
 	members := map[string][]receipts.Key{}
 	for _, member := range keys.Members {
-		if member.Kind == proofs.KindMember {
+		if member.Kind == registry.KindMember {
 			members[member.Name] = member.Keys
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/internal/durable"
 	"rlog/internal/jsonfile"
 	"rlog/proofs"
@@ -127,9 +128,9 @@ func (l *Log) copyMembers(ctx context.Context, kept bool, write durable.WriteFun
 	}
 	public := api.Keys{}
 	for name, memberKeys := range membersOf(keys) {
-		public.Members = append(public.Members, proofs.Member{Name: name, Kind: proofs.KindMember, Keys: memberKeys})
+		public.Members = append(public.Members, registry.Member{Name: name, Kind: registry.KindMember, Keys: memberKeys})
 	}
-	slices.SortFunc(public.Members, func(a, b proofs.Member) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(public.Members, func(a, b registry.Member) int { return strings.Compare(a.Name, b.Name) })
 	if kept {
 		public.Readable = keys.Readable
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/tiles"
@@ -207,7 +208,7 @@ func (l *Log) policyRecord(ctx context.Context, origin string, claimed *proofs.T
 	if err != nil {
 		return 0, proofs.Leaf{}, err
 	}
-	setsPolicy := api.Where{{Field: "record.act", Value: string(proofs.ActSetPolicy)}}
+	setsPolicy := api.Where{{Field: "record.act", Value: string(registry.SetPolicy)}}
 	var last api.Receipt
 	for stored, err := range l.Records(ctx) {
 		if err != nil {
@@ -221,7 +222,7 @@ func (l *Log) policyRecord(ctx context.Context, origin string, claimed *proofs.T
 	if err != nil {
 		return 0, proofs.Leaf{}, errNoRecord
 	}
-	record, err := proofs.ParseRecord(receipt)
+	record, err := registry.ParseRecord(receipt)
 	if err != nil || record.Policy == nil || !record.Policy.SameRules(claimed.PolicyOf(origin)) {
 		return 0, proofs.Leaf{}, errNoRecord
 	}

@@ -12,12 +12,12 @@ import (
 	"testing"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/erasure"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
 	"rlog/internal/testkit/rig"
-	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/vault"
 )
@@ -135,9 +135,9 @@ func (x *trial) recorded() (copies, values int) {
 	for stored, err := range x.log.Owner.Records(x.t.Context()) {
 		testkit.NoError(x.t, err)
 		receipt := testkit.Must(receipts.Checker{AdmitOwnKey: true}.CheckOne(stored.Receipt))
-		record := testkit.Must(proofs.ParseRecord(receipt))
+		record := testkit.Must(registry.ParseRecord(receipt))
 		copies += len(record.Erased)
-		if record.Act == proofs.ActEraseValues {
+		if record.Type == registry.EraseValues {
 			values += len(record.Leaves)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/proofs"
 )
 
@@ -18,7 +19,7 @@ func hashToken(token string) proofs.Hash { return sha256.Sum256([]byte(token)) }
 
 // A caller is whoever a request comes from. The zero value is a stranger.
 type caller struct {
-	proofs.Member
+	registry.Member
 	// owner is true for the owner of the log's directory, who can read its files anyway.
 	owner bool
 }
@@ -39,12 +40,12 @@ type access struct {
 var (
 	anyone    = access{func(caller) bool { return true }, "anyone"}
 	anyToken  = access{func(c caller) bool { return c.owner || c.Name != "" }, "the holder of a token"}
-	members   = access{func(c caller) bool { return c.owner || c.Kind == proofs.KindMember }, "a member"}
+	members   = access{func(c caller) bool { return c.owner || c.Kind == registry.KindMember }, "a member"}
 	operators = access{caller.isOperator, "the operator"}
 	owners    = access{func(c caller) bool { return c.owner }, "the owner of the log's directory"}
 )
 
-func (c caller) isOperator() bool { return c.owner || c.Kind == proofs.KindOperator }
+func (c caller) isOperator() bool { return c.owner || c.Kind == registry.KindOperator }
 
 func (a access) check(c caller) error {
 	switch {
@@ -57,14 +58,14 @@ func (a access) check(c caller) error {
 }
 
 // reads reports whether the caller may read a member's kept receipts.
-func (c caller) reads(member *proofs.Member) bool {
-	return member != nil && member.Kind == proofs.KindMember && (c.owner || c.Name == member.Name || slices.Contains(member.Auditors, c.Name))
+func (c caller) reads(member *registry.Member) bool {
+	return member != nil && member.Kind == registry.KindMember && (c.owner || c.Name == member.Name || slices.Contains(member.Auditors, c.Name))
 }
 
 // sees reports whether the caller may read one of the log's records. An audit needs them all. For a
 // member, another's holds, auditors, tokens and erasures are none of its business.
-func (c caller) sees(record proofs.Record) bool {
-	return c.isOperator() || c.Kind == proofs.KindAuditor || record.Member == "" || record.Member == c.Name
+func (c caller) sees(record registry.Record) bool {
+	return c.isOperator() || c.Kind == registry.KindAuditor || record.Member == "" || record.Member == c.Name
 }
 
 func (l *Log) listKeys(c caller) *api.Keys {
@@ -76,9 +77,9 @@ func (l *Log) listKeys(c caller) *api.Keys {
 		}
 		// Who audits whom, and what is on hold, is no other member's business.
 		if !c.isOperator() && c.Name != name {
-			member = proofs.Member{Name: name, Kind: member.Kind, Keys: member.Keys}
+			member = registry.Member{Name: name, Kind: member.Kind, Keys: member.Keys}
 		}
-		if member.Kind == proofs.KindMember || c.isOperator() || c.Name == name {
+		if member.Kind == registry.KindMember || c.isOperator() || c.Name == name {
 			keys.Members = append(keys.Members, member)
 		}
 	}

@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"rlog/api"
-	"rlog/proofs"
+	"rlog/api/registry"
 	"rlog/receipts"
 )
 
 func (l *Log) addMember(ctx context.Context, member api.NewMember) (*api.Changed, error) {
 	return l.enact(ctx, func(*roster) (*act, error) {
-		kind := cmp.Or(member.Kind, proofs.KindMember)
-		record := proofs.Record{Act: proofs.ActAddMember, Member: member.Name, Kind: kind}
+		kind := cmp.Or(member.Kind, registry.KindMember)
+		record := registry.Record{Type: registry.AddMember, Member: member.Name, Kind: kind}
 		return &act{Record: record, token: newToken()}, nil
 	})
 }
@@ -26,7 +26,7 @@ func (l *Log) addKeys(ctx context.Context, member string, keys []receipts.Key) (
 		if len(keys) == 0 {
 			return nil, errors.New(`no keys were given; send a JWK Set: {"keys": [...]}`)
 		}
-		record := proofs.Record{Act: proofs.ActAddKeys, Member: member}
+		record := registry.Record{Type: registry.AddKeys, Member: member}
 		for _, key := range keys {
 			key.Role, key.Ends = cmp.Or(key.Role, receipts.RoleAgent), nil
 			known := r.Key(key.Public.Hash())
@@ -48,7 +48,7 @@ func (l *Log) retireKeys(ctx context.Context, member string, retirement api.Reti
 		if len(retirement.Keys) == 0 || retirement.Compromised.After(time.Now().Add(time.Minute)) {
 			return nil, errors.New("a retirement needs at least one key, and a time of compromise, if any, that is past")
 		}
-		record := proofs.Record{Act: proofs.ActRetireKey, Member: member, Compromised: retirement.Compromised.UTC()}
+		record := registry.Record{Type: registry.RetireKey, Member: member, Compromised: retirement.Compromised.UTC()}
 		for _, key := range retirement.Keys {
 			record.Keys = append(record.Keys, receipts.Key{Public: key.Public})
 		}
@@ -58,24 +58,24 @@ func (l *Log) retireKeys(ctx context.Context, member string, retirement api.Reti
 
 func (l *Log) setGrant(ctx context.Context, member, auditor string, granted bool) (*api.Changed, error) {
 	return l.enact(ctx, func(*roster) (*act, error) {
-		record := proofs.Record{Act: proofs.ActRevokeAuditor, Member: member, Auditor: auditor}
+		record := registry.Record{Type: registry.RevokeAuditor, Member: member, Auditor: auditor}
 		if granted {
-			record.Act = proofs.ActGrantAuditor
+			record.Type = registry.GrantAuditor
 		}
 		return &act{Record: record}, nil
 	})
 }
 
 // record carries out an act that needs no deciding.
-func (l *Log) record(ctx context.Context, record proofs.Record) (*api.Changed, error) {
+func (l *Log) record(ctx context.Context, record registry.Record) (*api.Changed, error) {
 	return l.enact(ctx, func(*roster) (*act, error) { return &act{Record: record}, nil })
 }
 
 func (l *Log) changeTokens(ctx context.Context, holder string, change api.TokenChange) (*api.Changed, error) {
 	return l.enact(ctx, func(r *roster) (*act, error) {
-		a := &act{Record: proofs.Record{Act: proofs.ActRevokeTokens, Member: holder}}
+		a := &act{Record: registry.Record{Type: registry.RevokeTokens, Member: holder}}
 		if change.Issue {
-			a.Act, a.token = proofs.ActIssueToken, newToken()
+			a.Type, a.token = registry.IssueToken, newToken()
 		}
 		member := r.Members[holder]
 		if member == nil {
@@ -101,7 +101,7 @@ func (l *Log) seal(ctx context.Context, seal api.Seal) (*api.Changed, error) {
 			return nil, refusef(api.CodeBadRequest, "the successor needs an origin of its own")
 		}
 	}
-	return l.record(ctx, proofs.Record{Act: proofs.ActSeal, Successor: seal.Successor})
+	return l.record(ctx, registry.Record{Type: registry.Seal, Successor: seal.Successor})
 }
 
 // keySet returns the keys that a member may sign with now. Other programs know nothing of a
@@ -109,7 +109,7 @@ func (l *Log) seal(ctx context.Context, seal api.Seal) (*api.Changed, error) {
 func (l *Log) keySet(name string) (receipts.KeySet, error) {
 	var set receipts.KeySet
 	member := l.roster.Load().Members[name]
-	if member == nil || member.Kind != proofs.KindMember {
+	if member == nil || member.Kind != registry.KindMember {
 		return set, refusef(api.CodeNotFound, "the log has no member %q", name)
 	}
 	for _, key := range member.Keys {

@@ -5,13 +5,14 @@ import (
 	"errors"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/storage"
 )
 
 // An act is a change to the log, as worked out from the state that it is made to.
 type act struct {
-	proofs.Record
+	registry.Record
 	token string // a new one, whose hash goes in the record
 	erase []storage.Erasure
 }
@@ -45,7 +46,7 @@ func (l *Log) enactNow(ctx context.Context, turn *storage.Turn, decide func(*ros
 	if a.token != "" {
 		a.Token = hashToken(a.token)
 	}
-	if a.Act == proofs.ActSetPolicy {
+	if a.Type == registry.SetPolicy {
 		change.SetsPolicy = true
 		err = l.changePolicy(true, func(last *storage.StoredHead) error { return l.storePolicy(turn, a.Record, change, last) })
 	} else {
@@ -58,7 +59,7 @@ func (l *Log) enactNow(ctx context.Context, turn *storage.Turn, decide func(*ros
 }
 
 // storeRecord signs and stores a record, and puts it in force.
-func (l *Log) storeRecord(turn *storage.Turn, content proofs.Record, change storage.Change) error {
+func (l *Log) storeRecord(turn *storage.Turn, content registry.Record, change storage.Change) error {
 	chain := l.records
 	chain.all = append(chain.all, record{Record: content, index: l.nextRecordIndex(len(chain.all) - chain.logged)})
 	added := &chain.all[len(chain.all)-1]

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
@@ -97,7 +98,7 @@ func (l *Log) planErasure(r *roster, c caller, leaves []proofs.Leaf) (*erasurePl
 
 // valuesErasure returns no act if the records say it all already.
 func (l *Log) valuesErasure(plan *erasurePlan) (*act, error) {
-	a := &act{Record: proofs.Record{Act: proofs.ActEraseValues, Member: plan.member}}
+	a := &act{Record: registry.Record{Type: registry.EraseValues, Member: plan.member}}
 	for _, leaf := range plan.leaves {
 		if !l.records.erased.of(plan.member, leaf).values && !slices.Contains(a.Leaves, leaf) {
 			a.Leaves = append(a.Leaves, leaf)
@@ -112,7 +113,7 @@ func (l *Log) valuesErasure(plan *erasurePlan) (*act, error) {
 // keptErasure erases the copies that there are, and bars those that may still be on their way.
 // It returns no act if that is done already.
 func (l *Log) keptErasure(plan *erasurePlan) (*act, error) {
-	a := &act{Record: proofs.Record{Act: proofs.ActErase, Member: plan.member}}
+	a := &act{Record: registry.Record{Type: registry.Erase, Member: plan.member}}
 	for i, leaf := range plan.leaves {
 		switch {
 		case slices.Contains(plan.leaves[:i], leaf):
@@ -130,7 +131,7 @@ func (l *Log) keptErasure(plan *erasurePlan) (*act, error) {
 	return a, nil
 }
 
-func (l *Log) erasability(member *proofs.Member, leaf proofs.Leaf) (entry api.ErasableEntry, kept []byte, err error) {
+func (l *Log) erasability(member *registry.Member, leaf proofs.Leaf) (entry api.ErasableEntry, kept []byte, err error) {
 	index, logged, err := l.store.Position(leaf.Hash())
 	var head *storage.StoredHead
 	if err == nil && logged {
@@ -163,7 +164,7 @@ func (l *Log) addErasure(r *roster, a *act, index uint64, kept []byte) error {
 		if result.Receipt == nil {
 			return fmt.Errorf("the receipt kept at index %d does not verify (%s); run rlog fsck", index, result.Finding.Code)
 		}
-		a.Erased = append(a.Erased, proofs.Erased{Index: index, Commitment: result.Receipt.Commitment, Link: result.Link()})
+		a.Erased = append(a.Erased, registry.Erased{Index: index, Commitment: result.Receipt.Commitment, Link: result.Link()})
 		a.erase = append(a.erase, storage.Erasure{Member: a.Member, Index: index, Fields: l.fieldKeys(a.Member, result.Receipt.Signed)})
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/proofs"
 )
 
@@ -42,8 +43,8 @@ func (s *erasedSet) catchUp(all []record) {
 		for _, leaf := range r.Leaves {
 			key := erasedKey{r.Member, leaf.Commitment()}
 			state := s.receipts[key]
-			state.values = state.values || r.Act == proofs.ActEraseValues
-			state.barred = state.barred || r.Act == proofs.ActErase
+			state.values = state.values || r.Type == registry.EraseValues
+			state.barred = state.barred || r.Type == registry.Erase
 			s.receipts[key] = state
 		}
 		for _, erased := range r.Erased {
@@ -94,7 +95,7 @@ func (l *Log) lateCopies(s submission) map[string][]int {
 }
 
 func (l *Log) lateErasure(r *roster, member string, s submission, positions []int) (*act, error) {
-	a := &act{Record: proofs.Record{Act: proofs.ActErase, Member: member}}
+	a := &act{Record: registry.Record{Type: registry.Erase, Member: member}}
 	for _, i := range positions {
 		if l.records.erased.of(member, s.entries[i].Leaf).linked {
 			continue // Another request was first.

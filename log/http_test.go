@@ -16,10 +16,10 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/log"
-	"rlog/proofs"
 	"rlog/witness"
 )
 
@@ -57,14 +57,14 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	tokens := map[string]string{
 		"none": "", "wrong": "rlog_WRONG", "acme": acme, "other": l.Member("other"),
 		"monitor":  l.Token(api.NewMember{Name: "monitor", Monitor: true}),
-		"auditor":  l.Token(api.NewMember{Name: "auditor", Kind: proofs.KindAuditor}),
-		"granted":  l.Token(api.NewMember{Name: "granted", Kind: proofs.KindAuditor}),
-		"operator": l.Token(api.NewMember{Name: "operator", Kind: proofs.KindOperator}),
-		"revoked":  l.Token(api.NewMember{Name: "former", Kind: proofs.KindOperator}),
+		"auditor":  l.Token(api.NewMember{Name: "auditor", Kind: registry.KindAuditor}),
+		"granted":  l.Token(api.NewMember{Name: "granted", Kind: registry.KindAuditor}),
+		"operator": l.Token(api.NewMember{Name: "operator", Kind: registry.KindOperator}),
+		"revoked":  l.Token(api.NewMember{Name: "former", Kind: registry.KindOperator}),
 	}
 	testkit.Must(l.Owner.ChangeTokens(t.Context(), "former", api.TokenChange{Revoke: api.AllTokens}))
 	testkit.Must(l.Client(acme).SetGrant(t.Context(), "acme", "granted", true))
-	l.Token(api.NewMember{Name: "spare", Kind: proofs.KindAuditor})
+	l.Token(api.NewMember{Name: "spare", Kind: registry.KindAuditor})
 	signer := testkit.Signer("acme")
 	receipt := testkit.Sign(signer, "BK-1", "") // One of the routes erases it.
 	l.Keep(receipt, testkit.Sign(signer, "BK-KEPT", ""))

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	rapi "rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
@@ -79,7 +80,7 @@ func TestOtherImplementationsAcceptProofsAndTiles(t *testing.T) {
 		return hashes, err
 	}
 	overHTTP := testkit.Must(tessera.NewHTTPFetcher(testkit.Must(client.ParseURL(l.URL)), nil))
-	overHTTP.SetAuthorizationHeader("Bearer " + l.Token(rapi.NewMember{Name: "auditor", Kind: proofs.KindAuditor}))
+	overHTTP.SetAuthorizationHeader("Bearer " + l.Token(rapi.NewMember{Name: "auditor", Kind: registry.KindAuditor}))
 	for _, fetcher := range []fsck.Fetcher{overHTTP, tessera.FileFetcher{Root: filepath.Join(l.Dir, "tree")}} {
 		if checkpoint := testkit.Must(fetcher.ReadCheckpoint(t.Context())); !bytes.Contains(checkpoint, []byte("\n51")) {
 			t.Fatalf("the check would stop at %s", checkpoint)

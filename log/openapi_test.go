@@ -18,9 +18,9 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
-	"rlog/proofs"
 )
 
 // A contract holds exchanges with a log to the OpenAPI file.
@@ -132,7 +132,7 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 	t.Parallel()
 	c, witnesses := newContract(t), rig.NewWitnesses(t, 1)
 	l := rig.NewLog(t, "log.example", witnesses...)
-	acme, operator := l.Member("acme"), l.Token(api.NewMember{Name: "operator", Kind: proofs.KindOperator})
+	acme, operator := l.Member("acme"), l.Token(api.NewMember{Name: "operator", Kind: registry.KindOperator})
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 3)
 	l.Keep(chain[0])
 	leaf, second := leafOf("acme", chain[0]), rig.NewWitness(t, "second.example")

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/log/internal/cosigner"
 	"rlog/proofs"
@@ -152,7 +153,7 @@ func policyAct(r *roster, policy *proofs.Policy, custom bool) (*act, error) {
 		}
 		owners[place] = name
 	}
-	return &act{Record: proofs.Record{Act: proofs.ActSetPolicy, Policy: policy, Custom: custom}}, nil
+	return &act{Record: registry.Record{Type: registry.SetPolicy, Policy: policy, Custom: custom}}, nil
 }
 
 func (l *Log) setBudget(ctx context.Context, budget api.Budget) error {
@@ -172,7 +173,7 @@ func (l *Log) setBudget(ctx context.Context, budget api.Budget) error {
 //
 // The outgoing policy stays on as a past one only if members' proofs depend on it. Otherwise its
 // heads go, so that the weak policies on the way to a full set of witnesses are never trusted.
-func (l *Log) storePolicy(turn *storage.Turn, content proofs.Record, change storage.Change, last *storage.StoredHead) error {
+func (l *Log) storePolicy(turn *storage.Turn, content registry.Record, change storage.Change, last *storage.StoredHead) error {
 	sealed := l.roster.Load().sealed()
 	if last != nil && l.memberEntries(last.Size) > l.memberEntries(sealed) {
 		head, err := proofs.OpenCheckpoint(last.Note, l.keys.verifier)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
@@ -21,7 +22,7 @@ type recordChain struct {
 }
 
 type record struct {
-	proofs.Record
+	registry.Record
 	receipt []byte
 	leaf    proofs.Leaf
 	index   uint64
@@ -29,7 +30,7 @@ type record struct {
 
 // A roster is the state that the records add up to. It is replaced, never changed.
 type roster struct {
-	*proofs.Roster
+	*registry.Registry
 	keyrings sync.Map // member's name, or "" for all, to *receipts.Keyring
 }
 
@@ -52,20 +53,20 @@ func (r *roster) keyring(member string) (*receipts.Keyring, error) {
 }
 
 func (l *Log) replay(records []record) (*roster, error) {
-	state, err := proofs.NewRoster(l.config.VKey, l.config.AdminKey)
+	state, err := registry.New(l.config.VKey, l.config.AdminKey)
 	for i := 0; i < len(records) && err == nil; i++ {
 		err = state.Apply(records[i].Record, records[i].index)
 	}
-	return &roster{Roster: state}, err
+	return &roster{Registry: state}, err
 }
 
 // after is replay for the few records that follow the roster's own.
 func (r *roster) after(records ...record) (_ *roster, err error) {
-	state := r.Roster
+	state := r.Registry
 	for i := 0; i < len(records) && err == nil; i++ {
 		state, err = state.After(records[i].Record, records[i].index)
 	}
-	return &roster{Roster: state}, err
+	return &roster{Registry: state}, err
 }
 
 func (l *Log) recordChecker() (receipts.Checker, error) {
@@ -108,7 +109,7 @@ func (l *Log) loadRecords(turn *storage.Turn) error {
 			err = result.Finding
 		} else {
 			r.leaf = proofs.NewLeaf(result.Receipt)
-			r.Record, err = proofs.ParseRecord(result.Receipt)
+			r.Record, err = registry.ParseRecord(result.Receipt)
 		}
 		if err != nil {
 			return fmt.Errorf("the log's own record %d cannot be read: %w", len(chain.all), err)
@@ -120,7 +121,7 @@ func (l *Log) loadRecords(turn *storage.Turn) error {
 		} else {
 			r.index = l.nextRecordIndex(len(chain.all) - chain.logged)
 		}
-		if r.Act == proofs.ActSetPolicy && len(chain.all) >= known {
+		if r.Type == registry.SetPolicy && len(chain.all) >= known {
 			policyChanged, policyWaits = true, !logged
 		}
 		chain.all = append(chain.all, r)

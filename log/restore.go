@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/durable"
 	"rlog/internal/parallel"
-	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
 	"rlog/storage/local"
@@ -178,10 +178,10 @@ func (r *restore) addEntries(ctx context.Context, l *Log) error {
 // changeFor returns what a record did to the private store.
 func (l *Log) changeFor(sequence uint64, record client.LoggedRecord) (storage.Change, error) {
 	change := storage.Change{Sequence: sequence, Receipt: record.Receipt}
-	if record.Act == proofs.ActSetPolicy { // The export has the heads that stayed.
+	if record.Type == registry.SetPolicy { // The export has the heads that stayed.
 		change.ForgetHeadsFrom = new(l.roster.Load().sealed() + 1)
 	}
-	a := &act{Record: proofs.Record{Member: record.Member}}
+	a := &act{Record: registry.Record{Member: record.Member}}
 	for _, erased := range record.Erased {
 		kept, err := l.store.KeptAt(record.Member, erased.Index)
 		if err == nil && kept != nil {

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"rlog/api"
-	"rlog/proofs"
+	"rlog/api/registry"
 	"rlog/receipts"
 )
 
@@ -29,13 +29,13 @@ func (l *Log) adminRoutes() []route {
 			return r.changed(l.changeTokens(r.Context(), r.PathValue("member"), change))
 		})},
 		{"PUT /v1/members/{member}/retention", operators, withJSON(func(r *request, retention api.Retention) error {
-			return r.changed(l.record(r.Context(), proofs.Record{Act: proofs.ActSetRetention, Member: r.PathValue("member"), RetentionDays: retention.Days}))
+			return r.changed(l.record(r.Context(), registry.Record{Type: registry.SetRetention, Member: r.PathValue("member"), RetentionDays: retention.Days}))
 		})},
-		{"POST /v1/members/{member}/holds", operators, withJSON(func(r *request, hold proofs.Hold) error {
-			return r.changed(l.record(r.Context(), proofs.Record{Act: proofs.ActPlaceHold, Member: r.PathValue("member"), Hold: hold}))
+		{"POST /v1/members/{member}/holds", operators, withJSON(func(r *request, hold registry.Hold) error {
+			return r.changed(l.record(r.Context(), registry.Record{Type: registry.PlaceHold, Member: r.PathValue("member"), Hold: hold}))
 		})},
 		{"DELETE /v1/members/{member}/holds/{hold}", operators, func(r *request) error {
-			return r.changed(l.record(r.Context(), proofs.Record{Act: proofs.ActReleaseHold, Member: r.PathValue("member"), Hold: proofs.Hold{Name: r.PathValue("hold")}}))
+			return r.changed(l.record(r.Context(), registry.Record{Type: registry.ReleaseHold, Member: r.PathValue("member"), Hold: registry.Hold{Name: r.PathValue("hold")}}))
 		}},
 		{"POST /v1/erasures", members, withJSON(func(r *request, erasure api.Erasure) error {
 			outcome, err := l.erase(r.Context(), r.caller, erasure)

@@ -7,9 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/proofs"
 	"rlog/receipts"
 )
 
@@ -43,7 +43,7 @@ func printChange(c *cli.Context, changed *api.Changed) {
 }
 
 // listCommand returns the subcommand that prints something of each member.
-func listCommand(parent, usage string, print func(*page, proofs.Member)) *cli.Command {
+func listCommand(parent, usage string, print func(*page, registry.Member)) *cli.Command {
 	return &cli.Command{
 		Name: "list", Usage: usage, Description: "Example:\n   rlog " + parent + " list --log log",
 		Flags: logFlags(memberFlag("only the member `NAME`"), jsonFlag()),
@@ -56,7 +56,7 @@ func listCommand(parent, usage string, print func(*page, proofs.Member)) *cli.Co
 				if err != nil {
 					return err
 				}
-				members := slices.DeleteFunc(keys.Members, func(m proofs.Member) bool { return c.IsSet("member") && m.Name != c.String("member") })
+				members := slices.DeleteFunc(keys.Members, func(m registry.Member) bool { return c.IsSet("member") && m.Name != c.String("member") })
 				if len(members) == 0 && c.IsSet("member") {
 					return fmt.Errorf("the log has no member %q", c.String("member"))
 				}

@@ -7,15 +7,15 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/proofs"
 	"rlog/receipts"
 )
 
 func keyCommand() *cli.Command {
 	return &cli.Command{Name: "key", Usage: "list, register and end members' keys", Subcommands: []*cli.Command{
-		listCommand("key", "list keys, with their roles and ends", func(p *page, m proofs.Member) {
+		listCommand("key", "list keys, with their roles and ends", func(p *page, m registry.Member) {
 			for _, key := range m.Keys {
 				line := fmt.Sprint(m.Name, " ", key.Role, " ", key.Public)
 				for _, end := range key.Ends {

@@ -6,10 +6,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
-	"rlog/proofs"
 )
 
 func memberCommand() *cli.Command {
@@ -44,16 +44,16 @@ func addMember(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 	case c.Bool("auditor") && c.Bool("operator"):
 		return nil, cmdline.Usagef(c, "a token is an auditor's or an operator's, not both")
 	case c.Bool("auditor"):
-		member.Kind = proofs.KindAuditor
+		member.Kind = registry.KindAuditor
 	case c.Bool("operator"):
-		member.Kind = proofs.KindOperator
+		member.Kind = registry.KindOperator
 	}
 	return remote.AddMember(c.Context, member)
 }
 
-func (p *page) member(m proofs.Member) {
+func (p *page) member(m registry.Member) {
 	parts := []string{string(m.Kind)}
-	if m.Kind == proofs.KindMember {
+	if m.Kind == registry.KindMember {
 		parts = append(parts, words.Count(len(m.Keys), "key"))
 	}
 	for _, auditor := range m.Auditors {

@@ -7,9 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/proofs"
 )
 
 func retentionCommand() *cli.Command {
@@ -40,7 +40,7 @@ func holdCommand() *cli.Command {
 				if err != nil {
 					return nil, err
 				}
-				return remote.PlaceHold(c.Context, c.String("member"), proofs.Hold{Name: c.Args().First(), Entries: entries})
+				return remote.PlaceHold(c.Context, c.String("member"), registry.Hold{Name: c.Args().First(), Entries: entries})
 			}, "member"),
 		},
 		{

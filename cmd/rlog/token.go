@@ -8,9 +8,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/durable"
-	"rlog/proofs"
 )
 
 func tokenCommand() *cli.Command {
@@ -21,7 +21,7 @@ func tokenCommand() *cli.Command {
 		}, "member")
 	}
 	return &cli.Command{Name: "token", Usage: "list, issue and revoke tokens", Subcommands: []*cli.Command{
-		listCommand("token", "list the ids of the tokens that work", func(p *page, m proofs.Member) {
+		listCommand("token", "list the ids of the tokens that work", func(p *page, m registry.Member) {
 			for _, token := range m.Tokens {
 				p.Linef("%s %s", m.Name, api.TokenID(token))
 			}

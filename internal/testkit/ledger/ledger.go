@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/testkit"
 	"rlog/proofs"
@@ -84,7 +85,7 @@ func New(vkey proofs.VKey) *Ledger {
 
 // Enrol adds the operator and the member as whom the ledger works.
 func (l *Ledger) Enrol(ctx context.Context, owner *client.Log) error {
-	changed, err := owner.AddMember(ctx, api.NewMember{Name: "operator", Kind: proofs.KindOperator})
+	changed, err := owner.AddMember(ctx, api.NewMember{Name: "operator", Kind: registry.KindOperator})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package proofs
+package registry
 
 import (
 	"fmt"
@@ -6,36 +6,37 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"rlog/proofs"
 	"rlog/receipts"
 )
 
-// An Act is one kind of thing that a log does of its own accord.
-type Act string
+// A Type says which change a record makes.
+type Type string
 
-// The acts.
+// The types of record.
 const (
-	ActAddMember     Act = "rlog.member.add"
-	ActAddKeys       Act = "rlog.key.add"
-	ActRetireKey     Act = "rlog.key.retire"
-	ActGrantAuditor  Act = "rlog.auditor.grant"
-	ActRevokeAuditor Act = "rlog.auditor.revoke"
-	ActIssueToken    Act = "rlog.token.issue"
-	ActRevokeTokens  Act = "rlog.token.revoke"
-	ActSeal          Act = "rlog.seal"
-	ActErase         Act = "rlog.erase"
-	ActEraseValues   Act = "rlog.values.erase"
-	ActSetRetention  Act = "rlog.retention.set"
-	ActPlaceHold     Act = "rlog.hold.place"
-	ActReleaseHold   Act = "rlog.hold.release"
-	ActSetPolicy     Act = "rlog.policy.set"
+	AddMember     Type = "rlog.member.add"
+	AddKeys       Type = "rlog.key.add"
+	RetireKey     Type = "rlog.key.retire"
+	GrantAuditor  Type = "rlog.auditor.grant"
+	RevokeAuditor Type = "rlog.auditor.revoke"
+	IssueToken    Type = "rlog.token.issue"
+	RevokeTokens  Type = "rlog.token.revoke"
+	Seal          Type = "rlog.seal"
+	Erase         Type = "rlog.erase"
+	EraseValues   Type = "rlog.values.erase"
+	SetRetention  Type = "rlog.retention.set"
+	PlaceHold     Type = "rlog.hold.place"
+	ReleaseHold   Type = "rlog.hold.release"
+	SetPolicy     Type = "rlog.policy.set"
 )
 
-// A Record is one of the log's own acts. It is logged as an ordinary receipt under the log's
+// A Record is one change that the log itself makes. It is logged as an ordinary receipt under the log's
 // administrative key, and holds nothing of any booking.
 type Record struct {
-	Act    Act        `json:"act"`
+	Type    Type        `json:"act"`
 	Member string     `json:"member,omitzero"`
-	Kind   MemberKind `json:"kind,omitzero"`
+	Kind   Kind `json:"kind,omitzero"`
 	// Monitor is only in old records, and means nothing: every member may read the log's entries.
 	Monitor bool           `json:"monitor,omitzero"`
 	Keys    []receipts.Key `json:"keys,omitzero"`
@@ -44,31 +45,31 @@ type Record struct {
 	Auditor     string    `json:"auditor,omitzero"`
 
 	// Token is the SHA-256 of a new token, and Revoked lists those of tokens that stop working.
-	Token   Hash   `json:"token,omitzero"`
-	Revoked []Hash `json:"revoked,omitzero"`
+	Token   proofs.Hash   `json:"token,omitzero"`
+	Revoked []proofs.Hash `json:"revoked,omitzero"`
 	// Successor, in a seal, is the log that takes over.
-	Successor VKey `json:"successor,omitzero"`
+	Successor proofs.VKey `json:"successor,omitzero"`
 
 	// Erased lists the receipts whose kept copies are gone.
 	Erased []Erased `json:"erased,omitzero"`
-	// Leaves names receipts that need not be logged yet. In ActEraseValues their values are erased.
-	// In ActErase the log had no copy of them, and is never to keep one.
-	Leaves []Leaf `json:"leaves,omitzero"`
+	// Leaves names receipts that need not be logged yet. In EraseValues their values are erased.
+	// In Erase the log had no copy of them, and is never to keep one.
+	Leaves []proofs.Leaf `json:"leaves,omitzero"`
 
 	RetentionDays uint32 `json:"retention_days,omitzero"`
 	Hold          Hold   `json:"hold,omitzero"`
 
-	Policy *Policy `json:"policy,omitzero"`
+	Policy *proofs.Policy `json:"policy,omitzero"`
 	// Custom says that the operator wrote the policy, and that it is not the default quorum.
 	Custom bool `json:"custom,omitzero"`
 	// Closes is the last head of the outgoing policy, if members' proofs depend on that policy.
-	Closes Tree `json:"closes,omitzero"`
+	Closes proofs.Tree `json:"closes,omitzero"`
 }
 
 // Erased is all that stays of a kept receipt.
 type Erased struct {
 	Index      uint64        `json:"index"`
-	Commitment Hash          `json:"commitment"`
+	Commitment proofs.Hash          `json:"commitment"`
 	Link       receipts.Link `json:"link,omitzero"`
 }
 
@@ -90,7 +91,7 @@ func (r Record) Sign(signer *receipts.Signer, origin string) ([]byte, error) {
 	return signer.Sign(receipts.Object{}.
 		With("agent_id", receipts.Quote(origin)).
 		With("policy_id", receipts.Quote(recordsPolicyID)).
-		With("tool_name", receipts.Quote(string(r.Act))).
+		With("tool_name", receipts.Quote(string(r.Type))).
 		With("tool_args", body).
 		With("result", receipts.Value("null")).
 		With("record", body))
