@@ -167,7 +167,8 @@ func TestSignIsResumedAfterAFullDisk(t *testing.T) {
 
 func TestSignTakesALargeResultAndNoHalfOfItsFiles(t *testing.T) {
 	w := newWorld(t)
-	large := w.write("large.json", fmt.Appendf(nil, `{"tool_name":"a","tool_args":{},"result":%q}`, strings.Repeat("x", 3<<20)))
+	result := strings.Repeat("x", 3<<20)
+	large := w.write("large.json", fmt.Appendf(nil, `{"tool_name":"a","tool_args":{},"result":%q}`, result))
 	w.rlog(2, append(w.signArgs("r.jsonl", large), "missing.json")...).says("missing.json")
 	w.rlog(0, w.signArgs("r.jsonl", large)...)
 	w.withStdin(w.read(large)).rlog(0, append(w.signArgs("r.jsonl", "-"), "--unsalted")...)

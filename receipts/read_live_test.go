@@ -34,7 +34,8 @@ func (r *trickle) Read(into []byte) (int, error) {
 func TestLiveReadingWaitsForNothingBeyondAnItem(t *testing.T) {
 	long := strings.Repeat("x", 300<<10)
 	source := &trickle{pieces: []string{
-		`{"a":1}` + "\n", `{"a":"` + long + `"}` + "\r\n", "{\n  \"a\": {\n    \"b\": \"" + long + "\"\n  }\n}\n", `  {"a":4}` + "\n",
+		`{"a":1}` + "\n", `{"a":"` + long + `"}` + "\r\n",
+		"{\n  \"a\": {\n    \"b\": \"" + long + "\"\n  }\n}\n", `  {"a":4}` + "\n",
 	}}
 	count := 0
 	for item := range (receipts.ReadOptions{Live: true}).Read("", source) {

@@ -95,7 +95,9 @@ func TestEveryWriteOfARecorderFailsEachWay(t *testing.T) {
 	var healthy faults.Injector
 	new(workday).run(t, options(t.TempDir(), &healthy))
 	// How many rounds of sending there are depends on the clock.
-	writes := slices.DeleteFunc(healthy.Writes(), func(w faults.Write) bool { return w.Kind == "replace .sent" && w.Nth > 1 })
+	writes := slices.DeleteFunc(healthy.Writes(), func(w faults.Write) bool {
+		return w.Kind == "replace .sent" && w.Nth > 1
+	})
 	if len(writes) < 30 {
 		t.Fatalf("only these writes were seen: %v", writes)
 	}

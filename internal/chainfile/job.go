@@ -58,6 +58,8 @@ const (
 	batchBytes = 4 << 20
 	// batchAge keeps receipts from waiting for a key that is slow to sign.
 	batchAge = 250 * time.Millisecond
+	// replayPatience tells old calls, which come all at once, from new ones that are like them.
+	replayPatience = 500 * time.Millisecond
 )
 
 // Run signs until the input ends or is stopped, or until the key or a write fails.
@@ -85,15 +87,21 @@ func (j *Job) signInput() error {
 		if err := cmp.Or(err, r.err); err != nil {
 			return err
 		}
+		if len(r.held) == 0 || j.Input.Wait(time.After(replayPatience)) {
+			continue
+		}
+		if err := j.sign(slices.Values(r.end())); err != nil {
+			return err
+		}
 	}
 	if j.Input.Cut() {
 		return stream.ErrCut
 	}
-	if j.Input.Stopped() { // The stream may come again from its start.
-		return nil
-	}
 	if err := j.sign(slices.Values(r.end())); err != nil {
 		return err
+	}
+	if j.Input.Live() && j.Input.Stopped() { // The stream may come again from its start.
+		return nil
 	}
 	// The input is not done with if it is a part of an earlier one, or if some of it could not be read.
 	if !j.tally.Resumable || !r.decided || j.tally.Verdict == receipts.CannotRun {

@@ -19,6 +19,7 @@ import (
 	"rlog/internal/stream"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
+	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/vault"
@@ -240,6 +241,29 @@ func TestOnlyTheCallsOfAStoppedRunArePassedOver(t *testing.T) {
 			d.expect(c.want...)
 		})
 	}
+}
+
+func TestAStreamThatStartsLikeAStoppedOneIsSignedAsItComes(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.live = true
+	d.signAndStop(calls(1, 5))
+	d.signAndStop(calls(1, 2))
+	d.expect(1, 5, 1, 2)
+
+	reader, writer := io.Pipe()
+	done := make(chan error)
+	go func() {
+		_, err := d.run(t.Context(), reader)
+		done <- err
+	}()
+	testkit.Must(io.WriteString(writer, calls(1, 1)))
+	rig.Eventually(t, "the call is signed", func() bool {
+		return bytes.Count(testkit.ReadFile(t, d.path), []byte("\n")) == 8
+	})
+	writer.Close()
+	testkit.NoError(t, <-done)
+	d.expect(1, 5, 1, 2, 1, 1)
 }
 
 func TestAnEditedInputIsNotGuessedAt(t *testing.T) {

@@ -115,7 +115,7 @@ func (r *resumption) release() []receipts.Item {
 	return held
 }
 
-// end returns the calls that are still to be signed when the input has ended.
+// end returns the calls that are still to be signed when the input has ended or paused.
 func (r *resumption) end() []receipts.Item {
 	if !r.decided && r.matched <= maxChance {
 		r.startAnew()
@@ -209,8 +209,8 @@ func (r *resumption) kept(signed receipts.Object) *receipts.Content {
 func (r *resumption) canBeSigned(call receipts.Item) bool {
 	trial := *r.job.Signer
 	trial.SetKey(receipts.GenerateKey())
-	for signed := range trial.SignAll(slices.Values([]receipts.Item{call}), r.job.Values != nil) {
-		return signed.Finding == nil
+	for signed, err := range trial.SignAll(slices.Values([]receipts.Item{call}), r.job.Values != nil) {
+		return err == nil && signed.Finding == nil
 	}
 	return false
 }
