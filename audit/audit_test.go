@@ -25,7 +25,7 @@ import (
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/receipts"
-	"rlog/storage/local"
+	"rlog/storage/backends"
 	"rlog/tiles"
 )
 
@@ -318,7 +318,8 @@ func TestAnUnknownLeafLeavesTheAuditUnproven(t *testing.T) {
 	s := newScene(t)
 	file := testkit.Lines(s.log(1)...)
 	testkit.NoError(t, s.Stop())
-	backend := testkit.Must(local.Open(t.Context(), s.Dir, s.logSigner(), slog.New(slog.DiscardHandler)))
+	config := backends.Config{Dir: s.Dir, Signer: s.logSigner(), Logger: slog.New(slog.DiscardHandler)}
+	backend := testkit.Must(backends.Open(t.Context(), config))
 	repeated := proofs.NewLeaf(testkit.Must(receipts.Checker{Keys: testkit.Keyring("acme")}.CheckOne(file)))
 	testkit.Must(backend.Append(t.Context(), []proofs.Leaf{{2}, repeated}))
 	testkit.NoError(t, backend.Close())

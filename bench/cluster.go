@@ -19,13 +19,15 @@ import (
 	"rlog/internal/testkit/services"
 	"rlog/internal/words"
 	"rlog/proofs"
-	"rlog/storage/cluster"
+	"rlog/storage"
 )
 
 func init() { benchmarks["cluster"] = benchCluster }
 
 const (
-	clusterLeaves = 64 * cluster.BatchSize
+	// clusterBatch fills one of Tessera's batches.
+	clusterBatch  = 8192
+	clusterLeaves = 64 * clusterBatch
 	clusterKept   = 100_000
 	clusterRuns   = 3
 	// Each of the two writers has this many batches under way.
@@ -37,7 +39,7 @@ type clusterSite struct {
 	*site
 	second   *procs.Server
 	services *services.Services
-	settings *cluster.Settings
+	settings *storage.Settings
 }
 
 func (b *bench) newClusterSite(name string, on *services.Services) *clusterSite {
@@ -97,7 +99,7 @@ func randomLeaves() [][]proofs.Leaf {
 		rand.Read(commitment[:])
 		leaves[i] = proofs.MakeLeaf(signerKey.Hash(), commitment)
 	}
-	return slices.Collect(slices.Chunk(leaves, cluster.BatchSize))
+	return slices.Collect(slices.Chunk(leaves, clusterBatch))
 }
 
 func benchCluster(b *bench) error {

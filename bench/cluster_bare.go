@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"math"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/services"
 	"rlog/proofs"
-	"rlog/storage/cluster"
+	"rlog/storage/backends"
 )
 
 // bareDriver returns how long two of Tessera's appenders take to publish the leaves in a new log.
@@ -30,15 +29,11 @@ func bareDriver(ctx context.Context, on *services.Services, batches [][]proofs.L
 	if err != nil {
 		return 0, err
 	}
-	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).WithCheckpointInterval(time.Second).
-		WithBatching(cluster.BatchSize, cluster.BatchAge).WithPushback(math.MaxInt32).WithGarbageCollectionInterval(cluster.CleanUpInterval)
+	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).WithCheckpointInterval(time.Second)
 	var appenders [2]*tessera.Appender
 	var reader tessera.LogReader
 	for i := range appenders {
-		driver, err := settings.Driver(ctx)
-		if err == nil {
-			appenders[i], reader, err = driver.Appender(ctx, options)
-		}
+		appenders[i], reader, err = backends.BareAppender(ctx, settings, options)
 		if err != nil {
 			return 0, err
 		}
@@ -62,7 +57,7 @@ func bareDriver(ctx context.Context, on *services.Services, batches [][]proofs.L
 	}
 	for verifier := testkit.Must(note.NewVerifier(vkey)); ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
 		signed, _ := reader.ReadCheckpoint(ctx) // There is none at first.
-		if published, err := proofs.OpenCheckpoint(signed, verifier); err == nil && published.Size == uint64(len(batches)*cluster.BatchSize) {
+		if published, err := proofs.OpenCheckpoint(signed, verifier); err == nil && published.Size == uint64(len(batches)*clusterBatch) {
 			return time.Since(started), nil
 		}
 	}

@@ -22,7 +22,7 @@ import (
 	"rlog/internal/testkit/keyring"
 	"rlog/internal/testkit/rig"
 	"rlog/internal/testkit/services"
-	"rlog/storage/cluster"
+	"rlog/storage"
 )
 
 func TestKeysAndTokensChangeOnARunningLog(t *testing.T) {
@@ -213,7 +213,7 @@ func (w *world) filesWith(dir, text string) (found []string) {
 }
 
 // rowsWith lists the keys of a cluster's private rows that hold text.
-func rowsWith(t *testing.T, settings *cluster.Settings, text string) []string {
+func rowsWith(t *testing.T, settings *storage.Settings, text string) []string {
 	db := services.Database(settings)
 	defer db.Close()
 	var keys sql.NullString

@@ -19,7 +19,7 @@ import (
 	"rlog/internal/procs"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/services"
-	"rlog/storage/cluster"
+	"rlog/storage"
 )
 
 var binDir string
@@ -57,7 +57,7 @@ type world struct {
 	env   []string
 	stdin []byte
 	// cluster, if set, is where initLog puts a log.
-	cluster *cluster.Settings
+	cluster *storage.Settings
 }
 
 // newWorld makes the test parallel.
@@ -83,7 +83,7 @@ func newClusterWorld(t *testing.T) *world {
 }
 
 // settingsFile writes a cluster's settings, and returns the file's name.
-func (w *world) settingsFile(settings *cluster.Settings) string {
+func (w *world) settingsFile(settings *storage.Settings) string {
 	return w.write("cluster.json", testkit.Must(json.Marshal(settings)))
 }
 

@@ -127,11 +127,11 @@ func (l *Log) admit(ctx context.Context, c caller, s submission) error {
 		if !errors.Is(err, storage.ErrStale) {
 			return err
 		}
-		if err := l.store.KeepUp(ctx); err != nil {
+		if err := l.store.Sync(ctx); err != nil {
 			return err
 		}
 	}
-	return l.inTurn(ctx, func(turn *storage.Turn) error { return l.admitTo(ctx, turn, c, s) })
+	return l.inTurn(ctx, func(tx *storage.WriteTx) error { return l.admitTo(ctx, tx, c, s) })
 }
 
 // admitTo is admit for a caller that holds admission.

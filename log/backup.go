@@ -18,7 +18,7 @@ import (
 	"rlog/internal/jsonfile"
 	"rlog/proofs"
 	"rlog/storage"
-	"rlog/storage/local"
+	"rlog/storage/backends"
 	"rlog/tiles"
 )
 
@@ -55,7 +55,7 @@ func (l *Log) unmark() error {
 }
 
 // backupNames are all that a backup's directory holds.
-var backupNames = []string{local.TreeDir, local.PrivateDir, backupFile, adminKeyFile, logKeyFile, configFile}
+var backupNames = append(backends.CopyNames(), backupFile, adminKeyFile, logKeyFile, configFile)
 
 // backup copies the log, as it is at one instant, into a new directory. Writes pause only to fix
 // that instant. The copy is an embedded log, whose index is rebuilt when it is opened.
@@ -93,7 +93,8 @@ func (l *Log) filesUnder(dir string) durable.WriteFunc {
 }
 
 func (l *Log) copyTo(ctx context.Context, write durable.WriteFunc) (tree proofs.Tree, err error) {
-	size, signed, err := l.copyPrivate(ctx, write)
+	files := backends.Copy{Write: write, Logger: l.options.Logger}
+	size, signed, err := l.copyPrivate(ctx, files)
 	if err != nil {
 		return tree, err
 	}
@@ -111,7 +112,7 @@ func (l *Log) copyTo(ctx context.Context, write durable.WriteFunc) (tree proofs.
 	if prefix, err := reader.Prefix(ctx, signed.Size); err != nil || prefix != signed.Tree {
 		return tree, errors.Join(errors.New("the tree does not agree with its checkpoint; run rlog fsck"), err)
 	}
-	if err := local.Plant(ctx, write, reader, 0, tree, []byte(signed.Note)); err != nil {
+	if err := files.ImportTree(ctx, reader, 0, tree, *signed); err != nil {
 		return tree, err
 	}
 	mark := backupMark{backupFormat, time.Now().UTC().Truncate(time.Second), tree}
@@ -125,13 +126,13 @@ func (l *Log) copyTo(ctx context.Context, write durable.WriteFunc) (tree proofs.
 
 // copyPrivate returns the tree's size and the checkpoint as of the instant that it has copied.
 func (l *Log) copyPrivate(
-	ctx context.Context, write durable.WriteFunc,
+	ctx context.Context, files backends.Copy,
 ) (size uint64, signed *proofs.Checkpoint, _ error) {
 	next, stop := iter.Pull2(l.store.Private())
 	defer stop()
 	var pair storage.Pair
 	var more bool
-	err := l.inTurn(ctx, func(*storage.Turn) (err error) {
+	err := l.inTurn(ctx, func(*storage.WriteTx) (err error) {
 		pair, err, more = next() // The first pair fixes the instant.
 		size = l.store.Size()
 		signed = l.signed()
@@ -146,5 +147,5 @@ func (l *Log) copyPrivate(
 			pair, err, more = next()
 		}
 	}
-	return size, signed, local.PlantPrivate(write, pairs, l.options.Logger)
+	return size, signed, files.ImportPrivate(pairs)
 }

@@ -2,10 +2,10 @@ package log
 
 import (
 	"iter"
-	"runtime"
 	"slices"
 	"sync"
 
+	"rlog/internal/parallel"
 	"rlog/receipts"
 )
 
@@ -54,18 +54,19 @@ func (p *checkPool) join(checker receipts.Checker, items []receipts.Item) (group
 	return group, from
 }
 
-// lead lets requests that are ready to run join, and then checks the group. It sets no timer, so a
-// lone request waits for nothing.
+// lead lets requests that are ready to run join, and then checks the group.
 func (p *checkPool) lead(checker receipts.Checker, group *checkGroup) {
 	defer close(group.done)
-	for seen, growing := 0, true; growing; {
-		runtime.Gosched()
+	parallel.Gather(func() (size int, full bool) {
 		p.mu.Lock()
-		growing, seen = len(group.items) > seen, len(group.items)
-		if !growing && p.open[checker] == group {
-			delete(p.open, checker)
-		}
-		p.mu.Unlock()
+		defer p.mu.Unlock()
+		return len(group.items), len(group.items) >= fullBatch
+	})
+	p.mu.Lock()
+	if p.open[checker] == group {
+		delete(p.open, checker)
 	}
-	group.results = slices.AppendSeq(make([]*receipts.Result, 0, len(group.items)), checker.Check(slices.Values(group.items)))
+	p.mu.Unlock()
+	results := make([]*receipts.Result, 0, len(group.items))
+	group.results = slices.AppendSeq(results, checker.Check(slices.Values(group.items)))
 }

@@ -26,7 +26,7 @@ func (l *Log) newCosigner(signed proofs.Checkpoint) (*cosigner.Cosigner, error) 
 }
 
 func (c cosignedLog) Size() uint64                   { return c.l.store.Tiled() }
-func (c cosignedLog) Sync(ctx context.Context) error { return c.l.store.KeepUp(ctx) }
+func (c cosignedLog) Sync(ctx context.Context) error { return c.l.store.Sync(ctx) }
 func (c cosignedLog) OpenForWrites()                 { c.l.openForWrites() }
 func (c cosignedLog) Fail(err error)                 { c.l.stopUnlessItPasses(err) }
 

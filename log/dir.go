@@ -1,7 +1,6 @@
 package log
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,13 +11,14 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/sumdb/note"
+
 	"rlog/internal/durable"
 	"rlog/internal/jsonfile"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
-	"rlog/storage/cluster"
-	"rlog/storage/local"
+	"rlog/storage/backends"
 )
 
 // The files of a log's directory, beside those of its back end.
@@ -26,7 +26,6 @@ const (
 	configFile   = "log.json"
 	logKeyFile   = "log.key"
 	adminKeyFile = "admin.key"
-	clusterFile  = "cluster.json"
 
 	configFormat = "rlog/log/v1"
 )
@@ -39,7 +38,7 @@ type config struct {
 	IndexedFields []string           `json:"indexed_fields"`
 	// SSHAgent, if set, is the socket of the agent that holds the log's key.
 	SSHAgent string `json:"ssh_agent,omitzero"`
-	// Cluster says that the directory is a front end's, and that clusterFile says where the log is.
+	// Cluster says that the directory is a front end's, and that its settings say where the log is.
 	Cluster bool `json:"cluster,omitzero"`
 	// MovedTo, if set, is the id of the cluster that has taken over from this directory.
 	MovedTo string `json:"moved_to,omitzero"`
@@ -65,7 +64,7 @@ type Spec struct {
 	// SSHAgent is the socket of an agent that holds the log's key, and SSHKey is that key's fingerprint.
 	SSHAgent, SSHKey string
 	// Cluster, if set, puts the log in an empty database and bucket. The directory is then a front end's.
-	Cluster *cluster.Settings
+	Cluster *storage.Settings
 }
 
 // Create is Spec.Create with no choices.
@@ -78,7 +77,9 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 	if err := proofs.CheckName(origin); err != nil {
 		return "", err
 	}
-	fields := slices.Compact(slices.Sorted(slices.Values(append([]string{bookingField}, s.Indexed...))))
+	fields := append([]string{bookingField}, s.Indexed...)
+	slices.Sort(fields)
+	fields = slices.Compact(fields)
 	if len(fields) > maxIndexedFields {
 		return "", fmt.Errorf("a log indexes at most %d fields, %s among them; any other field is found by scan", maxIndexedFields, bookingField)
 	}
@@ -96,26 +97,15 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 	if err := durable.NewDir(dir, durable.PrivateDir); err != nil {
 		return "", err
 	}
-	var shared *cluster.Backend
-	if c.Cluster { // A mistake in the settings must leave the directory empty.
-		if shared, err = cluster.Claim(ctx, s.Cluster, c.VKey, quiet); err != nil {
-			return "", err
+	err = backends.Create(ctx, dir, s.Cluster, c.identity(), func() (note.Signer, error) {
+		for name, content := range secrets {
+			if err := durable.Create(filepath.Join(dir, name), content, durable.PrivateFile); err != nil {
+				return nil, err
+			}
 		}
-		defer shared.Close()
-	}
-	for name, content := range secrets {
-		if err := durable.Create(filepath.Join(dir, name), content, durable.PrivateFile); err != nil {
-			return "", err
-		}
-	}
-	keys, err := readKeys(dir, c)
-	if err != nil {
-		return "", err
-	} else if c.Cluster {
-		err = errors.Join(jsonfile.Write(filepath.Join(dir, clusterFile), s.Cluster), plantEmpty(ctx, shared, keys, c))
-	} else {
-		err = createLocal(ctx, dir, keys, c)
-	}
+		keys, err := readKeys(dir, c)
+		return keys.signer, err
+	})
 	if err != nil {
 		return "", err
 	}
@@ -124,40 +114,16 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func createLocal(ctx context.Context, dir string, k keys, c *config) error {
-	backend, err := local.Create(ctx, dir, k.signer, quiet)
-	if err != nil {
-		return err
-	}
-	return errors.Join(storage.Initialise(backend, c.identity()), backend.Close())
-}
-
-func plantEmpty(ctx context.Context, backend *cluster.Backend, k keys, c *config) error {
-	signed, err := proofs.SignCheckpoint(proofs.EmptyTree(), k.signer)
-	if err == nil {
-		err = errors.Join(backend.Plant(ctx, backend, signed, func(uint64) {}), storage.Initialise(backend, c.identity()))
-	}
-	if err != nil {
-		return err
-	}
-	return backend.Launch(ctx)
-}
-
-// openBackend is the one place where a running log asks where it lives.
 func (l *Log) openBackend(ctx context.Context) (storage.Backend, error) {
-	if !l.config.Cluster {
-		backend, err := local.Open(ctx, l.dir, l.keys.signer, cmp.Or(l.options.DiskLogger, l.options.Logger))
-		if err != nil {
-			return nil, err
-		}
-		backend.OnFailure(l.stop)
-		return backend, nil
-	}
-	settings, err := cluster.ReadSettings(filepath.Join(l.dir, clusterFile))
-	if err != nil {
-		return nil, err
-	}
-	return cluster.Open(ctx, settings, l.config.VKey, l.keys.signer, l.options.Logger)
+	return backends.Open(ctx, backends.Config{
+		Dir:        l.dir,
+		Remote:     l.config.Cluster,
+		Log:        l.config.VKey,
+		Signer:     l.keys.signer,
+		Logger:     l.options.Logger,
+		DiskLogger: l.options.DiskLogger,
+		OnFailure:  l.stop,
+	})
 }
 
 // copyIdentity gives another directory the log's keys, and then the configuration c.

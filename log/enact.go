@@ -21,8 +21,8 @@ type act struct {
 // in force, and its record is in the tree unless the start-up guard still holds writes.
 func (l *Log) enact(ctx context.Context, decide func(*roster) (*act, error)) (*api.Changed, error) {
 	var changed *api.Changed
-	if err := l.inTurn(ctx, func(turn *storage.Turn) (err error) {
-		changed, err = l.enactNow(ctx, turn, decide)
+	if err := l.inTurn(ctx, func(tx *storage.WriteTx) (err error) {
+		changed, err = l.enactNow(ctx, tx, decide)
 		return err
 	}); err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (l *Log) enact(ctx context.Context, decide func(*roster) (*act, error)) (*a
 	return changed, nil
 }
 
-func (l *Log) enactNow(ctx context.Context, turn *storage.Turn, decide func(*roster) (*act, error)) (*api.Changed, error) {
+func (l *Log) enactNow(ctx context.Context, tx *storage.WriteTx, decide func(*roster) (*act, error)) (*api.Changed, error) {
 	a, err := decide(l.roster.Load())
 	if _, worded := errors.AsType[*refusal](err); worded {
 		return nil, err
@@ -48,18 +48,18 @@ func (l *Log) enactNow(ctx context.Context, turn *storage.Turn, decide func(*ros
 	}
 	if a.Type == registry.SetPolicy {
 		change.SetsPolicy = true
-		err = l.changePolicy(true, func(last *storage.StoredHead) error { return l.storePolicy(turn, a.Record, change, last) })
+		err = l.changePolicy(true, func(last *storage.StoredHead) error { return l.storePolicy(tx, a.Record, change, last) })
 	} else {
-		err = l.storeRecord(turn, a.Record, change)
+		err = l.storeRecord(tx, a.Record, change)
 	}
 	if err == nil && l.writable.Load() {
-		err = l.logRecords(ctx, turn)
+		err = l.logRecords(ctx, tx)
 	}
 	return &api.Changed{Token: a.token, Policy: a.Policy}, err
 }
 
 // storeRecord signs and stores a record, and puts it in force.
-func (l *Log) storeRecord(turn *storage.Turn, content registry.Record, change storage.Change) error {
+func (l *Log) storeRecord(tx *storage.WriteTx, content registry.Record, change storage.Change) error {
 	chain := l.records
 	chain.all = append(chain.all, record{Record: content, index: l.nextRecordIndex(len(chain.all) - chain.logged)})
 	added := &chain.all[len(chain.all)-1]
@@ -79,10 +79,10 @@ func (l *Log) storeRecord(turn *storage.Turn, content registry.Record, change st
 		return err
 	}
 	added.receipt, added.leaf = change.Receipt, proofs.NewLeaf(receipt)
-	if err := turn.AddRecord(change); err != nil {
+	if err := tx.AddRecord(change); err != nil {
 		l.stopUnlessItPasses(err)
 		return err
 	}
-	l.setRecords(turn, chain, state)
+	l.setRecords(tx, chain, state)
 	return nil
 }

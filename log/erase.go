@@ -58,7 +58,7 @@ func (p *erasurePlan) blocked() bool {
 	return slices.ContainsFunc(p.entries, func(entry api.ErasableEntry) bool { return entry.Blocked != "" })
 }
 
-// enactErasure looks at holds and makes the record in one turn, so that no hold comes in between.
+// enactErasure looks at holds and makes the record in one tx, so that no hold comes in between.
 func (l *Log) enactErasure(
 	ctx context.Context, c caller, leaves []proofs.Leaf, decide func(*erasurePlan) (*act, error),
 ) (*api.Erasability, error) {

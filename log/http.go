@@ -72,7 +72,7 @@ func (l *Log) handler(owner bool) http.Handler {
 func (l *Log) dispatch(r *request, route route) (err error) {
 	// Other front ends may have revoked the token, or logged what is asked for.
 	if route.pattern != healthRoute {
-		if err := l.store.KeepUp(r.Context()); err != nil {
+		if err := l.store.Sync(r.Context()); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // What a Log holds in memory is a copy: where the storage is shared, other front ends change the
-// original. Each request therefore starts with Store.KeepUp, and each change is made in a turn.
+// original. Each request therefore starts with Store.Sync, and each change is made in a transaction.
 
 // passes reports whether an error is one that the log outlives.
 func passes(err error) bool {
@@ -23,7 +23,7 @@ func (l *Log) stopUnlessItPasses(err error) {
 }
 
 // inTurn runs work, which may be nil, as the log's only writer and with the records up to date.
-func (l *Log) inTurn(ctx context.Context, work func(*storage.Turn) error) error {
+func (l *Log) inTurn(ctx context.Context, work func(*storage.WriteTx) error) error {
 	l.admission.Lock()
 	defer l.admission.Unlock()
 	l.policyMu.Lock()
@@ -31,17 +31,17 @@ func (l *Log) inTurn(ctx context.Context, work func(*storage.Turn) error) error 
 	if err := context.Cause(l.stopped); err != nil {
 		return err
 	}
-	return l.store.InTurn(ctx, func(turn *storage.Turn) (err error) {
-		if turn.NewRecords {
-			err = l.loadRecords(turn)
+	return l.store.Update(ctx, func(tx *storage.WriteTx) (err error) {
+		if tx.NewRecords {
+			err = l.loadRecords(tx)
 		}
 		if err == nil && l.writable.Load() { // Their front end may have died, or hold its writes.
-			err = l.logRecords(ctx, turn)
+			err = l.logRecords(ctx, tx)
 		}
 		if err != nil || work == nil {
 			return err
 		}
-		return work(turn)
+		return work(tx)
 	})
 }
 

@@ -142,7 +142,7 @@ func (l *Log) load(ctx context.Context) error {
 	if l.cosigner, err = l.newCosigner(signed); err != nil {
 		return errors.Join(damage, err)
 	}
-	if err := l.store.InTurn(ctx, l.loadRecords); err != nil {
+	if err := l.store.Update(ctx, l.loadRecords); err != nil {
 		return errors.Join(damage, err)
 	}
 	if err := l.announcePolicy(false); err != nil {
@@ -227,7 +227,7 @@ func (l *Log) info() *api.Info {
 	}
 }
 
-// An appender is the store, or a turn at it.
+// An appender is the store, or a transaction at it.
 type appender interface {
 	Append(context.Context, []storage.Entry) ([]storage.Placed, error)
 }
@@ -242,7 +242,7 @@ func (l *Log) append(ctx context.Context, to appender, entries []storage.Entry) 
 	}
 	placed, err := to.Append(ctx, entries)
 	if errors.Is(err, storage.ErrWriteFailed) {
-		l.stop(fmt.Errorf("%w; nothing acknowledged is lost, so mend the cause and start the log again", err))
+		l.stop(fmt.Errorf("%w; nothing acknowledged is lost, so fix the cause and start the log again", err))
 	}
 	l.cosigner.Notify()
 	return placed, err

@@ -11,10 +11,9 @@ import (
 	"rlog/api"
 	"rlog/internal/dirlock"
 	"rlog/internal/durable"
-	"rlog/internal/jsonfile"
 	"rlog/proofs"
 	"rlog/storage"
-	"rlog/storage/cluster"
+	"rlog/storage/backends"
 )
 
 var errMoved = refusef(api.CodeForbidden, "this log has moved into a cluster, and its old directory can only be read; use one of the front ends")
@@ -23,7 +22,7 @@ var errMoved = refusef(api.CodeForbidden, "this log has moved into a cluster, an
 type Migration struct {
 	// From is the log's directory, and FrontEnd is the one to make for the cluster's front ends.
 	From, FrontEnd string
-	To             *cluster.Settings
+	To             *storage.Settings
 	// Progress is told how many of the entries have been copied.
 	Progress func(done, total uint64)
 }
@@ -56,7 +55,7 @@ func (m Migration) Run(ctx context.Context) (tree proofs.Tree, err error) {
 
 // makeFrontEndDir accepts what an earlier run has made of the directory: the settings, and any of the files after them.
 func (m Migration) makeFrontEndDir(vkey proofs.VKey) error {
-	settings, err := cluster.ReadSettings(filepath.Join(m.FrontEnd, clusterFile))
+	settings, err := backends.ReadSettings(m.FrontEnd)
 	ours := err == nil && *settings == *m.To
 	if _, err := os.Stat(filepath.Join(m.FrontEnd, configFile)); err == nil {
 		c, err := readConfig(m.FrontEnd)
@@ -75,7 +74,7 @@ func (m Migration) makeFrontEndDir(vkey proofs.VKey) error {
 }
 
 func (m Migration) move(ctx context.Context, l *Log) error {
-	target, err := cluster.Claim(ctx, m.To, l.config.VKey, quiet)
+	target, err := backends.Claim(ctx, m.To, l.config.VKey)
 	if err != nil {
 		return err
 	}
@@ -91,15 +90,18 @@ func (m Migration) move(ctx context.Context, l *Log) error {
 			return err
 		}
 	}
-	frontEnd, sealed := *l.config, *l.config
-	frontEnd.Cluster, frontEnd.MovedTo, sealed.MovedTo = true, "", target.ID()
-	if err := jsonfile.Write(filepath.Join(m.FrontEnd, clusterFile), m.To); err != nil {
+	frontEnd := *l.config
+	frontEnd.Cluster = true
+	frontEnd.MovedTo = ""
+	moved := *l.config
+	moved.MovedTo = target.ID()
+	if err := backends.WriteSettings(m.FrontEnd, m.To); err != nil {
 		return err
 	} else if err := l.copyIdentity(m.FrontEnd, &frontEnd); err != nil {
 		return err
 	}
 	// This is the commit point. It comes before the launch, so that the two never both take writes.
-	if err := sealed.write(l.dir); err != nil {
+	if err := moved.write(l.dir); err != nil {
 		return err
 	}
 	return target.Launch(ctx)
@@ -110,11 +112,11 @@ type borrowed struct{ storage.Backend }
 
 func (borrowed) Close() error { return nil }
 
-func (m Migration) copy(ctx context.Context, l *Log, target *cluster.Backend) error {
+func (m Migration) copy(ctx context.Context, l *Log, target backends.Target) error {
 	signed := *l.signed()
-	if err := target.Plant(ctx, l.store, signed, func(done uint64) { m.Progress(done, signed.Size) }); err != nil {
+	if err := target.ImportTree(ctx, l.store, signed, func(done uint64) { m.Progress(done, signed.Size) }); err != nil {
 		return err
-	} else if err := target.PlantPrivate(ctx, l.store.Private()); err != nil {
+	} else if err := target.ImportPrivate(ctx, l.store.Private()); err != nil {
 		return err
 	}
 	store, err := storage.Open(ctx, borrowed{target}, l.config.identity())

@@ -173,7 +173,7 @@ func (l *Log) setBudget(ctx context.Context, budget api.Budget) error {
 //
 // The outgoing policy stays on as a past one only if members' proofs depend on it. Otherwise its
 // heads go, so that the weak policies on the way to a full set of witnesses are never trusted.
-func (l *Log) storePolicy(turn *storage.Turn, content registry.Record, change storage.Change, last *storage.StoredHead) error {
+func (l *Log) storePolicy(tx *storage.WriteTx, content registry.Record, change storage.Change, last *storage.StoredHead) error {
 	sealed := l.roster.Load().sealed()
 	if last != nil && l.memberEntries(last.Size) > l.memberEntries(sealed) {
 		head, err := proofs.OpenCheckpoint(last.Note, l.keys.verifier)
@@ -184,7 +184,7 @@ func (l *Log) storePolicy(turn *storage.Turn, content registry.Record, change st
 	} else {
 		change.ForgetHeadsFrom = new(sealed + 1)
 	}
-	return l.storeRecord(turn, content, change)
+	return l.storeRecord(tx, content, change)
 }
 
 // sealed returns the size up to which heads belong to past policies.

@@ -79,7 +79,7 @@ func (l *Log) recordChecker() (receipts.Checker, error) {
 func (l *Log) nextRecordIndex(waiting int) uint64 { return l.store.Size() + uint64(waiting) }
 
 // loadRecords reads the records that are not known to be in the tree, and puts them in force.
-func (l *Log) loadRecords(turn *storage.Turn) error {
+func (l *Log) loadRecords(tx *storage.WriteTx) error {
 	chain, known := l.records, len(l.records.all)
 	chain.all = chain.all[:chain.logged]
 	stored, err := l.store.Records(uint64(chain.logged))
@@ -144,30 +144,30 @@ func (l *Log) loadRecords(turn *storage.Turn) error {
 		return err
 	} else if policyChanged {
 		return l.changePolicy(policyWaits, func(*storage.StoredHead) error {
-			l.setRecords(turn, chain, state)
+			l.setRecords(tx, chain, state)
 			return nil
 		})
 	}
-	l.setRecords(turn, chain, state)
+	l.setRecords(tx, chain, state)
 	return nil
 }
 
-func (l *Log) setRecords(turn *storage.Turn, chain recordChain, state *roster) {
+func (l *Log) setRecords(tx *storage.WriteTx, chain recordChain, state *roster) {
 	chain.erased.catchUp(chain.all)
 	l.records = chain
 	l.roster.Store(state)
-	turn.Seen(uint64(chain.logged))
+	tx.Seen(uint64(chain.logged))
 }
 
 // logRecords puts the waiting records in the tree.
-func (l *Log) logRecords(ctx context.Context, turn *storage.Turn) error {
+func (l *Log) logRecords(ctx context.Context, tx *storage.WriteTx) error {
 	// One at a time, since Tessera does not promise to keep the order of a batch.
 	for l.records.logged < len(l.records.all) {
-		if _, err := l.append(ctx, turn, []storage.Entry{{Leaf: l.records.all[l.records.logged].leaf}}); err != nil {
+		if _, err := l.append(ctx, tx, []storage.Entry{{Leaf: l.records.all[l.records.logged].leaf}}); err != nil {
 			return err
 		}
 		l.records.logged++
-		turn.Seen(uint64(l.records.logged))
+		tx.Seen(uint64(l.records.logged))
 	}
 	return nil
 }
@@ -175,12 +175,12 @@ func (l *Log) logRecords(ctx context.Context, turn *storage.Turn) error {
 // openForWrites runs once the start-up guard has passed.
 func (l *Log) openForWrites() {
 	ctx := context.Background()
-	err := l.inTurn(ctx, func(turn *storage.Turn) error {
-		err := l.logRecords(ctx, turn)
+	err := l.inTurn(ctx, func(tx *storage.WriteTx) error {
+		err := l.logRecords(ctx, tx)
 		l.writable.Store(err == nil)
 		return err
 	})
-	if l.stopUnlessItPasses(err); passes(err) { // No leaf gets past waiting records, and the next turn logs them.
+	if l.stopUnlessItPasses(err); passes(err) { // No leaf gets past waiting records, and the next transaction logs them.
 		l.writable.Store(true)
 	}
 }

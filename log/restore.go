@@ -14,7 +14,7 @@ import (
 	"rlog/internal/parallel"
 	"rlog/receipts"
 	"rlog/storage"
-	"rlog/storage/local"
+	"rlog/storage/backends"
 )
 
 // restoringFile marks a copy that is partly caught up. Served, it would lack dates and kept receipts.
@@ -167,12 +167,13 @@ func (r *restore) addEntries(ctx context.Context, l *Log) error {
 		if err != nil {
 			return err
 		}
-		if err := l.inTurn(ctx, func(turn *storage.Turn) error { return turn.AddRecord(change) }); err != nil {
+		if err := l.inTurn(ctx, func(tx *storage.WriteTx) error { return tx.AddRecord(change) }); err != nil {
 			return err
 		}
 		r.done.Records++
 	}
-	return local.Plant(ctx, write, r.export.Tiles, r.done.From, target.Tree, []byte(target.Note))
+	files := backends.Copy{Write: write, Logger: l.options.Logger}
+	return files.ImportTree(ctx, r.export.Tiles, r.done.From, target.Tree, target)
 }
 
 // changeFor returns what a record did to the private store.

@@ -88,10 +88,10 @@ func (c *Conn) Close() error {
 }
 
 const (
-	// lockPatience is how long Dial waits for another command to finish with the directory.
-	lockPatience = time.Minute
-	// localPatience is short, since witnesses that a command finds down seldom come up while it waits.
-	localPatience = 3 * time.Second
+	// lockTimeout is how long Dial waits for another command to finish with the directory.
+	lockTimeout = time.Minute
+	// localRetryTimeout is short, since witnesses that a command finds down seldom come up while it waits.
+	localRetryTimeout = 3 * time.Second
 )
 
 // errServed says that a server holds a directory, and so will not let go of it soon.
@@ -129,7 +129,7 @@ func openWhenFree(ctx context.Context, dir string, options Options, giveUp <-cha
 // Dial connects to the log in dir: through the socket of the server that holds it, or else by
 // opening it in this process.
 func Dial(ctx context.Context, dir string, options Options) (*Conn, error) {
-	l, err := openWhenFree(ctx, dir, options, time.After(lockPatience))
+	l, err := openWhenFree(ctx, dir, options, time.After(lockTimeout))
 	if errors.Is(err, errServed) {
 		dial := func(ctx context.Context) (net.Conn, error) { return dialSocket(ctx, dir) }
 		return newConn(dial, func() error { return nil })
@@ -175,6 +175,6 @@ func newConn(dial func(context.Context) (net.Conn, error), release func() error)
 		MaxIdleConnsPerHost: 16,
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 	}
-	remote, err := client.New("http://localhost", client.Options{Transport: transport, Patience: localPatience})
+	remote, err := client.New("http://localhost", client.Options{Transport: transport, Patience: localRetryTimeout})
 	return &Conn{remote, release}, err
 }

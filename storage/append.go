@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 
+	"rlog/internal/parallel"
 	"rlog/proofs"
 )
 
@@ -73,8 +73,8 @@ func (s *Store) sequence() {
 		ctx := context.Background()
 		err := s.AwaitTiles(ctx, s.Size()-min(s.Size(), maxUntiled))
 		if err == nil {
-			err = s.InTurn(ctx, func(turn *Turn) error {
-				if group = s.gather(group[0]); turn.NewRecords {
+			err = s.Update(ctx, func(tx *WriteTx) error {
+				if group = s.gather(group[0]); tx.NewRecords {
 					return ErrStale
 				}
 				return s.noteWrite(s.commit(ctx, group))
@@ -89,21 +89,22 @@ func (s *Store) sequence() {
 	}
 }
 
+// gather adds the requests that are waiting, or ready to run, to the first.
 func (s *Store) gather(first *request) []*request {
-	group, yieldedAt := []*request{first}, 0
-	for count := len(first.entries); count < groupSize; {
-		select {
-		case r := <-s.requests:
-			group, count = append(group, r), count+len(r.entries)
-		default:
-			if yieldedAt == len(group) {
-				return group
+	group := []*request{first}
+	entries := len(first.entries)
+	parallel.Gather(func() (size int, full bool) {
+		for entries < groupSize {
+			select {
+			case r := <-s.requests:
+				group = append(group, r)
+				entries += len(r.entries)
+			default:
+				return len(group), false
 			}
-			// Requests that are ready to run may join. On an idle log this costs no time.
-			yieldedAt = len(group)
-			runtime.Gosched()
 		}
-	}
+		return len(group), true
+	})
 	return group
 }
 
@@ -124,7 +125,9 @@ func newPlan(group []*request) *plan {
 	p := &plan{leaves: make([]proofs.Leaf, 0, count), hashes: make([]proofs.Hash, 0, count), slots: make(map[proofs.Hash]int, count)}
 	for _, r := range group {
 		for i, hash := range r.hashes {
-			if _, r.placed[i].Repeated = p.slots[hash]; !r.placed[i].Repeated {
+			_, repeated := p.slots[hash]
+			r.placed[i].Repeated = repeated
+			if !repeated {
 				p.slots[hash] = len(p.leaves)
 				p.leaves, p.hashes = append(p.leaves, r.entries[i].Leaf), append(p.hashes, hash)
 			}
@@ -144,7 +147,7 @@ func (s *Store) commit(ctx context.Context, group []*request) error {
 	if err != nil {
 		return err
 	}
-	done, err := s.placeWhileNew(ctx, p)
+	done, err := s.coordinator.placeWhileNew(ctx, p)
 	if err != nil {
 		return err
 	} else if err := s.place(ctx, p, done); err != nil {
@@ -197,7 +200,7 @@ func (s *Store) place(ctx context.Context, p *plan, from int) error {
 func (s *Store) appendUpTo(ctx context.Context, leaves []proofs.Leaf, size uint64) ([]uint64, error) {
 	// This is the commit point. All that follows can be redone from the tree and the journal.
 	indexes, err := s.backend.Append(ctx, leaves)
-	if err == nil && slices.Max(indexes) >= size { // The next turn indexes both from the tiles.
+	if err == nil && slices.Max(indexes) >= size { // The next transaction indexes both from the tiles.
 		err = fmt.Errorf("%w: a front end that had lost the lock has appended meanwhile", ErrUnavailable)
 	}
 	return indexes, err

@@ -1,5 +1,6 @@
 // Package storage keeps a log: its tree, the index from leaf hash to position, kept receipts, the
 // log's own records and its head history. [Store] holds that logic once, over a small [Backend].
+// Package backends opens one.
 package storage
 
 import (

@@ -16,7 +16,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
 	"rlog/storage"
-	"rlog/storage/local"
+	"rlog/storage/internal/local"
 )
 
 // copyOf returns an embedded place with the same files.
@@ -80,7 +80,7 @@ func TestABackupsPrivateTableOfManyFilesIsWhole(t *testing.T) {
 	}
 	p := newEmbedded(t)
 	testkit.NoError(t, os.RemoveAll(filepath.Join(p.dir, local.PrivateDir)))
-	testkit.NoError(t, local.PlantPrivate(durable.Under(p.dir, durable.PrivateFile, durable.PrivateDir), pairs, quiet))
+	testkit.NoError(t, local.ImportPrivate(durable.Under(p.dir, durable.PrivateFile, durable.PrivateDir), pairs, quiet))
 	if files := testkit.Must(filepath.Glob(filepath.Join(p.dir, local.PrivateDir, "*.sst"))); len(files) < 3 {
 		t.Fatalf("the table has only the files %v", files)
 	}

@@ -12,7 +12,7 @@ import (
 	"rlog/internal/testkit/faults"
 	"rlog/proofs"
 	"rlog/storage"
-	"rlog/storage/local"
+	"rlog/storage/internal/local"
 )
 
 func TestTheTreeDoesNotGrowOverWhatACrashLeft(t *testing.T) {

@@ -24,7 +24,9 @@ func (h *StoredHead) After(other *StoredHead) bool {
 }
 
 func encodeHead(head proofs.Head) []byte {
-	return append(appendNumber(appendNumber(nil, head.Size), uint64(head.ExistedBy.Unix())), head.Note...)
+	value := appendNumber(nil, head.Size)
+	value = appendNumber(value, uint64(head.ExistedBy.Unix()))
+	return append(value, head.Note...)
 }
 
 // decodeHead returns nil for a missing value.
@@ -44,27 +46,27 @@ const maxSkew = time.Minute
 // The history holds one head for each second of witness time at most, beside the last of a size
 // that stood still: a head takes the place of those that are dated no earlier.
 // Of the heads of one size, it keeps the first, which dates the
-// entries, and the last two, which show how long the log then stood still. Heads up to size sealed
+// entries, and the last two, which show how long the log then stood still. Heads up to size pastUntil
 // belong to past policies, and are left alone. A head from witnesses whose clocks have jumped back
 // is not filed, since it would replace the true dates of all entries since the time that it claims.
 //
 // It returns ErrStale if another process has changed the policy, and does nothing if one has filed a larger head.
-func (s *Store) AddHead(ctx context.Context, head proofs.Head, sealed uint64) error {
-	return s.apart(ctx, func(now state) error {
+func (s *Store) AddHead(ctx context.Context, head proofs.Head, pastUntil uint64) error {
+	return s.coordinator.exclusive(ctx, func(now state) error {
 		if now.newPolicy {
 			return ErrStale
 		} else if newest := decodeHead(now.head); newest != nil && newest.Size > head.Size {
 			return nil
 		}
-		return s.noteWrite(s.addHead(head, sealed))
+		return s.noteWrite(s.addHead(head, pastUntil))
 	})
 }
 
-func (s *Store) addHead(head proofs.Head, sealed uint64) error {
+func (s *Store) addHead(head proofs.Head, pastUntil uint64) error {
 	private := s.backend.Private()
 	var replaced, sameSize [][]byte
 	var earliest *StoredHead // of those that are replaced
-	for pair, err := range private.Scan(spaceHead.numbered(sealed+1), spaceHead.numbered(head.Size+1), Descending) {
+	for pair, err := range private.Scan(spaceHead.numbered(pastUntil+1), spaceHead.numbered(head.Size+1), Descending) {
 		if err != nil {
 			return err
 		}
@@ -94,7 +96,7 @@ func (s *Store) addHead(head proofs.Head, sealed uint64) error {
 		for _, key := range replaced {
 			b.Delete(key)
 		}
-		if b.Set(spaceNewestHead.key(), encodeHead(head)); head.Size > sealed {
+		if b.Set(spaceNewestHead.key(), encodeHead(head)); head.Size > pastUntil {
 			b.Set(appendNumber(spaceHead.numbered(head.Size), uint64(head.ExistedBy.Unix())), encodeHead(head))
 		}
 	})

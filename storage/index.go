@@ -130,7 +130,9 @@ func (s *Store) catchUp(ctx context.Context, x index, reader *tiles.Reader, size
 			index, hash := block.First+uint64(i), block.Hashes[i]
 			if _, found := indexed[hash]; !found && !batched[hash] {
 				leaf, err := proofs.ParseLeaf(entry)
-				entries, batched[hash] = append(entries, indexEntry{hash, index, err == nil && leaf.KeyHash() == s.identity.OwnKey}), true
+				own := err == nil && leaf.KeyHash() == s.identity.OwnKey
+				entries = append(entries, indexEntry{hash, index, own})
+				batched[hash] = true
 			}
 		}
 		if end := block.First + uint64(len(block.Entries)); len(entries) >= groupSize || end == size {

@@ -126,7 +126,10 @@ func (s *Store) settle(pending []pendingReceipt, parts int, newFrom uint64, posi
 	wanted := make(map[uint64]bool, len(pending))
 	for i, p := range pending {
 		if index, logged := position(p.leafHash); logged && !wanted[index] {
-			if indexes, receipts, wanted[index] = append(indexes, index), append(receipts, &pending[i]), true; index < newFrom {
+			indexes = append(indexes, index)
+			receipts = append(receipts, &pending[i])
+			wanted[index] = true
+			if index < newFrom {
 				older = append(older, keptKey(p.Member, index))
 			}
 		}

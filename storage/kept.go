@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+
+	"rlog/receipts"
 )
 
 // Kept is a whole receipt for the private store.
@@ -21,9 +23,23 @@ type FieldKey [16]byte
 // NewFieldKey returns the key for a field's value.
 func NewFieldKey(member, field, value string) FieldKey {
 	text := binary.AppendUvarint(make([]byte, 0, 128), uint64(len(field)))
-	text = append(append(append(append(text, member...), 0), field...), value...)
+	text = append(text, member...)
+	text = append(text, 0)
+	text = append(text, field...)
+	text = append(text, value...)
 	hash := sha256.Sum256(text)
 	return FieldKey(hash[:])
+}
+
+// FieldKeys returns the keys for those of the fields that a member's receipt has.
+func FieldKeys(member string, signed receipts.Object, fields []string) []FieldKey {
+	var keys []FieldKey
+	for _, field := range fields {
+		if value, found := signed.Field(field); found {
+			keys = append(keys, NewFieldKey(member, field, value))
+		}
+	}
+	return keys
 }
 
 // A KeptReceipt is a receipt from the private store, byte for byte as it came.

@@ -28,8 +28,8 @@ type Erasure struct {
 }
 
 // AddRecord stores a change durably, as a whole. Its leaf is the caller's to append afterwards.
-func (t *Turn) AddRecord(change Change) error {
-	private := t.store.backend.Private()
+func (tx *WriteTx) AddRecord(change Change) error {
+	private := tx.store.backend.Private()
 	var forgotten [][]byte
 	if change.ForgetHeadsFrom != nil {
 		forgotten = append(forgotten, spaceNewestHead.key())
@@ -40,7 +40,7 @@ func (t *Turn) AddRecord(change Change) error {
 			forgotten = append(forgotten, bytes.Clone(pair.Key))
 		}
 	}
-	return t.store.noteWrite(private.Write(Synced, func(b Batch) {
+	return tx.store.noteWrite(private.Write(Synced, func(b Batch) {
 		if b.Set(spaceRecord.numbered(change.Sequence), change.Receipt); change.SetsPolicy {
 			b.Set(spacePolicy.key(), binary.AppendUvarint(nil, change.Sequence+1))
 		}

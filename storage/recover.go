@@ -18,7 +18,7 @@ func (s *Store) Recover(ctx context.Context, signed ...proofs.Tree) error {
 	if err != nil {
 		return err
 	}
-	raise(&s.tiled, tree.Size)
+	s.coordinator.noteTiled(tree.Size)
 	for _, earlier := range signed {
 		if earlier.Size > tree.Size {
 			return fmt.Errorf("the log has signed a tree of %d entries, but holds only %d: %s", earlier.Size, tree.Size, olderCopy)
@@ -49,7 +49,7 @@ func (s *Store) Recover(ctx context.Context, signed ...proofs.Tree) error {
 			return fmt.Errorf("the tree does not extend the one of %d entries that the log has signed (%w); restore the log from a backup", earlier.Size, err)
 		}
 	}
-	if err := s.locked(ctx, func(now state) error { return s.finishTurn(ctx, now) }); err != nil {
+	if err := s.locked(ctx, func(now state) error { return s.repair(ctx, now) }); err != nil {
 		return err
 	}
 	return s.Purge(ctx)

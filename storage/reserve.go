@@ -16,14 +16,15 @@ const (
 	MaxReserved = 4096
 )
 
-// placeWhileNew is a faster place for a shared back end, where all writers wait for it. Entering
+// placeWhileNew is a faster Store.place, since all writers wait for that. Entering
 // leaves in the index, where they are expected to land, finds any repeat without a lookup. One step
 // is appended while the next is entered. It stops before the first step with a repeat, and returns
 // how many leaves it has placed.
-func (s *Store) placeWhileNew(ctx context.Context, p *plan) (done int, err error) {
-	if s.sharing == nil || len(p.leaves) < minReserved {
+func (c *sharedWriter) placeWhileNew(ctx context.Context, p *plan) (done int, err error) {
+	if len(p.leaves) < minReserved {
 		return 0, nil
 	}
+	s := c.store
 	before := s.Size()
 	enter := func(b Batch, from, to int) {
 		entries := make([]indexEntry, 0, to-from)
@@ -32,7 +33,7 @@ func (s *Store) placeWhileNew(ctx context.Context, p *plan) (done int, err error
 		}
 		setEntries(b, entries)
 	}
-	err = s.sharing.Reserve(ctx, func(reserve func(func(Batch)) error, final Batch) (err error) {
+	err = c.sharing.Reserve(ctx, func(reserve func(func(Batch)) error, final Batch) (err error) {
 		var appending errgroup.Group
 		for done < len(p.leaves) {
 			from, to := done, min(done+MaxReserved, len(p.leaves))

@@ -50,7 +50,7 @@ func TestAnIdleStoreFinishesWhatAnotherLeft(t *testing.T) {
 					t.Fatalf("got %v", err)
 				}
 				rig.Eventually(t, "the receipts are filed", func() bool { return testkit.Must(idle.KeptAt("acme", 299)) != nil })
-				testkit.NoError(t, idle.KeepUp(t.Context()))
+				testkit.NoError(t, idle.Sync(t.Context()))
 				checkWhole(t, idle, all)
 			})
 		})
@@ -68,9 +68,9 @@ func (p place) loseLock(t *testing.T) {
 
 func TestAStoreThatHasLostTheLockWritesNothing(t *testing.T) {
 	withTwo(t, faults.Fault{}, func(p place, a, b *storage.Store) {
-		testkit.NoError(t, a.InTurn(t.Context(), func(late *storage.Turn) error {
+		testkit.NoError(t, a.Update(t.Context(), func(late *storage.WriteTx) error {
 			p.loseLock(t)
-			testkit.NoError(t, b.InTurn(t.Context(), func(turn *storage.Turn) error { return turn.AddRecord(storage.Change{Receipt: []byte("b")}) }))
+			testkit.NoError(t, b.Update(t.Context(), func(tx *storage.WriteTx) error { return tx.AddRecord(storage.Change{Receipt: []byte("b")}) }))
 			_, appending := late.Append(t.Context(), []storage.Entry{{Leaf: entries(0, 1)[0].Leaf}})
 			for _, err := range []error{late.AddRecord(storage.Change{Receipt: []byte("a")}), appending} {
 				if !errors.Is(err, storage.ErrUnavailable) {
@@ -79,8 +79,8 @@ func TestAStoreThatHasLostTheLockWritesNothing(t *testing.T) {
 			}
 			return nil
 		}))
-		testkit.NoError(t, a.InTurn(t.Context(), func(turn *storage.Turn) error {
-			if records := testkit.Must(a.Records(0)); fmt.Sprintf("%s", records) != "[b]" || !turn.NewRecords || a.Size() != 0 {
+		testkit.NoError(t, a.Update(t.Context(), func(tx *storage.WriteTx) error {
+			if records := testkit.Must(a.Records(0)); fmt.Sprintf("%s", records) != "[b]" || !tx.NewRecords || a.Size() != 0 {
 				t.Errorf("the records are %s, and there are %d entries", records, a.Size())
 			}
 			return nil
@@ -88,11 +88,27 @@ func TestAStoreThatHasLostTheLockWritesNothing(t *testing.T) {
 	})
 }
 
-func TestASlowTurnKeepsItsLock(t *testing.T) {
-	withTwo(t, faults.Fault{}, func(_ place, a, _ *storage.Store) {
-		testkit.NoError(t, a.InTurn(t.Context(), func(turn *storage.Turn) error {
-			time.Sleep(11 * time.Second) // MySQL ends a session that is silent for ten.
-			_, err := turn.Append(t.Context(), entries(0, 1))
+// awaitKeepAlive returns once the session that holds the log's lock has broken a silence, well before
+// MySQL would end it.
+func (p place) awaitKeepAlive(t *testing.T) {
+	db := services.Database(p.settings)
+	defer db.Close()
+	var session, longest int
+	testkit.NoError(t, db.QueryRow("SELECT IS_USED_LOCK(CONCAT('rlog ', cluster)) FROM rlog_log").Scan(&session))
+	query := fmt.Sprint("SELECT time FROM information_schema.processlist WHERE id = ", session)
+	rig.Eventually(t, "the session is kept alive", func() bool {
+		var silent int
+		testkit.NoError(t, db.QueryRow(query).Scan(&silent))
+		longest = max(longest, silent)
+		return silent < longest
+	})
+}
+
+func TestASlowTransactionKeepsItsLock(t *testing.T) {
+	withTwo(t, faults.Fault{}, func(p place, a, _ *storage.Store) {
+		testkit.NoError(t, a.Update(t.Context(), func(tx *storage.WriteTx) error {
+			p.awaitKeepAlive(t)
+			_, err := tx.Append(t.Context(), entries(0, 1))
 			return err
 		}))
 	})
@@ -175,8 +191,8 @@ func TestPartialTilesAreRemovedAndStillRead(t *testing.T) {
 
 func TestNothingIsWrittenByOldRecords(t *testing.T) {
 	withTwo(t, faults.Fault{}, func(_ place, a, b *storage.Store) {
-		testkit.NoError(t, a.InTurn(t.Context(), func(turn *storage.Turn) error {
-			return turn.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
+		testkit.NoError(t, a.Update(t.Context(), func(tx *storage.WriteTx) error {
+			return tx.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
 		}))
 		write := func() (appending, filing error) {
 			_, appending = b.Append(t.Context(), entries(0, 1))
@@ -185,7 +201,7 @@ func TestNothingIsWrittenByOldRecords(t *testing.T) {
 		if appending, filing := write(); !errors.Is(appending, storage.ErrStale) || !errors.Is(filing, storage.ErrStale) || b.Size() > 0 {
 			t.Errorf("got %v and %v", appending, filing)
 		}
-		testkit.NoError(t, b.InTurn(t.Context(), func(turn *storage.Turn) error { turn.Seen(1); return nil }))
+		testkit.NoError(t, b.Update(t.Context(), func(tx *storage.WriteTx) error { tx.Seen(1); return nil }))
 		testkit.NoError(t, errors.Join(write()))
 	})
 }
@@ -270,7 +286,7 @@ func TestAnOlderOrWipedServiceStopsTheStore(t *testing.T) {
 				p.sign(t, store)
 				harm(t, p, objects)
 				rig.Eventually(t, "the store stops", func() bool {
-					err := store.KeepUp(t.Context())
+					err := store.Sync(t.Context())
 					return err != nil && !errors.Is(err, storage.ErrUnavailable)
 				})
 				_, err := store.Append(t.Context(), entries(20, 1))

@@ -15,18 +15,16 @@ import (
 
 // A Store is one log's data. It is safe for concurrent use.
 type Store struct {
-	backend  Backend
-	sharing  Sharing // nil if this process is the only writer
-	identity Identity
-	size     atomic.Uint64 // entries that are durable and indexed
-	tiled    atomic.Uint64 // entries of a shared back end whose tiles can be read
-	seen     atomic.Uint64 // see Turn.Seen
+	backend     Backend
+	coordinator coordinator
+	identity    Identity
+	size        atomic.Uint64 // entries that are durable and indexed
+	seen        atomic.Uint64 // see WriteTx.Seen
 
 	indexLock indexLock
 
-	turn     chan struct{} // full during a turn
+	writer   chan struct{} // full during a write transaction
 	requests chan *request
-	askers   chan chan error // nil until Follow
 	failure  atomic.Pointer[error]
 
 	open    context.Context // ends with Close
@@ -52,7 +50,7 @@ func Initialise(backend Backend, identity Identity) error {
 
 // Open takes over a backend. Call Recover before anything but reading tiles.
 func Open(ctx context.Context, backend Backend, identity Identity) (*Store, error) {
-	s := &Store{backend: backend, sharing: backend.Sharing(), identity: identity, turn: make(chan struct{}, 1), requests: make(chan *request)}
+	s := &Store{backend: backend, identity: identity, writer: make(chan struct{}, 1), requests: make(chan *request)}
 	if err := s.checkFormat(backend.Private(), "private", false); err != nil {
 		return nil, err
 	}
@@ -70,9 +68,7 @@ func Open(ctx context.Context, backend Backend, identity Identity) (*Store, erro
 	if err != nil {
 		return nil, err
 	}
-	if s.tiled.Store(tree.Size); s.sharing == nil {
-		s.size.Store(tree.Size)
-	}
+	s.coordinator = newCoordinator(s, tree)
 	s.open, s.stop = context.WithCancel(context.Background())
 	s.stopped.Go(s.sequence)
 	return s, nil
@@ -106,14 +102,7 @@ func (s *Store) Close() error {
 func (s *Store) Size() uint64 { return s.size.Load() }
 
 // Tiled returns how many of the entries can be read from tiles, and so can be signed.
-func (s *Store) Tiled() uint64 { return min(s.Size(), s.tiledSize()) }
-
-func (s *Store) tiledSize() uint64 {
-	if s.sharing == nil {
-		return s.Size()
-	}
-	return s.tiled.Load()
-}
+func (s *Store) Tiled() uint64 { return min(s.Size(), s.coordinator.tiled()) }
 
 // raise makes a number at least n.
 func raise(number *atomic.Uint64, n uint64) {
@@ -146,7 +135,7 @@ func (s *Store) ReadEntryBundle(ctx context.Context, index uint64, partial uint8
 }
 
 func (s *Store) presentWidth(level, index uint64, partial uint8) (int, error) {
-	width := tiles.Covered(level, index, s.tiledSize())
+	width := tiles.Covered(level, index, s.coordinator.tiled())
 	if width < tiles.Width && (partial == 0 || int(partial) > width) {
 		return 0, fs.ErrNotExist
 	}
@@ -168,7 +157,7 @@ func (s *Store) Budgets() ([]byte, error) { return s.backend.Private().Get(space
 
 // ChangeBudgets replaces the witnesses' budgets with what change makes of them. Only one goroutine at a time may.
 func (s *Store) ChangeBudgets(ctx context.Context, durability Durability, change func(old []byte) ([]byte, error)) error {
-	return s.apart(ctx, func(state) error {
+	return s.coordinator.exclusive(ctx, func(state) error {
 		value, err := s.Budgets()
 		if err == nil {
 			value, err = change(value)

@@ -26,8 +26,8 @@ import (
 	"rlog/internal/testkit/services"
 	"rlog/proofs"
 	"rlog/storage"
-	"rlog/storage/cluster"
-	"rlog/storage/local"
+	"rlog/storage/internal/cluster"
+	"rlog/storage/internal/local"
 	"rlog/tiles"
 )
 
@@ -42,7 +42,7 @@ type place struct {
 	signer   note.Signer
 	open     func(context.Context) (storage.Backend, error)
 	dir      string            // of an embedded log
-	settings *cluster.Settings // of a cluster
+	settings *storage.Settings // of a cluster
 }
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -70,7 +70,7 @@ func newCluster(t *testing.T) place {
 	}
 	backend := testkit.Must(cluster.Claim(t.Context(), p.settings, p.identity.Log, quiet))
 	testkit.NoError(t, errors.Join(
-		backend.Plant(t.Context(), backend, testkit.Must(proofs.SignCheckpoint(proofs.EmptyTree(), p.signer)), func(uint64) {}),
+		backend.ImportTree(t.Context(), backend, testkit.Must(proofs.SignCheckpoint(proofs.EmptyTree(), p.signer)), func(uint64) {}),
 		storage.Initialise(backend, p.identity), backend.Launch(t.Context()), backend.Close()))
 	return p
 }
@@ -189,7 +189,7 @@ func raceRepeats(t *testing.T, stores ...*storage.Store) {
 		})
 	}
 	racers.Wait()
-	testkit.NoError(t, store.InTurn(t.Context(), func(*storage.Turn) error { return nil }))
+	testkit.NoError(t, store.Update(t.Context(), func(*storage.WriteTx) error { return nil }))
 	checkWhole(t, store, entries(0, 200))
 	fresh := 0
 	for n, placed := range results {
@@ -253,10 +253,10 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 		all, record := entries(0, 700), storage.Entry{Leaf: proofs.MakeLeaf(p.identity.OwnKey, proofs.Hash{})}
 		p.use(t, faults.Fault{}, func(store *storage.Store) {
 			testkit.Must(store.Append(t.Context(), all))
-			testkit.NoError(t, store.InTurn(t.Context(), func(turn *storage.Turn) error {
+			testkit.NoError(t, store.Update(t.Context(), func(tx *storage.WriteTx) error {
 				erased := storage.Erasure{Member: "acme", Index: 3, Fields: all[3].Kept.Fields}
-				testkit.NoError(t, turn.AddRecord(storage.Change{Receipt: []byte("record"), Erase: []storage.Erasure{erased}}))
-				_, err := turn.Append(t.Context(), []storage.Entry{record})
+				testkit.NoError(t, tx.AddRecord(storage.Change{Receipt: []byte("record"), Erase: []storage.Erasure{erased}}))
+				_, err := tx.Append(t.Context(), []storage.Entry{record})
 				return err
 			}))
 			signed = p.sign(t, store)
@@ -293,8 +293,8 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 func TestNoHeadIsFiledBehindAPolicyThatMayHaveBeenSaved(t *testing.T) {
 	onBoth(t, func(t *testing.T, p place) {
 		p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Record, Nth: 1}, Way: faults.Saved}, func(store *storage.Store) {
-			changing := store.InTurn(t.Context(), func(turn *storage.Turn) error {
-				return turn.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
+			changing := store.Update(t.Context(), func(tx *storage.WriteTx) error {
+				return tx.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
 			})
 			if filing := store.AddHead(t.Context(), proofs.Head{}, 0); changing == nil || filing == nil || testkit.Must(store.NewestHead()) != nil {
 				t.Errorf("got %v and %v", changing, filing)

@@ -3,8 +3,9 @@ package witness
 import (
 	"errors"
 	"os"
-	"runtime"
 	"sync"
+
+	"rlog/internal/parallel"
 )
 
 // sector is the most that every disk writes wholly or not at all.
@@ -48,17 +49,14 @@ func (t *table) write(index int, content []byte) error {
 func (t *table) commit(b *batch) {
 	t.flushing.Lock()
 	defer t.flushing.Unlock()
-	// Requests that are ready to run get to join. With none, this costs nothing.
-	for joined := 0; ; runtime.Gosched() {
+	parallel.Gather(func() (size int, full bool) {
 		t.mu.Lock()
-		if len(b.sectors) == joined {
-			t.gathering = nil
-			t.mu.Unlock()
-			break
-		}
-		joined = len(b.sectors)
-		t.mu.Unlock()
-	}
+		defer t.mu.Unlock()
+		return len(b.sectors), false
+	})
+	t.mu.Lock()
+	t.gathering = nil
+	t.mu.Unlock()
 	b.err = t.flush(b.sectors)
 	close(b.done)
 }

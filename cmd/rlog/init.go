@@ -9,7 +9,7 @@ import (
 
 	"rlog/internal/cmdline"
 	"rlog/log"
-	"rlog/storage/cluster"
+	"rlog/storage"
 )
 
 func initCommand() *cli.Command {
@@ -31,7 +31,7 @@ func initCommand() *cli.Command {
 			}
 			spec := log.Spec{Indexed: c.StringSlice("index"), SSHAgent: c.String("ssh-agent"), SSHKey: c.String("ssh-key")}
 			if c.IsSet("cluster") {
-				if spec.Cluster, err = cluster.ReadSettings(c.String("cluster")); err != nil {
+				if spec.Cluster, err = storage.ReadSettings(c.String("cluster")); err != nil {
 					return err
 				}
 			}

@@ -10,7 +10,7 @@ import (
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
 	"rlog/log"
-	"rlog/storage/cluster"
+	"rlog/storage"
 )
 
 func clusterFlag() cli.Flag {
@@ -37,7 +37,7 @@ func migrate(c *cli.Context) error {
 	if err = cmp.Or(err, cmdline.Expect(c, 0, 0, "cluster", "out")); err != nil {
 		return err
 	}
-	settings, err := cluster.ReadSettings(c.String("cluster"))
+	settings, err := storage.ReadSettings(c.String("cluster"))
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"rlog/internal/testkit"
-	"rlog/storage/cluster"
+	"rlog/storage"
 )
 
 // Needed says what Start needs on the PATH.
@@ -42,7 +42,7 @@ func Installed() bool {
 type Services struct {
 	// MySQL and S3 are nil for services that someone else has started.
 	MySQL, S3 *Server
-	base      cluster.Settings
+	base      storage.Settings
 }
 
 // A Server is one of the two processes.
@@ -68,9 +68,9 @@ func Start(dir string) (*Services, error) {
 	err := errors.Join(s.S3.Start(), <-mysqlUp)
 	password, noPassword := os.ReadFile(filepath.Join(s.MySQL.dir, "password"))
 	secret, noSecret := os.ReadFile(filepath.Join(s.S3.dir, "secret"))
-	s.base = cluster.Settings{
-		MySQL: cluster.MySQL{Address: fmt.Sprint("127.0.0.1:", s.MySQL.port), Database: "rlog", User: "rlog", Password: string(password)},
-		S3:    cluster.S3{Endpoint: fmt.Sprint("http://127.0.0.1:", s.S3.port), Bucket: "rlog", AccessKey: "rlog", SecretKey: string(secret)},
+	s.base = storage.Settings{
+		MySQL: storage.MySQL{Address: fmt.Sprint("127.0.0.1:", s.MySQL.port), Database: "rlog", User: "rlog", Password: string(password)},
+		S3:    storage.S3{Endpoint: fmt.Sprint("http://127.0.0.1:", s.S3.port), Bucket: "rlog", AccessKey: "rlog", SecretKey: string(secret)},
 	}
 	if err = errors.Join(err, noPassword, noSecret); err == nil {
 		err = s.createBucket()
@@ -177,28 +177,28 @@ func (s *Services) Stop() {
 }
 
 // NewSettings makes an empty database, and names it together with an unused part of the bucket.
-func (s *Services) NewSettings() (*cluster.Settings, error) {
+func (s *Services) NewSettings() (*storage.Settings, error) {
 	settings, name := s.base, "rlog_"+strings.ToLower(rand.Text()[:12])
 	settings.MySQL.Database, settings.S3.Prefix = name, name
 	return &settings, Exec(&s.base, "CREATE DATABASE "+name)
 }
 
 // Database connects to the database that the settings name.
-func Database(settings *cluster.Settings) *sql.DB {
+func Database(settings *storage.Settings) *sql.DB {
 	c := mysql.NewConfig()
 	c.Addr, c.DBName, c.User, c.Passwd, c.MultiStatements = settings.MySQL.Address, settings.MySQL.Database, settings.MySQL.User, settings.MySQL.Password, true
 	return sql.OpenDB(testkit.Must(mysql.NewConnector(c)))
 }
 
 // Exec runs statements, with semicolons between them, in the database that the settings name.
-func Exec(settings *cluster.Settings, statements string) error {
+func Exec(settings *storage.Settings, statements string) error {
 	db := Database(settings)
 	_, err := db.Exec(statements)
 	return errors.Join(err, db.Close())
 }
 
 // Bucket returns a client for the store that the settings name. It knows no other credentials.
-func Bucket(settings *cluster.Settings) *s3.Client {
+func Bucket(settings *storage.Settings) *s3.Client {
 	return s3.New(s3.Options{
 		Region: "us-east-1", BaseEndpoint: aws.String(settings.S3.Endpoint), UsePathStyle: true,
 		Credentials: credentials.NewStaticCredentialsProvider(settings.S3.AccessKey, settings.S3.SecretKey, ""),
@@ -206,7 +206,7 @@ func Bucket(settings *cluster.Settings) *s3.Client {
 }
 
 // Objects returns the size of each of a log's objects, by key.
-func Objects(ctx context.Context, settings *cluster.Settings) (map[string]int64, error) {
+func Objects(ctx context.Context, settings *storage.Settings) (map[string]int64, error) {
 	sizes := map[string]int64{}
 	pages := s3.NewListObjectsV2Paginator(Bucket(settings), &s3.ListObjectsV2Input{Bucket: &settings.S3.Bucket, Prefix: aws.String(settings.S3.Prefix + "/")})
 	for pages.HasMorePages() {
@@ -242,7 +242,7 @@ var stopShared = func() {}
 
 var shared = sync.OnceValues(func() (*Services, error) {
 	if path := os.Getenv("RLOG_CLUSTER"); path != "" { // This runs under scripts/cluster.sh.
-		base, err := cluster.ReadSettings(path)
+		base, err := storage.ReadSettings(path)
 		if err != nil {
 			return nil, err
 		}
@@ -264,7 +264,7 @@ var shared = sync.OnceValues(func() (*Services, error) {
 
 // Settings returns an empty place for a log, on services that all of a package's tests share. Its
 // TestMain must end with StopShared.
-func Settings(t testing.TB) *cluster.Settings {
+func Settings(t testing.TB) *storage.Settings {
 	t.Helper()
 	Need(t)
 	s, err := shared()

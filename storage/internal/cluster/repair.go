@@ -15,29 +15,29 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// A mender stands between Tessera and the store, and mends three faults of its driver.
+// A repairer stands between Tessera and the store, and repairs three faults of its driver.
 //
 //   - Given a prefix, it compares a tile that is there already with an object under twice the prefix.
 //     One interrupted integration would stop the log for good. So it gets none, and this adds it.
 //   - It starts an integration afresh after ten seconds, so on a slow store a large one would never
 //     end. This remembers the tiles that are done.
 //   - It asks to delete empty lists of objects, which S3's schema forbids.
-type mender struct {
+type repairer struct {
 	bucket  *bucket
 	written *lru.Cache[string, [sha256.Size]byte]
 	// writing lets some tiles be finished, where thousands would all be begun.
 	writing chan struct{}
 }
 
-func mendTessera(b *bucket) func(*middleware.Stack) error {
+func repairTessera(b *bucket) func(*middleware.Stack) error {
 	written, _ := lru.New[string, [sha256.Size]byte](8192) // Fails only for a size below 1.
-	m := &mender{b, written, make(chan struct{}, objectConnections)}
+	m := &repairer{b, written, make(chan struct{}, objectConnections)}
 	return func(stack *middleware.Stack) error { return stack.Initialize.Add(m, middleware.Before) }
 }
 
-func (*mender) ID() string { return "rlog" }
+func (*repairer) ID() string { return "rlog" }
 
-func (m *mender) HandleInitialize(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
+func (m *repairer) HandleInitialize(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
 	switch call := in.Parameters.(type) {
 	case *s3.GetObjectInput:
 		call.Key = m.bucket.key(*call.Key)
@@ -63,7 +63,7 @@ func (m *mender) HandleInitialize(ctx context.Context, in middleware.InitializeI
 }
 
 // writeOnce runs write, unless the object is known to have that content.
-func (m *mender) writeOnce(ctx context.Context, name string, content []byte, write func() error) error {
+func (m *repairer) writeOnce(ctx context.Context, name string, content []byte, write func() error) error {
 	digest := sha256.Sum256(content)
 	if known, _ := m.written.Get(name); known == digest {
 		return nil
@@ -79,7 +79,7 @@ func (m *mender) writeOnce(ctx context.Context, name string, content []byte, wri
 		if stored, unread := m.bucket.get(ctx, name); unread == nil && bytes.Equal(stored.content, content) {
 			err = nil
 		} else if unread == nil {
-			m.bucket.discord.Store(new(fmt.Errorf("the bucket's %s holds other entries than the database has there: %s", name, olderDatabase)))
+			m.bucket.disagreement.Store(new(fmt.Errorf("the bucket's %s holds other entries than the database has there: %s", name, olderDatabase)))
 		}
 	}
 	if err == nil {

@@ -1,12 +1,15 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
 	sqldriver "database/sql/driver"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"sync"
 	"time"
 
@@ -32,9 +35,11 @@ func seconds(d time.Duration) string { return fmt.Sprint(int(d.Seconds())) }
 
 // mysqlConfig suits Tessera's connections too. At MySQL's default level of isolation, its integration
 // would lock out all sequencing for as long as it talks to the bucket.
-func (s *Settings) mysqlConfig() *mysql.Config {
+func mysqlConfig(s *storage.Settings) *mysql.Config {
 	silenceDriver()
-	host, address := s.MySQL.hostAndAddress()
+	given := url.URL{Host: s.MySQL.Address}
+	host := given.Hostname()
+	address := net.JoinHostPort(host, cmp.Or(given.Port(), "3306"))
 	c := mysql.NewConfig()
 	c.Net, c.Addr, c.DBName, c.User, c.Passwd = "tcp", address, s.MySQL.Database, s.MySQL.User, s.MySQL.Password
 	c.Timeout, c.ReadTimeout, c.WriteTimeout, c.InterpolateParams = connectTimeout, statementTimeout, statementTimeout, true
@@ -43,7 +48,7 @@ func (s *Settings) mysqlConfig() *mysql.Config {
 		"transaction_isolation": "'READ-COMMITTED'", "autocommit": "1", "innodb_lock_wait_timeout": seconds(lockWait),
 		"wait_timeout": seconds(silence), "net_read_timeout": seconds(silence), "net_write_timeout": seconds(silence),
 	}
-	if s.needsTLS(host) {
+	if s.NeedsTLS(host) {
 		c.TLSConfig = "true"
 	}
 	return c
@@ -66,7 +71,7 @@ type database struct {
 	locked *sql.Conn
 }
 
-func openDatabase(s *Settings) (*database, error) {
+func openDatabase(s *storage.Settings) (*database, error) {
 	d := &database{sockets: newSockets(), id: "rlog " + rand.Text()}
 	forScans := d.config(s)
 	forScans.Params["transaction_isolation"] = "'REPEATABLE-READ'"
@@ -89,8 +94,8 @@ func openDatabase(s *Settings) (*database, error) {
 }
 
 // config is mysqlConfig for connections among the database's sockets.
-func (d *database) config(s *Settings) *mysql.Config {
-	config := s.mysqlConfig()
+func (d *database) config(s *storage.Settings) *mysql.Config {
+	config := mysqlConfig(s)
 	config.Net = d.sockets.network
 	return config
 }
@@ -142,7 +147,7 @@ var errNoLog = errors.New("the database holds no log: it is the wrong one, or it
 
 const advice = "going on would fork the log, so check the cluster's settings, or see docs/cluster.md on restoring"
 
-// fromMySQL sorts an error: most may mend by themselves, but a table or row that is gone will not.
+// fromMySQL sorts an error: most are transient, but a table or row that is gone is not.
 func fromMySQL(err error) error {
 	const unknownDatabase, duplicateKey, noSuchTable = 1049, 1062, 1146
 	refusal, refused := errors.AsType[*mysql.MySQLError](err)
@@ -175,8 +180,7 @@ func (d *database) lock(ctx context.Context, name string) (unlock func(), err er
 		err = fmt.Errorf("another front end has held the log's lock for %v", lockWait)
 	}
 	if err == nil {
-		// Tessera has connections of its own, on which a holder that died may still be committing.
-		err = conn.QueryRowContext(ctx, "SELECT next FROM SeqCoord WHERE id = 0 FOR UPDATE").Scan(new(uint64))
+		err = awaitSequencer(ctx, conn)
 	}
 	if err != nil {
 		discard(conn)

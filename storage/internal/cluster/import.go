@@ -3,7 +3,6 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"iter"
@@ -18,8 +17,8 @@ import (
 )
 
 // Claim takes an empty database and bucket for a log, or returns to those that it took before.
-// Plant and PlantPrivate fill them, and no front end opens them before Launch. The Backend cannot append.
-func Claim(ctx context.Context, settings *Settings, vkey proofs.VKey, logger *slog.Logger) (*Backend, error) {
+// ImportTree and ImportPrivate fill them, and no front end opens them before Launch. The Backend cannot append.
+func Claim(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, logger *slog.Logger) (*Backend, error) {
 	b, err := connect(ctx, settings, vkey, logger)
 	if err != nil {
 		return nil, err
@@ -40,7 +39,7 @@ func (b *Backend) claim(ctx context.Context) error {
 			return fmt.Errorf("the bucket %q holds a log already; give this one a bucket or s3.prefix of its own", b.name)
 		}
 	}
-	store, err := b.settings.driver(ctx, b.aws, b.bucket, b.db.config(b.settings))
+	store, err := newDriver(ctx, b.settings, b.aws, b.bucket, b.db.config(b.settings))
 	if err != nil {
 		return err
 	}
@@ -57,8 +56,7 @@ func (b *Backend) claim(ctx context.Context) error {
 			return err
 		}
 	}
-	const insert = "INSERT IGNORE INTO rlog_log SELECT 0, ?, ?, ?, FALSE, 0, '' FROM SeqCoord WHERE next = 0"
-	if err := b.db.commit(ctx, statement{insert, []any{clusterFormat, string(b.vkey), rand.Text()}}); err != nil {
+	if err := b.recordOwner(ctx); err != nil {
 		return err
 	}
 	if err = b.readOwner(ctx); errors.Is(err, errNoLog) {
@@ -78,43 +76,43 @@ func (b *Backend) Launch(ctx context.Context) error {
 	return b.db.commit(ctx, statement{text: "UPDATE rlog_log SET launched = TRUE"})
 }
 
-// plantStep is how many entries are copied before that is noted.
-const plantStep = 256 * tiles.Width
+// importStep is how many entries are copied before that is noted.
+const importStep = 256 * tiles.Width
 
-// Plant copies the tree of a checkpoint from source, going on from where it was last interrupted.
+// ImportTree copies the tree of a checkpoint from source, going on from where it was last interrupted.
 // It calls progress with the number of entries that are there.
 //
 // Appending the entries would not do: Tessera does not promise to keep their order.
-func (b *Backend) Plant(ctx context.Context, source tiles.Source, signed proofs.Checkpoint, progress func(uint64)) error {
+func (b *Backend) ImportTree(ctx context.Context, source tiles.Source, signed proofs.Checkpoint, progress func(uint64)) error {
 	reader, err := tiles.NewReader(ctx, source, signed.Tree)
 	if err != nil {
 		return err
 	}
-	planted, err := b.Tree(ctx)
+	imported, err := b.Tree(ctx)
 	if err != nil {
 		return err
-	} else if prefix, err := reader.Prefix(ctx, planted.Size); err != nil || prefix != planted {
+	} else if prefix, err := reader.Prefix(ctx, imported.Size); err != nil || prefix != imported {
 		return errors.Join(errors.New("the cluster holds a part of another copy of this log; use an empty database and bucket"), err)
 	}
-	for planted.Size < signed.Size {
-		progress(planted.Size)
-		next, err := reader.Prefix(ctx, min(signed.Size, (planted.Size/plantStep+1)*plantStep))
+	for imported.Size < signed.Size {
+		progress(imported.Size)
+		next, err := reader.Prefix(ctx, min(signed.Size, (imported.Size/importStep+1)*importStep))
 		if err == nil {
-			err = b.plantUpTo(ctx, source, planted.Size, next)
+			err = b.importUpTo(ctx, source, imported.Size, next)
 		}
 		if err != nil {
 			return err
 		}
-		planted = next
+		imported = next
 	}
-	progress(planted.Size)
+	progress(imported.Size)
 	if err := b.put(ctx, layout.CheckpointPath, []byte(signed.Note), always); err != nil {
 		return err
 	}
 	return b.db.commit(ctx, statement{"UPDATE rlog_log SET size = ?, checkpoint = ?", []any{signed.Size, signed.Note}})
 }
 
-func (b *Backend) plantUpTo(ctx context.Context, source tiles.Source, from uint64, tree proofs.Tree) error {
+func (b *Backend) importUpTo(ctx context.Context, source tiles.Source, from uint64, tree proofs.Tree) error {
 	reader, err := tiles.NewReader(ctx, source, tree)
 	if err == nil {
 		err = reader.Copy(ctx, from, func(name string, content []byte) error { return b.put(ctx, name, content, always) })
@@ -122,15 +120,12 @@ func (b *Backend) plantUpTo(ctx context.Context, source tiles.Source, from uint6
 	if err != nil {
 		return err
 	}
-	// Tessera's own migration would leave SeqCoord at 0.
-	return b.db.commit(ctx,
-		statement{"UPDATE SeqCoord SET next = ?", []any{tree.Size}},
-		statement{"UPDATE IntCoord SET seq = ?, rootHash = ?", []any{tree.Size, tree.Root[:]}})
+	return b.setTree(ctx, tree)
 }
 
-// PlantPrivate makes the private table hold just the given pairs, which ascend. It writes only what
+// ImportPrivate makes the private table hold just the given pairs, which ascend. It writes only what
 // differs, so that it can be run again, also after the source has changed.
-func (b *Backend) PlantPrivate(ctx context.Context, pairs iter.Seq2[storage.Pair, error]) error {
+func (b *Backend) ImportPrivate(ctx context.Context, pairs iter.Seq2[storage.Pair, error]) error {
 	from := []byte{0}
 	for batch, err := range storage.Batches(pairs) {
 		if err == nil {

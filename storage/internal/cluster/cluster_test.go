@@ -19,6 +19,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"rlog/internal/testkit"
+	"rlog/storage"
 )
 
 // A mockStore is just enough of S3, with faults to choose from.
@@ -61,8 +62,8 @@ func (m *mockStore) bucket(t *testing.T) *bucket {
 	m.objects = map[string][]byte{}
 	server := httptest.NewServer(m)
 	t.Cleanup(server.Close)
-	settings := &Settings{S3: S3{Endpoint: server.URL, Bucket: "b", AccessKey: "given", SecretKey: "secret"}}
-	return settings.bucket(testkit.Must(settings.awsConfig(t.Context())))
+	settings := &storage.Settings{S3: storage.S3{Endpoint: server.URL, Bucket: "b", AccessKey: "given", SecretKey: "secret"}}
+	return newBucket(settings, testkit.Must(awsConfig(t.Context(), settings)))
 }
 
 func TestAStoreMustBeCarefulAndPrivate(t *testing.T) {
@@ -102,7 +103,7 @@ func TestTesseraMakesNoNeedlessCalls(t *testing.T) {
 	store := &mockStore{}
 	plain := store.bucket(t)
 	plain.prefix = "log"
-	b := &bucket{client: s3.New(plain.client.Options(), s3.WithAPIOptions(mendTessera(plain))), name: "b"}
+	b := &bucket{client: s3.New(plain.client.Options(), s3.WithAPIOptions(repairTessera(plain))), name: "b"}
 	testkit.Must(b.client.DeleteObjects(t.Context(), &s3.DeleteObjectsInput{Bucket: aws.String("b"), Delete: &types.Delete{}}))
 	for range 2 {
 		testkit.NoError(t, b.put(t.Context(), "tile", []byte("same"), ifAbsent))
@@ -111,7 +112,7 @@ func TestTesseraMakesNoNeedlessCalls(t *testing.T) {
 		t.Errorf("the store got %d requests, and holds %q", len(store.requests), store.objects)
 	}
 	testkit.ErrorContains(t, b.put(t.Context(), "tile", []byte("other"), ifAbsent), errConditionFailed.Error())
-	testkit.ErrorContains(t, *plain.discord.Load(), "holds other entries")
+	testkit.ErrorContains(t, *plain.disagreement.Load(), "holds other entries")
 }
 
 func TestAServerMustKeepItsCommits(t *testing.T) {
@@ -130,33 +131,10 @@ const goodSettings = `{
   "s3": {"endpoint": "https://s3.example", "bucket": "b", "access_key": "a", "secret_key": "SECRET"}
 }`
 
-func readSettings(t *testing.T, text []byte) (*Settings, error) {
+func readSettings(t *testing.T, text []byte) (*storage.Settings, error) {
 	path := filepath.Join(t.TempDir(), "cluster.json")
 	testkit.NoError(t, os.WriteFile(path, text, 0o600))
-	return ReadSettings(path)
-}
-
-func TestMistakesInSettingsAreNamedWithoutTheSecrets(t *testing.T) {
-	for _, c := range []struct{ old, mistake, want string }{
-		{`"SECRET@/:?"`, `SECRET`, ":2: this is not valid JSON"},
-		{`"SECRET@/:?"`, `"\SECRET"`, ":2: this is not valid JSON"},
-		{`"SECRET@/:?"`, `5318008`, ":2: a value of the wrong kind"},
-		{`"secret_key"`, `"secret"`, `:3: there is no setting "secret"`},
-		{`"db.example"`, `"rlog:SECRET@tcp(db.example)/rlog"`, "HOST or HOST:PORT"},
-		{`https://`, `https://a:SECRET@`, "no password"},
-		{`https://`, `http://`, "without TLS"},
-		{`"b"`, `"s3://b"`, "bare name"},
-		{`"b"`, `"b", "prefix": "a/../b"`, "s3.prefix"},
-		{`, "access_key": "a", "secret_key": "SECRET"`, ``, "never sent to another store"},
-		{`"endpoint": "https://s3.example", `, ``, "s3.region is required"},
-		{goodSettings, ``, "not valid JSON"},
-		{`{`, strings.Repeat(" ", maxSettingsBytes), "too large"},
-	} {
-		_, err := readSettings(t, []byte(strings.Replace(goodSettings, c.old, c.mistake, 1)))
-		if testkit.ErrorContains(t, err, c.want); strings.Contains(err.Error(), "SECRET") || strings.Contains(err.Error(), "5318008") {
-			t.Errorf("a secret is in %q", err)
-		}
-	}
+	return storage.ReadSettings(path)
 }
 
 func TestMySQLIsReachedOverTLSBeyondLoopback(t *testing.T) {
@@ -172,7 +150,7 @@ func TestMySQLIsReachedOverTLSBeyondLoopback(t *testing.T) {
 	} {
 		settings.MySQL.Address, settings.Plaintext = c.address, c.plaintext
 		// Tessera takes the settings in this form.
-		got := testkit.Must(mysql.ParseDSN(settings.mysqlConfig().FormatDSN()))
+		got := testkit.Must(mysql.ParseDSN(mysqlConfig(settings).FormatDSN()))
 		if verifies := got.TLS != nil && !got.TLS.InsecureSkipVerify && !got.AllowFallbackToPlaintext; got.Addr != c.full || verifies != c.tls || got.Passwd != "SECRET@/:?" {
 			t.Errorf("%s: got %+v", c.address, got)
 		}

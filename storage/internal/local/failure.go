@@ -22,7 +22,7 @@ import (
 var errAbandoned = errors.New("the log's storage failed")
 
 func (t *table) abandon(cause any) {
-	t.fail(fmt.Errorf("%w (%v); nothing acknowledged is lost, so mend the cause and start again", errAbandoned, cause))
+	t.fail(fmt.Errorf("%w (%v); nothing acknowledged is lost, so fix the cause and start again", errAbandoned, cause))
 }
 
 // guard runs work that takes Pebble's locks, and stops waiting for it if the table is abandoned.
@@ -80,7 +80,7 @@ func notDamage(err error) error {
 	case syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS, syscall.EACCES, syscall.EPERM,
 		syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EAGAIN:
 		return fmt.Errorf("the log's storage cannot be used (%w); "+
-			"nothing acknowledged is lost, so mend the cause and start again", err)
+			"nothing acknowledged is lost, so fix the cause and start again", err)
 	}
 	return nil
 }

@@ -19,8 +19,8 @@ import (
 // A checkpoint is stored in the bucket, and then in the database, before anyone sees it. The bucket
 // thus shows when an older database was put back, and the database's root does so for the bucket.
 
-// accordInterval is how soon an idle front end notices either.
-const accordInterval = 2 * time.Second
+// agreementInterval is how soon an idle front end notices either.
+const agreementInterval = 2 * time.Second
 
 const olderDatabase = "an older copy of the database was put back; " + advice
 
@@ -30,9 +30,9 @@ type filedCheckpoint struct {
 	tag  string
 }
 
-// checkAccord checks that the bucket has the newest tiles of the database's tree, and that this
+// checkAgreement checks that the bucket has the newest tiles of the database's tree, and that this
 // tree extends the bucket's checkpoint and the given trees.
-func (b *Backend) checkAccord(ctx context.Context, prefixes ...proofs.Tree) (filed filedCheckpoint, err error) {
+func (b *Backend) checkAgreement(ctx context.Context, prefixes ...proofs.Tree) (filed filedCheckpoint, err error) {
 	stored, err := b.get(ctx, layout.CheckpointPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return filed, errors.New("the bucket holds no log: it is the wrong one, or it was wiped; " + advice)
@@ -72,11 +72,11 @@ func (b *Backend) checkAccord(ctx context.Context, prefixes ...proofs.Tree) (fil
 // checkNothingBeyond checks that the bucket holds no entry that the database has not sequenced. That
 // shows an older database also where no checkpoint was signed since.
 func (b *Backend) checkNothingBeyond(ctx context.Context) error {
-	sight, err := b.Look(ctx, nil, nil)
+	snapshot, err := b.Snapshot(ctx, nil, nil)
 	if err != nil {
 		return err
 	}
-	edge := sight.Appended / tiles.Width
+	edge := snapshot.Appended / tiles.Width
 	endings, err := b.list(ctx, layout.EntriesPath(edge, 0))
 	if err != nil {
 		return err
@@ -90,21 +90,21 @@ func (b *Backend) checkNothingBeyond(ctx context.Context) error {
 		stored = max(stored, edge*tiles.Width+width)
 	}
 	// Other front ends may have gone on meanwhile.
-	if sight, err = b.Look(ctx, nil, nil); err == nil && stored > sight.Appended {
-		err = fmt.Errorf("the bucket holds at least %d entries, but the database knows only %d: %s", stored, sight.Appended, olderDatabase)
+	if snapshot, err = b.Snapshot(ctx, nil, nil); err == nil && stored > snapshot.Appended {
+		err = fmt.Errorf("the bucket holds at least %d entries, but the database knows only %d: %s", stored, snapshot.Appended, olderDatabase)
 	}
 	return err
 }
 
-func (b *Backend) watchAccord(ctx context.Context) {
+func (b *Backend) watchAgreement(ctx context.Context) {
 	for {
 		select {
-		case <-time.After(accordInterval):
+		case <-time.After(agreementInterval):
 		case <-ctx.Done():
 			return
 		}
-		if _, err := b.checkAccord(ctx); err != nil && !errors.Is(err, storage.ErrUnavailable) {
-			b.discord.Store(&err)
+		if _, err := b.checkAgreement(ctx); err != nil && !errors.Is(err, storage.ErrUnavailable) {
+			b.disagreement.Store(&err)
 			return
 		}
 	}
@@ -112,8 +112,8 @@ func (b *Backend) watchAccord(ctx context.Context) {
 
 // ReadCheckpoint implements storage.Backend.
 func (b *Backend) ReadCheckpoint(ctx context.Context) ([]byte, error) {
-	sight, err := b.Look(ctx, nil, nil)
-	return sight.Checkpoint, err
+	snapshot, err := b.Snapshot(ctx, nil, nil)
+	return snapshot.Checkpoint, err
 }
 
 // WriteCheckpoint implements storage.Backend. It needs no lock: both copies only ever move forward.
@@ -124,7 +124,7 @@ func (b *Backend) WriteCheckpoint(ctx context.Context, signed []byte) error {
 	}
 	for err = errConditionFailed; errors.Is(err, errConditionFailed); {
 		var filed filedCheckpoint
-		if filed, err = b.checkAccord(ctx, checkpoint.Tree); err == nil && filed.size < checkpoint.Size {
+		if filed, err = b.checkAgreement(ctx, checkpoint.Tree); err == nil && filed.size < checkpoint.Size {
 			err = b.put(ctx, layout.CheckpointPath, signed, ifTagged(filed.tag))
 		}
 	}

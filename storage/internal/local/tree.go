@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/transparency-dev/tessera"
 	"github.com/transparency-dev/tessera/api/layout"
 	"github.com/transparency-dev/tessera/storage/posix"
@@ -47,8 +45,6 @@ const (
 	cleanUpEntries  = 25_600
 )
 
-const stateDir = ".state"
-
 func openTree(ctx context.Context, dir string, signer note.Signer, logger *slog.Logger) (*tree, error) {
 	driver.LogTo(logger)
 	if err := removeTemporaries(dir); err != nil {
@@ -72,21 +68,7 @@ func openTree(ctx context.Context, dir string, signer note.Signer, logger *slog.
 	t := &tree{LogReader: reader, dir: dir, add: appender.Add, stop: stop}
 	state, err := readTreeState(dir)
 	t.size, t.opened = state.Size, state.Size
-	// The last process may have died between renaming the state and syncing that.
-	return t, errors.Join(err, durable.SyncDir(filepath.Join(dir, stateDir)))
-}
-
-// checkLockFile fails where Tessera would panic, in a goroutine of its own: if its lock file cannot
-// be opened, as on a disk that has turned read-only. Tessera must not be holding that lock.
-func checkLockFile(dir string) error {
-	if err := os.MkdirAll(filepath.Join(dir, stateDir), durable.PrivateDir); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(filepath.Join(dir, stateDir, "treeState.lock"), os.O_CREATE|os.O_RDWR, durable.PrivateFile)
-	if err != nil {
-		return err
-	}
-	return file.Close()
+	return t, errors.Join(err, syncTreeState(dir))
 }
 
 // close does the clean-up that is due, since a command ends before Tessera's timer runs.
@@ -102,24 +84,6 @@ func (t *tree) close() error {
 		return removePartials(t.dir, max(t.opened, state.Size-min(state.Size, cleanUpEntries)), state.Size)
 	}
 	return nil
-}
-
-// readTreeState reads Tessera's private state, version 1, for the root that its API leaves out.
-func readTreeState(dir string) (proofs.Tree, error) {
-	path := filepath.Join(dir, stateDir, "treeState")
-	var state struct {
-		Size uint64   `json:"size"`
-		Root [32]byte `json:"root"`
-	}
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, &state)
-	}
-	if err != nil {
-		return proofs.Tree{}, fmt.Errorf("the tree's state is missing or damaged (%w), and going on without it would fork the log; "+
-			"restore %s, which copies that skip hidden files leave out", err, filepath.Dir(path))
-	}
-	return proofs.Tree{Size: state.Size, Root: state.Root}, nil
 }
 
 func (t *tree) Tree(context.Context) (proofs.Tree, error) { return readTreeState(t.dir) }

@@ -13,7 +13,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/go-json-experiment/json"
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/internal/durable"
@@ -22,40 +21,34 @@ import (
 	"rlog/tiles"
 )
 
-// Plant makes the tree in a log's directory the one that reader reads, given that it holds the
+// ImportTree makes the tree in a log's directory the one that reader reads, given that it holds the
 // first from entries already. Nothing may append to it meanwhile, and a Backend that is open must
 // be opened again. checkpoint is signed, and covers no more than the tree.
 //
 // Appending the entries would not do: Tessera does not promise to keep their order.
-func Plant(
+func ImportTree(
 	ctx context.Context, toDir durable.WriteFunc, reader *tiles.Reader, from uint64, tree proofs.Tree, checkpoint []byte,
 ) error {
 	write := func(name string, data []byte) error { return toDir(path.Join(TreeDir, name), data) }
 	if err := reader.Copy(ctx, from, write); err != nil {
 		return err
 	}
-	state, err := json.Marshal(struct {
-		Size uint64 `json:"size"`
-		Root []byte `json:"root"`
-	}{tree.Size, tree.Root[:]})
-	if err == nil {
-		err = write(stateDir+"/treeState", state) // This is the commit point.
+	// This is the commit point.
+	if err := writeTreeState(write, tree); err != nil {
+		return err
 	}
-	if err == nil {
-		err = write(layout.CheckpointPath, checkpoint)
-	}
-	return err
+	return write(layout.CheckpointPath, checkpoint)
 }
 
-// plantedFileBytes is the size of each file that PlantPrivate makes, and so bounds its memory.
-const plantedFileBytes = 16 << 20
+// importedFileBytes is the size of each file that ImportPrivate makes, and so bounds its memory.
+const importedFileBytes = 16 << 20
 
-// PlantPrivate makes the private table in a log's directory, from pairs that ascend.
+// ImportPrivate makes the private table in a log's directory, from pairs that ascend.
 //
 // Pebble cannot go on after a failed write, nor let go of its files. So it works in memory here,
 // and each file is written out once it is whole. Pebble never reads one back, as none overlap.
-func PlantPrivate(toDir durable.WriteFunc, pairs iter.Seq2[storage.Pair, error], logger *slog.Logger) error {
-	p := &planter{memory: vfs.NewMem(), toDir: toDir, options: privateOptions()}
+func ImportPrivate(toDir durable.WriteFunc, pairs iter.Seq2[storage.Pair, error], logger *slog.Logger) error {
+	p := &importer{memory: vfs.NewMem(), toDir: toDir, options: privateOptions()}
 	p.options.FS = p.memory
 	p.options.FormatMajorVersion = tableFormat
 	p.options.DisableAutomaticCompactions = true
@@ -73,7 +66,7 @@ func PlantPrivate(toDir durable.WriteFunc, pairs iter.Seq2[storage.Pair, error],
 	return p.moveOut("")
 }
 
-type planter struct {
+type importer struct {
 	db      *pebble.DB
 	options *pebble.Options
 	memory  *vfs.MemFS
@@ -83,7 +76,7 @@ type planter struct {
 
 const nextFile = "next"
 
-func (p *planter) fill(pairs iter.Seq2[storage.Pair, error]) error {
+func (p *importer) fill(pairs iter.Seq2[storage.Pair, error]) error {
 	defer func() {
 		if p.file != nil {
 			p.file.Close() // That ends its goroutine.
@@ -100,7 +93,7 @@ func (p *planter) fill(pairs iter.Seq2[storage.Pair, error]) error {
 	return p.finishFile()
 }
 
-func (p *planter) add(pair storage.Pair) error {
+func (p *importer) add(pair storage.Pair) error {
 	if p.file == nil {
 		file, err := p.memory.Create(nextFile, vfs.WriteCategoryUnspecified)
 		if err != nil {
@@ -112,13 +105,13 @@ func (p *planter) add(pair storage.Pair) error {
 	if err := p.file.Set(pair.Key, pair.Value); err != nil {
 		return err
 	}
-	if p.file.Raw().EstimatedSize() < plantedFileBytes {
+	if p.file.Raw().EstimatedSize() < importedFileBytes {
 		return nil
 	}
 	return p.finishFile()
 }
 
-func (p *planter) finishFile() error {
+func (p *importer) finishFile() error {
 	if p.file == nil {
 		return nil
 	}
@@ -134,7 +127,7 @@ func (p *planter) finishFile() error {
 }
 
 // moveOut moves the files whose names have the suffix from memory to the log's directory.
-func (p *planter) moveOut(suffix string) error {
+func (p *importer) moveOut(suffix string) error {
 	names, err := p.memory.List(PrivateDir)
 	if err != nil {
 		return err
@@ -150,7 +143,7 @@ func (p *planter) moveOut(suffix string) error {
 	return nil
 }
 
-func (p *planter) move(name string) error {
+func (p *importer) move(name string) error {
 	file, err := p.memory.Open(name)
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ const (
 	maxObjectBytes    = 16 << 20
 )
 
-func (s *Settings) awsConfig(ctx context.Context) (aws.Config, error) {
+func awsConfig(ctx context.Context, s *storage.Settings) (aws.Config, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = 2*objectConnections, 2*objectConnections
 	c := aws.Config{
@@ -54,7 +54,7 @@ func (s *Settings) awsConfig(ctx context.Context) (aws.Config, error) {
 	return c, err
 }
 
-func (s *Settings) s3Options(o *s3.Options) {
+func setEndpoint(s *storage.Settings, o *s3.Options) {
 	if s.S3.Endpoint != "" {
 		o.BaseEndpoint, o.UsePathStyle = aws.String(s.S3.Endpoint), true
 	}
@@ -64,12 +64,12 @@ func (s *Settings) s3Options(o *s3.Options) {
 type bucket struct {
 	client       *s3.Client
 	name, prefix string
-	// discord is set once the bucket is found to disagree with the database.
-	discord atomic.Pointer[error]
+	// disagreement is set once the bucket is found to disagree with the database.
+	disagreement atomic.Pointer[error]
 }
 
-func (s *Settings) bucket(config aws.Config) *bucket {
-	return &bucket{client: s3.NewFromConfig(config, s.s3Options), name: s.S3.Bucket, prefix: s.S3.Prefix}
+func newBucket(s *storage.Settings, config aws.Config) *bucket {
+	return &bucket{client: s3.NewFromConfig(config, func(o *s3.Options) { setEndpoint(s, o) }), name: s.S3.Bucket, prefix: s.S3.Prefix}
 }
 
 func (b *bucket) key(name string) *string { return aws.String(path.Join(b.prefix, name)) }

@@ -6,21 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/internal/durable"
 	"rlog/tiles"
 )
-
-// removeTemporaries removes the temporary copies of the checkpoint and of Tessera's state that a crash has left.
-func removeTemporaries(dir string) error {
-	return errors.Join(
-		removeIf(dir, func(name string) bool { return strings.HasPrefix(name, ".tmp-") }),
-		removeIf(filepath.Join(dir, stateDir), func(name string) bool { return strings.ContainsAny(name, "0123456789") }),
-	)
-}
 
 // removeBeyond removes the tiles and bundles, whole or temporary, that a crash has left beyond a
 // tree's size. The tree would grow past them with other entries, and whoever copied its files would

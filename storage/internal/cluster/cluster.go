@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"strings"
 	"sync"
 	"time"
 
@@ -29,7 +28,7 @@ type Backend struct {
 	*bucket
 	db             *database
 	index, private *table
-	settings       *Settings
+	settings       *storage.Settings
 	aws            aws.Config
 	vkey           proofs.VKey
 	verifier       note.Verifier
@@ -45,27 +44,27 @@ type Backend struct {
 // How Tessera's driver is run.
 const (
 	// The Store hands over whole groups, so a batch need only stay open while one is being queued.
-	BatchAge  = 3 * time.Millisecond
-	BatchSize = 8192
+	batchAge  = 3 * time.Millisecond
+	batchSize = 8192
 	// Each run removes the partial tiles of up to 25,600 entries. It must not come just as MySQL
 	// closes the connection of the run before.
-	CleanUpInterval = 7 * time.Second
+	cleanUpInterval = 7 * time.Second
 )
 
 // connect checks that both services are fit for a log.
-func connect(ctx context.Context, settings *Settings, vkey proofs.VKey, logger *slog.Logger) (_ *Backend, err error) {
+func connect(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, logger *slog.Logger) (_ *Backend, err error) {
 	driver.LogTo(logger)
 	b := &Backend{settings: settings, vkey: vkey, stop: func() {}}
 	if b.verifier, err = vkey.LogVerifier(); err != nil {
 		return nil, err
-	} else if err = settings.check(); err != nil {
+	} else if err = settings.Check(); err != nil {
 		return nil, err
-	} else if b.aws, err = settings.awsConfig(ctx); err != nil {
+	} else if b.aws, err = awsConfig(ctx, settings); err != nil {
 		return nil, err
 	} else if b.db, err = openDatabase(settings); err != nil {
 		return nil, err
 	}
-	b.bucket = settings.bucket(b.aws)
+	b.bucket = newBucket(settings, b.aws)
 	b.index, b.private = &table{b.db, "rlog_index"}, &table{b.db, "rlog_private"}
 	if err := b.db.checkServer(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("MySQL at %s: %w", settings.MySQL.Address, err), b.Close())
@@ -76,7 +75,7 @@ func connect(ctx context.Context, settings *Settings, vkey proofs.VKey, logger *
 }
 
 // Open joins the cluster that holds the log of the given key. It never starts a new tree.
-func Open(ctx context.Context, settings *Settings, vkey proofs.VKey, signer note.Signer, logger *slog.Logger) (*Backend, error) {
+func Open(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, signer note.Signer, logger *slog.Logger) (*Backend, error) {
 	b, err := connect(ctx, settings, vkey, logger)
 	if err != nil {
 		return nil, err
@@ -92,15 +91,14 @@ func (b *Backend) start(ctx context.Context, signer note.Signer) error {
 		return err
 	} else if !b.launched {
 		return errors.New("the log's move into this cluster is unfinished; run rlog migrate again")
-	} else if _, err := b.checkAccord(ctx); err != nil {
+	} else if _, err := b.checkAgreement(ctx); err != nil {
 		return err
 	} else if err := b.checkNothingBeyond(ctx); err != nil {
 		return err
 	}
-	// The Store bounds the entries that lack tiles. Tessera would refuse a part of a group.
-	options := driver.Options(driver.Mute{Signer: signer}).WithBatching(BatchSize, BatchAge).WithPushback(math.MaxInt32).WithGarbageCollectionInterval(CleanUpInterval)
+	options := tuned(driver.Options(driver.Mute{Signer: signer}))
 	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
-	store, err := b.settings.driver(ctx, b.aws, b.bucket, b.db.config(b.settings))
+	store, err := newDriver(ctx, b.settings, b.aws, b.bucket, b.db.config(b.settings))
 	if err != nil {
 		return err
 	}
@@ -109,27 +107,40 @@ func (b *Backend) start(ctx context.Context, signer note.Signer) error {
 		return err
 	}
 	b.add = appender.Add
-	b.running.Go(func() { b.watchAccord(ctx) })
+	b.running.Go(func() { b.watchAgreement(ctx) })
 	return nil
 }
 
-// Driver returns Tessera's driver, connected as a front end connects it.
-func (s *Settings) Driver(ctx context.Context) (*tesseraaws.Storage, error) {
-	config, err := s.awsConfig(ctx)
+// BareAppender returns Tessera's appender with no Store above it, connected and batching as a front end's is.
+func BareAppender(
+	ctx context.Context, s *storage.Settings, options *tessera.AppendOptions,
+) (*tessera.Appender, tessera.LogReader, error) {
+	config, err := awsConfig(ctx, s)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return s.driver(ctx, config, s.bucket(config), s.mysqlConfig())
+	store, err := newDriver(ctx, s, config, newBucket(s, config), mysqlConfig(s))
+	if err != nil {
+		return nil, nil, err
+	}
+	return store.Appender(ctx, tuned(options))
 }
 
-func (s *Settings) driver(
-	ctx context.Context, config aws.Config, plain *bucket, database *mysql.Config,
+// tuned never pushes back. The Store bounds the entries that lack tiles, and Tessera would refuse a part of a group.
+func tuned(options *tessera.AppendOptions) *tessera.AppendOptions {
+	return options.WithBatching(batchSize, batchAge).
+		WithPushback(math.MaxInt32).
+		WithGarbageCollectionInterval(cleanUpInterval)
+}
+
+func newDriver(
+	ctx context.Context, s *storage.Settings, config aws.Config, plain *bucket, database *mysql.Config,
 ) (*tesseraaws.Storage, error) {
 	made, err := tesseraaws.New(ctx, tesseraaws.Config{
 		SDKConfig: &config,
 		S3Options: func(o *s3.Options) {
-			s.s3Options(o)
-			o.APIOptions = append(o.APIOptions, mendTessera(plain))
+			setEndpoint(s, o)
+			o.APIOptions = append(o.APIOptions, repairTessera(plain))
 		},
 		Bucket: s.S3.Bucket, DSN: database.FormatDSN(), MaxIdleConns: 3,
 	})
@@ -173,39 +184,10 @@ func (b *Backend) Lock(ctx context.Context) (func(), error) { return b.db.lock(c
 // The names of MySQL's locks are common to all of its databases.
 func (b *Backend) lockName() string { return "rlog " + b.id }
 
-// Look implements storage.Sharing. It reads Tessera's tables, version 1, for what its API does not
-// give at one instant.
-func (b *Backend) Look(ctx context.Context, index, private [][]byte) (sight storage.Sight, err error) {
-	if discord := b.discord.Load(); discord != nil {
-		return sight, *discord
-	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	var root []byte
-	var readOnly bool
-	sight.Index, sight.Private = make([][]byte, len(index)), make([][]byte, len(private))
-	columns := []any{&readOnly, &sight.Appended, &sight.Tiled.Size, &root, &sight.Checkpoint}
-	for _, values := range [][][]byte{sight.Index, sight.Private} {
-		for i := range values {
-			columns = append(columns, &values[i])
-		}
-	}
-	query := "SELECT " + isReadOnly + ", s.next, i.seq, i.rootHash, l.checkpoint" +
-		strings.Repeat(", (SELECT v FROM rlog_index WHERE k = ?)", len(index)) + strings.Repeat(", (SELECT v FROM rlog_private WHERE k = ?)", len(private)) +
-		" FROM SeqCoord s, IntCoord i, rlog_log l WHERE s.id = 0 AND i.id = 0 AND l.cluster = ?"
-	err = b.db.pool.QueryRowContext(ctx, query, append(append(arguments(index), arguments(private)...), b.id)...).Scan(columns...)
-	if err == nil && readOnly { // What it says may be out of date: a revoked token would still work.
-		b.db.sockets.drop()
-		return storage.Sight{}, fromMySQL(errReadOnly)
-	}
-	copy(sight.Tiled.Root[:], root)
-	return sight, fromMySQL(err)
-}
-
 // Tree implements storage.Backend.
 func (b *Backend) Tree(ctx context.Context) (proofs.Tree, error) {
-	sight, err := b.Look(ctx, nil, nil)
-	return sight.Tiled, err
+	snapshot, err := b.Snapshot(ctx, nil, nil)
+	return snapshot.Tiled, err
 }
 
 // Append implements storage.Backend. The leaves are then in MySQL, and some front end writes their

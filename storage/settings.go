@@ -1,12 +1,10 @@
-package cluster
+package storage
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/url"
 	"os"
 	"regexp"
@@ -18,7 +16,8 @@ import (
 	"rlog/receipts"
 )
 
-// Settings say where a cluster's database and bucket are. They hold secrets.
+// Settings say where a log's data is, if not in its directory: in a cluster's database and bucket.
+// They hold secrets.
 type Settings struct {
 	MySQL MySQL `json:"mysql"`
 	S3    S3    `json:"s3"`
@@ -75,7 +74,7 @@ func ReadSettings(path string) (*Settings, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s is not a JSON object of settings", path)
 	}
-	if err := s.check(); err != nil {
+	if err := s.Check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &s, nil
@@ -88,7 +87,8 @@ var (
 	prefixForm = regexp.MustCompile(`^(\w[\w.-]*(/|$))*$`)
 )
 
-func (s *Settings) check() error {
+// Check reports the first setting that is missing or unsafe.
+func (s *Settings) Check() error {
 	switch endpoint, err := url.Parse(s.S3.Endpoint); {
 	case !addressForm.MatchString(s.MySQL.Address):
 		return errors.New("mysql.address must be HOST or HOST:PORT")
@@ -108,17 +108,13 @@ func (s *Settings) check() error {
 		return errors.New("s3.endpoint must be an http:// or https:// address, with no password or query")
 	case s.S3.AccessKey == "":
 		return errors.New("s3.endpoint needs s3.access_key and s3.secret_key: credentials for Amazon are never sent to another store")
-	case endpoint.Scheme == "http" && s.needsTLS(endpoint.Hostname()):
+	case endpoint.Scheme == "http" && s.NeedsTLS(endpoint.Hostname()):
 		return errors.New(`s3.endpoint would be reached without TLS; use its https:// address, or set "plaintext": true on a network that you trust`)
 	}
 	return nil
 }
 
-func (s *Settings) needsTLS(host string) bool {
+// NeedsTLS reports whether the host may be reached only over TLS.
+func (s *Settings) NeedsTLS(host string) bool {
 	return !s.Plaintext && !loopback.IsHost(host)
-}
-
-func (m MySQL) hostAndAddress() (host, address string) {
-	u := url.URL{Host: m.Address}
-	return u.Hostname(), net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
 }
