@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/log/internal/admin"
+	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
@@ -20,18 +22,18 @@ type submission struct {
 
 func checkBatchSize(count, limit int) error {
 	if count > limit {
-		return refusef(receipts.CodeTooLarge, "this request may hold at most %d receipts; send several", limit)
+		return refusal.Errorf(receipts.CodeTooLarge, "this request may hold at most %d receipts; send several", limit)
 	} else if count == 0 {
-		return refusef(api.CodeBadRequest, "the request holds no receipts")
+		return refusal.Errorf(api.CodeBadRequest, "the request holds no receipts")
 	}
 	return nil
 }
 
-func (l *Log) addLeaves(ctx context.Context, c caller, leaves []proofs.Leaf) ([]api.Result, error) {
+func (l *Log) addLeaves(ctx context.Context, c admin.Caller, leaves []proofs.Leaf) ([]api.Result, error) {
 	if err := checkBatchSize(len(leaves), api.MaxBatch); err != nil {
 		return nil, err
 	}
-	if err := l.gate.spend(c, len(leaves)); err != nil {
+	if err := l.gate.Spend(c, len(leaves)); err != nil {
 		return nil, err
 	}
 	s := submission{make([]api.Result, len(leaves)), make([]storage.Entry, len(leaves))}
@@ -47,7 +49,7 @@ type receiptOptions struct {
 }
 
 // addReceipts checks whole receipts, and logs and keeps the good ones.
-func (l *Log) addReceipts(ctx context.Context, c caller, body []byte, options receiptOptions) ([]api.Result, error) {
+func (l *Log) addReceipts(ctx context.Context, c admin.Caller, body []byte, options receiptOptions) ([]api.Result, error) {
 	limit := api.MaxBatch
 	if options.proof {
 		limit = api.MaxProofBatch
@@ -64,10 +66,10 @@ func (l *Log) addReceipts(ctx context.Context, c caller, body []byte, options re
 	if err := checkBatchSize(len(items), limit); err != nil {
 		return nil, err
 	}
-	if err := l.gate.spend(c, len(items)); err != nil {
+	if err := l.gate.Spend(c, len(items)); err != nil {
 		return nil, err
 	}
-	keys, err := l.roster.Load().keyring(c.Name)
+	keys, err := l.state.Load().Keyring(c.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -98,17 +100,11 @@ func (l *Log) addReceipts(ctx context.Context, c caller, body []byte, options re
 }
 
 func (l *Log) keptEntry(r *receipts.Result) storage.Entry {
-	return storage.Entry{Leaf: proofs.NewLeaf(r.Receipt), Kept: &storage.Kept{Member: r.Member(), JSON: r.JSON, Fields: l.fieldKeys(r.Member(), r.Receipt.Signed)}}
-}
-
-func (l *Log) fieldKeys(member string, signed receipts.Object) []storage.FieldKey {
-	var keys []storage.FieldKey
-	for _, field := range l.config.IndexedFields {
-		if value, found := signed.Field(field); found {
-			keys = append(keys, storage.NewFieldKey(member, field, value))
-		}
+	fields := storage.FieldKeys(r.Member(), r.Receipt.Signed, l.config.IndexedFields)
+	return storage.Entry{
+		Leaf: proofs.NewLeaf(r.Receipt),
+		Kept: &storage.Kept{Member: r.Member(), JSON: r.JSON, Fields: fields},
 	}
-	return keys
 }
 
 // staleTries is how often a submission is checked anew, because other front ends have changed the
@@ -116,7 +112,7 @@ func (l *Log) fieldKeys(member string, signed receipts.Object) []storage.FieldKe
 const staleTries = 3
 
 // admit logs the entries that are under the caller's keys, and fills in the results.
-func (l *Log) admit(ctx context.Context, c caller, s submission) error {
+func (l *Log) admit(ctx context.Context, c admin.Caller, s submission) error {
 	if err := l.awaitWritable(ctx); err != nil {
 		return err
 	}
@@ -131,12 +127,12 @@ func (l *Log) admit(ctx context.Context, c caller, s submission) error {
 			return err
 		}
 	}
-	return l.inTurn(ctx, func(tx *storage.WriteTx) error { return l.admitTo(ctx, tx, c, s) })
+	return l.update(ctx, func(tx *storage.WriteTx) error { return l.admitTo(ctx, tx, c, s) })
 }
 
 // admitTo is admit for a caller that holds admission.
-func (l *Log) admitTo(ctx context.Context, to appender, c caller, s submission) error {
-	roster := l.roster.Load()
+func (l *Log) admitTo(ctx context.Context, to appender, c admin.Caller, s submission) error {
+	state := l.state.Load()
 	admitted := make([]storage.Entry, 0, len(s.entries))
 	for i, entry := range s.entries {
 		result := &s.results[i]
@@ -144,14 +140,14 @@ func (l *Log) admitTo(ctx context.Context, to appender, c caller, s submission) 
 			continue
 		}
 		var err error
-		result.Error, err = l.checkKey(roster, c, entry.Leaf)
+		result.Error, err = l.checkKey(state, c, entry.Leaf)
 		if err != nil {
 			return err
 		}
 		if result.Error != nil {
 			continue
 		}
-		if entry.Kept != nil && l.records.erased.of(entry.Kept.Member, entry.Leaf).barred {
+		if entry.Kept != nil && l.records.Erased(entry.Kept.Member, entry.Leaf).Barred {
 			entry.Kept = nil
 			result.Erased = true
 		}
@@ -171,9 +167,9 @@ func (l *Log) admitTo(ctx context.Context, to appender, c caller, s submission) 
 	return nil
 }
 
-func (l *Log) checkKey(r *roster, c caller, leaf proofs.Leaf) (*receipts.Finding, error) {
+func (l *Log) checkKey(r *admin.State, c admin.Caller, leaf proofs.Leaf) (*receipts.Finding, error) {
 	key := r.Key(leaf.KeyHash())
-	if key == nil || (key.Member != c.Name && !c.owner) {
+	if key == nil || (key.Member != c.Name && !c.Owner) {
 		return receipts.Findingf(receipts.Fails, receipts.CodeUnknownKey, "the leaf is not under one of your registered keys"), nil
 	} else if len(key.Ends) == 0 && !r.Sealed {
 		return nil, nil
@@ -198,8 +194,8 @@ func (l *Log) addProofs(ctx context.Context, s submission, wait time.Duration) e
 			continue
 		}
 		proof, err := l.proveIndex(ctx, *result.Index, time.Until(deadline))
-		if refused, ok := errors.AsType[*refusal](err); ok {
-			result.Error = receipts.Findingf(receipts.Unproven, refused.code, "%s", refused.detail)
+		if refused, ok := errors.AsType[*refusal.Error](err); ok {
+			result.Error = receipts.Findingf(receipts.Unproven, refused.Code, "%s", refused.Detail)
 		} else if err != nil {
 			return err
 		} else {

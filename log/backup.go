@@ -16,6 +16,7 @@ import (
 	"rlog/api"
 	"rlog/internal/durable"
 	"rlog/internal/jsonfile"
+	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/storage/backends"
@@ -66,7 +67,7 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 	}
 	const separator = string(filepath.Separator)
 	if !filepath.IsAbs(dir) || strings.HasPrefix(filepath.Clean(dir)+separator, own+separator) {
-		return tree, refusef(api.CodeBadRequest, "a backup needs the absolute path of a directory outside the log's own")
+		return tree, refusal.Errorf(api.CodeBadRequest, "a backup needs the absolute path of a directory outside the log's own")
 	}
 	l.erasing.Lock()
 	defer l.erasing.Unlock()
@@ -132,7 +133,7 @@ func (l *Log) copyPrivate(
 	defer stop()
 	var pair storage.Pair
 	var more bool
-	err := l.inTurn(ctx, func(*storage.WriteTx) (err error) {
+	err := l.update(ctx, func(*storage.WriteTx) (err error) {
 		pair, err, more = next() // The first pair fixes the instant.
 		size = l.store.Size()
 		signed = l.signed()

@@ -8,16 +8,18 @@ import (
 	"slices"
 
 	"rlog/api"
+	"rlog/log/internal/admin"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/storage"
 	"rlog/tiles"
 )
 
 // Findings about a log's own stores.
 const (
-	CodeCannotStart receipts.Code = "cannot-start"
-	CodeBadIndex    receipts.Code = "bad-index"
-	CodeBadKept     receipts.Code = "bad-kept-receipt"
+	codeCannotStart receipts.Code = "cannot-start"
+	codeBadIndex    receipts.Code = "bad-index"
+	codeBadKept     receipts.Code = "bad-kept-receipt"
 )
 
 // checkStore checks the index and the kept receipts against the signed tree.
@@ -25,15 +27,15 @@ func (l *Log) checkStore(ctx context.Context) (*api.StoreCheck, error) {
 	check := &api.StoreCheck{}
 	if damage := context.Cause(l.stopped); damage != nil && !errors.Is(damage, errMoved) {
 		// The index may be behind for that very reason, so there is no more to learn from it.
-		check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, CodeCannotStart, "the log cannot start: %v", damage))
+		check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, codeCannotStart, "the log cannot start: %v", damage))
 		return check, nil
 	}
 	if err := l.checkIndex(ctx, check); err != nil {
 		return nil, err
 	}
-	roster := l.roster.Load()
-	for _, member := range slices.Sorted(maps.Keys(roster.Members)) {
-		if err := l.checkKept(ctx, roster, member, check); err != nil {
+	state := l.state.Load()
+	for _, member := range slices.Sorted(maps.Keys(state.Members)) {
+		if err := l.checkKept(ctx, state, member, check); err != nil {
 			return nil, err
 		}
 	}
@@ -58,18 +60,23 @@ func (l *Log) checkIndex(ctx context.Context, check *api.StoreCheck) error {
 		}
 		for i, hash := range hashes {
 			index := tile*tiles.Width + uint64(i)
-			if good, err := isIndexed(ctx, reader, positions, hash, index); err != nil {
+			good, err := isIndexed(ctx, reader, positions, hash, index)
+			if err != nil {
 				return err
-			} else if n := len(bad) - 1; !good && n >= 0 && bad[n][1] == index-1 {
-				bad[n][1] = index
-			} else if !good {
-				bad = append(bad, [2]uint64{index, index})
 			}
 			check.Indexed++
+			last := len(bad) - 1
+			switch {
+			case good:
+			case last >= 0 && bad[last][1] == index-1:
+				bad[last][1] = index
+			default:
+				bad = append(bad, [2]uint64{index, index})
+			}
 		}
 	}
 	for _, span := range bad {
-		check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, CodeBadIndex, "entries %d to %d: the index does not lead to them", span[0], span[1]).
+		check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, codeBadIndex, "entries %d to %d: the index does not lead to them", span[0], span[1]).
 			WithHint("stop the log and remove its directory named index, or empty a cluster's table rlog_index; it is then rebuilt"))
 	}
 	return ctx.Err()
@@ -85,8 +92,8 @@ func isIndexed(ctx context.Context, reader *tiles.Reader, positions map[proofs.H
 	return hashes != nil && hashes[first%tiles.Width] == hash, err
 }
 
-func (l *Log) checkKept(ctx context.Context, roster *roster, member string, check *api.StoreCheck) error {
-	keys, err := roster.keyring(member)
+func (l *Log) checkKept(ctx context.Context, state *admin.State, member string, check *api.StoreCheck) error {
+	keys, err := state.Keyring(member)
 	if err != nil {
 		return err
 	}
@@ -109,7 +116,7 @@ func (l *Log) checkKept(ctx context.Context, roster *roster, member string, chec
 		if err != nil {
 			return err
 		} else if check.Kept++; problem != "" {
-			check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, CodeBadKept, "the receipt kept for %q at index %d %s", member, index, problem).
+			check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, codeBadKept, "the receipt kept for %q at index %d %s", member, index, problem).
 				WithHint("restore the private store from a backup"))
 		}
 	}
@@ -126,7 +133,7 @@ func (l *Log) keptProblem(result *receipts.Result, index uint64) (string, error)
 	if at, found, err := l.store.Position(proofs.NewLeaf(result.Receipt).Hash()); err != nil || !found || at != index {
 		return "is not the one that the index has there", err
 	}
-	for _, field := range l.fieldKeys(result.Member(), result.Receipt.Signed) {
+	for _, field := range storage.FieldKeys(result.Member(), result.Receipt.Signed, l.config.IndexedFields) {
 		if found, err := l.store.IsIndexed(field, index); err != nil || !found {
 			return "cannot be looked up by all of its indexed fields", err
 		}

@@ -28,7 +28,7 @@ func (l *Log) newCosigner(signed proofs.Checkpoint) (*cosigner.Cosigner, error) 
 func (c cosignedLog) Size() uint64                   { return c.l.store.Tiled() }
 func (c cosignedLog) Sync(ctx context.Context) error { return c.l.store.Sync(ctx) }
 func (c cosignedLog) OpenForWrites()                 { c.l.openForWrites() }
-func (c cosignedLog) Fail(err error)                 { c.l.stopUnlessItPasses(err) }
+func (c cosignedLog) Fail(err error)                 { c.l.stopUnlessTransient(err) }
 
 func (c cosignedLog) Tree(ctx context.Context, size uint64) (proofs.Tree, error) {
 	return c.l.prover.Tree(ctx, size)
@@ -40,41 +40,26 @@ func (c cosignedLog) Consistency(ctx context.Context, older, newer uint64) ([]pr
 
 func (c cosignedLog) WriteCheckpoint(ctx context.Context, checkpoint proofs.Checkpoint) error {
 	err := c.l.store.WriteCheckpoint(ctx, checkpoint)
-	if err != nil && !passes(err) {
+	if err != nil && !storage.IsTransient(err) {
 		return fmt.Errorf("%w: %w", storage.ErrWriteFailed, err)
 	}
 	return err
 }
 
 func (c cosignedLog) AddHead(head proofs.Head, policy *proofs.Policy) error {
-	c.l.policyMu.Lock()
-	defer c.l.policyMu.Unlock()
+	c.l.admission.RLock()
+	defer c.l.admission.RUnlock()
 	if policy != c.l.cosignedPolicy {
 		return storage.ErrStale
 	}
-	return c.l.store.AddHead(context.Background(), head, c.l.roster.Load().sealed())
+	return c.l.store.AddHead(context.Background(), head, c.l.state.Load().PastUntil())
 }
 
 // signed returns the newest checkpoint that the log has signed.
 func (l *Log) signed() *proofs.Checkpoint { return l.cosigner.Signed() }
 
-// startCosigning has the witnesses asked from now on.
-func (l *Log) startCosigning() { l.cosigner.Start() }
-
-// changePolicy runs store, which puts a new policy in force, and tells the cosigner. unlogged says that
-// the policy's record is not yet in the tree. The caller holds policyMu.
-func (l *Log) changePolicy(unlogged bool, store func(last *storage.StoredHead) error) error {
-	last, err := l.store.LastHead()
-	if err != nil {
-		return err
-	}
-	if err := store(last); err != nil {
-		return err
-	}
-	return l.announcePolicy(unlogged)
-}
-
 // announcePolicy gives the cosigner the policy in force, even if the newest head cannot be read.
+// unlogged says that the policy's record is not yet in the tree. The caller holds admission.
 func (l *Log) announcePolicy(unlogged bool) error {
 	trust := l.info().Trust()
 	newest, err := l.store.NewestHead()

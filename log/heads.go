@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -12,7 +13,7 @@ import (
 // headCovering returns the earliest head that holds the entry at index, waiting for one if need be.
 func (l *Log) headCovering(ctx context.Context, index uint64, wait time.Duration) (*storage.StoredHead, error) {
 	if index >= l.store.Size() {
-		return nil, refusef(api.CodeNotLogged, "the log has no entry at index %d", index)
+		return nil, refusal.Errorf(api.CodeNotLogged, "the log has no entry at index %d", index)
 	}
 	covers := func(head *storage.StoredHead) bool { return head != nil && index < head.Size }
 	newest := l.cosigner.Head()
@@ -26,7 +27,7 @@ func (l *Log) headCovering(ctx context.Context, index uint64, wait time.Duration
 		if err := context.Cause(l.stopped); err != nil {
 			return nil, err
 		}
-		return nil, refusef(proofs.CodeNotWitnessed,
+		return nil, refusal.Errorf(proofs.CodeNotWitnessed,
 			"in the log, but not yet witnessed%s; ask again later", l.witnessProblems())
 	}
 	earliest, err := l.store.HeadCovering(index)

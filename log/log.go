@@ -3,6 +3,10 @@
 // [Create] makes a log and [Open] opens one; neither does the other's job, so a mistyped path never
 // starts a second history. Everything else goes through the HTTP interface, in process or not:
 // [Dial] returns a client for a directory.
+//
+// log.go opens a log, admit.go adds to it, records.go makes its own changes, prove.go proves, and
+// routes.go lists the routes. Below internal, admin decides changes, cosigner talks to witnesses,
+// httpapi reads, limits and answers requests, and frontpage draws the page for people.
 package log
 
 import (
@@ -19,9 +23,11 @@ import (
 	"rlog/api"
 	"rlog/internal/dirlock"
 	"rlog/internal/durable"
+	"rlog/log/internal/admin"
 	"rlog/log/internal/cosigner"
+	"rlog/log/internal/frontpage"
+	"rlog/log/internal/httpapi"
 	"rlog/proofs"
-	"rlog/receipts"
 	"rlog/storage"
 	"rlog/tiles"
 )
@@ -51,6 +57,9 @@ type Options struct {
 }
 
 // A Log is an open log. It is safe for concurrent use.
+//
+// Locks are taken in this order: erasing, admission, the store's write transaction. The mutexes of the
+// cosigner and the gate come last: nothing that takes one of those three is called under them.
 type Log struct {
 	dir      string
 	config   *config
@@ -60,28 +69,28 @@ type Log struct {
 	store    *storage.Store
 	prover   *tiles.Prover
 	cosigner *cosigner.Cosigner
-	gate     *gate
+	gate     *httpapi.Gate
 	checks   checkPool
 	metrics  *metrics
+	page     frontpage.Page
 	// restored says that this is a copy made by a backup, which has not been written to yet.
 	restored atomic.Bool
 	// erasing lets one erasure or backup run at a time, so that no backup keeps erased bytes on the disk.
 	erasing sync.Mutex
 
-	// admission is held for reading from the check of a leaf's key until that leaf is in the tree,
-	// and for writing by the log's own acts, which thus have an exact place among the leaves.
+	// admission is held for writing by the log's own changes. It is held for reading from the check of a
+	// leaf's key until that leaf is in the tree, so that each change has an exact place among the leaves,
+	// and while a head is stored, so that none is stored under a policy that has ended.
 	admission sync.RWMutex
-	records   recordChain
-	roster    atomic.Pointer[roster]
-	writable  atomic.Bool
-	// cutOff says that the last look at a shared storage failed.
-	cutOff atomic.Bool
-
-	// policyMu is held while a head is stored, and by whoever may change the policy, so that no head
-	// is stored under a policy that has ended. It comes after admission.
-	policyMu sync.Mutex
+	records   admin.Chain
 	// cosignedPolicy is the policy that the cosigner was given last.
 	cosignedPolicy *proofs.Policy
+
+	// state is written with admission held, and read without.
+	state    atomic.Pointer[admin.State]
+	writable atomic.Bool
+	// cutOff says that the last sync with a shared storage failed.
+	cutOff atomic.Bool
 
 	// stopped ends with the reason why the log must not go on.
 	stopped context.Context
@@ -102,7 +111,7 @@ func Open(ctx context.Context, dir string, options Options) (*Log, error) {
 		options.Refresh = time.Minute
 	}
 	options.Limits = options.Limits.withDefaults()
-	l := &Log{dir: dir, config: c, options: options, gate: newGate(options.Limits)}
+	l := &Log{dir: dir, config: c, options: options, gate: options.Limits.newGate()}
 	l.metrics = newMetrics(l)
 	l.restored.Store(isBackup(dir))
 	l.stopped, l.stop = context.WithCancelCause(context.Background())
@@ -138,7 +147,10 @@ func (l *Log) load(ctx context.Context) error {
 		return err
 	}
 	damage := errors.Join(l.checkRestoreFinished(), l.recover(ctx, signed, newest))
-	l.records.signer = *receipts.NewSigner(l.keys.admin)
+	l.records, err = admin.NewChain(l.config.VKey, l.keys.admin)
+	if err != nil {
+		return errors.Join(damage, err)
+	}
 	if l.cosigner, err = l.newCosigner(signed); err != nil {
 		return errors.Join(damage, err)
 	}
@@ -198,7 +210,7 @@ func (l *Log) Close() error {
 	l.cosigner.Close()
 	var err error
 	if l.stopped.Err() == nil {
-		if err = l.cosigner.SignTree(context.Background()); passes(err) {
+		if err = l.cosigner.SignTree(context.Background()); storage.IsTransient(err) {
 			err = nil
 		}
 	}
@@ -215,19 +227,19 @@ func (l *Log) release() error {
 }
 
 // Policy returns the policy in force.
-func (l *Log) Policy() *proofs.Policy { return l.roster.Load().Policy }
+func (l *Log) Policy() *proofs.Policy { return l.state.Load().Policy }
 
 func (l *Log) origin() string { return l.config.VKey.Name() }
 
 func (l *Log) info() *api.Info {
-	roster := l.roster.Load()
+	state := l.state.Load()
 	return &api.Info{
-		Origin: l.origin(), VKey: l.config.VKey, AdminKey: l.config.AdminKey, Policy: roster.Policy, Past: roster.Past,
-		Signed: l.signed().Note, IndexedFields: l.config.IndexedFields, Sealed: roster.Sealed, Successor: roster.Successor,
+		Origin: l.origin(), VKey: l.config.VKey, AdminKey: l.config.AdminKey, Policy: state.Policy, Past: state.Past,
+		Signed: l.signed().Note, IndexedFields: l.config.IndexedFields, Sealed: state.Sealed, Successor: state.Successor,
 	}
 }
 
-// An appender is the store, or a transaction at it.
+// An appender is the store, or a write transaction.
 type appender interface {
 	Append(context.Context, []storage.Entry) ([]storage.Placed, error)
 }

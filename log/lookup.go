@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"rlog/api"
+	"rlog/log/internal/admin"
+	"rlog/log/internal/refusal"
 	"rlog/storage"
 )
 
@@ -40,7 +42,9 @@ func (p *page) add(index uint64, receipt []byte) bool {
 		p.text = append(p.text, `,"withheld":true}`...)
 		return true
 	}
-	p.text = append(append(append(p.text, `,"receipt":`...), receipt...), '}')
+	p.text = append(p.text, `,"receipt":`...)
+	p.text = append(p.text, receipt...)
+	p.text = append(p.text, '}')
 	return true
 }
 
@@ -52,13 +56,14 @@ func (p *page) finish() []byte {
 }
 
 // lookup returns a page of a member's kept receipts that meet the conditions.
-func (l *Log) lookup(c caller, member string, where api.Where, from uint64) (*page, error) {
+func (l *Log) lookup(c admin.Caller, member string, where api.Where, from uint64) (*page, error) {
 	// The same answer whether or not the member, or the booking, exists.
-	if !c.reads(l.roster.Load().Members[member]) {
-		return nil, refusef(api.CodeForbidden, "the kept receipts of %q are only for that member and for auditors that it names with rlog member grant", member)
+	if !c.Reads(l.state.Load().Members[member]) {
+		return nil, refusal.Errorf(api.CodeForbidden, "the kept receipts of %q are only for that member and for auditors that it names with rlog member grant", member)
 	}
 	candidates := l.store.Kept(member, from)
-	if i := slices.IndexFunc(where, func(c api.Condition) bool { return slices.Contains(l.config.IndexedFields, c.Field) }); i >= 0 {
+	isIndexed := func(c api.Condition) bool { return slices.Contains(l.config.IndexedFields, c.Field) }
+	if i := slices.IndexFunc(where, isIndexed); i >= 0 {
 		candidates = l.store.Lookup(member, storage.NewFieldKey(member, where[i].Field, where[i].Value), from)
 		where = slices.Delete(slices.Clone(where), i, i+1)
 	}
@@ -76,4 +81,21 @@ func (l *Log) lookup(c caller, member string, where api.Where, from uint64) (*pa
 		}
 	}
 	return p, nil
+}
+
+// loggedRecords returns a page of the records that are in the tree, from index from on.
+func (l *Log) loggedRecords(c admin.Caller, from uint64) *page {
+	l.admission.RLock()
+	defer l.admission.RUnlock()
+	p := newPage()
+	for _, r := range l.records.All[:l.records.Logged] {
+		receipt := r.Receipt
+		if !l.options.PublicEntries && !c.Sees(r.Record) {
+			receipt = nil
+		}
+		if r.Index >= from && !p.add(r.Index, receipt) {
+			break
+		}
+	}
+	return p
 }

@@ -49,9 +49,11 @@ func newMetrics(l *Log) *metrics {
 
 // MetricsHandler returns the log's Prometheus metrics, for a listener of their own.
 func (l *Log) MetricsHandler() http.Handler {
-	m, registry := l.metrics, prometheus.NewRegistry()
-	registry.MustRegister(m, m.requests, m.durations, m.receipts, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
+	m := l.metrics
+	all := prometheus.NewRegistry()
+	all.MustRegister(m, m.requests, m.durations, m.receipts)
+	all.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(all, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
 
 func (m *metrics) countRequest(route string, status int, took time.Duration) {

@@ -11,12 +11,13 @@ import (
 	"rlog/api"
 	"rlog/internal/dirlock"
 	"rlog/internal/durable"
+	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/storage/backends"
 )
 
-var errMoved = refusef(api.CodeForbidden, "this log has moved into a cluster, and its old directory can only be read; use one of the front ends")
+var errMoved = refusal.Errorf(api.CodeForbidden, "this log has moved into a cluster, and its old directory can only be read; use one of the front ends")
 
 // A Migration moves an embedded log into a cluster.
 type Migration struct {

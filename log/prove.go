@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -14,7 +15,7 @@ func (l *Log) proveLeaf(ctx context.Context, leafHash proofs.Hash, wait time.Dur
 	if err != nil {
 		return proofs.Inclusion{}, err
 	} else if !logged {
-		return proofs.Inclusion{}, refusef(api.CodeNotLogged, "not in this log; add it with rlog add, or check --log")
+		return proofs.Inclusion{}, refusal.Errorf(api.CodeNotLogged, "not in this log; add it with rlog add, or check that this is the right log")
 	}
 	return l.proveIndex(ctx, index, wait)
 }
@@ -23,7 +24,7 @@ func (l *Log) proveLeaf(ctx context.Context, leafHash proofs.Hash, wait time.Dur
 func (l *Log) proveIndex(ctx context.Context, index uint64, wait time.Duration) (proofs.Inclusion, error) {
 	head, err := l.headCovering(ctx, index, wait)
 	if err == nil && l.isOutdated(head) {
-		head, err = l.headCovering(ctx, l.roster.Load().sealed(), wait)
+		head, err = l.headCovering(ctx, l.state.Load().PastUntil(), wait)
 	}
 	if err != nil {
 		return proofs.Inclusion{}, err
@@ -34,8 +35,8 @@ func (l *Log) proveIndex(ctx context.Context, index uint64, wait time.Duration) 
 
 // isOutdated reports whether a head meets only a past policy, and the log has grown since.
 func (l *Log) isOutdated(head *storage.StoredHead) bool {
-	state := l.roster.Load()
-	if head.Size > state.sealed() || l.store.Size() <= state.sealed() {
+	state := l.state.Load()
+	if head.Size > state.PastUntil() || l.store.Size() <= state.PastUntil() {
 		return false
 	}
 	_, err := state.Policy.OpenHead(head.Note)
@@ -44,7 +45,7 @@ func (l *Log) isOutdated(head *storage.StoredHead) bool {
 
 func (l *Log) proveConsistency(ctx context.Context, from, to uint64) (*api.Consistency, error) {
 	if signed := l.signed().Size; from > to || to > signed {
-		return nil, refusef(api.CodeBadRequest, "a consistency proof needs from ≤ to ≤ %d, the size that the log has signed", signed)
+		return nil, refusal.Errorf(api.CodeBadRequest, "a consistency proof needs from ≤ to ≤ %d, the size that the log has signed", signed)
 	}
 	path, err := l.prover.Consistency(ctx, from, to)
 	return &api.Consistency{Path: path}, err

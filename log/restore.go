@@ -139,8 +139,8 @@ func (l *Log) checkExtends(ctx context.Context, export *client.CheckedExport) er
 	if prefix != own {
 		return errors.New("the export does not extend this copy; restore an earlier backup, and catch up from there")
 	}
-	for i := range min(len(l.records.all), len(export.Records)) {
-		if l.records.all[i].leaf != export.Records[i].Leaf {
+	for i := range min(len(l.records.All), len(export.Records)) {
+		if l.records.All[i].Leaf != export.Records[i].Leaf {
 			return errors.New("this copy's members, keys or witnesses were changed after it was restored; " +
 				"restore it afresh, and catch up first")
 		}
@@ -162,12 +162,12 @@ func (r *restore) addEntries(ctx context.Context, l *Log) error {
 	}
 	r.begun = true
 	// As ever, records are stored before their leaves.
-	for sequence := len(l.records.all); sequence < len(r.export.Records); sequence++ {
+	for sequence := len(l.records.All); sequence < len(r.export.Records); sequence++ {
 		change, err := l.changeFor(uint64(sequence), r.export.Records[sequence])
 		if err != nil {
 			return err
 		}
-		if err := l.inTurn(ctx, func(tx *storage.WriteTx) error { return tx.AddRecord(change) }); err != nil {
+		if err := l.update(ctx, func(tx *storage.WriteTx) error { return tx.AddRecord(change) }); err != nil {
 			return err
 		}
 		r.done.Records++
@@ -180,20 +180,11 @@ func (r *restore) addEntries(ctx context.Context, l *Log) error {
 func (l *Log) changeFor(sequence uint64, record client.LoggedRecord) (storage.Change, error) {
 	change := storage.Change{Sequence: sequence, Receipt: record.Receipt}
 	if record.Type == registry.SetPolicy { // The export has the heads that stayed.
-		change.ForgetHeadsFrom = new(l.roster.Load().sealed() + 1)
+		change.ForgetHeadsFrom = new(l.state.Load().PastUntil() + 1)
 	}
-	a := &act{Record: registry.Record{Member: record.Member}}
-	for _, erased := range record.Erased {
-		kept, err := l.store.KeptAt(record.Member, erased.Index)
-		if err == nil && kept != nil {
-			err = l.addErasure(l.roster.Load(), a, erased.Index, kept)
-		}
-		if err != nil {
-			return change, err
-		}
-	}
-	change.Erase = a.erase
-	return change, nil
+	var err error
+	change.Erase, err = l.eraser().Redo(l.state.Load(), record.Record)
+	return change, err
 }
 
 func (r *restore) addHeadsAndKept(ctx context.Context, l *Log) error {
@@ -228,13 +219,13 @@ func (r *restore) addHeads(ctx context.Context, l *Log) error {
 		if damage != nil || head.Size > l.store.Size() || (last != nil && head.Size < last.Size) {
 			continue
 		}
-		var sealed uint64
-		for _, past := range l.roster.Load().Past {
+		var pastUntil uint64
+		for _, past := range l.state.Load().Past {
 			if past.Last.Size < head.Size {
-				sealed = past.Last.Size
+				pastUntil = past.Last.Size
 			}
 		}
-		if err := l.store.AddHead(ctx, head, sealed); err != nil {
+		if err := l.store.AddHead(ctx, head, pastUntil); err != nil {
 			return err
 		}
 	}
@@ -253,7 +244,7 @@ func (r *restore) addKept(ctx context.Context, l *Log, member string) error {
 				continue
 			}
 			entry := l.keptEntry(result)
-			if !l.records.erased.of(member, entry.Leaf).barred && !yield(entry) {
+			if !l.records.Erased(member, entry.Leaf).Barred && !yield(entry) {
 				return
 			}
 		}

@@ -5,56 +5,80 @@ import (
 
 	"rlog/api"
 	"rlog/api/registry"
+	"rlog/log/internal/admin"
+	"rlog/log/internal/httpapi"
+	"rlog/log/internal/refusal"
 	"rlog/receipts"
 )
 
 func (l *Log) adminRoutes() []route {
 	return []route{
-		{"PUT /v1/members/{member}/auditors/{auditor}", members, l.changeGrant},
-		{"DELETE /v1/members/{member}/auditors/{auditor}", members, l.changeGrant},
-		{"POST /v1/members", operators, withJSON(func(r *request, member api.NewMember) error {
-			return r.changed(l.addMember(r.Context(), member))
+		{"PUT /v1/members/{member}/auditors/{auditor}", httpapi.Members, l.changeGrant},
+		{"DELETE /v1/members/{member}/auditors/{auditor}", httpapi.Members, l.changeGrant},
+		{"POST /v1/members", httpapi.Operators, httpapi.WithJSON(func(r *httpapi.Request, member api.NewMember) error {
+			return l.serveChange(r, admin.AddMember(member))
 		})},
-		{"POST /v1/members/{member}/keys", operators, withJSON(func(r *request, set receipts.KeySet) error {
-			return r.changed(l.addKeys(r.Context(), r.PathValue("member"), set.Keys))
-		})},
-		{"POST /v1/members/{member}/retirements", operators, withJSON(func(r *request, retirement api.Retirement) error {
-			return r.changed(l.retireKeys(r.Context(), r.PathValue("member"), retirement))
-		})},
-		{"POST /v1/check", operators, func(r *request) error {
+		{"POST /v1/members/{member}/keys", httpapi.Operators,
+			httpapi.WithJSON(func(r *httpapi.Request, set receipts.KeySet) error {
+				return l.serveChange(r, admin.AddKeys(r.PathValue("member"), set.Keys))
+			})},
+		{"POST /v1/members/{member}/retirements", httpapi.Operators,
+			httpapi.WithJSON(func(r *httpapi.Request, retirement api.Retirement) error {
+				return l.serveChange(r, admin.RetireKeys(r.PathValue("member"), retirement))
+			})},
+		{"POST /v1/check", httpapi.Operators, func(r *httpapi.Request) error {
 			check, err := l.checkStore(r.Context())
-			return sendJSON(r, check, err)
+			return httpapi.SendJSON(r, check, err)
 		}},
-		{"POST /v1/members/{member}/tokens", operators, withJSON(func(r *request, change api.TokenChange) error {
-			return r.changed(l.changeTokens(r.Context(), r.PathValue("member"), change))
-		})},
-		{"PUT /v1/members/{member}/retention", operators, withJSON(func(r *request, retention api.Retention) error {
-			return r.changed(l.record(r.Context(), registry.Record{Type: registry.SetRetention, Member: r.PathValue("member"), RetentionDays: retention.Days}))
-		})},
-		{"POST /v1/members/{member}/holds", operators, withJSON(func(r *request, hold registry.Hold) error {
-			return r.changed(l.record(r.Context(), registry.Record{Type: registry.PlaceHold, Member: r.PathValue("member"), Hold: hold}))
-		})},
-		{"DELETE /v1/members/{member}/holds/{hold}", operators, func(r *request) error {
-			return r.changed(l.record(r.Context(), registry.Record{Type: registry.ReleaseHold, Member: r.PathValue("member"), Hold: registry.Hold{Name: r.PathValue("hold")}}))
+		{"POST /v1/members/{member}/tokens", httpapi.Operators,
+			httpapi.WithJSON(func(r *httpapi.Request, change api.TokenChange) error {
+				return l.serveChange(r, admin.ChangeTokens(r.PathValue("member"), change))
+			})},
+		{"PUT /v1/members/{member}/retention", httpapi.Operators,
+			httpapi.WithJSON(func(r *httpapi.Request, retention api.Retention) error {
+				return l.serveRecord(r, registry.Record{Type: registry.SetRetention, RetentionDays: retention.Days})
+			})},
+		{"POST /v1/members/{member}/holds", httpapi.Operators,
+			httpapi.WithJSON(func(r *httpapi.Request, hold registry.Hold) error {
+				return l.serveRecord(r, registry.Record{Type: registry.PlaceHold, Hold: hold})
+			})},
+		{"DELETE /v1/members/{member}/holds/{hold}", httpapi.Operators, func(r *httpapi.Request) error {
+			hold := registry.Hold{Name: r.PathValue("hold")}
+			return l.serveRecord(r, registry.Record{Type: registry.ReleaseHold, Hold: hold})
 		}},
-		{"POST /v1/erasures", members, withJSON(func(r *request, erasure api.Erasure) error {
-			outcome, err := l.erase(r.Context(), r.caller, erasure)
-			return sendJSON(r, outcome, err)
+		{"POST /v1/erasures", httpapi.Members,
+			httpapi.WithJSON(func(r *httpapi.Request, erasure api.Erasure) error {
+				outcome, err := l.erase(r.Context(), r.Caller, erasure)
+				return httpapi.SendJSON(r, outcome, err)
+			})},
+		{"POST /v1/seal", httpapi.Operators, httpapi.WithJSON(func(r *httpapi.Request, seal api.Seal) error {
+			return l.serveChange(r, admin.Seal(seal))
 		})},
-		{"POST /v1/seal", operators, withJSON(func(r *request, seal api.Seal) error { return r.changed(l.seal(r.Context(), seal)) })},
-		{"POST /v1/backup", owners, withJSON(func(r *request, backup api.Backup) error {
+		{"POST /v1/backup", httpapi.Owners, httpapi.WithJSON(func(r *httpapi.Request, backup api.Backup) error {
 			tree, err := l.backup(r.Context(), backup.Dir)
-			return sendJSON(r, tree, err)
+			return httpapi.SendJSON(r, tree, err)
 		})},
 	}
 }
 
-func (r *request) changed(changed *api.Changed, err error) error { return sendJSON(r, changed, err) }
+func (l *Log) serveChange(r *httpapi.Request, decide admin.Decision) error {
+	changed, err := l.change(r.Context(), decide)
+	return httpapi.SendJSON(r, changed, err)
+}
 
-func (l *Log) changeGrant(r *request) error {
-	member := r.PathValue("member")
-	if !r.caller.owner && r.caller.Name != member {
-		return refusef(api.CodeForbidden, "only a member itself names its auditors")
+// serveRecord makes a record that needs no deciding, about the member in the request's path.
+func (l *Log) serveRecord(r *httpapi.Request, record registry.Record) error {
+	record.Member = r.PathValue("member")
+	return l.serveChange(r, admin.Always(record))
+}
+
+func (l *Log) changeGrant(r *httpapi.Request) error {
+	if !r.Caller.Owner && r.Caller.Name != r.PathValue("member") {
+		return refusal.Errorf(api.CodeForbidden, "only a member itself names its auditors")
 	}
-	return r.changed(l.setGrant(r.Context(), member, r.PathValue("auditor"), r.Method == http.MethodPut))
+	record := registry.Record{Type: registry.RevokeAuditor, Auditor: r.PathValue("auditor")}
+	if r.Method == http.MethodPut {
+		record.Type = registry.GrantAuditor
+	}
+	return l.serveRecord(r, record)
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
+	"rlog/log/internal/httpapi"
+	"rlog/log/internal/refusal"
 	"rlog/tiles"
 )
 
@@ -19,7 +21,7 @@ type tileRequest struct {
 	partial      uint8
 }
 
-var errNoTile = refusef(api.CodeNotFound, "the log has signed no such tile")
+var errNoTile = refusal.Errorf(api.CodeNotFound, "the log has signed no such tile")
 
 func (l *Log) parseTile(level, index string) (t tileRequest, err error) {
 	t.level, t.index, t.partial, err = layout.ParseTileLevelIndexPartial(level, index)
@@ -31,16 +33,16 @@ func (l *Log) parseTile(level, index string) (t tileRequest, err error) {
 
 func (t tileRequest) width() int { return cmp.Or(int(t.partial), tiles.Width) }
 
-func (r *request) sendTile(caching string, data []byte, err error) error {
+func sendTile(r *httpapi.Request, caching string, data []byte, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errNoTile
 	} else if err == nil {
-		r.write(http.StatusOK, binaryType, caching, data)
+		r.Respond(http.StatusOK, httpapi.BinaryType, caching, data)
 	}
 	return err
 }
 
-func (l *Log) getTile(r *request) error {
+func (l *Log) getTile(r *httpapi.Request) error {
 	t, err := l.parseTile(r.PathValue("level"), r.PathValue("index"))
 	if err != nil {
 		return err
@@ -49,18 +51,18 @@ func (l *Log) getTile(r *request) error {
 	if t.partial > 0 {
 		tile = tiles.TrimTile(tile, t.width())
 	}
-	return r.sendTile(immutable, tile, err)
+	return sendTile(r, httpapi.Immutable, tile, err)
 }
 
-func (l *Log) getBundle(r *request) error {
+func (l *Log) getBundle(r *httpapi.Request) error {
 	t, err := l.parseTile("0", r.PathValue("index"))
 	if err != nil {
 		return err
 	}
 	bundle, err := l.store.ReadEntryBundle(r.Context(), t.index, t.partial)
-	caching := privateImmutable
+	caching := httpapi.PrivateImmutable
 	if l.options.PublicEntries {
-		caching = immutable
+		caching = httpapi.Immutable
 	}
-	return r.sendTile(caching, tiles.TrimBundle(bundle, t.width()), err)
+	return sendTile(r, caching, tiles.TrimBundle(bundle, t.width()), err)
 }

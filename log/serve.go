@@ -34,7 +34,7 @@ func (l *Log) Serve(ctx context.Context, listener net.Listener) error {
 		return errors.Join(err, listener.Close())
 	}
 	defer cleanUp()
-	l.startCosigning()
+	l.cosigner.Start()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.stopped, cancel)()

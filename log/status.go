@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/internal/webpage"
+	"rlog/log/internal/frontpage"
+	"rlog/log/internal/httpapi"
 	"rlog/proofs"
 )
 
@@ -13,20 +16,31 @@ const healthRoute = "GET /healthz"
 
 func (l *Log) statusRoutes() []route {
 	return []route{
-		{"GET /{$}", anyone, (&frontPage{log: l}).serve},
-		{healthRoute, anyone, l.getHealth},
-		{"GET /readyz", anyone, l.getReadiness},
-		{"GET /v1/status", anyone, l.getStatus},
+		{"GET /{$}", httpapi.Anyone, l.getFrontPage},
+		{healthRoute, httpapi.Anyone, l.getHealth},
+		{"GET /readyz", httpapi.Anyone, l.getReadiness},
+		{"GET /v1/status", httpapi.Anyone, l.getStatus},
 	}
 }
 
-func (l *Log) getHealth(r *request) error {
-	return r.send(textType, []byte("ok\n"), context.Cause(l.stopped))
+func (l *Log) getFrontPage(r *httpapi.Request) error {
+	page, err := l.page.Render(frontpage.View{
+		Info: l.info(), Status: l.status(), Head: l.newestHead(), Cosigner: l.cosigner, Store: l.store,
+	})
+	if err != nil {
+		return err
+	}
+	r.Out.Header().Set("Content-Security-Policy", webpage.HeaderPolicy())
+	return r.Send(webpage.ContentType, page, nil)
+}
+
+func (l *Log) getHealth(r *httpapi.Request) error {
+	return r.Send(httpapi.TextType, []byte("ok\n"), context.Cause(l.stopped))
 }
 
 // getReadiness answers 200 without a quorum too: a load balancer that dropped every front end for that
 // would turn away receipts that the log can take, and requests for proofs that it can give.
-func (l *Log) getReadiness(r *request) error {
+func (l *Log) getReadiness(r *httpapi.Request) error {
 	if !l.writable.Load() {
 		return l.whyHeld()
 	}
@@ -37,11 +51,11 @@ func (l *Log) getReadiness(r *request) error {
 	case l.cosigner.Stalled():
 		text = "takes writes, but no quorum of witnesses is cosigning\n"
 	}
-	return r.send(textType, []byte(text), context.Cause(l.stopped))
+	return r.Send(httpapi.TextType, []byte(text), context.Cause(l.stopped))
 }
 
-func (l *Log) getStatus(r *request) error {
-	wait, err := r.wait(0)
+func (l *Log) getStatus(r *httpapi.Request) error {
+	wait, err := r.Wait(0)
 	if err != nil {
 		return err
 	}
@@ -49,18 +63,18 @@ func (l *Log) getStatus(r *request) error {
 	if wait > 0 {
 		_ = l.awaitWritable(r.Context()) // The status says why not.
 	}
-	return sendJSON(r, l.status(), nil)
+	return httpapi.SendJSON(r, l.status(), nil)
 }
 
 // staleAfter is how many refreshes a head may miss before that is a problem.
 const staleAfter = 5
 
 func (l *Log) status() *api.Status {
-	roster := l.roster.Load()
+	state := l.state.Load()
 	status := &api.Status{
-		Origin: l.origin(), Entries: l.store.Size(), Policy: roster.Policy.Describe(), Sealed: roster.Sealed,
+		Origin: l.origin(), Entries: l.store.Size(), Policy: state.Policy.Describe(), Sealed: state.Sealed,
 	}
-	if head := l.newestHead(); head != nil && roster.Policy.NeedsWitnesses() {
+	if head := l.newestHead(); head != nil && state.Policy.NeedsWitnesses() {
 		status.Witnessed = head.Size
 		status.FreshAsOf = head.FreshAsOf
 	}
@@ -77,7 +91,7 @@ func (l *Log) status() *api.Status {
 		status.Problems = append(status.Problems, l.whyHeld().Error())
 	}
 	switch {
-	case !roster.Policy.NeedsWitnesses():
+	case !state.Policy.NeedsWitnesses():
 		status.Problems = append(status.Problems, "the log has no witnesses; add some with rlog witness add")
 	case writable && !l.hasQuorum(status.FreshAsOf):
 		status.Problems = append(status.Problems, "no quorum of witnesses is cosigning"+l.witnessProblems())

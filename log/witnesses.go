@@ -29,9 +29,9 @@ func (l *Log) witnessProblems() string {
 
 // describeWitnesses returns the policy, and how each witness has fared.
 func (l *Log) describeWitnesses() *api.Witnesses {
-	roster := l.roster.Load()
-	all := &api.Witnesses{Policy: roster.Policy, Custom: roster.Custom}
-	for _, witness := range roster.Policy.Witnesses() {
+	state := l.state.Load()
+	all := &api.Witnesses{Policy: state.Policy, Custom: state.Custom}
+	for _, witness := range state.Policy.Witnesses() {
 		fared := l.cosigner.Witness(witness.VKey)
 		status := api.WitnessStatus{
 			NewWitness: api.NewWitness{VKey: witness.VKey, URL: witness.URL.String(), Optional: witness.Optional},

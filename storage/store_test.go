@@ -220,8 +220,8 @@ func TestALostIndexIsRebuilt(t *testing.T) {
 
 func TestHeadHistory(t *testing.T) {
 	withStore(t, func(t *testing.T, store *storage.Store) {
-		add := func(size uint64, second int64, sealed uint64) {
-			testkit.NoError(t, store.AddHead(t.Context(), proofs.Head{Checkpoint: proofs.Checkpoint{Tree: proofs.Tree{Size: size}}, ExistedBy: time.Unix(second, 0)}, sealed))
+		add := func(size uint64, second int64, pastUntil uint64) {
+			testkit.NoError(t, store.AddHead(t.Context(), proofs.Head{Checkpoint: proofs.Checkpoint{Tree: proofs.Tree{Size: size}}, ExistedBy: time.Unix(second, 0)}, pastUntil))
 		}
 		add(1, 100, 0)
 		add(2, 100, 0) // Replaces the first, in the same second.

@@ -77,9 +77,9 @@ func TestAfterAgreesWithApplyAndChangesNoEarlierRegistry(t *testing.T) {
 				t.Fatalf("seed %d, record %d: After gives\n%s\nand Apply\n%s", seed, index, seen[next], describe(applied))
 			}
 		}
-		for roster, was := range seen {
-			if is := describe(roster); is != was {
-				t.Fatalf("seed %d: a roster changed from\n%s\nto\n%s", seed, was, is)
+		for earlier, was := range seen {
+			if is := describe(earlier); is != was {
+				t.Fatalf("seed %d: a registry changed from\n%s\nto\n%s", seed, was, is)
 			}
 		}
 	}

@@ -48,7 +48,7 @@ func migrate(c *cli.Context) error {
 	if progress.Clear(); err != nil {
 		return err
 	}
-	cmdline.Out(c).Linef("moved %s with the root %s, and sealed %s", words.Count(tree.Size, "entry"), tree.Root, dir)
+	cmdline.Out(c).Linef("moved %s with the root %s, and made %s read-only", words.Count(tree.Size, "entry"), tree.Root, dir)
 	cmdline.Err(c).Linef("Copy %s to each front end, and start them with rlog serve. %s still holds the keys and kept receipts; remove it once they run.", c.String("out"), dir)
 	return nil
 }

@@ -1,4 +1,5 @@
-package log
+// Package frontpage shows a log to people. It holds nothing that a public route does not give.
+package frontpage
 
 import (
 	"bytes"
@@ -12,6 +13,7 @@ import (
 	"rlog/api"
 	"rlog/internal/webpage"
 	"rlog/internal/words"
+	"rlog/log/internal/cosigner"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -27,13 +29,21 @@ const (
 	growthReuse   = 5 * time.Second
 )
 
-// A frontPage shows the log to people. It holds nothing that a public route does not give.
-type frontPage struct {
-	log *Log
-
+// A Page is safe for concurrent use, and its zero value is ready.
+type Page struct {
 	mu      sync.Mutex
 	sampled time.Time
 	growth  []sizeAt
+}
+
+// A View is the log at the moment.
+type View struct {
+	Info   *api.Info
+	Status *api.Status
+	// Head is nil until there is one.
+	Head     *proofs.Head
+	Cosigner *cosigner.Cosigner
+	Store    *storage.Store
 }
 
 type sizeAt struct {
@@ -64,29 +74,30 @@ type witnessRow struct {
 // overdueAfter is how long a witness may owe a cosignature and still get a tick.
 const overdueAfter = 2 * time.Second
 
-func (p *frontPage) serve(r *request) error {
-	info := p.log.info()
+// Render returns the page's HTML.
+func (p *Page) Render(v View) ([]byte, error) {
 	data := pageData{
-		Status: p.log.status(), Now: time.Now(), VKey: info.VKey, Head: p.log.newestHead(),
-		NeedsWitnesses: info.Policy.NeedsWitnesses(),
+		Status: v.Status, Now: time.Now(), VKey: v.Info.VKey, Head: v.Head,
+		NeedsWitnesses: v.Info.Policy.NeedsWitnesses(),
 	}
-	for _, witness := range info.Policy.Witnesses() {
-		data.Witnesses = append(data.Witnesses, p.witnessRow(witness, data.Head))
+	for _, witness := range v.Info.Policy.Witnesses() {
+		data.Witnesses = append(data.Witnesses, v.witnessRow(witness))
 	}
-	if data.Head != nil && !data.Head.ExistedBy.IsZero() {
-		growth, err := p.sample(data.Head.Size)
+	if v.Head != nil && !v.Head.ExistedBy.IsZero() {
+		growth, err := p.sample(v.Store, v.Head.Size)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		data.Chart = growthChart(slices.Concat(growth, []sizeAt{{data.Head.Size, data.Head.ExistedBy}}), data.Now)
+		newest := sizeAt{v.Head.Size, v.Head.ExistedBy}
+		data.Chart = growthChart(append(slices.Clip(growth), newest), data.Now)
 	}
 	var page bytes.Buffer
 	err := pageTemplate().Execute(&page, data)
-	r.out.Header().Set("Content-Security-Policy", webpage.HeaderPolicy())
-	return r.send(webpage.ContentType, page.Bytes(), err)
+	return page.Bytes(), err
 }
 
-func (p *frontPage) witnessRow(witness proofs.Witness, head *proofs.Head) witnessRow {
+func (v View) witnessRow(witness proofs.Witness) witnessRow {
+	head := v.Head
 	row := witnessRow{Name: witness.VKey.Name(), Optional: witness.Optional}
 	if head != nil && !head.PastPolicy {
 		for _, cosignature := range head.Cosignatures {
@@ -95,7 +106,7 @@ func (p *frontPage) witnessRow(witness proofs.Witness, head *proofs.Head) witnes
 			}
 		}
 	}
-	fared := p.log.cosigner.Witness(witness.VKey)
+	fared := v.Cosigner.Witness(witness.VKey)
 	if !fared.CosignedAt.IsZero() && fared.Size >= row.Size {
 		row.sizeAt = sizeAt{fared.Size, fared.CosignedAt}
 	}
@@ -104,11 +115,11 @@ func (p *frontPage) witnessRow(witness proofs.Witness, head *proofs.Head) witnes
 	return row
 }
 
-func (p *frontPage) sample(size uint64) (_ []sizeAt, err error) {
+func (p *Page) sample(store *storage.Store, size uint64) (_ []sizeAt, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if time.Since(p.sampled) > growthReuse {
-		if p.growth, err = sampleGrowth(size, p.log.store.HeadCovering); err == nil {
+		if p.growth, err = sampleGrowth(size, store.HeadCovering); err == nil {
 			p.sampled = time.Now()
 		}
 	}
