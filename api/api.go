@@ -80,6 +80,17 @@ type Keys struct {
 	Readable []string `json:"readable"`
 }
 
+// ByMember returns the keys of each member, leaving out auditors and operators.
+func (k *Keys) ByMember() map[string][]receipts.Key {
+	members := map[string][]receipts.Key{}
+	for _, member := range k.Members {
+		if member.Kind == registry.KindMember {
+			members[member.Name] = member.Keys
+		}
+	}
+	return members
+}
+
 // Leaves is a batch of leaves to be logged.
 type Leaves struct {
 	Leaves []proofs.Leaf `json:"leaves"`

@@ -21,6 +21,7 @@ import (
 	"rlog/api/registry"
 	"rlog/audit"
 	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
@@ -86,7 +87,7 @@ func (s *scene) expect(want string, options audit.Options) *audit.Report {
 
 // lie puts a server before the log that edits the answers to some paths.
 func (s *scene) lie(scope *audit.Scope, path string, edit func([]byte) []byte) {
-	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(client.ParseURL(s.URL)))
+	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(httpclient.ParseURL(s.URL)))
 	proxy.ModifyResponse = func(r *http.Response) error {
 		if regexp.MustCompile(path).MatchString(r.Request.URL.Path) {
 			r.Body, r.StatusCode = io.NopCloser(bytes.NewReader(edit(testkit.Must(io.ReadAll(r.Body))))), http.StatusOK
@@ -96,13 +97,13 @@ func (s *scene) lie(scope *audit.Scope, path string, edit func([]byte) []byte) {
 	}
 	server := httptest.NewServer(proxy)
 	s.t.Cleanup(server.Close)
-	scope.Logs = []*client.Log{testkit.Must(client.New(server.URL, client.Options{Token: s.token, Patience: -1}))}
+	scope.Logs = []*client.Log{testkit.Must(client.New(server.URL, client.Options{Token: s.token, RetryTimeout: -1}))}
 }
 
 // settle waits until every witness holds the log's newest head.
 func (s *scene) settle() {
 	rig.Eventually(s.t, "all witnesses have cosigned", func() bool {
-		return len(testkit.Must(s.Owner.Head(s.t.Context(), s.trust, rig.Patience)).Cosignatures) == 4
+		return len(testkit.Must(s.Owner.Head(s.t.Context(), s.trust, rig.Timeout)).Cosignatures) == 4
 	})
 }
 

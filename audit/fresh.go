@@ -141,7 +141,7 @@ type largerCheckpoint struct {
 }
 
 func (e *examination) judgeLarger(ctx context.Context, l *auditedLog, larger largerCheckpoint) {
-	if e.evidenceFrom(ctx, l, l.Head.Checkpoint, larger.Checkpoint) != nil {
+	if l.evidenceOf(ctx, l.Head.Checkpoint, larger.Checkpoint) != nil {
 		e.reportFork(ctx, l, l.Head.Checkpoint, larger.Checkpoint, "the one that "+larger.holder+" holds")
 		return
 	}

@@ -231,18 +231,17 @@ func (e *examination) reportFork(ctx context.Context, l *auditedLog, smaller, la
 	finding := &Finding{Finding: *proofs.Fork{Smaller: smaller, Larger: larger}.Finding()}
 	finding.Message += ": its head and " + whose
 	e.findAbout(l, finding)
-	if evidence := e.evidenceFrom(ctx, l, smaller, larger); l.Evidence == nil {
-		l.Evidence = evidence
+	if l.Evidence == nil {
+		l.Evidence = l.evidenceOf(ctx, smaller, larger)
 	}
 }
 
-// evidenceFrom returns verified evidence that two checkpoints are a fork, or nil.
-func (e *examination) evidenceFrom(ctx context.Context, l *auditedLog, smaller, larger proofs.Checkpoint) *proofs.Evidence {
-	prover := tiles.NewProver(l.remote)
-	// Whatever cannot be fetched leaves evidence that does not verify.
-	path, _ := prover.Consistency(ctx, smaller.Size, larger.Size)
-	prefix, _ := prover.Tree(ctx, smaller.Size)
-	evidence := proofs.NewEvidence(smaller, larger, prefix.Root, path)
+// evidenceOf returns verified evidence that two checkpoints are a fork, or nil.
+func (l *auditedLog) evidenceOf(ctx context.Context, smaller, larger proofs.Checkpoint) *proofs.Evidence {
+	evidence, err := tiles.FindFork(ctx, l.remote, smaller, larger)
+	if err != nil || evidence == nil {
+		return nil
+	}
 	text, err := proofs.MarshalIndented(evidence)
 	if err != nil {
 		return nil

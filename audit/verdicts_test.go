@@ -251,7 +251,7 @@ func TestAnOutageOfWitnessesIsNotTheLogHidingEntries(t *testing.T) {
 	s.witnesses[1].Answer(rig.Down)
 	waiting := testkit.Sign(s.acme, "waiting", "")
 	testkit.Must(s.Owner.Add(t.Context(), testkit.Items(waiting), client.AddOptions{}))
-	testkit.Must(s.Owner.Head(t.Context(), s.trust, rig.Patience)) // The other two have been asked by then.
+	testkit.Must(s.Owner.Head(t.Context(), s.trust, rig.Timeout)) // The other two have been asked by then.
 	report := s.expect("unproven; not-witnessed; not-witnessed f2:1", audit.Options{Scope: s.scope(file, waiting)})
 	if page := pageOf(t, report); strings.Contains(page, "hiding") || !strings.Contains(page, "witnesses may be down") {
 		t.Errorf("the page says %s", page)

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"rlog/client"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 )
 
@@ -55,7 +55,7 @@ func (e *examination) askWitnesses(ctx context.Context, l *auditedLog) {
 }
 
 func (e *examination) ask(ctx context.Context, l *auditedLog, witness proofs.Witness, answer *WitnessReport) error {
-	remote := client.NewWitness(witness, e.Transport)
+	remote := witnessclient.New(witness, e.Transport)
 	defer remote.Close()
 	answer.evidence, _ = remote.Evidence(ctx, l.Origin) // Other makers' witnesses have no such route.
 	signed, err := remote.Checkpoint(ctx, l.Origin)

@@ -175,7 +175,7 @@ func (l *Log) ownKeys(ctx context.Context) (*receipts.Keyring, error) {
 	if err != nil {
 		return nil, err
 	}
-	members := membersOf(keys)
+	members := keys.ByMember()
 	if keys.You != "" {
 		own, isMember := members[keys.You]
 		if !isMember {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/receipts"
@@ -17,7 +18,7 @@ func TestAddSplitsWhatAnIngressFindsTooLarge(t *testing.T) {
 	t.Parallel()
 	const limit = 4 << 10
 	l := rig.NewLog(t, "log.example")
-	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(client.ParseURL(l.URL)))
+	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(httpclient.ParseURL(l.URL)))
 	ingress := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if r.ContentLength > limit {
 			http.Error(out, "<html>too large</html>", http.StatusRequestEntityTooLarge)
@@ -29,7 +30,7 @@ func TestAddSplitsWhatAnIngressFindsTooLarge(t *testing.T) {
 	remote := testkit.Must(client.New(ingress.URL, client.Options{Token: l.Member("acme")}))
 	signer := testkit.Signer("acme")
 	for _, keep := range []bool{false, true} {
-		options := client.AddOptions{Keep: keep, Wait: rig.Patience}
+		options := client.AddOptions{Keep: keep, Wait: rig.Timeout}
 		report := testkit.Must(remote.Add(t.Context(), testkit.Items(testkit.Bookings(signer, "BK", 101)...), options))
 		if report.Verdict != receipts.Holds || report.Added != 101 || len(report.Indexes) != 1 || report.Head == nil {
 			t.Errorf("keep %v: got %+v", keep, report)

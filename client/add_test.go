@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/receipts"
@@ -17,7 +18,7 @@ import (
 
 // before puts a server in front of the log, which answers POSTs itself when answer returns true.
 func before(t *testing.T, l *rig.Log, token string, answer func(http.ResponseWriter) bool) *client.Log {
-	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(client.ParseURL(l.URL)))
+	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(httpclient.ParseURL(l.URL)))
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPost || !answer(out) {
 			proxy.ServeHTTP(out, r)
@@ -40,7 +41,7 @@ func TestAddBelievesNoIndexUntilItIsInAHead(t *testing.T) {
 		`{"results":[{"index":18446744073709551615,"error":{"code":""}}]}`: "cannot-run ",
 	} {
 		liar := before(t, l, token, func(out http.ResponseWriter) bool { io.WriteString(out, reply); return true })
-		report, _ := liar.Add(t.Context(), testkit.Items(receipt), client.AddOptions{Wait: rig.Patience})
+		report, _ := liar.Add(t.Context(), testkit.Items(receipt), client.AddOptions{Wait: rig.Timeout})
 		if got := fmt.Sprint(report.Verdict, " ", testkit.Codes(report.Findings)); got != want || report.Head != nil {
 			t.Errorf("%s: got %q, want %q", reply, got, want)
 		}
@@ -64,7 +65,7 @@ func TestAddTriesAgainWhileTheLogIsBusy(t *testing.T) {
 		}
 		return true
 	})
-	report := testkit.Must(busy.Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), "BK", "")), client.AddOptions{Wait: rig.Patience}))
+	report := testkit.Must(busy.Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), "BK", "")), client.AddOptions{Wait: rig.Timeout}))
 	if report.Verdict != receipts.Holds || report.Added != 1 || tries.Load() != 4 {
 		t.Errorf("got %+v after %d tries", report, tries.Load())
 	}

@@ -65,6 +65,11 @@ func (l *Log) Backup(ctx context.Context, dir string) (*proofs.Tree, error) {
 	return postLong[proofs.Tree](ctx, l, "v1/backup", api.Backup{Dir: dir}, true)
 }
 
+// CheckStore has the log check its index and its private store. Only the operator may.
+func (l *Log) CheckStore(ctx context.Context) (*api.StoreCheck, error) {
+	return fetch[api.StoreCheck](ctx, l, call{method: http.MethodPost, path: "v1/check", unhurried: true})
+}
+
 // Status returns the log's own account of its health, once it has had up to wait to ask its witnesses.
 func (l *Log) Status(ctx context.Context, wait time.Duration) (*api.Status, error) {
 	return fetch[api.Status](ctx, l, get("v1/status", waitQuery(wait)))

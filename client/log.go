@@ -1,3 +1,4 @@
+// Package client talks to a log, and believes nothing that it has not verified.
 package client
 
 import (
@@ -14,6 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"rlog/api"
+	"rlog/internal/httpclient"
+	"rlog/internal/retry"
 	"rlog/receipts"
 )
 
@@ -35,24 +38,24 @@ type Options struct {
 	Transport http.RoundTripper
 	// Pins, if set, remembers the log's policy from its first use.
 	Pins *Pins
-	// Patience is how long a request is tried again while the log is busy or restarting.
-	// It is DefaultPatience if 0, and none if negative.
-	Patience time.Duration
+	// RetryTimeout is how long a request is tried again while the log is busy or restarting.
+	// It is 20 seconds if 0, and none if negative.
+	RetryTimeout time.Duration
 }
 
-// DefaultPatience outlasts a restart of the log.
-const DefaultPatience = 20 * time.Second
+// defaultRetryTimeout outlasts a restart of the log.
+const defaultRetryTimeout = 20 * time.Second
 
 // New returns a client for the log at an http or https address.
 func New(address string, options Options) (*Log, error) {
-	base, err := ParseURL(address)
+	base, err := httpclient.ParseURL(address)
 	if err != nil {
 		return nil, err
 	}
-	if options.Patience == 0 {
-		options.Patience = DefaultPatience
+	if options.RetryTimeout == 0 {
+		options.RetryTimeout = defaultRetryTimeout
 	}
-	l := &Log{base: base, options: options, http: newHTTPClient(options.Transport)}
+	l := &Log{base: base, options: options, http: httpclient.New(options.Transport)}
 	if err := l.setToken(options.Token); err != nil {
 		return nil, err
 	}
@@ -76,39 +79,58 @@ type call struct {
 const (
 	maxLogReply    = 128 << 20
 	requestTimeout = 2 * time.Minute
+
+	firstRetryPause   = 50 * time.Millisecond
+	longestRetryPause = 2 * time.Second
 )
 
 // do returns the body of a successful reply. A refusal is an *api.Problem.
 func (l *Log) do(ctx context.Context, c call) ([]byte, error) {
-	giveUp := time.Now().Add(l.options.Patience)
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	deadline := time.Now().Add(l.options.RetryTimeout)
+	backoff := retry.NewBackoff(firstRetryPause, longestRetryPause)
+	for {
 		answer, err := l.tryAuthorized(ctx, c)
-		if err == nil && answer.status == http.StatusOK {
-			return answer.body, nil
+		if err == nil && answer.Status == http.StatusOK {
+			return answer.Body, nil
 		}
-		// A log that was never reached is more likely mistyped than restarting.
-		again := err != nil && l.reached.Load() && !errors.Is(err, errReplyTooLarge)
-		if err == nil {
-			again = answer.status == http.StatusTooManyRequests || (answer.status >= http.StatusBadGateway && answer.status <= http.StatusGatewayTimeout)
-			if seconds, err := strconv.Atoi(answer.header.Get("Retry-After")); err == nil {
-				pause = max(pause, time.Duration(min(seconds, 3600))*time.Second)
-			}
-			err = l.problem(answer)
-		} else {
+		pause := backoff.Next()
+		var transient bool
+		if err != nil {
+			// A log that was never reached is more likely mistyped than restarting.
+			transient = l.reached.Load() && !errors.Is(err, httpclient.ErrTooLarge)
 			err = fmt.Errorf("cannot reach the log at %s: %w", l.base, err)
+		} else {
+			transient = isTransient(answer.Status)
+			pause = max(pause, retryAfter(answer.Header))
+			err = l.problem(answer)
 		}
-		if !again || c.once || time.Now().Add(pause).After(giveUp) {
+		if !transient || c.once || time.Now().Add(pause).After(deadline) {
 			return nil, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		if err := retry.Sleep(ctx, pause); err != nil {
+			return nil, err
 		}
 	}
 }
 
-func (l *Log) try(ctx context.Context, c call, token string) (reply, error) {
+func isTransient(status int) bool {
+	switch status {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return false
+}
+
+// retryAfter returns the pause that a reply asks for, or 0.
+func retryAfter(header http.Header) time.Duration {
+	seconds, err := strconv.Atoi(header.Get("Retry-After"))
+	if err != nil {
+		return 0
+	}
+	return time.Duration(min(seconds, 3600)) * time.Second
+}
+
+func (l *Log) try(ctx context.Context, c call, token string) (httpclient.Reply, error) {
 	if !c.unhurried {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, requestTimeout)
@@ -118,7 +140,7 @@ func (l *Log) try(ctx context.Context, c call, token string) (reply, error) {
 	u.RawQuery = c.query.Encode()
 	request, err := http.NewRequestWithContext(ctx, c.method, u.String(), bytes.NewReader(c.body))
 	if err != nil {
-		return reply{}, err
+		return httpclient.Reply{}, err
 	}
 	if c.body != nil {
 		request.Header.Set("Content-Type", "application/json")
@@ -126,22 +148,22 @@ func (l *Log) try(ctx context.Context, c call, token string) (reply, error) {
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	answer, err := exchange(l.http, request, maxLogReply)
+	answer, err := httpclient.Do(l.http, request, maxLogReply)
 	if err == nil {
 		l.reached.Store(true)
 	}
 	return answer, err
 }
 
-func (l *Log) problem(answer reply) *api.Problem {
+func (l *Log) problem(answer httpclient.Reply) *api.Problem {
 	var problem api.Problem
-	if json.Unmarshal(answer.body, &problem) != nil || problem.Code == "" {
-		problem = api.Problem{Detail: fmt.Sprintf("%s does not answer as an rlog does: %v; check the address", l.base, answer.unexpected())}
+	if json.Unmarshal(answer.Body, &problem) != nil || problem.Code == "" {
+		problem = api.Problem{Detail: fmt.Sprintf("%s does not answer as an rlog does: %v; check the address", l.base, answer.Unexpected())}
 	}
 	if problem.Code == api.CodeUnauthorized && *l.token.Load() == "" {
 		problem.Detail = "the log wants a token for this; put yours in RLOG_TOKEN"
 	}
-	problem.Status = answer.status
+	problem.Status = answer.Status
 	return &problem
 }
 

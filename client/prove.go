@@ -205,7 +205,7 @@ func (l *Log) completeProveOptions(ctx context.Context, options *ProveOptions) (
 		return nil, err
 	}
 	if options.Keys == nil {
-		if options.Keys, err = (&proofs.Trust{Members: membersOf(keys)}).Keyring(); err != nil {
+		if options.Keys, err = (&proofs.Trust{Members: keys.ByMember()}).Keyring(); err != nil {
 			return nil, err
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
-	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -41,16 +40,6 @@ func (l *Log) Keys(ctx context.Context) (*api.Keys, error) {
 	return fetch[api.Keys](ctx, l, get("v1/keys", nil))
 }
 
-func membersOf(keys *api.Keys) map[string][]receipts.Key {
-	members := map[string][]receipts.Key{}
-	for _, member := range keys.Members {
-		if member.Kind == registry.KindMember {
-			members[member.Name] = member.Keys
-		}
-	}
-	return members
-}
-
 // ReadTile implements tiles.Source.
 func (l *Log) ReadTile(ctx context.Context, level, index uint64, partial uint8) ([]byte, error) {
 	return l.readTiled(ctx, partial, func(partial uint8) string { return layout.TilePath(level, index, partial) })
@@ -70,6 +59,11 @@ func (l *Log) readTiled(ctx context.Context, partial uint8, path func(uint8) str
 		return nil, fs.ErrNotExist
 	}
 	return l.readTiled(ctx, 0, path)
+}
+
+// Checkpoint returns the signed note that the log publishes, unverified.
+func (l *Log) Checkpoint(ctx context.Context) ([]byte, error) {
+	return l.do(ctx, get(layout.CheckpointPath, nil))
 }
 
 // Head returns the log's newest head, verified. The log may take up to wait to have all that it

@@ -21,7 +21,7 @@ func (l *Log) BeginRotation(ctx context.Context, member string, old receipts.Pub
 	if err != nil {
 		return err
 	}
-	former := MemberKeys{Keys: membersOf(keys)[member]}.Find(old)
+	former := MemberKeys{Keys: keys.ByMember()[member]}.Find(old)
 	if former == nil || len(former.Ends) > 0 || old == next.Public {
 		return fmt.Errorf("the old key must be one that %q has in use, and the new one another; rlog key list shows them",
 			member)
@@ -75,7 +75,7 @@ func (l *Log) UpdateMemberKeys(ctx context.Context, own receipts.PublicKey, know
 	if err != nil {
 		return err
 	}
-	members := membersOf(keys)
+	members := keys.ByMember()
 	*known = MemberKeys{}
 	if _, isMember := members[keys.You]; isMember {
 		known.Member = keys.You

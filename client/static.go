@@ -127,7 +127,7 @@ func (l *Log) copyMembers(ctx context.Context, kept bool, write durable.WriteFun
 		return err
 	}
 	public := api.Keys{}
-	for name, memberKeys := range membersOf(keys) {
+	for name, memberKeys := range keys.ByMember() {
 		public.Members = append(public.Members, registry.Member{Name: name, Kind: registry.KindMember, Keys: memberKeys})
 	}
 	slices.SortFunc(public.Members, func(a, b registry.Member) int { return strings.Compare(a.Name, b.Name) })
@@ -174,7 +174,7 @@ func OpenStatic(dir fs.FS) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a whole export of a log: %w", err)
 	}
-	return New("http://localhost", Options{Transport: staticTransport{dir}, Patience: -1})
+	return New("http://localhost", Options{Transport: staticTransport{dir}, RetryTimeout: -1})
 }
 
 // IsStatic reports whether the client reads an export, which no longer grows.

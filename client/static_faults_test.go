@@ -8,6 +8,7 @@ import (
 
 	"rlog/client"
 	"rlog/internal/durable"
+	"rlog/internal/fsck"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
 	"rlog/internal/testkit/rig"
@@ -19,7 +20,7 @@ func checkExportHolds(t *testing.T, dir string, kept uint64) error {
 	if err != nil {
 		return err
 	}
-	report, err := export.Fsck(t.Context(), nil)
+	report, err := fsck.Run(t.Context(), export, nil)
 	if err == nil && (report.Verdict != receipts.Holds || report.Kept != kept) {
 		return fmt.Errorf("%d kept receipts, and %v", report.Kept, report.Findings)
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"rlog/internal/httpclient"
 	"rlog/internal/loopback"
 )
 
@@ -23,10 +24,10 @@ func (l *Log) setToken(token string) error {
 
 // tryAuthorized sends a request, and once more if the log refuses a token that has been replaced.
 // The log did nothing for a request that it refused, so even one that must not be repeated is safe.
-func (l *Log) tryAuthorized(ctx context.Context, c call) (reply, error) {
+func (l *Log) tryAuthorized(ctx context.Context, c call) (httpclient.Reply, error) {
 	refused := *l.token.Load()
 	answer, err := l.try(ctx, c, refused)
-	if err != nil || answer.status != http.StatusUnauthorized || l.options.RenewToken == nil {
+	if err != nil || answer.Status != http.StatusUnauthorized || l.options.RenewToken == nil {
 		return answer, err
 	}
 	// While there is no better token, as when its file is being rewritten, the refusal stands.

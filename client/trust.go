@@ -29,7 +29,7 @@ func (l *Log) ClaimedTrust(ctx context.Context) (*proofs.Trust, error) {
 		return nil, err
 	}
 	trust := info.CurrentTrust()
-	trust.Members = membersOf(keys)
+	trust.Members = keys.ByMember()
 	for i, past := range info.Past {
 		if past.Origin != info.Origin || past.Policy == nil {
 			return nil, l.notAnRlog()

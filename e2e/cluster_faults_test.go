@@ -106,7 +106,7 @@ func (o *clusterOrdeal) startStubbornLoad() (stop func()) {
 // awaitAnswers returns once the load has made headway, and a new receipt has been witnessed.
 func (o *clusterOrdeal) awaitAnswers(when string) {
 	o.t.Helper()
-	giveUp, goal := time.Now().Add(2*ledger.Patience), o.answered.Load()+int64(10+o.random.IntN(20))
+	giveUp, goal := time.Now().Add(2*ledger.Timeout), o.answered.Load()+int64(10+o.random.IntN(20))
 	for {
 		err := o.AddWitnessed(o.t.Context())
 		if err == nil && o.answered.Load() >= goal {
@@ -133,7 +133,7 @@ func (o *clusterOrdeal) freeze(victim, survivor *node) {
 	o.only.Store(survivor)
 	defer o.only.Store(nil)
 	// The load may all be stuck on the frozen one.
-	for giveUp := time.Now().Add(2 * ledger.Patience); ; {
+	for giveUp := time.Now().Add(2 * ledger.Timeout); ; {
 		if err := o.AddWitnessed(o.t.Context()); err == nil {
 			return
 		} else if time.Now().After(giveUp) {

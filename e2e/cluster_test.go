@@ -19,6 +19,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/internal/procs"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
@@ -33,7 +34,7 @@ func containsAny(text string, parts ...string) bool {
 
 // relay returns the address of a proxy to target, which asks pass about each request.
 func (w *world) relay(target string, pass func(*http.Request) bool) string {
-	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(client.ParseURL(target)))
+	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(httpclient.ParseURL(target)))
 	proxy.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if pass(r) {
@@ -61,7 +62,7 @@ func (w *world) newPair(witnesses ...*witnessProcess) *pair {
 
 // client returns one that does not try again.
 func (p *pair) client(front int, token string) *client.Log {
-	remote := testkit.Must(client.New(p.fronts[front%2].URL, client.Options{Token: token, Patience: -1}))
+	remote := testkit.Must(client.New(p.fronts[front%2].URL, client.Options{Token: token, RetryTimeout: -1}))
 	p.t.Cleanup(remote.Close)
 	return remote
 }
@@ -78,7 +79,7 @@ func TestWhatOneFrontEndDoesHoldsOnTheOtherAtOnce(t *testing.T) {
 		receipt := testkit.Sign(testkit.Signer(name), "BK", "")
 		added := testkit.Must(p.client(here, token).Add(ctx, testkit.Items(receipt), client.AddOptions{Keep: true}))
 		leaf := proofs.NewLeaf(testkit.Must(receipts.Checker{Keys: testkit.Keyring(name)}.CheckOne(receipt)))
-		if proof, _, err := p.client(there, "").Proof(ctx, trust, leaf.Hash(), rig.Patience); err != nil || proof.Index != added.Indexes[0].First {
+		if proof, _, err := p.client(there, "").Proof(ctx, trust, leaf.Hash(), rig.Timeout); err != nil || proof.Index != added.Indexes[0].First {
 			t.Fatalf("got %v and the index %d, for %v", err, proof.Index, added.Indexes)
 		} else if _, _, err := p.client(here, "").Proof(ctx, trust, leaf.Hash(), 0); err != nil {
 			t.Fatalf("the other front end lacks the head: %v", err)
@@ -259,7 +260,7 @@ func TestALostClusterIsRebuiltFromABackupAndAnExport(t *testing.T) {
 	w.rlog(0, "export", "--log", "log", "--all", "--kept", "--out", "export")
 
 	testkit.NoError(t, services.Exec(w.cluster, "DROP DATABASE "+w.cluster.MySQL.Database))
-	if stopping := time.AfterFunc(rig.Patience, server.Kill); server.Wait() != 2 || !stopping.Stop() || !strings.Contains(server.Output(), "the database holds no log") {
+	if stopping := time.AfterFunc(rig.Timeout, server.Kill); server.Wait() != 2 || !stopping.Stop() || !strings.Contains(server.Output(), "the database holds no log") {
 		t.Fatalf("the front end said: %s", server.Output())
 	}
 	w.rlog(2, "restore", "--log", "log", "--from", "export").says("a cluster's front end")

@@ -125,7 +125,7 @@ func TestCopiesOnAFullDisk(t *testing.T) {
 func (w *world) killOnceThereIs(name string, args ...string) bool {
 	command := w.command("rlog", args...)
 	testkit.NoError(w.t, command.Start())
-	for giveUp := time.Now().Add(rig.Patience); !w.exists(name); time.Sleep(200 * time.Microsecond) {
+	for giveUp := time.Now().Add(rig.Timeout); !w.exists(name); time.Sleep(200 * time.Microsecond) {
 		if time.Now().After(giveUp) {
 			w.t.Fatalf("rlog %v made no %s", args, name)
 		}

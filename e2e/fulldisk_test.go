@@ -72,7 +72,7 @@ func needPrlimit(t *testing.T) {
 // awaitRefusal checks how a server ends that cannot write.
 func (o *ordeal) awaitRefusal(server *procs.Server, cause string) {
 	o.t.Helper()
-	overdue := time.AfterFunc(rig.Patience, server.Kill)
+	overdue := time.AfterFunc(rig.Timeout, server.Kill)
 	defer overdue.Stop()
 	o.checkRefusal(server.Wait(), server.Output(), cause)
 }
@@ -80,7 +80,7 @@ func (o *ordeal) awaitRefusal(server *procs.Server, cause string) {
 // failToStart checks how a server ends that is started with no room, under wrapper if there is one.
 func (o *ordeal) failToStart(n *node, cause string, wrapper ...string) {
 	o.t.Helper()
-	ctx, cancel := context.WithTimeout(o.t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(o.t.Context(), rig.Timeout)
 	defer cancel()
 	line := append(append(wrapper, filepath.Join(binDir, n.program), "serve", "--listen", "127.0.0.1:0"), n.args...)
 	command := exec.CommandContext(ctx, line[0], line[1:]...)

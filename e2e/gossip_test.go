@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"rlog/client"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/memlog"
 	"rlog/internal/testkit/rig"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/witness"
 )
@@ -41,7 +41,7 @@ func (w *world) splitLog(witnesses []*witnessProcess, growth [2]int) {
 
 // forkEvidence returns nil if the witness holds none.
 func (p *witnessProcess) forkEvidence(t *testing.T) []byte {
-	remote := client.NewWitness(proofs.Witness{URL: testkit.Must(url.Parse(p.URL))}, nil)
+	remote := witnessclient.New(proofs.Witness{URL: testkit.Must(url.Parse(p.URL))}, nil)
 	defer remote.Close()
 	evidence, _ := remote.Evidence(t.Context(), "log.example")
 	return evidence

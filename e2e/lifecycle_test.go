@@ -17,7 +17,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/sstable/colblk"
 
-	"rlog/client"
+	"rlog/internal/fsck"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/keyring"
 	"rlog/internal/testkit/rig"
@@ -177,7 +177,7 @@ func TestARestoredBackupCatchesUpAndForgetsNothing(t *testing.T) {
 	member.rlog(1, "prove", "--log", server.URL, "--where", "booking_id=BK-8", "--out", "erased.proof").prints("no-match")
 	member.rlog(0, "prove", "--log", server.URL, "--where", "booking_id=BK-11999", "--out", "late.proof")
 	w.rlog(0, "verify", "--trust", "trust", "early.proof", "late.proof")
-	if report := decode[client.FsckReport](w.rlog(0, "fsck", "--log", "copy", "--json")); report.Kept != 11_999 {
+	if report := decode[fsck.Report](w.rlog(0, "fsck", "--log", "copy", "--json")); report.Kept != 11_999 {
 		t.Errorf("%d receipts are kept", report.Kept)
 	}
 	w.rlog(0, append(audit, "copy", "--kept", "next.jsonl")...)

@@ -33,7 +33,7 @@ type rawConn struct {
 func dial(t *testing.T, server *procs.Server) rawConn {
 	conn := testkit.Must(net.Dial("tcp", hostPort(server)))
 	t.Cleanup(func() { conn.Close() })
-	testkit.NoError(t, conn.SetDeadline(time.Now().Add(rig.Patience)))
+	testkit.NoError(t, conn.SetDeadline(time.Now().Add(rig.Timeout)))
 	return rawConn{conn, t}
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/internal/testkit/services"
@@ -65,7 +66,7 @@ func TestContentStaysPrivate(t *testing.T) {
 	server := w.serve("rlog", "--log", "log")
 	var wire bytes.Buffer
 	var mu sync.Mutex
-	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(client.ParseURL(server.URL)))
+	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(httpclient.ParseURL(server.URL)))
 	tap := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		wire.Write(testkit.Must(httputil.DumpRequest(r, true)))
@@ -157,7 +158,7 @@ func testSendingAgainGivesTheSameIndexes(t *testing.T, w *world) {
 		defer db.Close()
 		writing = func() (begun bool) { return db.QueryRow("SELECT next > 4 FROM SeqCoord").Scan(&begun) == nil && begun }
 	}
-	for deadline := time.Now().Add(rig.Patience); !writing() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(rig.Timeout); !writing() && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Microsecond)
 	}
 	server.Kill()

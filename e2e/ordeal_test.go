@@ -15,6 +15,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/internal/procs"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/ledger"
@@ -47,7 +48,7 @@ type ordeal struct {
 // newOrdeal makes a log in logHome and two witnesses in witnessHome, and starts them.
 func (w *world) newOrdeal(seed uint64, logHome, witnessHome string) *ordeal {
 	ctx := w.t.Context()
-	o := &ordeal{world: w, random: rand.New(rand.NewPCG(seed, 0)), transport: client.NewTransport(), logDir: filepath.Join(logHome, "log")}
+	o := &ordeal{world: w, random: rand.New(rand.NewPCG(seed, 0)), transport: httpclient.NewTransport(), logDir: filepath.Join(logHome, "log")}
 	w.t.Cleanup(o.transport.CloseIdleConnections)
 	vkey := testkit.Must(log.Spec{Cluster: w.cluster}.Create(ctx, o.logDir, "log.example"))
 	o.Ledger, o.log = ledger.New(vkey), &node{program: "rlog", args: []string{"--log", o.logDir}}

@@ -51,7 +51,7 @@ func TestTheServerEndsWithTheProxy(t *testing.T) {
 				// Some clients signal the proxy's whole process group.
 				testkit.NoError(t, syscall.Kill(-proxy.Process.Pid, signal))
 			}
-			testkit.NoError(t, stderr.SetReadDeadline(time.Now().Add(rig.Patience)))
+			testkit.NoError(t, stderr.SetReadDeadline(time.Now().Add(rig.Timeout)))
 			said, err := io.ReadAll(stderr)
 			if err != nil {
 				t.Errorf("the server still runs: %v", err)

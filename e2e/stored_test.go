@@ -46,7 +46,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	conn := testkit.Must(log.Dial(t.Context(), w.path("log"), log.Options{Transport: transport}))
 	defer func() { testkit.NoError(t, conn.Close()) }()
 	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":1}`)).rlog(0, "sign", "--key", "agent.key", "--out", "receipts.jsonl", "-")
-	report := testkit.Must(conn.Add(t.Context(), receipts.ReadBytes("", w.read("receipts.jsonl")), client.AddOptions{Wait: rig.Patience}))
+	report := testkit.Must(conn.Add(t.Context(), receipts.ReadBytes("", w.read("receipts.jsonl")), client.AddOptions{Wait: rig.Timeout}))
 	if report.Added != 1 || report.Repeated != 3 || report.Head == nil || report.Head.Size != 11 {
 		t.Errorf("got %+v", report)
 	}

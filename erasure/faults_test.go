@@ -197,7 +197,7 @@ func (x *trial) failOnce(fault faults.Fault) {
 	_ = x.log.Stop() // It may report the fault again.
 	x.injector.Arm(faults.Fault{})
 	testkit.NoError(t, x.log.Start())
-	testkit.Must(x.log.Owner.Status(t.Context(), rig.Patience))
+	testkit.Must(x.log.Owner.Status(t.Context(), rig.Timeout))
 
 	untouched := bytes.Equal(x.values(), before)
 	if _, recorded := x.recorded(); !untouched && recorded != 4 {

@@ -85,7 +85,7 @@ func TestWitnessesClocksJump(t *testing.T) {
 			t.Fatalf("with clocks off by %v, the first entry is dated back to %v", jump, first.ExistedBy)
 		}
 		// With both needed for a quorum, the later clock says "existed by" and the earlier "fresh as of".
-		head := testkit.Must(stranger.Head(t.Context(), trust, ledger.Patience))
+		head := testkit.Must(stranger.Head(t.Context(), trust, ledger.Timeout))
 		for _, dated := range []time.Time{head.ExistedBy.Add(-max(jump[0], jump[1])), head.FreshAsOf.Add(-min(jump[0], jump[1]))} {
 			if dated.Before(before) || dated.After(time.Now()) {
 				t.Fatalf("with clocks off by %v, a head existed by %v and is fresh as of %v", jump, head.ExistedBy, head.FreshAsOf)

@@ -12,6 +12,7 @@ import (
 
 	"rlog/client"
 	"rlog/internal/durable"
+	"rlog/internal/fsck"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
 	"rlog/internal/testkit/ledger"
@@ -26,7 +27,7 @@ func inspect(ctx context.Context, dir string) (string, error) {
 		return "", err
 	}
 	defer conn.Close()
-	report, err := conn.Fsck(ctx, nil)
+	report, err := fsck.Run(ctx, conn.Log, nil)
 	if err != nil {
 		return "", err
 	}
@@ -70,10 +71,10 @@ func TestEveryWriteOfARestoreFailsEachWay(t *testing.T) {
 	testkit.NoError(t, errors.Join(owner.Close(), x.stop()))
 
 	// restore returns a fresh copy of the backup as the fault leaves it.
-	restore := func(t *testing.T, injector *faults.Injector) (dir string, _ *client.CheckedExport, _ error) {
+	restore := func(t *testing.T, injector *faults.Injector) (dir string, _ *fsck.Export, _ error) {
 		dir = filepath.Join(t.TempDir(), "copy")
 		testkit.NoError(t, os.CopyFS(dir, os.DirFS(backup)))
-		export := testkit.Must(testkit.Must(client.OpenStatic(os.DirFS(exported))).CheckExport(ctx, nil))
+		export := testkit.Must(fsck.CheckExport(ctx, testkit.Must(client.OpenStatic(os.DirFS(exported))), nil))
 		return dir, export, log.CatchUpThrough(ctx, dir, export, log.Options{WrapBackend: injector.Wrap}, injector.WrapFiles)
 	}
 	var rehearsal faults.Injector
@@ -120,6 +121,6 @@ func TestEveryWriteOfARestoreFailsEachWay(t *testing.T) {
 	x.dir = whole
 	testkit.NoError(t, x.start())
 	conn := testkit.Must(x.engine.Connect())
-	testkit.Must(conn.Status(ctx, ledger.Patience))
+	testkit.Must(conn.Status(ctx, ledger.Timeout))
 	testkit.NoError(t, errors.Join(conn.Close(), x.Check(ctx)))
 }

@@ -3,8 +3,8 @@ package log
 import (
 	"context"
 
-	"rlog/client"
 	"rlog/internal/durable"
+	"rlog/internal/fsck"
 )
 
 // BackupThrough makes a backup whose files are written through wrap. Only one may run at a time.
@@ -16,7 +16,7 @@ func (l *Log) BackupThrough(ctx context.Context, dir string, wrap func(durable.W
 
 // CatchUpThrough is CatchUp with options, and with its files written through wrap.
 func CatchUpThrough(
-	ctx context.Context, dir string, export *client.CheckedExport, options Options,
+	ctx context.Context, dir string, export *fsck.Export, options Options,
 	wrap func(durable.WriteFunc) durable.WriteFunc,
 ) error {
 	options.wrapFiles = wrap

@@ -72,7 +72,7 @@ func (x *trial) toggle(w *rig.Witness) error {
 }
 
 func (x *trial) add(count int, keep bool) error {
-	return x.Add(context.Background(), count, client.AddOptions{Keep: keep, Wait: ledger.Patience})
+	return x.Add(context.Background(), count, client.AddOptions{Keep: keep, Wait: ledger.Timeout})
 }
 
 // work makes each kind of write, until one fails.

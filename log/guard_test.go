@@ -9,6 +9,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/fsck"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/log"
@@ -167,7 +168,7 @@ func TestWritesAreHeldUntilWitnessesAnswerOrAreReplaced(t *testing.T) {
 	}
 	l.Add(testkit.Sign(testkit.Signer("acme"), "BK-1", ""))
 	proofOf(t, l, l.Trust(), first)
-	if report := testkit.Must(l.Owner.Fsck(t.Context(), nil)); len(report.Findings) > 0 {
+	if report := testkit.Must(fsck.Run(t.Context(), l.Owner, nil)); len(report.Findings) > 0 {
 		t.Error(report.Findings)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	rapi "rlog/api"
 	"rlog/api/registry"
 	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
@@ -38,7 +39,7 @@ func leafOf(name string, receipt []byte) proofs.Leaf {
 
 func proofOf(t *testing.T, l *rig.Log, trust *proofs.Trust, receipt []byte) (proofs.Inclusion, proofs.Head) {
 	t.Helper()
-	proof, head, err := l.Owner.Proof(t.Context(), trust, leafOf("acme", receipt).Hash(), rig.Patience)
+	proof, head, err := l.Owner.Proof(t.Context(), trust, leafOf("acme", receipt).Hash(), rig.Timeout)
 	testkit.NoError(t, err)
 	return proof, head
 }
@@ -79,7 +80,7 @@ func TestOtherImplementationsAcceptProofsAndTiles(t *testing.T) {
 		}
 		return hashes, err
 	}
-	overHTTP := testkit.Must(tessera.NewHTTPFetcher(testkit.Must(client.ParseURL(l.URL)), nil))
+	overHTTP := testkit.Must(tessera.NewHTTPFetcher(testkit.Must(httpclient.ParseURL(l.URL)), nil))
 	overHTTP.SetAuthorizationHeader("Bearer " + l.Token(rapi.NewMember{Name: "auditor", Kind: registry.KindAuditor}))
 	for _, fetcher := range []fsck.Fetcher{overHTTP, tessera.FileFetcher{Root: filepath.Join(l.Dir, "tree")}} {
 		if checkpoint := testkit.Must(fetcher.ReadCheckpoint(t.Context())); !bytes.Contains(checkpoint, []byte("\n51")) {

@@ -231,7 +231,7 @@ func TestBadWitnessesDoNotStallAQuorum(t *testing.T) {
 			p := newPolicyRig(t, 4, 4)
 			p.witnesses[0].Answer(misbehave)
 			// Waiting out the bad witness each time would take longer than the rig does.
-			ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+			ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 			defer cancel()
 			for range 6 {
 				if head := p.book(); len(head.Cosignatures) != 3 || head.Cosignatures[0].Witness != "w2.example" || ctx.Err() != nil {

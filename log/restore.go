@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 
 	"rlog/api/registry"
-	"rlog/client"
 	"rlog/internal/durable"
+	"rlog/internal/fsck"
 	"rlog/internal/parallel"
 	"rlog/receipts"
 	"rlog/storage"
@@ -36,7 +36,7 @@ type CaughtUp struct {
 
 // CatchUp brings an old copy of a log up to the head of an export, and refuses one with any damage.
 // It believes only what the log's own keys have signed, and may be run again after any failure.
-func CatchUp(ctx context.Context, dir string, export *client.CheckedExport) (CaughtUp, error) {
+func CatchUp(ctx context.Context, dir string, export *fsck.Export) (CaughtUp, error) {
 	if len(export.Report.Findings) > 0 {
 		return CaughtUp{}, unusable(export)
 	}
@@ -45,23 +45,23 @@ func CatchUp(ctx context.Context, dir string, export *client.CheckedExport) (Cau
 
 // Salvage is CatchUp that leaves out the heads and kept receipts that do not verify. It still needs
 // every entry and record.
-func Salvage(ctx context.Context, dir string, export *client.CheckedExport) (CaughtUp, error) {
+func Salvage(ctx context.Context, dir string, export *fsck.Export) (CaughtUp, error) {
 	return catchUp(ctx, dir, export, Options{})
 }
 
-func unusable(export *client.CheckedExport) error {
+func unusable(export *fsck.Export) error {
 	first := export.Report.Findings[0]
 	return fmt.Errorf("nothing was restored: %s; %s", first.Message, cmp.Or(first.Hint, "take another export"))
 }
 
 // A restore is one run of CatchUp.
 type restore struct {
-	export *client.CheckedExport
+	export *fsck.Export
 	done   CaughtUp
 	begun  bool
 }
 
-func catchUp(ctx context.Context, dir string, export *client.CheckedExport, options Options) (CaughtUp, error) {
+func catchUp(ctx context.Context, dir string, export *fsck.Export, options Options) (CaughtUp, error) {
 	if !export.Whole {
 		return CaughtUp{}, unusable(export)
 	}
@@ -121,7 +121,7 @@ func withOpenLogAs(ctx context.Context, dir string, options Options, use func(*L
 }
 
 // checkExtends checks that the export is of this log, and holds all that the copy does.
-func (l *Log) checkExtends(ctx context.Context, export *client.CheckedExport) error {
+func (l *Log) checkExtends(ctx context.Context, export *fsck.Export) error {
 	if l.config.MovedTo != "" {
 		return errMoved
 	}
@@ -177,7 +177,7 @@ func (r *restore) addEntries(ctx context.Context, l *Log) error {
 }
 
 // changeFor returns what a record did to the private store.
-func (l *Log) changeFor(sequence uint64, record client.LoggedRecord) (storage.Change, error) {
+func (l *Log) changeFor(sequence uint64, record fsck.Record) (storage.Change, error) {
 	change := storage.Change{Sequence: sequence, Receipt: record.Receipt}
 	if record.Type == registry.SetPolicy { // The export has the heads that stayed.
 		change.ForgetHeadsFrom = new(l.state.Load().PastUntil() + 1)

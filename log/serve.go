@@ -175,6 +175,6 @@ func newConn(dial func(context.Context) (net.Conn, error), release func() error)
 		MaxIdleConnsPerHost: 16,
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 	}
-	remote, err := client.New("http://localhost", client.Options{Transport: transport, Patience: localRetryTimeout})
+	remote, err := client.New("http://localhost", client.Options{Transport: transport, RetryTimeout: localRetryTimeout})
 	return &Conn{remote, release}, err
 }

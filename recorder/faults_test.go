@@ -133,7 +133,7 @@ func unlogged(t *testing.T, l *rig.Log, dir string) (count int) {
 	}
 	trust := l.Trust()
 	for result := range (receipts.Checker{AdmitOwnKey: true}).Check(receipts.ReadBytes("", chain)) {
-		_, _, err := l.Owner.Proof(t.Context(), trust, proofs.NewLeaf(result.Receipt).Hash(), rig.Patience)
+		_, _, err := l.Owner.Proof(t.Context(), trust, proofs.NewLeaf(result.Receipt).Hash(), rig.Timeout)
 		if err != nil {
 			count++
 		}

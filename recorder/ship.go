@@ -9,6 +9,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/retry"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -23,8 +24,8 @@ func LogAt(address, token string) (Connect, error) {
 
 // LogWith is LogAt with the client's options, such as a token that can be renewed.
 func LogWith(address string, options client.Options) (Connect, error) {
-	// The Recorder tries again by itself, and a patient client would only delay Close.
-	options.Patience = -1
+	// The Recorder tries again by itself, and a client that retried would only delay Close.
+	options.RetryTimeout = -1
 	remote, err := client.New(address, options)
 	if err != nil {
 		return nil, err
@@ -98,11 +99,12 @@ func (s *shipper) start(j *journal) {
 
 func (s *shipper) run(ctx context.Context) {
 	defer close(s.done)
-	var retry <-chan time.Time
-	for pause := gather; ; {
+	backoff := retry.NewBackoff(2*gather, maxBackoff)
+	var again <-chan time.Time
+	for {
 		select {
 		case <-s.awake:
-		case <-retry:
+		case <-again:
 		case <-s.closing:
 			if len(s.awake) == 0 && s.problem == "" && s.logged == 0 {
 				return
@@ -110,16 +112,21 @@ func (s *shipper) run(ctx context.Context) {
 		}
 		last := isClosed(s.closing)
 		err := s.round(ctx, last)
-		if s.report(err); last {
+		s.report(err)
+		if last {
 			return
 		}
+		pause := gather
 		switch {
 		case err == nil:
-			pause, retry = gather, nil
+			backoff.Reset()
+			again = nil
 		case errors.Is(err, errApprovals): // The chain must not wait for those.
-			pause, retry = gather, time.After(maxBackoff)
+			backoff.Reset()
+			again = time.After(maxBackoff)
 		default:
-			pause, retry = min(2*pause, maxBackoff), time.After(0)
+			pause = backoff.Next()
+			again = time.After(0)
 		}
 		select {
 		case <-time.After(pause):

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"rlog/client"
 	"rlog/internal/durable"
+	"rlog/internal/httpclient"
 	"rlog/internal/jsonfile"
 	"rlog/proofs"
 )
@@ -64,7 +64,7 @@ func (l Log) parse() (key proofs.LogKey, address *url.URL, err error) {
 		return key, nil, fmt.Errorf("%q cannot be an origin: use up to 255 bytes of text on one line", key.Origin)
 	}
 	if l.URL != "" {
-		address, err = client.ParseURL(l.URL)
+		address, err = httpclient.ParseURL(l.URL)
 	}
 	return key, address, err
 }
@@ -79,7 +79,7 @@ type Peer struct {
 func (p Peer) parse() (witness proofs.Witness, err error) {
 	witness.VKey = p.VKey
 	if witness.Verifier, err = p.VKey.WitnessVerifier(); err == nil {
-		witness.URL, err = client.ParseURL(p.URL)
+		witness.URL, err = httpclient.ParseURL(p.URL)
 	}
 	return witness, err
 }

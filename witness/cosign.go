@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/client"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
 )
 
-// Why a witness refuses a request. A stale old size is a *client.SizeError.
+// Why a witness refuses a request. A stale old size is a *witnessclient.SizeError.
 var (
 	errUnknownLog   = errors.New("this witness does not know the log")
 	errBadSignature = errors.New("not signed by the log")
@@ -30,13 +30,13 @@ func (w *Witness) find(id proofs.Hash) (*watchedLog, error) {
 	if err := context.Cause(w.stopped); err != nil {
 		return nil, err
 	}
-	if log := w.roster.Load().logs[id]; log != nil {
+	if log := w.inForce.Load().logs[id]; log != nil {
 		return log, nil
 	}
 	if err := w.reload(); err != nil {
 		return nil, err
 	}
-	if log := w.roster.Load().logs[id]; log != nil {
+	if log := w.inForce.Load().logs[id]; log != nil {
 		return log, nil
 	}
 	return nil, errUnknownLog
@@ -77,7 +77,7 @@ func (w *Witness) cosign(oldSize uint64, path []proofs.Hash, signed []byte) (str
 		return "", errForked
 	}
 	if err := log.checkExtends(checkpoint, oldSize, path); err != nil {
-		log.sight(checkpoint, fromRefusal) // The log has signed it all the same.
+		log.observe(checkpoint, fromRefusal) // The log has signed it all the same.
 		return "", cmp.Or(log.failure, err)
 	}
 	if log.compare(checkpoint, fromRefusal) == forked {
@@ -97,7 +97,7 @@ func (l *watchedLog) checkExtends(checkpoint proofs.Checkpoint, oldSize uint64, 
 	case l.startup.behind():
 		return l.startup.catchUp(checkpoint, oldSize, path)
 	case oldSize != l.latest.Size:
-		return &client.SizeError{Size: l.latest.Size}
+		return &witnessclient.SizeError{Size: l.latest.Size}
 	}
 	if err := checkpoint.CheckConsistency(l.latest.Tree, path); err != nil {
 		return fmt.Errorf("%w: %w", errInconsistent, err)

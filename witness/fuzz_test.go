@@ -57,7 +57,7 @@ func (x *target) open(t *testing.T) *node {
 
 // reread has the witness forget all that is not on its disk, as a restart does but with no flush.
 func (x *target) reread(t *testing.T) {
-	x.witness.roster.Store(&roster{})
+	x.witness.inForce.Store(&activeConfig{})
 	testkit.NoError(t, x.witness.load())
 }
 
@@ -235,10 +235,10 @@ func FuzzPeerAndLogAnswers(f *testing.F) {
 		log := testkit.Must(w.find(proofs.OriginHash(origin)))
 		w.survey(t.Context(), log, atStart)
 		for round := range alarmAfter {
-			w.reconcile(t.Context(), log, round)
+			w.resolve(t.Context(), log, round)
 		}
 		if evidence := log.heldEvidence(); evidence != nil {
-			log.tell(t.Context(), w.roster.Load().peers[0], evidence)
+			log.tell(t.Context(), w.inForce.Load().peers[0], evidence)
 		}
 		if held := x.check(w); held.Size != heldSize {
 			t.Fatalf("it holds %d entries", held.Size)

@@ -16,14 +16,14 @@ const DefaultGossipEvery = time.Second
 const (
 	// fanout is how many peers a witness turns to in a round, for each log.
 	fanout = 3
-	// patience is how long a peer or a log has for its part of a round.
-	patience = 3 * time.Second
+	// roundTimeout is how long a peer or a log has for its part of a round.
+	roundTimeout = 3 * time.Second
 	// A question that has failed this often is put again only once in this many rounds.
-	backOff     = 8
-	reloadEvery = 250 * time.Millisecond
+	slowRetryRounds = 8
+	reloadEvery     = 250 * time.Millisecond
 )
 
-// Gossip compares heads with the peers, and reconciles them with the logs, until ctx is done or the
+// Gossip compares heads with the peers, and checks them against the logs, until ctx is done or the
 // witness must stop. In that case it returns the reason. Serve runs it.
 func (w *Witness) Gossip(ctx context.Context) error {
 	var loops sync.WaitGroup
@@ -37,7 +37,7 @@ func (w *Witness) Gossip(ctx context.Context) error {
 			w.options.Logger.Error("the changed configuration is not in force", "cause", err)
 		}
 		// Each log has its own loop, so that one which hangs holds up no other.
-		for _, log := range w.roster.Load().logs {
+		for _, log := range w.inForce.Load().logs {
 			if !running[log] {
 				running[log] = true
 				loops.Go(func() { w.gossipAbout(ctx, log) })
@@ -64,7 +64,7 @@ func (w *Witness) gossipAbout(ctx context.Context, log *watchedLog) {
 	// The logs' rounds are spread over the interval.
 	timer := time.NewTimer(time.Duration(w.draw(log, "phase") % uint64(w.options.GossipEvery)))
 	defer timer.Stop()
-	var turn rota
+	var peers roundRobin
 	for round := 0; ; round++ {
 		select {
 		case <-timer.C:
@@ -76,9 +76,9 @@ func (w *Witness) gossipAbout(ctx context.Context, log *watchedLog) {
 			w.survey(ctx, log, atStart)
 		}
 		// This goes on after a fork, so that the status knows which peers are still there.
-		turn.follow(w.roster.Load(), w.ranking(log))
-		withEach(ctx, turn.next(func(*peer) bool { return true }), log.exchange)
-		w.reconcile(ctx, log, round)
+		peers.follow(w.inForce.Load(), w.ranking(log))
+		withEach(ctx, peers.next(func(*peer) bool { return true }), log.exchange)
+		w.resolve(ctx, log, round)
 	}
 }
 
@@ -90,11 +90,11 @@ func (w *Witness) spreadEvidence(ctx context.Context, log *watchedLog) {
 		return
 	}
 	evidence := log.heldEvidence()
-	var turn rota
+	var peers roundRobin
 	for {
 		nextRound := time.After(w.options.GossipEvery)
-		turn.follow(w.roster.Load(), w.ranking(log))
-		untold := turn.next(func(p *peer) bool { return !log.view(p, nil).told })
+		peers.follow(w.inForce.Load(), w.ranking(log))
+		untold := peers.next(func(p *peer) bool { return !log.view(p, nil).told })
 		withEach(ctx, untold, func(ctx context.Context, p *peer) { log.tell(ctx, p, evidence) })
 		select {
 		case <-nextRound:
@@ -108,27 +108,27 @@ func (w *Witness) ranking(log *watchedLog) func(*peer) uint64 {
 	return func(p *peer) uint64 { return w.draw(log, p.VKey.Name()) }
 }
 
-// A rota takes the peers in turn, so that each is reached within a known number of rounds.
-type rota struct {
-	roster *roster
-	peers  []*peer
-	at     int
+// A roundRobin takes the peers in turn, so that each is reached within a known number of rounds.
+type roundRobin struct {
+	inForce *activeConfig
+	peers   []*peer
+	at      int
 }
 
-// follow puts the roster's peers in an order of this rota's own, so that witnesses with one list of
+// follow puts the configured peers in an order of this roundRobin's own, so that witnesses with one list of
 // peers do not all turn to the same ones at once.
-func (r *rota) follow(current *roster, rank func(*peer) uint64) {
-	if r.roster == current {
+func (r *roundRobin) follow(current *activeConfig, rank func(*peer) uint64) {
+	if r.inForce == current {
 		return
 	}
 	ranks := map[*peer]uint64{}
 	for _, p := range current.peers {
 		ranks[p] = rank(p)
 	}
-	r.roster, r.peers = current, slices.SortedStableFunc(slices.Values(current.peers), func(a, b *peer) int { return cmp.Compare(ranks[a], ranks[b]) })
+	r.inForce, r.peers = current, slices.SortedStableFunc(slices.Values(current.peers), func(a, b *peer) int { return cmp.Compare(ranks[a], ranks[b]) })
 }
 
-func (r *rota) next(wanted func(*peer) bool) (chosen []*peer) {
+func (r *roundRobin) next(wanted func(*peer) bool) (chosen []*peer) {
 	for tried := 0; tried < len(r.peers) && len(chosen) < fanout; tried++ {
 		if r.at = (r.at + 1) % len(r.peers); wanted(r.peers[r.at]) {
 			chosen = append(chosen, r.peers[r.at])
@@ -138,7 +138,7 @@ func (r *rota) next(wanted func(*peer) bool) (chosen []*peer) {
 }
 
 func withEach(ctx context.Context, peers []*peer, talk func(context.Context, *peer)) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	var talks sync.WaitGroup
 	for _, p := range peers {

@@ -127,7 +127,7 @@ func TestWithheldProofIsUnresolvedUntilServed(t *testing.T) {
 				a.expectAlarms(Unresolved)
 
 				s.serve("tiles", s.left)
-				rounds(backOff + 4)
+				rounds(slowRetryRounds + 4)
 				a.expectAlarms()
 				a.restart().expectAlarms()
 			})
@@ -255,7 +255,7 @@ func TestStrangersHandOverCheckpoints(t *testing.T) {
 		w.submit(404, memlog.New("other.example").Checkpoint(5).Note)
 		w.submit(403, strings.Replace(s.left.Checkpoint(50).Note, "\n50\n", "\n51\n", 1))
 		w.submit(400, "hello")
-		contains(t, w.submit(202, s.right.Checkpoint(500).Note), "kept, but not yet reconciled")
+		contains(t, w.submit(202, s.right.Checkpoint(500).Note), "kept, but not yet resolved")
 		proof := testkit.Must(proofs.Inclusion{Checkpoint: []byte(s.right.Checkpoint(120).Note)}.MarshalText())
 		evidence := w.submit(409, string(proof))
 		w.expectFork(s.left, 120, 130)
@@ -281,7 +281,7 @@ func TestCheckpointFromAheadIsHeldAgainstLaterOnes(t *testing.T) {
 	})
 }
 
-func TestItDoesNotCosignAgainstASighting(t *testing.T) {
+func TestItDoesNotCosignAgainstAnObservation(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
 		w := s.shown(t, "w", s.left, 100, "right")
 		w.gossip()

@@ -17,10 +17,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"rlog/client"
 	"rlog/internal/httpserver"
 	"rlog/internal/jsonfile"
 	"rlog/internal/webpage"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -116,7 +116,7 @@ var statuses = map[error]int{
 }
 
 func (w *Witness) refusal(err error) answer {
-	if stale, isStale := errors.AsType[*client.SizeError](err); isStale {
+	if stale, isStale := errors.AsType[*witnessclient.SizeError](err); isStale {
 		return answer{http.StatusConflict, sizeType, fmt.Appendln(nil, stale.Size)}
 	}
 	for kind, status := range statuses {

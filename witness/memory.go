@@ -39,12 +39,12 @@ type watchedLog struct {
 	recent      []proofs.Checkpoint
 	recentBytes int
 
-	// ahead is the largest sighting that is proven to extend aheadOf, which was once the latest tree.
+	// ahead is the largest observation that is proven to extend aheadOf, which was once the latest tree.
 	// It is kept because the log may yet show this witness something else.
-	ahead   *sighting
+	ahead   *observation
 	aheadOf proofs.Tree
-	// questions are the sightings that wait for a proof.
-	questions []*sighting
+	// questions are the observations that wait for a proof.
+	questions []*observation
 	// asked is closed and replaced each time that the log has been asked about the questions.
 	asked chan struct{}
 	views map[proofs.VKey]*peerView
@@ -86,12 +86,12 @@ func (l *watchedLog) load(s state) (err error) {
 		}
 		l.remember(l.latest)
 	}
-	for _, stored := range s.Sightings {
+	for _, stored := range s.Observations {
 		checkpoint, err := l.key.Open([]byte(stored.Checkpoint))
 		if err != nil {
 			return err
 		}
-		l.questions = append(l.questions, &sighting{Checkpoint: checkpoint, source: stored.Source, since: stored.Since, alarm: stored.Alarm, lasting: true})
+		l.questions = append(l.questions, &observation{Checkpoint: checkpoint, source: stored.Source, since: stored.Since, alarm: stored.Alarm, lasting: true})
 	}
 	if s.Evidence != nil {
 		l.evidence, l.fork, err = l.key.VerifyEvidence(s.Evidence)
@@ -107,9 +107,9 @@ func (l *watchedLog) save() error {
 		return l.failure
 	}
 	s := state{Checkpoint: &l.latest.Note, Grew: l.grew, Evidence: l.evidence, Convicted: l.convictedAt}
-	for _, seen := range l.sightings() {
+	for _, seen := range l.observations() {
 		if seen.lasting {
-			s.Sightings = append(s.Sightings, storedSighting{seen.Note, seen.source, seen.since, seen.alarm})
+			s.Observations = append(s.Observations, storedObservation{seen.Note, seen.source, seen.since, seen.alarm})
 		}
 	}
 	if err := l.slot.write(s); err != nil {

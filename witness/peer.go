@@ -13,14 +13,14 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/client"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
 )
 
 type peer struct {
 	proofs.Witness
-	remote *client.Witness
+	remote *witnessclient.Client
 }
 
 // A peerView is how gossip about one log has gone with one peer. watchedLog.mu guards it.
@@ -77,7 +77,7 @@ func (l *watchedLog) exchange(ctx context.Context, p *peer) {
 
 func plainly(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer within %v", patience)
+		return fmt.Errorf("no answer within %v", roundTimeout)
 	}
 	return err
 }
@@ -138,7 +138,7 @@ func (l *watchedLog) tell(ctx context.Context, p *peer, evidence *proofs.Evidenc
 		_, err = p.remote.Submit(ctx, text, false)
 	}
 	l.view(p, func(view *peerView) {
-		if err != nil && !errors.Is(err, client.ErrNoSubmissions) {
+		if err != nil && !errors.Is(err, witnessclient.ErrNoSubmissions) {
 			view.tellProblem = plainly(err)
 			return
 		}

@@ -145,7 +145,7 @@ func newSimulation(t *testing.T, seed uint64, shape topology) *simulation {
 func (s *simulation) show(log *staged, witness int, size uint64) {
 	history, _ := log.face(witness)
 	w := s.witnesses[witness]
-	held := w.roster.Load().logs[proofs.OriginHash(history.Origin)]
+	held := w.inForce.Load().logs[proofs.OriginHash(history.Origin)]
 	held.mu.Lock()
 	old := held.latest.Size
 	held.mu.Unlock()

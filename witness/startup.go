@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"rlog/client"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 )
 
@@ -54,7 +54,7 @@ func (w *Witness) survey(ctx context.Context, log *watchedLog, when surveyTime) 
 	defer close(done)
 	s := log.startup
 	*when(s) = done
-	peers := slices.DeleteFunc(slices.Clone(w.roster.Load().peers), func(p *peer) bool {
+	peers := slices.DeleteFunc(slices.Clone(w.inForce.Load().peers), func(p *peer) bool {
 		return s.answered[p.VKey]
 	})
 	askLog := log.address != nil && !s.answered[log.config.VKey]
@@ -74,12 +74,12 @@ func (w *Witness) survey(ctx context.Context, log *watchedLog, when surveyTime) 
 
 // surveyLog takes in the log's own checkpoint, which carries the cosignatures that it was given.
 func (w *Witness) surveyLog(ctx context.Context, log *watchedLog) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	log.mu.Lock()
 	address := log.address
 	log.mu.Unlock()
-	signed, err := client.FetchCheckpoint(ctx, address, w.options.Transport)
+	signed, err := w.fetchCheckpoint(ctx, address)
 	if err != nil {
 		log.logger.Debug("the log shows no checkpoint", "cause", err)
 		return
@@ -97,7 +97,7 @@ func (w *Witness) surveyLog(ctx context.Context, log *watchedLog) {
 // takeShown takes in a checkpoint that a peer or the log holds. The caller holds mu.
 func (l *watchedLog) takeShown(checkpoint proofs.Checkpoint, signed []byte, holder proofs.VKey, from source) {
 	l.detectRollback(checkpoint, signed)
-	l.sight(checkpoint, from)
+	l.observe(checkpoint, from)
 	s := l.startup
 	if s == nil || s.answered[holder] {
 		return
@@ -129,10 +129,10 @@ func (s *startup) catchUp(checkpoint proofs.Checkpoint, oldSize uint64, path []p
 		// Whatever extends this checkpoint extends the base, so a log that grows meanwhile loses nothing.
 		s.bases[i] = checkpoint.Tree
 	}
-	var next *client.SizeError
+	var next *witnessclient.SizeError
 	for _, base := range s.bases {
 		if base != checkpoint.Tree && (next == nil || base.Size > next.Size) {
-			next = &client.SizeError{Size: base.Size}
+			next = &witnessclient.SizeError{Size: base.Size}
 		}
 	}
 	if next != nil {
@@ -151,7 +151,7 @@ func (w *Witness) maySignAgain(log *watchedLog) bool {
 	case s == nil || s.surveyed:
 		return true
 	}
-	return log.address == nil && len(w.roster.Load().peers) == 0
+	return log.address == nil && len(w.inForce.Load().peers) == 0
 }
 
 // With this header of RFC 7240, a request for a checkpoint does not wait for the survey at the start.

@@ -236,7 +236,7 @@ func TestHungPeerDelaysOnlyTheFirstCosignature(t *testing.T) {
 		w.restart().add(409, s.left.Request(90, 110))
 		w.add(200, s.left.Request(100, 110))
 		w.add(200, s.left.Request(110, 120))
-		if took := time.Since(started); took != patience {
+		if took := time.Since(started); took != roundTimeout {
 			t.Fatalf("it took %v", took)
 		}
 	})

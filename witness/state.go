@@ -25,14 +25,14 @@ type state struct {
 	// Spilled says that the state does not fit in its sector, and is in a file of its own.
 	Spilled bool `json:"spilled,omitzero"`
 	// Checkpoint is the newest that the witness accepted, with the log's signature. It is empty at first.
-	Checkpoint *string          `json:"checkpoint,omitzero"`
-	Grew       time.Time        `json:"grew,omitzero"`
-	Sightings  []storedSighting `json:"sightings,omitempty"`
-	Evidence   *proofs.Evidence `json:"evidence,omitzero"`
-	Convicted  time.Time        `json:"convicted,omitzero"`
+	Checkpoint   *string             `json:"checkpoint,omitzero"`
+	Grew         time.Time           `json:"grew,omitzero"`
+	Observations []storedObservation `json:"sightings,omitempty"`
+	Evidence     *proofs.Evidence    `json:"evidence,omitzero"`
+	Convicted    time.Time           `json:"convicted,omitzero"`
 }
 
-type storedSighting struct {
+type storedObservation struct {
 	Checkpoint string    `json:"checkpoint"`
 	Source     source    `json:"source"`
 	Since      time.Time `json:"since"`
@@ -156,7 +156,7 @@ func (slot *stateSlot) write(s state) error {
 		_ = os.Remove(slot.spillPath()) // Nothing points to it any more.
 	}
 	if err != nil {
-		return fmt.Errorf("%w; mend the cause and start the witness again", err)
+		return fmt.Errorf("%w; fix the cause and start the witness again", err)
 	}
 	slot.stored = text
 	return nil

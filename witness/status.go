@@ -76,14 +76,14 @@ type Alarm struct {
 // Status returns how things stand.
 func (w *Witness) Status() *Status {
 	_ = w.reload() // Gossip reports a configuration that cannot be read.
-	roster := w.roster.Load()
+	inForce := w.inForce.Load()
 	status := &Status{Format: statusFormat, VKey: w.vkey, Time: now(), Running: w.lock != nil}
-	for _, p := range roster.peers {
+	for _, p := range inForce.peers {
 		status.Peers = append(status.Peers, PeerStatus{Name: p.VKey.Name(), KeyID: fmt.Sprintf("%08x", p.Verifier.KeyHash())})
 	}
 	byOrigin := func(a, b *watchedLog) int { return strings.Compare(a.key.Origin, b.key.Origin) }
-	for _, log := range slices.SortedFunc(maps.Values(roster.logs), byOrigin) {
-		log.report(status, roster.peers)
+	for _, log := range slices.SortedFunc(maps.Values(inForce.logs), byOrigin) {
+		log.report(status, inForce.peers)
 	}
 	slices.SortStableFunc(status.Alarms, func(a, b Alarm) int { return cmp.Compare(a.Kind, b.Kind) })
 	return status

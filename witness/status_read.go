@@ -7,8 +7,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/internal/jsonfile"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 )
 
@@ -43,13 +44,13 @@ func FetchStatus(ctx context.Context, address string) (*Status, error) {
 }
 
 func fetchStatus(ctx context.Context, address string, transport http.RoundTripper) (*Status, error) {
-	u, err := client.ParseURL(address)
+	u, err := httpclient.ParseURL(address)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	remote := client.NewWitness(proofs.Witness{URL: u}, transport)
+	remote := witnessclient.New(proofs.Witness{URL: u}, transport)
 	defer remote.Close()
 	var status Status
 	text, err := remote.Status(ctx)

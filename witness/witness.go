@@ -17,9 +17,10 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/client"
 	"rlog/internal/dirlock"
 	"rlog/internal/durable"
+	"rlog/internal/httpclient"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 )
 
@@ -47,15 +48,15 @@ type Witness struct {
 	metrics  *metrics
 
 	reloading sync.Mutex
-	roster    atomic.Pointer[roster]
+	inForce   atomic.Pointer[activeConfig]
 
 	// stopped ends with the reason why the witness must not go on.
 	stopped context.Context
 	stop    context.CancelCauseFunc
 }
 
-// A roster is the configuration in force. It is replaced, never changed.
-type roster struct {
+// An activeConfig is the configuration in force. It is replaced, never changed.
+type activeConfig struct {
 	file  os.FileInfo
 	logs  map[proofs.Hash]*watchedLog // by the hash of the origin
 	peers []*peer
@@ -92,7 +93,7 @@ func newWitness(dir string, options Options) (*Witness, *config, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.GossipEvery = cmp.Or(options.GossipEvery, DefaultGossipEvery)
 	if options.Transport == nil {
-		options.Transport = client.NewTransport()
+		options.Transport = httpclient.NewTransport()
 	}
 	verifier, err := c.VKey.WitnessVerifier()
 	if err != nil {
@@ -101,7 +102,7 @@ func newWitness(dir string, options Options) (*Witness, *config, error) {
 	w := &Witness{dir: dir, vkey: c.VKey, verifier: verifier, options: options, table: newTable(dir)}
 	w.metrics = newMetrics(w)
 	w.stopped, w.stop = context.WithCancelCause(context.Background())
-	w.roster.Store(&roster{})
+	w.inForce.Store(&activeConfig{})
 	return w, c, nil
 }
 
@@ -127,7 +128,7 @@ func (w *Witness) load() error {
 func (w *Witness) reload() error {
 	w.reloading.Lock()
 	defer w.reloading.Unlock()
-	old := w.roster.Load()
+	old := w.inForce.Load()
 	file, err := os.Stat(filepath.Join(w.dir, configFile))
 	if err != nil || (old.file != nil && os.SameFile(file, old.file) && file.Size() == old.file.Size() && file.ModTime().Equal(old.file.ModTime())) {
 		return err
@@ -140,7 +141,7 @@ func (w *Witness) reload() error {
 	if err != nil {
 		return err
 	}
-	fresh := &roster{file: file, logs: map[proofs.Hash]*watchedLog{}}
+	fresh := &activeConfig{file: file, logs: map[proofs.Hash]*watchedLog{}}
 	maps.Copy(fresh.logs, old.logs)
 	for _, config := range c.Logs {
 		id := proofs.OriginHash(config.origin())
@@ -158,8 +159,8 @@ func (w *Witness) reload() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", configFile, err)
 		}
-		fresh.peers = append(fresh.peers, &peer{witness, client.NewWitness(witness, peerTransport{w.options.Transport})})
+		fresh.peers = append(fresh.peers, &peer{witness, witnessclient.New(witness, peerTransport{w.options.Transport})})
 	}
-	w.roster.Store(fresh)
+	w.inForce.Store(fresh)
 	return nil
 }

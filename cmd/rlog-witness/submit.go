@@ -7,9 +7,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/durable"
+	"rlog/internal/httpclient"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -31,7 +32,7 @@ func submit(c *cli.Context) error {
 	if err := cmdline.Expect(c, 2, 2); err != nil {
 		return err
 	}
-	address, err := client.ParseURL(c.Args().Get(0))
+	address, err := httpclient.ParseURL(c.Args().Get(0))
 	if err != nil {
 		return err
 	}
@@ -39,7 +40,7 @@ func submit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	remote := client.NewWitness(proofs.Witness{URL: address}, nil)
+	remote := witnessclient.New(proofs.Witness{URL: address}, nil)
 	defer remote.Close()
 	verdict := receipts.Holds
 	for _, submission := range submissions {

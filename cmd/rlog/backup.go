@@ -10,6 +10,7 @@ import (
 
 	"rlog/client"
 	"rlog/internal/cmdline"
+	"rlog/internal/fsck"
 	"rlog/internal/words"
 	"rlog/log"
 )
@@ -81,7 +82,7 @@ func catchUp(c *cli.Context, dir string) error {
 	}
 	progress := cmdline.NewProgress(c).Between("catching up")
 	defer progress.Clear()
-	export, err := source.CheckExport(c.Context, func(done, total uint64) { progress.Show("rehashing", done, total) })
+	export, err := fsck.CheckExport(c.Context, source, func(done, total uint64) { progress.Show("rehashing", done, total) })
 	if err != nil {
 		return err
 	}

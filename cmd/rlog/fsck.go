@@ -5,6 +5,7 @@ import (
 
 	"rlog/client"
 	"rlog/internal/cmdline"
+	"rlog/internal/fsck"
 	"rlog/internal/words"
 )
 
@@ -17,14 +18,14 @@ func fsckCommand() *cli.Command {
 			if err := cmdline.Expect(c, 0, 0); err != nil {
 				return err
 			}
-			return withLogFor(c, toInspect, func(remote *client.Log) error { return fsck(c, remote) })
+			return withLogFor(c, toInspect, func(remote *client.Log) error { return runFsck(c, remote) })
 		},
 	}
 }
 
-func fsck(c *cli.Context, remote *client.Log) error {
+func runFsck(c *cli.Context, remote *client.Log) error {
 	progress := cmdline.NewProgress(c).Between("checking")
-	report, err := remote.Fsck(c.Context, func(done, total uint64) { progress.Show("rehashing", done, total) })
+	report, err := fsck.Run(c.Context, remote, func(done, total uint64) { progress.Show("rehashing", done, total) })
 	if progress.Clear(); err != nil {
 		return err
 	}

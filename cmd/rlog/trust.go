@@ -10,6 +10,7 @@ import (
 
 	"rlog/client"
 	"rlog/internal/cmdline"
+	"rlog/internal/httpclient"
 	"rlog/internal/trustdir"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -65,7 +66,7 @@ func fetchTrust(c *cli.Context, remote *client.Log, old *proofs.Trust) error {
 		return err
 	}
 	log := claimed.Logs()[0]
-	if address, err := client.ParseURL(c.String("log")); err == nil {
+	if address, err := httpclient.ParseURL(c.String("log")); err == nil {
 		log.URL = address
 		if claimed.Policy, err = claimed.Policy.WithLogs(log); err != nil {
 			return err

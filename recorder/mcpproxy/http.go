@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/recorder"
 )
 
@@ -43,7 +43,7 @@ func (u Upstream) Handler(r *recorder.Recorder) (http.Handler, error) {
 		return nil, errors.New("the upstream must be an http:// or https:// address with no password in it; " +
 			"the client's own headers pass through")
 	}
-	transport := client.NewTransport()
+	transport := httpclient.NewTransport()
 	transport.DisableCompression = true
 	p := &httpProxy{tracker: newTracker(r), upstream: address, behindTLSProxy: u.BehindTLSProxy, transport: transport}
 	return http.NewCrossOriginProtection().Handler(p), nil

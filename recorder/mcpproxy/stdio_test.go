@@ -27,7 +27,7 @@ func newEnd(t *testing.T) (end, mcpproxy.Peer) {
 	pipe := func() (*os.File, *os.File) {
 		r, w, err := os.Pipe()
 		testkit.NoError(t, err)
-		testkit.NoError(t, r.SetDeadline(time.Now().Add(3*rig.Patience)))
+		testkit.NoError(t, r.SetDeadline(time.Now().Add(3*rig.Timeout)))
 		t.Cleanup(func() { w.Close(); r.Close() })
 		return r, w
 	}

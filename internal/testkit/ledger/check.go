@@ -9,6 +9,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/fsck"
 	"rlog/internal/testkit"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -40,7 +41,7 @@ func (l *Ledger) Check(ctx context.Context) error {
 	} else if l.policy != "" && trust.Policy.String() != l.policy {
 		return fmt.Errorf("the policy is\n%snot the acknowledged one:\n%s", trust.Policy, l.policy)
 	}
-	final, err := operator.HeadCovering(ctx, trust, l.receipts[len(l.receipts)-1].index, Patience)
+	final, err := operator.HeadCovering(ctx, trust, l.receipts[len(l.receipts)-1].index, Timeout)
 	if err != nil {
 		return fmt.Errorf("waiting for a head: %w", err)
 	}
@@ -48,7 +49,7 @@ func (l *Ledger) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.checkCheckpoints(ctx, reader, final), l.checkPlaces(ctx, reader, final.Size), l.checkProofs(ctx, trust), l.checkKept(ctx), fsck(ctx, operator))
+	return errors.Join(l.checkCheckpoints(ctx, reader, final), l.checkPlaces(ctx, reader, final.Size), l.checkProofs(ctx, trust), l.checkKept(ctx), runFsck(ctx, operator))
 }
 
 // CheckAll is Check, which fetches each receipt's proof only once, with every proof fetched anew.
@@ -189,8 +190,8 @@ func (l *Ledger) checkKept(ctx context.Context) error {
 	return nil
 }
 
-func fsck(ctx context.Context, operator *client.Log) error {
-	report, err := operator.Fsck(ctx, nil)
+func runFsck(ctx context.Context, operator *client.Log) error {
+	report, err := fsck.Run(ctx, operator, nil)
 	if err == nil && report.Verdict != receipts.Holds {
 		err = fmt.Errorf("fsck: %v", report.Findings)
 	}

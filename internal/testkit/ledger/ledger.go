@@ -18,8 +18,8 @@ import (
 	"rlog/receipts"
 )
 
-// Patience is how long a ledger waits for witnesses that are up.
-const Patience = 30 * time.Second
+// Timeout is how long a ledger waits for witnesses that are up.
+const Timeout = 30 * time.Second
 
 // mainMember adds the receipts.
 const mainMember = "acme"
@@ -100,7 +100,7 @@ func (l *Ledger) Reach(address string, transport http.RoundTripper) {
 
 // as returns a client that does not try again, so that work ends as soon as the log does.
 func (l *Ledger) as(token string) *client.Log {
-	return testkit.Must(client.New(l.address, client.Options{Token: token, Transport: l.transport, Patience: -1}))
+	return testkit.Must(client.New(l.address, client.Options{Token: token, Transport: l.transport, RetryTimeout: -1}))
 }
 
 func (l *Ledger) locked(change func()) {

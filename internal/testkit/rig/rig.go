@@ -22,8 +22,8 @@ import (
 	"rlog/witness"
 )
 
-// Patience is how long a test waits for something that must happen.
-const Patience = 20 * time.Second
+// Timeout is how long a test waits for something that must happen.
+const Timeout = 20 * time.Second
 
 // A Witness is a running witness whose answers a test can replace.
 type Witness struct {
@@ -149,7 +149,7 @@ func (l *Log) Token(holder api.NewMember) string {
 
 // Client returns a client over HTTP that does not try again.
 func (l *Log) Client(token string) *client.Log {
-	remote := testkit.Must(client.New(l.URL, client.Options{Token: token, Patience: -1}))
+	remote := testkit.Must(client.New(l.URL, client.Options{Token: token, RetryTimeout: -1}))
 	l.t.Cleanup(remote.Close)
 	return remote
 }
@@ -160,13 +160,13 @@ func (l *Log) Trust() *proofs.Trust { return testkit.Must(l.Owner.ClaimedTrust(l
 // Add logs receipts as leaves, and waits until they are witnessed.
 func (l *Log) Add(chain ...[]byte) *client.AddReport {
 	l.t.Helper()
-	return l.add(client.AddOptions{Wait: Patience}, chain)
+	return l.add(client.AddOptions{Wait: Timeout}, chain)
 }
 
 // Keep is Add for whole receipts.
 func (l *Log) Keep(chain ...[]byte) *client.AddReport {
 	l.t.Helper()
-	return l.add(client.AddOptions{Wait: Patience, Keep: true}, chain)
+	return l.add(client.AddOptions{Wait: Timeout, Keep: true}, chain)
 }
 
 func (l *Log) add(options client.AddOptions, chain [][]byte) *client.AddReport {
@@ -181,7 +181,7 @@ func (l *Log) add(options client.AddOptions, chain [][]byte) *client.AddReport {
 // Eventually waits until done returns true.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited in vain until %s", what)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"rlog/api"
 	"rlog/api/registry"
-	"rlog/client"
+	"rlog/internal/httpclient"
 	"rlog/proofs"
 )
 
@@ -18,7 +18,7 @@ func AddWitness(terms api.NewWitness) Decision {
 		if _, err := terms.VKey.WitnessVerifier(); err != nil {
 			return nil, err
 		}
-		address, err := client.ParseURL(terms.URL)
+		address, err := httpclient.ParseURL(terms.URL)
 		if err != nil {
 			return nil, err
 		}
@@ -123,7 +123,7 @@ func policyChange(s *State, policy *proofs.Policy, custom bool) (*Change, error)
 		if witness.URL == nil {
 			return nil, badRequest("the policy gives no URL for %q, so the log cannot ask it; add one to its line", name)
 		}
-		address, err := client.ParseURL(witness.URL.String())
+		address, err := httpclient.ParseURL(witness.URL.String())
 		if err != nil {
 			return nil, badRequest("the URL of %q: %v", name, err)
 		}

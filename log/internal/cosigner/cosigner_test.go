@@ -15,9 +15,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rlog/client"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/memlog"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/witness"
@@ -435,7 +435,7 @@ func TestRoundIsLeftToTheFrontEndThatSigned(t *testing.T) {
 		testkit.NoError(t, l.Learn(storage.News{Checkpoint: []byte(signed.Note)}))
 		l.size.Store(12)
 		time.Sleep(takeOver / 2)
-		remote := client.NewWitness(l.policy().Witnesses()[0], l)
+		remote := witnessclient.New(l.policy().Witnesses()[0], l)
 		cosignature := testkit.Must(remote.Cosign(t.Context(), signed, 11, l.tree.Proof(11, 12)))
 		head := &storage.StoredHead{Size: 12, ExistedBy: cosignature.Time, Note: []byte(signed.Note + cosignature.Line)}
 		testkit.NoError(t, l.Learn(storage.News{Checkpoint: []byte(signed.Note), Head: head}))

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"rlog/client"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 )
 
@@ -95,10 +95,10 @@ func (c *Cosigner) checkGuard() {
 
 // contradicts reports whether a witness's error claims that it holds what a tree of the given size lacks.
 func contradicts(err error, size uint64) bool {
-	if claimed, namesSize := errors.AsType[*client.SizeError](err); namesSize {
+	if claimed, namesSize := errors.AsType[*witnessclient.SizeError](err); namesSize {
 		return claimed.Size > size
 	}
-	return errors.Is(err, client.ErrInconsistent)
+	return errors.Is(err, witnessclient.ErrInconsistent)
 }
 
 // checkWitnessCheckpoint stops the log if the witness can show a checkpoint, signed by this log's key,

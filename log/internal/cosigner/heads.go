@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"rlog/client"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -31,12 +31,12 @@ func (c *Cosigner) AwaitHead(ctx context.Context, index uint64) {
 type collected struct {
 	round       *round
 	witness     proofs.VKey
-	cosignature client.Cosignature
+	cosignature witnessclient.Cosignature
 	done        chan struct{}
 }
 
 // collect adds a cosignature to its round, and returns once the head that comes of it is stored.
-func (c *Cosigner) collect(ctx context.Context, r *round, witness proofs.VKey, cosignature client.Cosignature) {
+func (c *Cosigner) collect(ctx context.Context, r *round, witness proofs.VKey, cosignature witnessclient.Cosignature) {
 	done := make(chan struct{})
 	select {
 	case c.collected <- collected{r, witness, cosignature, done}:
@@ -93,7 +93,7 @@ func (c *Cosigner) storeHead(next collected) {
 	}
 }
 
-func (r *round) add(witness proofs.VKey, cosignature client.Cosignature) {
+func (r *round) add(witness proofs.VKey, cosignature witnessclient.Cosignature) {
 	// A label is good for one policy only, and the witness may have outlived several.
 	for _, listed := range r.policy.Witnesses() {
 		if listed.VKey == witness {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"rlog/client"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -21,7 +21,7 @@ type round struct {
 	adopted bool
 
 	// cosignatures, by label, belongs to the goroutine that stores heads.
-	cosignatures map[string]client.Cosignature
+	cosignatures map[string]witnessclient.Cosignature
 
 	// Cosigner.mu guards the rest.
 	pending   int // witnesses that have neither answered nor failed
@@ -165,7 +165,7 @@ func (c *Cosigner) startRound(ctx context.Context) error {
 		checkpoint:   *c.Signed(),
 		policy:       policy,
 		started:      time.Now(),
-		cosignatures: map[string]client.Cosignature{},
+		cosignatures: map[string]witnessclient.Cosignature{},
 		pending:      len(policy.Witnesses()),
 		witnessed:    !policy.NeedsWitnesses(),
 	}

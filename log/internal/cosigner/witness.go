@@ -7,7 +7,8 @@ import (
 	"net"
 	"time"
 
-	"rlog/client"
+	"rlog/internal/retry"
+	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -59,7 +60,7 @@ func (c *Cosigner) followPolicy(ctx context.Context, policy *proofs.Policy) {
 			ctx, cancel := context.WithCancel(ctx)
 			state = &witnessState{address: witness.URL.String(), cancel: cancel}
 			f := &follower{c: c, vkey: witness.VKey, state: state}
-			f.remote = client.NewWitness(witness, c.config.Transport)
+			f.remote = witnessclient.New(witness, c.config.Transport)
 			c.running.Go(func() { f.run(ctx) })
 		}
 		current[witness.VKey] = state
@@ -96,7 +97,7 @@ func (c *Cosigner) awaitsHealthyWitness() bool {
 type follower struct {
 	c      *Cosigner
 	vkey   proofs.VKey
-	remote *client.Witness
+	remote *witnessclient.Client
 	state  *witnessState
 	// size is what the witness is thought to hold.
 	size uint64
@@ -109,7 +110,7 @@ func (f *follower) run(ctx context.Context) {
 	if newest := f.c.newest.Load(); newest != nil {
 		f.size = newest.Size
 	}
-	pause := minRetryPause
+	backoff := retry.NewBackoff(minRetryPause, maxRetryPause)
 	for {
 		r := f.awaitRound(ctx)
 		if r == nil {
@@ -123,12 +124,11 @@ func (f *follower) run(ctx context.Context) {
 			f.skip(r)
 		case err != nil:
 			f.noteFailure(r, err)
-			sleep(ctx, pause)
-			pause = min(2*pause, maxRetryPause)
+			sleep(ctx, backoff.Next())
 		default:
 			f.c.collect(ctx, r, f.vkey, cosignature)
 			f.noteSuccess(r, cosignature.Time)
-			pause = minRetryPause
+			backoff.Reset()
 		}
 	}
 }
@@ -177,50 +177,50 @@ func (f *follower) dueRound() (r *round, wait time.Duration, changed <-chan stru
 }
 
 // ask gets one cosignature, with a proof from whichever size the witness names.
-func (f *follower) ask(ctx context.Context, checkpoint proofs.Checkpoint) (client.Cosignature, error) {
+func (f *follower) ask(ctx context.Context, checkpoint proofs.Checkpoint) (witnessclient.Cosignature, error) {
 	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
 	for corrections := 0; f.size <= checkpoint.Size; corrections++ {
 		path, err := f.c.log.Consistency(ctx, f.size, checkpoint.Size)
 		if err != nil {
-			return client.Cosignature{}, err
+			return witnessclient.Cosignature{}, err
 		}
 		if err := f.c.budgets.spend(ctx, f.vkey); err != nil {
-			return client.Cosignature{}, err
+			return witnessclient.Cosignature{}, err
 		}
 		cosignature, err := f.remote.Cosign(ctx, checkpoint, f.size, path)
 		if err == nil {
 			f.size = checkpoint.Size
 			return cosignature, nil
 		}
-		claimed, namesSize := errors.AsType[*client.SizeError](err)
+		claimed, namesSize := errors.AsType[*witnessclient.SizeError](err)
 		if !namesSize {
-			return client.Cosignature{}, f.investigate(ctx, err)
+			return witnessclient.Cosignature{}, f.investigate(ctx, err)
 		}
 		ahead := claimed.Size > checkpoint.Size
 		if ahead {
 			if err := f.c.log.Sync(ctx); err != nil {
-				return client.Cosignature{}, err
+				return witnessclient.Cosignature{}, err
 			}
 		}
 		if claimed.Size > f.c.Signed().Size {
 			f.checkWitnessCheckpoint(ctx)
-			return client.Cosignature{}, err
+			return witnessclient.Cosignature{}, err
 		}
 		moved := claimed.Size != f.size
 		f.size = claimed.Size
 		if !ahead && (!moved || corrections == maxCorrections) {
-			return client.Cosignature{}, err
+			return witnessclient.Cosignature{}, err
 		}
 	}
-	return client.Cosignature{}, errOvertaken
+	return witnessclient.Cosignature{}, errOvertaken
 }
 
 // investigate looks into a request that failed, and returns the error to report.
 func (f *follower) investigate(ctx context.Context, err error) error {
 	_, unreachable := errors.AsType[*net.OpError](err)
 	switch {
-	case errors.Is(err, client.ErrInconsistent):
+	case errors.Is(err, witnessclient.ErrInconsistent):
 		f.checkWitnessCheckpoint(ctx)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("no answer within %v", witnessTimeout)

@@ -1,17 +1,19 @@
-package client
+// Package fsck checks a log, or an export of one, against what the log itself has signed.
+package fsck
 
 import (
 	"context"
-	"net/http"
+	"errors"
 
 	"rlog/api"
+	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/tiles"
 )
 
-// An FsckReport says whether a log's files agree with what it has signed.
-type FsckReport struct {
+// A Report says whether a log's files agree with what it has signed.
+type Report struct {
 	Verdict    receipts.Verdict    `json:"verdict"`
 	Origin     string              `json:"origin"`
 	Entries    uint64              `json:"entries"`
@@ -21,16 +23,16 @@ type FsckReport struct {
 	NotChecked []string            `json:"not_checked"`
 }
 
-func (r *FsckReport) find(finding *receipts.Finding) {
+func (r *Report) find(finding *receipts.Finding) {
 	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
 }
 
 const notCheckedHonesty = "that the log is honest: these are its own keys (rlog audit uses yours)"
 
-// Fsck rehashes the whole log under the log's own keys, and names all damage. progress may be nil.
-func (l *Log) Fsck(ctx context.Context, progress func(done, total uint64)) (*FsckReport, error) {
+// Run rehashes the whole log under the log's own keys, and names all damage. progress may be nil.
+func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) (*Report, error) {
 	if l.IsStatic() {
-		export, err := l.CheckExport(ctx, progress)
+		export, err := CheckExport(ctx, l, progress)
 		if err != nil {
 			return nil, err
 		}
@@ -40,7 +42,7 @@ func (l *Log) Fsck(ctx context.Context, progress func(done, total uint64)) (*Fsc
 	if err != nil {
 		return nil, err
 	}
-	report := &FsckReport{Verdict: receipts.Holds, Origin: info.Origin}
+	report := &Report{Verdict: receipts.Holds, Origin: info.Origin}
 	signed, _, err := info.Policy.OpenCheckpoint([]byte(info.Signed))
 	if err != nil {
 		report.find(receipts.AsFinding(err))
@@ -63,10 +65,10 @@ func (l *Log) Fsck(ctx context.Context, progress func(done, total uint64)) (*Fsc
 	}
 	if report.Verdict != receipts.Holds {
 		report.NotChecked = append(report.NotChecked, "the head history against the tree, since the tree is damaged")
-	} else if err := l.fsckHeads(ctx, info.Trust(), reader, report); err != nil {
+	} else if err := checkHistory(ctx, l, info.Trust(), reader, report); err != nil {
 		return nil, err
 	}
-	store, err := fetch[api.StoreCheck](ctx, l, call{method: http.MethodPost, path: "v1/check", unhurried: true})
+	store, err := l.CheckStore(ctx)
 	if api.HasCode(err, api.CodeForbidden) || api.HasCode(err, api.CodeUnauthorized) {
 		report.NotChecked = append(report.NotChecked, "the index and the private store, which only the operator can check")
 	} else if err != nil {
@@ -81,10 +83,11 @@ func (l *Log) Fsck(ctx context.Context, progress func(done, total uint64)) (*Fsc
 	return report, nil
 }
 
-func (l *Log) fsckHeads(ctx context.Context, trust *proofs.Trust, reader *tiles.Reader, report *FsckReport) error {
+func checkHistory(ctx context.Context, l *client.Log, trust *proofs.Trust, reader *tiles.Reader, report *Report) error {
 	for head, err := range l.Heads(ctx, trust, report.Entries) {
 		if finding := asFinding(err); finding != nil {
-			finding.Verdict, finding.Message = receipts.Fails, "a head in the history: "+finding.Message
+			finding.Verdict = receipts.Fails
+			finding.Message = "a head in the history: " + finding.Message
 			report.find(finding)
 			continue
 		} else if err != nil {
@@ -107,8 +110,16 @@ func (l *Log) fsckHeads(ctx context.Context, trust *proofs.Trust, reader *tiles.
 func checkPrefix(ctx context.Context, reader *tiles.Reader, head proofs.Head) error {
 	then, err := reader.Prefix(ctx, head.Size)
 	if err == nil && then != head.Tree {
-		return receipts.Findingf(receipts.Fails, CodeInconsistent,
+		return receipts.Findingf(receipts.Fails, client.CodeInconsistent,
 			"the head of %d entries in the history has another root than the tree", head.Size)
 	}
 	return err
+}
+
+// asFinding returns nil for an error that is no finding.
+func asFinding(err error) *receipts.Finding {
+	if _, found := errors.AsType[*receipts.Finding](err); found {
+		return receipts.AsFinding(err)
+	}
+	return nil
 }

@@ -1,4 +1,5 @@
-package client
+// Package witnessclient talks to a witness: C2SP tlog-witness, and the routes that rlog-witness adds.
+package witnessclient
 
 import (
 	"bytes"
@@ -13,26 +14,27 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/api"
+	"rlog/internal/httpclient"
 	"rlog/proofs"
 	"rlog/receipts"
 )
 
-// A Witness talks C2SP tlog-witness.
-type Witness struct {
+// A Client talks to one witness.
+type Client struct {
 	witness proofs.Witness
 	http    *http.Client
 }
 
-// NewWitness returns a client for a witness that has a URL. transport may be nil.
-func NewWitness(witness proofs.Witness, transport http.RoundTripper) *Witness {
-	return &Witness{witness, newHTTPClient(transport)}
+// New returns a client for a witness that has a URL. transport may be nil.
+func New(witness proofs.Witness, transport http.RoundTripper) *Client {
+	return &Client{witness, httpclient.New(transport)}
 }
 
 // Close drops idle connections.
-func (w *Witness) Close() { w.http.CloseIdleConnections() }
+func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Room for a checkpoint with some dozens of ML-DSA cosignatures.
-const maxWitnessReply = 256 << 10
+const maxReply = 256 << 10
 
 // A SizeError is a witness's unsigned claim to hold a tree of another size than the log expected.
 type SizeError struct{ Size uint64 }
@@ -51,20 +53,23 @@ type Cosignature struct {
 }
 
 // Cosign asks the witness to cosign a checkpoint, given the size it holds and the proof from there.
-func (w *Witness) Cosign(ctx context.Context, checkpoint proofs.Checkpoint, oldSize uint64, path []proofs.Hash) (Cosignature, error) {
+func (c *Client) Cosign(ctx context.Context, checkpoint proofs.Checkpoint, oldSize uint64, path []proofs.Hash) (Cosignature, error) {
 	body := fmt.Appendf(nil, "old %d\n", oldSize)
 	for _, hash := range path {
 		body = append(base64.StdEncoding.AppendEncode(body, hash[:]), '\n')
 	}
-	answer, err := askOnce(ctx, w.http, http.MethodPost, w.witness.URL.JoinPath("add-checkpoint"), append(append(body, '\n'), checkpoint.Note...), maxWitnessReply)
+	body = append(body, '\n')
+	body = append(body, checkpoint.Note...)
+	u := c.witness.URL.JoinPath("add-checkpoint")
+	answer, err := httpclient.Send(ctx, c.http, http.MethodPost, u, body, maxReply)
 	if err != nil {
 		return Cosignature{}, err
 	}
-	switch answer.status {
+	switch answer.Status {
 	case http.StatusOK:
-		return w.verify(checkpoint, answer.body)
+		return c.verify(checkpoint, answer.Body)
 	case http.StatusConflict:
-		if size, err := strconv.ParseUint(strings.TrimSpace(string(answer.body)), 10, 63); err == nil {
+		if size, err := strconv.ParseUint(strings.TrimSpace(string(answer.Body)), 10, 63); err == nil {
 			return Cosignature{}, &SizeError{size}
 		}
 		return Cosignature{}, ErrInconsistent // As tlog-witness v1.0.0 answers another root.
@@ -73,15 +78,15 @@ func (w *Witness) Cosign(ctx context.Context, checkpoint proofs.Checkpoint, oldS
 	case http.StatusNotFound:
 		return Cosignature{}, errors.New("it does not know this log; check its URL, and that its operator ran rlog-witness add-log")
 	}
-	return Cosignature{}, answer.unexpected()
+	return Cosignature{}, answer.Unexpected()
 }
 
-func (w *Witness) verify(checkpoint proofs.Checkpoint, lines []byte) (Cosignature, error) {
+func (c *Client) verify(checkpoint proofs.Checkpoint, lines []byte) (Cosignature, error) {
 	text := checkpoint.Text()
-	opened, err := note.Open(append([]byte(text+"\n"), lines...), note.VerifierList(w.witness.Verifier))
+	opened, err := note.Open(append([]byte(text+"\n"), lines...), note.VerifierList(c.witness.Verifier))
 	if err == nil && opened.Text == text {
 		signature := opened.Sigs[0]
-		if cosignature, ok := proofs.NewCosignature(w.witness, signature); ok {
+		if cosignature, ok := proofs.NewCosignature(c.witness, signature); ok {
 			return Cosignature{cosignature, proofs.SignatureLine(signature)}, nil
 		}
 	}
@@ -90,22 +95,22 @@ func (w *Witness) verify(checkpoint proofs.Checkpoint, lines []byte) (Cosignatur
 
 // Checkpoint returns the newest checkpoint of a log that the witness shows to monitors, unverified.
 // It fails with fs.ErrNotExist if the witness shows none.
-func (w *Witness) Checkpoint(ctx context.Context, origin string) ([]byte, error) {
-	return w.get(ctx, maxWitnessReply, proofs.OriginHash(origin).String(), "checkpoint")
+func (c *Client) Checkpoint(ctx context.Context, origin string) ([]byte, error) {
+	return c.get(ctx, maxReply, proofs.OriginHash(origin).String(), "checkpoint")
 }
 
 // Evidence returns the fork evidence that the witness holds against a log, unverified.
 // It fails with fs.ErrNotExist if the witness shows none.
-func (w *Witness) Evidence(ctx context.Context, origin string) ([]byte, error) {
-	return w.get(ctx, maxWitnessReply, "evidence", proofs.OriginHash(origin).String())
+func (c *Client) Evidence(ctx context.Context, origin string) ([]byte, error) {
+	return c.get(ctx, maxReply, "evidence", proofs.OriginHash(origin).String())
 }
 
 // Room for the status of tens of thousands of logs.
 const maxStatusReply = 32 << 20
 
 // Status returns an rlog-witness's account of itself, as JSON.
-func (w *Witness) Status(ctx context.Context) ([]byte, error) {
-	return w.get(ctx, maxStatusReply, "status.json")
+func (c *Client) Status(ctx context.Context) ([]byte, error) {
+	return c.get(ctx, maxStatusReply, "status.json")
 }
 
 // An Outcome is a witness's unsigned word on what it was handed.
@@ -124,16 +129,17 @@ var ErrNoSubmissions = errors.New("it does not know this log, or is no rlog-witn
 
 // Submit hands the witness a checkpoint or evidence. With wait, the witness takes a few seconds,
 // if need be, to ask the log for a proof.
-func (w *Witness) Submit(ctx context.Context, text []byte, wait bool) (Outcome, error) {
-	u := w.witness.URL.JoinPath("submit")
+func (c *Client) Submit(ctx context.Context, text []byte, wait bool) (Outcome, error) {
+	u := c.witness.URL.JoinPath("submit")
 	if !wait {
 		u.RawQuery = "wait=false"
 	}
-	answer, err := askOnce(ctx, w.http, http.MethodPost, u, text, maxWitnessReply)
+	answer, err := httpclient.Send(ctx, c.http, http.MethodPost, u, text, maxReply)
 	if err != nil {
 		return Outcome{}, err
 	}
-	switch remark := fmt.Sprintf("%.500s", bytes.TrimSpace(answer.body)); answer.status {
+	remark := fmt.Sprintf("%.500s", bytes.TrimSpace(answer.Body))
+	switch answer.Status {
 	case http.StatusOK:
 		if remark == api.Consistent { // Some servers answer 200 to anything.
 			return Outcome{Verdict: receipts.Holds, Remark: remark}, nil
@@ -141,18 +147,18 @@ func (w *Witness) Submit(ctx context.Context, text []byte, wait bool) (Outcome, 
 	case http.StatusAccepted:
 		return Outcome{Verdict: receipts.Unproven, Remark: remark}, nil
 	case http.StatusConflict:
-		if _, err := proofs.ParseEvidence(answer.body); err == nil {
-			return Outcome{Verdict: receipts.Fails, Evidence: answer.body}, nil
+		if _, err := proofs.ParseEvidence(answer.Body); err == nil {
+			return Outcome{Verdict: receipts.Fails, Evidence: answer.Body}, nil
 		}
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
 		return Outcome{}, ErrNoSubmissions
 	}
-	return Outcome{}, answer.unexpected()
+	return Outcome{}, answer.Unexpected()
 }
 
-func (w *Witness) get(ctx context.Context, limit int64, path ...string) ([]byte, error) {
-	if w.witness.URL == nil {
+func (c *Client) get(ctx context.Context, limit int64, path ...string) ([]byte, error) {
+	if c.witness.URL == nil {
 		return nil, errors.New("the policy gives no URL for it")
 	}
-	return getOnce(ctx, w.http, w.witness.URL.JoinPath(path...), limit)
+	return httpclient.Get(ctx, c.http, c.witness.URL.JoinPath(path...), limit)
 }

@@ -9,8 +9,8 @@ import (
 	"rlog/proofs"
 )
 
-// A sighting is a checkpoint that the log has signed, and that this witness has not cosigned.
-type sighting struct {
+// An observation is a checkpoint that the log has signed, and that this witness has not cosigned.
+type observation struct {
 	proofs.Checkpoint
 	source source
 	since  time.Time
@@ -23,13 +23,13 @@ type sighting struct {
 	alarm string
 }
 
-// A source says where a sighting came from. Each has its own room, so none can crowd out another.
+// A source says where an observation came from. Each has its own room, so none can crowd out another.
 type source string
 
 const (
 	fromStranger source = "a submission"
 	fromRefusal  source = "a refused request"
-	fromAhead    source = "an earlier sighting"
+	fromAhead    source = "an earlier observation"
 	fromLog      source = "the log's URL"
 )
 
@@ -59,7 +59,7 @@ const (
 
 // The methods below need mu held.
 
-func (l *watchedLog) sightings() []*sighting {
+func (l *watchedLog) observations() []*observation {
 	if l.ahead == nil {
 		return l.questions
 	}
@@ -79,7 +79,7 @@ func (l *watchedLog) compare(checkpoint proofs.Checkpoint, from source) standing
 	if isOwn {
 		rivals = append(rivals, own)
 	}
-	for _, seen := range l.sightings() {
+	for _, seen := range l.observations() {
 		rivals = append(rivals, seen.Checkpoint)
 	}
 	for _, rival := range rivals {
@@ -94,9 +94,9 @@ func (l *watchedLog) compare(checkpoint proofs.Checkpoint, from source) standing
 	return open
 }
 
-// sight takes in a checkpoint. If that leaves it open, it returns the question to be put to the log.
-func (l *watchedLog) sight(checkpoint proofs.Checkpoint, from source) (standing, *sighting) {
-	seen := &sighting{Checkpoint: checkpoint, source: from, since: now(), lasting: from == fromStranger}
+// observe takes in a checkpoint. If that leaves it open, it returns the question to be put to the log.
+func (l *watchedLog) observe(checkpoint proofs.Checkpoint, from source) (standing, *observation) {
+	seen := &observation{Checkpoint: checkpoint, source: from, since: now(), lasting: from == fromStranger}
 	result := l.compare(checkpoint, from)
 	if result == consistent {
 		l.settle(seen)
@@ -113,8 +113,8 @@ func (l *watchedLog) sight(checkpoint proofs.Checkpoint, from source) (standing,
 	return open, seen
 }
 
-// enqueue returns the question that stands for a sighting, or nil if there is no room.
-func (l *watchedLog) enqueue(seen *sighting) *sighting {
+// enqueue returns the question that stands for an observation, or nil if there is no room.
+func (l *watchedLog) enqueue(seen *observation) *observation {
 	count, newest := 0, 0
 	for i, question := range l.questions {
 		if question.Tree == seen.Tree && (question.source == seen.source || !question.source.isPeer()) {
@@ -148,9 +148,9 @@ func (l *watchedLog) anchor() proofs.Checkpoint {
 	return l.latest
 }
 
-// settle closes the questions that a consistent sighting answers.
-func (l *watchedLog) settle(seen *sighting) {
-	l.questions = slices.DeleteFunc(l.questions, func(question *sighting) bool {
+// settle closes the questions that a consistent observation answers.
+func (l *watchedLog) settle(seen *observation) {
+	l.questions = slices.DeleteFunc(l.questions, func(question *observation) bool {
 		// Without tiles, all there is to go by is that a peer's head extends its earlier ones.
 		overtaken := l.address == nil && seen.source.isPeer() && question.source == seen.source && question.Size < seen.Size
 		if question.Tree != seen.Tree && !overtaken {
@@ -168,8 +168,8 @@ func (l *watchedLog) settle(seen *sighting) {
 	}
 }
 
-// extend notes that a sighting is proven to extend the anchor, at a time when the latest tree was base.
-func (l *watchedLog) extend(seen *sighting, base proofs.Tree) {
+// extend notes that an observation is proven to extend the anchor, at a time when the latest tree was base.
+func (l *watchedLog) extend(seen *observation, base proofs.Tree) {
 	if l.ahead != nil {
 		seen.lasting = seen.lasting || l.ahead.lasting
 	}
@@ -178,13 +178,13 @@ func (l *watchedLog) extend(seen *sighting, base proofs.Tree) {
 }
 
 // fail notes that the log gave no proof for a question.
-func (l *watchedLog) fail(question *sighting, problem error) {
+func (l *watchedLog) fail(question *observation, problem error) {
 	question.problem = problem
 	if question.failures++; question.failures < alarmAfter && question.alarm == "" {
 		return
 	}
 	if question.alarm == "" {
-		l.logger.Warn("unresolved: a signed checkpoint cannot be reconciled", "size", question.Size, "from", question.source, "cause", problem)
+		l.logger.Warn("unresolved: a signed checkpoint cannot be shown consistent", "size", question.Size, "from", question.source, "cause", problem)
 	}
 	// The log chose some of these words, and must not be able to make the state unwritable.
 	question.alarm, question.lasting = strings.ToValidUTF8(fmt.Sprintf("%.500s", problem), "?"), true

@@ -6,19 +6,18 @@ import (
 	"fmt"
 	"slices"
 
-	"rlog/client"
 	"rlog/receipts"
 )
 
-// reconcile puts the open questions to the log. Only the log's own loop calls it, so strangers
+// resolve puts the open questions to the log. Only the log's own loop calls it, so strangers
 // cannot make the witness ask more often, and nothing else changes what is ahead.
-func (w *Witness) reconcile(ctx context.Context, log *watchedLog, round int) {
+func (w *Witness) resolve(ctx context.Context, log *watchedLog, round int) {
 	log.mu.Lock()
 	log.anchor()
-	due := slices.DeleteFunc(slices.Clone(log.questions), func(q *sighting) bool { return q.failures >= backOff && round%backOff != 0 })
+	due := slices.DeleteFunc(slices.Clone(log.questions), func(q *observation) bool { return q.failures >= slowRetryRounds && round%slowRetryRounds != 0 })
 	log.mu.Unlock()
 
-	asking, cancel := context.WithTimeout(ctx, patience)
+	asking, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	stuck := map[source]bool{}
 	for _, question := range due {
@@ -35,7 +34,7 @@ func (w *Witness) reconcile(ctx context.Context, log *watchedLog, round int) {
 	log.mu.Unlock()
 
 	// The log may give a peer the tiles that it keeps from this witness.
-	others := slices.DeleteFunc(slices.Clone(w.roster.Load().peers), func(p *peer) bool { return latest == "" || !stuck[fromPeer(p.VKey)] })
+	others := slices.DeleteFunc(slices.Clone(w.inForce.Load().peers), func(p *peer) bool { return latest == "" || !stuck[fromPeer(p.VKey)] })
 	withEach(ctx, others, func(ctx context.Context, p *peer) {
 		if outcome, err := p.remote.Submit(ctx, []byte(latest), false); err == nil && outcome.Verdict == receipts.Fails {
 			_ = log.hear(p, outcome.Evidence) // The next exchange reports evidence that does not hold.
@@ -43,8 +42,8 @@ func (w *Witness) reconcile(ctx context.Context, log *watchedLog, round int) {
 	})
 }
 
-// ask reconciles one question within the time of asking, and reports whether it is left with an alarm.
-func (w *Witness) ask(ctx, asking context.Context, log *watchedLog, question *sighting) bool {
+// ask resolves one question within the time of asking, and reports whether it is left with an alarm.
+func (w *Witness) ask(ctx, asking context.Context, log *watchedLog, question *observation) bool {
 	log.mu.Lock()
 	defer log.mu.Unlock()
 	if !slices.Contains(log.questions, question) {
@@ -57,14 +56,14 @@ func (w *Witness) ask(ctx, asking context.Context, log *watchedLog, question *si
 	anchor, base, address := log.anchor(), log.latest.Tree, log.address
 
 	log.mu.Unlock()
-	evidence, err := client.Reconcile(asking, address, w.options.Transport, anchor, question.Checkpoint)
+	evidence, err := w.findFork(asking, address, anchor, question.Checkpoint)
 	log.mu.Lock()
 
 	switch {
 	case ctx.Err() != nil || log.evidence != nil:
 	case evidence != nil:
 		_ = log.convict(evidence, question.source) // A failed write has stopped the witness.
-	case errors.Is(err, client.ErrNoTiles):
+	case errors.Is(err, errNoTiles):
 		log.fail(question, fmt.Errorf("%w; give one with rlog-witness add-log", err))
 	case err != nil:
 		log.fail(question, err)

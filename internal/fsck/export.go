@@ -1,4 +1,4 @@
-package client
+package fsck
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
-	"rlog/api/registry"
+	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/tiles"
@@ -19,31 +19,31 @@ import (
 
 // Findings about an export.
 const (
-	CodeBadExport      receipts.Code = "bad-export"
-	CodeBadRecords     receipts.Code = "bad-records"
-	CodeWithheldRecord receipts.Code = "records-withheld"
+	codeBadExport      receipts.Code = "bad-export"
+	codeBadRecords     receipts.Code = "bad-records"
+	codeWithheldRecord receipts.Code = "records-withheld"
 )
 
-// A CheckedExport is an export that has been read whole under the keys that it names. It is all
+// An Export is an export that has been read whole under the keys that it names. It is all
 // that a restore reads, so an export with no finding can be restored from.
-type CheckedExport struct {
-	Report FsckReport
+type Export struct {
+	Report Report
 	// Whole says that every entry and record is there. Without that, only Report is set.
 	Whole      bool
 	Info       *api.Info
 	Checkpoint proofs.Checkpoint
 	Tiles      *tiles.Reader
 	// Records are the log's own, in the order of the tree.
-	Records []LoggedRecord
+	Records []Record
 	// Readable names the members whose kept receipts the export holds.
 	Readable []string
 
-	log    *Log
-	roster *registry.Registry
+	log      *client.Log
+	registry *registry.Registry
 }
 
-// A LoggedRecord is one of the log's own records, verified and found in the tree.
-type LoggedRecord struct {
+// A Record is one of the log's own records, verified and found in the tree.
+type Record struct {
 	registry.Record
 	Index   uint64
 	Leaf    proofs.Leaf
@@ -51,12 +51,9 @@ type LoggedRecord struct {
 }
 
 // CheckExport reads all of an export, and names its damage. progress may be nil.
-func (l *Log) CheckExport(ctx context.Context, progress func(done, total uint64)) (*CheckedExport, error) {
-	e := &CheckedExport{log: l, Report: FsckReport{Verdict: receipts.Holds}}
-	err := e.check(ctx, progress)
-	if _, found := errors.AsType[*receipts.Finding](err); found {
-		e.Report.find(receipts.AsFinding(err))
-	} else if err != nil {
+func CheckExport(ctx context.Context, l *client.Log, progress func(done, total uint64)) (*Export, error) {
+	e := &Export{log: l, Report: Report{Verdict: receipts.Holds}}
+	if err := e.note(e.check(ctx, progress)); err != nil {
 		return nil, err
 	}
 	if e.Whole {
@@ -70,7 +67,7 @@ func (l *Log) CheckExport(ctx context.Context, progress func(done, total uint64)
 }
 
 // check returns a finding if it cannot go on, and notes the others.
-func (e *CheckedExport) check(ctx context.Context, progress func(done, total uint64)) error {
+func (e *Export) check(ctx context.Context, progress func(done, total uint64)) error {
 	if err := e.readInfo(ctx); err != nil {
 		return err
 	}
@@ -81,9 +78,9 @@ func (e *CheckedExport) check(ctx context.Context, progress func(done, total uin
 	if err := e.checkRecords(ctx, own); err != nil {
 		return err
 	}
-	e.Whole = !e.roster.Partial
-	if e.roster.Partial {
-		e.Report.find(receipts.Findingf(receipts.Unproven, CodeWithheldRecord,
+	e.Whole = !e.registry.Partial
+	if e.registry.Partial {
+		e.Report.find(receipts.Findingf(receipts.Unproven, codeWithheldRecord,
 			"the export was taken by a member, so it lacks the log's records about others, and cannot restore a log").
 			WithHint("for that, export from the log's directory or with an auditor's token"))
 	}
@@ -96,11 +93,12 @@ func (e *CheckedExport) check(ctx context.Context, progress func(done, total uin
 }
 
 // note puts a finding in the report, and returns any other error.
-func (e *CheckedExport) note(err error) error {
-	if _, found := errors.AsType[*receipts.Finding](err); !found {
+func (e *Export) note(err error) error {
+	finding := asFinding(err)
+	if finding == nil {
 		return err
 	}
-	e.Report.find(receipts.AsFinding(err))
+	e.Report.find(finding)
 	return nil
 }
 
@@ -116,10 +114,10 @@ func unreadable(ctx context.Context, path string, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return exportDamage(CodeBadExport, "%s is missing or damaged", path)
+	return exportDamage(codeBadExport, "%s is missing or damaged", path)
 }
 
-func (e *CheckedExport) readInfo(ctx context.Context) (err error) {
+func (e *Export) readInfo(ctx context.Context) (err error) {
 	e.Info, err = e.log.Info(ctx)
 	if err != nil {
 		return unreadable(ctx, "v1/log", err)
@@ -127,10 +125,10 @@ func (e *CheckedExport) readInfo(ctx context.Context) (err error) {
 	e.Report.Origin = e.Info.Origin
 	e.Checkpoint, _, err = e.Info.Policy.OpenCheckpoint([]byte(e.Info.Signed))
 	if err != nil {
-		return exportDamage(CodeBadExport, "the checkpoint in v1/log is not the log's")
+		return exportDamage(codeBadExport, "the checkpoint in v1/log is not the log's")
 	}
 	e.Report.Entries = e.Checkpoint.Size
-	published, err := e.log.do(ctx, get(layout.CheckpointPath, nil))
+	published, err := e.log.Checkpoint(ctx)
 	if err != nil || string(published) != e.Info.Signed {
 		return e.note(unreadable(ctx, layout.CheckpointPath, err))
 	}
@@ -138,9 +136,9 @@ func (e *CheckedExport) readInfo(ctx context.Context) (err error) {
 }
 
 // checkEntries returns the first copy of each leaf under the log's administrative key, with its index.
-func (e *CheckedExport) checkEntries(
+func (e *Export) checkEntries(
 	ctx context.Context, progress func(done, total uint64),
-) (own []LoggedRecord, whole bool, err error) {
+) (own []Record, whole bool, err error) {
 	e.Tiles, err = tiles.NewReader(ctx, e.log, e.Checkpoint.Tree)
 	if err != nil {
 		return nil, false, err
@@ -157,7 +155,7 @@ func (e *CheckedExport) checkEntries(
 			leaf, err := proofs.ParseLeaf(entry)
 			if err == nil && leaf.KeyHash() == adminKey && !seen[leaf] {
 				seen[leaf] = true
-				own = append(own, LoggedRecord{Index: block.First + uint64(i), Leaf: leaf})
+				own = append(own, Record{Index: block.First + uint64(i), Leaf: leaf})
 			}
 		}
 		if progress != nil {
@@ -171,16 +169,16 @@ func (e *CheckedExport) checkEntries(
 }
 
 // checkRecords checks that the export shows the record of each of the log's own leaves, and no other.
-func (e *CheckedExport) checkRecords(ctx context.Context, own []LoggedRecord) error {
+func (e *Export) checkRecords(ctx context.Context, own []Record) error {
 	ring, err := receipts.NewKeyring(receipts.Key{Public: e.Info.AdminKey})
 	if err != nil {
 		return unreadable(ctx, "v1/log", err)
 	}
-	e.roster, err = registry.New(e.Info.VKey, e.Info.AdminKey)
+	e.registry, err = registry.New(e.Info.VKey, e.Info.AdminKey)
 	if err != nil {
 		return unreadable(ctx, "v1/log", err)
 	}
-	incomplete := exportDamage(CodeBadRecords,
+	incomplete := exportDamage(codeBadRecords,
 		"v1/records does not show the log's own records as they were logged, so a revoked token could come back")
 	var later bool // The log went on while it was exported.
 	for stored, err := range e.log.Records(ctx) {
@@ -197,7 +195,7 @@ func (e *CheckedExport) checkRecords(ctx context.Context, own []LoggedRecord) er
 		record := own[0]
 		own = own[1:]
 		if stored.Withheld {
-			e.roster.Partial = true
+			e.registry.Partial = true
 			continue
 		}
 		receipt, err := receipts.Checker{Keys: ring}.CheckOne(stored.Receipt)
@@ -206,40 +204,40 @@ func (e *CheckedExport) checkRecords(ctx context.Context, own []LoggedRecord) er
 		}
 		record.Receipt = stored.Receipt
 		if err := e.addRecord(record, receipt); err != nil {
-			return exportDamage(CodeBadRecords, "the log's own record at index %d: %v", record.Index, err)
+			return exportDamage(codeBadRecords, "the log's own record at index %d: %v", record.Index, err)
 		}
 	}
 	// Every log begins with a record.
-	noneShown := e.Checkpoint.Size > 0 && len(e.Records) == 0 && !e.roster.Partial
+	noneShown := e.Checkpoint.Size > 0 && len(e.Records) == 0 && !e.registry.Partial
 	if len(own) > 0 || noneShown {
 		return incomplete
 	}
-	if !later && e.Info.Policy.String() != e.roster.Policy.String() {
-		e.Report.find(exportDamage(CodeBadExport, "the policy in v1/log is not the one that the log's records set"))
+	if !later && e.Info.Policy.String() != e.registry.Policy.String() {
+		e.Report.find(exportDamage(codeBadExport, "the policy in v1/log is not the one that the log's records set"))
 	}
 	return nil
 }
 
-func (e *CheckedExport) addRecord(record LoggedRecord, receipt *receipts.Receipt) (err error) {
+func (e *Export) addRecord(record Record, receipt *receipts.Receipt) (err error) {
 	record.Record, err = registry.ParseRecord(receipt)
 	if err != nil {
 		return err
 	}
 	e.Records = append(e.Records, record)
-	return e.roster.Apply(record.Record, record.Index)
+	return e.registry.Apply(record.Record, record.Index)
 }
 
 // trust is what the records add up to. Unlike v1/log, they are signed.
-func (e *CheckedExport) trust() *proofs.Trust {
+func (e *Export) trust() *proofs.Trust {
 	info := *e.Info
-	info.Policy = e.roster.Policy
-	info.Past = e.roster.Past
+	info.Policy = e.registry.Policy
+	info.Past = e.registry.Past
 	return info.Trust()
 }
 
 // Heads yields the head history, verified and checked against the tree as far as that reaches. It
 // goes on after a head that does not hold, whose error is a *receipts.Finding.
-func (e *CheckedExport) Heads(ctx context.Context) iter.Seq2[proofs.Head, error] {
+func (e *Export) Heads(ctx context.Context) iter.Seq2[proofs.Head, error] {
 	return func(yield func(proofs.Head, error) bool) {
 		for head, err := range e.log.Heads(ctx, e.trust(), math.MaxUint64) {
 			if finding := asFinding(err); finding != nil {
@@ -256,7 +254,7 @@ func (e *CheckedExport) Heads(ctx context.Context) iter.Seq2[proofs.Head, error]
 	}
 }
 
-func (e *CheckedExport) checkHeads(ctx context.Context) error {
+func (e *Export) checkHeads(ctx context.Context) error {
 	findings := len(e.Report.Findings)
 	var last proofs.Head
 	for head, err := range e.Heads(ctx) {
@@ -270,27 +268,27 @@ func (e *CheckedExport) checkHeads(ctx context.Context) error {
 	}
 	newest, err := e.trust().OpenAnyHead([]byte(e.Info.Signed))
 	if err != nil {
-		return exportDamage(CodeBadExport, "the checkpoint lacks the cosignatures of a quorum")
+		return exportDamage(codeBadExport, "the checkpoint lacks the cosignatures of a quorum")
 	}
 	// The log does not file a head that is dated before its history ends.
 	cutShort := last.Size < newest.Size && !last.ExistedBy.After(newest.ExistedBy)
-	if e.roster.Policy.NeedsWitnesses() && cutShort && len(e.Report.Findings) == findings {
-		return exportDamage(CodeBadExport, "v1/heads ends at %d entries, so later ones have lost their dates", last.Size)
+	if e.registry.Policy.NeedsWitnesses() && cutShort && len(e.Report.Findings) == findings {
+		return exportDamage(codeBadExport, "v1/heads ends at %d entries, so later ones have lost their dates", last.Size)
 	}
 	return nil
 }
 
-func (e *CheckedExport) checkKeys(ctx context.Context) error {
+func (e *Export) checkKeys(ctx context.Context) error {
 	keys, err := e.log.Keys(ctx)
 	if err != nil {
 		return unreadable(ctx, "v1/keys", err)
 	}
 	e.Readable = keys.Readable
-	listed := membersOf(keys)
-	for _, member := range e.roster.Members {
+	listed := keys.ByMember()
+	for _, member := range e.registry.Members {
 		for _, key := range member.Keys {
 			if !slices.ContainsFunc(listed[member.Name], func(k receipts.Key) bool { return k.Public == key.Public }) {
-				return exportDamage(CodeBadExport, "v1/keys lacks a key that the log's records have")
+				return exportDamage(codeBadExport, "v1/keys lacks a key that the log's records have")
 			}
 		}
 	}
@@ -299,10 +297,10 @@ func (e *CheckedExport) checkKeys(ctx context.Context) error {
 
 // Kept yields a member's kept receipts, verified and found in the tree. It goes on after one that
 // does not hold, whose error is a *receipts.Finding.
-func (e *CheckedExport) Kept(ctx context.Context, member string) iter.Seq2[*receipts.Result, error] {
+func (e *Export) Kept(ctx context.Context, member string) iter.Seq2[*receipts.Result, error] {
 	return func(yield func(*receipts.Result, error) bool) {
 		var keys []receipts.Key
-		if m := e.roster.Members[member]; m != nil {
+		if m := e.registry.Members[member]; m != nil {
 			keys = m.Keys
 		}
 		ring, err := receipts.NewKeyring(keys...)
@@ -337,19 +335,19 @@ func (e *CheckedExport) Kept(ctx context.Context, member string) iter.Seq2[*rece
 	}
 }
 
-func (e *CheckedExport) checkKeptAt(ctx context.Context, member string, index uint64, result *receipts.Result) error {
+func (e *Export) checkKeptAt(ctx context.Context, member string, index uint64, result *receipts.Result) error {
 	const place = "the receipt kept for %q at index %d "
 	if result.Finding != nil {
-		return exportDamage(CodeBadExport, place+"does not verify (%s)", member, index, result.Finding.Code)
+		return exportDamage(codeBadExport, place+"does not verify (%s)", member, index, result.Finding.Code)
 	}
 	logged, err := e.Tiles.LeafHash(ctx, index)
 	if err == nil && logged != proofs.NewLeaf(result.Receipt).Hash() {
-		return exportDamage(CodeBadExport, place+"is not the one that was logged there", member, index)
+		return exportDamage(codeBadExport, place+"is not the one that was logged there", member, index)
 	}
 	return err
 }
 
-func (e *CheckedExport) checkKept(ctx context.Context) error {
+func (e *Export) checkKept(ctx context.Context) error {
 	for _, member := range e.Readable {
 		for result, err := range e.Kept(ctx, member) {
 			if result != nil {
