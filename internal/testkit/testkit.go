@@ -4,7 +4,9 @@ package testkit
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -31,14 +33,37 @@ func Missing(t testing.TB, what string) {
 	t.Skipf("%s is missing", what)
 }
 
-// Vector returns the path of a file among the outside test vectors, in ../shared/vectors.
+// Vector returns the path of a file among the outside test vectors, in ../shared/vectors. In a clone
+// that has no ../shared beside it, it skips the test, even in CI.
 func Vector(t testing.TB, elements ...string) string {
 	t.Helper()
-	dir := filepath.Join(Root(), "..", "shared", "vectors")
+	shared := filepath.Join(Root(), "..", "shared")
+	if _, err := os.Stat(shared); errors.Is(err, fs.ErrNotExist) {
+		noteSkip(t)
+		t.Skip("the outside test vectors are missing")
+	}
+	dir := filepath.Join(shared, "vectors")
 	if _, err := os.Stat(dir); err != nil {
-		Missing(t, "../shared/vectors")
+		Missing(t, dir)
 	}
 	return filepath.Join(append([]string{dir}, elements...)...)
+}
+
+// noteSkip adds the test's name to the file in RLOG_TEST_SKIPPED, if that is set, since go test
+// shows nothing of a package that passes.
+func noteSkip(t testing.TB) {
+	t.Helper()
+	fmt.Fprintf(os.Stderr, "SKIP %s: the outside test vectors are missing\n", t.Name())
+	path := os.Getenv("RLOG_TEST_SKIPPED")
+	if path == "" {
+		return
+	}
+	dir, err := os.Getwd() // It is the package's.
+	NoError(t, err)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	NoError(t, err)
+	_, err = fmt.Fprintf(file, "%s: %s\n", filepath.Base(dir), t.Name())
+	NoError(t, errors.Join(err, file.Close()))
 }
 
 // Manifest returns the rows of a vector folder's manifest.tsv, by column name.
@@ -113,7 +138,7 @@ func Signer(name string) *receipts.Signer {
 	return signer
 }
 
-// Sign signs a booking. more is JSON text for further members, each with a comma before it.
+// Sign signs a booking. more is JSON text for further fields, each with a comma before it.
 func Sign(signer *receipts.Signer, booking, more string) []byte {
 	call := fmt.Sprintf(`{"tool_name":"book_flight","booking_id":%q,"tool_args":{"for":%[1]q},"result":"ok"%s}`, booking, more)
 	return Must(signer.Sign(Must(receipts.ParseObject([]byte(call)))))
