@@ -73,6 +73,13 @@ type Options struct {
 	Command string
 }
 
+// Why an audit or a monitor's pass cannot start.
+var (
+	ErrUnknownMember = errors.New("the trust directory has no member")
+	ErrUnknownLog    = errors.New("not in the trust directory's policy")
+	ErrUnreachable   = errors.New("no log answered")
+)
+
 // The default limits.
 const (
 	DefaultMaxAge   = time.Hour
@@ -109,7 +116,7 @@ func newExamination(scope Scope, outcome *Outcome) (*examination, error) {
 	e := &examination{Scope: scope, maxDelay: DefaultMaxDelay, covered: map[string]bool{}, outcome: outcome}
 	for _, member := range scope.Members {
 		if _, pinned := scope.Trust.Members[member]; !pinned {
-			return nil, fmt.Errorf("the trust directory has no member %q; rlog trust --update adds new members", member)
+			return nil, fmt.Errorf("%w %q", ErrUnknownMember, member)
 		}
 		e.covered[member] = true
 	}

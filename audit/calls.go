@@ -16,12 +16,12 @@ import (
 
 // Findings about recorded calls.
 const (
-	CodeOutcomeUnknown  receipts.Code = "outcome-unknown"
-	CodeCallDiffers     receipts.Code = "call-differs"
-	CodeNotAllowed      receipts.Code = "ran-unallowed"
-	CodeDecisionDiffers receipts.Code = "decision-differs"
-	CodeOtherPolicy     receipts.Code = "other-policy"
-	CodeNoCalls         receipts.Code = "no-calls-decided"
+	codeOutcomeUnknown  receipts.Code = "outcome-unknown"
+	codeCallDiffers     receipts.Code = "call-differs"
+	codeNotAllowed      receipts.Code = "ran-unallowed"
+	codeDecisionDiffers receipts.Code = "decision-differs"
+	codeOtherPolicy     receipts.Code = "other-policy"
+	codeNoCalls         receipts.Code = "no-calls-decided"
 )
 
 // A callJudge judges what a recorder's receipts say: which calls have no known outcome, and whether
@@ -114,7 +114,7 @@ func (j *callJudge) add(result *receipts.Result, logged loggedAt) {
 		j.decide(result, record, at, logged)
 		decision := cmp.Or(record.Decision(), toolpolicy.Allow)
 		if decision != toolpolicy.Allow && (decision != toolpolicy.Hold || record.ApprovalRef() == "") {
-			j.fault(at, receipts.Findingf(receipts.Fails, CodeNotAllowed,
+			j.fault(at, receipts.Findingf(receipts.Fails, codeNotAllowed,
 				"the call of %q was made, though its decision is %q and it cites no approval", record.Tool(), decision))
 		}
 	}
@@ -136,7 +136,7 @@ func (j *callJudge) follow(record recorder.Record, at shownAt) (_ *call, isNew b
 		c = &call{shownAt: at, tool: record.Tool(), terms: terms, approved: record.ApprovalRef() != ""}
 		j.calls[key] = c
 	} else if c.terms != terms || (isIntent && c.hasIntent) {
-		j.fault(at, receipts.Findingf(receipts.Fails, CodeCallDiffers,
+		j.fault(at, receipts.Findingf(receipts.Fails, codeCallDiffers,
 			"has the call_id of %s, but is another call", c.Place))
 		return &call{mayHaveRun: true}, true
 	}
@@ -161,7 +161,7 @@ func (j *callJudge) finish() {
 	calls := slices.SortedFunc(maps.Values(j.calls), func(a, b *call) int { return a.ordinal - b.ordinal })
 	for _, c := range calls {
 		if c.approved && !c.hasIntent {
-			j.fault(c.shownAt, receipts.Findingf(receipts.Unproven, CodeNotAllowed,
+			j.fault(c.shownAt, receipts.Findingf(receipts.Unproven, codeNotAllowed,
 				"the intent of this held call of %q is not shown, so its approval cannot be checked", c.tool).
 				WithHint("show the call's earlier receipt too"))
 		}
@@ -175,7 +175,7 @@ func (j *callJudge) finish() {
 		if c.ended {
 			why = "it was cancelled or cut off"
 		}
-		j.fault(c.shownAt, receipts.Findingf(receipts.Holds, CodeOutcomeUnknown,
+		j.fault(c.shownAt, receipts.Findingf(receipts.Holds, codeOutcomeUnknown,
 			"outcome unknown: the call of %q may or may not have taken effect, as %s", c.tool, why).
 			WithHint("the tool's own records can tell; see rlog reconcile"))
 	}
@@ -187,7 +187,7 @@ func (j *callJudge) checkApprovals() {
 	used := map[receipts.Hash]receipts.Place{}
 	for _, c := range j.approved {
 		fault := func(verdict receipts.Verdict, why string) *receipts.Finding {
-			return receipts.Findingf(verdict, CodeNotAllowed,
+			return receipts.Findingf(verdict, codeNotAllowed,
 				"the held call of %q was made on an approval that %s", c.record.Tool(), why)
 		}
 		cited, shown := j.approvals[c.record.ApprovalRef()]

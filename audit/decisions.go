@@ -50,14 +50,14 @@ func (j *callJudge) decide(result *receipts.Result, record recorder.Record, at s
 	// The reason is left out of the report, as it may quote an argument.
 	decision, _ := j.policies[max(named, 0)].Decide(record.AgentID(), record.Tool(), opened.Whole(receipts.PartArgs))
 	if claimed := cmp.Or(record.Decision(), toolpolicy.Allow); decision != claimed {
-		j.fault(at, receipts.Findingf(receipts.Fails, CodeDecisionDiffers,
+		j.fault(at, receipts.Findingf(receipts.Fails, codeDecisionDiffers,
 			"the call of %q got the decision %q, but the policy says %q", record.Tool(), claimed, decision))
 	}
 }
 
 func (d *decisions) noteOtherPolicy(at shownAt) {
 	if d.otherPolicy == nil {
-		d.otherPolicy = findingf(receipts.Holds, CodeOtherPolicy,
+		d.otherPolicy = findingf(receipts.Holds, codeOtherPolicy,
 			"the receipt names no policy, or one that was not given, and was held to the first that was").
 			withHint("give --policy for each version that was in use")
 		d.otherPolicy.Place = at.Place
@@ -72,7 +72,7 @@ var (
 		"the call's arguments are not opened, so it could not be decided again").
 		WithHint("give --values the signer's store, or a disclosure of tool_args; " +
 			"if they are gone, the member can put that on record with rlog erase --missing")
-	valuesErased = receipts.Findingf(receipts.Unproven, CodeValuesErased,
+	valuesErased = receipts.Findingf(receipts.Unproven, codeValuesErased,
 		"the call's arguments are erased, as the log's own records say, so it could not be decided again").
 		WithHint("--accept-erasures accepts those records in place of the values")
 )
@@ -99,7 +99,7 @@ func (a *auditRun) judgeDecisions() {
 		a.report.notChecked("the policy, for %s that no proxy or recorder issued", words.Count(d.foreign, "receipt"))
 	}
 	if d.decided == 0 && len(d.unopened) == 0 && a.entriesRead() {
-		finding := findingf(receipts.Unproven, CodeNoCalls,
+		finding := findingf(receipts.Unproven, codeNoCalls,
 			"none of the period's receipts is a proxy's or recorder's, so the policy was held against nothing")
 		a.report.find(finding.withHint("check --member, --from and --to, or audit without --policy"))
 	}

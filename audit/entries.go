@@ -10,7 +10,7 @@ import (
 	"rlog/tiles"
 )
 
-var errTooManyEntries = errors.New("it has more than 1,073,741,824 entries under the covered keys; cover fewer members at a time with --member")
+var errTooManyEntries = errors.New("it has more than 1,073,741,824 entries under the covered keys")
 
 func (t *entryTable) at(n uint32) *entry { return &t.pages[n/pageEntries][n%pageEntries] }
 
@@ -47,8 +47,8 @@ func (e *examination) readEntries(ctx context.Context, l *auditedLog, records *s
 }
 
 var (
-	hiddenRecord = receipts.Findingf(receipts.Fails, CodeBadRecords, "the tree and the records that the log shows of its own acts disagree, which could hide a member's key")
-	unknownLeaf  = receipts.Findingf(receipts.Unproven, CodeUnknownLeaf, "of a version or length that this rlog does not know, so nobody can tell whose it is").
+	hiddenRecord = receipts.Findingf(receipts.Fails, codeBadRecords, "the tree and the records that the log shows of its own acts disagree, which could hide a member's key")
+	unknownLeaf  = receipts.Findingf(receipts.Unproven, codeUnknownLeaf, "of a version or length that this rlog does not know, so nobody can tell whose it is").
 			WithHint("use a newer rlog, or --accept the entries with a reason")
 )
 
@@ -79,7 +79,7 @@ func (r *runs) add(index uint64, member string, place receipts.Place, kind *rece
 		return
 	}
 	reason := r.reasonFor(r.log, index)
-	if r.acceptErasures && (kind.Code == CodeErased || kind.Code == CodeValuesErased) {
+	if r.acceptErasures && (kind.Code == codeErased || kind.Code == codeValuesErased) {
 		reason = cmp.Or(reason, "the auditor accepts erasures")
 	}
 	if f := r.open; f == nil || f.Code != kind.Code || f.Verdict != kind.Verdict || f.File != place.File || f.Reason != reason {

@@ -11,27 +11,27 @@ import (
 
 // Findings about entries and receipts.
 const (
-	CodeNotShown       receipts.Code = "not-shown"
-	CodeNeverLogged    receipts.Code = "never-logged"
-	CodeNotLoggedYet   receipts.Code = "not-logged-yet"
-	CodeLate           receipts.Code = "witnessed-late"
-	CodeFutureDated    receipts.Code = "future-dated"
-	CodeUnpinnedKey    receipts.Code = "unpinned-key"
-	CodeUnknownLeaf    receipts.Code = "unknown-leaf"
-	CodeErased         receipts.Code = "erased"
-	CodeValuesErased   receipts.Code = "values-erased"
-	CodeNotIssued      receipts.Code = "not-issued"
-	CodePeriodOpen     receipts.Code = "period-open"
-	CodeNothingAudited receipts.Code = "nothing-audited"
+	codeNotShown       receipts.Code = "not-shown"
+	codeNeverLogged    receipts.Code = "never-logged"
+	codeNotLoggedYet   receipts.Code = "not-logged-yet"
+	codeLate           receipts.Code = "witnessed-late"
+	codeFutureDated    receipts.Code = "future-dated"
+	codeUnpinnedKey    receipts.Code = "unpinned-key"
+	codeUnknownLeaf    receipts.Code = "unknown-leaf"
+	codeErased         receipts.Code = "erased"
+	codeValuesErased   receipts.Code = "values-erased"
+	codeNotIssued      receipts.Code = "not-issued"
+	codePeriodOpen     receipts.Code = "period-open"
+	codeNothingAudited receipts.Code = "nothing-audited"
 )
 
 // Findings about logs and witnesses.
 const (
-	CodeLogUnreadable   receipts.Code = "log-unreadable"
-	CodeStaleHead       receipts.Code = "stale-head"
-	CodeSilentWitnesses receipts.Code = "silent-witnesses"
-	CodeHeadWithheld    receipts.Code = "head-withheld"
-	CodeBadRecords      receipts.Code = "bad-records"
+	codeLogUnreadable   receipts.Code = "log-unreadable"
+	codeStaleHead       receipts.Code = "stale-head"
+	codeSilentWitnesses receipts.Code = "silent-witnesses"
+	codeHeadWithheld    receipts.Code = "head-withheld"
+	codeBadRecords      receipts.Code = "bad-records"
 )
 
 // A Finding is one thing that is wrong or unproven, with all that is known of where and when.

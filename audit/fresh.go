@@ -82,7 +82,7 @@ func (e *examination) judgeSilence(l *auditedLog) {
 	for _, witness := range silent {
 		names = append(names, witness.Name)
 	}
-	finding := findingf(receipts.Unproven, CodeSilentWitnesses,
+	finding := findingf(receipts.Unproven, codeSilentWitnesses,
 		"no answer came from %s, and the head has no cosignature of theirs from %s or later; "+
 			"with one lying witness, they could have cosigned a head that this audit was not shown",
 		strings.Join(names, ", "), instant(e.freshFrom()))
@@ -99,7 +99,7 @@ func (e *examination) judgeHead(l *auditedLog) {
 	case l.sealed: // Nothing follows a seal, and the witnesses have been asked if anything does.
 	case e.isAfterPeriod(l.Head.FreshAsOf):
 	case e.Now.Sub(l.Head.FreshAsOf) > e.MaxAge:
-		finding := findingf(receipts.Unproven, CodeStaleHead,
+		finding := findingf(receipts.Unproven, codeStaleHead,
 			"the newest head is fresh only as of %s, so later entries may be hidden", instant(l.Head.FreshAsOf))
 		e.findAbout(l, finding.withHint("the log's witnesses must cosign again, or --to must be before that time"))
 	}
@@ -149,7 +149,7 @@ func (e *examination) judgeLarger(ctx context.Context, l *auditedLog, larger lar
 		e.outcome.notChecked("what %s has gained since the head that closes the period", l.Origin)
 		return
 	}
-	withheld := findingf(receipts.Unproven, CodeHeadWithheld,
+	withheld := findingf(receipts.Unproven, codeHeadWithheld,
 		"%s holds the log's signature on %d entries, but the log shows a head of only %d",
 		larger.holder, larger.Size, l.Head.Size)
 	if l.remote.IsStatic() {
@@ -185,7 +185,7 @@ func (e *examination) judgeLarger(ctx context.Context, l *auditedLog, larger lar
 // stateAsOf notes the time that the verdict speaks for. A period that has not ended is unproven.
 func (e *examination) stateAsOf() {
 	if e.periodIsOpen() {
-		finding := findingf(receipts.Unproven, CodePeriodOpen,
+		finding := findingf(receipts.Unproven, codePeriodOpen,
 			"the period has not ended: more can be logged in it until %s",
 			instant(e.periodEnd))
 		e.outcome.find(finding.withHint("audit again after that, or give --to a time that has passed"))

@@ -12,19 +12,19 @@ import (
 
 // Why a logged receipt is not among those shown.
 var (
-	notShown = receipts.Findingf(receipts.Fails, CodeNotShown, "logged under the member's key, but not shown").
+	notShown = receipts.Findingf(receipts.Fails, codeNotShown, "logged under the member's key, but not shown").
 			WithHint("ask the member for these receipts, or to grant the auditor its kept ones")
-	notRead = receipts.Findingf(receipts.Unproven, CodeNotShown,
+	notRead = receipts.Findingf(receipts.Unproven, codeNotShown,
 		"logged under the member's key, but not among the receipts that could be read").
 		WithHint("audit again once they can all be read")
-	notShownAtEnd = receipts.Findingf(receipts.Unproven, CodeNotShown,
+	notShownAtEnd = receipts.Findingf(receipts.Unproven, codeNotShown,
 		"logged under the member's key and not shown; first witnessed after the period as far as the heads tell, "+
 			"but none of them shows that the log stood still until its end").
 		WithHint("ask the member for these receipts too")
-	notShownInMargin = receipts.Findingf(receipts.Unproven, CodeNotShown,
+	notShownInMargin = receipts.Findingf(receipts.Unproven, codeNotShown,
 		"logged under the member's key and not shown; only the log's former witnesses date it outside the period").
 		WithHint("ask the member for these receipts too or, if you still believe those witnesses, give --accept-past-policy")
-	erased = receipts.Findingf(receipts.Unproven, CodeErased,
+	erased = receipts.Findingf(receipts.Unproven, codeErased,
 		"erased from the log's store, as the log's own records say; nobody can tell any more what it said").
 		WithHint("--accept-erasures accepts those records in place of the receipts")
 )
@@ -45,7 +45,7 @@ func (a *auditRun) newRuns(l *auditedLog) runs {
 // judgeEntries goes through a log's entries in the period.
 func (a *auditRun) judgeEntries(l *auditedLog) {
 	if l.recordsWithheld {
-		finding := findingf(receipts.Unproven, CodeBadRecords,
+		finding := findingf(receipts.Unproven, codeBadRecords,
 			"the log withholds some of its own records from this token, and one of them could give a member another key")
 		a.findAbout(l, finding.withHint("audit with an auditor's token, or an auditor's export"))
 	}
@@ -63,7 +63,7 @@ func (a *auditRun) judgeEntries(l *auditedLog) {
 		views[name].flush()
 	}
 	for _, finding := range a.report.Findings[firstFinding:] {
-		if finding.Code == CodeNotShown {
+		if finding.Code == codeNotShown {
 			views[finding.Member].hintAtTail(finding)
 		}
 	}
@@ -147,20 +147,20 @@ func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member
 	claimed := time.Unix(e.claimed, 0)
 	switch delay := witnessed.Sub(claimed); {
 	case delay < -maxClockSkew && confirmed.Sub(claimed) >= -maxClockSkew:
-		return receipts.Findingf(receipts.Unproven, CodeFutureDated,
+		return receipts.Findingf(receipts.Unproven, codeFutureDated,
 			"dated %s, which is after the log's former witnesses date it", instant(claimed)).
 			WithHint("one of them has a wrong clock, or the signer has")
 	case delay < -maxClockSkew:
-		return receipts.Findingf(receipts.Fails, CodeFutureDated, "dated %s, which is after it was witnessed", instant(claimed)).
+		return receipts.Findingf(receipts.Fails, codeFutureDated, "dated %s, which is after it was witnessed", instant(claimed)).
 			WithHint("the signer's clock is wrong, or the receipt was made ahead of the action")
 	case delay <= a.maxDelay || a.witnessedElsewhereBy(e.hash, claimed.Add(a.maxDelay)):
 	case witnessed.Before(a.options.AcceptBefore):
 		member.Imported++
 	case l.gaps || fresh.Sub(claimed) <= a.maxDelay:
-		return receipts.Findingf(receipts.Unproven, CodeLate, "dated %s, and not shown to have been witnessed in time: heads are missing, or the witnesses' clocks disagree", instant(claimed)).
+		return receipts.Findingf(receipts.Unproven, codeLate, "dated %s, and not shown to have been witnessed in time: heads are missing, or the witnesses' clocks disagree", instant(claimed)).
 			WithHint("if the log has changed its witnesses, rlog trust --update pins the dates that the former ones gave")
 	default:
-		return receipts.Findingf(receipts.Fails, CodeLate, "dated %s, but first witnessed %s later, so it may have been written afterwards", instant(claimed), roughly(delay)).
+		return receipts.Findingf(receipts.Fails, codeLate, "dated %s, but first witnessed %s later, so it may have been written afterwards", instant(claimed), roughly(delay)).
 			WithHint("a member can show the heads that rlog add gave it; for a one-time import of old receipts, --accept-before DATE excuses those witnessed before that date")
 	}
 	return nil

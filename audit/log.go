@@ -107,13 +107,16 @@ func (e *examination) unreadable(l *auditedLog, err error) {
 		e.findAbout(l, findingf(receipts.Unproven, proofs.CodeNotWitnessed, "%v", err))
 	} else if !l.refused {
 		l.refused = true
-		e.findAbout(l, findingf(receipts.Unproven, CodeLogUnreadable, "the log could not be read: %v", err).
-			withHint("give --log, with an auditor's token, for each log of the policy"))
+		finding := findingf(receipts.Unproven, codeLogUnreadable, "the log could not be read: %v", err)
+		finding.Hint = "give --log, with an auditor's token, for each log of the policy"
+		if errors.Is(err, errTooManyEntries) {
+			finding.Hint = "cover fewer members at a time with --member"
+		}
+		e.findAbout(l, finding)
 	}
 }
 
-// ErrUnreachable says that none of the logs given answered.
-var ErrUnreachable = errors.New("no log answered")
+var errNoAddress = errors.New("it is not among the logs given, and the policy has no URL for it")
 
 // connect pairs each log of the policy with a client. It fails only if no log can be reached.
 func (e *examination) connect(ctx context.Context) error {
@@ -126,7 +129,7 @@ func (e *examination) connect(ctx context.Context) error {
 			continue
 		}
 		if !slices.ContainsFunc(e.logs, func(l *auditedLog) bool { return l.VKey == info.VKey }) {
-			return fmt.Errorf("the log %s is not in the trust directory's policy; check --log and --trust", info.VKey)
+			return fmt.Errorf("the log %s is %w", info.VKey, ErrUnknownLog)
 		}
 		remotes[info.Origin] = remote
 	}
@@ -141,7 +144,7 @@ func (e *examination) connect(ctx context.Context) error {
 		case l.URL != nil:
 			l.remote, err = client.New(l.URL.String(), client.Options{Transport: e.Transport})
 		default:
-			err = errors.Join(append(failures, errors.New("no --log reaches it, and the policy has no URL for it"))...)
+			err = errors.Join(append(failures, errNoAddress)...)
 		}
 		if err != nil {
 			e.unreadable(l, err)
@@ -150,8 +153,8 @@ func (e *examination) connect(ctx context.Context) error {
 	return nil
 }
 
-// headPatience is how long a log gets to have its newest entries cosigned.
-const headPatience = 10 * time.Second
+// headWait is how long a log gets to have its newest entries cosigned.
+const headWait = 10 * time.Second
 
 // read takes a fresh head that extends known, and rehashes the entries from l.First on. It reports
 // whether it got as far as the entries.
@@ -161,7 +164,7 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 	if l.remote == nil {
 		return false
 	}
-	head, err := l.remote.Head(ctx, e.Trust, headPatience)
+	head, err := l.remote.Head(ctx, e.Trust, headWait)
 	if err == nil && head.Origin != l.Origin {
 		err = fmt.Errorf("it shows the head of %q", head.Origin)
 	}
@@ -190,7 +193,7 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 	e.compareWitnesses(ctx, l)
 	e.judgeAhead(ctx, l)
 	if known.Size > head.Size {
-		e.unreadable(l, receipts.Findingf(receipts.Fails, CodeHeadWithheld,
+		e.unreadable(l, receipts.Findingf(receipts.Fails, codeHeadWithheld,
 			"the log shows a head of %d entries, but has shown one of %d before", head.Size, known.Size))
 		return false
 	}

@@ -52,7 +52,7 @@ type MonitorReport struct {
 	Position Position `json:"-"`
 }
 
-var notIssued = receipts.Findingf(receipts.Fails, CodeNotIssued, "logged under the member's key, but not among the receipts that it issued").
+var notIssued = receipts.Findingf(receipts.Fails, codeNotIssued, "logged under the member's key, but not among the receipts that it issued").
 	WithHint("if no file of receipts is missing, the key may be stolen: have it ended with rlog key revoke; " +
 		"--accept INDEX=REASON closes the alert")
 
@@ -82,7 +82,7 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 		}
 		// Any other finding about the range would be forgotten once the position is past it.
 		unsettled := func(f *Finding) bool {
-			return f.Log == l.Origin && slices.Contains([]receipts.Code{CodeBadRecords, CodeUnknownLeaf, CodeUnpinnedKey, proofs.CodeLogForked}, f.Code)
+			return f.Log == l.Origin && slices.Contains([]receipts.Code{codeBadRecords, codeUnknownLeaf, codeUnpinnedKey, proofs.CodeLogForked}, f.Code)
 		}
 		next := e.reportOpen(l, report, complete)
 		if complete && l.whole && !slices.ContainsFunc(report.Findings, unsettled) {
@@ -166,7 +166,7 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete bool) *LogPosition {
 	kind := notIssued
 	if !complete {
-		kind = receipts.Findingf(receipts.Unproven, CodeNotIssued, "logged under the member's key, but not among the receipts that could be read")
+		kind = receipts.Findingf(receipts.Unproven, codeNotIssued, "logged under the member's key, but not among the receipts that could be read")
 	}
 	next, alerts := &LogPosition{}, map[string]*runs{}
 	for _, member := range e.Members {

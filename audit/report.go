@@ -89,7 +89,7 @@ func (a *auditRun) summarise() {
 	}
 	anyLogged := slices.ContainsFunc(r.Members, func(m *MemberReport) bool { return m.Logged > 0 })
 	if !anyLogged && r.Verdict == receipts.Holds {
-		finding := findingf(receipts.Unproven, CodeNothingAudited,
+		finding := findingf(receipts.Unproven, codeNothingAudited,
 			"these members logged nothing in the period, so there is nothing to audit")
 		r.find(finding.withHint("check --member, --from and --to"))
 	}
@@ -127,7 +127,7 @@ func (e *examination) entriesRead() bool {
 }
 
 // restsOnLog lists the findings against a member for which a log's history is the only evidence.
-var restsOnLog = []receipts.Code{CodeNotShown, CodeLate, CodeFutureDated, CodeUnpinnedKey, proofs.CodeKeyEnded}
+var restsOnLog = []receipts.Code{codeNotShown, codeLate, codeFutureDated, codeUnpinnedKey, proofs.CodeKeyEnded}
 
 func (a *auditRun) judgeMembers() {
 	r := a.report
@@ -197,7 +197,7 @@ func (a *auditRun) stateLimits(imported int) {
 	if slices.ContainsFunc(r.Members, func(m *MemberReport) bool { return m.NotShown > 0 }) {
 		r.notChecked("whether an entry that nobody shows came from the member, a thief of its key or the log's operator")
 	}
-	r.notChecked("that there is only one history, if more witnesses lie than the policy bears")
+	r.notChecked("that there is only one history, if enough witnesses are dishonest to cosign two")
 }
 
 // WriteCSV writes the findings, accepted ones too, for a spreadsheet.

@@ -84,7 +84,7 @@ func (a *auditRun) refuseKept(result *receipts.Result) {
 	finding := &Finding{Finding: *result.Finding, Count: 1}
 	if finding.Verdict == receipts.CannotRun {
 		finding.Verdict = receipts.Unproven
-		finding.Code = CodeLogUnreadable
+		finding.Code = codeLogUnreadable
 		finding.Count = 0
 	}
 	a.report.find(finding)

@@ -42,13 +42,13 @@ var unloggedFindings = map[standing]*receipts.Finding{
 	beyondHead: receipts.Findingf(receipts.Unproven, proofs.CodeNotWitnessed,
 		"logged, but after the head that this audit goes up to").
 		WithHint("audit again or, while receipts keep coming, give --to a time that has passed"),
-	logInDoubt: receipts.Findingf(receipts.Unproven, CodeNeverLogged,
+	logInDoubt: receipts.Findingf(receipts.Unproven, codeNeverLogged,
 		"shown, but not among the entries that could be read").
 		WithHint("see the findings about the log"),
-	pending: receipts.Findingf(receipts.Unproven, CodeNotLoggedYet,
+	pending: receipts.Findingf(receipts.Unproven, codeNotLoggedYet,
 		"shown, and not logged as of this audit's head, but still within the delay allowed").
 		WithHint("have the member log these with rlog add and audit again, or give --to a time before them"),
-	neverLogged: receipts.Findingf(receipts.Fails, CodeNeverLogged, "shown, but never logged").
+	neverLogged: receipts.Findingf(receipts.Fails, codeNeverLogged, "shown, but never logged").
 		WithHint("with entries that are not shown, this is a rewritten history; " +
 			"otherwise the member must log these with rlog add"),
 }

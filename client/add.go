@@ -129,7 +129,8 @@ func (a *Addition) sendBatches(ctx context.Context, l *Log, items iter.Seq[recei
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	checked := receipts.Checker{Keys: keys, AdmitLegacy: a.options.AdmitLegacy}.Check(items)
-	for b := range parallel.Map(batches(checked, a.options.Keep), 3, func(b *batch) *batch { return a.send(ctx, l, b) }) {
+	send := func(b *batch) *batch { return a.send(ctx, l, b) }
+	for b := range parallel.Map(batches(checked, a.options.Keep), 3, send) {
 		b.tally(a.Report, &a.promised)
 		if b.err != nil {
 			cancel()
@@ -221,7 +222,8 @@ func batches(checked iter.Seq[*receipts.Result], keep bool) iter.Seq[*batch] {
 	}
 	return func(yield func(*batch) bool) {
 		var previous chan struct{}
-		for group := range parallel.Batches(inputs, batchItems, batchBytes, func(in input) int { return len(in.JSON) }) {
+		size := func(in input) int { return len(in.JSON) }
+		for group := range parallel.Batches(inputs, batchItems, batchBytes, size) {
 			b := &batch{inputs: group, previous: previous, sent: make(chan struct{})}
 			if previous = b.sent; !yield(b) {
 				return
@@ -379,7 +381,8 @@ type promises []promise
 
 func chainDigest(digest, leafHash proofs.Hash) proofs.Hash {
 	var both [2 * sha256.Size]byte
-	copy(both[copy(both[:], digest[:]):], leafHash[:])
+	copy(both[:sha256.Size], digest[:])
+	copy(both[sha256.Size:], leafHash[:])
 	return sha256.Sum256(both[:])
 }
 

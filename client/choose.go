@@ -20,39 +20,51 @@ type choice struct {
 }
 
 // choose returns the distinct good receipts that meet the conditions, and whether no bad one does.
-func choose(options ProveOptions, approvals *approvalSource, find func(*receipts.Finding)) (chosen []choice, whole bool, _ error) {
+func choose(options ProveOptions, approvals *approvalSource, find func(*receipts.Finding)) (
+	chosen []choice, whole bool, _ error,
+) {
 	whole = true
-	matched, seen, members := false, map[proofs.Hash]bool{}, []string{}
-	for r := range (receipts.Checker{Keys: options.Keys, AdmitOwnKey: true, AdmitLegacy: true}).Check(mayMatch(options.Items, options.Where, approvals)) {
+	var matched bool
+	var members []string
+	seen := map[proofs.Hash]bool{}
+	checker := receipts.Checker{Keys: options.Keys, AdmitOwnKey: true, AdmitLegacy: true}
+	for r := range checker.Check(mayMatch(options.Items, options.Where, approvals)) {
 		if r.Finding != nil {
 			// Text that is no receipt is named, but cannot be told to belong to this booking.
-			whole = whole && !r.Parsed() && len(options.Where) > 0 && r.Finding.Verdict != receipts.CannotRun
+			unrelated := !r.Parsed() && len(options.Where) > 0 && r.Finding.Verdict != receipts.CannotRun
+			whole = whole && unrelated
 			find(r.Finding)
 			continue
 		}
-		if seen[r.Receipt.Commitment] || !options.Where.Matches(r.Receipt.Signed) || (options.Member != "" && r.Member() != options.Member) {
+		if seen[r.Receipt.Commitment] || !options.selects(r) {
 			continue
 		}
 		matched = true
 		next, wanted, err := options.open(r)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, false, err
-		case !wanted:
-		case len(chosen) == maxProofReceipts:
-			return nil, false, fmt.Errorf("a proof holds at most %d receipts; choose fewer with --where FIELD=VALUE", maxProofReceipts)
-		default:
-			if chosen, seen[r.Receipt.Commitment] = append(chosen, next), true; !slices.Contains(members, r.Member()) {
-				members = append(members, r.Member())
-			}
+		}
+		if !wanted {
+			continue
+		}
+		if len(chosen) == maxProofReceipts {
+			return nil, false, fmt.Errorf("%w: a proof holds at most %d receipts", ErrTooManyReceipts, maxProofReceipts)
+		}
+		chosen = append(chosen, next)
+		seen[r.Receipt.Commitment] = true
+		if !slices.Contains(members, r.Member()) {
+			members = append(members, r.Member())
 		}
 	}
 	switch {
 	case len(members) > 1 && len(options.Where) > 0:
-		return nil, false, fmt.Errorf("receipts of several members match (%s), and they may be different bookings; choose one with --member", strings.Join(members, ", "))
+		return nil, false, fmt.Errorf("%w: receipts of several members match (%s), and they may be different bookings",
+			ErrSeveralMembers, strings.Join(members, ", "))
 	case !matched && whole:
-		find(receipts.Findingf(receipts.Fails, CodeNoMatch, "no receipt has %s", strings.Join(options.Where.Strings(), " and ")).
-			WithHint("only signed fields count; the log can search only receipts added with --keep, so name the files for others"))
+		conditions := strings.Join(options.Where.Strings(), " and ")
+		find(receipts.Findingf(receipts.Fails, CodeNoMatch, "no receipt has %s", conditions).
+			WithHint("only signed fields count; the log can search only receipts added with --keep, " +
+				"so name the files for others"))
 	case matched && options.Open != nil:
 		for _, finding := range options.Open.Unopened() {
 			find(finding)
@@ -60,6 +72,10 @@ func choose(options ProveOptions, approvals *approvalSource, find func(*receipts
 		}
 	}
 	return chosen, whole, nil
+}
+
+func (o ProveOptions) selects(r *receipts.Result) bool {
+	return o.Where.Matches(r.Receipt.Signed) && (o.Member == "" || r.Member() == o.Member)
 }
 
 // mayMatch drops the receipts that do not meet the conditions, before their signatures cost anything.

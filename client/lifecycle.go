@@ -23,13 +23,13 @@ func (l *Log) SetRetention(ctx context.Context, member string, retention api.Ret
 	return changeMember(ctx, l, http.MethodPut, member, "retention", retention)
 }
 
-// PlaceHold blocks the erasure of a member's receipts.
-func (l *Log) PlaceHold(ctx context.Context, member string, hold registry.Hold) (*api.Changed, error) {
+// PlaceLegalHold blocks the erasure of a member's receipts.
+func (l *Log) PlaceLegalHold(ctx context.Context, member string, hold registry.Hold) (*api.Changed, error) {
 	return changeMember(ctx, l, http.MethodPost, member, "holds", hold)
 }
 
-// ReleaseHold lifts a hold.
-func (l *Log) ReleaseHold(ctx context.Context, member, hold string) (*api.Changed, error) {
+// ReleaseLegalHold lifts a legal hold.
+func (l *Log) ReleaseLegalHold(ctx context.Context, member, hold string) (*api.Changed, error) {
 	if proofs.CheckMemberName(hold) != nil {
 		return nil, errors.New("no hold has such a name; rlog member list shows them")
 	}

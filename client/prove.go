@@ -2,7 +2,7 @@ package client
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -123,7 +123,8 @@ func (l *Log) Prove(ctx context.Context, options ProveOptions) (*ProveReport, er
 		chosen = append(chosen, approvals.citedBy(chosen, options.Keys, report.find)...)
 	}
 	prover.deadline = time.Now().Add(options.Wait)
-	for o := range parallel.Map(slices.Values(chosen), 8, func(r choice) outcome { return prover.prove(ctx, r) }) {
+	prove := func(r choice) outcome { return prover.prove(ctx, r) }
+	for o := range parallel.Map(slices.Values(chosen), 8, prove) {
 		finding := asFinding(o.err)
 		switch {
 		case o.err == nil:
@@ -213,7 +214,7 @@ func (l *Log) completeProveOptions(ctx context.Context, options *ProveOptions) (
 		return new(approvalSource), nil
 	}
 	if len(options.Where) == 0 {
-		return nil, errors.New("say which receipts to prove, with --where FIELD=VALUE or with files")
+		return nil, fmt.Errorf("%w, and no files are given", ErrNoConditions)
 	}
 	members := keys.Readable
 	if options.Member != "" {

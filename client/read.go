@@ -24,15 +24,18 @@ var entryVerdicts = map[receipts.Code]receipts.Verdict{
 // Info returns what the log says of itself, unverified.
 func (l *Log) Info(ctx context.Context) (*api.Info, error) {
 	info, err := fetch[api.Info](ctx, l, get("v1/log", nil))
-	if err == nil && (info.Policy == nil || info.Origin == "" || info.VKey.Name() != info.Origin || !namesOnly(info.Policy, info.VKey)) {
+	if err == nil && !describesOneLog(info) {
 		return nil, l.notAnRlog()
 	}
 	return info, err
 }
 
-func namesOnly(policy *proofs.Policy, log proofs.VKey) bool {
-	logs := policy.Logs()
-	return len(logs) == 1 && logs[0].VKey == log
+func describesOneLog(info *api.Info) bool {
+	if info.Policy == nil || info.Origin == "" || info.VKey.Name() != info.Origin {
+		return false
+	}
+	logs := info.Policy.Logs()
+	return len(logs) == 1 && logs[0].VKey == info.VKey
 }
 
 // Keys returns the members' keys as the log lists them, unverified.
@@ -53,9 +56,11 @@ func (l *Log) ReadEntryBundle(ctx context.Context, index uint64, partial uint8) 
 // readTiled falls back to the full tile, since a log may drop a partial one once that exists.
 func (l *Log) readTiled(ctx context.Context, partial uint8, path func(uint8) string) ([]byte, error) {
 	data, err := l.do(ctx, get(path(partial), nil))
-	if problem, ok := errors.AsType[*api.Problem](err); !ok || problem.Status != http.StatusNotFound {
+	problem, refused := errors.AsType[*api.Problem](err)
+	if !refused || problem.Status != http.StatusNotFound {
 		return data, err
-	} else if partial == 0 {
+	}
+	if partial == 0 {
 		return nil, fs.ErrNotExist
 	}
 	return l.readTiled(ctx, 0, path)

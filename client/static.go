@@ -38,7 +38,10 @@ func staticPath(path string, query url.Values) string {
 	if !query.Has("from") {
 		return path
 	}
-	return strings.Join(slices.DeleteFunc([]string{path, query.Get("member"), query.Get("from")}, func(part string) bool { return part == "" }), "/")
+	if member := query.Get("member"); member != "" {
+		path += "/" + member
+	}
+	return path + "/" + query.Get("from")
 }
 
 // exportNames are all that an export's directory holds.
@@ -145,18 +148,22 @@ func (l *Log) copyMembers(ctx context.Context, kept bool, write durable.WriteFun
 	return jsonfile.WriteTo(write, "v1/keys", public)
 }
 
-func (l *Log) copyPages(ctx context.Context, path string, query url.Values, write func(string, []byte) error) error {
-	for _, err := range paged(0, func(from uint64) ([]struct{}, uint64, error) {
+func (l *Log) copyPages(ctx context.Context, path string, query url.Values, write durable.WriteFunc) error {
+	copyPage := func(from uint64) ([]struct{}, uint64, error) {
 		query["from"] = number(from)
+		text, err := l.do(ctx, get(path, query))
+		if err != nil {
+			return nil, 0, err
+		}
 		var page struct {
 			Next uint64 `json:"next"`
 		}
-		text, err := l.do(ctx, get(path, query))
-		if err == nil {
-			err = errors.Join(json.Unmarshal(text, &page), write(staticPath(path, query), text))
+		if err := json.Unmarshal(text, &page); err != nil {
+			return nil, 0, err
 		}
-		return nil, page.Next, err
-	}) {
+		return nil, page.Next, write(staticPath(path, query), text)
+	}
+	for _, err := range paged(0, copyPage) {
 		return err // The pages yield nothing else.
 	}
 	return nil
@@ -191,8 +198,10 @@ func (t staticTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	body, err := fs.ReadFile(t.dir, staticPath(path, query))
 	if r.Method != http.MethodGet || query.Has("where") || errors.Is(err, fs.ErrNotExist) {
 		problem := api.Problem{Code: api.CodeNotFound, Detail: "an export holds no " + path + "; only audit, fsck, trust, export and restore can use one"}
-		if status = http.StatusNotFound; r.Method != http.MethodGet {
-			status, problem.Code = http.StatusForbidden, api.CodeForbidden
+		status = http.StatusNotFound
+		if r.Method != http.MethodGet {
+			status = http.StatusForbidden
+			problem.Code = api.CodeForbidden
 		}
 		body, err = json.Marshal(problem)
 	}

@@ -150,8 +150,10 @@ func (l *Log) Export(ctx context.Context, out io.Writer, member string, where ap
 		keys, err := l.Keys(ctx)
 		if err != nil {
 			return 0, err
-		} else if len(keys.Readable) != 1 {
-			return 0, fmt.Errorf("you may read the receipts of %d members %q; name one with --member", len(keys.Readable), keys.Readable)
+		}
+		if len(keys.Readable) != 1 {
+			return 0, fmt.Errorf("%w: you may read the receipts of %d members %q",
+				ErrSeveralMembers, len(keys.Readable), keys.Readable)
 		}
 		member = keys.Readable[0]
 	}

@@ -1,9 +1,10 @@
 package erasure
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 
+	"rlog/client"
 	"rlog/internal/words"
 	"rlog/receipts"
 	"rlog/vault"
@@ -25,8 +26,8 @@ func (s *search) choose() ([]*candidate, error) {
 		}
 		chosen = append(chosen, c)
 		if c.member != chosen[0].member {
-			return nil, errors.New("receipts of several members match, and they may be different bookings; " +
-				"choose one with --member")
+			return nil, fmt.Errorf("%w: receipts of several members match, and they may be different bookings",
+				client.ErrSeveralMembers)
 		}
 		for _, line := range s.byRoot[c.root] {
 			line.chosen = true

@@ -20,8 +20,8 @@ import (
 	"rlog/vault"
 )
 
-// CodeBlocked is the finding that a retention period or a legal hold covers a receipt.
-const CodeBlocked receipts.Code = "erasure-blocked"
+// codeBlocked is the finding that a retention period or a legal hold covers a receipt.
+const codeBlocked receipts.Code = "erasure-blocked"
 
 // Findings that the value stays somewhere. Options.Kept, Mentions and Uncited erase those places.
 const (
@@ -32,7 +32,7 @@ const (
 
 // Options configure Run.
 type Options struct {
-	// Log has the retention periods and holds. It is nil only for receipts that are in no log.
+	// Log has the retention periods and legal holds. It is nil only for receipts that are in no log.
 	Log *client.Log
 	// Where chooses calls by their signed fields and their stored values, at any depth.
 	Where api.Where
@@ -48,7 +48,7 @@ type Options struct {
 	// Mentions erases the calls that hold the value under another name or within a text, too.
 	Mentions bool
 	// Uncited erases matching values that none of the receipts cites, too. They may be from a failed
-	// write, or belong to receipts that are elsewhere and under a hold.
+	// write, or belong to receipts that are elsewhere and under a legal hold.
 	Uncited bool
 	DryRun  bool
 	// WrapStore, if set, stands between the erasure and each store, to watch or to disturb it.
@@ -60,7 +60,7 @@ func (o Options) check() error {
 	case o.Missing && (len(o.Where) > 0 || o.Kept || o.Log == nil):
 		return errors.New("recording missing values needs a log, and takes no conditions and no kept receipts")
 	case !o.Missing && len(o.Where) == 0:
-		return errors.New("say which booking to erase, with --where FIELD=VALUE")
+		return client.ErrNoConditions
 	case len(o.Where) > maxConditions:
 		return fmt.Errorf("an erasure takes at most %d conditions", maxConditions)
 	case o.Items == nil && o.Log == nil:
@@ -236,14 +236,14 @@ func (e *erasure) ask(ctx context.Context, request api.Erasure, matches []Match)
 	for i, entry := range outcome.Entries {
 		matches[i].ErasableEntry = entry
 		if entry.Blocked != "" {
-			e.report.find(receipts.Findingf(receipts.Fails, CodeBlocked, "%s", entry.Blocked).At(matches[i].Place))
+			e.report.find(receipts.Findingf(receipts.Fails, codeBlocked, "%s", entry.Blocked).At(matches[i].Place))
 		}
 	}
 	return nil
 }
 
 // carryOut has the log record an erasure before any value goes, so that none is ever gone
-// unrecorded or under a hold, and so that the values still lead a second run to their receipts.
+// unrecorded or under a legal hold, and so that the values still lead a second run to their receipts.
 func (e *erasure) carryOut(ctx context.Context) error {
 	var done []string
 	stopped := func(err error, state ...string) error {

@@ -61,13 +61,13 @@ func (m matcher) matches(h hit) bool { return slices.Contains(h.met, m.all()) }
 
 func (m matcher) mentions(h hit) bool { return h.mentioned != 0 && h.mentioned == m.all() }
 
-// signed searches a receipt's signed members.
+// signed searches a receipt's signed fields.
 func (m matcher) signed(signed receipts.Object) hit {
-	found := m.members(signed)
-	for _, member := range signed {
+	found := m.fields(signed)
+	for _, field := range signed {
 		// The signer's own count and clock say nothing of a booking, and would mention any short number.
-		if name := string(member.Name); name != "sequence" && name != "timestamp" {
-			found = found.and(m.json([]string{name}, member.Value))
+		if name := string(field.Name); name != "sequence" && name != "timestamp" {
+			found = found.and(m.json([]string{name}, field.Value))
 		}
 	}
 	return found
@@ -84,14 +84,14 @@ func (m matcher) content(content *receipts.Content) hit {
 	// One by one, since as a whole the arguments may be too large or too odd to parse.
 	for argument, err := range receipts.Members(content.Fields().Value(receipts.PartArgs)) {
 		if err == nil {
-			found = found.and(m.members(receipts.Object{argument}))
+			found = found.and(m.fields(receipts.Object{argument}))
 		}
 	}
 	return found
 }
 
-// members matches as --where does in other commands, where a value may be a whole object or array.
-func (m matcher) members(object receipts.Object) hit {
+// fields matches as api.Where does, by which a value may be a whole object or array.
+func (m matcher) fields(object receipts.Object) hit {
 	var met conditionSet
 	for i := range m.where {
 		if m.where[i : i+1].Matches(object) {
@@ -133,11 +133,11 @@ func (m matcher) object(decoder *jsontext.Decoder, path []string) (found hit, _ 
 			return found, err
 		}
 		name := token.String()
-		member, err := m.next(decoder, append(path, name))
+		field, err := m.next(decoder, append(path, name))
 		if err != nil {
 			return found, err
 		}
-		found = found.and(member).and(m.text(name)) // A map's keys are data too.
+		found = found.and(field).and(m.text(name)) // A map's keys are data too.
 	}
 }
 

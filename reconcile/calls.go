@@ -13,7 +13,7 @@ import (
 	"rlog/vault"
 )
 
-// A call is a receipt's values: its signed members, and then the salted ones that are at hand.
+// A call is a receipt's values: its signed fields, and then the salted ones that are at hand.
 type call struct {
 	object
 	shape  receipts.Shape
@@ -29,7 +29,7 @@ type call struct {
 func newCall(result *receipts.Result, on string, compared []string, options Options) (*call, error) {
 	receipt := result.Receipt
 	c := &call{
-		object: object{members: receipt.Signed},
+		object: object{fields: receipt.Signed},
 		shape:  receipt.Shape,
 		signer: receipt.KeyHash,
 		time:   receipt.Time,
@@ -51,9 +51,9 @@ func newCall(result *receipts.Result, on string, compared []string, options Opti
 // isSaltedPath reports whether a field is named by its place among a call's values, as tool_args.to is.
 func isSaltedPath(field string) bool { return vault.FullPath(field) == field }
 
-func (c *call) record() recorder.Record { return recorder.Record{Object: c.members} }
+func (c *call) record() recorder.Record { return recorder.Record{Object: c.fields} }
 
-func (c *call) inClear(field string) bool { return lookUp(c.members, field) != nil }
+func (c *call) inClear(field string) bool { return lookUp(c.fields, field) != nil }
 
 // whole returns an opened value, such as tool_args.to. A bare name is taken for an argument.
 func (c *call) whole(field string) receipts.Value {
@@ -180,7 +180,7 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 			unopened = append(unopened, r.place)
 		case effect != unknownEffect:
 			s.unplaced++
-			report.find(receipts.Findingf(receipts.Unproven, CodeNoKey,
+			report.find(receipts.Findingf(receipts.Unproven, codeNoKey,
 				"this call of %q names no %s, so it may have changed any memory", c.tool(), on).At(r.place))
 		}
 		s.Skipped++
@@ -193,12 +193,12 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 }
 
 func (s *side) noteCall(c *call, names map[string]bool) {
-	members := c.members
+	fields := c.fields
 	if c.recorded {
-		isOwn := func(m receipts.Member) bool { return recorder.IsOwnMember(string(m.Name)) }
-		members = slices.DeleteFunc(slices.Clone(members), isOwn)
+		isOwn := func(m receipts.Member) bool { return recorder.IsOwnField(string(m.Name)) }
+		fields = slices.DeleteFunc(slices.Clone(fields), isOwn)
 	}
-	s.noteFields(members, names)
+	s.noteFields(fields, names)
 }
 
 // fieldNames lists a side's fields, and then the salted ones that are at hand, for a message.
@@ -239,7 +239,7 @@ func inOrder(calls []record) {
 		return
 	}
 	sequence := func(c *call) string {
-		number := cmp.Or(string(c.members.Get("sequence")), string(c.members.Get("seq")))
+		number := cmp.Or(string(c.fields.Get("sequence")), string(c.fields.Get("seq")))
 		return strings.Repeat("0", max(20-len(number), 0)) + number
 	}
 	slices.SortStableFunc(calls, func(a, b record) int {

@@ -104,7 +104,8 @@ func TestMemoryAgainstOurReceipts(t *testing.T) {
 		edited("]", `,{"id":"host","text":"db-x-7"}]`): "fails, memory-added host",
 		"Memory ID;Text;Rank\r\nhost;db-prod-01;1\r\noncall;Maria;\r\n": "holds",
 		"id,text\nhost,db-x-7\noncall,Maria\n":                          "fails, memory-edited host",
-		`[{"id":"host","body":"db-x-7"}]`:                               "export has none of the fields that were written (rank, text); pair them with --compare ARGUMENT=FIELD",
+		`[{"id":"host","body":"db-x-7"}]`: reconcile.ErrUnpaired.Error() +
+			": export has none of the fields that were written (rank, text)",
 	} {
 		checkMemory(t, writes, store, export, want)
 	}

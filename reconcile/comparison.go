@@ -9,7 +9,7 @@ import (
 	"rlog/receipts"
 )
 
-// envelope names the members that describe a receipt and not its action, so that two honest
+// envelope names the fields that describe a receipt and not its action, so that two honest
 // parties' receipts differ in them.
 var envelope = []string{
 	"type", "agent_id", "policy_id", "timestamp", "sequence", "previous_receipt_hash", "tool_name", "tool_args_hash",
@@ -79,7 +79,7 @@ func (s *side) needField(field string) error {
 	if s.repeated[fold(field)] {
 		return fmt.Errorf("%s: two columns are named %q; rename one", s.name, field)
 	}
-	// A receipt's members go by their exact names. Under another, nothing would be compared.
+	// A receipt's fields go by their exact names. Under another, nothing would be compared.
 	name := s.fields[fold(field)]
 	if len(s.records) == 0 || name == field || (name != "" && !s.Signed) {
 		return nil
@@ -136,15 +136,15 @@ type doubt struct {
 }
 
 var (
-	noDoubt        = doubt{code: CodeDiffers}
+	noDoubt        = doubt{code: codeDiffers}
 	notAtHand      = doubt{}
-	unknownOutcome = doubt{CodeOutcomeUnknown, ", but a call's outcome is not known",
+	unknownOutcome = doubt{codeOutcomeUnknown, ", but a call's outcome is not known",
 		"if the call was still running, reconcile again"}
-	twoReadings = doubt{CodeAmbiguous, ", which agree under only one way of writing numbers or dates",
+	twoReadings = doubt{codeAmbiguous, ", which agree under only one way of writing numbers or dates",
 		"say which the export uses: --convention decimal-point, decimal-comma, day-first or month-first"}
-	unknownCurrency = doubt{CodeAmbiguous, ", which agree only if both are in the same currency",
+	unknownCurrency = doubt{codeAmbiguous, ", which agree only if both are in the same currency",
 		"export the amount and its currency as two columns, and compare each"}
-	unreadable = doubt{CodeAmbiguous, ", and one of them cannot be read for certain as a number or time",
+	unreadable = doubt{codeAmbiguous, ", and one of them cannot be read for certain as a number or time",
 		"export plain numbers, and times such as 2026-04-25T14:30:00+02:00"}
 )
 

@@ -38,7 +38,7 @@ func (s *side) addRow(place receipts.Place, row values, on string, report *Repor
 		s.records = append(s.records, record{place, key.text, row})
 		return
 	}
-	report.find(receipts.Findingf(receipts.Unproven, CodeNoKey, "this record has no %s, so it cannot be matched", on).
+	report.find(receipts.Findingf(receipts.Unproven, codeNoKey, "this record has no %s, so it cannot be matched", on).
 		At(place).WithHint("fill it in, or remove the record if it is a total or a note"))
 }
 
@@ -48,18 +48,18 @@ func (s *side) readJSON(name string, text []byte, on string, report *Report) err
 		if item.Finding != nil && item.Finding.Code == receipts.CodeEmpty {
 			continue // A table with no rows.
 		}
-		members, err := receipts.ParseObject(item.JSON)
+		fields, err := receipts.ParseObject(item.JSON)
 		if item.Finding != nil {
 			report.find(item.Finding)
 		} else if err != nil {
 			report.find(receipts.AsFinding(err).At(item.Place))
 		} else {
-			s.noteFields(members, names)
-			s.addRow(item.Place, object{members, true}, on, report)
+			s.noteFields(fields, names)
+			s.addRow(item.Place, object{fields, true}, on, report)
 		}
 	}
 	if len(s.records) == before && len(report.Findings) > broken && len(names) > 0 {
-		return fmt.Errorf("it holds no receipts, and no object with the member %q; name the field with --on LEFT=RIGHT", on)
+		return fmt.Errorf("it holds no receipts, and no object with the field %q, so %w", on, ErrNoJoinField)
 	}
 	return nil
 }
@@ -75,12 +75,12 @@ func unwrap(text []byte, on string) []byte {
 		if name, _ := decoder.ReadToken(); fold(name.String()) == fold(on) || strings.HasPrefix(on, name.String()+".") {
 			return text
 		}
-		member, err := decoder.ReadValue()
+		field, err := decoder.ReadValue()
 		if err != nil {
 			return text
 		}
-		if end := int(decoder.InputOffset()); member.Kind() == '[' && bytes.ContainsAny(bytes.TrimSpace(member[1:])[:1], "{]") {
-			arrays = append(arrays, [2]int{end - len(member), end})
+		if end := int(decoder.InputOffset()); field.Kind() == '[' && bytes.ContainsAny(bytes.TrimSpace(field[1:])[:1], "{]") {
+			arrays = append(arrays, [2]int{end - len(field), end})
 		}
 	}
 	if len(arrays) != 1 || len(bytes.Trim(text[decoder.InputOffset():], " \t\r\n}")) > 0 {
@@ -163,7 +163,8 @@ func findHeader(text []byte, on string) (*table, error) {
 	}
 	if best == nil {
 		first, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
-		return nil, fmt.Errorf("no header row has a column %q (the file starts %.100q); name the column with --on LEFT=RIGHT", on, first)
+		return nil, fmt.Errorf("no header row has a column %q (the file starts %.100q), so %w",
+			on, first, ErrNoJoinField)
 	}
 	best.columns = map[string]int{}
 	for i, name := range best.header {
@@ -208,7 +209,7 @@ func (s *side) readCSV(name string, text []byte, on string, report *Report) erro
 		switch place := (receipts.Place{File: name, Line: line}); {
 		case isBlank(cells), slices.Equal(cells, t.header):
 		case len(cells) > len(t.header) && !isBlank(cells[len(t.header):]):
-			report.find(receipts.Findingf(receipts.CannotRun, CodeBadRow, "the row has %d cells, and the header %d", len(cells), len(t.header)).
+			report.find(receipts.Findingf(receipts.CannotRun, codeBadRow, "the row has %d cells, and the header %d", len(cells), len(t.header)).
 				At(place).WithHint("put cells that hold the delimiter in quotes"))
 		default:
 			s.addRow(place, row{t, cells}, on, report)

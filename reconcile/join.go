@@ -78,14 +78,14 @@ func join(left, right *side, fields []comparison, report *Report) {
 	rightGroups, rightOrder := right.groups()
 	for _, key := range leftOrder {
 		if rightGroups[key] == nil {
-			j.only(CodeOnlyLeft, leftGroups[key], right)
+			j.only(codeOnlyLeft, leftGroups[key], right)
 		} else {
 			j.match(leftGroups[key], rightGroups[key])
 		}
 	}
 	for _, key := range rightOrder {
 		if leftGroups[key] == nil {
-			j.only(CodeOnlyRight, rightGroups[key], left)
+			j.only(codeOnlyRight, rightGroups[key], left)
 		}
 	}
 	j.finish()
@@ -145,7 +145,7 @@ func (j *joiner) match(left, right []record) {
 		j.uncompared.add(left[0])
 	case len(j.report.Findings) > before:
 	case len(left) == len(right) && !sameSpread(left, right, compared):
-		j.report.find(receipts.Findingf(receipts.Fails, CodeDiffers,
+		j.report.find(receipts.Findingf(receipts.Fails, codeDiffers,
 			"%s %q: the same values are spread differently over its %d records here and at %s",
 			j.report.On[0], left[0].key, len(left), right[0].place))
 	default:
@@ -172,14 +172,14 @@ func (j *joiner) compareCounts(left, right []record) {
 	if j.left.Signed != j.right.Signed && !short.Signed {
 		j.repeats++
 		if tool, calls := mostCalled(more); calls > len(fewer) {
-			j.report.find(receipts.Findingf(receipts.Unproven, CodeRepeated,
+			j.report.find(receipts.Findingf(receipts.Unproven, codeRepeated,
 				"%s %q has %d calls of %q, and the export has only %d",
 				j.report.On[0], left[0].key, calls, tool, len(fewer)).
 				WithHint("see whether it was done twice; --where narrows the receipts to the calls that make a row"))
 		}
 		return
 	}
-	finding := j.report.add(receipts.Findingf(receipts.Fails, CodeCountDiffers, "%s %q has %d records here and %d at %s",
+	finding := j.report.add(receipts.Findingf(receipts.Fails, codeCountDiffers, "%s %q has %d records here and %d at %s",
 		j.report.On[0], left[0].key, len(left), len(right), right[0].place))
 	if missing := certain(more) - len(fewer); missing > 0 {
 		j.lacks[short].add(finding, missing)
@@ -202,7 +202,7 @@ func (j *joiner) finish() {
 		).Key = first.key
 	}
 	if first := j.uncompared.first; j.uncompared.count > 0 {
-		j.report.add(receipts.Findingf(receipts.Unproven, CodeNothingCompared,
+		j.report.add(receipts.Findingf(receipts.Unproven, codeNothingCompared,
 			"%s %q%s: both sides have it, but no other field in common, so no value was compared",
 			on[0], first.key, andMore(j.uncompared.count)).At(first.place).
 			WithHint(fmt.Sprintf(

@@ -15,10 +15,10 @@ const MemoryField = "memory_id"
 
 // Findings about a memory store.
 const (
-	CodeMemoryEdited  receipts.Code = "memory-edited"
-	CodeMemoryAdded   receipts.Code = "memory-added"
-	CodeMemoryRemoved receipts.Code = "memory-removed"
-	CodeUnknownTool   receipts.Code = "unknown-tool"
+	codeMemoryEdited  receipts.Code = "memory-edited"
+	codeMemoryAdded   receipts.Code = "memory-added"
+	codeMemoryRemoved receipts.Code = "memory-removed"
+	codeUnknownTool   receipts.Code = "unknown-tool"
 )
 
 // memoryID returns the memory that a call is about. A store often picks the id, and returns it.
@@ -82,7 +82,7 @@ func compareMemory(signed, export *side, options Options, report *Report) error 
 	if len(written) > 0 || len(stored) > signed.unplaced {
 		for _, id := range storedOrder {
 			if written[id] == nil {
-				m.fail(CodeMemoryAdded, stored[id][0], "is in the store, and no receipt wrote it")
+				m.fail(codeMemoryAdded, stored[id][0], "is in the store, and no receipt wrote it")
 			}
 		}
 	}
@@ -132,17 +132,17 @@ func (m *memoryCheck) check(calls, stored []record) {
 		return
 	case len(stored) == 0:
 		if h.mustExist() {
-			m.fail(CodeMemoryRemoved, last, "is not in %s, and no receipt deletes it", m.export.name)
+			m.fail(codeMemoryRemoved, last, "is not in %s, and no receipt deletes it", m.export.name)
 		}
 		return
 	case h.mayExist():
 		m.checkContent(h, last, stored[0])
 	default:
-		m.fail(CodeMemoryAdded, stored[0],
+		m.fail(codeMemoryAdded, stored[0],
 			"is in the store, though its receipts, of which the last is %s, leave it deleted or unwritten", last.place)
 	}
 	for _, r := range stored[1:] {
-		m.fail(CodeMemoryAdded, r, "is in the store more than once")
+		m.fail(codeMemoryAdded, r, "is in the store more than once")
 	}
 }
 
@@ -152,9 +152,9 @@ func (m *memoryCheck) checkContent(h history, last, stored record) {
 	maps.Copy(m.compared, compared)
 	switch {
 	case what != "" && sure:
-		m.fail(CodeMemoryEdited, stored, "was edited after its receipt at %s: %s", last.place, what)
+		m.fail(codeMemoryEdited, stored, "was edited after its receipt at %s: %s", last.place, what)
 	case what != "":
-		m.report.add(receipts.Findingf(receipts.Unproven, CodeAmbiguous,
+		m.report.add(receipts.Findingf(receipts.Unproven, codeAmbiguous,
 			"memory %q: %s, which agree under only one way of writing numbers", stored.key, what).At(stored.place).
 			WithHint("say which the export uses: --convention decimal-point or decimal-comma"),
 		).Key = stored.key
@@ -172,7 +172,7 @@ func (m *memoryCheck) finish() {
 		m.report.find(notOpened(m.unopened.first.place, m.unopened.count, "so what it wrote could not be compared"))
 	}
 	if first := m.uncompared.first; m.uncompared.count > 0 {
-		m.report.add(receipts.Findingf(receipts.Unproven, CodeNothingCompared,
+		m.report.add(receipts.Findingf(receipts.Unproven, codeNothingCompared,
 			"memory %q%s: the export has no field for anything that was written",
 			first.key, andMore(m.uncompared.count)).
 			At(first.place).WithHint("pair them with --compare ARGUMENT=FIELD"),
@@ -190,8 +190,8 @@ func (m *memoryCheck) finish() {
 // storedValue returns a record's field as JSON, untrimmed, or nil. A cell of a table is a string.
 func storedValue(r record, field string) receipts.Value {
 	if o, isObject := r.values.(object); isObject {
-		if member := o.members.Get(o.nameOf(field)); member != nil {
-			return member
+		if stored := o.fields.Get(o.nameOf(field)); stored != nil {
+			return stored
 		}
 	}
 	if v, found := r.values.get(field); found {

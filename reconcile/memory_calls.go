@@ -29,8 +29,8 @@ func newWrittenFields(signed, export *side, options Options) (*writtenFields, er
 	written := map[string]bool{}
 	for _, r := range signed.records {
 		if c := r.values.(*call); c.shape == receipts.ShapeLesson18 && f.tools.effectOf(c) == writes {
-			for _, member := range f.arguments(c) {
-				written[string(member.Name)] = true
+			for _, field := range f.arguments(c) {
+				written[string(field.Name)] = true
 			}
 		}
 	}
@@ -41,7 +41,8 @@ func newWrittenFields(signed, export *side, options Options) (*writtenFields, er
 	}
 	for _, pair := range options.Compare {
 		if (len(written) > 0 && !written[pair[0]]) || export.fields[fold(pair[1])] == "" {
-			return nil, fmt.Errorf("--compare %s needs an argument of the writes on its left, and a field of %s on its right", pair, export.name)
+			return nil, fmt.Errorf("%w: %s needs an argument of the writes on its left, and a field of %s on its right",
+				ErrUnpaired, pair, export.name)
 		}
 		f.exported[pair[0]] = newColumn(export, pair[1], options.Conventions)
 	}
@@ -52,23 +53,23 @@ func newWrittenFields(signed, export *side, options Options) (*writtenFields, er
 	}
 	f.unexported = slices.DeleteFunc(slices.Sorted(maps.Keys(written)), func(name string) bool { return f.exported[name] != nil })
 	if len(f.exported) == 0 && len(written) > 0 {
-		return nil, fmt.Errorf("%s has none of the fields that were written (%s); pair them with --compare ARGUMENT=FIELD",
-			export.name, strings.Join(f.unexported, ", "))
+		return nil, fmt.Errorf("%w: %s has none of the fields that were written (%s)",
+			ErrUnpaired, export.name, strings.Join(f.unexported, ", "))
 	}
 	return f, nil
 }
 
 // arguments returns what a call says beside the memory's id, in the clear or opened.
 func (f *writtenFields) arguments(c *call) (all receipts.Object) {
-	for _, member := range c.members {
-		if name := string(member.Name); !recorder.IsOwnMember(name) && name != f.on {
-			all = append(all, member)
+	for _, field := range c.fields {
+		if name := string(field.Name); !recorder.IsOwnField(name) && name != f.on {
+			all = append(all, field)
 		}
 	}
 	if args := c.whole(receipts.PartArgs); args.Kind() == '{' {
-		for member, err := range receipts.Members(args) {
-			if err == nil && string(member.Name) != f.on {
-				all = append(all, member)
+		for field, err := range receipts.Members(args) {
+			if err == nil && string(field.Name) != f.on {
+				all = append(all, field)
 			}
 		}
 	}

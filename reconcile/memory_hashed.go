@@ -28,15 +28,15 @@ func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 		}
 		return pythonHash(fields)
 	}
-	changed := func(c *call, member string, names ...string) bool {
-		signed, commits := c.members.Field(member)
+	changed := func(c *call, field string, names ...string) bool {
+		signed, commits := c.fields.Field(field)
 		return commits && signed != hashOf(names...)
 	}
 	const content = "its text, key or mtype is not what was written"
 	last := h[len(h)-1].values.(*call)
 	if last.shape == receipts.ShapeAgora {
 		commit := receipts.Object{}.With("id", receipts.Quote(stored.key)).With("content_sha256", receipts.Quote(hashOf("text", "key", "mtype")))
-		if signed, _ := last.members.Text("output_sha256"); signed != pythonHash(commit) {
+		if signed, _ := last.fields.Text("output_sha256"); signed != pythonHash(commit) {
 			return content, true
 		}
 		return "", true
@@ -46,13 +46,13 @@ func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 		slices.ContainsFunc(h, func(r record) bool { return changed(r.values.(*call), "commit.immutable_sha256", "text", "key") }) {
 		return content, true
 	}
-	for member, names := range map[string][]string{"commit.value_sha256": {"object"}, "commit.time_sha256": {"valid_from", "valid_from_source"}} {
+	for field, names := range map[string][]string{"commit.value_sha256": {"object"}, "commit.time_sha256": {"valid_from", "valid_from_source"}} {
 		// A table has lost these fields' types.
-		if !isRow(stored) && changed(last, member, names...) {
+		if !isRow(stored) && changed(last, field, names...) {
 			return fmt.Sprintf("its %s is not what was written", strings.Join(names, " or ")), true
 		}
 	}
-	_, sure = last.members.Field("commit.content_sha256")
+	_, sure = last.fields.Field("commit.content_sha256")
 	return "", sure
 }
 

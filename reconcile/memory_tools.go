@@ -57,7 +57,7 @@ func (t MemoryTools) effectOf(c *call) effect {
 // tool returns the name of what was called.
 func (c *call) tool() string {
 	if c.shape == receipts.ShapeAgora {
-		action, _ := c.members.Text("action")
+		action, _ := c.fields.Text("action")
 		return action
 	}
 	return c.record().Tool()
@@ -80,7 +80,7 @@ func (t MemoryTools) reportUnnamed(calls []record, report *Report) {
 	}
 	for _, tool := range order {
 		first := tallies[tool].first
-		report.add(receipts.Findingf(receipts.Unproven, CodeUnknownTool,
+		report.add(receipts.Findingf(receipts.Unproven, codeUnknownTool,
 			"nothing says what %q does to a memory, in this call%s", tool, andMore(tallies[tool].count)).
 			At(first.place).WithHint("name each tool with --write-tool, --delete-tool or --read-tool"),
 		).Key = first.key

@@ -19,18 +19,25 @@ import (
 
 // Findings about the two sides.
 const (
-	CodeOnlyLeft     receipts.Code = "only-left"
-	CodeOnlyRight    receipts.Code = "only-right"
-	CodeDiffers      receipts.Code = "differs"
-	CodeCountDiffers receipts.Code = "count-differs"
-	CodeRepeated     receipts.Code = "repeated-action"
-	CodeSameSigner   receipts.Code = "same-signer"
-	CodeAmbiguous    receipts.Code = "ambiguous-value"
-	CodeNoKey        receipts.Code = "no-join-value"
-	CodeBadRow       receipts.Code = "bad-row"
+	codeOnlyLeft     receipts.Code = "only-left"
+	codeOnlyRight    receipts.Code = "only-right"
+	codeDiffers      receipts.Code = "differs"
+	codeCountDiffers receipts.Code = "count-differs"
+	codeRepeated     receipts.Code = "repeated-action"
+	codeSameSigner   receipts.Code = "same-signer"
+	codeAmbiguous    receipts.Code = "ambiguous-value"
+	codeNoKey        receipts.Code = "no-join-value"
+	codeBadRow       receipts.Code = "bad-row"
 
-	CodeNothingCompared receipts.Code = "nothing-compared"
-	CodeOutcomeUnknown  receipts.Code = "outcome-unknown"
+	codeNothingCompared receipts.Code = "nothing-compared"
+	codeOutcomeUnknown  receipts.Code = "outcome-unknown"
+)
+
+// Why Run cannot compare two sides with the options that it was given.
+var (
+	ErrNoJoinField  = errors.New("there is nothing to join on")
+	ErrNoneSelected = errors.New("there is nothing to compare")
+	ErrUnpaired     = errors.New("arguments and fields do not correspond")
 )
 
 // A Pair names one field as the left side calls it, and as the right does.
@@ -157,7 +164,7 @@ func Run(options Options) (*Report, error) {
 	report.Left, report.Right = left.SideReport, right.SideReport
 	for _, signer := range left.Signers {
 		if slices.Contains(right.Signers, signer) {
-			report.find(receipts.Findingf(receipts.Unproven, CodeSameSigner,
+			report.find(receipts.Findingf(receipts.Unproven, codeSameSigner,
 				"%s signed receipts on both sides, so one side does not confirm the other", signer).
 				At(receipts.Place{File: right.name}).WithHint("give each organisation's receipts as one side"))
 		}

@@ -98,7 +98,7 @@ func TestDisagreements(t *testing.T) {
 		// A receipt that fails is not taken for a row of an export.
 		{strings.Replace(string(signed("airline", `A1`, `A9`)), `"A9"`, `"A2"`, 1), "fails 0/0; bad-signature right:2; only-left left:2 A2; nothing-compared left:1 A1"},
 		{"ref,price\nA1,5\n", `error: right: no header row has a column "booking_id"`},
-		{`[{"ref":"A1"}]`, `error: right: it holds no receipts, and no object with the member "booking_id"`},
+		{`[{"ref":"A1"}]`, `error: right: it holds no receipts, and no object with the field "booking_id"`},
 		{"booking_id,guest\nA1,Zo\xeb\n", "error: right: line 2 is not UTF-8"},
 		{"booking_id,price,Price\n", `error: right: two columns are named "price"`},
 		{"booking_id,guest\nA1,\"Zoë\nA2,Bo\n", "error: right: line 2: "},

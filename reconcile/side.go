@@ -72,18 +72,18 @@ func fold(name string) string {
 	}, tidy(name))
 }
 
-// An object is a JSON object's values. A receipt's members go by their exact names, since one that
-// differs by letter case is a different member.
+// An object is a JSON object's values. A receipt's fields go by their exact names, since one that
+// differs by letter case is a different field.
 type object struct {
-	members receipts.Object
-	loose   bool
+	fields receipts.Object
+	loose  bool
 }
 
 // nameOf returns what the object calls a field.
 func (o object) nameOf(field string) string {
-	if o.loose && o.members.Get(field) == nil {
-		if i := slices.IndexFunc(o.members, func(m receipts.Member) bool { return fold(string(m.Name)) == fold(field) }); i >= 0 {
-			return string(o.members[i].Name)
+	if o.loose && o.fields.Get(field) == nil {
+		if i := slices.IndexFunc(o.fields, func(m receipts.Member) bool { return fold(string(m.Name)) == fold(field) }); i >= 0 {
+			return string(o.fields[i].Name)
 		}
 	}
 	return field
@@ -91,8 +91,8 @@ func (o object) nameOf(field string) string {
 
 func (o object) get(field string) (value, bool) {
 	field = o.nameOf(field)
-	text, found := o.members.Field(field)
-	kind := lookUp(o.members, field).Kind()
+	text, found := o.fields.Field(field)
+	kind := lookUp(o.fields, field).Kind()
 	if text = tidy(text); !found || text == "" || kind == 'n' {
 		return value{}, false
 	}
@@ -100,15 +100,15 @@ func (o object) get(field string) (value, bool) {
 }
 
 // lookUp returns the value that Object.Field gives the text of, or nil.
-func lookUp(members receipts.Object, field string) receipts.Value {
-	if member := members.Get(field); member != nil {
-		return member
+func lookUp(fields receipts.Object, field string) receipts.Value {
+	if found := fields.Get(field); found != nil {
+		return found
 	}
 	outer, rest, nested := strings.Cut(field, ".")
-	if !nested || members.Get(outer).Kind() != '{' {
+	if !nested || fields.Get(outer).Kind() != '{' {
 		return nil
 	}
-	inner, _ := receipts.ParseObject(members.Get(outer)) // It is part of an object that was parsed.
+	inner, _ := receipts.ParseObject(fields.Get(outer)) // It is part of an object that was parsed.
 	return lookUp(inner, rest)
 }
 
@@ -118,11 +118,11 @@ func (s *side) noteField(name string) {
 	}
 }
 
-func (s *side) noteFields(members receipts.Object, seen map[string]bool) {
-	for _, member := range members {
-		if !seen[string(member.Name)] {
-			seen[string(member.Name)] = true
-			s.noteField(string(member.Name))
+func (s *side) noteFields(fields receipts.Object, seen map[string]bool) {
+	for _, field := range fields {
+		if !seen[string(field.Name)] {
+			seen[string(field.Name)] = true
+			s.noteField(string(field.Name))
 		}
 	}
 }

@@ -84,7 +84,7 @@ func (r *receiptReader) take(result *receipts.Result) {
 		r.report.find(receipts.AsFinding(err).At(result.Place))
 	}
 	if !r.options.Memory {
-		c.members = r.trim.keep(c.members)
+		c.fields = r.trim.keep(c.fields)
 	}
 	key := c.key(r.on, r.options.Memory)
 	r.side.records = append(r.side.records, record{result.Place, key, c})

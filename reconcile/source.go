@@ -56,7 +56,8 @@ func readSide(sources []proofs.Source, index int, options Options, report *Repor
 	if s.Signed = len(signed) > 0; s.Signed {
 		s.readReceipts(signed, on, options, report)
 		if len(s.records) == 0 && s.Skipped > 0 && s.unplaced == 0 {
-			return nil, fmt.Errorf("%s: none of its %d receipts has the signed field %q and meets the conditions; check --on and --where", s.name, s.Skipped, on)
+			return nil, fmt.Errorf("%s: none of its %d receipts has the signed field %q and meets the conditions, so %w",
+				s.name, s.Skipped, on, ErrNoneSelected)
 		}
 	}
 	s.Records = len(s.records)

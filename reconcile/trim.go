@@ -7,7 +7,7 @@ import (
 	"rlog/receipts"
 )
 
-// A trimmer copies out of a receipt the members that a join can ask for. The rest, its links and
+// A trimmer copies out of a receipt the fields that a join can ask for. The rest, its links and
 // hashes, are most of its size, and the text that was read can then be let go.
 type trimmer struct {
 	unasked map[string]bool
@@ -22,14 +22,15 @@ func newTrimmer(options Options) trimmer {
 		asked = append(asked, pair[:]...)
 	}
 	for _, name := range envelope {
-		t.unasked[name] = !slices.ContainsFunc(asked, func(field string) bool { return field == name || strings.HasPrefix(field, name+".") })
+		within := func(field string) bool { return field == name || strings.HasPrefix(field, name+".") }
+		t.unasked[name] = !slices.ContainsFunc(asked, within)
 	}
 	return t
 }
 
-// keep spoils members, and returns a copy that shares nothing with them.
-func (t trimmer) keep(members receipts.Object) receipts.Object {
-	return slices.DeleteFunc(members, func(m receipts.Member) bool {
+// keep overwrites fields, and returns a copy that shares nothing with them.
+func (t trimmer) keep(fields receipts.Object) receipts.Object {
+	return slices.DeleteFunc(fields, func(m receipts.Member) bool {
 		if !t.unasked[string(m.Name)] {
 			return false
 		} else if !t.dropped[string(m.Name)] {

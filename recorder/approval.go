@@ -7,7 +7,7 @@ import (
 	"rlog/receipts"
 )
 
-// CheckApproval reports why the signed members of an approver's receipt do not let a call run at
+// CheckApproval reports why the signed fields of an approver's receipt do not let a call run at
 // the given time.
 func CheckApproval(signed receipts.Object, call Record, at time.Time) error {
 	approval := Record{signed}

@@ -75,19 +75,19 @@ func (r *Recorder) Start(request Request) *Call {
 	if request.Input != nil {
 		c.content = c.content.With(receipts.PartInput, request.Input)
 	}
-	members := []receipts.Member{textMember("tool_name", request.Tool), textMember("call_id", rand.Text()), textMember("phase", PhaseIntent), stamp(time.Now())}
+	fields := []receipts.Member{textField("tool_name", request.Tool), textField("call_id", rand.Text()), textField("phase", PhaseIntent), stamp(time.Now())}
 	for _, name := range r.options.Clear {
 		if value := clearValue(request.Args, name); value != nil {
-			members = append(members, receipts.NewMember(name, value))
+			fields = append(fields, receipts.NewMember(name, value))
 		}
 	}
 	decision, reason := toolpolicy.Allow, ""
 	if r.options.Policy != nil {
 		// An audit will decide on the committed form, so this does too.
 		decision, reason = r.options.Policy.Decide(r.options.AgentID, request.Tool, c.content.Fields().Value(receipts.PartArgs))
-		members = append(members, textMember("decision", decision))
+		fields = append(fields, textField("decision", decision))
 	}
-	switch record := r.shared.with(members...); decision {
+	switch record := r.shared.with(fields...); decision {
 	case toolpolicy.Allow:
 		c.first = r.journal.submit(newEntry(record, c.content))
 	case toolpolicy.Hold:
@@ -110,21 +110,31 @@ func (r Request) check() error {
 
 // clearValue returns the argument of a name, as a receipt can hold it.
 func clearValue(args receipts.Value, name string) (value receipts.Value) {
-	for member, err := range receipts.Members(args) {
+	for field, err := range receipts.Members(args) {
 		if err != nil {
 			break
-		} else if string(member.Name) == name && len(member.Value) <= maxClear {
-			if _, err := receipts.ParseObject(fmt.Appendf(nil, `{"":%s}`, member.Value)); err == nil {
-				if value, err = receipts.Canonical(member.Value); err == nil {
-					return value
-				}
-			}
-			return receipts.Quote(string(member.Value)) // Such as a number too long for canonical JSON.
-		} else if rest, leadsIn := strings.CutPrefix(name, string(member.Name)+"."); leadsIn && value == nil {
-			value = clearValue(member.Value, rest)
+		}
+		if string(field.Name) == name && len(field.Value) <= maxClear {
+			return signable(field.Value)
+		}
+		rest, leadsIn := strings.CutPrefix(name, string(field.Name)+".")
+		if leadsIn && value == nil {
+			value = clearValue(field.Value, rest)
 		}
 	}
 	return value
+}
+
+// signable returns a value as canonical JSON, or as a string if it has no such form, like a very long number.
+func signable(value receipts.Value) receipts.Value {
+	if _, err := receipts.ParseObject(fmt.Appendf(nil, `{"":%s}`, value)); err != nil {
+		return receipts.Quote(string(value))
+	}
+	canonical, err := receipts.Canonical(value)
+	if err != nil {
+		return receipts.Quote(string(value))
+	}
+	return canonical
 }
 
 func newEntry(record Record, content *receipts.Content) *entry {

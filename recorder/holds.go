@@ -98,7 +98,7 @@ func (h *holds) decide(c *Call, record Record, reason string) {
 		return
 	}
 	ref := receipts.Hash(sha256.Sum256(g.approval))
-	intent := &entry{record: record.with(textMember("approval_ref", ref.Prefixed()))}
+	intent := &entry{record: record.with(textField("approval_ref", ref.Prefixed()))}
 	if g.hold.stored != ref {
 		intent.approval = g.approval
 	}

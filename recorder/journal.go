@@ -56,8 +56,8 @@ type journal struct {
 	finished chan error
 }
 
-// ErrClosed says that the Recorder was closed.
-var ErrClosed = errors.New("the recorder is closed")
+// errClosed says that the Recorder was closed.
+var errClosed = errors.New("the recorder is closed")
 
 // usualLine is room enough for most receipts, and for most calls' values.
 const usualLine = 900
@@ -110,7 +110,7 @@ func (j *journal) recover() error {
 
 func (j *journal) openApprovals() error {
 	file, err := linefile.OpenIfFree(filepath.Join(j.options.Dir, ApprovalsFile), func(file *linefile.File) error {
-		return file.Mend(linefile.IsJSON)
+		return file.Repair(linefile.IsJSON)
 	})
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func (j *journal) submit(e *entry) *entry {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed {
-		e.err = ErrClosed
+		e.err = errClosed
 		close(e.done)
 	} else {
 		j.queue = append(j.queue, e)

@@ -27,9 +27,9 @@ const (
 )
 
 const (
-	// startPatience is how long a start waits to learn that its key has ended.
-	startPatience = 3 * time.Second
-	pollPatience  = 30 * time.Second
+	// startTimeout is how long a start waits to learn that its key has ended.
+	startTimeout = 3 * time.Second
+	pollTimeout  = 30 * time.Second
 )
 
 // endedKeys remembers what the log said, for a start at which it cannot be reached.
@@ -63,7 +63,7 @@ func watchKey(options Options, j *journal) (*keyWatch, error) {
 	}
 	own := options.Key.Public().Public
 	if options.Log != nil {
-		w.look(context.Background(), own, startPatience)
+		w.look(context.Background(), own, startTimeout)
 	}
 	if err := w.unfit(own); err != nil {
 		return nil, err
@@ -94,17 +94,17 @@ func (w *keyWatch) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		w.look(ctx, w.journal.key.Load().key.Public().Public, pollPatience)
+		w.look(ctx, w.journal.key.Load().key.Public().Public, pollTimeout)
 		w.decide()
 	}
 }
 
 // look brings known up to date. If the log is down calls go on, and the shipper says so.
-func (w *keyWatch) look(ctx context.Context, own receipts.PublicKey, patience time.Duration) {
+func (w *keyWatch) look(ctx context.Context, own receipts.PublicKey, timeout time.Duration) {
 	if w.options.LogChanged != nil && !w.options.LogChanged() && !w.stale {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	w.stale = w.fetch(ctx, own) != nil
 	key := w.known.Find(own)

@@ -48,8 +48,12 @@ func (l *ledger) apply(r Record) {
 }
 
 func (l *ledger) hold(root receipts.Hash) {
-	if !slices.Contains(l.Held, root) {
-		l.Held = append(l.Held[max(len(l.Held)+1-maxHolds, 0):], root)
+	if slices.Contains(l.Held, root) {
+		return
+	}
+	l.Held = append(l.Held, root)
+	if excess := len(l.Held) - maxHolds; excess > 0 {
+		l.Held = l.Held[excess:]
 	}
 }
 

@@ -46,22 +46,22 @@ const (
 	formatV1     = "rlog/call/v1"
 )
 
-var ownMembers = []string{
+var ownFields = []string{
 	"type", "agent_id", "tool_name", "tool_args_hash", "result_hash", "policy_id", "timestamp", "sequence",
 	"previous_receipt_hash", "signature", "committed_fields_root", "committed_field_names", "payload",
 	formatMember, "call_id", "phase", "outcome", "decision", "policy_digest", "approval_ref",
 }
 
-// IsOwnMember reports whether a receipt's member is the Recorder's own, and not an argument in the clear.
-func IsOwnMember(name string) bool { return slices.Contains(ownMembers, name) }
+// IsOwnField reports whether a receipt's field is the Recorder's own, and not an argument in the clear.
+func IsOwnField(name string) bool { return slices.Contains(ownFields, name) }
 
 // noResult is the result_hash of a receipt that has no result.
 var noResult = receipts.Quote(receipts.Hash(sha256.Sum256([]byte("null"))).Prefixed())
 
-// A Record reads the signed members of a receipt that a Recorder issued.
+// A Record reads the signed fields of a receipt that a Recorder issued.
 type Record struct{ receipts.Object }
 
-// AsRecord reports whether a Recorder issued the receipt with these signed members.
+// AsRecord reports whether a Recorder issued the receipt with these signed fields.
 func AsRecord(signed receipts.Object) (Record, bool) {
 	record := Record{signed}
 	return record, record.text(formatMember) == formatV1
@@ -122,7 +122,7 @@ func (r Record) Action() (action receipts.Object) {
 	return action
 }
 
-func textMember[Text ~string](name string, text Text) receipts.Member {
+func textField[Text ~string](name string, text Text) receipts.Member {
 	return receipts.NewMember(name, receipts.Quote(string(text)))
 }
 
@@ -130,11 +130,11 @@ func stamp(t time.Time) receipts.Member {
 	return receipts.NewMember("timestamp", receipts.Timestamp(t))
 }
 
-func (r Record) with(members ...receipts.Member) Record { return Record{r.WithAll(members...)} }
+func (r Record) with(fields ...receipts.Member) Record { return Record{r.WithAll(fields...)} }
 
-func (r Record) as(phase Phase) Record { return r.with(textMember("phase", phase)) }
+func (r Record) as(phase Phase) Record { return r.with(textField("phase", phase)) }
 
-// result returns the members of a result to this intent.
+// result returns the fields of a result to this intent.
 func (r Record) result(outcome Outcome) Record {
-	return r.with(stamp(time.Now()), textMember("phase", PhaseResult), textMember("outcome", outcome))
+	return r.with(stamp(time.Now()), textField("phase", PhaseResult), textField("outcome", outcome))
 }

@@ -67,7 +67,7 @@ type Options struct {
 // A Recorder keeps one chain. It is safe for concurrent use.
 type Recorder struct {
 	options Options
-	// shared holds the members that every receipt has.
+	// shared holds the fields that every receipt has.
 	shared  Record
 	journal *journal
 	holds   *holds
@@ -84,10 +84,10 @@ func Open(options Options) (_ *Recorder, err error) {
 		return nil, err
 	}
 	r := &Recorder{options: options}
-	r.shared = r.shared.with(textMember(formatMember, formatV1), textMember("agent_id", options.AgentID),
-		textMember("policy_id", options.PolicyID), receipts.NewMember("result_hash", noResult))
+	r.shared = r.shared.with(textField(formatMember, formatV1), textField("agent_id", options.AgentID),
+		textField("policy_id", options.PolicyID), receipts.NewMember("result_hash", noResult))
 	if options.Policy != nil {
-		r.shared = r.shared.with(textMember("policy_digest", options.Policy.Digest().Prefixed()))
+		r.shared = r.shared.with(textField("policy_digest", options.Policy.Digest().Prefixed()))
 	}
 	lock, err := lockDir(options.Dir)
 	if err != nil {
@@ -112,8 +112,8 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 	o.AgentID, o.PolicyID = cmp.Or(o.AgentID, o.Key.Public().Public.String()), cmp.Or(o.PolicyID, "none")
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	for _, name := range o.Clear {
-		if name == "" || IsOwnMember(name) {
-			return nil, fmt.Errorf("the argument %q cannot be in the clear, since receipts have a member of that name; rlog reveal can open it", name)
+		if name == "" || IsOwnField(name) {
+			return nil, fmt.Errorf("the argument %q cannot be in the clear, since receipts have a field of that name; rlog reveal can open it", name)
 		}
 	}
 	if o.Policy != nil && o.Policy.CanHold() && len(o.Approvers) == 0 {
@@ -129,8 +129,8 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 	return receipts.NewKeyring(keys...)
 }
 
-// lockPatience covers a client that starts its proxy again while the last one is still ending.
-const lockPatience = 2 * time.Second
+// lockTimeout covers a client that starts its proxy again while the last one is still ending.
+const lockTimeout = 2 * time.Second
 
 func lockDir(dir string) (io.Closer, error) {
 	if err := os.MkdirAll(dir, durable.PrivateDir); err != nil {
@@ -139,7 +139,7 @@ func lockDir(dir string) (io.Closer, error) {
 	if err := durable.SyncDir(filepath.Dir(filepath.Clean(dir))); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	for ; ; time.Sleep(20 * time.Millisecond) {
 		lock, err := dirlock.Lock(dir)

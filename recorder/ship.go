@@ -49,9 +49,9 @@ const (
 	gather     = 250 * time.Millisecond
 	maxBackoff = 30 * time.Second
 	lastChance = 10 * time.Second
-	// witnessPatience lets an audit that follows Close find the last receipts in a head.
-	witnessPatience = time.Second
-	sendBytes       = 8 << 20
+	// witnessTimeout lets an audit that follows Close find the last receipts in a head.
+	witnessTimeout = time.Second
+	sendBytes      = 8 << 20
 )
 
 // A shipper sends receipts to the log. The files are its spool, so it holds nothing that a crash
@@ -165,8 +165,10 @@ func (s *shipper) round(ctx context.Context, last bool) (err error) {
 		s.sent = sent{Format: sentFormat, Log: info.VKey}
 	}
 	err = s.send(ctx, remote, s.journal.chain, &s.sent.Chain)
-	if approvals := s.journal.approvals.Load(); err == nil && approvals != nil {
-		if err = s.send(ctx, remote, approvals, &s.sent.Approvals); err != nil {
+	approvals := s.journal.approvals.Load()
+	if err == nil && approvals != nil {
+		err = s.send(ctx, remote, approvals, &s.sent.Approvals)
+		if err != nil {
 			err = errors.Join(errApprovals, err)
 		}
 	}
@@ -175,7 +177,7 @@ func (s *shipper) round(ctx context.Context, last bool) (err error) {
 	}
 	if last && s.logged > 0 {
 		// The receipts are durable in the log, whether or not the witnesses are there.
-		head, unwitnessed := remote.HeadCovering(ctx, trust, s.logged-1, witnessPatience)
+		head, unwitnessed := remote.HeadCovering(ctx, trust, s.logged-1, witnessTimeout)
 		if unwitnessed == nil && !s.options.OwnLog {
 			s.pins().Saw(info.VKey, head)
 		}

@@ -89,20 +89,20 @@ func cedarDecimal(text string) cedar.Value {
 
 func (v view) record(object receipts.Value, depth int) (cedar.Value, error) {
 	record, folded := cedar.RecordMap{}, map[string]bool{}
-	for member, err := range receipts.Members(object) {
+	for field, err := range receipts.Members(object) {
 		if err != nil {
 			return nil, err
 		}
 		// The policy could read one of the two, and the tool the other.
-		fold := strings.ToLower(strings.ToUpper(string(member.Name)))
+		fold := strings.ToLower(strings.ToUpper(string(field.Name)))
 		if folded[fold] {
-			return nil, fmt.Errorf("two members are named %.80q, give or take letter case", fold)
+			return nil, fmt.Errorf("two fields are named %.80q, give or take letter case", fold)
 		}
 		folded[fold] = true
-		if member.Value.Kind() == 'n' {
+		if field.Value.Kind() == 'n' {
 			continue
 		}
-		if record[cedar.String(member.Name)], err = v.value(member.Value, depth+1); err != nil {
+		if record[cedar.String(field.Name)], err = v.value(field.Value, depth+1); err != nil {
 			return nil, err
 		}
 	}
@@ -111,14 +111,14 @@ func (v view) record(object receipts.Value, depth int) (cedar.Value, error) {
 
 func (v view) set(array receipts.Value, depth int) (cedar.Value, error) {
 	var items []cedar.Value
-	for member, err := range receipts.Members(array) {
+	for field, err := range receipts.Members(array) {
 		if err != nil {
 			return nil, err
 		}
 		if len(items) == maxSet {
 			return opaque("array"), nil
 		}
-		item, err := v.value(member.Value, depth+1)
+		item, err := v.value(field.Value, depth+1)
 		if err != nil {
 			return nil, err
 		}

@@ -8,8 +8,8 @@ import (
 	"rlog/receipts"
 )
 
-// CodeNothingToOpen is the finding that no receipt has a field or value that was asked for.
-const CodeNothingToOpen receipts.Code = "nothing-to-open"
+// codeNothingToOpen is the finding that no receipt has a field or value that was asked for.
+const codeNothingToOpen receipts.Code = "nothing-to-open"
 
 // An Opener opens the same fields and quotations in each receipt that it is given.
 type Opener struct {
@@ -88,7 +88,7 @@ func (o *Opener) Unopened() (findings []*receipts.Finding) {
 			At(o.notKept[0]).WithHint("name the signer's "+suffix+" file with --values, or choose other receipts with --where"))
 	}
 	for _, what := range missing {
-		findings = append(findings, receipts.Findingf(receipts.Fails, CodeNothingToOpen, "none of these receipts commits to %s", what).
+		findings = append(findings, receipts.Findingf(receipts.Fails, codeNothingToOpen, "none of these receipts commits to %s", what).
 			WithHint("fields are named like tool_args.to or result, and an array is opened whole; an unsalted hash is opened with --value"))
 	}
 	return findings

@@ -15,7 +15,7 @@ import (
 // Findings about stored values.
 const (
 	CodeNotKept receipts.Code = "values-not-kept"
-	CodeDamaged receipts.Code = "values-damaged"
+	codeDamaged receipts.Code = "values-damaged"
 )
 
 // A Store finds a receipt's values in any number of files. The zero Store holds none.
@@ -123,7 +123,7 @@ func rootOf(line []byte) (root receipts.Hash, found bool) {
 	return root, err == nil
 }
 
-// Content returns the values that a receipt's signed members commit to, or nil if the store does
+// Content returns the values that a receipt's signed fields commit to, or nil if the store does
 // not have them. Its errors are of type *receipts.Finding.
 func (s *Store) Content(signed receipts.Object) (*receipts.Content, error) {
 	root, commits := receipts.CommittedRoot(signed)
@@ -140,7 +140,7 @@ func (s *Store) Content(signed receipts.Object) (*receipts.Content, error) {
 		err = errors.New("the stored values are another receipt's")
 	}
 	if err != nil {
-		return nil, receipts.Findingf(receipts.Fails, CodeDamaged, "%v (%s, from byte %d)", err, file.Name(), at.offset).
+		return nil, receipts.Findingf(receipts.Fails, codeDamaged, "%v (%s, from byte %d)", err, file.Name(), at.offset).
 			WithHint("restore that file from a backup")
 	}
 	return content, nil

@@ -31,7 +31,7 @@ func adopt(lines *linefile.File, path string) error {
 	if !couldStart(linePrefix, start) && !couldStart(listedPrefix, start) {
 		return errors.New("it holds something other than values in this rlog's format, and is left as it is")
 	}
-	if err := lines.Mend(linefile.IsJSON); err != nil {
+	if err := lines.Repair(linefile.IsJSON); err != nil {
 		return err
 	}
 	return os.Chmod(path, durable.PrivateFile)

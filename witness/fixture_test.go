@@ -102,7 +102,7 @@ func (w *node) gossip() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := w.Gossip(ctx); err != nil {
+		if err := w.runGossip(ctx); err != nil {
 			w.t.Error(err)
 		}
 	})

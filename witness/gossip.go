@@ -23,9 +23,9 @@ const (
 	reloadEvery     = 250 * time.Millisecond
 )
 
-// Gossip compares heads with the peers, and checks them against the logs, until ctx is done or the
+// runGossip compares heads with the peers, and checks them against the logs, until ctx is done or the
 // witness must stop. In that case it returns the reason. Serve runs it.
-func (w *Witness) Gossip(ctx context.Context) error {
+func (w *Witness) runGossip(ctx context.Context) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -115,7 +115,7 @@ type roundRobin struct {
 	at      int
 }
 
-// follow puts the configured peers in an order of this roundRobin's own, so that witnesses with one list of
+// follow puts the configured peers in an order of its own, so that witnesses with one list of
 // peers do not all turn to the same ones at once.
 func (r *roundRobin) follow(current *activeConfig, rank func(*peer) uint64) {
 	if r.inForce == current {
@@ -125,7 +125,9 @@ func (r *roundRobin) follow(current *activeConfig, rank func(*peer) uint64) {
 	for _, p := range current.peers {
 		ranks[p] = rank(p)
 	}
-	r.inForce, r.peers = current, slices.SortedStableFunc(slices.Values(current.peers), func(a, b *peer) int { return cmp.Compare(ranks[a], ranks[b]) })
+	r.inForce = current
+	r.peers = slices.Clone(current.peers)
+	slices.SortStableFunc(r.peers, func(a, b *peer) int { return cmp.Compare(ranks[a], ranks[b]) })
 }
 
 func (r *roundRobin) next(wanted func(*peer) bool) (chosen []*peer) {

@@ -41,7 +41,7 @@ func (w *Witness) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	defer os.Remove(path)
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return w.Gossip(ctx) })
+	tasks.Go(func() error { return w.runGossip(ctx) })
 	tasks.Go(func() error { return httpserver.Serve(ctx, listener, w.Handler(), w.options.Logger) })
 	return tasks.Wait()
 }

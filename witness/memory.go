@@ -135,7 +135,8 @@ func (l *watchedLog) accept(checkpoint proofs.Checkpoint) error {
 func (l *watchedLog) remember(checkpoint proofs.Checkpoint) {
 	l.recent, l.recentBytes = append(l.recent, checkpoint), l.recentBytes+len(checkpoint.Note)
 	for l.recentBytes > maxRecentBytes {
-		l.recent, l.recentBytes = l.recent[1:], l.recentBytes-len(l.recent[0].Note)
+		l.recentBytes -= len(l.recent[0].Note)
+		l.recent = l.recent[1:]
 	}
 }
 

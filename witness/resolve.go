@@ -14,7 +14,12 @@ import (
 func (w *Witness) resolve(ctx context.Context, log *watchedLog, round int) {
 	log.mu.Lock()
 	log.anchor()
-	due := slices.DeleteFunc(slices.Clone(log.questions), func(q *observation) bool { return q.failures >= slowRetryRounds && round%slowRetryRounds != 0 })
+	var due []*observation
+	for _, question := range log.questions {
+		if question.failures < slowRetryRounds || round%slowRetryRounds == 0 {
+			due = append(due, question)
+		}
+	}
 	log.mu.Unlock()
 
 	asking, cancel := context.WithTimeout(ctx, roundTimeout)
@@ -34,9 +39,15 @@ func (w *Witness) resolve(ctx context.Context, log *watchedLog, round int) {
 	log.mu.Unlock()
 
 	// The log may give a peer the tiles that it keeps from this witness.
-	others := slices.DeleteFunc(slices.Clone(w.inForce.Load().peers), func(p *peer) bool { return latest == "" || !stuck[fromPeer(p.VKey)] })
+	var others []*peer
+	for _, p := range w.inForce.Load().peers {
+		if latest != "" && stuck[fromPeer(p.VKey)] {
+			others = append(others, p)
+		}
+	}
 	withEach(ctx, others, func(ctx context.Context, p *peer) {
-		if outcome, err := p.remote.Submit(ctx, []byte(latest), false); err == nil && outcome.Verdict == receipts.Fails {
+		outcome, err := p.remote.Submit(ctx, []byte(latest), false)
+		if err == nil && outcome.Verdict == receipts.Fails {
 			_ = log.hear(p, outcome.Evidence) // The next exchange reports evidence that does not hold.
 		}
 	})

@@ -122,7 +122,7 @@ func TestOwnLaterCosignatureStopsTheWitnessForGood(t *testing.T) {
 		},
 		"the log, unasked": func(s split, w *node, signed string) {
 			s.publish("log", signed)
-			testkit.ErrorContains(w.t, w.Gossip(w.t.Context()), "old copy")
+			testkit.ErrorContains(w.t, w.runGossip(w.t.Context()), "old copy")
 		},
 		"the log, before an audit": func(s split, w *node, signed string) {
 			s.publish("log", signed)

@@ -102,7 +102,9 @@ func (l *watchedLog) report(status *Status, peers []*peer) {
 	}
 	if l.evidence != nil {
 		own.Alarm = Fork
-		status.Alarms = append(status.Alarms, Alarm{Fork, own.Origin, l.convictedAt, l.fork.Finding().Message, "evidence/" + proofs.OriginHash(own.Origin).String()})
+		evidencePath := "evidence/" + proofs.OriginHash(own.Origin).String()
+		alarm := Alarm{Fork, own.Origin, l.convictedAt, l.fork.Finding().Message, evidencePath}
+		status.Alarms = append(status.Alarms, alarm)
 	}
 	status.Logs = append(status.Logs, own)
 	for i, p := range peers {

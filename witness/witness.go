@@ -130,7 +130,7 @@ func (w *Witness) reload() error {
 	defer w.reloading.Unlock()
 	old := w.inForce.Load()
 	file, err := os.Stat(filepath.Join(w.dir, configFile))
-	if err != nil || (old.file != nil && os.SameFile(file, old.file) && file.Size() == old.file.Size() && file.ModTime().Equal(old.file.ModTime())) {
+	if err != nil || isUnchanged(old.file, file) {
 		return err
 	}
 	c, err := readConfig(w.dir)
@@ -163,4 +163,8 @@ func (w *Witness) reload() error {
 	}
 	w.inForce.Store(fresh)
 	return nil
+}
+
+func isUnchanged(old, file os.FileInfo) bool {
+	return old != nil && os.SameFile(old, file) && old.Size() == file.Size() && old.ModTime().Equal(file.ModTime())
 }

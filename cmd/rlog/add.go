@@ -72,8 +72,8 @@ func add(c *cli.Context) error {
 	})
 }
 
-// turnPatience is how long a turn at the log outlasts the input's last line.
-const turnPatience = 500 * time.Millisecond
+// idleTimeout is how long a connection to the log outlasts the input's last line.
+const idleTimeout = 500 * time.Millisecond
 
 // sendInput logs the command's input as it comes, and waits for the witnesses at its end.
 func sendInput(c *cli.Context, take turn, addition *client.Addition) error {
@@ -108,7 +108,7 @@ func sendInput(c *cli.Context, take turn, addition *client.Addition) error {
 
 // sendBursts is one turn, which lasts until the input pauses or ends.
 func sendBursts(c *cli.Context, remote *client.Log, input *stream.Input, addition *client.Addition) error {
-	if !input.Wait(time.After(turnPatience)) { // A wrong token or address should show before the first line does.
+	if !input.Wait(time.After(idleTimeout)) { // A wrong token or address should show before the first line does.
 		return addition.Send(c.Context, remote, slices.Values([]receipts.Item{}))
 	}
 	for !input.Ended() {
@@ -119,7 +119,7 @@ func sendBursts(c *cli.Context, remote *client.Log, input *stream.Input, additio
 		if !input.Ended() { // The report may be days away.
 			printNow(c, addition.Report.Findings[known:])
 		}
-		if !input.Wait(time.After(turnPatience)) {
+		if !input.Wait(time.After(idleTimeout)) {
 			return nil
 		}
 	}

@@ -84,7 +84,7 @@ func runAudit(c *cli.Context) error {
 		report, err := audit.Run(c.Context, options)
 		progress.Clear()
 		if err != nil {
-			return err
+			return withFlagHint(err)
 		}
 		err = errors.Join(writeIfNamed(c.String("report"), report.WriteHTML), writeIfNamed(c.String("csv"), report.WriteCSV))
 		return finish(conclude(c, report, report.Verdict, func(p *page) { p.audit(report) }), err)

@@ -87,7 +87,7 @@ func erase(c *cli.Context) error {
 		report, err := erasure.Run(c.Context, options)
 		progress.Clear()
 		if err != nil {
-			return err
+			return withFlagHint(err)
 		}
 		for _, finding := range report.Findings {
 			if hint, found := erasureHints[finding.Code]; found {

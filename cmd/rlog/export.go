@@ -47,7 +47,7 @@ func export(c *cli.Context) error {
 		var count int
 		write := func(out io.Writer) (err error) {
 			count, err = remote.Export(c.Context, out, c.String("member"), where)
-			return err
+			return withFlagHint(err)
 		}
 		if path == "" || path == "-" {
 			out := bufio.NewWriterSize(c.App.Writer, 64<<10)

@@ -54,7 +54,7 @@ func monitor(c *cli.Context) error {
 	}
 }
 
-// monitorPass returns no verdict after an error that waiting will not mend.
+// monitorPass returns no verdict after an error that waiting will not fix.
 func monitorPass(c *cli.Context) (verdict receipts.Verdict, err error) {
 	path := c.String("state")
 	var position audit.Position
@@ -73,7 +73,7 @@ func monitorPass(c *cli.Context) (verdict receipts.Verdict, err error) {
 			verdict = receipts.CannotRun
 		}
 		if err != nil {
-			return err
+			return withFlagHint(err)
 		}
 		if err = jsonfile.Write(path, report.Position); err == nil {
 			verdict = report.Verdict

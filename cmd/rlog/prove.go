@@ -87,7 +87,7 @@ func prove(c *cli.Context) error {
 		progress.Between(awaitingWitnesses)
 		report, err := remote.Prove(c.Context, options)
 		if progress.Clear(); err != nil {
-			return err
+			return withFlagHint(err)
 		}
 		result := proveResult{Verdict: report.Verdict, Findings: report.Findings}
 		if result.Proofs, err = writeProofs(c, report); err != nil {

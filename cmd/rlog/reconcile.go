@@ -93,7 +93,7 @@ func runReconcile(c *cli.Context) error {
 	report, err := reconcile.Run(options)
 	progress.Clear()
 	if err != nil {
-		return err
+		return withFlagHint(err)
 	}
 	err = writeIfNamed(c.String("csv"), report.WriteCSV)
 	return finish(conclude(c, report, report.Verdict, func(p *page) { p.reconciliation(report) }), err)

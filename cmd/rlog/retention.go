@@ -40,7 +40,7 @@ func holdCommand() *cli.Command {
 				if err != nil {
 					return nil, err
 				}
-				return remote.PlaceHold(c.Context, c.String("member"), registry.Hold{Name: c.Args().First(), Entries: entries})
+				return remote.PlaceLegalHold(c.Context, c.String("member"), registry.Hold{Name: c.Args().First(), Entries: entries})
 			}, "member"),
 		},
 		{
@@ -48,7 +48,7 @@ func holdCommand() *cli.Command {
 			Description: "Example:\n   rlog hold release --log log --member contoso case-17",
 			Flags:       logFlags(member),
 			Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
-				return remote.ReleaseHold(c.Context, c.String("member"), c.Args().First())
+				return remote.ReleaseLegalHold(c.Context, c.String("member"), c.Args().First())
 			}, "member"),
 		},
 	}}

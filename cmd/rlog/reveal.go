@@ -42,7 +42,7 @@ func reveal(c *cli.Context) error {
 	options.Open, options.Items = opener, proofs.Items(sources(c, c.Args().Slice(), progress), nil)
 	report, err := client.Reveal(options)
 	if progress.Clear(); err != nil {
-		return err
+		return withFlagHint(err)
 	}
 	if len(report.Proofs) > 0 {
 		text, err := report.File()

@@ -99,7 +99,7 @@ func runSigning(c *cli.Context, job *chainfile.Job) error {
 	defer stop()
 	progress := cmdline.NewProgress(c)
 	calls := liveSources(c, progress)
-	if missing := unopenable(calls); len(missing) > 0 { // Sign none, so that the mended command signs each once.
+	if missing := unopenable(calls); len(missing) > 0 { // Sign none, so that the corrected command signs each once.
 		calls = missing
 	}
 	for i := range calls {
@@ -118,7 +118,7 @@ func runSigning(c *cli.Context, job *chainfile.Job) error {
 		p.Linef("Passed over %s that an earlier run had signed.", words.Count(tally.Resumed, "call"))
 	}
 	if err == nil && tally.Verdict == receipts.Fails && tally.Signed > 0 {
-		p.Linef("Signed %s. Mend the rest, and sign only those.", words.Count(tally.Signed, "call"))
+		p.Linef("Signed %s. Correct the rest, and sign only those.", words.Count(tally.Signed, "call"))
 	}
 	p.flush()
 	if err != nil {

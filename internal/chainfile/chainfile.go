@@ -99,7 +99,7 @@ func (f *File) resume(signer *receipts.Signer) error {
 			return err
 		}
 	}
-	if err := f.lines.Mend(func([]byte) bool { return !torn }); err != nil {
+	if err := f.lines.Repair(func([]byte) bool { return !torn }); err != nil {
 		return err
 	}
 	f.last, err = f.lines.LastLine(f.Size())
@@ -137,7 +137,7 @@ func (f *File) followByReading(signer *receipts.Signer, end int64) (key receipts
 	}
 	switch {
 	case last.Finding != nil:
-		return key, fmt.Errorf("line %d: %s; mend it, or start a new chain elsewhere", last.Line, last.Finding.Message)
+		return key, fmt.Errorf("line %d: %s; repair it, or start a new chain elsewhere", last.Line, last.Finding.Message)
 	case last.Item > 0:
 		return key, errors.New("it holds an array, and only JSON Lines can be appended to")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"

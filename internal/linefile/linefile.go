@@ -125,9 +125,9 @@ func (f *File) LastLine(end int64) ([]byte, error) {
 	return line, err
 }
 
-// Mend deals with a last line that lacks its newline: it is ended if whole says so, and otherwise
+// Repair deals with a last line that lacks its newline: it is ended if whole says so, and otherwise
 // dropped, as the remains of a write that was never acknowledged.
-func (f *File) Mend(whole func(line []byte) bool) error {
+func (f *File) Repair(whole func(line []byte) bool) error {
 	start, err := f.LineStart(f.Size())
 	if err != nil || start == f.Size() {
 		return err
@@ -208,5 +208,5 @@ func (f *File) Close() error {
 	return errors.Join(f.file.Close(), f.lock.Close())
 }
 
-// IsJSON tells Mend which lines of a JSON Lines file are whole.
+// IsJSON tells Repair which lines of a JSON Lines file are whole.
 func IsJSON(line []byte) bool { return jsontext.Value(line).IsValid() }

@@ -14,11 +14,11 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 )
 
-const (
-	timeout = 5 * time.Second
-	// personPatience lets someone touch a token, type its PIN or confirm the use of a key.
-	personPatience = 2 * time.Minute
-)
+// timeout is for what an agent answers by itself. A test shortens it.
+var timeout = 5 * time.Second
+
+// personTimeout lets someone touch a token, type its PIN or confirm the use of a key.
+const personTimeout = 2 * time.Minute
 
 // A Key is a crypto.Signer. It connects afresh for each signature, so the agent may be restarted.
 type Key struct {
@@ -41,20 +41,20 @@ func Keys(socket string) (keys []*Key, err error) {
 	return keys, err
 }
 
-func withAgent(socket string, patience time.Duration, use func(agent.Agent) error) error {
-	if err := ask(socket, patience, use); err != nil {
+func withAgent(socket string, wait time.Duration, use func(agent.Agent) error) error {
+	if err := ask(socket, wait, use); err != nil {
 		return fmt.Errorf("the ssh-agent at %s: %w; check that it runs and holds the key", socket, err)
 	}
 	return nil
 }
 
-func ask(socket string, patience time.Duration, use func(agent.Agent) error) error {
+func ask(socket string, wait time.Duration, use func(agent.Agent) error) error {
 	conn, err := net.DialTimeout("unix", socket, timeout)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(wait)); err != nil {
 		return err
 	}
 	return use(agent.NewClient(conn))
@@ -68,7 +68,7 @@ func (k *Key) Public() crypto.PublicKey { return k.public }
 
 // Sign implements crypto.Signer, for whole messages.
 func (k *Key) Sign(_ io.Reader, message []byte, _ crypto.SignerOpts) (signature []byte, err error) {
-	err = withAgent(k.socket, personPatience, func(keeper agent.Agent) error {
+	err = withAgent(k.socket, personTimeout, func(keeper agent.Agent) error {
 		signed, err := keeper.Sign(k.wire, message)
 		if err != nil {
 			return err

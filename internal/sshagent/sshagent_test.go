@@ -11,11 +11,13 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 )
 
+const shortTimeout = 10 * time.Millisecond
+
 // A confirmingAgent signs only once a person has had time to answer.
 type confirmingAgent struct{ agent.Agent }
 
 func (a confirmingAgent) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error) {
-	time.Sleep(timeout + 200*time.Millisecond)
+	time.Sleep(10 * shortTimeout)
 	return a.Agent.Sign(key, data)
 }
 
@@ -44,6 +46,8 @@ func TestSigningWaitsForAPerson(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer func(usual time.Duration) { timeout = usual }(timeout)
+	timeout = shortTimeout
 	if _, err := keys[0].Sign(nil, []byte("m"), nil); err != nil {
 		t.Error(err)
 	}

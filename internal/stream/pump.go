@@ -14,8 +14,8 @@ type pump struct {
 	chunks chan chunk
 	closed chan struct{}
 	rest   chunk
-	// patience and room are how much longer, and how much more, is read once ctx has ended.
-	patience time.Duration
+	// timeLeft and room are how much longer, and how much more, is read once ctx has ended.
+	timeLeft time.Duration
 	room     int
 	cut      *atomic.Bool
 }
@@ -26,8 +26,8 @@ type chunk struct {
 }
 
 const (
-	chunkSize     = 64 << 10
-	drainPatience = 300 * time.Millisecond
+	chunkSize    = 64 << 10
+	drainTimeout = 300 * time.Millisecond
 	// drainBytes is more than a pipe holds, so that whatever was written before the stop is read.
 	drainBytes = 2 << 20
 )
@@ -35,7 +35,7 @@ const (
 func startPump(ctx context.Context, open func() (io.ReadCloser, error), cut *atomic.Bool) *pump {
 	p := &pump{
 		ctx: ctx, chunks: make(chan chunk), closed: make(chan struct{}),
-		patience: drainPatience, room: drainBytes, cut: cut,
+		timeLeft: drainTimeout, room: drainBytes, cut: cut,
 	}
 	go p.run(open)
 	return p
@@ -86,7 +86,7 @@ func (p *pump) next() chunk {
 		case <-p.ctx.Done():
 		}
 	}
-	c, _, inTime := receive(p.chunks, &p.patience)
+	c, _, inTime := receive(p.chunks, &p.timeLeft)
 	if !inTime {
 		return chunk{err: io.EOF}
 	}

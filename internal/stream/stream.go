@@ -21,8 +21,8 @@ import (
 // ErrCut is the error of work on an Input that was cut.
 var ErrCut = errors.New("stopped before the end of the input")
 
-// burstPatience is the most time that a burst spends waiting, after its first item.
-const burstPatience = 200 * time.Millisecond
+// burstTimeout is the most time that a burst spends waiting, after its first item.
+const burstTimeout = 200 * time.Millisecond
 
 // An Input is the items of some sources. It is for one goroutine.
 type Input struct {
@@ -131,8 +131,8 @@ func (in *Input) Burst() iter.Seq[receipts.Item] {
 		if first == nil || !yield(*first) {
 			return
 		}
-		for patience := burstPatience; ; {
-			item, open, inTime := receive(in.items, &patience)
+		for timeLeft := burstTimeout; ; {
+			item, open, inTime := receive(in.items, &timeLeft)
 			in.ended = inTime && !open
 			if !open || !yield(item) {
 				return
@@ -153,19 +153,19 @@ func (in *Input) whole(yield func(receipts.Item) bool) {
 // Close ends the reading. A read that is under way cannot be called off, and is left to itself.
 func (in *Input) Close() { close(in.closed) }
 
-// receive takes a value from c, and takes the time that it had to wait from patience.
-func receive[T any](c <-chan T, patience *time.Duration) (value T, open, inTime bool) {
+// receive takes a value from c, and takes the time that it had to wait from timeLeft.
+func receive[T any](c <-chan T, timeLeft *time.Duration) (value T, open, inTime bool) {
 	select {
 	case value, open = <-c:
 		return value, open, true
 	default:
 	}
 	started := time.Now()
-	timer := time.NewTimer(*patience)
+	timer := time.NewTimer(*timeLeft)
 	defer timer.Stop()
 	select {
 	case value, open = <-c:
-		*patience -= time.Since(started)
+		*timeLeft -= time.Since(started)
 		return value, open, true
 	case <-timer.C:
 		return value, false, false

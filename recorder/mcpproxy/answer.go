@@ -81,9 +81,9 @@ func judge(envelope object, whole receipts.Value) (recorder.Outcome, receipts.Va
 }
 
 func outcomeOf(result receipts.Value) recorder.Outcome {
-	members := lenientObject(result)
-	failed, agreedOnFailure := members.says("isError", "true")
-	asks, agreedOnAsking := members.says("resultType", `"input_required"`)
+	fields := lenientObject(result)
+	failed, agreedOnFailure := fields.says("isError", "true")
+	asks, agreedOnAsking := fields.says("resultType", `"input_required"`)
 	switch {
 	case !agreedOnFailure, !agreedOnAsking:
 		return recorder.OutcomeUnknown
@@ -95,7 +95,7 @@ func outcomeOf(result receipts.Value) recorder.Outcome {
 	return recorder.OutcomeOK
 }
 
-// says reports whether a member has the value want, and whether all parsers would agree on that.
+// says reports whether a field has the value want, and whether all parsers would agree on that.
 func (o object) says(name, want string) (yes, agreed bool) {
 	var readings []bool
 	if o.get(name) == nil {

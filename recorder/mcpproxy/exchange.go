@@ -54,7 +54,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 }
 
 var errRedirect = errors.New("it redirects, which would lead the client round the proxy; " +
-	"give --upstream the final address")
+	"name the final address as the upstream")
 
 // tap has the answers in a response recorded before the client can read them.
 func (x *exchange) tap(response *http.Response) error {

@@ -9,7 +9,7 @@ import (
 	"testing/iotest"
 )
 
-// encoding/json ignores letter case and lets the last of two members win.
+// encoding/json ignores letter case and lets the last of two fields win.
 func FuzzAForgivingParserSeesTheSameCall(f *testing.F) {
 	f.Add(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":{"b":"\ud83d"}}}`)
 	f.Add(`{"id":1,"method":"ping","Method":"tools/call","params":{"name":"a","NAME":"b"}}`)

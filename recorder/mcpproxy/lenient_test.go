@@ -7,7 +7,7 @@ import (
 	"rlog/receipts"
 )
 
-// With a trailing comma, an object takes the lenient way, and must have the members that it had.
+// With a trailing comma, an object takes the lenient way, and must have the fields that it had.
 func FuzzLenientReadingAgreesWithStrict(f *testing.F) {
 	f.Add([]byte(`{"id":"1","result":{"a":["}",",\"\\"],"isError":true} , "b\u0061":null}`))
 	f.Add([]byte("[{\"id\":\"\t\"x,\"error\":NaN},]{\"result\":\"}"))
@@ -25,11 +25,11 @@ func FuzzLenientReadingAgreesWithStrict(f *testing.F) {
 		trimmed := bytes.Trim(text, jsonSpace)
 		lenient := lenientObject(append(bytes.Clone(trimmed[:len(trimmed)-1]), ",}"...))
 		if len(lenient) != len(strict) {
-			t.Fatalf("%q has %d members, and %d when read leniently", text, len(strict), len(lenient))
+			t.Fatalf("%q has %d fields, and %d when read leniently", text, len(strict), len(lenient))
 		}
 		for i, want := range strict {
 			if !bytes.Equal(lenient[i].Name, want.Name) || !bytes.Equal(lenient[i].Value, want.Value) {
-				t.Errorf("the member %q of %q is read as %q: %s", want.Name, text, lenient[i].Name, lenient[i].Value)
+				t.Errorf("the field %q of %q is read as %q: %s", want.Name, text, lenient[i].Name, lenient[i].Value)
 			}
 		}
 	})

@@ -32,11 +32,11 @@ const (
 )
 
 var (
-	envelopeMembers = []string{"jsonrpc", "id", "method", "params", "result", "error"}
-	callMembers     = []string{"name", "arguments", "task", "_meta"}
+	envelopeFields = []string{"jsonrpc", "id", "method", "params", "result", "error"}
+	callFields     = []string{"name", "arguments", "task", "_meta"}
 )
 
-// An object is a JSON object's members as they were written, repeats included.
+// An object is a JSON object's fields as they were written, repeats included.
 type object []receipts.Member
 
 // objectOf returns nil for anything but a well-formed object.
@@ -44,11 +44,11 @@ func objectOf(value receipts.Value) (o object) {
 	if value.Kind() != '{' {
 		return nil
 	}
-	for member, err := range receipts.Members(value) {
+	for field, err := range receipts.Members(value) {
 		if err != nil {
 			return nil
 		}
-		o = append(o, member)
+		o = append(o, field)
 	}
 	return o
 }
@@ -60,12 +60,12 @@ func (o object) text(name string) string {
 	return text
 }
 
-// spellings returns the values of all the members that some parser could take for name.
+// spellings returns the values of all the fields that some parser could take for name.
 func (o object) spellings(name string) (values []receipts.Value) {
 	want := loosely(name)
-	for _, member := range o {
-		if loosely(string(member.Name)) == want {
-			values = append(values, member.Value)
+	for _, field := range o {
+		if loosely(string(field.Name)) == want {
+			values = append(values, field.Value)
 		}
 	}
 	return values
@@ -82,18 +82,18 @@ func loosely(text string) string {
 	}, text)
 }
 
-// checkNames refuses a member that some parser could take for one of the known ones.
+// checkNames refuses a field that some parser could take for one of the known ones.
 func (o object) checkNames(known []string) error {
 	seen := 0
-	for _, member := range o {
-		name := string(member.Name)
+	for _, field := range o {
+		name := string(field.Name)
 		if i := slices.Index(known, name); i >= 0 && seen&(1<<i) == 0 {
 			seen |= 1 << i
 			continue
 		}
 		loose := loosely(name)
 		if i := slices.IndexFunc(known, func(k string) bool { return loosely(k) == loose }); i >= 0 {
-			return fmt.Errorf("parsers disagree on whether its member %.40q is its %q", name, known[i])
+			return fmt.Errorf("parsers disagree on whether its field %.40q is its %q", name, known[i])
 		}
 	}
 	return nil
@@ -129,7 +129,7 @@ func parseClient(text []byte) (messages []message, isBatch bool, err error) {
 	if !utf8.Valid(text) {
 		err = errors.New("it is not UTF-8")
 	} else if !receipts.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)) { // That lets lone surrogates through.
-		err = errors.New("it is not one JSON value, or it repeats a member")
+		err = errors.New("it is not one JSON value, or it repeats a field")
 	}
 	values, isBatch := splitBatch(text)
 	for _, value := range values {
@@ -148,7 +148,7 @@ func parseMessage(value receipts.Value) (m message, _ error) {
 	}
 	if value.Kind() != '{' {
 		return m, errors.New("it is not a JSON object")
-	} else if err := envelope.checkNames(envelopeMembers); err != nil || envelope.get("method") == nil {
+	} else if err := envelope.checkNames(envelopeFields); err != nil || envelope.get("method") == nil {
 		return m, err
 	}
 	m.method, m.params = envelope.text("method"), objectOf(envelope.get("params"))
@@ -162,7 +162,7 @@ func parseMessage(value receipts.Value) (m message, _ error) {
 	case !hasID:
 		return m, errors.New("a tool call needs an id that is a string or a number")
 	}
-	if err := m.params.checkNames(callMembers); err != nil {
+	if err := m.params.checkNames(callFields); err != nil {
 		return m, err
 	} else if name := m.params.get("name"); name.Kind() != '"' || !name.IsValid() {
 		return m, errors.New("a tool call needs params with the tool's name")
@@ -172,7 +172,8 @@ func parseMessage(value receipts.Value) (m message, _ error) {
 
 // input returns the params of a call that are neither its arguments nor the protocol's own.
 func (m message) input() receipts.Value {
-	rest := slices.DeleteFunc(slices.Clone(m.params), func(member receipts.Member) bool { return slices.Contains(callMembers, string(member.Name)) })
+	ofCall := func(field receipts.Member) bool { return slices.Contains(callFields, string(field.Name)) }
+	rest := slices.DeleteFunc(slices.Clone(m.params), ofCall)
 	if len(rest) == 0 {
 		return nil
 	}
@@ -218,9 +219,9 @@ func rounded(number string) string {
 
 // leadingID returns the id of a message that is cut short, if it comes before the cut.
 func leadingID(start []byte) receipts.Value {
-	for member, err := range receipts.Members(start) {
-		if err == nil && string(member.Name) == "id" {
-			return member.Value
+	for field, err := range receipts.Members(start) {
+		if err == nil && string(field.Name) == "id" {
+			return field.Value
 		}
 	}
 	return nil

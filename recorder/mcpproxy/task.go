@@ -22,11 +22,11 @@ func taskHandle(result receipts.Value, asked bool) string {
 	if !bytes.Contains(result, []byte("task")) {
 		return ""
 	}
-	members := lenientObject(result)
-	if members.text("resultType") == "task" && members.get("taskId") != nil {
-		return members.text("taskId")
-	} else if asked || members.text("resultType") == "task" {
-		return lenientObject(members.get("task")).text("taskId")
+	fields := lenientObject(result)
+	if fields.text("resultType") == "task" && fields.get("taskId") != nil {
+		return fields.text("taskId")
+	} else if asked || fields.text("resultType") == "task" {
+		return lenientObject(fields.get("task")).text("taskId")
 	}
 	return ""
 }
@@ -40,16 +40,16 @@ func (t *tracker) taskStarted(k key, call *recorder.Call, handle receipts.Value)
 
 // taskStatus records a status that ends a task. A completed one counts only with its result.
 func (t *tracker) taskStatus(k key, status receipts.Value) recorder.Stored {
-	members := lenientObject(status)
+	fields := lenientObject(status)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	started, known := t.tasks.Get(k)
-	switch state := members.text("status"); {
+	switch state := fields.text("status"); {
 	case !known:
 		return recorder.Stored{}
-	case state == "completed" && members.get("result") != nil:
+	case state == "completed" && fields.get("result") != nil:
 		t.tasks.Remove(k)
-		return started.call.Record(outcomeOf(members.get("result")), members.get("result"))
+		return started.call.Record(outcomeOf(fields.get("result")), fields.get("result"))
 	case state == "failed" && started.ended != recorder.OutcomeError:
 		started.ended = recorder.OutcomeError
 	case state == "cancelled" && started.ended == "":

@@ -27,7 +27,7 @@ import (
 	"rlog/internal/testkit"
 )
 
-const patience = 3 * time.Minute
+const timeout = 3 * time.Minute
 
 // A Tab is the one tab of a browser of its own.
 type Tab struct {
@@ -49,7 +49,7 @@ func Start(t *testing.T) *Tab {
 		testkit.Missing(t, "chromium")
 	}
 	ctx, cancel := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(program), chromedp.StartTimeout(patience), chromedp.DisableGPU,
+		chromedp.ExecPath(program), chromedp.StartTimeout(timeout), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	t.Cleanup(cancel)
@@ -115,7 +115,7 @@ func (b *Tab) check(_ any, err error) {
 
 func run[T any](b *Tab, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	testkit.NoError(b.t, err)
