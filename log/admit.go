@@ -157,7 +157,7 @@ func (l *Log) admitTo(ctx context.Context, to appender, c admin.Caller, s submis
 	if err != nil {
 		return err
 	}
-	l.metrics.countAdmitted(placed, len(s.results))
+	l.metrics.CountAdmitted(placed, len(s.results))
 	for i := range s.results {
 		if result := &s.results[i]; result.Error == nil {
 			result.Index, result.Repeated = &placed[0].Index, placed[0].Repeated

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"rlog/api"
+	"rlog/log/internal/admin"
 	"rlog/log/internal/cosigner"
+	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -66,4 +69,17 @@ func (l *Log) announcePolicy(unlogged bool) error {
 	l.cosignedPolicy = trust.Policy
 	l.cosigner.SetTrust(trust, newest, unlogged)
 	return err
+}
+
+func (l *Log) setBudget(ctx context.Context, budget api.Budget) error {
+	witness := proofs.VKey(budget.Witness)
+	if _, err := witness.WitnessVerifier(); err != nil {
+		if witness, err = admin.FindWitness(l.Policy().Witnesses(), budget.Witness); err != nil {
+			return refusal.Errorf(api.CodeBadRequest, "%v", err)
+		}
+	}
+	if budget.PerDay > cosigner.MaxPerDay {
+		return refusal.Errorf(api.CodeBadRequest, "a budget is at most %d requests a day; 0 lifts it", cosigner.MaxPerDay)
+	}
+	return l.cosigner.SetBudget(ctx, witness, budget.PerDay)
 }

@@ -3,8 +3,6 @@ package log
 import (
 	"context"
 
-	"rlog/api"
-	"rlog/log/internal/refusal"
 	"rlog/storage"
 )
 
@@ -18,23 +16,9 @@ func (l *Log) awaitWritable(ctx context.Context) error {
 		return err
 	}
 	if !l.writable.Load() {
-		return l.whyHeld()
+		return l.view().WhyHeld()
 	}
 	return nil
-}
-
-func (l *Log) whyHeld() error {
-	const advice = "start them, or replace dead ones with rlog witness add and remove"
-	switch {
-	case !l.restored.Load():
-		return refusal.Errorf(api.CodeWritesHeld, "the log takes no writes until enough witnesses have confirmed "+
-			"that it is up to date%s; %s", l.witnessProblems(), advice)
-	case len(l.Policy().Witnesses()) == 0:
-		return refusal.Errorf(api.CodeWritesHeld, "this log is a restored backup, and has no witness to confirm "+
-			"that it is up to date; if it is, run rlog restore --vouch")
-	}
-	return refusal.Errorf(api.CodeWritesHeld, "this log is a restored backup, and serves nothing until every witness "+
-		"has confirmed that it is up to date%s; %s", l.witnessProblems(), advice)
 }
 
 // openForWrites runs once the start-up guard has passed.

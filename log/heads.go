@@ -28,7 +28,7 @@ func (l *Log) headCovering(ctx context.Context, index uint64, wait time.Duration
 			return nil, err
 		}
 		return nil, refusal.Errorf(proofs.CodeNotWitnessed,
-			"in the log, but not yet witnessed%s; ask again later", l.witnessProblems())
+			"in the log, but not yet witnessed%s; ask again later", l.view().WitnessProblems())
 	}
 	earliest, err := l.store.HeadCovering(index)
 	if earliest == nil {

@@ -6,7 +6,7 @@
 //
 // log.go opens a log, admit.go adds to it, records.go makes its own changes, prove.go proves, and
 // routes.go lists the routes. Below internal, admin decides changes, cosigner talks to witnesses,
-// httpapi reads, limits and answers requests, and frontpage draws the page for people.
+// httpapi reads, limits and answers requests, health reports, and storecheck looks for damage.
 package log
 
 import (
@@ -25,7 +25,7 @@ import (
 	"rlog/internal/durable"
 	"rlog/log/internal/admin"
 	"rlog/log/internal/cosigner"
-	"rlog/log/internal/frontpage"
+	"rlog/log/internal/health"
 	"rlog/log/internal/httpapi"
 	"rlog/proofs"
 	"rlog/storage"
@@ -71,8 +71,7 @@ type Log struct {
 	cosigner *cosigner.Cosigner
 	gate     *httpapi.Gate
 	checks   checkPool
-	metrics  *metrics
-	page     frontpage.Page
+	metrics  *health.Metrics
 	// restored says that this is a copy made by a backup, which has not been written to yet.
 	restored atomic.Bool
 	// erasing lets one erasure or backup run at a time, so that no backup keeps erased bytes on the disk.
@@ -112,7 +111,7 @@ func Open(ctx context.Context, dir string, options Options) (*Log, error) {
 	}
 	options.Limits = options.Limits.withDefaults()
 	l := &Log{dir: dir, config: c, options: options, gate: options.Limits.newGate()}
-	l.metrics = newMetrics(l)
+	l.metrics = health.NewMetrics(l.view)
 	l.restored.Store(isBackup(dir))
 	l.stopped, l.stop = context.WithCancelCause(context.Background())
 	if l.keys, err = readKeys(dir, c); err != nil {
@@ -236,6 +235,19 @@ func (l *Log) info() *api.Info {
 	return &api.Info{
 		Origin: l.origin(), VKey: l.config.VKey, AdminKey: l.config.AdminKey, Policy: state.Policy, Past: state.Past,
 		Signed: l.signed().Note, IndexedFields: l.config.IndexedFields, Sealed: state.Sealed, Successor: state.Successor,
+	}
+}
+
+func (l *Log) view() health.View {
+	return health.View{
+		Info:         l.info(),
+		CustomPolicy: l.state.Load().Custom,
+		Store:        l.store,
+		Cosigner:     l.cosigner,
+		Writable:     l.writable.Load(),
+		Restored:     l.restored.Load(),
+		Stopped:      l.stopped.Err() != nil,
+		Refresh:      l.options.Refresh,
 	}
 }
 

@@ -12,61 +12,61 @@ import (
 	"rlog/proofs"
 )
 
-func (l *Log) routes() []route {
+func (s *server) routes() []route {
 	entries := httpapi.AnyToken
-	if l.options.PublicEntries {
+	if s.options.PublicEntries {
 		entries = httpapi.Anyone
 	}
-	return slices.Concat(l.policyRoutes(), l.adminRoutes(), l.statusRoutes(), []route{
-		{"GET /checkpoint", httpapi.Anyone, l.getCheckpoint},
-		{"GET /tile/{level}/{index...}", httpapi.Anyone, l.getTile},
-		{"GET /tile/entries/{index...}", entries, l.getBundle},
+	return slices.Concat(s.policyRoutes(), s.adminRoutes(), s.statusRoutes(), []route{
+		{"GET /checkpoint", httpapi.Anyone, s.getCheckpoint},
+		{"GET /tile/{level}/{index...}", httpapi.Anyone, s.getTile},
+		{"GET /tile/entries/{index...}", entries, s.getBundle},
 		{"GET /v1/openapi.yaml", httpapi.Anyone, func(r *httpapi.Request) error {
 			return r.Send("application/yaml", api.OpenAPI, nil)
 		}},
 		{"GET /v1/log", httpapi.Anyone, func(r *httpapi.Request) error {
-			return httpapi.SendJSON(r, l.info(), nil)
+			return httpapi.SendJSON(r, s.info(), nil)
 		}},
-		{"GET /v1/heads", httpapi.Anyone, l.getHeads},
-		{"GET /v1/heads/{index}", httpapi.Anyone, l.getHeadCovering},
-		{"GET /v1/proofs/{leaf_hash}", httpapi.Anyone, l.getProof},
-		{"GET /v1/consistency", httpapi.Anyone, l.getConsistency},
+		{"GET /v1/heads", httpapi.Anyone, s.getHeads},
+		{"GET /v1/heads/{index}", httpapi.Anyone, s.getHeadCovering},
+		{"GET /v1/proofs/{leaf_hash}", httpapi.Anyone, s.getProof},
+		{"GET /v1/consistency", httpapi.Anyone, s.getConsistency},
 		{"GET /v1/keys", httpapi.AnyToken, func(r *httpapi.Request) error {
-			return httpapi.SendJSON(r, l.state.Load().ListKeys(r.Caller), nil)
+			return httpapi.SendJSON(r, s.state.Load().ListKeys(r.Caller), nil)
 		}},
 		{"GET /v1/members/{member}/jwks.json", httpapi.AnyToken, func(r *httpapi.Request) error {
-			set, err := l.state.Load().KeySet(r.PathValue("member"))
+			set, err := s.state.Load().KeySet(r.PathValue("member"))
 			return httpapi.SendJSON(r, set, err)
 		}},
-		{"GET /v1/records", entries, l.getRecords},
-		{"GET /v1/receipts", httpapi.AnyToken, l.getReceipts},
-		{"POST /v1/receipts", httpapi.Members, l.postReceipts},
-		{"POST /v1/leaves", httpapi.Members, httpapi.WithJSON(l.postLeaves)},
+		{"GET /v1/records", entries, s.getRecords},
+		{"GET /v1/receipts", httpapi.AnyToken, s.getReceipts},
+		{"POST /v1/receipts", httpapi.Members, s.postReceipts},
+		{"POST /v1/leaves", httpapi.Members, httpapi.WithJSON(s.postLeaves)},
 	})
 }
 
-func (l *Log) getCheckpoint(r *httpapi.Request) error {
+func (s *server) getCheckpoint(r *httpapi.Request) error {
 	wait, err := r.Wait(0)
 	if err != nil {
 		return err
 	}
-	head := l.freshHead(r.Context(), wait)
+	head := s.freshHead(r.Context(), wait)
 	if head == nil {
-		return refusal.Errorf(proofs.CodeNotWitnessed, "no checkpoint has been witnessed yet%s", l.witnessProblems())
+		return refusal.Errorf(proofs.CodeNotWitnessed, "no checkpoint has been witnessed yet%s", s.view().WitnessProblems())
 	}
 	return r.Send(httpapi.TextType, head.Note, nil)
 }
 
-func (l *Log) getHeads(r *httpapi.Request) error {
+func (s *server) getHeads(r *httpapi.Request) error {
 	from, err := r.Number("from", 0)
 	if err != nil {
 		return err
 	}
-	heads, err := l.history(from)
+	heads, err := s.history(from)
 	return httpapi.SendJSON(r, heads, err)
 }
 
-func (l *Log) getHeadCovering(r *httpapi.Request) error {
+func (s *server) getHeadCovering(r *httpapi.Request) error {
 	index, err := httpapi.ParseNumber(r.PathValue("index"))
 	if err != nil {
 		return refusal.Errorf(api.CodeBadRequest, "an index is a whole number")
@@ -75,14 +75,14 @@ func (l *Log) getHeadCovering(r *httpapi.Request) error {
 	if err != nil {
 		return err
 	}
-	head, err := l.headCovering(r.Context(), index, wait)
+	head, err := s.headCovering(r.Context(), index, wait)
 	if err != nil {
 		return err
 	}
 	return r.Send(httpapi.TextType, head.Note, nil)
 }
 
-func (l *Log) getProof(r *httpapi.Request) error {
+func (s *server) getProof(r *httpapi.Request) error {
 	var leafHash proofs.Hash
 	if err := leafHash.UnmarshalText([]byte(strings.ToLower(r.PathValue("leaf_hash")))); err != nil {
 		return refusal.Errorf(api.CodeBadRequest, "%v", err)
@@ -91,7 +91,7 @@ func (l *Log) getProof(r *httpapi.Request) error {
 	if err != nil {
 		return err
 	}
-	proof, err := l.proveLeaf(r.Context(), leafHash, wait)
+	proof, err := s.proveLeaf(r.Context(), leafHash, wait)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (l *Log) getProof(r *httpapi.Request) error {
 	return r.Send(httpapi.TextType, text, err)
 }
 
-func (l *Log) getConsistency(r *httpapi.Request) error {
+func (s *server) getConsistency(r *httpapi.Request) error {
 	from, fromErr := r.Number("from", 0)
 	to, toErr := r.Number("to", 0)
 	if err := cmp.Or(fromErr, toErr); err != nil {
@@ -107,16 +107,16 @@ func (l *Log) getConsistency(r *httpapi.Request) error {
 	} else if !r.Query.Has("from") || !r.Query.Has("to") {
 		return refusal.Errorf(api.CodeBadRequest, "a consistency proof needs the two sizes, as the parameters from and to")
 	}
-	proof, err := l.proveConsistency(r.Context(), from, to)
+	proof, err := s.proveConsistency(r.Context(), from, to)
 	return httpapi.SendJSON(r, proof, err)
 }
 
-func (l *Log) getRecords(r *httpapi.Request) error {
+func (s *server) getRecords(r *httpapi.Request) error {
 	from, err := r.Number("from", 0)
-	return r.Send(httpapi.JSONType, l.loggedRecords(r.Caller, from).finish(), err)
+	return r.Send(httpapi.JSONType, s.loggedRecords(r.Caller, from).finish(), err)
 }
 
-func (l *Log) getReceipts(r *httpapi.Request) error {
+func (s *server) getReceipts(r *httpapi.Request) error {
 	// A mistyped condition must not turn one booking's lookup into everyone's.
 	for name := range r.Query {
 		if name != "where" && name != "member" && name != "from" {
@@ -131,14 +131,14 @@ func (l *Log) getReceipts(r *httpapi.Request) error {
 	if err != nil {
 		return refusal.Errorf(api.CodeBadRequest, "%v", err)
 	}
-	page, err := l.lookup(r.Caller, cmp.Or(r.Query.Get("member"), r.Caller.Name), where, from)
+	page, err := s.lookup(r.Caller, cmp.Or(r.Query.Get("member"), r.Caller.Name), where, from)
 	if err != nil {
 		return err
 	}
 	return r.Send(httpapi.JSONType, page.finish(), nil)
 }
 
-func (l *Log) postReceipts(r *httpapi.Request) error {
+func (s *server) postReceipts(r *httpapi.Request) error {
 	legacy, legacyErr := r.Flag("legacy")
 	proof, proofErr := r.Flag("proof")
 	wait, waitErr := r.Wait(api.MaxWait)
@@ -149,12 +149,12 @@ func (l *Log) postReceipts(r *httpapi.Request) error {
 	if err != nil {
 		return err
 	}
-	results, err := l.addReceipts(r.Context(), r.Caller, body, receiptOptions{legacy, proof, wait})
+	results, err := s.addReceipts(r.Context(), r.Caller, body, receiptOptions{legacy, proof, wait})
 	return sendResults(r, results, err)
 }
 
-func (l *Log) postLeaves(r *httpapi.Request, batch api.Leaves) error {
-	results, err := l.addLeaves(r.Context(), r.Caller, batch.Leaves)
+func (s *server) postLeaves(r *httpapi.Request, batch api.Leaves) error {
+	results, err := s.addLeaves(r.Context(), r.Caller, batch.Leaves)
 	return sendResults(r, results, err)
 }
 

@@ -23,9 +23,9 @@ type tileRequest struct {
 
 var errNoTile = refusal.Errorf(api.CodeNotFound, "the log has signed no such tile")
 
-func (l *Log) parseTile(level, index string) (t tileRequest, err error) {
+func (s *server) parseTile(level, index string) (t tileRequest, err error) {
 	t.level, t.index, t.partial, err = layout.ParseTileLevelIndexPartial(level, index)
-	if err != nil || t.width() > tiles.Covered(t.level, t.index, l.signed().Size) {
+	if err != nil || t.width() > tiles.Covered(t.level, t.index, s.signed().Size) {
 		return t, errNoTile
 	}
 	return t, nil
@@ -42,26 +42,26 @@ func sendTile(r *httpapi.Request, caching string, data []byte, err error) error 
 	return err
 }
 
-func (l *Log) getTile(r *httpapi.Request) error {
-	t, err := l.parseTile(r.PathValue("level"), r.PathValue("index"))
+func (s *server) getTile(r *httpapi.Request) error {
+	t, err := s.parseTile(r.PathValue("level"), r.PathValue("index"))
 	if err != nil {
 		return err
 	}
-	tile, err := l.store.ReadTile(r.Context(), t.level, t.index, t.partial)
+	tile, err := s.store.ReadTile(r.Context(), t.level, t.index, t.partial)
 	if t.partial > 0 {
 		tile = tiles.TrimTile(tile, t.width())
 	}
 	return sendTile(r, httpapi.Immutable, tile, err)
 }
 
-func (l *Log) getBundle(r *httpapi.Request) error {
-	t, err := l.parseTile("0", r.PathValue("index"))
+func (s *server) getBundle(r *httpapi.Request) error {
+	t, err := s.parseTile("0", r.PathValue("index"))
 	if err != nil {
 		return err
 	}
-	bundle, err := l.store.ReadEntryBundle(r.Context(), t.index, t.partial)
+	bundle, err := s.store.ReadEntryBundle(r.Context(), t.index, t.partial)
 	caching := httpapi.PrivateImmutable
-	if l.options.PublicEntries {
+	if s.options.PublicEntries {
 		caching = httpapi.Immutable
 	}
 	return sendTile(r, caching, tiles.TrimBundle(bundle, t.width()), err)

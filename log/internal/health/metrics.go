@@ -1,4 +1,4 @@
-package log
+package health
 
 import (
 	"net/http"
@@ -13,10 +13,10 @@ import (
 	"rlog/storage"
 )
 
-// metrics counts requests and receipts, and reads all else off the log's status. Its labels are
+// Metrics counts requests and receipts, and reads all else off the log's status. Its labels are
 // route patterns and witnesses' names: nothing that a caller sends, and no member's name.
-type metrics struct {
-	log       *Log
+type Metrics struct {
+	view      func() View
 	requests  *prometheus.CounterVec
 	durations *prometheus.HistogramVec
 	receipts  *prometheus.CounterVec
@@ -36,9 +36,10 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("rlog_"+name, help, labels, nil)
 }
 
-func newMetrics(l *Log) *metrics {
-	return &metrics{
-		log:      l,
+// NewMetrics returns the metrics of the log that view shows.
+func NewMetrics(view func() View) *Metrics {
+	return &Metrics{
+		view:     view,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "rlog_requests_total", Help: "Requests answered."}, []string{"route", "code"}),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "rlog_request_seconds", Help: "Time to answer.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
@@ -47,21 +48,22 @@ func newMetrics(l *Log) *metrics {
 	}
 }
 
-// MetricsHandler returns the log's Prometheus metrics, for a listener of their own.
-func (l *Log) MetricsHandler() http.Handler {
-	m := l.metrics
+// Handler serves the metrics to Prometheus.
+func (m *Metrics) Handler() http.Handler {
 	all := prometheus.NewRegistry()
 	all.MustRegister(m, m.requests, m.durations, m.receipts)
 	all.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(all, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
 
-func (m *metrics) countRequest(route string, status int, took time.Duration) {
+// CountRequest counts an answer.
+func (m *Metrics) CountRequest(route string, status int, took time.Duration) {
 	m.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
 	m.durations.WithLabelValues(route).Observe(took.Seconds())
 }
 
-func (m *metrics) countAdmitted(placed []storage.Placed, sent int) {
+// CountAdmitted counts what became of the receipts of one request.
+func (m *Metrics) CountAdmitted(placed []storage.Placed, sent int) {
 	repeated := 0
 	for _, p := range placed {
 		if p.Repeated {
@@ -74,7 +76,7 @@ func (m *metrics) countAdmitted(placed []storage.Placed, sent int) {
 }
 
 // Describe implements prometheus.Collector.
-func (*metrics) Describe(out chan<- *prometheus.Desc) {
+func (*Metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		entriesGauge, witnessedGauge, freshGauge, writableGauge, quorumGauge, forkedGauge, problemGauge,
 	} {
@@ -83,19 +85,20 @@ func (*metrics) Describe(out chan<- *prometheus.Desc) {
 }
 
 // Collect implements prometheus.Collector.
-func (m *metrics) Collect(out chan<- prometheus.Metric) {
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	set := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	flag := map[bool]float64{true: 1}
-	status := m.log.status()
+	view := m.view()
+	status := view.Status()
 	set(entriesGauge, float64(status.Entries))
 	set(witnessedGauge, float64(status.Witnessed))
 	set(freshGauge, float64(max(0, status.FreshAsOf.Unix())))
-	set(writableGauge, flag[m.log.writable.Load()])
-	set(quorumGauge, flag[m.log.hasQuorum(status.FreshAsOf)])
+	set(writableGauge, flag[view.Writable])
+	set(quorumGauge, flag[view.hasQuorum(status.FreshAsOf)])
 	set(forkedGauge, flag[status.Forked])
-	for _, witness := range m.log.describeWitnesses().Witnesses {
+	for _, witness := range view.Witnesses().Witnesses {
 		nameAndKeyID := strings.SplitN(string(witness.VKey), "+", 3)[:2]
 		set(problemGauge, flag[witness.Problem != ""], nameAndKeyID...)
 	}

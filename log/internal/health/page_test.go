@@ -1,4 +1,4 @@
-package frontpage
+package health
 
 import (
 	"testing"

@@ -1,5 +1,4 @@
-// Package frontpage shows a log to people. It holds nothing that a public route does not give.
-package frontpage
+package health
 
 import (
 	"bytes"
@@ -13,7 +12,6 @@ import (
 	"rlog/api"
 	"rlog/internal/webpage"
 	"rlog/internal/words"
-	"rlog/log/internal/cosigner"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -29,21 +27,12 @@ const (
 	growthReuse   = 5 * time.Second
 )
 
-// A Page is safe for concurrent use, and its zero value is ready.
+// A Page shows the log to people. It holds nothing that a public route does not give.
+// It is safe for concurrent use, and its zero value is ready.
 type Page struct {
 	mu      sync.Mutex
 	sampled time.Time
 	growth  []sizeAt
-}
-
-// A View is the log at the moment.
-type View struct {
-	Info   *api.Info
-	Status *api.Status
-	// Head is nil until there is one.
-	Head     *proofs.Head
-	Cosigner *cosigner.Cosigner
-	Store    *storage.Store
 }
 
 type sizeAt struct {
@@ -76,19 +65,20 @@ const overdueAfter = 2 * time.Second
 
 // Render returns the page's HTML.
 func (p *Page) Render(v View) ([]byte, error) {
+	head := v.newestHead()
 	data := pageData{
-		Status: v.Status, Now: time.Now(), VKey: v.Info.VKey, Head: v.Head,
+		Status: v.Status(), Now: time.Now(), VKey: v.Info.VKey, Head: head,
 		NeedsWitnesses: v.Info.Policy.NeedsWitnesses(),
 	}
 	for _, witness := range v.Info.Policy.Witnesses() {
-		data.Witnesses = append(data.Witnesses, v.witnessRow(witness))
+		data.Witnesses = append(data.Witnesses, v.witnessRow(witness, head))
 	}
-	if v.Head != nil && !v.Head.ExistedBy.IsZero() {
-		growth, err := p.sample(v.Store, v.Head.Size)
+	if head != nil && !head.ExistedBy.IsZero() {
+		growth, err := p.sample(v.Store, head.Size)
 		if err != nil {
 			return nil, err
 		}
-		newest := sizeAt{v.Head.Size, v.Head.ExistedBy}
+		newest := sizeAt{head.Size, head.ExistedBy}
 		data.Chart = growthChart(append(slices.Clip(growth), newest), data.Now)
 	}
 	var page bytes.Buffer
@@ -96,8 +86,7 @@ func (p *Page) Render(v View) ([]byte, error) {
 	return page.Bytes(), err
 }
 
-func (v View) witnessRow(witness proofs.Witness) witnessRow {
-	head := v.Head
+func (v View) witnessRow(witness proofs.Witness, head *proofs.Head) witnessRow {
 	row := witnessRow{Name: witness.VKey.Name(), Optional: witness.Optional}
 	if head != nil && !head.PastPolicy {
 		for _, cosignature := range head.Cosignatures {

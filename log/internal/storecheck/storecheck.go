@@ -1,9 +1,9 @@
-package log
+// Package storecheck checks a log's index and kept receipts against its tree.
+package storecheck
 
 import (
 	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
@@ -22,29 +22,37 @@ const (
 	codeBadKept     receipts.Code = "bad-kept-receipt"
 )
 
-// checkStore checks the index and the kept receipts against the signed tree.
-func (l *Log) checkStore(ctx context.Context) (*api.StoreCheck, error) {
-	check := &api.StoreCheck{}
-	if damage := context.Cause(l.stopped); damage != nil && !errors.Is(damage, errMoved) {
-		// The index may be behind for that very reason, so there is no more to learn from it.
-		check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, codeCannotStart, "the log cannot start: %v", damage))
-		return check, nil
-	}
-	if err := l.checkIndex(ctx, check); err != nil {
+// CannotStart returns the report on a damaged log. The index may be behind for that very reason, so
+// there is no more to learn from it.
+func CannotStart(damage error) *api.StoreCheck {
+	finding := receipts.Findingf(receipts.Fails, codeCannotStart, "the log cannot start: %v", damage)
+	return &api.StoreCheck{Findings: []*receipts.Finding{finding}}
+}
+
+type checker struct {
+	store  *storage.Store
+	fields []string
+	report api.StoreCheck
+}
+
+// Run checks a store against the tree that the log has signed. fields are those that the log indexes.
+func Run(
+	ctx context.Context, store *storage.Store, signed proofs.Tree, state *admin.State, fields []string,
+) (*api.StoreCheck, error) {
+	c := &checker{store: store, fields: fields}
+	if err := c.checkIndex(ctx, signed); err != nil {
 		return nil, err
 	}
-	state := l.state.Load()
 	for _, member := range slices.Sorted(maps.Keys(state.Members)) {
-		if err := l.checkKept(ctx, state, member, check); err != nil {
+		if err := c.checkKept(ctx, state, member); err != nil {
 			return nil, err
 		}
 	}
-	return check, nil
+	return &c.report, nil
 }
 
-func (l *Log) checkIndex(ctx context.Context, check *api.StoreCheck) error {
-	tree := l.signed().Tree
-	reader, err := tiles.NewReader(ctx, l.store, tree)
+func (c *checker) checkIndex(ctx context.Context, tree proofs.Tree) error {
+	reader, err := tiles.NewReader(ctx, c.store, tree)
 	if err != nil {
 		return err
 	}
@@ -54,7 +62,7 @@ func (l *Log) checkIndex(ctx context.Context, check *api.StoreCheck) error {
 		if err != nil {
 			return err
 		}
-		positions, err := l.store.Positions(hashes)
+		positions, err := c.store.Positions(hashes)
 		if err != nil {
 			return err
 		}
@@ -64,7 +72,7 @@ func (l *Log) checkIndex(ctx context.Context, check *api.StoreCheck) error {
 			if err != nil {
 				return err
 			}
-			check.Indexed++
+			c.report.Indexed++
 			last := len(bad) - 1
 			switch {
 			case good:
@@ -76,7 +84,7 @@ func (l *Log) checkIndex(ctx context.Context, check *api.StoreCheck) error {
 		}
 	}
 	for _, span := range bad {
-		check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, codeBadIndex, "entries %d to %d: the index does not lead to them", span[0], span[1]).
+		c.report.Findings = append(c.report.Findings, receipts.Findingf(receipts.Fails, codeBadIndex, "entries %d to %d: the index does not lead to them", span[0], span[1]).
 			WithHint("stop the log and remove its directory named index, or empty a cluster's table rlog_index; it is then rebuilt"))
 	}
 	return ctx.Err()
@@ -92,7 +100,7 @@ func isIndexed(ctx context.Context, reader *tiles.Reader, positions map[proofs.H
 	return hashes != nil && hashes[first%tiles.Width] == hash, err
 }
 
-func (l *Log) checkKept(ctx context.Context, state *admin.State, member string, check *api.StoreCheck) error {
+func (c *checker) checkKept(ctx context.Context, state *admin.State, member string) error {
 	keys, err := state.Keyring(member)
 	if err != nil {
 		return err
@@ -100,7 +108,7 @@ func (l *Log) checkKept(ctx context.Context, state *admin.State, member string, 
 	var failure error
 	var indexes []uint64 // of the receipts that are being checked
 	items := func(yield func(receipts.Item) bool) {
-		for kept, err := range l.store.Kept(member, 0) {
+		for kept, err := range c.store.Kept(member, 0) {
 			if failure = err; err != nil || ctx.Err() != nil {
 				return
 			}
@@ -112,11 +120,11 @@ func (l *Log) checkKept(ctx context.Context, state *admin.State, member string, 
 	for result := range (receipts.Checker{Keys: keys, AdmitLegacy: true}).Check(items) {
 		index := indexes[0]
 		indexes = indexes[1:]
-		problem, err := l.keptProblem(result, index)
+		problem, err := c.keptProblem(result, index)
 		if err != nil {
 			return err
-		} else if check.Kept++; problem != "" {
-			check.Findings = append(check.Findings, receipts.Findingf(receipts.Fails, codeBadKept, "the receipt kept for %q at index %d %s", member, index, problem).
+		} else if c.report.Kept++; problem != "" {
+			c.report.Findings = append(c.report.Findings, receipts.Findingf(receipts.Fails, codeBadKept, "the receipt kept for %q at index %d %s", member, index, problem).
 				WithHint("restore the private store from a backup"))
 		}
 	}
@@ -126,15 +134,15 @@ func (l *Log) checkKept(ctx context.Context, state *admin.State, member string, 
 	return ctx.Err()
 }
 
-func (l *Log) keptProblem(result *receipts.Result, index uint64) (string, error) {
+func (c *checker) keptProblem(result *receipts.Result, index uint64) (string, error) {
 	if result.Finding != nil {
 		return "does not verify (" + string(result.Finding.Code) + ")", nil
 	}
-	if at, found, err := l.store.Position(proofs.NewLeaf(result.Receipt).Hash()); err != nil || !found || at != index {
+	if at, found, err := c.store.Position(proofs.NewLeaf(result.Receipt).Hash()); err != nil || !found || at != index {
 		return "is not the one that the index has there", err
 	}
-	for _, field := range storage.FieldKeys(result.Member(), result.Receipt.Signed, l.config.IndexedFields) {
-		if found, err := l.store.IsIndexed(field, index); err != nil || !found {
+	for _, field := range storage.FieldKeys(result.Member(), result.Receipt.Signed, c.fields) {
+		if found, err := c.store.IsIndexed(field, index); err != nil || !found {
 			return "cannot be looked up by all of its indexed fields", err
 		}
 	}
