@@ -32,8 +32,11 @@ var DefaultLimits = Limits{
 func (l Limits) withDefaults() Limits {
 	d := DefaultLimits
 	return Limits{
-		cmp.Or(l.Connections, d.Connections), cmp.Or(l.Requests, d.Requests), cmp.Or(l.BodyMiB, d.BodyMiB),
-		cmp.Or(l.Rate, d.Rate), cmp.Or(l.Timeout, d.Timeout),
+		Connections: cmp.Or(l.Connections, d.Connections),
+		Requests:    cmp.Or(l.Requests, d.Requests),
+		BodyMiB:     cmp.Or(l.BodyMiB, d.BodyMiB),
+		Rate:        cmp.Or(l.Rate, d.Rate),
+		Timeout:     cmp.Or(l.Timeout, d.Timeout),
 	}
 }
 

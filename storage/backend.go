@@ -107,7 +107,9 @@ const (
 )
 
 func (s space) key(rest ...byte) []byte {
-	return append(append(make([]byte, 0, 9+len(rest)), byte(s)), rest...)
+	key := make([]byte, 1, 9+len(rest)) // with room for a number
+	key[0] = byte(s)
+	return append(key, rest...)
 }
 
 func (s space) numbered(n uint64) []byte { return appendNumber(s.key(), n) }

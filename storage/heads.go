@@ -20,7 +20,11 @@ type StoredHead struct {
 
 // After reports whether the head is larger, later or more fully cosigned than other, which may be nil.
 func (h *StoredHead) After(other *StoredHead) bool {
-	return other == nil || cmp.Or(cmp.Compare(h.Size, other.Size), h.ExistedBy.Compare(other.ExistedBy), len(h.Note)-len(other.Note)) > 0
+	if other == nil {
+		return true
+	}
+	order := cmp.Or(cmp.Compare(h.Size, other.Size), h.ExistedBy.Compare(other.ExistedBy), len(h.Note)-len(other.Note))
+	return order > 0
 }
 
 func encodeHead(head proofs.Head) []byte {

@@ -46,7 +46,8 @@ func (x index) positions(hashes []proofs.Hash) (map[proofs.Hash]uint64, error) {
 	keys := make([][]byte, len(hashes))
 	memory := make([]byte, 0, len(hashes)*keySize)
 	for i := range hashes {
-		memory = append(append(memory, byte(spaceLeaf)), hashes[i][:]...)
+		memory = append(memory, byte(spaceLeaf))
+		memory = append(memory, hashes[i][:]...)
 		keys[i] = memory[i*keySize:]
 	}
 	found := map[proofs.Hash]uint64{}

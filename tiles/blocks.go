@@ -46,7 +46,7 @@ func (r *Reader) block(ctx context.Context, part layout.RangeInfo) Block {
 	hashes, err := r.Hashes(ctx, part.Index)
 	if hashes == nil {
 		if block.err = err; err == nil {
-			note(CodeUnverifiable, 0, len(block.Entries))
+			note(codeUnverifiable, 0, len(block.Entries))
 		}
 		return block
 	}
@@ -59,9 +59,9 @@ func (r *Reader) block(ctx context.Context, part layout.RangeInfo) Block {
 	for i, want := range block.Hashes {
 		switch {
 		case i >= len(entries):
-			note(CodeMissingEntries, i, 1)
+			note(codeMissingEntries, i, 1)
 		case proofs.HashEntry(entries[i]) != want:
-			note(CodeBadEntries, i, 1)
+			note(codeBadEntries, i, 1)
 		default:
 			block.Entries[i] = entries[i]
 		}

@@ -13,10 +13,10 @@ import (
 const (
 	CodeMissingTile    receipts.Code = "missing-tile"
 	CodeBadTile        receipts.Code = "bad-tile"
-	CodeMissingEntries receipts.Code = "missing-entries"
-	CodeBadEntries     receipts.Code = "bad-entries"
-	CodeUnverifiable   receipts.Code = "unverifiable-entries"
-	CodeRootMismatch   receipts.Code = "root-mismatch"
+	codeMissingEntries receipts.Code = "missing-entries"
+	codeBadEntries     receipts.Code = "bad-entries"
+	codeUnverifiable   receipts.Code = "unverifiable-entries"
+	codeRootMismatch   receipts.Code = "root-mismatch"
 )
 
 // Damage is a range of entries, from First up to but not including End, with something wrong.
@@ -35,10 +35,10 @@ func (d Damage) Finding() *receipts.Finding {
 	return receipts.Findingf(receipts.Fails, d.Code, "%s: %s", entries, map[receipts.Code]string{
 		CodeMissingTile:    fmt.Sprintf("hash tiles of level %d are missing or cut short", d.Level),
 		CodeBadTile:        fmt.Sprintf("hash tiles of level %d do not match the signed root", d.Level),
-		CodeMissingEntries: "missing from the log's entry bundles",
-		CodeBadEntries:     "the content does not match the signed root",
-		CodeUnverifiable:   "neither tiles nor bundles give what the signed root stands for",
-		CodeRootMismatch:   "neither the newest tiles nor the newest bundle give the signed root",
+		codeMissingEntries: "missing from the log's entry bundles",
+		codeBadEntries:     "the content does not match the signed root",
+		codeUnverifiable:   "neither tiles nor bundles give what the signed root stands for",
+		codeRootMismatch:   "neither the newest tiles nor the newest bundle give the signed root",
 	}[d.Code]).WithHint("the log's operator must restore these files from a backup")
 }
 
@@ -70,7 +70,7 @@ func (l *damageList) merged() []Damage {
 	})
 	var merged []Damage
 	for _, d := range l.all {
-		if d.Code == CodeRootMismatch { // It says all that can be said.
+		if d.Code == codeRootMismatch { // It says all that can be said.
 			return []Damage{d}
 		}
 		merged = appendMerged(merged, d)

@@ -72,7 +72,7 @@ func (r *Reader) checkEdge(ctx context.Context) error {
 		}
 	}
 	if !fits(rebuilt) {
-		r.damage.add(Damage{Code: CodeRootMismatch, End: r.tree.Size})
+		r.damage.add(Damage{Code: codeRootMismatch, End: r.tree.Size})
 		for _, id := range ids {
 			r.upper[id] = nil
 		}
@@ -80,7 +80,7 @@ func (r *Reader) checkEdge(ctx context.Context) error {
 	return nil
 }
 
-func isDamage(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrMalformed) }
+func isDamage(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errMalformed) }
 
 // stored returns a tile as the source has it, or nil.
 func (r *Reader) stored(ctx context.Context, id tileID) ([]proofs.Hash, error) {

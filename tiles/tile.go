@@ -24,8 +24,8 @@ type Source interface {
 	ReadEntryBundle(ctx context.Context, index uint64, partial uint8) ([]byte, error)
 }
 
-// ErrMalformed says that a tile or bundle is too short for its place in the tree.
-var ErrMalformed = errors.New("cut short")
+// errMalformed says that a tile or bundle is too short for its place in the tree.
+var errMalformed = errors.New("cut short")
 
 const hashSize = len(proofs.Hash{})
 
@@ -49,7 +49,7 @@ func Covered(level, index, size uint64) int {
 func readTile(ctx context.Context, source Source, id tileID, width int) ([]byte, error) {
 	data, err := source.ReadTile(ctx, id.level, id.index, uint8(width))
 	if err == nil && (len(data) < width*hashSize || len(data) > Width*hashSize || len(data)%hashSize != 0) {
-		err = ErrMalformed
+		err = errMalformed
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", layout.TilePath(id.level, id.index, uint8(width)), err)

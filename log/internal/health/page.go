@@ -147,9 +147,11 @@ func growthChart(growth []sizeAt, now time.Time) *webpage.Chart {
 				size = max(size, sample.Size)
 			}
 		}
-		columns = append(columns, webpage.Column{Start: start, Solid: size, Title: fmt.Sprintf("at least %s by %s", words.Count(size, "entry"), words.Time(end))})
+		title := fmt.Sprintf("at least %s by %s", words.Count(size, "entry"), words.Time(end))
+		columns = append(columns, webpage.Column{Start: start, Solid: size, Title: title})
 	}
-	chart.AddLane("Witnessed entries", fmt.Sprintf("The log has grown to %s since %s", words.Count(size, "witnessed entry"), words.Time(first)), columns)
+	summary := fmt.Sprintf("The log has grown to %s since %s", words.Count(size, "witnessed entry"), words.Time(first))
+	chart.AddLane("Witnessed entries", summary, columns)
 	return chart
 }
 

@@ -52,23 +52,38 @@ const (
 )
 
 // connect checks that both services are fit for a log.
-func connect(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, logger *slog.Logger) (_ *Backend, err error) {
+func connect(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, logger *slog.Logger) (*Backend, error) {
 	driver.LogTo(logger)
-	b := &Backend{settings: settings, vkey: vkey, stop: func() {}}
-	if b.verifier, err = vkey.LogVerifier(); err != nil {
-		return nil, err
-	} else if err = settings.Check(); err != nil {
-		return nil, err
-	} else if b.aws, err = awsConfig(ctx, settings); err != nil {
-		return nil, err
-	} else if b.db, err = openDatabase(settings); err != nil {
+	verifier, err := vkey.LogVerifier()
+	if err != nil {
 		return nil, err
 	}
-	b.bucket = newBucket(settings, b.aws)
-	b.index, b.private = &table{b.db, "rlog_index"}, &table{b.db, "rlog_private"}
-	if err := b.db.checkServer(ctx); err != nil {
+	if err := settings.Check(); err != nil {
+		return nil, err
+	}
+	config, err := awsConfig(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	db, err := openDatabase(settings)
+	if err != nil {
+		return nil, err
+	}
+	b := &Backend{
+		bucket:   newBucket(settings, config),
+		db:       db,
+		index:    &table{db, "rlog_index"},
+		private:  &table{db, "rlog_private"},
+		settings: settings,
+		aws:      config,
+		vkey:     vkey,
+		verifier: verifier,
+		stop:     func() {},
+	}
+	if err := db.checkServer(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("MySQL at %s: %w", settings.MySQL.Address, err), b.Close())
-	} else if err := b.probe(ctx); err != nil {
+	}
+	if err := b.probe(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("the bucket %q: %w", b.name, err), b.Close())
 	}
 	return b, nil

@@ -128,13 +128,15 @@ func (b *Backend) importUpTo(ctx context.Context, source tiles.Source, from uint
 func (b *Backend) ImportPrivate(ctx context.Context, pairs iter.Seq2[storage.Pair, error]) error {
 	from := []byte{0}
 	for batch, err := range storage.Batches(pairs) {
-		if err == nil {
-			to := successor(batch[len(batch)-1].Key)
-			from, err = to, b.replaceSpan(storage.Span{From: from, To: to}, batch)
+		if err != nil {
+			return errors.Join(err, ctx.Err())
 		}
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		to := successor(batch[len(batch)-1].Key)
+		err = b.replaceSpan(storage.Span{From: from, To: to}, batch)
+		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
+		from = to
 	}
 	return b.replaceSpan(storage.Span{From: from, To: []byte{0xff}}, nil)
 }
