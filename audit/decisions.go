@@ -58,7 +58,7 @@ func (j *callJudge) decide(result *receipts.Result, record recorder.Record, at s
 func (d *decisions) noteOtherPolicy(at shownAt) {
 	if d.otherPolicy == nil {
 		d.otherPolicy = findingf(receipts.Holds, codeOtherPolicy,
-			"the receipt names no policy, or one that was not given, and was held to the first that was").
+			"the receipt names no policy, or one that was not given, so the first one given was used").
 			withHint("give --policy for each version that was in use")
 		d.otherPolicy.Place = at.Place
 		d.otherPolicy.Member = at.member
@@ -100,7 +100,7 @@ func (a *auditRun) judgeDecisions() {
 	}
 	if d.decided == 0 && len(d.unopened) == 0 && a.entriesRead() {
 		finding := findingf(receipts.Unproven, codeNoCalls,
-			"none of the period's receipts is a proxy's or recorder's, so the policy was held against nothing")
+			"none of the period's receipts is a proxy's or recorder's, so there was no call to check against the policy")
 		a.report.find(finding.withHint("check --member, --from and --to, or audit without --policy"))
 	}
 }

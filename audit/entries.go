@@ -47,7 +47,7 @@ func (e *examination) readEntries(ctx context.Context, l *auditedLog, records *s
 }
 
 var (
-	hiddenRecord = receipts.Findingf(receipts.Fails, codeBadRecords, "the tree and the records that the log shows of its own acts disagree, which could hide a member's key")
+	hiddenRecord = receipts.Findingf(receipts.Fails, codeBadRecords, "the tree and the log's own records disagree, which could hide a member's key")
 	unknownLeaf  = receipts.Findingf(receipts.Unproven, codeUnknownLeaf, "of a version or length that this rlog does not know, so nobody can tell whose it is").
 			WithHint("use a newer rlog, or --accept the entries with a reason")
 )

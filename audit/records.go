@@ -47,16 +47,16 @@ func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownReco
 			withHint("rlog trust --update pins it"))
 		return nil
 	}
-	roster, records, err := e.replayRecords(ctx, l, admin)
+	replayed, records, err := e.replayRecords(ctx, l, admin)
 	if err != nil {
 		e.unreadable(l, err)
 		return nil
 	}
-	l.sealed = roster.Sealed
+	l.sealed = replayed.Sealed
 	l.recordsWithheld = len(records.withheld) > 0
 	var uncovered []string
-	for _, name := range slices.Sorted(maps.Keys(roster.Members)) {
-		if member := roster.Members[name]; e.covered[name] {
+	for _, name := range slices.Sorted(maps.Keys(replayed.Members)) {
+		if member := replayed.Members[name]; e.covered[name] {
 			for _, key := range member.Keys {
 				e.takeRecordedKey(l, key)
 			}
@@ -89,7 +89,7 @@ func (e *examination) takeRecordedKey(l *auditedLog, key receipts.Key) {
 }
 
 func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin receipts.PublicKey) (*registry.Registry, *shownRecords, error) {
-	roster, err := registry.New(l.VKey, admin)
+	replayed, err := registry.New(l.VKey, admin)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -108,7 +108,7 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 			}
 			if stored.Withheld {
 				records.withheld[stored.Index] = true
-				roster.Partial = true
+				replayed.Partial = true
 				continue
 			}
 			indexes = append(indexes, stored.Index)
@@ -126,7 +126,7 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 		}
 		record, err := registry.ParseRecord(receipt)
 		if err == nil {
-			err = roster.Apply(record, index)
+			err = replayed.Apply(record, index)
 		}
 		if err != nil {
 			return nil, nil, receipts.Findingf(receipts.Unproven, codeBadRecords, "the log's record at index %d cannot be followed: %v", index, err)
@@ -143,7 +143,7 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 		records.leaves[index] = leaf
 		records.seen[leaf] = true
 	}
-	return roster, records, failure
+	return replayed, records, failure
 }
 
 // agrees reports whether an entry of the tree is what the records say of that index. A record

@@ -31,7 +31,7 @@ func (l *Log) PlaceLegalHold(ctx context.Context, member string, hold registry.H
 // ReleaseLegalHold lifts a legal hold.
 func (l *Log) ReleaseLegalHold(ctx context.Context, member, hold string) (*api.Changed, error) {
 	if proofs.CheckMemberName(hold) != nil {
-		return nil, errors.New("no hold has such a name; rlog member list shows them")
+		return nil, errors.New("no legal hold has such a name; rlog member list shows them")
 	}
 	return changeMember(ctx, l, http.MethodDelete, member, "holds/"+hold, struct{}{})
 }

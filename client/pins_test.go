@@ -26,7 +26,7 @@ func pinnedAdder(t *testing.T, l *rig.Log, dir string) func() *client.AddReport 
 
 func TestNothingIsSentToALogThatHasDroppedItsPinnedWitness(t *testing.T) {
 	t.Parallel()
-	l := newWitnessedLog(t)
+	l := rig.NewLog(t, "log.example", rig.NewWitnesses(t, 2)...)
 	add := pinnedAdder(t, l, t.TempDir())
 	for range 2 {
 		if report := add(); report.Verdict != receipts.Holds || report.Added != 1 {

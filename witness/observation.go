@@ -66,7 +66,7 @@ func (l *watchedLog) observations() []*observation {
 	return append(slices.Clip(l.questions), l.ahead)
 }
 
-// compare holds a checkpoint against all of its size that the witness has, and convicts the log if
+// compare checks a checkpoint against all of its size that the witness has, and convicts the log if
 // one differs.
 func (l *watchedLog) compare(checkpoint proofs.Checkpoint, from source) standing {
 	if l.evidence != nil {

@@ -58,8 +58,8 @@ const (
 	batchBytes = 4 << 20
 	// batchAge keeps receipts from waiting for a key that is slow to sign.
 	batchAge = 250 * time.Millisecond
-	// replayPatience tells old calls, which come all at once, from new ones that are like them.
-	replayPatience = 500 * time.Millisecond
+	// replayTimeout tells old calls, which come all at once, from new ones that are like them.
+	replayTimeout = 500 * time.Millisecond
 )
 
 // Run signs until the input ends or is stopped, or until the key or a write fails.
@@ -87,7 +87,7 @@ func (j *Job) signInput() error {
 		if err := cmp.Or(err, r.err); err != nil {
 			return err
 		}
-		if len(r.held) == 0 || j.Input.Wait(time.After(replayPatience)) {
+		if len(r.held) == 0 || j.Input.Wait(time.After(replayTimeout)) {
 			continue
 		}
 		if err := j.sign(slices.Values(r.end())); err != nil {
