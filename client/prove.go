@@ -163,7 +163,7 @@ type outcome struct {
 }
 
 func (p *prover) prove(ctx context.Context, chosen choice) outcome {
-	leaf := proofs.NewLeaf(chosen.Result.Receipt)
+	leaf := proofs.NewLeaf(chosen.Receipt)
 	proof, err := p.log.fetchProof(ctx, leaf.Hash(), time.Until(p.deadline))
 	if err != nil {
 		return outcome{choice: chosen, err: err}

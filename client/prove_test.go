@@ -51,8 +51,8 @@ func TestProveBelievesNoProofUntilItVerifies(t *testing.T) {
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 5)
 	l.Add(chain...)
 	dropCosignature := func(proof *proofs.Inclusion) {
-		signed := string(proof.Checkpoint)
-		proof.Checkpoint = []byte(signed[:strings.Index(signed, "— w1.example")])
+		logSigned, _, _ := strings.Cut(string(proof.Checkpoint), "— w1.example")
+		proof.Checkpoint = []byte(logSigned)
 	}
 	for name, c := range map[string]struct {
 		change func(*proofs.Inclusion)
