@@ -86,7 +86,8 @@ func TestABackupsPrivateTableOfManyFilesIsWhole(t *testing.T) {
 	}
 	backend := testkit.Must(p.open(t.Context()))
 	defer func() { testkit.NoError(t, backend.Close()) }()
-	for want := range pairs {
+	for want, err := range pairs {
+		testkit.NoError(t, err)
 		if !bytes.Equal(testkit.Must(backend.Private().Get(want.Key)), value) {
 			t.Errorf("the value of %q differs", want.Key)
 		}

@@ -34,9 +34,9 @@ const (
 // A Record is one change that the log itself makes. It is logged as an ordinary receipt under the log's
 // administrative key, and holds nothing of any booking.
 type Record struct {
-	Type    Type        `json:"act"`
-	Member string     `json:"member,omitzero"`
-	Kind   Kind `json:"kind,omitzero"`
+	Type   Type   `json:"act"`
+	Member string `json:"member,omitzero"`
+	Kind   Kind   `json:"kind,omitzero"`
 	// Monitor is only in old records, and means nothing: every member may read the log's entries.
 	Monitor bool           `json:"monitor,omitzero"`
 	Keys    []receipts.Key `json:"keys,omitzero"`
@@ -69,7 +69,7 @@ type Record struct {
 // Erased is all that stays of a kept receipt.
 type Erased struct {
 	Index      uint64        `json:"index"`
-	Commitment proofs.Hash          `json:"commitment"`
+	Commitment proofs.Hash   `json:"commitment"`
 	Link       receipts.Link `json:"link,omitzero"`
 }
 

@@ -25,7 +25,7 @@ const (
 // A Member is an organisation or person that the log knows.
 type Member struct {
 	Name string         `json:"name"`
-	Kind Kind     `json:"kind"`
+	Kind Kind           `json:"kind"`
 	Keys []receipts.Key `json:"keys"`
 	// Auditors may read the member's kept receipts.
 	Auditors []string `json:"auditors,omitempty"`
