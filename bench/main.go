@@ -28,8 +28,8 @@ import (
 // benchmarks holds each benchmark by name. Each file adds its own.
 var benchmarks = map[string]func(*bench) error{}
 
-// A bench is a scratch directory with the programs in it.
-type bench struct{ dir string }
+// A bench is a scratch directory, and the directory of the programs that run in it.
+type bench struct{ dir, programs string }
 
 func main() {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // Tessera's drivers would write between the rows.
@@ -61,7 +61,7 @@ func run(names []string) error {
 	fmt.Printf("%s, %d cores, %s/%s, %s\n", processor(), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 	for _, name := range names {
 		fmt.Printf("\n### %s\n\n", name)
-		b := &bench{filepath.Join(dir, name+".d")}
+		b := &bench{dir: filepath.Join(dir, name+".d"), programs: dir}
 		if err := os.Mkdir(b.dir, 0o700); err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 
 // command prepares rlog or rlog-witness, to run in the scratch directory.
 func (b *bench) command(program string, args ...string) *exec.Cmd {
-	command := exec.Command(filepath.Join(filepath.Dir(b.dir), program), args...)
+	command := exec.Command(filepath.Join(b.programs, program), args...)
 	command.Dir = b.dir
 	return command
 }

@@ -36,12 +36,7 @@ const (
 // A logLoad is one log's requests, made beforehand so that the load takes little of the processor.
 type logLoad []string
 
-func benchWitness(b *bench) error {
-	for _, program := range []string{"litewitness", "witnessctl"} {
-		if _, err := exec.LookPath(program); err != nil {
-			return fmt.Errorf("%w; install it as .ci/install.d/witness-peers.sh does", err)
-		}
-	}
+func newWitnessLoads() ([]logLoad, []proofs.VKey) {
 	loads, vkeys := make([]logLoad, witnessedLogs), make([]proofs.VKey, witnessedLogs)
 	for i := range loads {
 		log := memlog.New(fmt.Sprintf("log%d.example", i))
@@ -50,6 +45,16 @@ func benchWitness(b *bench) error {
 			loads[i] = append(loads[i], log.Request(step*entriesPerStep, (step+1)*entriesPerStep))
 		}
 	}
+	return loads, vkeys
+}
+
+func benchWitness(b *bench) error {
+	for _, program := range []string{"litewitness", "witnessctl"} {
+		if _, err := exec.LookPath(program); err != nil {
+			return fmt.Errorf("%w; install it as .ci/install.d/witness-peers.sh does", err)
+		}
+	}
+	loads, vkeys := newWitnessLoads()
 	contenders := []contender{
 		{"litewitness", func(dir string) (*peers.Witness, error) { return peers.Litewitness(dir, vkeys...) }},
 		{"`rlog-witness`, Ed25519", func(dir string) (*peers.Witness, error) { return b.startWitness(dir, vkeys) }},
