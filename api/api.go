@@ -11,6 +11,7 @@ import (
 	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // OpenAPI describes the HTTP interface.
@@ -110,7 +111,7 @@ type Result struct {
 	// Erased says that the receipt was erased before, so the log has its leaf and keeps no copy.
 	Erased bool              `json:"erased,omitzero"`
 	Proof  *proofs.Inclusion `json:"proof,omitzero"`
-	Error  *receipts.Finding `json:"error,omitzero"`
+	Error  *findings.Finding `json:"error,omitzero"`
 }
 
 // Heads is one page of the head history, as signed notes.
@@ -135,7 +136,7 @@ type Receipts struct {
 // A Receipt is a stored receipt, byte for byte.
 type Receipt struct {
 	Index   uint64         `json:"index"`
-	Receipt receipts.Value `json:"receipt,omitzero"`
+	Receipt jsontext.Value `json:"receipt,omitzero"`
 	// Withheld stands in place of one of the log's records that is about another than the caller.
 	Withheld bool `json:"withheld,omitzero"`
 }
@@ -167,5 +168,5 @@ type Changed struct {
 type StoreCheck struct {
 	Indexed  uint64              `json:"indexed"`
 	Kept     uint64              `json:"kept"`
-	Findings []*receipts.Finding `json:"findings"`
+	Findings []*findings.Finding `json:"findings"`
 }

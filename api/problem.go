@@ -3,24 +3,24 @@ package api
 import (
 	"errors"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Codes of requests that fail as a whole.
 const (
-	CodeBadRequest   receipts.Code = "bad-request"
-	CodeUnauthorized receipts.Code = "unauthorized"
-	CodeForbidden    receipts.Code = "forbidden"
-	CodeNotFound     receipts.Code = "not-found"
-	CodeWrongMethod  receipts.Code = "wrong-method"
-	CodeNotLogged    receipts.Code = "not-logged"
-	CodeRefused      receipts.Code = "refused"
-	CodeWritesHeld   receipts.Code = "writes-held"
-	CodeUnavailable  receipts.Code = "unavailable"
-	CodeTooBusy      receipts.Code = "too-busy"
-	CodeTimeout      receipts.Code = "timeout"
-	CodeSealed       receipts.Code = "log-sealed"
-	CodeInternal     receipts.Code = "internal"
+	CodeBadRequest   findings.Code = "bad-request"
+	CodeUnauthorized findings.Code = "unauthorized"
+	CodeForbidden    findings.Code = "forbidden"
+	CodeNotFound     findings.Code = "not-found"
+	CodeWrongMethod  findings.Code = "wrong-method"
+	CodeNotLogged    findings.Code = "not-logged"
+	CodeRefused      findings.Code = "refused"
+	CodeWritesHeld   findings.Code = "writes-held"
+	CodeUnavailable  findings.Code = "unavailable"
+	CodeTooBusy      findings.Code = "too-busy"
+	CodeTimeout      findings.Code = "timeout"
+	CodeSealed       findings.Code = "log-sealed"
+	CodeInternal     findings.Code = "internal"
 )
 
 // ProblemType is the media type of a Problem.
@@ -31,7 +31,7 @@ type Problem struct {
 	Title  string        `json:"title"`
 	Status int           `json:"status"`
 	Detail string        `json:"detail"`
-	Code   receipts.Code `json:"code"`
+	Code   findings.Code `json:"code"`
 	// Results comes with CodeRefused: the rest of the batch was logged.
 	Results []Result `json:"results,omitempty"`
 }
@@ -39,7 +39,7 @@ type Problem struct {
 func (p *Problem) Error() string { return p.Detail }
 
 // HasCode reports whether err is a Problem with the given code.
-func HasCode(err error, code receipts.Code) bool {
+func HasCode(err error, code findings.Code) bool {
 	problem, ok := errors.AsType[*Problem](err)
 	return ok && problem.Code == code
 }

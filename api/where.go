@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // A Condition asks that a signed field has a value.
@@ -29,7 +30,7 @@ func ParseWhere(texts []string) (Where, error) {
 }
 
 // Matches reports whether a receipt's signed members meet every condition.
-func (w Where) Matches(signed receipts.Object) bool {
+func (w Where) Matches(signed rawjson.Object) bool {
 	for _, condition := range w {
 		if value, found := signed.Field(condition.Field); !found || value != condition.Value {
 			return false

@@ -11,6 +11,7 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // An Acceptance excuses the findings about some entries, or about things shown that have no entry,
@@ -99,11 +100,11 @@ func (e *examination) reasonFor(l *auditedLog, index uint64) string {
 type excuses struct {
 	accepted []Acceptance
 	// places holds where each ID that they name was shown.
-	places map[ID][]receipts.Place
+	places map[ID][]findings.Place
 }
 
 func newExcuses(all []Acceptance) excuses {
-	x := excuses{places: map[ID][]receipts.Place{}}
+	x := excuses{places: map[ID][]findings.Place{}}
 	for _, a := range all {
 		if a.isByID() {
 			x.accepted = append(x.accepted, a)
@@ -115,7 +116,7 @@ func newExcuses(all []Acceptance) excuses {
 }
 
 // note says where something with no index was shown.
-func (x excuses) note(id ID, place receipts.Place) {
+func (x excuses) note(id ID, place findings.Place) {
 	if places, named := x.places[id]; named {
 		x.places[id] = append(places, place)
 	}
@@ -123,9 +124,9 @@ func (x excuses) note(id ID, place receipts.Place) {
 
 // reasonAt returns why the auditor accepts what stands at a place and has no index, or "". All must
 // have been noted.
-func (x excuses) reasonAt(place receipts.Place) string {
-	notAfter := func(p receipts.Place) bool { return p.File == place.File && p.Compare(place) <= 0 }
-	notBefore := func(p receipts.Place) bool { return p.File == place.File && p.Compare(place) >= 0 }
+func (x excuses) reasonAt(place findings.Place) string {
+	notAfter := func(p findings.Place) bool { return p.File == place.File && p.Compare(place) <= 0 }
+	notBefore := func(p findings.Place) bool { return p.File == place.File && p.Compare(place) >= 0 }
 	for _, a := range x.accepted {
 		first, last := x.places[a.IDs.First], x.places[a.IDs.Last]
 		if a.IDs.First == a.IDs.Last {

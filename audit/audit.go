@@ -15,6 +15,8 @@ import (
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/chain"
+	"rlog/receipts/findings"
 	"rlog/toolpolicy"
 	"rlog/vault"
 )
@@ -157,11 +159,11 @@ type auditRun struct {
 	options Options
 	report  *Report
 	members map[string]*MemberReport
-	chains  *receipts.Chains
+	chains  *chain.Checker
 	calls   *callJudge
 
 	takenHeads map[string]bool
-	places     receipts.Places
+	places     findings.Places
 	// ordinal counts the items that have been read.
 	ordinal int
 	// refused holds the findings about items that are no good receipts.
@@ -229,7 +231,7 @@ func newAuditRun(options Options) (*auditRun, error) {
 		options:     options,
 		report:      report,
 		members:     map[string]*MemberReport{},
-		chains:      receipts.NewChains(),
+		chains:      chain.NewChecker(),
 		takenHeads:  map[string]bool{},
 		standings:   map[proofs.Hash]standing{},
 		excuses:     newExcuses(e.Accept),

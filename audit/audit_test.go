@@ -26,6 +26,7 @@ import (
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/storage/backends"
 	"rlog/tiles"
 )
@@ -152,7 +153,7 @@ func TestWhatLeavesAnAuditUnproven(t *testing.T) {
 	noToken := s.scope(file)
 	noToken.Logs = []*client.Log{s.Client("")}
 	report := s.expect("unproven; log-unreadable", audit.Options{Scope: noToken})
-	if report.Members[0].Verdict != receipts.Unproven || !strings.Contains(fmt.Sprint(report.NotChecked), "whether a log holds 3 receipts shown") {
+	if report.Members[0].Verdict != findings.Unproven || !strings.Contains(fmt.Sprint(report.NotChecked), "whether a log holds 3 receipts shown") {
 		t.Errorf("with no token, the member is %s, and not checked is %q", report.Members[0].Verdict, report.NotChecked)
 	}
 
@@ -166,7 +167,7 @@ func TestWhatLeavesAnAuditUnproven(t *testing.T) {
 	late := testkit.Sign(s.acme, "late", "")
 	testkit.Must(s.Owner.Add(t.Context(), testkit.Items(late), client.AddOptions{}))
 	report = testkit.Must(audit.Run(t.Context(), audit.Options{Scope: s.scope(file, late)}))
-	if got := summary(report.Outcome); report.Verdict != receipts.Unproven || !strings.Contains(got, "not-witnessed f2:1") {
+	if got := summary(report.Outcome); report.Verdict != findings.Unproven || !strings.Contains(got, "not-witnessed f2:1") {
 		t.Errorf("a receipt that waits for witnesses gives %s", got)
 	}
 }
@@ -365,7 +366,7 @@ func TestWhatCouldNotBeReadBlamesNoMember(t *testing.T) {
 	} {
 		options := audit.Options{Scope: s.scope(), MaxDelay: time.Minute}
 		s.lie(&options.Scope, c.path, c.edit)
-		if report := s.expect(c.want, options); report.Members[0].Verdict != receipts.Unproven {
+		if report := s.expect(c.want, options); report.Members[0].Verdict != findings.Unproven {
 			t.Errorf("%s: the member's verdict is %s", c.want, report.Members[0].Verdict)
 		}
 	}

@@ -9,6 +9,9 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 	"rlog/recorder"
 	"rlog/toolpolicy"
 	"rlog/vault"
@@ -16,12 +19,12 @@ import (
 
 // Findings about recorded calls.
 const (
-	codeOutcomeUnknown  receipts.Code = "outcome-unknown"
-	codeCallDiffers     receipts.Code = "call-differs"
-	codeNotAllowed      receipts.Code = "ran-unallowed"
-	codeDecisionDiffers receipts.Code = "decision-differs"
-	codeOtherPolicy     receipts.Code = "other-policy"
-	codeNoCalls         receipts.Code = "no-calls-decided"
+	codeOutcomeUnknown  findings.Code = "outcome-unknown"
+	codeCallDiffers     findings.Code = "call-differs"
+	codeNotAllowed      findings.Code = "ran-unallowed"
+	codeDecisionDiffers findings.Code = "decision-differs"
+	codeOtherPolicy     findings.Code = "other-policy"
+	codeNoCalls         findings.Code = "no-calls-decided"
 )
 
 // A callJudge judges what a recorder's receipts say: which calls have no known outcome, and whether
@@ -50,7 +53,7 @@ type callKey struct{ member, id string }
 
 // A shownAt says where a receipt was shown.
 type shownAt struct {
-	receipts.Place
+	findings.Place
 	member  string
 	leaf    proofs.Leaf
 	ordinal int
@@ -58,7 +61,7 @@ type shownAt struct {
 
 type callFault struct {
 	shownAt
-	finding *receipts.Finding
+	finding *findings.Finding
 }
 
 type call struct {
@@ -72,7 +75,7 @@ type call struct {
 }
 
 type approval struct {
-	signed     receipts.Object
+	signed     rawjson.Object
 	commitment receipts.Hash
 	key        *receipts.Key
 }
@@ -84,7 +87,7 @@ type approvedCall struct {
 	logged loggedAt
 }
 
-func (j *callJudge) fault(at shownAt, finding *receipts.Finding) {
+func (j *callJudge) fault(at shownAt, finding *findings.Finding) {
 	j.faults = append(j.faults, callFault{at, finding.At(at.Place)})
 }
 
@@ -92,14 +95,14 @@ func (j *callJudge) fault(at shownAt, finding *receipts.Finding) {
 func (j *callJudge) add(result *receipts.Result, logged loggedAt) {
 	j.seen++
 	receipt := result.Receipt
-	if receipt.Shape == receipts.ShapeApproval {
+	if receipt.Shape == shapes.Approval {
 		hash, _ := receipts.ContentHash(result.JSON) // It has been verified.
 		j.approvals[hash.Prefixed()] = approval{receipt.Signed.Clone(), receipt.Commitment, receipt.Key}
 		return
 	}
 	record, ours := recorder.AsRecord(receipt.Signed)
-	if !ours || receipt.Shape != receipts.ShapeLesson18 {
-		if receipt.Shape != receipts.ShapeAction && !logged.isOutsidePeriod() {
+	if !ours || receipt.Shape != shapes.Lesson18 {
+		if receipt.Shape != shapes.Action && !logged.isOutsidePeriod() {
 			j.foreign++
 		}
 		return
@@ -114,7 +117,7 @@ func (j *callJudge) add(result *receipts.Result, logged loggedAt) {
 		j.decide(result, record, at, logged)
 		decision := cmp.Or(record.Decision(), toolpolicy.Allow)
 		if decision != toolpolicy.Allow && (decision != toolpolicy.Hold || record.ApprovalRef() == "") {
-			j.fault(at, receipts.Findingf(receipts.Fails, codeNotAllowed,
+			j.fault(at, findings.Newf(findings.Fails, codeNotAllowed,
 				"the call of %q was made, though its decision is %q and it cites no approval", record.Tool(), decision))
 		}
 	}
@@ -136,7 +139,7 @@ func (j *callJudge) follow(record recorder.Record, at shownAt) (_ *call, isNew b
 		c = &call{shownAt: at, tool: record.Tool(), terms: terms, approved: record.ApprovalRef() != ""}
 		j.calls[key] = c
 	} else if c.terms != terms || (isIntent && c.hasIntent) {
-		j.fault(at, receipts.Findingf(receipts.Fails, codeCallDiffers,
+		j.fault(at, findings.Newf(findings.Fails, codeCallDiffers,
 			"has the call_id of %s, but is another call", c.Place))
 		return &call{mayHaveRun: true}, true
 	}
@@ -161,7 +164,7 @@ func (j *callJudge) finish() {
 	calls := slices.SortedFunc(maps.Values(j.calls), func(a, b *call) int { return a.ordinal - b.ordinal })
 	for _, c := range calls {
 		if c.approved && !c.hasIntent {
-			j.fault(c.shownAt, receipts.Findingf(receipts.Unproven, codeNotAllowed,
+			j.fault(c.shownAt, findings.Newf(findings.Unproven, codeNotAllowed,
 				"the intent of this held call of %q is not shown, so its approval cannot be checked", c.tool).
 				WithHint("show the call's earlier receipt too"))
 		}
@@ -175,7 +178,7 @@ func (j *callJudge) finish() {
 		if c.ended {
 			why = "it was cancelled or cut off"
 		}
-		j.fault(c.shownAt, receipts.Findingf(receipts.Holds, codeOutcomeUnknown,
+		j.fault(c.shownAt, findings.Newf(receipts.Holds, codeOutcomeUnknown,
 			"outcome unknown: the call of %q may or may not have taken effect, as %s", c.tool, why).
 			WithHint("the tool's own records can tell; see rlog reconcile"))
 	}
@@ -184,15 +187,15 @@ func (j *callJudge) finish() {
 func (j *callJudge) checkApprovals() {
 	// The fault is the use that was logged later, whatever the receipts' dates and the files' order.
 	slices.SortStableFunc(j.approved, func(a, b approvedCall) int { return a.logged.compare(b.logged) })
-	used := map[receipts.Hash]receipts.Place{}
+	used := map[receipts.Hash]findings.Place{}
 	for _, c := range j.approved {
-		fault := func(verdict receipts.Verdict, why string) *receipts.Finding {
-			return receipts.Findingf(verdict, codeNotAllowed,
+		fault := func(verdict findings.Verdict, why string) *findings.Finding {
+			return findings.Newf(verdict, codeNotAllowed,
 				"the held call of %q was made on an approval that %s", c.record.Tool(), why)
 		}
 		cited, shown := j.approvals[c.record.ApprovalRef()]
 		if !shown {
-			j.fault(c.shownAt, fault(receipts.Unproven, "is not among these receipts").
+			j.fault(c.shownAt, fault(findings.Unproven, "is not among these receipts").
 				WithHint("show "+recorder.ApprovalsFile+" too, and have the approver's key in the trust directory"))
 			continue
 		}
@@ -203,10 +206,10 @@ func (j *callJudge) checkApprovals() {
 		case foreign != nil:
 			j.fault(c.shownAt, foreign)
 		case err != nil:
-			j.fault(c.shownAt, fault(receipts.Fails, "does not count, because "+err.Error()))
+			j.fault(c.shownAt, fault(findings.Fails, "does not count, because "+err.Error()))
 		case c.call.turnedAway && !c.call.mayHaveRun: // A call that never ran uses nothing up.
 		case again:
-			j.fault(c.shownAt, fault(receipts.Fails, first.String()+" used already"))
+			j.fault(c.shownAt, fault(findings.Fails, first.String()+" used already"))
 		default:
 			used[cited.commitment] = c.Place
 		}

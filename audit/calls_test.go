@@ -16,6 +16,7 @@ import (
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/rawjson"
 	"rlog/recorder"
 	"rlog/toolpolicy"
 	"rlog/vault"
@@ -56,7 +57,7 @@ func TestFalseAccountsAreFound(t *testing.T) {
 	changed := func(i int, members ...string) []recorder.Record {
 		record := history[i]
 		for ; len(members) > 0; members = members[2:] {
-			record.Object = record.With(members[0], receipts.Quote(members[1]))
+			record.Object = record.With(members[0], rawjson.Quote(members[1]))
 		}
 		return []recorder.Record{record}
 	}

@@ -7,6 +7,8 @@ import (
 
 	"rlog/internal/words"
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 	"rlog/recorder"
 	"rlog/toolpolicy"
 	"rlog/vault"
@@ -33,10 +35,10 @@ func (j *callJudge) decide(result *receipts.Result, record recorder.Record, at s
 	}
 	opened, err := j.values.Opened(result)
 	if err != nil {
-		j.fault(at, receipts.AsFinding(err))
+		j.fault(at, findings.From(err))
 		return
 	}
-	if opened == nil || opened.Whole(receipts.PartArgs) == nil {
+	if opened == nil || opened.Whole(committed.PartArgs) == nil {
 		j.unopened = append(j.unopened, logged)
 		return
 	}
@@ -48,9 +50,9 @@ func (j *callJudge) decide(result *receipts.Result, record recorder.Record, at s
 		j.noteOtherPolicy(at)
 	}
 	// The reason is left out of the report, as it may quote an argument.
-	decision, _ := j.policies[max(named, 0)].Decide(record.AgentID(), record.Tool(), opened.Whole(receipts.PartArgs))
+	decision, _ := j.policies[max(named, 0)].Decide(record.AgentID(), record.Tool(), opened.Whole(committed.PartArgs))
 	if claimed := cmp.Or(record.Decision(), toolpolicy.Allow); decision != claimed {
-		j.fault(at, receipts.Findingf(receipts.Fails, codeDecisionDiffers,
+		j.fault(at, findings.Newf(findings.Fails, codeDecisionDiffers,
 			"the call of %q got the decision %q, but the policy says %q", record.Tool(), claimed, decision))
 	}
 }
@@ -68,11 +70,11 @@ func (d *decisions) noteOtherPolicy(at shownAt) {
 
 // Why a call could not be decided again.
 var (
-	valuesNotKept = receipts.Findingf(receipts.Unproven, vault.CodeNotKept,
+	valuesNotKept = findings.Newf(findings.Unproven, vault.CodeNotKept,
 		"the call's arguments are not opened, so it could not be decided again").
 		WithHint("give --values the signer's store, or a disclosure of tool_args; " +
 			"if they are gone, the member can put that on record with rlog erase --missing")
-	valuesErased = receipts.Findingf(receipts.Unproven, codeValuesErased,
+	valuesErased = findings.Newf(findings.Unproven, codeValuesErased,
 		"the call's arguments are erased, as the log's own records say, so it could not be decided again").
 		WithHint("--accept-erasures accepts those records in place of the values")
 )
@@ -99,7 +101,7 @@ func (a *auditRun) judgeDecisions() {
 		a.report.notChecked("the policy, for %s that no proxy or recorder issued", words.Count(d.foreign, "receipt"))
 	}
 	if d.decided == 0 && len(d.unopened) == 0 && a.entriesRead() {
-		finding := findingf(receipts.Unproven, codeNoCalls,
+		finding := findingf(findings.Unproven, codeNoCalls,
 			"none of the period's receipts is a proxy's or recorder's, so there was no call to check against the policy")
 		a.report.find(finding.withHint("check --member, --from and --to, or audit without --policy"))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
@@ -34,9 +35,9 @@ func (e *examination) readEntries(ctx context.Context, l *auditedLog, records *s
 			switch at, covered := l.keyAt[leaf.KeyHash()]; {
 			case text == nil:
 			case records != nil && !records.agrees(index, leaf):
-				strange.add(index, "", receipts.Place{}, hiddenRecord)
+				strange.add(index, "", findings.Place{}, hiddenRecord)
 			case err != nil:
-				strange.add(index, "", receipts.Place{}, unknownLeaf)
+				strange.add(index, "", findings.Place{}, unknownLeaf)
 			case covered:
 				l.entries.add(entry{hash: block.Hashes[i], index: index, key: at})
 			}
@@ -47,8 +48,8 @@ func (e *examination) readEntries(ctx context.Context, l *auditedLog, records *s
 }
 
 var (
-	hiddenRecord = receipts.Findingf(receipts.Fails, codeBadRecords, "the tree and the log's own records disagree, which could hide a member's key")
-	unknownLeaf  = receipts.Findingf(receipts.Unproven, codeUnknownLeaf, "of a version or length that this rlog does not know, so nobody can tell whose it is").
+	hiddenRecord = findings.Newf(findings.Fails, codeBadRecords, "the tree and the log's own records disagree, which could hide a member's key")
+	unknownLeaf  = findings.Newf(findings.Unproven, codeUnknownLeaf, "of a version or length that this rlog does not know, so nobody can tell whose it is").
 			WithHint("use a newer rlog, or --accept the entries with a reason")
 )
 
@@ -73,7 +74,7 @@ type runs struct {
 }
 
 // add notes a finding about the next entry, or ends the run if kind is nil.
-func (r *runs) add(index uint64, member string, place receipts.Place, kind *receipts.Finding) {
+func (r *runs) add(index uint64, member string, place findings.Place, kind *findings.Finding) {
 	if kind == nil {
 		r.flush()
 		return

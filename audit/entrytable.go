@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // An entry is the first occurrence of a leaf under a covered member's key. It holds no pointers,
@@ -17,7 +17,7 @@ type entry struct {
 	claimed int64
 	key     keyNumber
 	// shown is where the receipt was shown. It is zero if it was not.
-	shown receipts.PackedPlace
+	shown findings.PackedPlace
 }
 
 // An entryTable holds entries in the order of the log, and finds them by leaf hash.

@@ -6,38 +6,38 @@ import (
 	"strings"
 	"time"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Findings about entries and receipts.
 const (
-	codeNotShown       receipts.Code = "not-shown"
-	codeNeverLogged    receipts.Code = "never-logged"
-	codeNotLoggedYet   receipts.Code = "not-logged-yet"
-	codeLate           receipts.Code = "witnessed-late"
-	codeFutureDated    receipts.Code = "future-dated"
-	codeUnpinnedKey    receipts.Code = "unpinned-key"
-	codeUnknownLeaf    receipts.Code = "unknown-leaf"
-	codeErased         receipts.Code = "erased"
-	codeValuesErased   receipts.Code = "values-erased"
-	codeNotIssued      receipts.Code = "not-issued"
-	codePeriodOpen     receipts.Code = "period-open"
-	codeNothingAudited receipts.Code = "nothing-audited"
+	codeNotShown       findings.Code = "not-shown"
+	codeNeverLogged    findings.Code = "never-logged"
+	codeNotLoggedYet   findings.Code = "not-logged-yet"
+	codeLate           findings.Code = "witnessed-late"
+	codeFutureDated    findings.Code = "future-dated"
+	codeUnpinnedKey    findings.Code = "unpinned-key"
+	codeUnknownLeaf    findings.Code = "unknown-leaf"
+	codeErased         findings.Code = "erased"
+	codeValuesErased   findings.Code = "values-erased"
+	codeNotIssued      findings.Code = "not-issued"
+	codePeriodOpen     findings.Code = "period-open"
+	codeNothingAudited findings.Code = "nothing-audited"
 )
 
 // Findings about logs and witnesses.
 const (
-	codeLogUnreadable   receipts.Code = "log-unreadable"
-	codeStaleHead       receipts.Code = "stale-head"
-	codeSilentWitnesses receipts.Code = "silent-witnesses"
-	codeHeadWithheld    receipts.Code = "head-withheld"
-	codeBadRecords      receipts.Code = "bad-records"
+	codeLogUnreadable   findings.Code = "log-unreadable"
+	codeStaleHead       findings.Code = "stale-head"
+	codeSilentWitnesses findings.Code = "silent-witnesses"
+	codeHeadWithheld    findings.Code = "head-withheld"
+	codeBadRecords      findings.Code = "bad-records"
 )
 
 // A Finding is one thing that is wrong or unproven, with all that is known of where and when.
 // It may stand for a run of receipts; its place and time are then those of the first.
 type Finding struct {
-	receipts.Finding
+	findings.Finding
 	Member string `json:"member,omitzero"`
 	Log    string `json:"log,omitzero"`
 	// Count is the number of receipts or entries concerned.
@@ -50,8 +50,8 @@ type Finding struct {
 	Reason string `json:"reason,omitzero"`
 }
 
-func findingf(verdict receipts.Verdict, code receipts.Code, format string, args ...any) *Finding {
-	return &Finding{Finding: *receipts.Findingf(verdict, code, format, args...)}
+func findingf(verdict findings.Verdict, code findings.Code, format string, args ...any) *Finding {
+	return &Finding{Finding: *findings.Newf(verdict, code, format, args...)}
 }
 
 func (f *Finding) withHint(format string, args ...any) *Finding {
@@ -97,7 +97,7 @@ func (r Ranges) String() string {
 
 // An Outcome is what an audit and a monitor's pass both report.
 type Outcome struct {
-	Verdict receipts.Verdict `json:"verdict"`
+	Verdict findings.Verdict `json:"verdict"`
 	Time    time.Time        `json:"time"`
 	// AsOf is the oldest of the heads' fresh-as-of times, or the period's end if that is earlier. The
 	// verdict says nothing of what was witnessed later. It is zero if a log has no witnessed head.

@@ -9,7 +9,7 @@ import (
 
 	"rlog/api"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A witness that cosigns a size at some time has seen nothing larger by then. This file judges, from
@@ -82,7 +82,7 @@ func (e *examination) judgeSilence(l *auditedLog) {
 	for _, witness := range silent {
 		names = append(names, witness.Name)
 	}
-	finding := findingf(receipts.Unproven, codeSilentWitnesses,
+	finding := findingf(findings.Unproven, codeSilentWitnesses,
 		"no answer came from %s, and the head has no cosignature of theirs from %s or later; "+
 			"with one lying witness, they could have cosigned a head that this audit was not shown",
 		strings.Join(names, ", "), instant(e.freshFrom()))
@@ -92,14 +92,14 @@ func (e *examination) judgeSilence(l *auditedLog) {
 func (e *examination) judgeHead(l *auditedLog) {
 	switch {
 	case l.Head.FreshAsOf.IsZero():
-		finding := findingf(receipts.Unproven, proofs.CodeNoWitness,
+		finding := findingf(findings.Unproven, proofs.CodeNoWitness,
 			"the policy requires no witnesses, so the log could be showing this audit a history of its own")
 		e.findAbout(l, finding.withHint("add witnesses to the log, and update the trust directory"))
 	case l.sealPinned:
 	case l.sealed: // Nothing follows a seal, and the witnesses have been asked if anything does.
 	case e.isAfterPeriod(l.Head.FreshAsOf):
 	case e.Now.Sub(l.Head.FreshAsOf) > e.MaxAge:
-		finding := findingf(receipts.Unproven, codeStaleHead,
+		finding := findingf(findings.Unproven, codeStaleHead,
 			"the newest head is fresh only as of %s, so later entries may be hidden", instant(l.Head.FreshAsOf))
 		e.findAbout(l, finding.withHint("the log's witnesses must cosign again, or --to must be before that time"))
 	}
@@ -149,7 +149,7 @@ func (e *examination) judgeLarger(ctx context.Context, l *auditedLog, larger lar
 		e.outcome.notChecked("what %s has gained since the head that closes the period", l.Origin)
 		return
 	}
-	withheld := findingf(receipts.Unproven, codeHeadWithheld,
+	withheld := findingf(findings.Unproven, codeHeadWithheld,
 		"%s holds the log's signature on %d entries, but the log shows a head of only %d",
 		larger.holder, larger.Size, l.Head.Size)
 	if l.remote.IsStatic() {
@@ -160,23 +160,23 @@ func (e *examination) judgeLarger(ctx context.Context, l *auditedLog, larger lar
 	// An honest log can be this far behind for a moment, until it has filed the cosignatures.
 	_, err := l.remote.HeadCovering(ctx, e.Trust, larger.reached, time.Second)
 	hasNoHead := api.HasCode(err, proofs.CodeNotWitnessed) || api.HasCode(err, api.CodeNotLogged) ||
-		(err != nil && receipts.AsFinding(err).Verdict == receipts.Fails)
+		(err != nil && findings.From(err).Verdict == findings.Fails)
 	signed, signedErr := l.signed(ctx)
 	denies := signedErr == nil && signed.Size < larger.Size
 	switch {
 	case err == nil && !denies:
-		finding := findingf(receipts.Unproven, proofs.CodeNotWitnessed,
+		finding := findingf(findings.Unproven, proofs.CodeNotWitnessed,
 			"%s holds a head of %d entries, which is newer than this audit's of %d",
 			larger.holder, larger.Size, l.Head.Size)
 		e.findAbout(l, finding.withHint("audit again or, while receipts keep coming, give --to a time that has passed"))
 	case denies || (larger.overdue && hasNoHead):
 		l.disputed = true
 		if larger.witnessed {
-			withheld.Verdict = receipts.Fails
+			withheld.Verdict = findings.Fails
 		}
 		e.findAbout(l, withheld.withHint("audit again; if this lasts, the log is hiding entries or has lost them"))
 	default:
-		finding := findingf(receipts.Unproven, proofs.CodeNotWitnessed,
+		finding := findingf(findings.Unproven, proofs.CodeNotWitnessed,
 			"the log has signed %d entries, but has its witnesses' quorum for only %d", larger.Size, l.Head.Size)
 		e.findAbout(l, finding.withHint("witnesses may be down, as rlog status shows; audit again when they are back"))
 	}
@@ -185,7 +185,7 @@ func (e *examination) judgeLarger(ctx context.Context, l *auditedLog, larger lar
 // stateAsOf notes the time that the verdict speaks for. A period that has not ended is unproven.
 func (e *examination) stateAsOf() {
 	if e.periodIsOpen() {
-		finding := findingf(receipts.Unproven, codePeriodOpen,
+		finding := findingf(findings.Unproven, codePeriodOpen,
 			"the period has not ended: more can be logged in it until %s",
 			instant(e.periodEnd))
 		e.outcome.find(finding.withHint("audit again after that, or give --to a time that has passed"))

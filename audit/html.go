@@ -7,7 +7,7 @@ import (
 
 	"rlog/internal/webpage"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 //go:embed report.html
@@ -65,7 +65,7 @@ func listFindings(all []*Finding, wanted func(*Finding) bool) (list findingList)
 func (p *pageData) blame(origin string) {
 	var faulty bool
 	for _, f := range p.Findings {
-		if f.Log != origin || f.Member != "" || f.Verdict != receipts.Fails {
+		if f.Log != origin || f.Member != "" || f.Verdict != findings.Fails {
 			continue
 		}
 		if f.Code == proofs.CodeLogForked {
@@ -91,7 +91,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 			member, listFindings(r.Findings, func(f *Finding) bool { return f.Member == member.Name }),
 			slices.Clip(member.Chains[:min(len(member.Chains), maxListedChains)]),
 		})
-		if member.Verdict == receipts.Fails {
+		if member.Verdict == findings.Fails {
 			page.Failing = append(page.Failing, member.Name)
 		}
 	}

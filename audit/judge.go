@@ -8,23 +8,24 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Why a logged receipt is not among those shown.
 var (
-	notShown = receipts.Findingf(receipts.Fails, codeNotShown, "logged under the member's key, but not shown").
+	notShown = findings.Newf(findings.Fails, codeNotShown, "logged under the member's key, but not shown").
 			WithHint("ask the member for these receipts, or to grant the auditor its kept ones")
-	notRead = receipts.Findingf(receipts.Unproven, codeNotShown,
+	notRead = findings.Newf(findings.Unproven, codeNotShown,
 		"logged under the member's key, but not among the receipts that could be read").
 		WithHint("audit again once they can all be read")
-	notShownAtEnd = receipts.Findingf(receipts.Unproven, codeNotShown,
+	notShownAtEnd = findings.Newf(findings.Unproven, codeNotShown,
 		"logged under the member's key and not shown; first witnessed after the period as far as the heads tell, "+
 			"but none of them shows that the log stood still until its end").
 		WithHint("ask the member for these receipts too")
-	notShownInMargin = receipts.Findingf(receipts.Unproven, codeNotShown,
+	notShownInMargin = findings.Newf(findings.Unproven, codeNotShown,
 		"logged under the member's key and not shown; only the log's former witnesses date it outside the period").
 		WithHint("ask the member for these receipts too or, if you still believe those witnesses, give --accept-past-policy")
-	erased = receipts.Findingf(receipts.Unproven, codeErased,
+	erased = findings.Newf(findings.Unproven, codeErased,
 		"erased from the log's store, as the log's own records say; nobody can tell any more what it said").
 		WithHint("--accept-erasures accepts those records in place of the receipts")
 )
@@ -45,7 +46,7 @@ func (a *auditRun) newRuns(l *auditedLog) runs {
 // judgeEntries goes through a log's entries in the period.
 func (a *auditRun) judgeEntries(l *auditedLog) {
 	if l.recordsWithheld {
-		finding := findingf(receipts.Unproven, codeBadRecords,
+		finding := findingf(findings.Unproven, codeBadRecords,
 			"the log withholds some of its own records from this token, and one of them could give a member another key")
 		a.findAbout(l, finding.withHint("audit with an auditor's token, or an auditor's export"))
 	}
@@ -70,7 +71,7 @@ func (a *auditRun) judgeEntries(l *auditedLog) {
 }
 
 // judgeEntry counts an entry, and returns what is wrong with it, or nil.
-func (a *auditRun) judgeEntry(view *memberView, e *entry) *receipts.Finding {
+func (a *auditRun) judgeEntry(view *memberView, e *entry) *findings.Finding {
 	l := view.log
 	key := &l.keys[e.key]
 	shown := e.shown.File != 0
@@ -132,7 +133,7 @@ func (a *auditRun) bridgeErasure(l *auditedLog, e *entry) bool {
 	return found
 }
 
-func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member *MemberReport) *receipts.Finding {
+func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member *MemberReport) *findings.Finding {
 	witnessed, fresh := l.timesOf(e.index)
 	confirmed, _ := l.times.of(e.index)
 	if late := a.Trust.CheckSeal(l.Origin, e.index); late != nil {
@@ -147,20 +148,20 @@ func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member
 	claimed := time.Unix(e.claimed, 0)
 	switch delay := witnessed.Sub(claimed); {
 	case delay < -maxClockSkew && confirmed.Sub(claimed) >= -maxClockSkew:
-		return receipts.Findingf(receipts.Unproven, codeFutureDated,
+		return findings.Newf(findings.Unproven, codeFutureDated,
 			"dated %s, which is after the log's former witnesses date it", instant(claimed)).
 			WithHint("one of them has a wrong clock, or the signer has")
 	case delay < -maxClockSkew:
-		return receipts.Findingf(receipts.Fails, codeFutureDated, "dated %s, which is after it was witnessed", instant(claimed)).
+		return findings.Newf(findings.Fails, codeFutureDated, "dated %s, which is after it was witnessed", instant(claimed)).
 			WithHint("the signer's clock is wrong, or the receipt was made ahead of the action")
 	case delay <= a.maxDelay || a.witnessedElsewhereBy(e.hash, claimed.Add(a.maxDelay)):
 	case witnessed.Before(a.options.AcceptBefore):
 		member.Imported++
 	case l.gaps || fresh.Sub(claimed) <= a.maxDelay:
-		return receipts.Findingf(receipts.Unproven, codeLate, "dated %s, and not shown to have been witnessed in time: heads are missing, or the witnesses' clocks disagree", instant(claimed)).
+		return findings.Newf(findings.Unproven, codeLate, "dated %s, and not shown to have been witnessed in time: heads are missing, or the witnesses' clocks disagree", instant(claimed)).
 			WithHint("if the log has changed its witnesses, rlog trust --update pins the dates that the former ones gave")
 	default:
-		return receipts.Findingf(receipts.Fails, codeLate, "dated %s, but first witnessed %s later, so it may have been written afterwards", instant(claimed), roughly(delay)).
+		return findings.Newf(findings.Fails, codeLate, "dated %s, but first witnessed %s later, so it may have been written afterwards", instant(claimed), roughly(delay)).
 			WithHint("a member can show the heads that rlog add gave it; for a one-time import of old receipts, --accept-before DATE excuses those witnessed before that date")
 	}
 	return nil
@@ -190,7 +191,7 @@ func (a *auditRun) judgeChains() {
 		standing := a.standings[leaf]
 		excusable := a.unread || standing == pending || standing == beyondHead || a.entryOf(leaf).isInMargin()
 		if isAbsence(finding.Code) && excusable {
-			finding.Verdict = receipts.Unproven
+			finding.Verdict = findings.Unproven
 		}
 		a.locate(finding, leaf)
 	}
@@ -214,8 +215,8 @@ func (a *auditRun) judgeChains() {
 }
 
 // isAbsence reports whether a fault is that some other receipt is not shown.
-func isAbsence(code receipts.Code) bool {
-	return code == receipts.CodeBrokenLink || code == receipts.CodeSequenceGap || code == receipts.CodeNotBound
+func isAbsence(code findings.Code) bool {
+	return code == findings.CodeBrokenLink || code == findings.CodeSequenceGap || code == findings.CodeNotBound
 }
 
 // A loggedAt is a receipt's entry, from a log in whose period it lies if there is one. It is zero
@@ -264,7 +265,7 @@ func (a *auditRun) entryOf(leaf proofs.Hash) (at loggedAt) {
 func (a *auditRun) locate(finding *Finding, leaf proofs.Hash) {
 	logged := a.entryOf(leaf)
 	standing, unlogged := a.standings[leaf]
-	if (logged.isOutsidePeriod() || standing == afterPeriod) && finding.Code != receipts.CodeFork {
+	if (logged.isOutsidePeriod() || standing == afterPeriod) && finding.Code != findings.CodeFork {
 		return
 	}
 	if logged.entry == nil {
@@ -282,7 +283,7 @@ func (a *auditRun) locate(finding *Finding, leaf proofs.Hash) {
 	finding.Witnessed = l.witnessed(index)
 	finding.Member = l.keys[logged.entry.key].Member
 	finding.Reason = a.reasonFor(l, index)
-	if finding.Code == receipts.CodeBrokenLink && l.First > 0 {
+	if finding.Code == findings.CodeBrokenLink && l.First > 0 {
 		finding.Hint = "a chain that enters the period midway needs its predecessor shown too, in a file or a proof"
 	}
 	finding.offer(acceptByIndex)

@@ -12,6 +12,7 @@ import (
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
@@ -101,13 +102,13 @@ func (e *examination) findAbout(l *auditedLog, f *Finding) {
 // unreadable reports why a log could not be read. What it did say may be a finding in itself.
 func (e *examination) unreadable(l *auditedLog, err error) {
 	l.whole = false
-	if _, isFinding := errors.AsType[*receipts.Finding](err); isFinding {
-		e.findAbout(l, &Finding{Finding: *receipts.AsFinding(err)})
+	if _, isFinding := errors.AsType[*findings.Finding](err); isFinding {
+		e.findAbout(l, &Finding{Finding: *findings.From(err)})
 	} else if api.HasCode(err, proofs.CodeNotWitnessed) {
-		e.findAbout(l, findingf(receipts.Unproven, proofs.CodeNotWitnessed, "%v", err))
+		e.findAbout(l, findingf(findings.Unproven, proofs.CodeNotWitnessed, "%v", err))
 	} else if !l.refused {
 		l.refused = true
-		finding := findingf(receipts.Unproven, codeLogUnreadable, "the log could not be read: %v", err)
+		finding := findingf(findings.Unproven, codeLogUnreadable, "the log could not be read: %v", err)
 		finding.Hint = "give --log, with an auditor's token, for each log of the policy"
 		if errors.Is(err, errTooManyEntries) {
 			finding.Hint = "cover fewer members at a time with --member"
@@ -193,7 +194,7 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 	e.compareWitnesses(ctx, l)
 	e.judgeAhead(ctx, l)
 	if known.Size > head.Size {
-		e.unreadable(l, receipts.Findingf(receipts.Fails, codeHeadWithheld,
+		e.unreadable(l, findings.Newf(findings.Fails, codeHeadWithheld,
 			"the log shows a head of %d entries, but has shown one of %d before", head.Size, known.Size))
 		return false
 	}

@@ -8,6 +8,7 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A Position is how far a monitor has judged each log. The zero value is the start.
@@ -52,7 +53,7 @@ type MonitorReport struct {
 	Position Position `json:"-"`
 }
 
-var notIssued = receipts.Findingf(receipts.Fails, codeNotIssued, "logged under the member's key, but not among the receipts that it issued").
+var notIssued = findings.Newf(findings.Fails, codeNotIssued, "logged under the member's key, but not among the receipts that it issued").
 	WithHint("if no file of receipts is missing, the key may be stolen: have it ended with rlog key revoke; " +
 		"--accept INDEX=REASON closes the alert")
 
@@ -82,7 +83,7 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 		}
 		// Any other finding about the range would be forgotten once the position is past it.
 		unsettled := func(f *Finding) bool {
-			return f.Log == l.Origin && slices.Contains([]receipts.Code{codeBadRecords, codeUnknownLeaf, codeUnpinnedKey, proofs.CodeLogForked}, f.Code)
+			return f.Log == l.Origin && slices.Contains([]findings.Code{codeBadRecords, codeUnknownLeaf, codeUnpinnedKey, proofs.CodeLogForked}, f.Code)
 		}
 		next := e.reportOpen(l, report, complete)
 		if complete && l.whole && !slices.ContainsFunc(report.Findings, unsettled) {
@@ -140,10 +141,10 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 	if open == 0 {
 		return true
 	}
-	var problems []*receipts.Finding
+	var problems []*findings.Finding
 	for result := range e.check(proofs.Items(e.sources(), func(proofs.Document) {})) {
 		if result.Finding != nil {
-			if result.Finding.Code == receipts.CodeUnreadable {
+			if result.Finding.Code == findings.CodeUnreadable {
 				problems = append(problems, result.Finding)
 			}
 			continue
@@ -166,7 +167,7 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete bool) *LogPosition {
 	kind := notIssued
 	if !complete {
-		kind = receipts.Findingf(receipts.Unproven, codeNotIssued, "logged under the member's key, but not among the receipts that could be read")
+		kind = findings.Newf(findings.Unproven, codeNotIssued, "logged under the member's key, but not among the receipts that could be read")
 	}
 	next, alerts := &LogPosition{}, map[string]*runs{}
 	for _, member := range e.Members {
@@ -179,7 +180,7 @@ func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete 
 			alerts[key.Member].flush()
 			continue
 		}
-		if alerts[key.Member].add(entry.index, key.Member, receipts.Place{}, kind); e.reasonFor(l, entry.index) == "" {
+		if alerts[key.Member].add(entry.index, key.Member, findings.Place{}, kind); e.reasonFor(l, entry.index) == "" {
 			next.Open = append(next.Open, OpenEntry{entry.index, entry.hash, key.Member, key.Public})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func TestMonitorFetchesOnlyWhatIsNewAndMovesOnlyWhenSure(t *testing.T) {
@@ -63,7 +64,7 @@ func TestMonitorDoesNotMovePastAHiddenRecord(t *testing.T) {
 	var position audit.Position
 	for _, scope := range []audit.Scope{s.scope(), hiding, hiding} {
 		report := testkit.Must(audit.Monitor(t.Context(), scope, position))
-		if position = report.Position; report.Verdict != receipts.Fails {
+		if position = report.Position; report.Verdict != findings.Fails {
 			t.Fatalf("got %s", summary(report.Outcome))
 		}
 	}

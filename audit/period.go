@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
@@ -14,7 +14,7 @@ import (
 func (a *auditRun) readHistory(ctx context.Context, l *auditedLog) {
 	l.addTime(*l.Head)
 	for head, err := range l.remote.Heads(ctx, a.Trust, l.Head.Size) {
-		_, isFinding := errors.AsType[*receipts.Finding](err)
+		_, isFinding := errors.AsType[*findings.Finding](err)
 		if isFinding || (err == nil && head.Origin != l.Origin) {
 			a.leaveOutHead(l)
 			continue
@@ -100,7 +100,7 @@ func (l *auditedLog) timeBetween(last, next uint64) (time.Time, bool) {
 }
 
 // takeHead uses a head that a member kept: it may date entries earlier than the log's history does.
-func (a *auditRun) takeHead(ctx context.Context, signed []byte, place receipts.Place) error {
+func (a *auditRun) takeHead(ctx context.Context, signed []byte, place findings.Place) error {
 	if a.takenHeads[string(signed)] {
 		return nil
 	}

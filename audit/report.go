@@ -10,6 +10,7 @@ import (
 	"rlog/internal/csvsafe"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A Report is the outcome of an audit.
@@ -27,7 +28,7 @@ type Report struct {
 // A MemberReport sums up one organisation.
 type MemberReport struct {
 	Name    string           `json:"name"`
-	Verdict receipts.Verdict `json:"verdict"`
+	Verdict findings.Verdict `json:"verdict"`
 	Keys    int              `json:"keys"`
 	// Logged counts its entries in the period, each of which is Shown, Erased or NotShown.
 	Logged   Count `json:"logged"`
@@ -48,7 +49,7 @@ type MemberReport struct {
 
 // A Chain is the first receipt of one chain.
 type Chain struct {
-	receipts.Place
+	findings.Place
 	Log       string    `json:"log,omitzero"`
 	Index     *uint64   `json:"index,omitzero"`
 	Witnessed time.Time `json:"witnessed,omitzero"`
@@ -89,7 +90,7 @@ func (a *auditRun) summarise() {
 	}
 	anyLogged := slices.ContainsFunc(r.Members, func(m *MemberReport) bool { return m.Logged > 0 })
 	if !anyLogged && r.Verdict == receipts.Holds {
-		finding := findingf(receipts.Unproven, codeNothingAudited,
+		finding := findingf(findings.Unproven, codeNothingAudited,
 			"these members logged nothing in the period, so there is nothing to audit")
 		r.find(finding.withHint("check --member, --from and --to"))
 	}
@@ -127,14 +128,14 @@ func (e *examination) entriesRead() bool {
 }
 
 // restsOnLog lists the findings against a member for which a log's history is the only evidence.
-var restsOnLog = []receipts.Code{codeNotShown, codeLate, codeFutureDated, codeUnpinnedKey, proofs.CodeKeyEnded}
+var restsOnLog = []findings.Code{codeNotShown, codeLate, codeFutureDated, codeUnpinnedKey, proofs.CodeKeyEnded}
 
 func (a *auditRun) judgeMembers() {
 	r := a.report
 	// A finding that is no one member's leaves none of them proved, and blames none.
 	shared := receipts.Holds
 	if slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Member == "" && f.Verdict != receipts.Holds }) {
-		shared = receipts.Unproven
+		shared = findings.Unproven
 	}
 	for _, member := range r.Members {
 		member.Verdict = shared
@@ -146,7 +147,7 @@ func (a *auditRun) judgeMembers() {
 		}
 		// A log that has signed two histories is no witness against anyone.
 		if slices.Contains(restsOnLog, finding.Code) && a.logNamed(finding.Log).forked {
-			finding.Verdict = receipts.Unproven
+			finding.Verdict = findings.Unproven
 		}
 		member.Verdict = member.Verdict.And(finding.Verdict)
 	}

@@ -10,6 +10,7 @@ import (
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func (e *examination) check(items iter.Seq[receipts.Item]) iter.Seq[*receipts.Result] {
@@ -46,7 +47,7 @@ func (a *auditRun) readItems(ctx context.Context, items iter.Seq[receipts.Item],
 
 func (a *auditRun) refuseShown(result *receipts.Result) {
 	// An empty file is a member that shows nothing, which its entries will say.
-	if result.Finding.Code != receipts.CodeEmpty {
+	if result.Finding.Code != findings.CodeEmpty {
 		a.refuse(&Finding{Finding: *result.Finding, Member: result.Member(), Count: 1}, result.JSON)
 	}
 	if result.Parsed() {
@@ -76,14 +77,14 @@ func (a *auditRun) judgeRefused() {
 
 // refuseKept blames the log: it checked what it keeps, so what is wrong now is its doing.
 func (a *auditRun) refuseKept(result *receipts.Result) {
-	if result.Finding.Code == receipts.CodeLegacyRule {
+	if result.Finding.Code == findings.CodeLegacyRule {
 		a.refuseShown(result)
 		return
 	}
 	a.unread = true
 	finding := &Finding{Finding: *result.Finding, Count: 1}
-	if finding.Verdict == receipts.CannotRun {
-		finding.Verdict = receipts.Unproven
+	if finding.Verdict == findings.CannotRun {
+		finding.Verdict = findings.Unproven
 		finding.Code = codeLogUnreadable
 		finding.Count = 0
 	}
@@ -129,14 +130,14 @@ func (a *auditRun) items(ctx context.Context, sources []proofs.Source) iter.Seq[
 		take := func(document proofs.Document) {
 			items, err := a.document(ctx, document)
 			if err != nil {
-				a.refuse(&Finding{Finding: *receipts.AsFinding(err).At(document.Place)}, document.Text)
+				a.refuse(&Finding{Finding: *findings.From(err).At(document.Place)}, document.Text)
 			} else if items != nil {
 				later = append(later, items)
 			}
 		}
 		var source watchedSource
 		for item := range proofs.Items(source.follow(sources), take) {
-			if source.failed && item.Finding != nil && item.Finding.Code == receipts.CodeUnreadable {
+			if source.failed && item.Finding != nil && item.Finding.Code == findings.CodeUnreadable {
 				a.unread = true
 				a.report.find(&Finding{Finding: *item.Finding})
 				continue

@@ -9,6 +9,8 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
 )
 
 // A watchedSource follows the reading of one source after another, to tell broken text from a line
@@ -50,7 +52,7 @@ func (w *watchedSource) Read(p []byte) (int, error) {
 		w.text = w.text[:0]
 		rest = rest[newline+1:]
 	}
-	if len(w.text) <= receipts.MaxSize {
+	if len(w.text) <= rawjson.MaxSize {
 		w.text = append(w.text, rest...)
 	}
 	return n, err
@@ -59,7 +61,7 @@ func (w *watchedSource) Read(p []byte) (int, error) {
 // isUnfinished reports whether the item that was just read is the start of an object, on a last
 // line with no end.
 func (w *watchedSource) isUnfinished(item receipts.Item) bool {
-	if item.Finding == nil || item.Finding.Code != receipts.CodeSyntax || !w.atEnd || item.Line != w.before+1 {
+	if item.Finding == nil || item.Finding.Code != findings.CodeSyntax || !w.atEnd || item.Line != w.before+1 {
 		return false
 	}
 	err := jsontext.NewDecoder(bytes.NewReader(w.text)).SkipValue()

@@ -7,7 +7,7 @@ import (
 
 	"rlog/internal/words"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
@@ -15,7 +15,7 @@ import (
 type unloggedReceipt struct {
 	hash    proofs.Hash
 	member  *MemberReport
-	place   receipts.PackedPlace
+	place   findings.PackedPlace
 	ordinal int
 	claimed int64
 }
@@ -38,17 +38,17 @@ const (
 )
 
 // unloggedFindings holds the finding for each standing that has one of its own.
-var unloggedFindings = map[standing]*receipts.Finding{
-	beyondHead: receipts.Findingf(receipts.Unproven, proofs.CodeNotWitnessed,
+var unloggedFindings = map[standing]*findings.Finding{
+	beyondHead: findings.Newf(findings.Unproven, proofs.CodeNotWitnessed,
 		"logged, but after the head that this audit goes up to").
 		WithHint("audit again or, while receipts keep coming, give --to a time that has passed"),
-	logInDoubt: receipts.Findingf(receipts.Unproven, codeNeverLogged,
+	logInDoubt: findings.Newf(findings.Unproven, codeNeverLogged,
 		"shown, but not among the entries that could be read").
 		WithHint("see the findings about the log"),
-	pending: receipts.Findingf(receipts.Unproven, codeNotLoggedYet,
+	pending: findings.Newf(findings.Unproven, codeNotLoggedYet,
 		"shown, and not logged as of this audit's head, but still within the delay allowed").
 		WithHint("have the member log these with rlog add and audit again, or give --to a time before them"),
-	neverLogged: receipts.Findingf(receipts.Fails, codeNeverLogged, "shown, but never logged").
+	neverLogged: findings.Newf(findings.Fails, codeNeverLogged, "shown, but never logged").
 		WithHint("with entries that are not shown, this is a rewritten history; " +
 			"otherwise the member must log these with rlog add"),
 }

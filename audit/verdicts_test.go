@@ -20,6 +20,7 @@ import (
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func (s *scene) export() *client.Log {
@@ -82,7 +83,7 @@ func TestABrokenArchiveExcusesNoMissingReceipt(t *testing.T) {
 	s := newScene(t)
 	cut := s.log(2)[0]
 	report := s.expect("fails; unreadable f2; not-shown 8", audit.Options{Scope: s.scope(cut, []byte("\x1f\x8b"))})
-	if verdict := report.Members[0].Verdict; verdict != receipts.Fails {
+	if verdict := report.Members[0].Verdict; verdict != findings.Fails {
 		t.Errorf("the member's verdict is %s", verdict)
 	}
 }
@@ -237,7 +238,7 @@ func TestAForkedLogBlamesNoMember(t *testing.T) {
 	scope := s.scope(otherBranch, s.forge(proofs.Tree{Size: 8, Root: proofs.Hash{1}}))
 	report := s.expect("fails; log-forked; never-logged f1:1; not-shown 7", audit.Options{Scope: scope})
 	page := pageOf(t, report)
-	if report.Members[0].Verdict != receipts.Unproven || strings.Contains(page, "The receipts of") ||
+	if report.Members[0].Verdict != findings.Unproven || strings.Contains(page, "The receipts of") ||
 		!strings.Contains(page, "has signed two different histories") {
 		t.Errorf("the member is %s, and the page says %s", report.Members[0].Verdict, page)
 	}

@@ -11,6 +11,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/committed"
 	"rlog/recorder"
 )
 
@@ -68,7 +69,7 @@ func receiptCalls(note string) []goCall {
 		{"`receipts.Canonical`", 1, func() error { return errorOf(receipts.Canonical(chain[0])) }},
 		{"`Signer.Sign`", 1, func() error { return errorOf(signer.Sign(call)) }},
 		{"`Signer.SignSalted`", 1, func() error {
-			_, _, err := signer.SignSalted(call)
+			_, _, err := committed.Sign(signer, call)
 			return err
 		}},
 		{"`Checker.CheckOne`", 1, func() error { return errorOf(checker.CheckOne(chain[0])) }},

@@ -22,6 +22,7 @@ import (
 	"rlog/internal/parallel"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
@@ -38,7 +39,7 @@ type AddOptions struct {
 
 // An AddReport says what became of each receipt.
 type AddReport struct {
-	Verdict receipts.Verdict `json:"verdict"`
+	Verdict findings.Verdict `json:"verdict"`
 	// Added and Repeated count the receipts that are in the log: newly, and from before.
 	Added    int `json:"added"`
 	Repeated int `json:"repeated"`
@@ -48,7 +49,7 @@ type AddReport struct {
 	Indexes []Run `json:"indexes"`
 	// Head, if set, has been checked to hold them all.
 	Head     *proofs.Head        `json:"head,omitzero"`
-	Findings []*receipts.Finding `json:"findings"`
+	Findings []*findings.Finding `json:"findings"`
 }
 
 // A Run is a number of consecutive indexes.
@@ -59,7 +60,7 @@ type Run struct {
 
 func (r Run) end() uint64 { return r.First + uint64(r.Count) }
 
-func (r *AddReport) find(finding *receipts.Finding) {
+func (r *AddReport) find(finding *findings.Finding) {
 	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
 }
 
@@ -116,7 +117,7 @@ func (a *Addition) Send(ctx context.Context, l *Log, items iter.Seq[receipts.Ite
 	}
 	err := a.sendBatches(ctx, l, items)
 	if err != nil {
-		a.Report.Verdict = a.Report.Verdict.And(receipts.CannotRun)
+		a.Report.Verdict = a.Report.Verdict.And(findings.CannotRun)
 	}
 	return err
 }
@@ -166,7 +167,7 @@ func (a *Addition) fail(err error) error {
 		a.Report.find(finding)
 		return nil
 	}
-	a.Report.Verdict = a.Report.Verdict.And(receipts.CannotRun)
+	a.Report.Verdict = a.Report.Verdict.And(findings.CannotRun)
 	return err
 }
 
@@ -271,7 +272,7 @@ func (a *Addition) request(inputs []*input) (call, error) {
 	return request, nil
 }
 
-var tooLargeToSend = receipts.Findingf(receipts.CannotRun, receipts.CodeTooLarge,
+var tooLargeToSend = findings.Newf(findings.CannotRun, findings.CodeTooLarge,
 	"a proxy in front of the log refuses a request as large as this one receipt").
 	WithHint("have the log's operator raise that proxy's limit on the size of a request's body")
 
@@ -334,7 +335,7 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 	results := b.results
 	for _, in := range b.inputs {
 		if in.Finding != nil {
-			if in.Finding.Code == receipts.CodeUnknownKey {
+			if in.Finding.Code == findings.CodeUnknownKey {
 				in.Finding.Hint = "the log takes only receipts under your registered keys; its operator adds one with rlog key add"
 			}
 			report.find(in.Finding)
@@ -346,11 +347,11 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 		result := results[0]
 		results = results[1:]
 		if result.Index == nil {
-			verdict := receipts.Fails
+			verdict := findings.Fails
 			if result.Error == tooLargeToSend {
-				verdict = receipts.CannotRun
+				verdict = findings.CannotRun
 			}
-			refusal := receipts.Findingf(verdict, result.Error.Code, "%s", result.Error.Message)
+			refusal := findings.Newf(verdict, result.Error.Code, "%s", result.Error.Message)
 			report.find(refusal.At(in.Place).WithHint(result.Error.Hint))
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func TestAddSplitsWhatAnIngressFindsTooLarge(t *testing.T) {
@@ -38,7 +39,7 @@ func TestAddSplitsWhatAnIngressFindsTooLarge(t *testing.T) {
 	}
 	items := testkit.Items(testkit.Sign(signer, strings.Repeat("x", limit), ""), testkit.Sign(signer, "small", ""))
 	report := testkit.Must(remote.Add(t.Context(), items, client.AddOptions{Keep: true}))
-	if report.Verdict != receipts.CannotRun || report.Added != 1 || testkit.Codes(report.Findings) != "too-large" {
+	if report.Verdict != findings.CannotRun || report.Added != 1 || testkit.Codes(report.Findings) != "too-large" {
 		t.Errorf("with a receipt that is too large on its own: got %+v", report)
 	}
 }

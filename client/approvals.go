@@ -5,9 +5,14 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"rlog/api"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 )
 
 // An approvalSource finds the approvals and actions that belong with a proof's receipts. They name a
@@ -24,15 +29,15 @@ func (s *approvalSource) setAside(item receipts.Item) {
 }
 
 // leftOut warns that a proof will be unproven. The proof is written all the same, as evidence.
-func leftOut(why string) *receipts.Finding {
-	return receipts.Findingf(receipts.Holds, receipts.CodeNotBound, "an approval, or its action, %s and is left out", why).
+func leftOut(why string) *findings.Finding {
+	return findings.Newf(receipts.Holds, findings.CodeNotBound, "an approval, or its action, %s and is left out", why).
 		WithHint("rlog verify calls a proof unproven that lacks its approval; name the approval's file too, " +
 			"log it, and give a token or --trust for its key")
 }
 
 // citedBy returns the approvals that the chosen receipts cite, and the actions that the same member
 // took on those or on a chosen approval.
-func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find func(*receipts.Finding)) []choice {
+func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find func(*findings.Finding)) []choice {
 	citing := map[proofs.Hash]choice{} // by the approval's hash
 	have := map[proofs.Hash]bool{}
 	for _, c := range chosen {
@@ -55,7 +60,7 @@ func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find f
 			brought = append(brought, choice{Result: r, brought: true})
 		}
 	}
-	approved := map[proofs.Hash]receipts.Value{} // the digest of each approval's action
+	approved := map[proofs.Hash]jsontext.Value{} // the digest of each approval's action
 	for _, r := range candidates {
 		if hash, isApproval := r.ApprovalHash(); isApproval {
 			approved[hash] = r.Receipt.Signed.Get("action_digest")
@@ -80,7 +85,7 @@ func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find f
 
 // candidates returns the good approvals with the wanted hashes, and the good actions that cite them.
 func (s *approvalSource) candidates(
-	wanted map[proofs.Hash]choice, keys *receipts.Keyring, find func(*receipts.Finding),
+	wanted map[proofs.Hash]choice, keys *receipts.Keyring, find func(*findings.Finding),
 ) []*receipts.Result {
 	var found []*receipts.Result
 	for item := range s.all() {
@@ -110,7 +115,7 @@ func (s *approvalSource) all() iter.Seq[receipts.Item] {
 		return slices.Values(s.items)
 	}
 	return func(yield func(receipts.Item) bool) {
-		for _, kind := range []string{receipts.ApprovalType, receipts.ActionType} {
+		for _, kind := range []string{shapes.ApprovalType, shapes.ActionType} {
 			for item := range s.search(api.Where{{Field: "type", Value: kind}}) {
 				if !yield(item) {
 					return
@@ -122,20 +127,20 @@ func (s *approvalSource) all() iter.Seq[receipts.Item] {
 
 // approvalConcerned returns the hash of an approval, or that of the one which an action cites. It is
 // zero for anything else.
-func approvalConcerned(text []byte, object receipts.Object) (hash proofs.Hash) {
-	if kind, _ := object.Text("type"); kind == receipts.ApprovalType {
+func approvalConcerned(text []byte, object rawjson.Object) (hash proofs.Hash) {
+	if kind, _ := object.Text("type"); kind == shapes.ApprovalType {
 		hash, _ = receipts.ContentHash(text)
 		return hash
 	}
-	hash, _ = (&receipts.Receipt{Shape: receipts.ShapeAction, Signed: object}).CitedApproval()
+	hash, _ = (&receipts.Receipt{Shape: shapes.Action, Signed: object}).CitedApproval()
 	return hash
 }
 
 // carriedKey returns the key that an approval or action names, or nil. That is enough to find its
 // leaf: a wrong key gives one that is not in the log.
-func carriedKey(object receipts.Object) *receipts.Keyring {
+func carriedKey(object rawjson.Object) *receipts.Keyring {
 	key := receipts.Key{Role: receipts.RoleAgent}
-	if kind, _ := object.Text("type"); kind == receipts.ApprovalType {
+	if kind, _ := object.Text("type"); kind == shapes.ApprovalType {
 		key.Role = receipts.RoleApprover
 	}
 	text, _ := object.Field("signature.public_key")

@@ -9,18 +9,20 @@ import (
 	"rlog/api"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 )
 
 // A choice is a good receipt that meets the conditions.
 type choice struct {
 	*receipts.Result
-	opening receipts.Opening
+	opening committed.Opening
 	// brought says that it was not asked for, and comes along as an approval or its action.
 	brought bool
 }
 
 // choose returns the distinct good receipts that meet the conditions, and whether no bad one does.
-func choose(options ProveOptions, approvals *approvalSource, find func(*receipts.Finding)) (
+func choose(options ProveOptions, approvals *approvalSource, find func(*findings.Finding)) (
 	chosen []choice, whole bool, _ error,
 ) {
 	whole = true
@@ -31,7 +33,7 @@ func choose(options ProveOptions, approvals *approvalSource, find func(*receipts
 	for r := range checker.Check(mayMatch(options.Items, options.Where, approvals)) {
 		if r.Finding != nil {
 			// Text that is no receipt is named, but cannot be told to belong to this booking.
-			unrelated := !r.Parsed() && len(options.Where) > 0 && r.Finding.Verdict != receipts.CannotRun
+			unrelated := !r.Parsed() && len(options.Where) > 0 && r.Finding.Verdict != findings.CannotRun
 			whole = whole && unrelated
 			find(r.Finding)
 			continue
@@ -62,7 +64,7 @@ func choose(options ProveOptions, approvals *approvalSource, find func(*receipts
 			ErrSeveralMembers, strings.Join(members, ", "))
 	case !matched && whole:
 		conditions := strings.Join(options.Where.Strings(), " and ")
-		find(receipts.Findingf(receipts.Fails, CodeNoMatch, "no receipt has %s", conditions).
+		find(findings.Newf(findings.Fails, CodeNoMatch, "no receipt has %s", conditions).
 			WithHint("only signed fields count; the log can search only receipts added with --keep, " +
 				"so name the files for others"))
 	case matched && options.Open != nil:

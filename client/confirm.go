@@ -8,7 +8,7 @@ import (
 
 	"rlog/internal/parallel"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
@@ -59,7 +59,7 @@ func (p promises) check(ctx context.Context, reader *tiles.Reader) error {
 			digest = chainDigest(digest, hash)
 		}
 		if digest != promised.digest {
-			return receipts.Findingf(receipts.Fails, proofs.CodeNotIncluded,
+			return findings.Newf(findings.Fails, proofs.CodeNotIncluded,
 				"the log acknowledged receipts at indexes %d to %d, but its head holds something else there", promised.First, promised.end()-1)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"rlog/api"
 	"rlog/internal/httpclient"
 	"rlog/internal/retry"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A Log is a connection to one log. It is safe for concurrent use.
@@ -191,14 +191,14 @@ func get(path string, query url.Values) call {
 func number(n uint64) []string { return []string{strconv.FormatUint(n, 10)} }
 
 // asFinding turns a log's answer about one entry into a finding, or returns nil for other errors.
-func asFinding(err error) *receipts.Finding {
+func asFinding(err error) *findings.Finding {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		if verdict, known := entryVerdicts[problem.Code]; known {
-			return receipts.Findingf(verdict, problem.Code, "%s", problem.Detail)
+			return findings.Newf(verdict, problem.Code, "%s", problem.Detail)
 		}
 	}
-	if _, ok := errors.AsType[*receipts.Finding](err); ok {
-		return receipts.AsFinding(err)
+	if _, ok := errors.AsType[*findings.Finding](err); ok {
+		return findings.From(err)
 	}
 	return nil
 }

@@ -12,11 +12,11 @@ import (
 	"rlog/api"
 	"rlog/internal/trustdir"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // codeWeakerPolicy is the finding that a log names a weaker policy than the one that was pinned.
-const codeWeakerPolicy receipts.Code = "weaker-policy"
+const codeWeakerPolicy findings.Code = "weaker-policy"
 
 // Pins remembers each log's policy and newest head from its first use, for those who give no trust
 // of their own. Each pin is a trust file.
@@ -56,7 +56,7 @@ func (p *Pins) Pin(ctx context.Context, l *Log, info *api.Info) (*proofs.Trust, 
 		return claimed, nil
 	}
 	if pin != nil && info.Policy.WeakerThan(pin.Policy) {
-		return nil, receipts.Findingf(receipts.Unproven, codeWeakerPolicy,
+		return nil, findings.Newf(findings.Unproven, codeWeakerPolicy,
 			"%q has changed to weaker or unknown witnesses (%s) since it was pinned (%s)",
 			info.Origin, info.Policy.Describe(), pin.Policy.Describe()).
 			WithHint(fmt.Sprintf("once you have confirmed the change, run: rlog trust --log %s --out %s --update", l.base, path))

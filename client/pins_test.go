@@ -10,6 +10,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // pinnedAdder returns a function that adds one more booking of a new member, under the pins in dir.
@@ -35,7 +36,7 @@ func TestNothingIsSentToALogThatHasDroppedItsPinnedWitness(t *testing.T) {
 	}
 	testkit.Must(l.Owner.RemoveWitness(t.Context(), "w1.example"))
 	report := add()
-	if report.Verdict != receipts.Unproven || testkit.Codes(report.Findings) != "weaker-policy" || report.Added != 0 {
+	if report.Verdict != findings.Unproven || testkit.Codes(report.Findings) != "weaker-policy" || report.Added != 0 {
 		t.Errorf("under a weaker policy: %+v", report)
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"rlog/internal/parallel"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 )
 
 // ProveOptions configure Prove.
@@ -35,9 +37,9 @@ type ProveOptions struct {
 // An Opener opens values behind receipts' hashes.
 type Opener interface {
 	// Open opens what it was asked to of one receipt. It says false for a receipt to leave out.
-	Open(*receipts.Result) (_ receipts.Opening, wanted bool, _ error)
+	Open(*receipts.Result) (_ committed.Opening, wanted bool, _ error)
 	// Unopened returns a finding for each thing that was asked for, and that no receipt had.
-	Unopened() []*receipts.Finding
+	Unopened() []*findings.Finding
 }
 
 // A Proof is one receipt with its verified proof.
@@ -51,12 +53,12 @@ type Proof struct {
 // A ProveReport holds a proof for every receipt that was chosen, or else none: a part of a booking
 // must not pass for the whole.
 type ProveReport struct {
-	Verdict  receipts.Verdict
+	Verdict  findings.Verdict
 	Proofs   []Proof
-	Findings []*receipts.Finding
+	Findings []*findings.Finding
 }
 
-func (r *ProveReport) find(finding *receipts.Finding) {
+func (r *ProveReport) find(finding *findings.Finding) {
 	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
 }
 
@@ -86,7 +88,7 @@ func Reveal(options ProveOptions) (*ProveReport, error) {
 }
 
 // CodeNoMatch is the finding that no receipt meets the conditions.
-const CodeNoMatch receipts.Code = "no-match"
+const CodeNoMatch findings.Code = "no-match"
 
 // maxProofReceipts is how many receipts one proof may hold.
 const maxProofReceipts = 10_000
@@ -102,7 +104,7 @@ func (l *Log) Prove(ctx context.Context, options ProveOptions) (*ProveReport, er
 		prover.trust, err = l.pinnedTrust(ctx, info)
 	}
 	if finding := asFinding(err); finding != nil {
-		return &ProveReport{Verdict: finding.Verdict, Findings: []*receipts.Finding{finding}}, nil
+		return &ProveReport{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}}, nil
 	}
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func newWitnessedLog(t *testing.T) *rig.Log {
@@ -56,7 +56,7 @@ func TestProveBelievesNoProofUntilItVerifies(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		change func(*proofs.Inclusion)
-		want   receipts.Code
+		want   findings.Code
 	}{
 		"honest":         {func(*proofs.Inclusion) {}, ""},
 		"another index":  {func(p *proofs.Inclusion) { p.Index-- }, proofs.CodeNotIncluded},

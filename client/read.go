@@ -13,12 +13,12 @@ import (
 
 	"rlog/api"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
-var entryVerdicts = map[receipts.Code]receipts.Verdict{
-	api.CodeNotLogged:       receipts.Fails,
-	proofs.CodeNotWitnessed: receipts.Unproven,
+var entryVerdicts = map[findings.Code]findings.Verdict{
+	api.CodeNotLogged:       findings.Fails,
+	proofs.CodeNotWitnessed: findings.Unproven,
 }
 
 // Info returns what the log says of itself, unverified.
@@ -113,7 +113,7 @@ func (l *Log) HeadCovering(ctx context.Context, trust *proofs.Trust, index uint6
 		head, err = l.firstOfTerm(ctx, trust, index, wait, err)
 	}
 	if err == nil && head.Size <= index {
-		err = receipts.Findingf(receipts.Fails, proofs.CodeNotIncluded, "the log gave a head of %d entries for index %d", head.Size, index)
+		err = findings.Newf(findings.Fails, proofs.CodeNotIncluded, "the log gave a head of %d entries for index %d", head.Size, index)
 	}
 	return head, err
 }
@@ -167,10 +167,10 @@ func (l *Log) Consistency(ctx context.Context, older, newer proofs.Tree) ([]proo
 		return nil, err
 	}
 	if err := newer.CheckConsistency(older, proof.Path); err != nil {
-		return nil, receipts.Findingf(receipts.Fails, CodeInconsistent, "the log's tree of %d entries does not extend the one of %d: %v", newer.Size, older.Size, err)
+		return nil, findings.Newf(findings.Fails, CodeInconsistent, "the log's tree of %d entries does not extend the one of %d: %v", newer.Size, older.Size, err)
 	}
 	return proof.Path, nil
 }
 
 // CodeInconsistent is the finding that two trees which a log signed do not fit together.
-const CodeInconsistent receipts.Code = "inconsistent-head"
+const CodeInconsistent findings.Code = "inconsistent-head"

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
@@ -50,7 +50,7 @@ func (r *Refresher) Refresh(ctx context.Context, entry *proofs.FileEntry) (chang
 		return false, nil
 	}
 	if first.Size > r.head.Size {
-		return false, receipts.Findingf(receipts.Unproven, proofs.CodeNotWitnessed,
+		return false, findings.Newf(findings.Unproven, proofs.CodeNotWitnessed,
 			"the proof's head has %d entries, and the log shows a head of only %d", first.Size, r.head.Size).
 			WithHint("use the live log, or a newer export")
 	}
@@ -59,7 +59,7 @@ func (r *Refresher) Refresh(ctx context.Context, entry *proofs.FileEntry) (chang
 		return false, err
 	}
 	if first.CheckInclusion(index, leafHash, old.Path) != nil {
-		return false, receipts.Findingf(receipts.Fails, proofs.CodeNotIncluded,
+		return false, findings.Newf(findings.Fails, proofs.CodeNotIncluded,
 			"the log holds something else at index %d than this proof shows", index)
 	}
 	if entry.Earlier != nil {
@@ -86,7 +86,7 @@ func (r *Refresher) Refresh(ctx context.Context, entry *proofs.FileEntry) (chang
 
 func (r *Refresher) leafHash(ctx context.Context, index uint64) (proofs.Hash, error) {
 	if index >= r.head.Size {
-		return proofs.Hash{}, receipts.Findingf(receipts.Fails, proofs.CodeNotIncluded, "the log has no index %d", index)
+		return proofs.Hash{}, findings.Newf(findings.Fails, proofs.CodeNotIncluded, "the log has no index %d", index)
 	}
 	hashes, err := r.reader.Hashes(ctx, index/tiles.Width)
 	if damage := r.reader.Damage(); hashes == nil && len(damage) > 0 {

@@ -13,6 +13,7 @@ import (
 	"rlog/internal/parallel"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // paged yields the values of each page in turn. page returns where the next one starts, or 0.
@@ -64,7 +65,7 @@ func (l *Log) historyFrom(ctx context.Context, size, upTo uint64) iter.Seq2[stri
 
 // Heads yields the log's head history up to a size at least, each head verified on its own.
 // Heads of past policies are among them.
-// It goes on after a head that does not hold, whose error is a *receipts.Finding.
+// It goes on after a head that does not hold, whose error is a *findings.Finding.
 func (l *Log) Heads(ctx context.Context, trust *proofs.Trust, upTo uint64) iter.Seq2[proofs.Head, error] {
 	type opened struct {
 		head proofs.Head
@@ -131,10 +132,10 @@ func StoredItems(name string, stored iter.Seq2[api.Receipt, error]) iter.Seq[rec
 		count := 0
 		for receipt, err := range stored {
 			count++
-			item := receipts.Item{Place: receipts.Place{File: name, Item: count}, JSON: receipt.Receipt}
+			item := receipts.Item{Place: findings.Place{File: name, Item: count}, JSON: receipt.Receipt}
 			if err != nil {
 				item.Item = 0
-				item.Finding = receipts.AsFinding(err).At(item.Place)
+				item.Finding = findings.From(err).At(item.Place)
 			}
 			if !yield(item) {
 				return

@@ -11,6 +11,7 @@ import (
 	"rlog/api/registry"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
@@ -141,7 +142,7 @@ func (l *Log) CheckExtends(ctx context.Context, origin string, old, claimed *pro
 		return true, nil
 	}
 	if claimed.Heads[origin] == "" && changed {
-		return false, receipts.Findingf(receipts.Unproven, proofs.CodeNotWitnessed,
+		return false, findings.Newf(findings.Unproven, proofs.CodeNotWitnessed,
 			"%q has changed its witnesses, and shows no head that they have cosigned", origin).
 			WithHint("try again once its witnesses answer")
 	}
@@ -168,7 +169,7 @@ func (l *Log) CheckExtends(ctx context.Context, origin string, old, claimed *pro
 			return true, nil
 		}
 	}
-	return false, receipts.Findingf(receipts.Fails, CodeInconsistent,
+	return false, findings.Newf(findings.Fails, CodeInconsistent,
 		"the head of %q, with %d entries, does not extend the one of %d that was pinned", origin, head.Size, seen.Size).
 		WithHint("the log has lost or rewritten entries; keep the pin, and tell its witnesses and auditor")
 }

@@ -18,39 +18,40 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/samples"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 var vectorFolders = []string{"acta", "agent-receipts", "agora", "agt", "inspeximus", "lesson18", "lesson18-approval", "nobulex", "pipelock"}
 
 // firstFindings gives the code that each invalid vector must be refused with, ahead of any other.
-var firstFindings = map[receipts.Code][]string{
-	receipts.CodeBadSignature: {
+var firstFindings = map[findings.Code][]string{
+	findings.CodeBadSignature: {
 		"edited", "02_tampered_receipt", "reject-mutated_action_type", "reject-mutated_principal_id", "reject-flipped_proof_byte",
 		"reject-missing_previous_receipt_hash_mid_chain", "agent-receipts/added-member", "rehashed", "swapped-signature",
 		"self-approved", "agent-other-key", "invalid-signature", "v2-edited",
 	},
-	receipts.CodeUnknownKey:           {"other-key", "04_resigned_receipt", "unknown-key-id"},
-	receipts.CodeBrokenLink:           {"removed", "sequence-payload-only", "broken-chain"},
-	receipts.CodeBrokenTrail:          {"nobulex/removed"},
-	receipts.CodeSequenceGap:          {"sequence-gap"},
-	receipts.CodeBadGenesis:           {"bad-genesis"},
-	receipts.CodeOutOfOrder:           {"reordered"},
-	receipts.CodeUnsigned:             {"unsigned"},
-	receipts.CodeMalformed:            {"uppercase-link", "reject-truncated_proof_value", "reject-wrong_multibase_prefix", "malformed"},
-	receipts.CodeUnsupportedAlgorithm: {"reject-wrong_proof_type", "wrong-alg"},
-	receipts.CodeKeyMismatch:          {"kid-mismatch"},
-	receipts.CodeUnknownMember:        {"pipelock/added-member"},
-	receipts.CodeWrongHash:            {"wrong-payload-hash", "wrong-action-ref"},
-	receipts.CodeRepeatedID:           {"duplicate-id"},
-	receipts.CodeWrongChainKey:        {"rotation-old-key"},
-	receipts.CodeAfterClose:           {"after-terminal"},
-	receipts.CodeChainChanged:         {"mixed-chain-id", "mixed-issuer"},
-	receipts.CodeApprovalDigest:       {"substituted"},
-	receipts.CodeNotBound:             {"unbound"},
-	receipts.CodeApprovalExpired:      {"expired"},
-	receipts.CodeStalePolicy:          {"old-policy"},
-	receipts.CodeApprovalReplayed:     {"replayed"},
-	receipts.CodeBadOpening:           {"disclosure-wrong-value"},
+	findings.CodeUnknownKey:           {"other-key", "04_resigned_receipt", "unknown-key-id"},
+	findings.CodeBrokenLink:           {"removed", "sequence-payload-only", "broken-chain"},
+	findings.CodeBrokenTrail:          {"nobulex/removed"},
+	findings.CodeSequenceGap:          {"sequence-gap"},
+	findings.CodeBadGenesis:           {"bad-genesis"},
+	findings.CodeOutOfOrder:           {"reordered"},
+	findings.CodeUnsigned:             {"unsigned"},
+	findings.CodeMalformed:            {"uppercase-link", "reject-truncated_proof_value", "reject-wrong_multibase_prefix", "malformed"},
+	findings.CodeUnsupportedAlgorithm: {"reject-wrong_proof_type", "wrong-alg"},
+	findings.CodeKeyMismatch:          {"kid-mismatch"},
+	findings.CodeUnknownField:         {"pipelock/added-member"},
+	findings.CodeWrongHash:            {"wrong-payload-hash", "wrong-action-ref"},
+	findings.CodeRepeatedID:           {"duplicate-id"},
+	findings.CodeWrongChainKey:        {"rotation-old-key"},
+	findings.CodeAfterClose:           {"after-terminal"},
+	findings.CodeChainChanged:         {"mixed-chain-id", "mixed-issuer"},
+	findings.CodeApprovalDigest:       {"substituted"},
+	findings.CodeNotBound:             {"unbound"},
+	findings.CodeApprovalExpired:      {"expired"},
+	findings.CodeStalePolicy:          {"old-policy"},
+	findings.CodeApprovalReplayed:     {"replayed"},
+	findings.CodeBadOpening:           {"disclosure-wrong-value"},
 }
 
 // A vector is one row of a manifest.
@@ -91,7 +92,7 @@ func keySetOf(table map[string]string) string {
 	return `{"keys":[` + strings.Join(keys, ",") + `]}`
 }
 
-func (v vector) firstFinding() (code receipts.Code) {
+func (v vector) firstFinding() (code findings.Code) {
 	for _, name := range []string{path.Base(v.name), v.name} {
 		for candidate, names := range firstFindings {
 			if slices.Contains(names, name) {
@@ -106,7 +107,7 @@ func (v vector) firstFinding() (code receipts.Code) {
 type verification struct {
 	Receipts int                 `json:"receipts"`
 	Chains   int                 `json:"chains"`
-	Findings []*receipts.Finding `json:"findings"`
+	Findings []*findings.Finding `json:"findings"`
 	Proven   []jsontext.Value    `json:"proven"`
 }
 

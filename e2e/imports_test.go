@@ -69,7 +69,7 @@ func TestAVerifierImportsNeitherDiskNorNetwork(t *testing.T) {
 	t.Parallel()
 	for p := range packages.Postorder(loadPackages(t, "./proofs", "./receipts")) {
 		for _, name := range slices.Sorted(maps.Keys(p.Imports)) {
-			if strings.HasPrefix(p.PkgPath, "rlog/") && slices.Contains([]string{"os", "os/exec", "syscall", "net", "net/http"}, name) {
+			if strings.HasPrefix(p.PkgPath, "rlog/") && slices.Contains([]string{"os", "os/exec", "syscall", "net", "net/http", "golang.org/x/crypto/ssh"}, name) {
 				t.Errorf("%s imports %s", p.PkgPath, name)
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func TestPagesInChromium(t *testing.T) {
@@ -35,13 +36,13 @@ func TestPagesInChromium(t *testing.T) {
 }
 
 // verdictOn waits for the static page, and returns the verdict that it shows, if any.
-func verdictOn(tab *browser.Tab) receipts.Verdict {
+func verdictOn(tab *browser.Tab) findings.Verdict {
 	tab.Wait(`#result[aria-busy="false"]`)
-	return browser.Eval[receipts.Verdict](tab, `document.querySelector(".verdict")?.dataset.verdict ?? ""`)
+	return browser.Eval[findings.Verdict](tab, `document.querySelector(".verdict")?.dataset.verdict ?? ""`)
 }
 
 func (s *pageScene) checkVerdicts(tab *browser.Tab) {
-	codes := map[receipts.Verdict]int{receipts.Holds: 0, receipts.Fails: 1, receipts.CannotRun: 2, receipts.Unproven: 3}
+	codes := map[findings.Verdict]int{receipts.Holds: 0, findings.Fails: 1, findings.CannotRun: 2, findings.Unproven: 3}
 	tab.Open("file://" + s.path("verify.html"))
 	tab.Look("start")
 	for _, c := range []struct {
@@ -105,7 +106,7 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 }
 
 func (s *pageScene) checkHandling(tab *browser.Tab) {
-	expect := func(what string, verdict receipts.Verdict, proof, trust string) {
+	expect := func(what string, verdict findings.Verdict, proof, trust string) {
 		s.t.Helper()
 		if got, want := fmt.Sprintf("%s, %s, %s", verdictOn(tab), tab.Text("#proof-name"), tab.Text("#trust-name")), fmt.Sprintf("%s, %s, %s", verdict, proof, trust); got != want {
 			s.t.Errorf("%s: got %q, want %q", what, got, want)
@@ -124,7 +125,7 @@ func (s *pageScene) checkHandling(tab *browser.Tab) {
 	}
 
 	tab.Drop("#proof-slot", s.paths("none.trust.json", "unwitnessed.json")...)
-	expect("a proof that brings its own trust", receipts.CannotRun, "none.trust.json, unwitnessed.json", trust)
+	expect("a proof that brings its own trust", findings.CannotRun, "none.trust.json, unwitnessed.json", trust)
 
 	tab.Choose("#proof", s.path(proof))
 	expect("a good proof again", receipts.Holds, proof, trust)
@@ -136,15 +137,15 @@ func (s *pageScene) checkHandling(tab *browser.Tab) {
 	}`); left != "Check a proof" {
 		s.t.Errorf("a result is left beside a new file: %s", left)
 	}
-	expect("the next file", receipts.Fails, "next\ufffd.json", trust)
+	expect("the next file", findings.Fails, "next\ufffd.json", trust)
 
 	tab.Choose("#proof", s.path("many.json"))
 	tab.Choose("#proof", s.path("edited.json"))
-	expect("a bad proof that overtakes a slow good one", receipts.Fails, "edited.json", trust)
+	expect("a bad proof that overtakes a slow good one", findings.Fails, "edited.json", trust)
 
 	testkit.NoError(s.t, os.Truncate(s.path(s.write("huge", nil)), 100*proofs.MaxFileSize))
 	tab.Choose("#proof", s.path("huge"))
-	expect("a huge file", receipts.CannotRun, "huge", trust)
+	expect("a huge file", findings.CannotRun, "huge", trust)
 	s.sees(tab, "a huge file", "too large")
 
 	tab.Open("file://" + s.path("verify.html"))
@@ -154,7 +155,7 @@ func (s *pageScene) checkHandling(tab *browser.Tab) {
 	s.write("broken.html", samples.Edit(s.read("verify.html"), `"module":"H4sI`, `"module":"AAAA`))
 	tab.Open("file://" + s.path("broken.html"))
 	tab.Drop("h1", s.paths(proof, trust)...)
-	expect("a verifier that cannot start", receipts.CannotRun, "", "")
+	expect("a verifier that cannot start", findings.CannotRun, "", "")
 }
 
 // checkSealed shows that neither the page nor its worker could send a proof away.
@@ -195,7 +196,7 @@ func (s *pageScene) checkKeyboard(tab *browser.Tab) {
 	}
 	browser.Eval[bool](tab, `document.getElementById("trust").focus(), true`)
 	tab.Press("\t\r")
-	if verdict := verdictOn(tab); verdict != receipts.Unproven || !strings.Contains(tab.Text("#announcement"), "Not proved") {
+	if verdict := verdictOn(tab); verdict != findings.Unproven || !strings.Contains(tab.Text("#announcement"), "Not proved") {
 		s.t.Errorf("with the trust file removed, the page says %q and announces %q", verdict, tab.Text("#announcement"))
 	}
 }

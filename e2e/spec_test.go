@@ -15,6 +15,7 @@ import (
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 type dated struct {
@@ -23,11 +24,11 @@ type dated struct {
 
 // agree checks that rlog verify and the Python verifier both give each file the verdict, and the
 // same indexes and times.
-func (w *world) agree(trust string, want receipts.Verdict, files ...string) {
+func (w *world) agree(trust string, want findings.Verdict, files ...string) {
 	w.t.Helper()
 	var lines string
 	for _, file := range files {
-		code := map[receipts.Verdict]int{receipts.Holds: 0, receipts.Fails: 1, receipts.Unproven: 3}[want]
+		code := map[findings.Verdict]int{receipts.Holds: 0, findings.Fails: 1, findings.Unproven: 3}[want]
 		report := decode[struct {
 			Proven []struct {
 				Index   uint64 `json:"index"`
@@ -79,7 +80,7 @@ func TestAVerifierFromTheSpecificationRebuildsEveryLeaf(t *testing.T) {
 		good, bad = append(good, proof), append(bad, w.edited(proof, `("(?:sig|signature|proofValue)": "[^"]{20})([^"]{8})([^"]{8})`, "$1$3$2"))
 	}
 	w.agree("trust", receipts.Holds, good...)
-	w.agree("trust", receipts.Fails, bad...)
+	w.agree("trust", findings.Fails, bad...)
 }
 
 func TestAVerifierFromTheSpecificationJudgesHeadsAndKeys(t *testing.T) {
@@ -94,10 +95,10 @@ func TestAVerifierFromTheSpecificationJudgesHeadsAndKeys(t *testing.T) {
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	const cosignature, swap = `— w2\.example \S+\n`, "$1$3$2"
 	w.agree("trust", receipts.Holds, "all", "one", "blind", w.edited("blind", cosignature, "$0$0— stranger.example AAAAAAAA\n"))
-	w.agree("trust", receipts.Unproven,
+	w.agree("trust", findings.Unproven,
 		w.edited("blind", cosignature, ""), w.edited("all", `— w1\.example [^\\]+\\n`, ""), w.edited("blind", "extra A", "extra B"),
 		w.edited(w.edited("blind", cosignature, ""), `— w1\.example \S+\n`, "$0$0"))
-	w.agree("trust", receipts.Fails,
+	w.agree("trust", findings.Fails,
 		w.edited("one", `"BK-7"`, `"BK-8"`), w.edited("one", `index \d+`, "index 3"), w.edited("blind", `index \d+`, "index 999"),
 		w.edited("blind", `(index \d+\n)(\S+\n)(\S+\n)`, swap), w.edited("blind", `(\S+\n)\nlog`, "$1$0"), w.edited("blind", `\S+\n\nlog`, "\nlog"),
 		w.edited("blind", `(extra .{50})(.{8})(.{8})`, swap), w.edited("blind", `(— w1\.example .{30})(.{8})(.{8})`, swap),
@@ -110,7 +111,7 @@ func TestAVerifierFromTheSpecificationJudgesHeadsAndKeys(t *testing.T) {
 	w.rlog(0, "witness", "add", "--log", "log", witnesses[2].vkey, witnesses[2].URL)
 	w.rlog(0, "key", "retire", "--log", "log", "--member", "contoso", publicKey("contoso"))
 	w.rlog(0, "trust", "--log", "log", "--out", "trust.json")
-	w.agree("trust.json", receipts.Unproven, "all", "blind")
+	w.agree("trust.json", findings.Unproven, "all", "blind")
 	for _, file := range []string{"all", "one", "blind"} {
 		w.rlog(0, "refresh", "--log", "log", "--out", file, file)
 	}
@@ -118,16 +119,16 @@ func TestAVerifierFromTheSpecificationJudgesHeadsAndKeys(t *testing.T) {
 	w.agree("trust", receipts.Holds, "all")
 	w.agree(w.edited("trust.json", `"size": \d+`, `"size": 1`), receipts.Holds, "one")
 	w.agree(w.edited("trust.json", `"not_after": "20..`, `"not_after": "2020`), receipts.Holds, "one")
-	w.agree("trust.json", receipts.Fails, w.edited("one", `("path": \[\s*")(.{8})(.{8})`, swap))
+	w.agree("trust.json", findings.Fails, w.edited("one", `("path": \[\s*")(.{8})(.{8})`, swap))
 	between := regexp.MustCompile(`"not_after": ("[^"]+")`).FindSubmatch(w.read("trust.json"))[1]
-	w.agree(w.edited("trust.json", `"index": \d+`, `$0, "compromised": `+string(between)), receipts.Unproven, "one")
-	w.agree(w.edited("trust.json", `\\nwitness .*quorum [^\\]+(\\n",\s*"members")`, `\nquorum none$1`), receipts.Unproven, "one")
+	w.agree(w.edited("trust.json", `"index": \d+`, `$0, "compromised": `+string(between)), findings.Unproven, "one")
+	w.agree(w.edited("trust.json", `\\nwitness .*quorum [^\\]+(\\n",\s*"members")`, `\nquorum none$1`), findings.Unproven, "one")
 	ended := w.edited("trust.json", `"index": \d+`, `"index": 20`)
 	w.agree(ended, receipts.Holds, "one")
-	w.agree(ended, receipts.Fails, "all")
+	w.agree(ended, findings.Fails, "all")
 	w.agree(w.edited("trust.json", `"index": \d+`, `$0, "compromised": "2999-01-01T00:00:00Z"`), receipts.Holds, "one")
-	w.agree(w.edited("trust.json", `"index": \d+`, `$0, "compromised": "2020-01-01T00:00:00Z"`), receipts.Fails, "one")
-	w.agree(w.edited("trust.json", `"rlog_role": "agent"`, `"rlog_role": "approver"`), receipts.Fails, "one")
+	w.agree(w.edited("trust.json", `"index": \d+`, `$0, "compromised": "2020-01-01T00:00:00Z"`), findings.Fails, "one")
+	w.agree(w.edited("trust.json", `"rlog_role": "agent"`, `"rlog_role": "approver"`), findings.Fails, "one")
 }
 
 func TestAVerifierFromTheSpecificationJudgesForkEvidence(t *testing.T) {
@@ -140,7 +141,7 @@ func TestAVerifierFromTheSpecificationJudgesForkEvidence(t *testing.T) {
 			w.run(0, "rlog-witness", "add-peer", "--dir", witnesses[0].dir, witnesses[1].vkey, witnesses[1].URL)
 			rig.Eventually(t, "there is evidence", func() bool { return witnesses[0].forkEvidence(t) != nil })
 			w.write("evidence", witnesses[0].forkEvidence(t))
-			w.agree("trust", receipts.Fails, "evidence")
+			w.agree("trust", findings.Fails, "evidence")
 			forged := []string{
 				w.edited("evidence", `(— log\.example .{20})(.{8})(.{8})`, "$1$3$2"),
 				w.edited("evidence", `"smaller": ?("[^"]+"),\s*"larger": ?"[^"]+"`, `"smaller": $1, "larger": $1`),
@@ -152,7 +153,7 @@ func TestAVerifierFromTheSpecificationJudgesForkEvidence(t *testing.T) {
 					w.edited("evidence", `("prefix_root": ?")(.{8})(.{8})`, "$1$3$2"), w.edited("evidence", `("path": ?\[\s*")(.{8})(.{8})`, "$1$3$2"),
 					w.edited("evidence", `"smaller"((?s).*)"larger"`, `"larger"$1"smaller"`))
 			}
-			w.agree("trust", receipts.Unproven, forged...)
+			w.agree("trust", findings.Unproven, forged...)
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // setWitnesses replaces a log's policy by one that needs the given number of the witnesses.
@@ -152,5 +153,5 @@ func TestEachLogHasItsOwnPolicy(t *testing.T) {
 	for _, trust := range []string{"trust", "trust.json"} {
 		c.agree(trust, receipts.Holds, "old.json", "next.json")
 	}
-	c.agree(c.edited("trust.json", `("seals": \{\s*"log.example": )\d+`, "${1}1"), receipts.Fails, "old.json")
+	c.agree(c.edited("trust.json", `("seals": \{\s*"log.example": )\d+`, "${1}1"), findings.Fails, "old.json")
 }

@@ -7,6 +7,7 @@ import (
 	"rlog/client"
 	"rlog/internal/words"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
@@ -102,14 +103,14 @@ func (s *search) chosenLines() [][]vault.Line {
 }
 
 // leftovers returns a finding for each way in which the booking stays in the stores or in the log's copies.
-func (s *search) leftovers() (findings []*receipts.Finding) {
-	note := func(code receipts.Code, places []receipts.Place, noun, format string) {
+func (s *search) leftovers() (found []*findings.Finding) {
+	note := func(code findings.Code, places []findings.Place, noun, format string) {
 		if len(places) > 0 {
-			finding := receipts.Findingf(receipts.Unproven, code, format, words.Count(len(places), noun))
-			findings = append(findings, finding.At(places[0]))
+			finding := findings.Newf(findings.Unproven, code, format, words.Count(len(places), noun))
+			found = append(found, finding.At(places[0]))
 		}
 	}
-	var kept, mentioned, uncited []receipts.Place
+	var kept, mentioned, uncited []findings.Place
 	for _, c := range s.receipts {
 		if c.chosen && c.kept && c.signed.mentioned != 0 && !s.options.Kept {
 			kept = append(kept, c.place)
@@ -119,13 +120,13 @@ func (s *search) leftovers() (findings []*receipts.Finding) {
 	}
 	for _, line := range s.lines {
 		if !line.chosen && !line.cited && s.mentions(line.values) {
-			uncited = append(uncited, receipts.Place{File: line.File.Name()})
+			uncited = append(uncited, findings.Place{File: line.File.Name()})
 		}
 	}
 	note(CodeStillKept, kept, "receipt", "the value stays in the clear in the log's copy of %s")
 	note(CodeStillMentioned, mentioned, "receipt", "the value stays, under another name or within a text, in %s")
 	note(CodeUncited, uncited, "line", "the value stays in %s of values that no receipt here cites")
-	return findings
+	return found
 }
 
 // damagedLines counts those that stay, and could be searched only as text.

@@ -17,17 +17,18 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
 // codeBlocked is the finding that a retention period or a legal hold covers a receipt.
-const codeBlocked receipts.Code = "erasure-blocked"
+const codeBlocked findings.Code = "erasure-blocked"
 
 // Findings that the value stays somewhere. Options.Kept, Mentions and Uncited erase those places.
 const (
-	CodeStillKept      receipts.Code = "still-kept"
-	CodeStillMentioned receipts.Code = "still-mentioned"
-	CodeUncited        receipts.Code = "uncited-values"
+	CodeStillKept      findings.Code = "still-kept"
+	CodeStillMentioned findings.Code = "still-mentioned"
+	CodeUncited        findings.Code = "uncited-values"
 )
 
 // Options configure Run.
@@ -72,7 +73,7 @@ func (o Options) check() error {
 // A Report says what was erased or, in a dry run, what would be.
 type Report struct {
 	// Verdict is Unproven if the value stays in a store or in the log's copies. A dry run only says so in Remains.
-	Verdict receipts.Verdict `json:"verdict"`
+	Verdict findings.Verdict `json:"verdict"`
 	// Done is false after a dry run, and if nothing was erased.
 	Done     bool    `json:"done"`
 	Receipts []Match `json:"receipts"`
@@ -80,14 +81,14 @@ type Report struct {
 	Kept     int     `json:"kept"`
 	// Recorded counts the receipts whose values the log's records give as erased.
 	Recorded int                 `json:"recorded"`
-	Findings []*receipts.Finding `json:"findings"`
+	Findings []*findings.Finding `json:"findings"`
 	// Remains says what is left of the booking.
 	Remains []string `json:"remains"`
 }
 
 // A Match is one of the booking's receipts.
 type Match struct {
-	receipts.Place
+	findings.Place
 	api.ErasableEntry
 
 	leaf proofs.Leaf
@@ -95,8 +96,8 @@ type Match struct {
 	hasValues bool
 }
 
-func (r *Report) find(findings ...*receipts.Finding) {
-	for _, finding := range findings {
+func (r *Report) find(found ...*findings.Finding) {
+	for _, finding := range found {
 		r.Findings = append(r.Findings, finding)
 		r.Verdict = r.Verdict.And(finding.Verdict)
 	}
@@ -236,7 +237,7 @@ func (e *erasure) ask(ctx context.Context, request api.Erasure, matches []Match)
 	for i, entry := range outcome.Entries {
 		matches[i].ErasableEntry = entry
 		if entry.Blocked != "" {
-			e.report.find(receipts.Findingf(receipts.Fails, codeBlocked, "%s", entry.Blocked).At(matches[i].Place))
+			e.report.find(findings.Newf(findings.Fails, codeBlocked, "%s", entry.Blocked).At(matches[i].Place))
 		}
 	}
 	return nil
@@ -297,7 +298,7 @@ func (e *erasure) concludeEmpty(ctx context.Context) error {
 	e.report.find(e.search.leftovers()...)
 	if len(e.report.Findings) == 0 && !e.Missing {
 		conditions := strings.Join(e.Where.Strings(), " and ")
-		e.report.find(receipts.Findingf(receipts.Fails, client.CodeNoMatch, "no receipt has %s", conditions).
+		e.report.find(findings.Newf(findings.Fails, client.CodeNoMatch, "no receipt has %s", conditions).
 			WithHint("if it was erased before, nothing is left to find it by"))
 	}
 	return nil

@@ -19,6 +19,7 @@ import (
 	"rlog/internal/testkit/faults"
 	"rlog/internal/testkit/rig"
 	"rlog/receipts"
+	"rlog/receipts/committed"
 	"rlog/vault"
 )
 
@@ -53,7 +54,7 @@ func newTrial(t *testing.T) *trial {
 		`"call_id":"3","tool_args":{"card":"Zoe!"},"result":{"booking_id":"BK-1"}`,
 	} {
 		object := testkit.Must(receipts.ParseObject([]byte(`{"tool_name":"book",` + call + `}`)))
-		receipt, content, err := signer.SignSalted(object)
+		receipt, content, err := committed.Sign(signer, object)
 		testkit.NoError(t, err)
 		x.chain = append(x.chain, receipt)
 		lines[i%2] = vault.AppendLine(lines[i%2], content)

@@ -10,7 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/api"
-	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/rawjson"
 )
 
 // A conditionSet has one bit for each condition.
@@ -62,7 +63,7 @@ func (m matcher) matches(h hit) bool { return slices.Contains(h.met, m.all()) }
 func (m matcher) mentions(h hit) bool { return h.mentioned != 0 && h.mentioned == m.all() }
 
 // signed searches a receipt's signed fields.
-func (m matcher) signed(signed receipts.Object) hit {
+func (m matcher) signed(signed rawjson.Object) hit {
 	found := m.fields(signed)
 	for _, field := range signed {
 		// The signer's own count and clock say nothing of a booking, and would mention any short number.
@@ -74,24 +75,24 @@ func (m matcher) signed(signed receipts.Object) hit {
 }
 
 // content searches all the values of a call.
-func (m matcher) content(content *receipts.Content) hit {
+func (m matcher) content(content *committed.Content) hit {
 	var found hit
-	for _, part := range []string{receipts.PartArgs, receipts.PartInput, receipts.PartResult} {
+	for _, part := range []string{committed.PartArgs, committed.PartInput, committed.PartResult} {
 		if value := content.Fields().Value(part); value != nil {
 			found = found.and(m.json([]string{part}, value))
 		}
 	}
 	// One by one, since as a whole the arguments may be too large or too odd to parse.
-	for argument, err := range receipts.Members(content.Fields().Value(receipts.PartArgs)) {
+	for argument, err := range rawjson.Fields(content.Fields().Value(committed.PartArgs)) {
 		if err == nil {
-			found = found.and(m.fields(receipts.Object{argument}))
+			found = found.and(m.fields(rawjson.Object{argument}))
 		}
 	}
 	return found
 }
 
 // fields matches as api.Where does, by which a value may be a whole object or array.
-func (m matcher) fields(object receipts.Object) hit {
+func (m matcher) fields(object rawjson.Object) hit {
 	var met conditionSet
 	for i := range m.where {
 		if m.where[i : i+1].Matches(object) {

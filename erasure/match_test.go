@@ -11,6 +11,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/recorded"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/recorder"
 	"rlog/vault"
 )
@@ -79,7 +80,7 @@ func TestADamagedLineWithTheValueIsNotPassedOver(t *testing.T) {
 	store := options.Stores[0]
 	damaged := append(testkit.ReadFile(t, store), "\x00\x00value\":\"BK-1\"}]}\n"...)
 	testkit.NoError(t, os.WriteFile(store, damaged, 0o600))
-	if report := erase(t, options, true); report.Verdict != receipts.Unproven || !report.Done {
+	if report := erase(t, options, true); report.Verdict != findings.Unproven || !report.Done {
 		t.Fatalf("got %+v", report)
 	}
 	options.Uncited = true

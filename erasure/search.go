@@ -8,6 +8,8 @@ import (
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
@@ -21,12 +23,12 @@ type search struct {
 	lines    []*storedLine
 	byRoot   map[receipts.Hash][]*storedLine
 	// unreadable holds a finding for each receipt that does not verify. It may be one of the booking's.
-	unreadable []*receipts.Finding
+	unreadable []*findings.Finding
 }
 
 // A candidate is a receipt that may turn out to be one of the booking's.
 type candidate struct {
-	place  receipts.Place
+	place  findings.Place
 	leaf   proofs.Leaf
 	member string
 	call   string
@@ -120,7 +122,7 @@ func (s *search) addReceipts(results iter.Seq[*receipts.Result], kept bool) map[
 			signed := result.Receipt.Signed
 			c = &candidate{place: result.Place, leaf: leaf, member: result.Member(), signed: s.signed(signed)}
 			c.call, _ = signed.Text("call_id")
-			if root, salted := receipts.CommittedRoot(signed); salted {
+			if root, salted := committed.Root(signed); salted {
 				c.root = root
 			}
 			s.byLeaf[leaf] = c

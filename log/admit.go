@@ -11,6 +11,7 @@ import (
 	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/storage"
 )
 
@@ -22,7 +23,7 @@ type submission struct {
 
 func checkBatchSize(count, limit int) error {
 	if count > limit {
-		return refusal.Errorf(receipts.CodeTooLarge, "this request may hold at most %d receipts; send several", limit)
+		return refusal.Errorf(findings.CodeTooLarge, "this request may hold at most %d receipts; send several", limit)
 	} else if count == 0 {
 		return refusal.Errorf(api.CodeBadRequest, "the request holds no receipts")
 	}
@@ -56,7 +57,7 @@ func (l *Log) addReceipts(ctx context.Context, c admin.Caller, body []byte, opti
 	}
 	var items []receipts.Item
 	for item := range receipts.ReadBytes("", body) {
-		if item.Finding == nil || item.Finding.Code != receipts.CodeEmpty {
+		if item.Finding == nil || item.Finding.Code != findings.CodeEmpty {
 			items = append(items, item)
 		}
 		if len(items) > limit {
@@ -167,10 +168,10 @@ func (l *Log) admitTo(ctx context.Context, to appender, c admin.Caller, s submis
 	return nil
 }
 
-func (l *Log) checkKey(r *admin.State, c admin.Caller, leaf proofs.Leaf) (*receipts.Finding, error) {
+func (l *Log) checkKey(r *admin.State, c admin.Caller, leaf proofs.Leaf) (*findings.Finding, error) {
 	key := r.Key(leaf.KeyHash())
 	if key == nil || (key.Member != c.Name && !c.Owner) {
-		return receipts.Findingf(receipts.Fails, receipts.CodeUnknownKey, "the leaf is not under one of your registered keys"), nil
+		return findings.Newf(findings.Fails, findings.CodeUnknownKey, "the leaf is not under one of your registered keys"), nil
 	} else if len(key.Ends) == 0 && !r.Sealed {
 		return nil, nil
 	}
@@ -179,10 +180,10 @@ func (l *Log) checkKey(r *admin.State, c admin.Caller, leaf proofs.Leaf) (*recei
 		return nil, err
 	}
 	if r.Sealed {
-		return receipts.Findingf(receipts.Fails, api.CodeSealed, "the log is sealed, and takes no more receipts").
+		return findings.Newf(findings.Fails, api.CodeSealed, "the log is sealed, and takes no more receipts").
 			WithHint("send them to its successor " + cmp.Or(r.Successor.Name(), "(ask the operator which log that is)")), nil
 	}
-	return receipts.Findingf(receipts.Fails, proofs.CodeKeyEnded, "its key, %s, is retired", key.Public).WithHint("sign with a key that is in use"), nil
+	return findings.Newf(findings.Fails, proofs.CodeKeyEnded, "its key, %s, is retired", key.Public).WithHint("sign with a key that is in use"), nil
 }
 
 // addProofs gives each logged receipt its proof, with the leaf in it.
@@ -195,7 +196,7 @@ func (l *Log) addProofs(ctx context.Context, s submission, wait time.Duration) e
 		}
 		proof, err := l.proveIndex(ctx, *result.Index, time.Until(deadline))
 		if refused, ok := errors.AsType[*refusal.Error](err); ok {
-			result.Error = receipts.Findingf(receipts.Unproven, refused.Code, "%s", refused.Detail)
+			result.Error = findings.Newf(findings.Unproven, refused.Code, "%s", refused.Detail)
 		} else if err != nil {
 			return err
 		} else {

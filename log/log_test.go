@@ -23,6 +23,7 @@ import (
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // witnessedLog starts a log with the member acme, and returns acme's token.
@@ -121,7 +122,7 @@ func TestWithoutAQuorumReceiptsAreTakenButNothingFailsOpen(t *testing.T) {
 	witnesses[0].Answer(rig.Down)
 	witnesses[1].Answer(rig.Down)
 	report := testkit.Must(l.Owner.Add(t.Context(), testkit.Items(chain[1]), client.AddOptions{Wait: 500 * time.Millisecond}))
-	if report.Added != 1 || report.Verdict != receipts.Unproven || report.Head != nil || !strings.Contains(report.Findings[0].Message, "not yet witnessed") {
+	if report.Added != 1 || report.Verdict != findings.Unproven || report.Head != nil || !strings.Contains(report.Findings[0].Message, "not yet witnessed") {
 		t.Fatalf("got %+v", report)
 	}
 	if head := testkit.Must(l.Owner.Head(t.Context(), trust, 0)); head.Tree != before.Tree {
@@ -169,7 +170,7 @@ func TestARetiredKeyKeepsWhatItLogged(t *testing.T) {
 	trust := l.Trust()
 	proof := testkit.Must(testkit.Must(l.Owner.Prove(t.Context(), client.ProveOptions{Items: testkit.Items(chain[0])})).File())
 	verifier := proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring())}
-	for text, want := range map[string]receipts.Verdict{string(proof): receipts.Holds, string(chain[0]): receipts.Unproven} {
+	for text, want := range map[string]findings.Verdict{string(proof): receipts.Holds, string(chain[0]): findings.Unproven} {
 		if got := verifier.Verify(proofs.BytesSource("file", []byte(text))); got.Verdict != want {
 			t.Errorf("got %s (%v), want %s", got.Verdict, got.Findings, want)
 		}

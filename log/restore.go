@@ -12,7 +12,7 @@ import (
 	"rlog/internal/durable"
 	"rlog/internal/fsck"
 	"rlog/internal/parallel"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/storage"
 	"rlog/storage/backends"
 )
@@ -201,7 +201,7 @@ func (r *restore) addHeadsAndKept(ctx context.Context, l *Log) error {
 
 // unlessFinding drops the error about a part of an export whose check has named it as damaged.
 func (r *restore) unlessFinding(err error) error {
-	if _, damaged := errors.AsType[*receipts.Finding](err); damaged && len(r.export.Report.Findings) > 0 {
+	if _, damaged := errors.AsType[*findings.Finding](err); damaged && len(r.export.Report.Findings) > 0 {
 		return nil
 	}
 	return err

@@ -3,7 +3,7 @@ package proofs
 import (
 	"github.com/go-json-experiment/json"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 const (
@@ -27,15 +27,15 @@ func ParseDisclosure(text []byte) (*File, error) {
 		err = UnmarshalFormat(text, disclosureFormatV1, &file)
 	}
 	if err != nil {
-		return nil, receipts.Findingf(receipts.CannotRun, receipts.CodeBadOpening, "not a whole disclosure: %v", err)
+		return nil, findings.Newf(findings.CannotRun, findings.CodeBadOpening, "not a whole disclosure: %v", err)
 	}
 	for i, entry := range file.Entries {
 		if entry.Receipt == nil || entry.IsZero() || entry.Proof != nil || entry.Earlier != nil {
-			return nil, failf(receipts.CodeBadOpening, "item %d must hold a receipt and its opened values, and nothing else", i+1)
+			return nil, failf(findings.CodeBadOpening, "item %d must hold a receipt and its opened values, and nothing else", i+1)
 		}
 	}
 	if len(file.Entries) == 0 {
-		return nil, receipts.Findingf(receipts.CannotRun, receipts.CodeEmpty, "the disclosure holds no receipts")
+		return nil, findings.Newf(findings.CannotRun, findings.CodeEmpty, "the disclosure holds no receipts")
 	}
 	return &file, nil
 }

@@ -2,33 +2,36 @@
 // the log's own records. It touches neither disk nor network.
 //
 // [Verifier] is the way in. Errors that say why something does not hold are of type
-// *receipts.Finding.
+// *findings.Finding.
 package proofs
 
-import "rlog/receipts"
+import (
+	"rlog/receipts"
+	"rlog/receipts/findings"
+)
 
 // A Hash is a SHA-256 digest.
 type Hash = receipts.Hash
 
 // Findings about proofs and heads.
 const (
-	CodeBadProof      receipts.Code = "bad-proof"
-	CodeNotIncluded   receipts.Code = "not-included"
-	CodeBadCheckpoint receipts.Code = "bad-checkpoint"
-	CodeUnknownLog    receipts.Code = "unknown-log"
-	CodeNotWitnessed  receipts.Code = "not-witnessed"
-	CodeNoPolicy      receipts.Code = "no-policy"
-	CodeNotOpened     receipts.Code = "not-opened"
-	CodeKeyEnded      receipts.Code = "key-ended"
-	CodeNoProof       receipts.Code = "no-proof"
-	CodeNoWitness     receipts.Code = "no-witness"
-	CodeAfterSeal     receipts.Code = "after-seal"
+	CodeBadProof      findings.Code = "bad-proof"
+	CodeNotIncluded   findings.Code = "not-included"
+	CodeBadCheckpoint findings.Code = "bad-checkpoint"
+	CodeUnknownLog    findings.Code = "unknown-log"
+	CodeNotWitnessed  findings.Code = "not-witnessed"
+	CodeNoPolicy      findings.Code = "no-policy"
+	CodeNotOpened     findings.Code = "not-opened"
+	CodeKeyEnded      findings.Code = "key-ended"
+	CodeNoProof       findings.Code = "no-proof"
+	CodeNoWitness     findings.Code = "no-witness"
+	CodeAfterSeal     findings.Code = "after-seal"
 )
 
-func failf(code receipts.Code, format string, args ...any) *receipts.Finding {
-	return receipts.Findingf(receipts.Fails, code, format, args...)
+func failf(code findings.Code, format string, args ...any) *findings.Finding {
+	return findings.Newf(findings.Fails, code, format, args...)
 }
 
-func unprovenf(code receipts.Code, format string, args ...any) *receipts.Finding {
-	return receipts.Findingf(receipts.Unproven, code, format, args...)
+func unprovenf(code findings.Code, format string, args ...any) *findings.Finding {
+	return findings.Newf(findings.Unproven, code, format, args...)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // An EarlierHead lets a proof keep the date that a log's former witnesses gave. Nothing in it has
@@ -105,7 +106,7 @@ func verifyLeaf(heads headCache, leafHash Hash, proof Inclusion, earlier *Earlie
 }
 
 // CheckSeal reports whether a member's entry came after its log's pinned seal.
-func (t *Trust) CheckSeal(origin string, index uint64) *receipts.Finding {
+func (t *Trust) CheckSeal(origin string, index uint64) *findings.Finding {
 	size, sealed := t.Seals[origin]
 	if !sealed || index < size {
 		return nil
@@ -116,8 +117,8 @@ func (t *Trust) CheckSeal(origin string, index uint64) *receipts.Finding {
 // CheckKeyEnd reports whether an entry came too late for its key. existedBy is the entry's date under
 // the current policy, and pastDate the same or an earlier one under a past policy. A receipt's own
 // timestamp plays no part: a thief can write any.
-func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy, pastDate time.Time) *receipts.Finding {
-	var doubt *receipts.Finding
+func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy, pastDate time.Time) *findings.Finding {
+	var doubt *findings.Finding
 	for _, end := range key.Ends {
 		if end.Origin == origin && index >= end.Index {
 			return failf(CodeKeyEnded, "logged at index %d, after its key was retired at index %d", index, end.Index)

@@ -10,6 +10,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A handLog is a tree of receipts whose heads any cosigner will sign at any time.
@@ -84,11 +85,11 @@ func termed(l handLog) *proofs.Trust {
 	return trust
 }
 
-func verdictOf(err error) receipts.Verdict {
+func verdictOf(err error) findings.Verdict {
 	if err == nil {
 		return receipts.Holds
 	}
-	return receipts.AsFinding(err).Verdict
+	return findings.From(err).Verdict
 }
 
 func TestAPastPolicyOnlyDatesEntriesOfItsTerm(t *testing.T) {
@@ -105,24 +106,24 @@ func TestAPastPolicyOnlyDatesEntriesOfItsTerm(t *testing.T) {
 		proof   proofs.Inclusion
 		earlier *proofs.EarlierHead
 		edit    func(*proofs.Trust)
-		verdict receipts.Verdict
+		verdict findings.Verdict
 		date    int64
 	}{
-		"alone":               {l.proof(3, 5, "old", 150), nil, nil, receipts.Unproven, 0},
-		"alone, and wrong":    {other.proof(3, 5, "old", 150), nil, nil, receipts.Fails, 0},
+		"alone":               {l.proof(3, 5, "old", 150), nil, nil, findings.Unproven, 0},
+		"alone, and wrong":    {other.proof(3, 5, "old", 150), nil, nil, findings.Fails, 0},
 		"accepted":            {l.proof(3, 5, "old", 150), nil, accept, receipts.Holds, 150},
-		"accepted, too large": {l.proof(3, 7, "old", 150), nil, accept, receipts.Unproven, 0},
-		"twice":               {l.proof(3, 6, "old", 160), l.earlier(5, 6, "old", 150), nil, receipts.Unproven, 0},
+		"accepted, too large": {l.proof(3, 7, "old", 150), nil, accept, findings.Unproven, 0},
+		"twice":               {l.proof(3, 6, "old", 160), l.earlier(5, 6, "old", 150), nil, findings.Unproven, 0},
 		"extended":            {current, l.earlier(5, 8, "old", 150), nil, receipts.Holds, 150},
 		"backdated":           {current, l.earlier(5, 8, "old", 1), nil, receipts.Holds, 100},
 		"postdated":           {current, l.earlier(5, 8, "old", 4e9), nil, receipts.Holds, 200},
 		"before its term":     {l.proof(1, 8, "new", 300), l.earlier(5, 8, "old", 150), nil, receipts.Holds, 300},
 		"after its term":      {current, l.earlier(7, 8, "old", 150), nil, receipts.Holds, 300},
 		"a stranger":          {current, l.earlier(5, 8, "stranger", 150), nil, receipts.Holds, 300},
-		"another history":     {current, other.earlier(5, 8, "old", 150), nil, receipts.Fails, 0},
-		"without the entry":   {current, l.earlier(3, 8, "old", 150), nil, receipts.Fails, 0},
-		"stolen in between":   {current, l.earlier(5, 8, "old", 150), compromise(250), receipts.Unproven, 0},
-		"stolen before":       {current, l.earlier(5, 8, "old", 150), compromise(120), receipts.Fails, 0},
+		"another history":     {current, other.earlier(5, 8, "old", 150), nil, findings.Fails, 0},
+		"without the entry":   {current, l.earlier(3, 8, "old", 150), nil, findings.Fails, 0},
+		"stolen in between":   {current, l.earlier(5, 8, "old", 150), compromise(250), findings.Unproven, 0},
+		"stolen before":       {current, l.earlier(5, 8, "old", 150), compromise(120), findings.Fails, 0},
 		"stolen after":        {current, l.earlier(5, 8, "old", 150), compromise(301), receipts.Holds, 150},
 		"with no bounds": {
 			current, l.earlier(5, 8, "old", 150), func(t *proofs.Trust) { t.Past[0].NotAfter = time.Time{} }, receipts.Holds, 300,
@@ -130,7 +131,7 @@ func TestAPastPolicyOnlyDatesEntriesOfItsTerm(t *testing.T) {
 		"under the trust of the time": {
 			current, l.earlier(5, 8, "old", 150), func(t *proofs.Trust) { t.Policy = handPolicy("old") }, receipts.Holds, 150,
 		},
-		"beyond a seal": {current, nil, func(t *proofs.Trust) { t.Seals = map[string]uint64{"log.example": 3} }, receipts.Fails, 0},
+		"beyond a seal": {current, nil, func(t *proofs.Trust) { t.Seals = map[string]uint64{"log.example": 3} }, findings.Fails, 0},
 		"within a seal": {current, nil, func(t *proofs.Trust) { t.Seals = map[string]uint64{"log.example": 4} }, receipts.Holds, 300},
 	} {
 		trust := termed(l)

@@ -5,13 +5,13 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Findings about fork evidence.
 const (
-	CodeLogForked   receipts.Code = "log-forked"
-	CodeBadEvidence receipts.Code = "bad-evidence"
+	CodeLogForked   findings.Code = "log-forked"
+	CodeBadEvidence findings.Code = "bad-evidence"
 )
 
 const (
@@ -43,7 +43,7 @@ func NewEvidence(smaller, larger Checkpoint, prefixRoot Hash, path []Hash) *Evid
 func ParseEvidence(text []byte) (*Evidence, error) {
 	var evidence Evidence
 	if err := UnmarshalFormat(bytes.TrimSpace(text), evidenceFormatV1, &evidence); err != nil {
-		return nil, receipts.Findingf(receipts.CannotRun, CodeBadEvidence, "not a whole evidence file: %v", err)
+		return nil, findings.Newf(findings.CannotRun, CodeBadEvidence, "not a whole evidence file: %v", err)
 	}
 	return &evidence, nil
 }
@@ -52,7 +52,7 @@ func ParseEvidence(text []byte) (*Evidence, error) {
 type Fork struct{ Smaller, Larger Checkpoint }
 
 // Finding puts the fork in words.
-func (f Fork) Finding() *receipts.Finding {
+func (f Fork) Finding() *findings.Finding {
 	return failf(CodeLogForked, "the log %q signed two histories that cannot both be true, of %d and %d entries", f.Smaller.Origin, f.Smaller.Size, f.Larger.Size).
 		WithHint("stop trusting this log, and keep the evidence")
 }
@@ -78,10 +78,10 @@ func (e *Evidence) verify(open func(signed []byte) (Checkpoint, error)) (fork Fo
 		return Fork{}, unprovenf(CodeBadEvidence, "this shows no fork: %s", why)
 	}
 	if fork.Smaller, err = open([]byte(e.Smaller)); err != nil {
-		return noEvidence(receipts.AsFinding(err).Message)
+		return noEvidence(findings.From(err).Message)
 	}
 	if fork.Larger, err = open([]byte(e.Larger)); err != nil {
-		return noEvidence(receipts.AsFinding(err).Message)
+		return noEvidence(findings.From(err).Message)
 	}
 	if fork.Smaller.Origin != fork.Larger.Origin {
 		return noEvidence("the checkpoints are of different logs")

@@ -16,13 +16,13 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/memlog"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func expectNoEvidence(t *testing.T, evidence *proofs.Evidence, logs ...note.Verifier) {
 	t.Helper()
 	_, err := evidence.Verify(logs...)
-	if err == nil || receipts.AsFinding(err).Code != proofs.CodeBadEvidence || receipts.AsFinding(err).Verdict != receipts.Unproven {
+	if err == nil || findings.From(err).Code != proofs.CodeBadEvidence || findings.From(err).Verdict != findings.Unproven {
 		t.Fatalf("got %v for %+v", err, evidence)
 	}
 }

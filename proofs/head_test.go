@@ -16,6 +16,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A handCosigner writes cosignatures from the spec, at any time that a test likes.
@@ -83,13 +84,13 @@ func TestOneLiarMovesNeitherTimeInItsFavour(t *testing.T) {
 func TestWhatMakesNoQuorum(t *testing.T) {
 	policy, checkpoint := handPolicy("a", "b", "c", "d"), handCheckpoint(proofs.Tree{Size: 9})
 	two := checkpoint.Note + handCosigner("a").line(checkpoint, 5) + handCosigner("b").line(checkpoint, 5)
-	for third, want := range map[string]receipts.Code{
+	for third, want := range map[string]findings.Code{
 		handCosigner("a").line(checkpoint, 6):                           proofs.CodeNotWitnessed,
 		handCosigner("stranger").line(checkpoint, 6):                    proofs.CodeNotWitnessed,
 		handCosigner("c").line(checkpoint, 0):                           proofs.CodeNotWitnessed,
 		handCosigner("c").line(handCheckpoint(proofs.Tree{Size: 8}), 6): proofs.CodeBadCheckpoint,
 	} {
-		if _, err := policy.OpenHead([]byte(two + third)); err == nil || receipts.AsFinding(err).Code != want {
+		if _, err := policy.OpenHead([]byte(two + third)); err == nil || findings.From(err).Code != want {
 			t.Errorf("with %s: got %v, want %s", third, err, want)
 		}
 	}

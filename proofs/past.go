@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A PastPolicy is one that a log has replaced. Its witnesses may since have lost or sold their keys,
@@ -60,7 +60,7 @@ func (p *PastPolicy) clamp(t time.Time) time.Time {
 }
 
 // replaced is the finding about a head that meets only this policy.
-func (p *PastPolicy) replaced() *receipts.Finding {
+func (p *PastPolicy) replaced() *findings.Finding {
 	return unprovenf(CodeNotWitnessed, "not witnessed by today's witnesses: the log has replaced those that cosigned this").
 		WithHint("rlog refresh brings a proof up to date; if the log is gone, and you still believe its former " +
 			"witnesses, give --accept-past-policy " + p.Name())

@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 )
 
 // MaxFileSize bounds a proof file, which is read whole.
@@ -30,11 +32,11 @@ type File struct {
 
 // A FileEntry is one receipt with its proof, and any of its values that are opened.
 type FileEntry struct {
-	Receipt receipts.Value `json:"receipt"`
+	Receipt jsontext.Value `json:"receipt"`
 	// Proof is nil in a disclosure file.
 	Proof   *Inclusion   `json:"proof,omitzero"`
 	Earlier *EarlierHead `json:"earlier,omitzero"`
-	receipts.Opening
+	committed.Opening
 }
 
 // MarshalFile returns the proof file that holds entries.
@@ -59,10 +61,10 @@ func (f File) marshal() ([]byte, error) {
 func ParseFile(text []byte) (*File, error) {
 	var file File
 	if err := unmarshalVersions(bytes.TrimSpace(text), &file, proofFormatV1, proofFormatV2); err != nil {
-		return nil, receipts.Findingf(receipts.CannotRun, CodeBadProof, "not a whole proof file: %v", err)
+		return nil, findings.Newf(findings.CannotRun, CodeBadProof, "not a whole proof file: %v", err)
 	}
 	if file.Format == proofFormatV1 && slices.ContainsFunc(file.Entries, hasEarlierHead) {
-		return nil, receipts.Findingf(receipts.CannotRun, CodeBadProof, "%s has no earlier heads", proofFormatV1)
+		return nil, findings.Newf(findings.CannotRun, CodeBadProof, "%s has no earlier heads", proofFormatV1)
 	}
 	for i, entry := range file.Entries {
 		if entry.Receipt == nil || entry.Proof == nil {
@@ -70,7 +72,7 @@ func ParseFile(text []byte) (*File, error) {
 		}
 	}
 	if len(file.Entries) == 0 {
-		return nil, receipts.Findingf(receipts.CannotRun, receipts.CodeEmpty, "the proof file holds no receipts")
+		return nil, findings.Newf(findings.CannotRun, findings.CodeEmpty, "the proof file holds no receipts")
 	}
 	return &file, nil
 }
@@ -79,7 +81,7 @@ func ParseFile(text []byte) (*File, error) {
 func (f *File) Items(name string) iter.Seq[receipts.Item] {
 	return func(yield func(receipts.Item) bool) {
 		for i, entry := range f.Entries {
-			if !yield(receipts.Item{Place: receipts.Place{File: name, Item: i + 1}, JSON: entry.Receipt}) {
+			if !yield(receipts.Item{Place: findings.Place{File: name, Item: i + 1}, JSON: entry.Receipt}) {
 				return
 			}
 		}

@@ -9,11 +9,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 )
 
 // Proven is what one proof or disclosure shows.
 type Proven struct {
-	receipts.Place
+	findings.Place
 	Index      uint64 `json:"index"`
 	Commitment Hash   `json:"commitment"`
 	Head       Head   `json:"head"`
@@ -75,7 +79,7 @@ func (p Proven) MarshalJSONTo(encoder *jsontext.Encoder) error {
 		return json.MarshalEncode(encoder, inLog(p))
 	}
 	return json.MarshalEncode(encoder, struct {
-		receipts.Place
+		findings.Place
 		Commitment Hash           `json:"commitment"`
 		Receipt    *ProvenReceipt `json:"receipt"`
 	}{p.Place, p.Commitment, p.Receipt})
@@ -83,12 +87,12 @@ func (p Proven) MarshalJSONTo(encoder *jsontext.Encoder) error {
 
 // A ProvenReceipt is the part of a receipt that its signature covers.
 type ProvenReceipt struct {
-	Shape  receipts.Shape     `json:"shape"`
+	Shape  shapes.Shape       `json:"shape"`
 	Member string             `json:"member,omitzero"`
 	Key    receipts.PublicKey `json:"key"`
-	Signed receipts.Object    `json:"signed"`
+	Signed rawjson.Object     `json:"signed"`
 	// Opened holds the values behind the receipt's hashes that were shown and match them.
-	Opened *receipts.Opened `json:"opened,omitzero"`
+	Opened *committed.Opened `json:"opened,omitzero"`
 	// Time is when its signer says that it was made.
 	Time time.Time `json:"-"`
 	// ApprovalRef is set in an approval, and is the parent_approval_ref of an action that cites it.
@@ -98,13 +102,13 @@ type ProvenReceipt struct {
 // A signedReceipt is what a verification keeps of a well-signed receipt.
 type signedReceipt struct {
 	*receipts.Receipt
-	place       receipts.Place
+	place       findings.Place
 	approvalRef string
 }
 
 func keepSigned(result *receipts.Result) signedReceipt {
 	kept := signedReceipt{Receipt: result.Receipt, place: result.Place}
-	if kept.Shape == receipts.ShapeApproval {
+	if kept.Shape == shapes.Approval {
 		if hash, err := receipts.ContentHash(result.JSON); err == nil {
 			kept.approvalRef = hash.Prefixed()
 		}

@@ -3,12 +3,12 @@ package proofs
 import (
 	"slices"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A Report is the outcome of a verification.
 type Report struct {
-	Verdict receipts.Verdict `json:"verdict"`
+	Verdict findings.Verdict `json:"verdict"`
 	// Receipts counts well-formed receipts, of which Repeats were shown before.
 	Receipts   int   `json:"receipts"`
 	Repeats    int   `json:"repeats"`
@@ -19,7 +19,7 @@ type Report struct {
 	// Proven lists the proofs that hold, and Heads the checkpoints that were given on their own.
 	Proven     []Proven            `json:"proven"`
 	Heads      []Head              `json:"heads,omitempty"`
-	Findings   []*receipts.Finding `json:"findings"`
+	Findings   []*findings.Finding `json:"findings"`
 	NotChecked []string            `json:"not_checked"`
 	// Rows holds the verdicts of single receipts, as many as the Verifier was asked to list.
 	Rows []Row `json:"rows,omitempty"`
@@ -59,7 +59,7 @@ func (t *Tally) add(status Status, n int) {
 
 // A Row gives one receipt's verdicts separately.
 type Row struct {
-	receipts.Place
+	findings.Place
 	Signature Status `json:"signature"`
 	Link      Status `json:"link"`
 	Sequence  Status `json:"sequence"`
@@ -67,7 +67,7 @@ type Row struct {
 	ordinal int
 }
 
-func (r *Report) find(finding *receipts.Finding) {
+func (r *Report) find(finding *findings.Finding) {
 	r.Findings = append(r.Findings, finding)
 	r.Verdict = r.Verdict.And(finding.Verdict)
 }

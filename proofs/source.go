@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A Source is one input: receipts, or a document of rlog's own.
@@ -29,7 +30,7 @@ func BytesSource(name string, text []byte) Source {
 
 // A Document is a source that is not plain receipts.
 type Document struct {
-	receipts.Place
+	findings.Place
 	Kind Kind
 	Text []byte
 }
@@ -71,22 +72,22 @@ func decompress(buffered *bufio.Reader) (io.Reader, error) {
 }
 
 func (r sourceReader) read(source Source, yield func(receipts.Item) bool) bool {
-	place := receipts.Place{File: source.Name}
-	cannotRun := func(code receipts.Code, format string, args ...any) bool {
-		return yield(receipts.Item{Place: place, Finding: receipts.Findingf(receipts.CannotRun, code, format, args...).At(place)})
+	place := findings.Place{File: source.Name}
+	cannotRun := func(code findings.Code, format string, args ...any) bool {
+		return yield(receipts.Item{Place: place, Finding: findings.Newf(findings.CannotRun, code, format, args...).At(place)})
 	}
 	file, err := source.Open()
 	if err != nil {
 		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathError.Err
 		}
-		return cannotRun(receipts.CodeUnreadable, "cannot be opened: %v", err)
+		return cannotRun(findings.CodeUnreadable, "cannot be opened: %v", err)
 	}
 	defer file.Close()
 	r.raw.Reset(file)
 	content, err := decompress(r.raw)
 	if err != nil {
-		return cannotRun(receipts.CodeUnreadable, "cannot be decompressed: %v", err)
+		return cannotRun(findings.CodeUnreadable, "cannot be decompressed: %v", err)
 	}
 	r.text.Reset(receipts.DecodeText(content))
 	kind, isDocument := Sniff(peekStart(r.text, source.Reading.Live))
@@ -100,14 +101,14 @@ func (r sourceReader) read(source Source, yield func(receipts.Item) bool) bool {
 	}
 	onlyReceipts := kind == KindDisclosure && !r.takesDisclosures
 	if r.take == nil && !onlyReceipts {
-		return cannotRun(receipts.CodeUnsupportedShape, "this is %s, not receipts; rlog verify reads it", kind)
+		return cannotRun(findings.CodeUnsupportedShape, "this is %s, not receipts; rlog verify reads it", kind)
 	}
 	text, err := io.ReadAll(io.LimitReader(r.text, MaxFileSize+1))
 	switch {
 	case err != nil:
-		return cannotRun(receipts.CodeUnreadable, "cannot be read to its end: %v", err)
+		return cannotRun(findings.CodeUnreadable, "cannot be read to its end: %v", err)
 	case len(text) > MaxFileSize:
-		return cannotRun(receipts.CodeTooLarge, "larger than the limit of %d MiB for %s", MaxFileSize>>20, kind)
+		return cannotRun(findings.CodeTooLarge, "larger than the limit of %d MiB for %s", MaxFileSize>>20, kind)
 	case onlyReceipts:
 		return yieldDisclosed(place, text, yield)
 	case kind == KindTLogProof, kind == KindCheckpoint:
@@ -134,10 +135,10 @@ func peekStart(text *bufio.Reader, live bool) []byte {
 	return start
 }
 
-func yieldDisclosed(place receipts.Place, disclosure []byte, yield func(receipts.Item) bool) bool {
+func yieldDisclosed(place findings.Place, disclosure []byte, yield func(receipts.Item) bool) bool {
 	file, err := ParseDisclosure(disclosure)
 	if err != nil {
-		return yield(receipts.Item{Place: place, Finding: receipts.AsFinding(err).At(place)})
+		return yield(receipts.Item{Place: place, Finding: findings.From(err).At(place)})
 	}
 	for item := range file.Items(place.File) {
 		if !yield(item.Beside("the values opened in a disclosure: rlog verify checks them")) {

@@ -112,7 +112,7 @@ func loadMembers(dir fs.FS) (map[string][]receipts.Key, error) {
 		if err != nil {
 			return nil, err
 		}
-		if members[member], err = receipts.ParseKeys(text); err != nil {
+		if members[member], err = receipts.ParseJWKs(text); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}

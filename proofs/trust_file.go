@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"rlog/receipts"
 )
 
@@ -53,7 +55,7 @@ func ReadTrustFile(r io.Reader) (*Trust, error) {
 	} else if !isTrustFile(text) {
 		return nil, errors.New("not a trust file; rlog trust --out trust.json writes one")
 	}
-	var file trustFile[receipts.Value]
+	var file trustFile[jsontext.Value]
 	if err := unmarshalVersions(text, &file, trustFileFormatV1, trustFileFormatV2); err != nil {
 		return nil, fmt.Errorf("not a whole trust file: %w", err)
 	} else if file.Policy == nil {
@@ -64,7 +66,7 @@ func ReadTrustFile(r io.Reader) (*Trust, error) {
 	for member, keySet := range file.Members {
 		if err := CheckMemberName(member); err != nil {
 			return nil, err
-		} else if trust.Members[member], err = receipts.ParseKeys(keySet); err != nil {
+		} else if trust.Members[member], err = receipts.ParseJWKs(keySet); err != nil {
 			return nil, fmt.Errorf("the keys of %s: %w", member, err)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"rlog/receipts"
+	"rlog/receipts/chain"
+	"rlog/receipts/findings"
 )
 
 // A Verifier checks receipts, proof files, blind proofs and checkpoints, with no network.
@@ -28,11 +30,11 @@ type verification struct {
 	Verifier
 	report  Report
 	checker receipts.Checker
-	chains  *receipts.Chains
+	chains  *chain.Checker
 	heads   headCache
 	blind   blindProofs
 	// excerpts are the receipts in proof files and disclosures.
-	excerpts receipts.Excerpts
+	excerpts chain.Excerpts
 	// withProof says of each excerpt, by commitment, whether it came with a proof.
 	withProof map[Hash]bool
 
@@ -51,13 +53,13 @@ func (v Verifier) Verify(sources ...Source) *Report {
 		Verifier:  v,
 		report:    Report{Verdict: receipts.Holds},
 		checker:   receipts.Checker{Keys: v.Keys, AdmitOwnKey: v.Keys.Len() == 0, AdmitLegacy: v.AdmitLegacy},
-		chains:    receipts.NewChains(),
+		chains:    chain.NewChecker(),
 		heads:     newHeadCache(v.Trust),
 		withProof: map[Hash]bool{},
 		blind:     blindProofs{byLeaf: map[Hash][]*blindProof{}, openers: map[int]bool{}, opened: map[Hash]bool{}},
 	}
 	if len(sources) == 0 {
-		run.report.find(receipts.Findingf(receipts.CannotRun, receipts.CodeEmpty, "there is nothing to verify"))
+		run.report.find(findings.Newf(findings.CannotRun, findings.CodeEmpty, "there is nothing to verify"))
 	}
 	run.chains.PolicyVersion, run.chains.CountOnly = v.PolicyVersion, true
 	// What a log proves must be under a pinned key, so only receipts on their own follow rotations.
@@ -74,23 +76,23 @@ func (v Verifier) Verify(sources ...Source) *Report {
 		run.report.find(noPinnedKey())
 	}
 	compare := placeOrder(sources)
-	slices.SortStableFunc(run.report.Findings, func(a, b *receipts.Finding) int { return compare(a.Place, b.Place) })
+	slices.SortStableFunc(run.report.Findings, func(a, b *findings.Finding) int { return compare(a.Place, b.Place) })
 	slices.SortStableFunc(run.report.Rows, func(a, b Row) int { return compare(a.Place, b.Place) })
 	return &run.report
 }
 
-func noPinnedKey() *receipts.Finding {
-	return unprovenf(receipts.CodeNoPinnedKey,
+func noPinnedKey() *findings.Finding {
+	return unprovenf(findings.CodeNoPinnedKey,
 		"no key is pinned, and a key inside a receipt proves nothing: anyone could have signed").
 		WithHint("give --trust PATH with the signer's key in it, or --key KEY")
 }
 
-func placeOrder(sources []Source) func(a, b receipts.Place) int {
+func placeOrder(sources []Source) func(a, b findings.Place) int {
 	order := map[string]int{"": len(sources)}
 	for i, source := range slices.Backward(sources) {
 		order[source.Name] = i
 	}
-	return func(a, b receipts.Place) int { return cmp.Or(cmp.Compare(order[a.File], order[b.File]), a.Compare(b)) }
+	return func(a, b findings.Place) int { return cmp.Or(cmp.Compare(order[a.File], order[b.File]), a.Compare(b)) }
 }
 
 // excerpt takes a receipt that a document holds.
@@ -112,7 +114,7 @@ func (v *verification) countSignature(result *receipts.Result) Status {
 	case !result.Parsed():
 		return Unchecked
 	case result.Finding != nil && result.WellSigned():
-	case result.Finding != nil && result.Finding.Verdict == receipts.Fails:
+	case result.Finding != nil && result.Finding.Verdict == findings.Fails:
 		status = Bad
 	case result.Finding != nil:
 		status = Unchecked
@@ -158,9 +160,9 @@ func (v *verification) receipt(result *receipts.Result) {
 }
 
 // linkCodes are the faults that make a link bad.
-var linkCodes = []receipts.Code{
-	receipts.CodeBadGenesis, receipts.CodeBrokenLink, receipts.CodeOutOfOrder, receipts.CodeFork,
-	receipts.CodeAfterClose, receipts.CodeChainChanged, receipts.CodeWrongChainKey, receipts.CodeBadRotation,
+var linkCodes = []findings.Code{
+	findings.CodeBadGenesis, findings.CodeBrokenLink, findings.CodeOutOfOrder, findings.CodeFork,
+	findings.CodeAfterClose, findings.CodeChainChanged, findings.CodeWrongChainKey, findings.CodeBadRotation,
 }
 
 // A cell is one receipt's link or sequence.
@@ -177,15 +179,15 @@ func (v *verification) finishChains() {
 	revised := map[cell]bool{}
 	unlinked := -1 // a receipt that was shown on its own, with no claim to be a whole chain
 	for _, fault := range v.chains.Faults {
-		isSequence := fault.Finding.Code == receipts.CodeSequenceGap
-		if fault.Finding.Code == receipts.CodeNotBound && v.report.Receipts == 1 {
-			fault.Finding.Verdict = receipts.Unproven // An action on its own shows no approval, good or bad.
+		isSequence := fault.Finding.Code == findings.CodeSequenceGap
+		if fault.Finding.Code == findings.CodeNotBound && v.report.Receipts == 1 {
+			fault.Finding.Verdict = findings.Unproven // An action on its own shows no approval, good or bad.
 		}
 		if !isSequence && !slices.Contains(linkCodes, fault.Finding.Code) {
 			v.report.find(fault.Finding)
 			continue
 		}
-		if fault.Finding.Code == receipts.CodeBrokenLink && (v.lone || v.blind.openers[fault.Ordinal]) {
+		if fault.Finding.Code == findings.CodeBrokenLink && (v.lone || v.blind.openers[fault.Ordinal]) {
 			unlinked = fault.Ordinal
 			v.report.notChecked("the link and sequence of a receipt whose predecessor was not shown")
 		}

@@ -1,6 +1,9 @@
 package proofs
 
-import "rlog/receipts"
+import (
+	"rlog/receipts"
+	"rlog/receipts/findings"
+)
 
 // blindProofs are the bare tlog-proofs of one verification, and the receipts that may open them.
 type blindProofs struct {
@@ -13,7 +16,7 @@ type blindProofs struct {
 }
 
 type blindProof struct {
-	place  receipts.Place
+	place  findings.Place
 	proof  Inclusion
 	head   Head
 	opened bool
@@ -29,7 +32,7 @@ const maxEarlyOpeners = 1000
 func (v *verification) blindProof(document Document) error {
 	blind := &blindProof{place: document.Place}
 	if err := blind.proof.UnmarshalText(document.Text); err != nil {
-		return receipts.Findingf(receipts.CannotRun, CodeBadProof, "not a whole tlog-proof: %v", err)
+		return findings.Newf(findings.CannotRun, CodeBadProof, "not a whole tlog-proof: %v", err)
 	}
 	err := v.needTrust()
 	if err != nil {

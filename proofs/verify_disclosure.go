@@ -2,6 +2,8 @@ package proofs
 
 import (
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 )
 
 func (v *verification) disclosureFile(document Document) error {
@@ -25,13 +27,13 @@ func (v *verification) disclosureFile(document Document) error {
 }
 
 // opening returns the values that an opening shows, or nil if it is empty or wrong.
-func (v *verification) opening(result *receipts.Result, opening receipts.Opening) *receipts.Opened {
+func (v *verification) opening(result *receipts.Result, opening committed.Opening) *committed.Opened {
 	if opening.IsZero() {
 		return nil
 	}
 	opened, err := opening.Verify(result)
 	if err != nil {
-		v.report.find(receipts.AsFinding(err).At(result.Place))
+		v.report.find(findings.From(err).At(result.Place))
 		return nil
 	}
 	if opened.Unlisted {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func (v *verification) document(document Document) {
@@ -21,7 +22,7 @@ func (v *verification) document(document Document) {
 		err = v.evidence(document)
 	}
 	if err != nil {
-		v.report.find(receipts.AsFinding(err).At(document.Place))
+		v.report.find(findings.From(err).At(document.Place))
 	}
 }
 
@@ -108,7 +109,7 @@ func (v *verification) proofFile(document Document) error {
 func (v *verification) prove(receipt signedReceipt, proof Inclusion, earlier *EarlierHead) *ProvenReceipt {
 	logged, err := verifyReceipt(v.heads, receipt.Receipt, proof, earlier)
 	if err != nil {
-		if finding := receipts.AsFinding(err); finding.Code != receipts.CodeNoPinnedKey { // That is said once.
+		if finding := findings.From(err); finding.Code != findings.CodeNoPinnedKey { // That is said once.
 			v.report.find(finding.At(receipt.place))
 		}
 		return nil

@@ -9,13 +9,15 @@ import (
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
 )
 
 func verifyUnder(trust *proofs.Trust, sources ...proofs.Source) *proofs.Report {
 	return proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring())}.Verify(sources...)
 }
 
-func expect(t *testing.T, what string, report *proofs.Report, verdict receipts.Verdict, codes string) {
+func expect(t *testing.T, what string, report *proofs.Report, verdict findings.Verdict, codes string) {
 	t.Helper()
 	if report.Verdict != verdict || testkit.Codes(report.Findings) != codes {
 		t.Errorf("%s: got %s %v, want %s %q", what, report.Verdict, report.Findings, verdict, codes)
@@ -28,17 +30,17 @@ func TestTheSenderCannotPickTheCheck(t *testing.T) {
 	bare := func(texts ...[]byte) proofs.Source { return proofs.BytesSource("bare", testkit.Lines(texts...)) }
 	head := proofs.BytesSource("head", []byte(l.head(3, "new", 300)))
 	expect(t, "a proof", verifyUnder(trust, l.file(1)), receipts.Holds, "")
-	expect(t, "a bare receipt", verifyUnder(trust, bare(chain[0])), receipts.Unproven, "no-proof")
-	expect(t, "a checkpoint", verifyUnder(trust, head), receipts.Unproven, "no-proof")
-	expect(t, "one proof too few", verifyUnder(trust, l.file(0, 1, 1), bare(chain...)), receipts.Unproven, "no-proof")
+	expect(t, "a bare receipt", verifyUnder(trust, bare(chain[0])), findings.Unproven, "no-proof")
+	expect(t, "a checkpoint", verifyUnder(trust, head), findings.Unproven, "no-proof")
+	expect(t, "one proof too few", verifyUnder(trust, l.file(0, 1, 1), bare(chain...)), findings.Unproven, "no-proof")
 	expect(t, "proofs first", verifyUnder(trust, l.file(0, 1, 2), bare(chain...)), receipts.Holds, "")
 	expect(t, "proofs last", verifyUnder(trust, bare(chain...), l.file(2, 1), l.file(0)), receipts.Holds, "")
-	expect(t, "a proof beside a gap", verifyUnder(trust, l.file(0, 2), bare(chain[0], chain[2])), receipts.Fails, "broken-link sequence-gap")
+	expect(t, "a proof beside a gap", verifyUnder(trust, l.file(0, 2), bare(chain[0], chain[2])), findings.Fails, "broken-link sequence-gap")
 
 	lenient := proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring()), SignaturesOnly: true}
 	expect(t, "signatures only", lenient.Verify(bare(chain...)), receipts.Holds, "")
 	trust.Policy = handPolicy()
-	expect(t, "no witness", verifyUnder(trust, l.file(1)), receipts.Unproven, "no-witness")
+	expect(t, "no witness", verifyUnder(trust, l.file(1)), findings.Unproven, "no-witness")
 	expect(t, "no witness, and signatures only", lenient.Verify(l.file(1)), receipts.Holds, "")
 }
 
@@ -50,9 +52,9 @@ func TestAProofFileGetsTheChecksOfAChain(t *testing.T) {
 	chain = append(chain, testkit.Bookings(testkit.Signer("acme"), "other", 3)...)
 	l := newHandLog(chain...)
 	expect(t, "a gap", verifyUnder(handTrust(), l.file(1, 3)), receipts.Holds, "")
-	expect(t, "a fork", verifyUnder(handTrust(), l.file(2, 3, 4)), receipts.Fails, "fork")
-	expect(t, "a fork from a receipt left out", verifyUnder(handTrust(), l.file(3), l.file(4)), receipts.Fails, "fork")
-	expect(t, "neighbours that do not link", verifyUnder(handTrust(), l.file(1, 7)), receipts.Unproven, "broken-link")
+	expect(t, "a fork", verifyUnder(handTrust(), l.file(2, 3, 4)), findings.Fails, "fork")
+	expect(t, "a fork from a receipt left out", verifyUnder(handTrust(), l.file(3), l.file(4)), findings.Fails, "fork")
+	expect(t, "neighbours that do not link", verifyUnder(handTrust(), l.file(1, 7)), findings.Unproven, "broken-link")
 	expect(t, "two chains", verifyUnder(handTrust(), l.file(1, 6, 7)), receipts.Holds, "")
 
 	named := func(more ...string) [][]byte {
@@ -60,7 +62,7 @@ func TestAProofFileGetsTheChecksOfAChain(t *testing.T) {
 		return [][]byte{signer.Next(more...), signer.Next()}
 	}
 	l = newHandLog(named()[0], named(`"low"`, `"high"`)[1])
-	expect(t, "neighbours in a named chain", verifyUnder(handTrust(), l.file(0, 1)), receipts.Fails, "broken-link")
+	expect(t, "neighbours in a named chain", verifyUnder(handTrust(), l.file(0, 1)), findings.Fails, "broken-link")
 }
 
 func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
@@ -72,7 +74,7 @@ func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
 	result := func(id, approval, outcome string) []byte {
 		return record(id, approval, `"phase":"result","outcome":"`+outcome+`"`)
 	}
-	approve := func(approver string, action receipts.Object) (text []byte, ref string) {
+	approve := func(approver string, action rawjson.Object) (text []byte, ref string) {
 		approval := receipts.Approval{ApproverID: approver, Action: action, From: time.Now().Add(-time.Hour), Until: time.Now().Add(time.Hour)}
 		text = testkit.Must(approval.Sign(testkit.Key(approver)))
 		return text, testkit.Must(receipts.ContentHash(text)).Prefixed()
@@ -80,7 +82,7 @@ func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
 	action := receipts.CallAction(testkit.Must(receipts.ParseObject(call("", ""))))
 	good, goodRef := approve("boss", action)
 	foreign, foreignRef := approve("rival", action)
-	wrong, wrongRef := approve("boss", action.With("tool_name", receipts.Quote("search")))
+	wrong, wrongRef := approve("boss", action.With("tool_name", rawjson.Quote("search")))
 	lesson := samples.Approval.Start("boss").Next()
 	l := newHandLog(good, call("a", goodRef), call("b", goodRef), foreign, call("c", foreignRef), wrong, call("d", wrongRef),
 		lesson, samples.Action.Start("acme").Cites(lesson).Next(),
@@ -88,15 +90,15 @@ func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
 
 	trust := handTrust()
 	expect(t, "an approved call", verifyUnder(trust, l.file(0, 1)), receipts.Holds, "")
-	expect(t, "a call without its approval", verifyUnder(trust, l.file(1)), receipts.Unproven, "approval-not-bound")
-	expect(t, "two calls", verifyUnder(trust, l.file(0, 1, 2, 9, 10)), receipts.Fails, "approval-replayed")
+	expect(t, "a call without its approval", verifyUnder(trust, l.file(1)), findings.Unproven, "approval-not-bound")
+	expect(t, "two calls", verifyUnder(trust, l.file(0, 1, 2, 9, 10)), findings.Fails, "approval-replayed")
 	expect(t, "two calls, of which one never ran", verifyUnder(trust, l.file(0, 1, 2, 9, 11)), receipts.Holds, "")
-	expect(t, "another call's approval", verifyUnder(trust, l.file(5, 6)), receipts.Fails, "approval-digest-mismatch")
+	expect(t, "another call's approval", verifyUnder(trust, l.file(5, 6)), findings.Fails, "approval-digest-mismatch")
 	expect(t, "an approved action", verifyUnder(trust, l.file(7, 8)), receipts.Holds, "")
-	expect(t, "an action without its approval", verifyUnder(trust, l.file(8)), receipts.Unproven, "approval-not-bound")
-	expect(t, "another member's approver", verifyUnder(trust, l.file(3, 4)), receipts.Fails, "foreign-approver")
+	expect(t, "an action without its approval", verifyUnder(trust, l.file(8)), findings.Unproven, "approval-not-bound")
+	expect(t, "another member's approver", verifyUnder(trust, l.file(3, 4)), findings.Fails, "foreign-approver")
 	testkit.NoError(t, trust.Delegate(proofs.Delegation{Member: "rival", Approver: "acme"}))
-	expect(t, "a delegation the other way", verifyUnder(trust, l.file(3, 4)), receipts.Fails, "foreign-approver")
+	expect(t, "a delegation the other way", verifyUnder(trust, l.file(3, 4)), findings.Fails, "foreign-approver")
 	testkit.NoError(t, trust.Delegate(proofs.Delegation{Member: "acme", Approver: "rival"}))
 	expect(t, "a delegation", verifyUnder(trust, l.file(3, 4)), receipts.Holds, "")
 }

@@ -1,100 +1,106 @@
 package receipts
 
-import "time"
+import (
+	"cmp"
+	"time"
 
-// The lesson's approvals, which a person signs, and the actions that cite them.
-const (
-	ShapeApproval Shape = "lesson18-approval"
-	ShapeAction   Shape = "lesson18-action"
+	"github.com/go-json-experiment/json/jsontext"
 
-	ApprovalType = "human.approval.v1"
-	ActionType   = "agent.action.v1"
-
-	approverUnproven = "that approver_id names the person who holds the approver's key"
+	"rlog/receipts/internal/codec"
+	"rlog/receipts/internal/format"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 )
 
-// A consent is what an approval allows, or what an action says that it was allowed.
-type consent struct {
-	action Hash
-	// Of an approval. One that names no expiry has the zero time, and so has always expired.
-	policyVersion string
-	expires       time.Time
-	// Of an action.
-	approval Hash
+// An Approval is what a person signs to let one action be done once.
+type Approval struct {
+	ApproverID    string
+	Action        rawjson.Object
+	PolicyVersion string
+	From, Until   time.Time
 }
 
-func isApproval(o Object) bool { return o.is("type", ApprovalType) }
+// Timestamp writes an instant as the lesson does: UTC, in whole seconds.
+func Timestamp(t time.Time) jsontext.Value { return rawjson.Quote(t.UTC().Format(time.RFC3339)) }
 
-func isAction(o Object) bool { return o.is("type", ActionType) }
+// Sign returns the human.approval.v1 receipt.
+func (a Approval) Sign(key *PrivateKey) ([]byte, error) {
+	return key.sealAction(a.Action, rawjson.Object{}.
+		With("type", rawjson.Quote(shapes.ApprovalType)).
+		With("approver_id", rawjson.Quote(a.ApproverID)).
+		With("policy_version", rawjson.Quote(a.PolicyVersion)).
+		With("approved_at", Timestamp(a.From)).
+		With("expires_at", Timestamp(a.Until)))
+}
 
-func parseApproval(o Object, c *claim, w *writer) (finding *Finding) {
-	c.receipt.Shape, c.consent = ShapeApproval, new(consent)
-	if finding = parseConsentSignature(o, c); finding != nil {
-		return finding
+// A Performance is an agent's word that it did an approved action.
+type Performance struct {
+	AgentID, RunID string
+	Action         rawjson.Object
+	// Approval is the hash of the approval's receipt.
+	Approval Hash
+	At       time.Time
+}
+
+// Sign returns the agent.action.v1 receipt.
+func (p Performance) Sign(key *PrivateKey) ([]byte, error) {
+	return key.sealAction(p.Action, rawjson.Object{}.
+		With("type", rawjson.Quote(shapes.ActionType)).
+		With("agent_id", rawjson.Quote(p.AgentID)).
+		With("run_id", rawjson.Quote(p.RunID)).
+		With("parent_approval_ref", rawjson.Quote(p.Approval.Prefixed())).
+		With("outcome", rawjson.Quote("performed")).
+		With("executed_at", Timestamp(p.At)))
+}
+
+func (k *PrivateKey) sealAction(action, body rawjson.Object) ([]byte, error) {
+	text, finding := action.AppendCanonical(nil)
+	if finding != nil {
+		return nil, finding
 	}
-	if finding = o.needStrings("approver_id"); finding != nil {
-		return finding
+	if finding := rawjson.CheckDepth(text, 1); finding != nil {
+		return nil, finding
 	}
-	if c.receipt.Time, finding = o.needTime("approved_at"); finding != nil {
-		return finding
-	}
-	c.consent.policyVersion, _ = o.Text("policy_version")
-	if isFilled(o.Get("expires_at")) {
-		if c.consent.expires, finding = o.needTime("expires_at"); finding != nil {
-			return finding
+	digest, _ := ContentHash(text) // It is canonical already.
+	public := k.Public()
+	return k.seal(body.With("action", text).With("action_digest", rawjson.Quote(digest.Prefixed())), cmp.Or(public.ID, public.Public.String()))
+}
+
+// The fields by which a recorder's receipt of a held call cites its approval.
+const (
+	callFormatField = "recorder"
+	callApprovalRef = "approval_ref"
+)
+
+// CallAction returns what a person approves of a held call, from the signed fields of its intent.
+// It names the arguments by their salted root, so that an approval is as safe to keep and show as
+// any other receipt.
+func CallAction(intent rawjson.Object) (action rawjson.Object) {
+	for _, name := range []string{"agent_id", "tool_name", "committed_fields_root", "policy_digest"} {
+		if value := intent.Get(name); value != nil {
+			action = action.With(name, value)
 		}
 	}
-	return parseConsentAction(o, c, w, CodeApprovalDigest)
+	return action
 }
 
-func parseAction(o Object, c *claim, w *writer) (finding *Finding) {
-	c.receipt.Shape, c.consent = ShapeAction, new(consent)
-	if finding = parseConsentSignature(o, c); finding != nil {
-		return finding
+// CitedApproval returns the hash of the approval that an action, or a receipt of a held call, cites.
+func (r *Receipt) CitedApproval() (Hash, bool) {
+	switch {
+	case r.Shape == shapes.Action:
+		return codec.ParsePrefixedHash(rawjson.Plain(r.Signed.Get("parent_approval_ref")))
+	case r.Shape == shapes.Lesson18 && r.Signed.Has(callFormatField):
+		return codec.ParsePrefixedHash(rawjson.Plain(r.Signed.Get(callApprovalRef)))
 	}
-	if finding = o.needStrings("agent_id"); finding != nil {
-		return finding
-	}
-	// With both, a reader could take one for the time while the other was judged.
-	timeName := "executed_at"
-	if o.has("claimed_at") && o.has(timeName) {
-		return failf(CodeMalformed, `an action has "executed_at" or "claimed_at", not both`)
-	} else if o.has("claimed_at") {
-		timeName = "claimed_at"
-	}
-	if c.receipt.Time, finding = o.needTime(timeName); finding != nil {
-		return finding
-	}
-	if approval, ok := parsePrefixedHash(plain(o.Get("parent_approval_ref"))); ok {
-		c.consent.approval = approval
-	}
-	return parseConsentAction(o, c, w, CodeActionDigest)
+	return Hash{}, false
 }
 
-func parseConsentSignature(o Object, c *claim) *Finding {
-	signature, finding := needEdDSA(o, new(membersSpace))
-	if finding != nil {
-		return finding
-	}
-	if finding := signature.needStrings("key_id", "sig"); finding != nil {
-		return failf(CodeMalformedSignature, "in the signature, %s", finding.Message)
-	}
-	c.keyID, _ = signature.text("key_id")
-	if needBase64Signature(signature, c) != nil {
-		c.void = failf(CodeBadSignature, "the signature is not 64 bytes as base64url without padding")
-	}
-	return nil
+// ApprovalHash returns the hash by which others cite a good approval.
+func (r *Result) ApprovalHash() (Hash, bool) {
+	return r.claim.Link.Self, r.Receipt != nil && r.Receipt.Shape == shapes.Approval
 }
 
-func parseConsentAction(o Object, c *claim, w *writer, mismatch Code) *Finding {
-	if finding := o.needObjects("action"); finding != nil {
-		return finding
-	}
-	c.consent.action = w.start(rfc8785).value(o.Get("action")).hash()
-	digest, _ := o.text("action_digest")
-	if stated, ok := parsePrefixedHash(digest); !ok || stated != c.consent.action {
-		c.flawed(failf(mismatch, "its action_digest is not the digest of its action"))
-	}
-	c.signsAllButSignature(o, w)
-	return nil
+// MayConcernApproval reports whether text that has not been verified calls itself an approval or an action.
+func MayConcernApproval(fields rawjson.Object) bool {
+	return format.IsApproval(fields) || format.IsAction(fields)
 }

@@ -2,35 +2,12 @@ package receipts
 
 import (
 	"iter"
-	"time"
+
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/batch"
+	"rlog/receipts/internal/codec"
+	"rlog/receipts/internal/format"
 )
-
-// A Result is the verdict on one item's form and signature. Exactly one of Receipt and Finding is set.
-type Result struct {
-	Item
-	Receipt *Receipt
-
-	claim      claim
-	key        *verifier // the key that the signature is, or was last, tried under
-	valid      bool      // whether it verified under that key
-	wellSigned bool
-	heldBack   bool // it comes after results that it stood before
-}
-
-// Parsed reports whether the item is a well-formed receipt, so that its signature was judged.
-func (r *Result) Parsed() bool { return r.claim.format != nil }
-
-// WellSigned reports whether a pinned key's signature holds. The receipt may still break a rule
-// of its format.
-func (r *Result) WellSigned() bool { return r.wellSigned }
-
-// Member returns the owner of the pinned key that the receipt was checked against, if there was one.
-func (r *Result) Member() string {
-	if r.key == nil {
-		return ""
-	}
-	return r.key.Member
-}
 
 // A Checker verifies receipts against pinned keys.
 type Checker struct {
@@ -67,22 +44,27 @@ func (c *checking) check(items iter.Seq[Item]) iter.Seq[*Result] {
 	return mapChunks(items, c.checkChunk)
 }
 
-// CheckOne verifies a single receipt. Its errors are of type *Finding.
+// CheckOne verifies a single receipt. Its errors are of type *findings.Finding.
 func (c Checker) CheckOne(text []byte) (*Receipt, error) {
-	result := &(&checking{Checker: c}).checkChunk([]Item{{JSON: text}})[0]
+	result := c.checkOne(text)
 	if result.Finding != nil {
 		return nil, result.Finding
 	}
 	return result.Receipt, nil
 }
 
+func (c Checker) checkOne(text []byte) *Result {
+	run := &checking{Checker: c}
+	return &run.checkChunk([]Item{{JSON: text}})[0]
+}
+
 // checkChunk checks items on one core.
 func (c *checking) checkChunk(items []Item) []Result {
 	results := make([]Result, len(items))
-	batch := make([]*Result, 0, len(items))
+	batched := make([]*Result, 0, len(items))
 	ownKeys := map[PublicKey]*verifier{}
-	w := writers.Get().(*writer)
-	defer w.release()
+	w := format.NewWriter()
+	defer w.Release()
 	for i, item := range items {
 		r := &results[i]
 		if r.Item = item; r.Finding != nil {
@@ -90,23 +72,38 @@ func (c *checking) checkChunk(items []Item) []Result {
 		}
 		if finding := r.claim.parse(item.JSON, w); finding != nil {
 			r.Finding, r.claim = finding.At(r.Place), claim{}
-		} else if r.claim.void != nil {
-			r.Finding, r.key = r.claim.void.At(r.Place), c.keyToBlame(&r.claim, nil)
+			continue
+		}
+		r.parsed = true
+		if r.claim.Void != nil {
+			r.Finding, r.key = r.claim.Void.At(r.Place), c.keyToBlame(&r.claim, nil)
 		} else if r.key = c.likelyKey(&r.claim, ownKeys); r.key != nil {
-			batch = append(batch, r)
+			batched = append(batched, r)
 		} else {
 			// Finding this one's key now lets its signer's next receipts join the batch.
 			c.conclude(r)
 		}
 	}
-	verifyAll(batch)
-	for _, r := range batch {
+	verifyAll(batched)
+	for _, r := range batched {
 		c.conclude(r)
 	}
 	for i := range results {
-		results[i].claim.message = nil // The writer's next user overwrites it.
+		results[i].claim.Message = nil // The writer's next user overwrites it.
 	}
 	return results
+}
+
+// verifyAll tries each result's signature under its key, in one batch.
+func verifyAll(results []*Result) {
+	signatures := make([]batch.Signature, len(results))
+	for i, r := range results {
+		signatures[i] = batch.Signature{Key: r.key.ready, Message: r.claim.Message, Bytes: &r.claim.Signature}
+	}
+	batch.Verify(signatures)
+	for i, r := range results {
+		r.valid = signatures[i].Valid
+	}
 }
 
 // conclude turns the first try at a signature into a Receipt or a finding.
@@ -116,16 +113,24 @@ func (c *checking) conclude(r *Result) {
 		return
 	}
 	claim := &r.claim
-	claim.receipt.Key, claim.receipt.KeyHash = &r.key.Key, r.key.hash
-	claim.receipt.Pinned, claim.receipt.Rotated = r.key.trust != untrusted, r.key.trust == rotatedTo
-	claim.receipt.Commitment = commit(claim.receipt.Shape, &claim.signature, claim.message)
-	if claim.link.terms != nil {
-		claim.link.terms.signer = r.key.hash
+	r.receipt = Receipt{
+		Shape:      claim.Shape,
+		Key:        &r.key.Key,
+		KeyHash:    r.key.hash,
+		Pinned:     r.key.trust != untrusted,
+		Rotated:    r.key.trust == rotatedTo,
+		Legacy:     claim.legacy,
+		Commitment: commit(claim.Shape, &claim.Signature, claim.Message),
+		Time:       claim.Time,
+		Signed:     claim.Signed,
 	}
-	r.Receipt = &claim.receipt
+	if claim.Link.Terms != nil {
+		claim.Link.Terms.Signer = r.key.hash
+	}
+	r.Receipt = &r.receipt
 }
 
-func (c *checking) refusal(r *Result) *Finding {
+func (c *checking) refusal(r *Result) *findings.Finding {
 	if !r.valid {
 		if finding := c.search(r); finding != nil {
 			return finding
@@ -134,24 +139,22 @@ func (c *checking) refusal(r *Result) *Finding {
 	claim, key := &r.claim, r.key
 	switch {
 	case key.trust == untrusted && !c.AdmitOwnKey:
-		return failf(CodeUnknownKey, "signed by key %s, which is not one of the trusted keys", key.Public).
+		return findings.Failf(findings.CodeUnknownKey, "signed by key %s, which is not one of the trusted keys", key.Public).
 			WithHint("a key inside a receipt proves nothing; get the signer's key by another channel")
-	case claim.receipt.Legacy && !c.AdmitLegacy:
-		return failf(CodeLegacyRule, "%s", claim.older.name).
+	case claim.legacy && !c.AdmitLegacy:
+		return findings.Failf(findings.CodeLegacyRule, "%s", claim.Older.Name).
 			WithHint("sign by the current rule; for an archive, --legacy admits the older one")
 	case key.RoleOrAgent() != claim.role():
-		return failf(CodeWrongRole, "needs a key with the role %s, but is signed by one with the role %s", claim.role(), key.RoleOrAgent())
+		return findings.Failf(findings.CodeWrongRole, "needs a key with the role %s, but is signed by one with the role %s", claim.role(), key.RoleOrAgent())
 	}
 	r.wellSigned = key.trust != untrusted
-	switch terms := claim.link.terms; {
-	case claim.hasOwnKey && !claim.ownKeyIsHint && claim.ownKey != key.Public:
-		return failf(CodeKeyMismatch, "carries the key %s, but is signed by %s", claim.ownKey, key.Public)
-	case !key.validAt(claim.receipt.Time):
-		return failf(CodeKeyNotValid, "is dated %s, outside its key's valid_from and valid_until", instant(claim.receipt.Time))
-	case terms != nil && terms.rotation != nil && terms.rotation.from != key.hash:
-		return failf(CodeBadRotation, "its old_key_fingerprint is not that of the key that signed it")
+	switch terms := claim.Link.Terms; {
+	case claim.HasOwnKey && !claim.OwnKeyIsHint && key.Public != claim.OwnKey:
+		return findings.Failf(findings.CodeKeyMismatch, "carries the key %s, but is signed by %s", PublicKey(claim.OwnKey), key.Public)
+	case !key.validAt(claim.Time):
+		return findings.Failf(findings.CodeKeyNotValid, "is dated %s, outside its key's valid_from and valid_until", codec.Instant(claim.Time))
+	case terms != nil && terms.Rotation != nil && terms.Rotation.From != key.hash:
+		return findings.Failf(findings.CodeBadRotation, "its old_key_fingerprint is not that of the key that signed it")
 	}
-	return claim.flaw
+	return claim.Flaw
 }
-
-func instant(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

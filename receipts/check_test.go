@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"math/big"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -16,7 +15,12 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/samples"
 	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/checktest"
 )
+
+// A file is the receipts on its lines.
+type file = [][]byte
 
 // flatParts returns what an acta-flat receipt signs, and its signature.
 func flatParts(receipt []byte) (message, signature []byte) {
@@ -25,18 +29,9 @@ func flatParts(receipt []byte) (message, signature []byte) {
 	return testkit.Must(jcs.Transform(testkit.Must(object.Without("signature").MarshalJSON()))), testkit.Must(hex.DecodeString(digits))
 }
 
-// addOrder adds the group's order to a signature's scalar, which leaves the equation true.
-func addOrder(signature []byte) {
-	order, _ := new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
-	scalar := signature[32:]
-	slices.Reverse(scalar)
-	order.Add(order, new(big.Int).SetBytes(scalar)).FillBytes(scalar)
-	slices.Reverse(scalar)
-}
-
 func TestBatchesAndSingleChecksAgreeWithTheStandardLibrary(t *testing.T) {
-	random, checker := rand.New(rand.NewPCG(25519, 1)), trusting("ann")
-	public := standardKey("ann").Public().(ed25519.PublicKey)
+	random, checker := rand.New(rand.NewPCG(25519, 1)), checktest.Trusting("ann")
+	public := checktest.StandardKey("ann").Public().(ed25519.PublicKey)
 	// The first chunk is clean, the second has one bad signature, and the rest has many.
 	chain := samples.ActaFlat.Chain("ann", 2400)
 	want, bad := make([]bool, len(chain)), 0
@@ -44,7 +39,7 @@ func TestBatchesAndSingleChecksAgreeWithTheStandardLibrary(t *testing.T) {
 		message, signature := flatParts(receipt)
 		if original := hex.EncodeToString(signature); i == 1500 || (i >= 2048 && random.IntN(3) == 0) {
 			if bad++; bad%4 == 0 {
-				addOrder(signature)
+				checktest.AddOrder(signature)
 			} else {
 				signature[random.IntN(64)] ^= 1 << random.IntN(8)
 			}
@@ -55,56 +50,52 @@ func TestBatchesAndSingleChecksAgreeWithTheStandardLibrary(t *testing.T) {
 	refused := 0
 	for result := range checker.Check(testkit.Items(chain...)) {
 		i := result.Line - 1
-		equal(t, fmt.Sprint("the batch's verdict on ", i), result.Receipt != nil, want[i])
+		checktest.Equal(t, fmt.Sprint("the batch's verdict on ", i), result.Receipt != nil, want[i])
 		if i >= 2048 {
 			_, err := checker.CheckOne(chain[i])
-			equal(t, fmt.Sprint("the single verdict on ", i), err == nil, want[i])
+			checktest.Equal(t, fmt.Sprint("the single verdict on ", i), err == nil, want[i])
 		}
 		if result.Receipt == nil {
 			refused++
 		}
 	}
-	equal(t, "the number refused", refused, bad)
+	checktest.Equal(t, "the number refused", refused, bad)
 }
 
 func TestTheCommitmentCoversShapeSignatureAndMessage(t *testing.T) {
 	text := samples.ActaFlat.Chain("ann", 1)[0]
 	message, signature := flatParts(text)
-	receipt := testkit.Must(trusting("ann").CheckOne(text))
-	equal(t, "the commitment", receipt.Commitment, sha256.Sum256(slices.Concat([]byte("rlog/receipt/v1\nacta-flat\n"), signature, message)))
-	equal(t, "the key hash", receipt.KeyHash, sha256.Sum256(standardKey("ann")[32:]))
+	receipt := testkit.Must(checktest.Trusting("ann").CheckOne(text))
+	checktest.Equal(t, "the commitment", receipt.Commitment, sha256.Sum256(slices.Concat([]byte("rlog/receipt/v1\nacta-flat\n"), signature, message)))
+	checktest.Equal(t, "the key hash", receipt.KeyHash, sha256.Sum256(checktest.StandardKey("ann")[32:]))
 }
 
 func TestACarriedKeyProvesNothing(t *testing.T) {
 	for _, format := range []samples.Format{samples.Lesson, samples.ActaCommitted, samples.AGT, samples.Pipelock, samples.Nobulex, samples.Agora, samples.Inspeximus} {
 		forged := format.Chain("thief", 1)[0]
-		checkCode(t, trusting("ann"), forged, receipts.CodeUnknownKey)
-		equal(t, "Pinned", testkit.Must(receipts.Checker{AdmitOwnKey: true}.CheckOne(forged)).Pinned, false)
+		checktest.CheckCode(t, checktest.Trusting("ann"), forged, findings.CodeUnknownKey)
+		checktest.Equal(t, "Pinned", testkit.Must(receipts.Checker{AdmitOwnKey: true}.CheckOne(forged)).Pinned, false)
 	}
-	ann, bob := standardKey("ann")[32:], standardKey("bob")[32:]
-	checkCode(t, trusting("ann"), samples.Edit(samples.AGT.Chain("ann", 1)[0], hex.EncodeToString(ann), hex.EncodeToString(bob)), receipts.CodeKeyMismatch)
+	ann, bob := checktest.StandardKey("ann")[32:], checktest.StandardKey("bob")[32:]
+	checktest.CheckCode(t, checktest.Trusting("ann"), samples.Edit(samples.AGT.Chain("ann", 1)[0], hex.EncodeToString(ann), hex.EncodeToString(bob)), findings.CodeKeyMismatch)
 	for _, member := range []string{
 		fmt.Sprintf(`"public_key":"%x"`, bob), fmt.Sprintf(`"verification_key":"%x"`, bob),
 		fmt.Sprintf(`"verification_jwk":{"x":%q}`, base64.RawURLEncoding.EncodeToString(bob)),
 	} {
-		checkCode(t, trusting("ann"), samples.ActaEnvelope.Start("ann").Next("{", "{"+member+","), receipts.CodeKeyMismatch)
+		checktest.CheckCode(t, checktest.Trusting("ann"), samples.ActaEnvelope.Start("ann").Next("{", "{"+member+","), findings.CodeKeyMismatch)
 	}
-}
-
-func withID(name, id string) receipts.Key {
-	return receipts.Key{Public: testkit.Key(name).Public().Public, ID: id}
 }
 
 func TestKeyIDs(t *testing.T) {
 	envelope := samples.ActaEnvelope.Chain("ann", 1)[0]
-	checkCode(t, pinning(withID("bob", "bob"), withID("ann", "ann")), envelope, "")
-	checkCode(t, pinning(withID("bob", "bob"), withID("ann", "")), envelope, "")
-	checkCode(t, pinning(withID("ann", "retired")), envelope, receipts.CodeUnknownKey)
-	checkCode(t, pinning(withID("bob", "ann"), withID("ann", "")), envelope, receipts.CodeBadSignature)
-	checkCode(t, receipts.Checker{}, envelope, receipts.CodeNoPinnedKey)
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("bob", "bob"), checktest.WithID("ann", "ann")), envelope, "")
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("bob", "bob"), checktest.WithID("ann", "")), envelope, "")
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("ann", "retired")), envelope, findings.CodeUnknownKey)
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("bob", "ann"), checktest.WithID("ann", "")), envelope, findings.CodeBadSignature)
+	checktest.CheckCode(t, receipts.Checker{}, envelope, findings.CodeNoPinnedKey)
 	// These formats leave open how a key's name is resolved.
-	checkCode(t, pinning(withID("ann", "any")), samples.AgentReceipts.Chain("ann", 1)[0], "")
-	checkCode(t, pinning(withID("ann", "any")), samples.PipelockV2.Chain("ann", 1)[0], "")
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("ann", "any")), samples.AgentReceipts.Chain("ann", 1)[0], "")
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("ann", "any")), samples.PipelockV2.Chain("ann", 1)[0], "")
 }
 
 func manyNames(count int) []string {
@@ -126,49 +117,49 @@ func TestReceiptsThatNameNoKeyAreBatchedAmongManyKeys(t *testing.T) {
 	for i := range 60 {
 		mixed = append(mixed, chains[i%3].Next())
 	}
-	equal(t, "the number checked singly", checker.CountUnbatched(mixed), len(signers))
+	checktest.Equal(t, "the number checked singly", checker.CountUnbatched(mixed), len(signers))
 	// A signer that takes another's name is still found, and a forgery is laid at nobody's door.
 	chains[0].Signer = "member-8"
 	mixed = append(mixed, chains[0].Next(), samples.Edit(chains[1].Next(), "success", "failure"))
 	want := append(slices.Repeat(signers, 20), "member-8", "")
 	for result := range checker.Check(testkit.Items(mixed...)) {
-		equal(t, fmt.Sprint("the member at ", result.Place), result.Member(), want[result.Line-1])
-		equal(t, fmt.Sprint("a receipt at ", result.Place), result.Receipt != nil, result.Member() != "")
+		checktest.Equal(t, fmt.Sprint("the member at ", result.Place), result.Member(), want[result.Line-1])
+		checktest.Equal(t, fmt.Sprint("a receipt at ", result.Place), result.Receipt != nil, result.Member() != "")
 	}
 }
 
 func TestTooManyKeysToTryGetARefusal(t *testing.T) {
 	var keys []receipts.Key
 	for _, name := range manyNames(receipts.MaxKeyTrials + 1) {
-		keys = append(keys, withID(name, ""))
+		keys = append(keys, checktest.WithID(name, ""))
 	}
 	receipt := samples.AgentReceipts.Chain("member-3", 1)[0]
-	_, err := pinning(keys...).CheckOne(receipt)
+	_, err := checktest.Pinning(keys...).CheckOne(receipt)
 	testkit.ErrorContains(t, err, "tries at most")
 	keys[3].ID = "did:agent:member-3#key-1"
-	checkCode(t, pinning(keys...), receipt, "")
+	checktest.CheckCode(t, checktest.Pinning(keys...), receipt, "")
 }
 
 func TestAKeyThatAReceiptHintsAtIsTriedFirst(t *testing.T) {
 	var keys []receipts.Key
 	var firsts file
 	for _, name := range manyNames(20) {
-		keys, firsts = append(keys, withID(name, "did:agent:"+name+"#key-1")), append(firsts, samples.AgentReceipts.Chain(name, 1)...)
+		keys, firsts = append(keys, checktest.WithID(name, "did:agent:"+name+"#key-1")), append(firsts, samples.AgentReceipts.Chain(name, 1)...)
 	}
-	equal(t, "the number checked singly", pinning(keys...).CountUnbatched(firsts), 0)
+	checktest.Equal(t, "the number checked singly", checktest.Pinning(keys...).CountUnbatched(firsts), 0)
 }
 
 func TestAKeyringRemembersSignersFromOneCallToTheNext(t *testing.T) {
-	checker, chain := trusting(manyNames(20)...), samples.AgentReceipts.Chain("member-7", 2)
-	equal(t, "the number checked singly at first", checker.CountUnbatched(chain[:1]), 1)
-	equal(t, "the number checked singly later", checker.CountUnbatched(chain[1:]), 0)
+	checker, chain := checktest.Trusting(manyNames(20)...), samples.AgentReceipts.Chain("member-7", 2)
+	checktest.Equal(t, "the number checked singly at first", checker.CountUnbatched(chain[:1]), 1)
+	checktest.Equal(t, "the number checked singly later", checker.CountUnbatched(chain[1:]), 0)
 }
 
 func TestARememberedSignerChangesNoVerdict(t *testing.T) {
-	checker := pinning(withID("ann", "other"), withID("bob", "bob"))
+	checker := checktest.Pinning(checktest.WithID("ann", "other"), checktest.WithID("bob", "bob"))
 	hinting, naming := samples.ActaFlat.Start("ann").Next("{", `{"issuer":"x",`), samples.ActaFlat.Start("ann").Next("{", `{"kid":"x",`)
-	checkCode(t, checker, naming, receipts.CodeUnknownKey)
+	checktest.CheckCode(t, checker, naming, findings.CodeUnknownKey)
 	for result := range checker.Check(testkit.Items(hinting, naming)) {
-		equal(t, fmt.Sprint("a receipt at ", result.Place), result.Receipt != nil, result.Line == 1)
+		checktest.Equal(t, fmt.Sprint("a receipt at ", result.Place), result.Receipt != nil, result.Line == 1)
 	}
 }

@@ -3,61 +3,40 @@ package receipts
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/oasisprotocol/curve25519-voi/curve"
 	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
+
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/batch"
+	"rlog/receipts/internal/codec"
 )
 
 // A PublicKey is an Ed25519 public key. As text it is base64url.
 type PublicKey [ed25519.PublicKeySize]byte
 
-var base64url = base64.RawURLEncoding.Strict()
-
-// decodeBase64URL fills dst, and reports whether text was its one unpadded spelling.
-func decodeBase64URL(dst, text []byte) bool {
-	if len(text) != base64url.EncodedLen(len(dst)) {
-		return false
-	}
-	n, err := base64url.Decode(dst, text)
-	return err == nil && n == len(dst)
-}
-
 // NewPublicKey checks raw key bytes. It refuses keys of small order, for which anyone can sign.
 func NewPublicKey(raw []byte) (PublicKey, error) {
-	if _, err := keyPoint(raw); err != nil {
+	if err := batch.CheckKey(raw); err != nil {
 		return PublicKey{}, err
 	}
 	return PublicKey(raw), nil
 }
 
-func keyPoint(raw []byte) (*curve.EdwardsPoint, error) {
-	point := new(curve.EdwardsPoint)
-	switch {
-	case len(raw) != len(PublicKey{}):
-		return nil, fmt.Errorf("an Ed25519 public key has 32 bytes, not %d", len(raw))
-	case !decodePoint(point, raw):
-		return nil, errors.New("these 32 bytes are not an Ed25519 public key; check that the key was copied whole")
-	case point.IsSmallOrder():
-		return nil, errors.New("the key has small order, so anyone could sign with it; make a new key")
-	}
-	return point, nil
-}
-
 // Hash returns the key's SHA-256, which names it in leaves and fingerprints.
 func (k PublicKey) Hash() Hash { return sha256.Sum256(k[:]) }
 
-func (k PublicKey) String() string { return base64url.EncodeToString(k[:]) }
+func (k PublicKey) String() string { return codec.Base64URL.EncodeToString(k[:]) }
 
 // MarshalText implements encoding.TextMarshaler.
 func (k PublicKey) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (k *PublicKey) UnmarshalText(text []byte) (err error) {
-	if !decodeBase64URL(k[:], text) {
+	if !codec.DecodeBase64URL(k[:], text) {
 		return errors.New("a public key is 43 characters of base64url")
 	}
 	*k, err = NewPublicKey(k[:])
@@ -76,7 +55,7 @@ const (
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (r *Role) UnmarshalText(text []byte) error {
 	if *r = Role(text); *r != RoleAgent && *r != RoleApprover {
-		return fmt.Errorf("role %s is neither %q nor %q", clip(text), RoleAgent, RoleApprover)
+		return fmt.Errorf("role %s is neither %q nor %q", findings.Clip(text), RoleAgent, RoleApprover)
 	}
 	return nil
 }
@@ -131,4 +110,18 @@ func (e KeyEnd) String() string {
 		text += ", compromised from " + e.Compromised.UTC().Format(time.RFC3339)
 	}
 	return text
+}
+
+// CheckApprovesFor returns why an approver's key may not approve a member's actions, or nil. A key with
+// no member is one that the verifier itself named as the approver.
+func (k *Key) CheckApprovesFor(member string) *findings.Finding {
+	if k.Member == "" || k.Member == member || slices.Contains(k.ApprovesFor, member) {
+		return nil
+	}
+	if member == "" {
+		return findings.Newf(findings.Unproven, findings.CodeForeignApprover, "was approved by an approver of %s, and its own key is no member's",
+			findings.Clip(k.Member)).WithHint("pin the agent's key under its member's name")
+	}
+	return findings.Failf(findings.CodeForeignApprover, "is an action of %s, but was approved by an approver of %s", findings.Clip(member), findings.Clip(k.Member)).
+		WithHint("if the two have agreed on that, record it with rlog trust --delegate " + member + "=" + k.Member)
 }

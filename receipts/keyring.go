@@ -3,10 +3,8 @@ package receipts
 import (
 	"fmt"
 	"slices"
-	"sync"
 
-	"github.com/oasisprotocol/curve25519-voi/curve"
-	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
+	"rlog/receipts/internal/batch"
 )
 
 // A trust is the reason to believe a key.
@@ -23,31 +21,16 @@ type verifier struct {
 	Key
 	trust trust
 	hash  Hash
-	// Most keys of a large ring sign nothing in one run, so these are made when first needed.
-	forSingles lazy[ed25519.ExpandedPublicKey]
-	forBatches lazy[curve.EdwardsPoint]
-}
-
-// A lazy holds what is made of a key, or nil if nothing can be.
-type lazy[T any] struct {
-	once  sync.Once
-	value *T
-}
-
-func (l *lazy[T]) of(key *PublicKey, prepare func([]byte) (*T, error)) *T {
-	l.once.Do(func() { l.value, _ = prepare(key[:]) })
-	return l.value
+	ready *batch.Key
 }
 
 func newVerifier(key Key, trust trust) *verifier {
-	return &verifier{Key: key, trust: trust, hash: key.Public.Hash()}
+	return &verifier{Key: key, trust: trust, hash: key.Public.Hash(), ready: batch.NewKey(key.Public)}
 }
 
-func (v *verifier) expanded() *ed25519.ExpandedPublicKey {
-	return v.forSingles.of(&v.Public, func(raw []byte) (*ed25519.ExpandedPublicKey, error) { return ed25519.NewExpandedPublicKey(raw) })
+func (v *verifier) verifies(message []byte, c *claim) bool {
+	return v.ready.Verifies(message, &c.Signature)
 }
-
-func (v *verifier) point() *curve.EdwardsPoint { return v.forBatches.of(&v.Public, keyPoint) }
 
 // A Keyring is a fixed set of pinned keys. A nil Keyring is empty. It is safe for concurrent use, and
 // faster the longer it is kept.

@@ -1,9 +1,13 @@
 package receipts
 
 import (
-	"bytes"
 	"slices"
 	"sync"
+
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/codec"
+	"rlog/receipts/internal/format"
+	"rlog/receipts/shapes"
 )
 
 // maxKeyTrials bounds the work for a receipt that does not say which pinned key signed it.
@@ -19,17 +23,17 @@ type recentSigners struct {
 // A signerName holds all that a receipt's candidates depend on, so that a key which was found for
 // one receipt is a candidate for the others of that name.
 type signerName struct {
-	shape  Shape
+	shape  shapes.Shape
 	keyID  Hash // an id can be as long as a receipt
 	isFree bool
 }
 
 func (c *claim) signerName() signerName {
-	return signerName{c.receipt.Shape, hashOf(c.keyID), c.isFree()}
+	return signerName{c.Shape, codec.Sum(c.KeyID), c.isFree()}
 }
 
 // isFree reports whether a key of any id may have signed.
-func (c *claim) isFree() bool { return c.keyID == nil || c.keyIDIsHint }
+func (c *claim) isFree() bool { return c.KeyID == nil || c.KeyIDIsHint }
 
 const maxRecentSigners = 1 << 14
 
@@ -53,11 +57,11 @@ func (r *Keyring) candidates(c *claim) []*verifier {
 	if r == nil {
 		return nil
 	}
-	named := r.byID[string(c.keyID)]
+	named := r.byID[string(c.KeyID)]
 	switch isFree := c.isFree(); {
-	case isFree && (len(r.all) <= maxKeyTrials || len(c.keyID) == 0 || len(named) == 0):
+	case isFree && (len(r.all) <= maxKeyTrials || len(c.KeyID) == 0 || len(named) == 0):
 		return r.all
-	case isFree || len(c.keyID) == 0:
+	case isFree || len(c.KeyID) == 0:
 		return named
 	case slices.ContainsFunc(named, func(k *verifier) bool { return k.RoleOrAgent() == c.role() }):
 		return named
@@ -70,16 +74,16 @@ func (r *Keyring) candidates(c *claim) []*verifier {
 
 // likelyKey picks the key to try first, if one stands out.
 func (c *checking) likelyKey(claim *claim, ownKeys map[PublicKey]*verifier) *verifier {
-	if claim.hasOwnKey {
-		if pinned := c.Keys.find(claim.ownKey); pinned != nil {
+	if claim.HasOwnKey {
+		if pinned := c.Keys.find(claim.OwnKey); pinned != nil {
 			return pinned
 		}
-		if ownKeys[claim.ownKey] == nil {
-			ownKeys[claim.ownKey] = newVerifier(Key{Public: claim.ownKey}, untrusted)
+		if ownKeys[claim.OwnKey] == nil {
+			ownKeys[claim.OwnKey] = newVerifier(Key{Public: claim.OwnKey}, untrusted)
 		}
-		return ownKeys[claim.ownKey]
+		return ownKeys[claim.OwnKey]
 	}
-	if rotated := c.rotations.keyFor(&claim.link); rotated != nil {
+	if rotated := c.rotations.keyFor(&claim.Link); rotated != nil {
 		return rotated
 	}
 	switch candidates := c.Keys.candidates(claim); len(candidates) {
@@ -91,27 +95,27 @@ func (c *checking) likelyKey(claim *claim, ownKeys map[PublicKey]*verifier) *ver
 	if recent := c.Keys.signers.key(claim); recent != nil {
 		return recent
 	}
-	if named := c.Keys.byID[string(claim.keyID)]; len(claim.keyID) > 0 && len(named) == 1 {
+	if named := c.Keys.byID[string(claim.KeyID)]; len(claim.KeyID) > 0 && len(named) == 1 {
 		return named[0]
 	}
 	return nil
 }
 
 // search looks for another pinned key, or an older rule, under which the signature verifies.
-func (c *checking) search(r *Result) *Finding {
+func (c *checking) search(r *Result) *findings.Finding {
 	claim := &r.claim
 	candidates := c.Keys.candidates(claim)
 	var others []*verifier
-	if carriesPinned := claim.hasOwnKey && r.key.trust == pinned; !carriesPinned && len(candidates) <= maxKeyTrials {
+	if carriesPinned := claim.HasOwnKey && r.key.trust == pinned; !carriesPinned && len(candidates) <= maxKeyTrials {
 		others = candidates
 	}
 	if len(others) > 1 {
-		if recent := c.Keys.signers.key(claim); recent != nil && recent != r.key && recent.verifies(claim.message, claim) {
+		if recent := c.Keys.signers.key(claim); recent != nil && recent != r.key && recent.verifies(claim.Message, claim) {
 			r.key = recent
 			return nil
 		}
 	}
-	if key := firstToVerify(others, r.key, claim.message, claim); key != nil {
+	if key := firstToVerify(others, r.key, claim.Message, claim); key != nil {
 		r.key = key
 		c.Keys.signers.remember(claim, key)
 		return nil
@@ -126,7 +130,7 @@ func (c *checking) search(r *Result) *Finding {
 // keyToBlame returns a key of the member whose receipt this claims to be, or nil if it could be
 // several members'. The key that was tried may have been only a guess.
 func (c *checking) keyToBlame(claim *claim, tried *verifier) *verifier {
-	if claim.hasOwnKey && tried != nil {
+	if claim.HasOwnKey && tried != nil {
 		return tried
 	}
 	candidates := c.Keys.candidates(claim)
@@ -147,12 +151,8 @@ func firstToVerify(keys []*verifier, except *verifier, message []byte, claim *cl
 
 func (c *checking) searchOlderRule(r *Result, others []*verifier) bool {
 	claim := &r.claim
-	if claim.older == nil {
-		return false
-	}
-	w := new(writer)
-	message, self := claim.older.apply(objectOf(bytes.TrimLeft(r.JSON, jsonSpace)), claim, w)
-	if w.finding != nil || bytes.Equal(message, claim.message) {
+	message, self, differs := claim.UnderOlderRule(r.JSON)
+	if !differs {
 		return false
 	}
 	key := r.key
@@ -161,32 +161,33 @@ func (c *checking) searchOlderRule(r *Result, others []*verifier) bool {
 			return false
 		}
 	}
-	r.key, claim.message, claim.link.self = key, message, self
-	claim.receipt.Shape, claim.receipt.Legacy = claim.older.shape, true
+	r.key, claim.Message, claim.Link.Self = key, message, self
+	claim.Shape = claim.Older.Shape
+	claim.legacy = true
 	return true
 }
 
 // notSigned explains why no key verified a signature.
-func (c *checking) notSigned(claim *claim, candidates int) *Finding {
+func (c *checking) notSigned(claim *claim, candidates int) *findings.Finding {
 	switch {
-	case claim.hasOwnKey:
+	case claim.HasOwnKey:
 	case c.Keys.Len() == 0:
-		return Findingf(Unproven, CodeNoPinnedKey, "carries no key, and none is pinned").WithHint("give the signer's public key")
+		return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey, "carries no key, and none is pinned").WithHint("give the signer's public key")
 	case !c.Keys.hasRole(claim.role()):
-		return Findingf(Unproven, CodeNoPinnedKey, "needs a key with the role %s, and none is pinned", claim.role()).
+		return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey, "needs a key with the role %s, and none is pinned", claim.role()).
 			WithHint("an approver's key is given with --approver-key, or registered with --role approver; an agent's with neither")
 	case candidates > maxKeyTrials:
-		return failf(CodeUnknownKey, "does not say which of %d trusted keys signed it, and rlog tries at most %d", candidates, maxKeyTrials).
+		return findings.Failf(findings.CodeUnknownKey, "does not say which of %d trusted keys signed it, and rlog tries at most %d", candidates, maxKeyTrials).
 			WithHint("pin only this signer's keys")
 	case candidates == 0:
-		return failf(CodeUnknownKey, "names key id %s, which none of the trusted keys has", clip(claim.keyID)).
+		return findings.Failf(findings.CodeUnknownKey, "names key id %s, which none of the trusted keys has", findings.Clip(claim.KeyID)).
 			WithHint(`give the signer's key as a JWK with that "kid", or with none`)
 	}
-	if claim.unverified != nil {
-		return claim.unverified
+	if claim.Unverified != nil {
+		return claim.Unverified
 	}
-	if claim.unmarked {
-		return failf(CodeUnsupportedShape, "bears the marks of no format that rlog knows, and does not verify as a flat acta receipt").WithHint(formatsHint)
+	if claim.Unmarked {
+		return findings.Failf(findings.CodeUnsupportedShape, "bears the marks of no format that rlog knows, and does not verify as a flat acta receipt").WithHint(format.ListHint)
 	}
-	return failf(CodeBadSignature, "the signature does not match: the receipt was changed after signing, or signed by another key")
+	return findings.Failf(findings.CodeBadSignature, "the signature does not match: the receipt was changed after signing, or signed by another key")
 }

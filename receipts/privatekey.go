@@ -5,12 +5,15 @@ import (
 	"crypto"
 	stded25519 "crypto/ed25519"
 	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
-	"golang.org/x/crypto/ssh"
+
+	"rlog/receipts/internal/codec"
 )
 
 // A PrivateKey signs receipts.
@@ -40,38 +43,54 @@ func KeyFromSigner(signer crypto.Signer) (*PrivateKey, error) {
 	return &PrivateKey{signer: signer, public: Key{Public: public}}, err
 }
 
-// ParsePrivateKey reads a private JWK, PKCS #8 PEM or OpenSSH key. Its errors never quote the input.
+// ParsePrivateKey reads a private JWK or PKCS #8 PEM key. Its errors never quote the input. Package
+// keyfile reads OpenSSH keys too.
 func ParsePrivateKey(data []byte) (*PrivateKey, error) {
 	text, err := keyText(data)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := ParseKeys(text); err == nil {
-		return nil, errors.New("this is a public key; signing needs the private one, as a JWK or PEM file")
-	}
 	if text[0] == '{' {
 		return parsePrivateJWK(text)
 	}
-	parsed, err := ssh.ParseRawPrivateKey(text)
-	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked || bytes.Contains(text, []byte("ENCRYPTED")) {
+	return parsePrivatePEM(text)
+}
+
+var (
+	errPublicKey     = errors.New("this is a public key; signing needs the private one, as a JWK or PEM file")
+	errNotPrivateKey = errors.New("not an Ed25519 private key in JWK or PEM form; make one with rlog keygen")
+)
+
+func parsePrivatePEM(text []byte) (*PrivateKey, error) {
+	block, _ := pem.Decode(text)
+	switch {
+	case block == nil:
+		return nil, errNotPrivateKey
+	case block.Type == "PUBLIC KEY":
+		return nil, errPublicKey
+	case block.Type == "OPENSSH PRIVATE KEY":
+		return nil, errors.New("this is an OpenSSH key; read it with keyfile.ParsePrivate")
+	case bytes.Contains(text, []byte("ENCRYPTED")):
 		return nil, errors.New("the key has a passphrase; give a key file without one")
 	}
-	switch key := parsed.(type) {
-	case stded25519.PrivateKey:
-		return KeyFromSeed([ed25519.SeedSize]byte(key.Seed())), nil
-	case *stded25519.PrivateKey:
-		return KeyFromSeed([ed25519.SeedSize]byte(key.Seed())), nil
+	parsed, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	key, isEd25519 := parsed.(stded25519.PrivateKey)
+	if err != nil || !isEd25519 {
+		return nil, errNotPrivateKey
 	}
-	return nil, errors.New("not an Ed25519 private key in JWK, PEM or OpenSSH form; make one with rlog keygen")
+	return KeyFromSeed([ed25519.SeedSize]byte(key.Seed())), nil
 }
 
 func parsePrivateJWK(text []byte) (*PrivateKey, error) {
+	if _, err := ParseJWKs(text); err == nil {
+		return nil, errPublicKey
+	}
 	var j jwk
 	if err := unmarshalSecret(text, &j); err != nil {
 		return nil, err
 	}
 	var seed [ed25519.SeedSize]byte
-	if !j.isEd25519() || !decodeBase64URL(seed[:], []byte(j.Private)) {
+	if !j.isEd25519() || !codec.DecodeBase64URL(seed[:], []byte(j.Private)) {
 		return nil, errors.New(`not a private Ed25519 JWK with a 32-byte "d"; make one with rlog keygen`)
 	}
 	key := KeyFromSeed(seed)
@@ -88,7 +107,7 @@ func (k *PrivateKey) Public() Key { return k.public }
 // JWK returns the content of the key's file, with the secret unless that is held elsewhere.
 func (k *PrivateKey) JWK() []byte {
 	j := newJWK(k.Public())
-	j.Private = base64url.EncodeToString(k.seed)
+	j.Private = codec.Base64URL.EncodeToString(k.seed)
 	text, _ := json.Marshal(j, jsontext.Multiline(true)) // Plain strings always marshal.
 	return append(text, '\n')
 }

@@ -7,15 +7,25 @@ import (
 	"iter"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/format"
+	"rlog/receipts/rawjson"
 )
 
 // An Item is the text of what should be one receipt, or the reason why none could be read.
 type Item struct {
-	Place
+	findings.Place
 	JSON    []byte
-	Finding *Finding
+	Finding *findings.Finding
 
-	wrapping *wrapping
+	wrapping *format.Wrapping
+}
+
+// Beside returns the item, noting what came with it and is not checked. Package chain passes that on.
+func (i Item) Beside(unproven string) Item {
+	i.wrapping = &format.Wrapping{Unproven: unproven}
+	return i
 }
 
 // Read splits UTF-8 text into receipts: one object, arrays of objects, or objects one after
@@ -23,8 +33,11 @@ type Item struct {
 // After broken JSON it goes on at the next line that starts a receipt.
 func Read(name string, r io.Reader) iter.Seq[Item] { return ReadOptions{}.Read(name, r) }
 
-// MaxCallSize bounds a call that is to be signed. Its receipt is still bound by MaxSize.
-const MaxCallSize = 64 << 20
+// maxCallSize bounds a call that is to be signed. Its receipt is still bound by rawjson.MaxSize.
+const maxCallSize = 64 << 20
+
+// maxWrapperSize bounds an object that holds a list of receipts, which is read whole.
+const maxWrapperSize = 256 << 20
 
 // ReadOptions vary how text is read.
 type ReadOptions struct {
@@ -37,29 +50,29 @@ type ReadOptions struct {
 // Read is the function Read, with these options.
 func (o ReadOptions) Read(name string, r io.Reader) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
-		split(&splitter{ReadOptions: o, source: r, place: Place{File: name, Line: 1}}, yield)
+		split(&splitter{ReadOptions: o, source: r, place: findings.Place{File: name, Line: 1}}, yield)
 	}
 }
 
 func (o ReadOptions) maxItem() int {
 	if o.Calls {
-		return MaxCallSize
+		return maxCallSize
 	}
-	return MaxSize
+	return rawjson.MaxSize
 }
 
-func (o ReadOptions) tooLarge() *Finding {
+func (o ReadOptions) tooLarge() *findings.Finding {
 	if o.Calls {
-		return failf(CodeTooLarge, "larger than the limit of %d MiB for a call", MaxCallSize>>20).
+		return findings.Failf(findings.CodeTooLarge, "larger than the limit of %d MiB for a call", maxCallSize>>20).
 			WithHint("give tool_args_hash or result_hash in place of the large value")
 	}
-	return tooLarge()
+	return rawjson.TooLarge()
 }
 
 // ReadBytes is Read for text in memory. The items share that memory.
 func ReadBytes(name string, text []byte) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
-		split(&splitter{window: text, end: io.EOF, place: Place{File: name, Line: 1}}, yield)
+		split(&splitter{window: text, end: io.EOF, place: findings.Place{File: name, Line: 1}}, yield)
 	}
 }
 
@@ -70,12 +83,12 @@ type splitter struct {
 	window []byte // read but not yet consumed; never overwritten, because items share it
 	block  int    // the size of the last read, unless a long value needed more
 	end    error  // why the source has no more
-	place  Place
+	place  findings.Place
 	column int // bytes consumed on this line
 	spare  int // bytes consumed, less those scanned in vain
 
-	members   Object   // of the latest value
-	wrapper   *wrapper // which the latest value is, if any
+	fields    rawjson.Object  // of the latest value
+	wrapper   *format.Wrapper // which the latest value is, if any
 	yielded   bool
 	inArray   bool
 	wantComma bool
@@ -83,16 +96,12 @@ type splitter struct {
 	whole     int // values so far that were valid JSON
 }
 
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-
 func split(s *splitter, yield func(Item) bool) {
-	scan := scanners.Get().(*scanner)
-	defer scanners.Put(scan)
 	for s.skipSpace() {
 		if s.punctuation() {
 			continue
 		}
-		if !s.unwrap(s.item(scan), yield) {
+		if !s.unwrap(s.item(), yield) {
 			return
 		}
 	}
@@ -104,9 +113,10 @@ func split(s *splitter, yield func(Item) bool) {
 // unwrap yields the item, or the receipts in it. It reports whether to go on.
 func (s *splitter) unwrap(item Item, yield func(Item) bool) bool {
 	if item.Finding == nil && s.wrapper != nil {
-		return s.wrapper.unwrap(item, s.members, func(item Item) bool {
+		whole := format.Item{Place: item.Place, JSON: item.JSON}
+		return s.wrapper.Unwrap(whole, s.fields, func(inner format.Item) bool {
 			s.yielded = true
-			return yield(item)
+			return yield(Item{Place: inner.Place, JSON: inner.JSON, Finding: inner.Finding, wrapping: inner.Wrapping})
 		})
 	}
 	s.yielded = true
@@ -133,7 +143,7 @@ func (s *splitter) punctuation() bool {
 }
 
 // item consumes the next value, or as much as it takes to get past a broken one.
-func (s *splitter) item(scan *scanner) Item {
+func (s *splitter) item() Item {
 	if s.inArray {
 		s.place.Item++
 	}
@@ -141,15 +151,15 @@ func (s *splitter) item(scan *scanner) Item {
 	item, indent := Item{Place: s.place}, s.column
 	if s.wantComma {
 		s.wantComma = false
-		item.Finding = failf(CodeSyntax, "not valid JSON: a comma is missing before this item").At(s.place)
+		item.Finding = findings.Failf(findings.CodeSyntax, "not valid JSON: a comma is missing before this item").At(s.place)
 		s.place.Item--
 		return item
 	}
 	var scanned int
 	if item.JSON = s.wholeLine(); item.JSON == nil {
-		item.JSON, scanned, item.Finding = s.value(scan)
-		s.members = appendMembers(s.members[:0], item.JSON)
-		s.wrapper = wrapperOf(s.members)
+		item.JSON, scanned, item.Finding = s.value()
+		s.fields, _ = rawjson.Walk(s.fields[:0], item.JSON)
+		s.wrapper = format.WrapperOf(s.fields)
 	}
 	if item.Finding == nil {
 		s.whole++
@@ -160,7 +170,7 @@ func (s *splitter) item(scan *scanner) Item {
 	item.Finding.Place = item.Place
 	// A torn value can swallow whole receipts, so its text is scanned again, but only while that
 	// keeps the work linear.
-	if s.spare -= scanned; s.spare < -4*MaxSize {
+	if s.spare -= scanned; s.spare < -4*rawjson.MaxSize {
 		s.consume(scanned)
 	}
 	if !s.resume(indent) {
@@ -168,8 +178,8 @@ func (s *splitter) item(scan *scanner) Item {
 			item.Finding.Message += "; the rest of the array was not read"
 			s.inArray = false
 		}
-		if s.whole == 0 && s.found == 1 && item.Finding.Code == CodeSyntax {
-			item.Finding.Verdict = CannotRun
+		if s.whole == 0 && s.found == 1 && item.Finding.Code == findings.CodeSyntax {
+			item.Finding.Verdict = findings.CannotRun
 		}
 	}
 	return item
@@ -181,31 +191,30 @@ func (s *splitter) wholeLine() []byte {
 	if s.whole == 0 || s.inArray || s.column > 0 {
 		return nil
 	}
-	line, _, found := bytes.Cut(s.window[:min(len(s.window), MaxSize)], []byte("\n"))
+	line, _, found := bytes.Cut(s.window[:min(len(s.window), rawjson.MaxSize)], []byte("\n"))
 	if !found {
 		return nil
 	}
 	var end int
-	if s.members, end = walkObject(s.members[:0], line); end == 0 || len(bytes.TrimLeft(line[end:], jsonSpace)) > 0 {
+	if s.fields, end = rawjson.Walk(s.fields[:0], line); end == 0 || len(bytes.TrimLeft(line[end:], rawjson.Whitespace)) > 0 {
 		return nil
 	}
-	if s.wrapper = wrapperOf(s.members); s.wrapper != nil && s.wrapper.list != "" {
+	if s.wrapper = format.WrapperOf(s.fields); s.wrapper != nil && s.wrapper.HoldsList() {
 		return nil
 	}
 	return line[:end:end]
 }
 
 // value returns the JSON value at the front of the window, or how far it looked and what was wrong.
-func (s *splitter) value(scan *scanner) (_ []byte, scanned int, _ *Finding) {
+func (s *splitter) value() (_ []byte, scanned int, _ *findings.Finding) {
 	for limit := s.maxItem(); ; {
 		text := s.window[:min(len(s.window), limit+1)]
-		scan.reset(text, lenient...)
-		value, err := scan.next(text)
+		value, err := rawjson.First(text)
 		switch cut := errors.Is(err, io.ErrUnexpectedEOF); {
 		case len(value) > limit, cut && len(text) > limit:
 			if limit == maxWrapperSize {
-				return nil, limit, failf(CodeTooLarge, "larger than the limit of %d MiB for a bundle or trail", limit>>20).WithHint("export it in parts")
-			} else if !mayListReceipts(text) {
+				return nil, limit, findings.Failf(findings.CodeTooLarge, "larger than the limit of %d MiB for a bundle or trail", limit>>20).WithHint("export it in parts")
+			} else if !format.MayListReceipts(text) {
 				return nil, limit, s.tooLarge()
 			}
 			for limit = maxWrapperSize; len(s.window) <= limit && s.fill(); { // So that it is scanned once.
@@ -215,7 +224,7 @@ func (s *splitter) value(scan *scanner) (_ []byte, scanned int, _ *Finding) {
 			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 				scanned = min(int(syntax.ByteOffset), len(text))
 			}
-			return nil, scanned, jsonFinding(err)
+			return nil, scanned, rawjson.Explain(err)
 		default:
 			return value, 0, nil
 		}
@@ -240,17 +249,17 @@ func (s *splitter) resume(indent int) bool {
 	}
 }
 
-func (s *splitter) finalFinding() *Finding {
-	file := Place{File: s.place.File}
+func (s *splitter) finalFinding() *findings.Finding {
+	file := findings.Place{File: s.place.File}
 	switch {
 	case !errors.Is(s.end, io.EOF):
-		return Findingf(CannotRun, CodeUnreadable, "cannot be read to its end: %v", s.end).At(file)
+		return findings.Newf(findings.CannotRun, findings.CodeUnreadable, "cannot be read to its end: %v", s.end).At(file)
 	case s.inArray:
 		file.Line = s.place.Line
-		return failf(CodeSyntax, "the array is never closed").At(file).
+		return findings.Failf(findings.CodeSyntax, "the array is never closed").At(file).
 			WithHint("the writer may have stopped midway; get a whole copy")
 	case !s.yielded:
-		return Findingf(CannotRun, CodeEmpty, "holds no receipts").At(file)
+		return findings.Newf(findings.CannotRun, findings.CodeEmpty, "holds no receipts").At(file)
 	}
 	return nil
 }
@@ -258,7 +267,7 @@ func (s *splitter) finalFinding() *Finding {
 // skipSpace consumes white space and reports whether anything follows it.
 func (s *splitter) skipSpace() bool {
 	for {
-		s.consume(len(s.window) - len(bytes.TrimLeft(s.window, jsonSpace)))
+		s.consume(len(s.window) - len(bytes.TrimLeft(s.window, rawjson.Whitespace)))
 		if len(s.window) > 0 {
 			return true
 		}
@@ -316,7 +325,7 @@ func mayEndItem(text []byte, from int) bool {
 		}
 		end := from + length
 		start := bytes.LastIndexByte(text[:end], '\n') + 1
-		line := bytes.TrimRight(text[start:end], jsonSpace)
+		line := bytes.TrimRight(text[start:end], rawjson.Whitespace)
 		if len(text) < short || start == 0 || (bytes.HasSuffix(line, []byte("}")) && line[0] > ' ') {
 			return true
 		}

@@ -14,6 +14,10 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/samples"
 	"rlog/receipts"
+	"rlog/receipts/chain"
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/checktest"
+	"rlog/receipts/rawjson"
 )
 
 // outline writes each item's place with its text, or with what is wrong with it as JSON.
@@ -24,7 +28,7 @@ func outline(items iter.Seq[receipts.Item]) string {
 		if item.Finding != nil {
 			text = string(item.Finding.Code)
 		} else if _, err := receipts.ParseObject(item.JSON); err != nil {
-			text = string(receipts.AsFinding(err).Code)
+			text = string(findings.From(err).Code)
 		}
 		parts = append(parts, fmt.Sprint(item.Place, " ", text))
 	}
@@ -50,21 +54,21 @@ func TestReadSplitsAndRecovers(t *testing.T) {
 		{"nothing", " \n", ` empty`},
 		{"an empty array", "[]", ` empty`},
 	} {
-		equal(t, c.name, outline(receipts.ReadBytes("", []byte(c.text))), c.want)
-		equal(t, c.name+", streamed", outline(receipts.Read("", iotest.OneByteReader(strings.NewReader(c.text)))), c.want)
+		checktest.Equal(t, c.name, outline(receipts.ReadBytes("", []byte(c.text))), c.want)
+		checktest.Equal(t, c.name+", streamed", outline(receipts.Read("", iotest.OneByteReader(strings.NewReader(c.text)))), c.want)
 	}
 }
 
 func TestTextThatIsNoJSONAtAllCannotBeChecked(t *testing.T) {
-	for text, want := range map[string]receipts.Verdict{"hello\n": receipts.CannotRun, "{}\nhello\n": receipts.Fails} {
+	for text, want := range map[string]findings.Verdict{"hello\n": findings.CannotRun, "{}\nhello\n": findings.Fails} {
 		items := slices.Collect(receipts.ReadBytes("", []byte(text)))
-		equal(t, "the verdict on "+text, items[len(items)-1].Finding.Verdict, want)
+		checktest.Equal(t, "the verdict on "+text, items[len(items)-1].Finding.Verdict, want)
 	}
 }
 
 func TestAReadingErrorIsNotTheEnd(t *testing.T) {
 	failing := io.MultiReader(strings.NewReader("{}\n"), iotest.ErrReader(errors.New("input/output error")))
-	equal(t, "the items", outline(receipts.Read("f", failing)), "f:1 {}|f unreadable")
+	checktest.Equal(t, "the items", outline(receipts.Read("f", failing)), "f:1 {}|f unreadable")
 }
 
 func sized(size int) string { return `{"a":"` + strings.Repeat("x", size-len(`{"a":""}`)) + `"}` }
@@ -73,13 +77,13 @@ func TestLimits(t *testing.T) {
 	nested := func(depth int) string {
 		return `{"a":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
 	}
-	listing := `{"receipts":[],` + sized(receipts.MaxSize)[1:]
+	listing := `{"receipts":[],` + sized(rawjson.MaxSize)[1:]
 	for _, c := range []struct{ name, text, want string }{
-		{"the largest", sized(receipts.MaxSize), ""},
-		{"one byte more", sized(receipts.MaxSize + 1), "too-large"},
+		{"the largest", sized(rawjson.MaxSize), ""},
+		{"one byte more", sized(rawjson.MaxSize + 1), "too-large"},
 		{"large, and only like a bundle", listing, "too-large"},
-		{"the deepest", nested(receipts.MaxDepth), ""},
-		{"one level more", nested(receipts.MaxDepth + 1), "too-deep"},
+		{"the deepest", nested(rawjson.MaxDepth), ""},
+		{"one level more", nested(rawjson.MaxDepth + 1), "too-deep"},
 		{"past the JSON library's depth", nested(50_000), "too-deep"},
 	} {
 		if c.want == "" {
@@ -92,13 +96,13 @@ func TestLimits(t *testing.T) {
 }
 
 func TestAnEndlessReceiptIsSkippedInBoundedMemory(t *testing.T) {
-	text, largest := strings.NewReader(sized(8*receipts.MaxSize)+"\n{}"), 0
+	text, largest := strings.NewReader(sized(8*rawjson.MaxSize)+"\n{}"), 0
 	watched := readerFunc(func(p []byte) (int, error) {
 		largest = max(largest, len(p))
 		return text.Read(p)
 	})
-	equal(t, "the items", outline(receipts.Read("", watched)), ":1 too-large|:2 {}")
-	if largest > 2*receipts.MaxSize {
+	checktest.Equal(t, "the items", outline(receipts.Read("", watched)), ":1 too-large|:2 {}")
+	if largest > 2*rawjson.MaxSize {
 		t.Errorf("%d bytes were asked for at once", largest)
 	}
 }
@@ -121,76 +125,83 @@ func TestAmbiguousJSONIsRefusedByName(t *testing.T) {
 	} {
 		for _, receipt := range [][]byte{lesson, agt} {
 			text := samples.Edit(receipt, "{", "{"+c.member+",")
-			for _, finding := range judge(trusting("ann"), file{text, text}).finds(t, "a:1 ambiguous-json, a:2 ambiguous-json").findings {
+			for _, finding := range checktest.Judge(checktest.Trusting("ann"), file{text, text}).Finds(t, "a:1 ambiguous-json, a:2 ambiguous-json").Findings {
 				testkit.ErrorContains(t, finding, c.want)
 			}
 		}
 	}
 	for _, number := range []string{"9007199254740993", "[-12345678901234567891]", "1e400"} {
-		_, err := trusting("ann").CheckOne(samples.Edit(lesson, "{", `{"x":`+number+","))
-		wantCode(t, err, receipts.CodeAmbiguous)
+		_, err := checktest.Trusting("ann").CheckOne(samples.Edit(lesson, "{", `{"x":`+number+","))
+		checktest.WantCode(t, err, findings.CodeAmbiguous)
 		testkit.ErrorContains(t, err, "would change the number")
 	}
 }
 
 func TestLetterCaseMakesAnotherMember(t *testing.T) {
-	checker, chain := trusting("ann"), samples.Lesson.Start("ann")
+	checker, chain := checktest.Trusting("ann"), samples.Lesson.Start("ann")
 	receipt := testkit.Must(checker.CheckOne(chain.Next("{", `{"Tool_Name":"other","SIGNATURE":1,`)))
 	name, _ := receipt.Field("tool_name")
-	equal(t, "tool_name", name, "book_flight")
-	checkCode(t, checker, chain.Next(`"tool_name"`, `"Tool_name"`), receipts.CodeMalformed)
-	checkCode(t, checker, samples.Edit(chain.Next(), "{", `{"Tool_Name":"other",`), receipts.CodeBadSignature)
-	checkCode(t, checker, samples.Edit(samples.Pipelock.Start("ann").Next(), `"verdict"`, `"Verdict":"block","verdict"`), receipts.CodeUnknownMember)
-}
-
-func recorded(chain ...[]byte) []byte {
-	lines := file{samples.RecorderLine("checkpoint", []byte(`{"entry_count":0}`))}
-	for _, receipt := range chain {
-		lines = append(lines, samples.RecorderLine("action_receipt", receipt))
-	}
-	return testkit.Lines(lines...)
+	checktest.Equal(t, "tool_name", name, "book_flight")
+	checktest.CheckCode(t, checker, chain.Next(`"tool_name"`, `"Tool_name"`), findings.CodeMalformed)
+	checktest.CheckCode(t, checker, samples.Edit(chain.Next(), "{", `{"Tool_Name":"other",`), findings.CodeBadSignature)
+	checktest.CheckCode(t, checker, samples.Edit(samples.Pipelock.Start("ann").Next(), `"verdict"`, `"Verdict":"block","verdict"`), findings.CodeUnknownField)
 }
 
 func TestWrappersGiveEachReceiptAloneWithItsLine(t *testing.T) {
 	for _, c := range []struct {
 		format samples.Format
 		wrap   func(...[]byte) []byte
-	}{{samples.ActaEnvelope, samples.Bundle}, {samples.Nobulex, samples.Trail}, {samples.Pipelock, recorded}} {
-		padding := `{"padding":"` + strings.Repeat("x", receipts.MaxSize/2) + `",`
-		if c.format.Shape == receipts.ShapePipelock {
+	}{{samples.ActaEnvelope, samples.Bundle}, {samples.Nobulex, samples.Trail}, {samples.Pipelock, checktest.Recorded}} {
+		padding := `{"padding":"` + strings.Repeat("x", rawjson.MaxSize/2) + `",`
+		if c.format.Shape == "pipelock-v1" {
 			padding = "{"
 		}
 		signer := c.format.Start("ann")
-		var chain file
+		var sequence file
 		for range 3 {
-			if c.format.Shape == receipts.ShapeNobulex {
-				chain = append(chain, samples.Edit(signer.Next(), "{", padding))
+			if c.format.Shape == "nobulex" {
+				sequence = append(sequence, samples.Edit(signer.Next(), "{", padding))
 			} else {
-				chain = append(chain, signer.Next("{", padding))
+				sequence = append(sequence, signer.Next("{", padding))
 			}
 		}
-		items := slices.Collect(receipts.Read("f", bytes.NewReader(c.wrap(chain...))))
-		if len(items) != len(chain) {
+		items := slices.Collect(receipts.Read("f", bytes.NewReader(c.wrap(sequence...))))
+		if len(items) != len(sequence) {
 			t.Fatalf("%s: %d items", c.format.Shape, len(items))
 		}
 		for i, item := range items {
-			if !bytes.Equal(item.JSON, chain[i]) || item.Line != i+2 {
+			if !bytes.Equal(item.JSON, sequence[i]) || item.Line != i+2 {
 				t.Errorf("%s: item %d is at %s: %.80s", c.format.Shape, i, item.Place, item.JSON)
 			}
 		}
-		judgeWith(receipts.NewChains(), trusting("ann"), slices.Values(items)).finds(t, "")
+		checktest.JudgeWith(chain.NewChecker(), checktest.Trusting("ann"), slices.Values(items)).Finds(t, "")
 	}
 }
 
 func TestWrappersHideNothing(t *testing.T) {
-	checker, acta, pipelock := trusting("ann"), samples.ActaEnvelope.Chain("ann", 1)[0], samples.Pipelock.Chain("ann", 2)
-	judge(checker, file{samples.Edit(samples.Bundle(acta), `"format"`, `"receipts":[],"format"`)}).finds(t, "a:1 ambiguous-json")
+	checker, acta, pipelock := checktest.Trusting("ann"), samples.ActaEnvelope.Chain("ann", 1)[0], samples.Pipelock.Chain("ann", 2)
+	checktest.Judge(checker, file{samples.Edit(samples.Bundle(acta), `"format"`, `"receipts":[],"format"`)}).Finds(t, "a:1 ambiguous-json")
 	line := samples.RecorderLine("action_receipt", pipelock[0])
-	judge(checker, file{line, samples.Edit(line, "{", `{"detail":{},`)}).finds(t, "a:2 ambiguous-json").notes(t, "recorder's own hashes", true)
-	judge(checker, file{samples.RecorderLine("note", pipelock[0]), pipelock[1]}).finds(t, "")
-	judge(checker, file{samples.RecorderLine("checkpoint", []byte("{}"))}).finds(t, "a:0 empty")
-	judge(checker, file{samples.Bundle(acta)}).finds(t, "").notes(t, "nobody signed the bundle", true)
+	checktest.Judge(checker, file{line, samples.Edit(line, "{", `{"detail":{},`)}).Finds(t, "a:2 ambiguous-json").Notes(t, "recorder's own hashes", true)
+	checktest.Judge(checker, file{samples.RecorderLine("note", pipelock[0]), pipelock[1]}).Finds(t, "")
+	checktest.Judge(checker, file{samples.RecorderLine("checkpoint", []byte("{}"))}).Finds(t, "a:0 empty")
+	checktest.Judge(checker, file{samples.Bundle(acta)}).Finds(t, "").Notes(t, "nobody signed the bundle", true)
 
 	lookalike := samples.Lesson.Start("ann").Next("{", `{"format":"scopeblind:audit-bundle","receipts":[{},{}],`)
-	equal(t, "a receipt with a bundle's members", outline(receipts.ReadBytes("", lookalike)), ":1 "+string(lookalike))
+	checktest.Equal(t, "a receipt with a bundle's members", outline(receipts.ReadBytes("", lookalike)), ":1 "+string(lookalike))
+}
+
+func FuzzRead(f *testing.F) {
+	for _, seed := range []string{
+		"{}\n{\"a\":[1,{\"b\":\"\\\"}\"}]}\n{\"c\":", "[{},\n {\"a\":x},\n {}]", "{}\n" + string(samples.RecorderLine("x", []byte(`{"a":"b"}`))) + "\n",
+		`{"format":"scopeblind:audit-bundle","receipts":[1,{}]}`, `{"head_hash":"","entries":[{"receipt":{},"index":0},7]}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		whole := outline(receipts.ReadBytes("f", text))
+		if streamed := outline(receipts.Read("f", bytes.NewReader(text))); whole == "" || streamed != whole {
+			t.Fatalf("in memory %q, streamed %q", whole, streamed)
+		}
+	})
 }

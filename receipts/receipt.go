@@ -2,15 +2,15 @@ package receipts
 
 import (
 	"time"
-)
 
-// A Shape is the frozen name of one signing rule. It is part of the commitment, so that a receipt
-// cannot be dressed as another format to escape its own format's checks.
-type Shape string
+	"rlog/receipts/internal/codec"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
+)
 
 // A Receipt is a receipt whose signature has been verified.
 type Receipt struct {
-	Shape Shape
+	Shape shapes.Shape
 	// Key verified the signature.
 	Key     *Key
 	KeyHash Hash
@@ -24,15 +24,15 @@ type Receipt struct {
 	Commitment Hash
 	// Time is when the signer says the receipt was made.
 	Time time.Time
-	// Signed holds the members that the signature covers, and no others.
-	Signed Object
+	// Signed holds the fields that the signature covers, and no others.
+	Signed rawjson.Object
 }
 
-func commit(shape Shape, signature *[64]byte, message []byte) Hash {
+func commit(shape shapes.Shape, signature *[64]byte, message []byte) Hash {
 	head := append(make([]byte, 0, 128), "rlog/receipt/v1\n"...)
 	head = append(append(head, shape...), '\n')
-	return hashOf(append(head, signature[:]...), message)
+	return codec.Sum(append(head, signature[:]...), message)
 }
 
-// Field is Object.Field of the signed members.
+// Field is Object.Field of the signed fields.
 func (r *Receipt) Field(name string) (string, bool) { return r.Signed.Field(name) }

@@ -6,12 +6,15 @@ import (
 	"iter"
 	"slices"
 	"sync"
+
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/format"
 )
 
 // rotations holds the keys that named chains have handed over to, in the order of their receipts.
 type rotations struct {
 	mutex   sync.RWMutex
-	byChain map[chainName][]rotatedKey
+	byChain map[format.ChainName][]rotatedKey
 }
 
 type rotatedKey struct {
@@ -22,28 +25,28 @@ type rotatedKey struct {
 func (k rotatedKey) compare(sequence uint64) int { return cmp.Compare(k.after, sequence) }
 
 // keyFor returns the key of the last rotation before a receipt, or nil.
-func (r *rotations) keyFor(link *link) *verifier {
-	if !link.inNamedChain() {
+func (r *rotations) keyFor(link *format.Link) *verifier {
+	if !link.InNamedChain() {
 		return nil
 	}
 	r.mutex.RLock()
 	defer r.mutex.RUnlock()
-	keys := r.byChain[link.terms.chain]
-	if i, _ := slices.BinarySearchFunc(keys, link.sequence, rotatedKey.compare); i > 0 {
+	keys := r.byChain[link.Terms.Chain]
+	if i, _ := slices.BinarySearchFunc(keys, link.Sequence, rotatedKey.compare); i > 0 {
 		return keys[i-1].key
 	}
 	return nil
 }
 
-func (r *rotations) add(link *link, key *verifier) {
+func (r *rotations) add(link *format.Link, key *verifier) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.byChain == nil {
-		r.byChain = map[chainName][]rotatedKey{}
+		r.byChain = map[format.ChainName][]rotatedKey{}
 	}
-	keys := r.byChain[link.terms.chain]
-	if i, known := slices.BinarySearchFunc(keys, link.sequence, rotatedKey.compare); !known {
-		r.byChain[link.terms.chain] = slices.Insert(keys, i, rotatedKey{link.sequence, key})
+	keys := r.byChain[link.Terms.Chain]
+	if i, known := slices.BinarySearchFunc(keys, link.Sequence, rotatedKey.compare); !known {
+		r.byChain[link.Terms.Chain] = slices.Insert(keys, i, rotatedKey{link.Sequence, key})
 	}
 }
 
@@ -62,7 +65,7 @@ func (c *checking) followRotations(items iter.Seq[Item], yield func(*Result) boo
 	for r := range c.check(items) {
 		if !c.follow(r) {
 			if room -= len(r.JSON); room >= 0 {
-				held = append(held, waiting{Item{Place: r.Place, JSON: bytes.Clone(r.JSON), wrapping: r.wrapping}, r.claim.link.sequence})
+				held = append(held, waiting{Item{Place: r.Place, JSON: bytes.Clone(r.JSON), wrapping: r.wrapping}, r.claim.Link.Sequence})
 				continue
 			}
 			r.Finding.Hint = "if the chain's key was rotated in another file, name that file first, or give the new key too"
@@ -90,22 +93,22 @@ func (c *checking) followRotations(items iter.Seq[Item], yield func(*Result) boo
 // follow applies the rotations that came too late for r's worker, and takes r's own. It reports
 // whether r's verdict is final.
 func (c *checking) follow(r *Result) (final bool) {
-	link := &r.claim.link
-	if !link.inNamedChain() {
+	link := &r.claim.Link
+	if !link.InNamedChain() {
 		return true
 	}
-	if r.Finding != nil && r.Finding.Code == CodeBadSignature {
+	if r.Finding != nil && r.Finding.Code == findings.CodeBadSignature {
 		key := c.rotations.keyFor(link)
-		if key == nil || parseClaim(r.JSON, &r.claim) != nil || !key.verifies(r.claim.message, &r.claim) {
+		if key == nil || parseClaim(r.JSON, &r.claim) != nil || !key.verifies(r.claim.Message, &r.claim) {
 			return false
 		}
 		r.key, r.valid = key, true
 		c.conclude(r)
 	}
-	if rotation := link.terms.rotation; rotation != nil && r.Receipt != nil {
-		key := c.Keys.find(rotation.to)
+	if rotation := link.Terms.Rotation; rotation != nil && r.Receipt != nil {
+		key := c.Keys.find(rotation.To)
 		if key == nil {
-			key = newVerifier(Key{Public: rotation.to, Member: r.key.Member, Ends: r.key.Ends}, rotatedTo)
+			key = newVerifier(Key{Public: rotation.To, Member: r.key.Member, Ends: r.key.Ends}, rotatedTo)
 		}
 		c.rotations.add(link, key)
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/currency"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // An amount is a text taken apart as money.
@@ -75,7 +76,7 @@ func namedCurrency(field string) string {
 
 // coverCurrencies says whether the other side has each of values in its currency. It is known to
 // have the same numbers.
-func (c *column) coverCurrencies(values, others []value) receipts.Verdict {
+func (c *column) coverCurrencies(values, others []value) findings.Verdict {
 	marks := map[string]map[string]bool{}
 	for _, v := range others {
 		number := c.other.meanings(v)[0]
@@ -87,7 +88,7 @@ func (c *column) coverCurrencies(values, others []value) receipts.Verdict {
 	verdict := receipts.Holds
 	for _, v := range values {
 		own := parseAmount(v.text).currency
-		best := receipts.Fails
+		best := findings.Fails
 		for other := range marks[c.meanings(v)[0]] {
 			if found := c.compareCurrency(own, other); found.And(best) == best {
 				best = found
@@ -98,20 +99,20 @@ func (c *column) coverCurrencies(values, others []value) receipts.Verdict {
 	return verdict
 }
 
-func (c *column) compareCurrency(own, other string) receipts.Verdict {
+func (c *column) compareCurrency(own, other string) findings.Verdict {
 	switch {
 	case sameCurrency(own, other):
 		return receipts.Holds
 	case own == "":
 		return c.other.compareCurrency(other, own)
 	case other != "":
-		return receipts.Fails
+		return findings.Fails
 	}
 	// A bare number is in the one currency that the column has, unless something speaks against that.
 	named := namedCurrency(c.other.field)
 	mayBeCode := isCurrencyCode(own) && !c.numeric() && named == ""
 	if mayBeCode || (named != "" && !sameCurrency(own, named)) || (named == "" && c.mixesCurrencies()) {
-		return receipts.Unproven
+		return findings.Unproven
 	}
 	return receipts.Holds
 }

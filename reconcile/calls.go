@@ -7,8 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"rlog/internal/words"
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 	"rlog/recorder"
 	"rlog/vault"
 )
@@ -16,13 +22,13 @@ import (
 // A call is a receipt's values: its signed fields, and then the salted ones that are at hand.
 type call struct {
 	object
-	shape  receipts.Shape
+	shape  shapes.Shape
 	signer receipts.Hash
 	time   time.Time
 	// recorded says that a proxy or recorder issued the receipt.
 	recorded bool
 	salted   bool
-	opened   *receipts.Opened
+	opened   *committed.Opened
 }
 
 // newCall opens a receipt's values, unless nothing could ask for them.
@@ -35,7 +41,7 @@ func newCall(result *receipts.Result, on string, compared []string, options Opti
 		time:   receipt.Time,
 	}
 	_, c.recorded = recorder.AsRecord(receipt.Signed)
-	_, c.salted = receipts.CommittedRoot(receipt.Signed)
+	_, c.salted = committed.Root(receipt.Signed)
 	if !c.salted || options.Values == nil {
 		return c, nil
 	}
@@ -56,7 +62,7 @@ func (c *call) record() recorder.Record { return recorder.Record{Object: c.field
 func (c *call) inClear(field string) bool { return lookUp(c.fields, field) != nil }
 
 // whole returns an opened value, such as tool_args.to. A bare name is taken for an argument.
-func (c *call) whole(field string) receipts.Value {
+func (c *call) whole(field string) jsontext.Value {
 	if c.opened == nil {
 		return nil
 	}
@@ -79,7 +85,7 @@ func (c *call) hides(field string) bool {
 // awaits reports whether the field tells how the call ended, and the recorder never learnt that.
 func (c *call) awaits(field string) bool {
 	part, _, _ := strings.Cut(field, ".")
-	return (field == "outcome" || part == receipts.PartResult) && c.uncertain()
+	return (field == "outcome" || part == committed.PartResult) && c.uncertain()
 }
 
 func (c *call) get(field string) (value, bool) {
@@ -87,7 +93,7 @@ func (c *call) get(field string) (value, bool) {
 		return v, true
 	}
 	opened := c.whole(field)
-	text, isText := receipts.Unquote(opened)
+	text, isText := rawjson.Unquote(opened)
 	if !isText {
 		text = string(opened)
 	}
@@ -160,7 +166,7 @@ func (s *side) dropSuperseded() {
 // settleCalls leaves one record for each call that has the field and may have had an effect.
 func (s *side) settleCalls(on string, options Options, report *Report) {
 	s.dropSuperseded()
-	var unopened []receipts.Place
+	var unopened []findings.Place
 	keysAreSalted := options.Memory || isSaltedPath(on)
 	names := map[string]bool{}
 	s.records = slices.DeleteFunc(s.records, func(r record) bool {
@@ -176,11 +182,11 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 			s.recorded = s.recorded || c.recorded
 			s.noteCall(c, names)
 			return false
-		case c.hides(on), options.Memory && c.hides(receipts.PartResult+"."+on):
+		case c.hides(on), options.Memory && c.hides(committed.PartResult+"."+on):
 			unopened = append(unopened, r.place)
 		case effect != unknownEffect:
 			s.unplaced++
-			report.find(receipts.Findingf(receipts.Unproven, codeNoKey,
+			report.find(findings.Newf(findings.Unproven, codeNoKey,
 				"this call of %q names no %s, so it may have changed any memory", c.tool(), on).At(r.place))
 		}
 		s.Skipped++
@@ -195,7 +201,7 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 func (s *side) noteCall(c *call, names map[string]bool) {
 	fields := c.fields
 	if c.recorded {
-		isOwn := func(m receipts.Member) bool { return recorder.IsOwnField(string(m.Name)) }
+		isOwn := func(m rawjson.Field) bool { return recorder.IsOwnField(string(m.Name)) }
 		fields = slices.DeleteFunc(slices.Clone(fields), isOwn)
 	}
 	s.noteFields(fields, names)
@@ -217,8 +223,8 @@ func (s *side) fieldNames() string {
 	return strings.Join(slices.Concat(slices.Sorted(maps.Values(s.fields)), slices.Sorted(maps.Keys(salted))), ", ")
 }
 
-func notOpened(first receipts.Place, count int, consequence string) *receipts.Finding {
-	return receipts.Findingf(receipts.Unproven, vault.CodeNotKept, "the values of this call%s are not at hand, %s",
+func notOpened(first findings.Place, count int, consequence string) *findings.Finding {
+	return findings.Newf(findings.Unproven, vault.CodeNotKept, "the values of this call%s are not at hand, %s",
 		andMore(count), consequence).At(first).WithHint("give --values the signer's store, or a disclosure")
 }
 

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A column is one field of one side, with the conventions that it may follow.
@@ -186,15 +187,15 @@ func (r readings) mayMean(meaning string) bool {
 }
 
 // cover says whether the other side has each of values.
-func (c *column) cover(values []value, other readings) receipts.Verdict {
+func (c *column) cover(values []value, other readings) findings.Verdict {
 	verdict := receipts.Holds
 	for _, v := range values {
 		meanings := c.meanings(v)
 		if !slices.ContainsFunc(meanings, other.mayMean) {
-			return receipts.Fails
+			return findings.Fails
 		}
 		if len(meanings) > 1 || !other[meanings[0]] {
-			verdict = receipts.Unproven
+			verdict = findings.Unproven
 		}
 	}
 	return verdict

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 )
 
 // envelope names the fields that describe a receipt and not its action, so that two honest
@@ -18,7 +20,7 @@ var envelope = []string{
 
 // callFields are what two recorders of the same calls must agree on, beside any arguments in the
 // clear. Their hashes differ, since each has salts of its own.
-var callFields = []string{"tool_name", "outcome", receipts.PartArgs, receipts.PartResult}
+var callFields = []string{"tool_name", "outcome", committed.PartArgs, committed.PartResult}
 
 // A comparison is one field on both sides.
 type comparison struct {
@@ -105,7 +107,7 @@ func (c comparison) compare(left, right []record, report *Report) (atHand bool) 
 	if verdict == receipts.Holds && !awaited {
 		return atHand
 	}
-	if verdict != receipts.Unproven {
+	if verdict != findings.Unproven {
 		// Each value that is not known may be one of those that only the other side has.
 		l.unknown += min(c.left.side.unplaced, max(len(right)-len(left), 0))
 		r.unknown += min(c.right.side.unplaced, max(len(left)-len(right), 0))
@@ -114,7 +116,7 @@ func (c comparison) compare(left, right []record, report *Report) (atHand bool) 
 	if doubt == notAtHand {
 		return false
 	}
-	finding := report.add(receipts.Findingf(verdict, doubt.code, "%s %q: %s is %s here and %s at %s%s",
+	finding := report.add(findings.Newf(verdict, doubt.code, "%s %q: %s is %s here and %s at %s%s",
 		report.On[0], left[0].key, c.Pair, l.quoted(), r.quoted(), right[0].place, doubt.cause).WithHint(doubt.hint))
 	finding.Field = c.String()
 	finding.Left = l.plain()
@@ -131,7 +133,7 @@ func (c comparison) read(from *column, records []record) cells {
 
 // A doubt says why values that are not the same may yet agree.
 type doubt struct {
-	code        receipts.Code
+	code        findings.Code
 	cause, hint string
 }
 
@@ -149,7 +151,7 @@ var (
 )
 
 // agreement says whether the values that are known are the same on both sides.
-func (c comparison) agreement(l, r cells) (receipts.Verdict, doubt) {
+func (c comparison) agreement(l, r cells) (findings.Verdict, doubt) {
 	sameAsWritten := func(a, b value) bool {
 		return sameText(a, b) && c.left.readsAsWritten(a) && c.right.readsAsWritten(b)
 	}
@@ -164,25 +166,25 @@ func (c comparison) agreement(l, r cells) (receipts.Verdict, doubt) {
 }
 
 // excuse judges values that differ, in the light of those that are not known or cannot be read.
-func (c comparison) excuse(l, r cells) (receipts.Verdict, doubt) {
+func (c comparison) excuse(l, r cells) (findings.Verdict, doubt) {
 	leftOnly, leftUnread := c.left.unmatched(l, r)
 	rightOnly, rightUnread := c.right.unmatched(r, l)
 	unread := leftUnread+rightUnread > 0
 	switch {
 	case leftOnly > r.unknown+rightUnread, rightOnly > l.unknown+leftUnread:
-		return receipts.Fails, noDoubt
+		return findings.Fails, noDoubt
 	case leftUnread > rightOnly+rightUnread+r.unknown, rightUnread > leftOnly+leftUnread+l.unknown:
-		return receipts.Fails, noDoubt
+		return findings.Fails, noDoubt
 	case l.awaited+r.awaited > 0:
-		return receipts.Unproven, unknownOutcome
+		return findings.Unproven, unknownOutcome
 	case unread && l.unknown+r.unknown == 0:
-		return receipts.Unproven, unreadable
+		return findings.Unproven, unreadable
 	case l.unknown+r.unknown > 0:
-		return receipts.Unproven, notAtHand
+		return findings.Unproven, notAtHand
 	case len(l.tentative)+len(r.tentative) > 0:
-		return receipts.Unproven, unknownOutcome
+		return findings.Unproven, unknownOutcome
 	}
-	return receipts.Fails, noDoubt
+	return findings.Fails, noDoubt
 }
 
 // cells is what some records hold in one column.

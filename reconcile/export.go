@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func (s *side) readExport(name string, text []byte, on string, report *Report) error {
@@ -33,26 +34,26 @@ func (s *side) readExport(name string, text []byte, on string, report *Report) e
 }
 
 // addRow takes one record of an export. One with no value to join on could hide an action.
-func (s *side) addRow(place receipts.Place, row values, on string, report *Report) {
+func (s *side) addRow(place findings.Place, row values, on string, report *Report) {
 	if key, found := row.get(on); found {
 		s.records = append(s.records, record{place, key.text, row})
 		return
 	}
-	report.find(receipts.Findingf(receipts.Unproven, codeNoKey, "this record has no %s, so it cannot be matched", on).
+	report.find(findings.Newf(findings.Unproven, codeNoKey, "this record has no %s, so it cannot be matched", on).
 		At(place).WithHint("fill it in, or remove the record if it is a total or a note"))
 }
 
 func (s *side) readJSON(name string, text []byte, on string, report *Report) error {
 	names, before, broken := map[string]bool{}, len(s.records), len(report.Findings)
 	for item := range receipts.ReadBytes(name, unwrap(text, on)) {
-		if item.Finding != nil && item.Finding.Code == receipts.CodeEmpty {
+		if item.Finding != nil && item.Finding.Code == findings.CodeEmpty {
 			continue // A table with no rows.
 		}
 		fields, err := receipts.ParseObject(item.JSON)
 		if item.Finding != nil {
 			report.find(item.Finding)
 		} else if err != nil {
-			report.find(receipts.AsFinding(err).At(item.Place))
+			report.find(findings.From(err).At(item.Place))
 		} else {
 			s.noteFields(fields, names)
 			s.addRow(item.Place, object{fields, true}, on, report)
@@ -206,10 +207,10 @@ func (s *side) readCSV(name string, text []byte, on string, report *Report) erro
 			return nil
 		}
 		line, _ := t.FieldPos(0)
-		switch place := (receipts.Place{File: name, Line: line}); {
+		switch place := (findings.Place{File: name, Line: line}); {
 		case isBlank(cells), slices.Equal(cells, t.header):
 		case len(cells) > len(t.header) && !isBlank(cells[len(t.header):]):
-			report.find(receipts.Findingf(receipts.CannotRun, codeBadRow, "the row has %d cells, and the header %d", len(cells), len(t.header)).
+			report.find(findings.Newf(findings.CannotRun, codeBadRow, "the row has %d cells, and the header %d", len(cells), len(t.header)).
 				At(place).WithHint("put cells that hold the delimiter in quotes"))
 		default:
 			s.addRow(place, row{t, cells}, on, report)

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"rlog/internal/words"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
@@ -66,7 +66,7 @@ func (s *shortfall) excuse(unplaced int) {
 		return
 	}
 	for _, finding := range s.findings {
-		finding.Verdict = receipts.Unproven
+		finding.Verdict = findings.Unproven
 		finding.Message += ", unless a call that could not be matched explains it"
 	}
 }
@@ -101,9 +101,9 @@ func certain(records []record) (count int) {
 	return count
 }
 
-func (j *joiner) only(code receipts.Code, records []record, other *side) {
+func (j *joiner) only(code findings.Code, records []record, other *side) {
 	key := records[0].key
-	finding := j.report.add(receipts.Findingf(receipts.Fails, code,
+	finding := j.report.add(findings.Newf(findings.Fails, code,
 		"%s %q is not in %s", j.report.On[0], key, other.name))
 	finding.Place = records[0].place
 	finding.Key = key
@@ -111,7 +111,7 @@ func (j *joiner) only(code receipts.Code, records []record, other *side) {
 		finding.Hint = "a spreadsheet drops leading zeros and rounds long numbers; export this column as text"
 	}
 	if certain(records) == 0 {
-		finding.Verdict = receipts.Unproven
+		finding.Verdict = findings.Unproven
 		finding.Message += ", but the call's outcome is not known"
 		return
 	}
@@ -145,7 +145,7 @@ func (j *joiner) match(left, right []record) {
 		j.uncompared.add(left[0])
 	case len(j.report.Findings) > before:
 	case len(left) == len(right) && !sameSpread(left, right, compared):
-		j.report.find(receipts.Findingf(receipts.Fails, codeDiffers,
+		j.report.find(findings.Newf(findings.Fails, codeDiffers,
 			"%s %q: the same values are spread differently over its %d records here and at %s",
 			j.report.On[0], left[0].key, len(left), right[0].place))
 	default:
@@ -172,20 +172,20 @@ func (j *joiner) compareCounts(left, right []record) {
 	if j.left.Signed != j.right.Signed && !short.Signed {
 		j.repeats++
 		if tool, calls := mostCalled(more); calls > len(fewer) {
-			j.report.find(receipts.Findingf(receipts.Unproven, codeRepeated,
+			j.report.find(findings.Newf(findings.Unproven, codeRepeated,
 				"%s %q has %d calls of %q, and the export has only %d",
 				j.report.On[0], left[0].key, calls, tool, len(fewer)).
 				WithHint("see whether it was done twice; --where narrows the receipts to the calls that make a row"))
 		}
 		return
 	}
-	finding := j.report.add(receipts.Findingf(receipts.Fails, codeCountDiffers, "%s %q has %d records here and %d at %s",
+	finding := j.report.add(findings.Newf(findings.Fails, codeCountDiffers, "%s %q has %d records here and %d at %s",
 		j.report.On[0], left[0].key, len(left), len(right), right[0].place))
 	if missing := certain(more) - len(fewer); missing > 0 {
 		j.lacks[short].add(finding, missing)
 		return
 	}
-	finding.Verdict = receipts.Unproven
+	finding.Verdict = findings.Unproven
 	finding.Message += ", but some calls' outcome is not known"
 }
 
@@ -195,14 +195,14 @@ func (j *joiner) finish() {
 	}
 	on := j.report.On
 	if first := j.unopened.first; j.unopened.count > 0 {
-		j.report.add(receipts.Findingf(receipts.Unproven, vault.CodeNotKept,
+		j.report.add(findings.Newf(findings.Unproven, vault.CodeNotKept,
 			"%s %q%s: a call's values are not at hand, so %s could not be compared",
 			on[0], first.key, andMore(j.unopened.count), strings.Join(j.unopenedFields, " and ")).At(first.place).
 			WithHint("give --values each signer's store or a disclosure, or --compare only fields in the clear"),
 		).Key = first.key
 	}
 	if first := j.uncompared.first; j.uncompared.count > 0 {
-		j.report.add(receipts.Findingf(receipts.Unproven, codeNothingCompared,
+		j.report.add(findings.Newf(findings.Unproven, codeNothingCompared,
 			"%s %q%s: both sides have it, but no other field in common, so no value was compared",
 			on[0], first.key, andMore(j.uncompared.count)).At(first.place).
 			WithHint(fmt.Sprintf(

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"rlog/receipts"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
 )
 
 // MemoryField names the memory that a tool call is about.
@@ -15,10 +18,10 @@ const MemoryField = "memory_id"
 
 // Findings about a memory store.
 const (
-	codeMemoryEdited  receipts.Code = "memory-edited"
-	codeMemoryAdded   receipts.Code = "memory-added"
-	codeMemoryRemoved receipts.Code = "memory-removed"
-	codeUnknownTool   receipts.Code = "unknown-tool"
+	codeMemoryEdited  findings.Code = "memory-edited"
+	codeMemoryAdded   findings.Code = "memory-added"
+	codeMemoryRemoved findings.Code = "memory-removed"
+	codeUnknownTool   findings.Code = "unknown-tool"
 )
 
 // memoryID returns the memory that a call is about. A store often picks the id, and returns it.
@@ -91,8 +94,8 @@ func compareMemory(signed, export *side, options Options, report *Report) error 
 	return nil
 }
 
-func (m *memoryCheck) fail(code receipts.Code, at record, format string, args ...any) {
-	finding := m.report.add(receipts.Findingf(receipts.Fails, code,
+func (m *memoryCheck) fail(code findings.Code, at record, format string, args ...any) {
+	finding := m.report.add(findings.Newf(findings.Fails, code,
 		"memory %q %s", at.key, fmt.Sprintf(format, args...)))
 	finding.Place = at.place
 	finding.Key = at.key
@@ -154,7 +157,7 @@ func (m *memoryCheck) checkContent(h history, last, stored record) {
 	case what != "" && sure:
 		m.fail(codeMemoryEdited, stored, "was edited after its receipt at %s: %s", last.place, what)
 	case what != "":
-		m.report.add(receipts.Findingf(receipts.Unproven, codeAmbiguous,
+		m.report.add(findings.Newf(findings.Unproven, codeAmbiguous,
 			"memory %q: %s, which agree under only one way of writing numbers", stored.key, what).At(stored.place).
 			WithHint("say which the export uses: --convention decimal-point or decimal-comma"),
 		).Key = stored.key
@@ -172,7 +175,7 @@ func (m *memoryCheck) finish() {
 		m.report.find(notOpened(m.unopened.first.place, m.unopened.count, "so what it wrote could not be compared"))
 	}
 	if first := m.uncompared.first; m.uncompared.count > 0 {
-		m.report.add(receipts.Findingf(receipts.Unproven, codeNothingCompared,
+		m.report.add(findings.Newf(findings.Unproven, codeNothingCompared,
 			"memory %q%s: the export has no field for anything that was written",
 			first.key, andMore(m.uncompared.count)).
 			At(first.place).WithHint("pair them with --compare ARGUMENT=FIELD"),
@@ -188,14 +191,14 @@ func (m *memoryCheck) finish() {
 }
 
 // storedValue returns a record's field as JSON, untrimmed, or nil. A cell of a table is a string.
-func storedValue(r record, field string) receipts.Value {
+func storedValue(r record, field string) jsontext.Value {
 	if o, isObject := r.values.(object); isObject {
 		if stored := o.fields.Get(o.nameOf(field)); stored != nil {
 			return stored
 		}
 	}
 	if v, found := r.values.get(field); found {
-		return receipts.Quote(v.text)
+		return rawjson.Quote(v.text)
 	}
 	return nil
 }

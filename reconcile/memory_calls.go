@@ -7,7 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 	"rlog/recorder"
 )
 
@@ -28,7 +34,7 @@ func newWrittenFields(signed, export *side, options Options) (*writtenFields, er
 	f.exported = map[string]*column{}
 	written := map[string]bool{}
 	for _, r := range signed.records {
-		if c := r.values.(*call); c.shape == receipts.ShapeLesson18 && f.tools.effectOf(c) == writes {
+		if c := r.values.(*call); c.shape == shapes.Lesson18 && f.tools.effectOf(c) == writes {
 			for _, field := range f.arguments(c) {
 				written[string(field.Name)] = true
 			}
@@ -60,14 +66,14 @@ func newWrittenFields(signed, export *side, options Options) (*writtenFields, er
 }
 
 // arguments returns what a call says beside the memory's id, in the clear or opened.
-func (f *writtenFields) arguments(c *call) (all receipts.Object) {
+func (f *writtenFields) arguments(c *call) (all rawjson.Object) {
 	for _, field := range c.fields {
 		if name := string(field.Name); !recorder.IsOwnField(name) && name != f.on {
 			all = append(all, field)
 		}
 	}
-	if args := c.whole(receipts.PartArgs); args.Kind() == '{' {
-		for field, err := range receipts.Members(args) {
+	if args := c.whole(committed.PartArgs); args.Kind() == '{' {
+		for field, err := range rawjson.Fields(args) {
 			if err == nil && string(field.Name) != f.on {
 				all = append(all, field)
 			}
@@ -81,14 +87,14 @@ type fieldWrites struct {
 	fields    *writtenFields
 	must, may bool
 	// values holds what each argument's field may be. nil among them is a field that may never have been written.
-	values map[string][]receipts.Value
+	values map[string][]jsontext.Value
 	// blind says that a call whose arguments are not at hand may have changed anything.
 	blind bool
 }
 
 // history takes calls that write, and deletions whose outcome is unknown.
 func (f *writtenFields) history(calls []record) history {
-	w := &fieldWrites{fields: f, values: map[string][]receipts.Value{}}
+	w := &fieldWrites{fields: f, values: map[string][]jsontext.Value{}}
 	for _, r := range calls {
 		c := r.values.(*call)
 		if f.tools.effectOf(c) == deletes {
@@ -103,17 +109,17 @@ func (f *writtenFields) history(calls []record) history {
 		}
 		w.may = true
 		w.must = w.must || !c.uncertain()
-		w.blind = w.blind || c.whole(receipts.PartArgs) == nil
+		w.blind = w.blind || c.whole(committed.PartArgs) == nil
 	}
 	return w
 }
 
-func (w *fieldWrites) write(field string, value receipts.Value, uncertain, existed bool) {
+func (w *fieldWrites) write(field string, value jsontext.Value, uncertain, existed bool) {
 	switch {
 	case !uncertain:
 		w.values[field] = nil
 	case w.values[field] == nil && existed:
-		w.values[field] = []receipts.Value{nil}
+		w.values[field] = []jsontext.Value{nil}
 	}
 	w.values[field] = append(w.values[field], value)
 }
@@ -130,12 +136,12 @@ func (w *fieldWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	for _, argument := range slices.Sorted(maps.Keys(w.values)) {
 		field, possible := w.fields.exported[argument], w.values[argument]
 		compared[Pair{argument, field.field}] = true
-		verdicts := make([]receipts.Verdict, len(possible))
+		verdicts := make([]findings.Verdict, len(possible))
 		for i, want := range possible {
 			verdicts[i] = field.holds(want, stored)
 		}
 		if !slices.Contains(verdicts, receipts.Holds) {
-			sure = sure || !slices.Contains(verdicts, receipts.Unproven)
+			sure = sure || !slices.Contains(verdicts, findings.Unproven)
 			differences = append(differences, fmt.Sprintf("%s is %.200s, and was written as %.200s",
 				field.field, orNull(storedValue(stored, field.field)), []byte(possible[len(possible)-1])))
 		}
@@ -143,7 +149,7 @@ func (w *fieldWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	return strings.Join(differences, "; "), sure || len(differences) == 0
 }
 
-func orNull(value receipts.Value) []byte {
+func orNull(value jsontext.Value) []byte {
 	if value == nil {
 		return []byte("null")
 	}
@@ -151,25 +157,25 @@ func orNull(value receipts.Value) []byte {
 }
 
 // holds says whether a stored record has a value in the column. Anything will do for nil.
-func (c *column) holds(want receipts.Value, stored record) receipts.Verdict {
+func (c *column) holds(want jsontext.Value, stored record) findings.Verdict {
 	have := storedValue(stored, c.field)
-	if cell, _ := receipts.Unquote(have); isRow(stored) && want.Kind() == '0' {
+	if cell, _ := rawjson.Unquote(have); isRow(stored) && want.Kind() == '0' {
 		return c.cover([]value{{text: cell}}, c.readings([]value{{string(want), true}}))
 	} else if want == nil || sameValue(want, have, isRow(stored)) {
 		return receipts.Holds
 	}
-	return receipts.Fails
+	return findings.Fails
 }
 
-func sameValue(want, have receipts.Value, inTable bool) bool {
+func sameValue(want, have jsontext.Value, inTable bool) bool {
 	if inTable { // A table has only text, and keeps neither padding nor the spelling of line ends.
-		cell, _ := receipts.Unquote(have)
-		if text, isText := receipts.Unquote(want); isText || want.Kind() == 'n' {
+		cell, _ := rawjson.Unquote(have)
+		if text, isText := rawjson.Unquote(want); isText || want.Kind() == 'n' {
 			return cell == strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
 		} else if kind := want.Kind(); kind == 't' || kind == 'f' {
 			return strings.EqualFold(cell, string(want))
 		}
-		have = receipts.Value(cell)
+		have = jsontext.Value(cell)
 	}
 	first, firstErr := receipts.Canonical(want)
 	second, secondErr := receipts.Canonical(orNull(have))

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 )
 
 // hashedWrites is the history of a memory in agora's or inspeximus's receipts. Those hold plain
@@ -13,7 +15,7 @@ import (
 type hashedWrites []record
 
 func (c *call) isHashed() bool {
-	return c.shape == receipts.ShapeAgora || c.shape == receipts.ShapeInspeximus
+	return c.shape == shapes.Agora || c.shape == shapes.Inspeximus
 }
 
 func (hashedWrites) mustExist() bool { return true }
@@ -22,7 +24,7 @@ func (hashedWrites) mayExist() bool { return true }
 
 func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, sure bool) {
 	hashOf := func(names ...string) string {
-		var fields receipts.Object
+		var fields rawjson.Object
 		for _, name := range names {
 			fields, compared[Pair{name, name}] = fields.With(name, orNull(storedValue(stored, name))), true
 		}
@@ -34,8 +36,8 @@ func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	}
 	const content = "its text, key or mtype is not what was written"
 	last := h[len(h)-1].values.(*call)
-	if last.shape == receipts.ShapeAgora {
-		commit := receipts.Object{}.With("id", receipts.Quote(stored.key)).With("content_sha256", receipts.Quote(hashOf("text", "key", "mtype")))
+	if last.shape == shapes.Agora {
+		commit := rawjson.Object{}.With("id", rawjson.Quote(stored.key)).With("content_sha256", rawjson.Quote(hashOf("text", "key", "mtype")))
 		if signed, _ := last.fields.Text("output_sha256"); signed != pythonHash(commit) {
 			return content, true
 		}
@@ -56,8 +58,8 @@ func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	return "", sure
 }
 
-func pythonHash(fields receipts.Object) string {
+func pythonHash(fields rawjson.Object) string {
 	text, _ := fields.MarshalJSON() // It cannot fail.
-	hash, _ := receipts.PythonHash(text)
+	hash, _ := committed.PythonHash(text)
 	return hash.String()
 }

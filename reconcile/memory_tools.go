@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/shapes"
 )
 
 // MemoryTools says what each tool does to the memory that a call of it names. A tool's name alone
@@ -42,13 +43,13 @@ func (t MemoryTools) check() error {
 
 func (t MemoryTools) effectOf(c *call) effect {
 	switch tool := c.tool(); {
-	case c.shape == receipts.ShapeInspeximus:
+	case c.shape == shapes.Inspeximus:
 		return writes
-	case c.shape == receipts.ShapeTombstone, slices.Contains(t.Delete, tool):
+	case c.shape == shapes.Tombstone, slices.Contains(t.Delete, tool):
 		return deletes
 	case slices.Contains(t.Read, tool):
 		return reads
-	case slices.Contains(t.Write, tool), c.shape == receipts.ShapeAgora && tool == agoraWrite:
+	case slices.Contains(t.Write, tool), c.shape == shapes.Agora && tool == agoraWrite:
 		return writes
 	}
 	return unknownEffect
@@ -56,7 +57,7 @@ func (t MemoryTools) effectOf(c *call) effect {
 
 // tool returns the name of what was called.
 func (c *call) tool() string {
-	if c.shape == receipts.ShapeAgora {
+	if c.shape == shapes.Agora {
 		action, _ := c.fields.Text("action")
 		return action
 	}
@@ -80,7 +81,7 @@ func (t MemoryTools) reportUnnamed(calls []record, report *Report) {
 	}
 	for _, tool := range order {
 		first := tallies[tool].first
-		report.add(receipts.Findingf(receipts.Unproven, codeUnknownTool,
+		report.add(findings.Newf(findings.Unproven, codeUnknownTool,
 			"nothing says what %q does to a memory, in this call%s", tool, andMore(tallies[tool].count)).
 			At(first.place).WithHint("name each tool with --write-tool, --delete-tool or --read-tool"),
 		).Key = first.key

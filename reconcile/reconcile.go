@@ -14,23 +14,24 @@ import (
 	"rlog/internal/csvsafe"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
 // Findings about the two sides.
 const (
-	codeOnlyLeft     receipts.Code = "only-left"
-	codeOnlyRight    receipts.Code = "only-right"
-	codeDiffers      receipts.Code = "differs"
-	codeCountDiffers receipts.Code = "count-differs"
-	codeRepeated     receipts.Code = "repeated-action"
-	codeSameSigner   receipts.Code = "same-signer"
-	codeAmbiguous    receipts.Code = "ambiguous-value"
-	codeNoKey        receipts.Code = "no-join-value"
-	codeBadRow       receipts.Code = "bad-row"
+	codeOnlyLeft     findings.Code = "only-left"
+	codeOnlyRight    findings.Code = "only-right"
+	codeDiffers      findings.Code = "differs"
+	codeCountDiffers findings.Code = "count-differs"
+	codeRepeated     findings.Code = "repeated-action"
+	codeSameSigner   findings.Code = "same-signer"
+	codeAmbiguous    findings.Code = "ambiguous-value"
+	codeNoKey        findings.Code = "no-join-value"
+	codeBadRow       findings.Code = "bad-row"
 
-	codeNothingCompared receipts.Code = "nothing-compared"
-	codeOutcomeUnknown  receipts.Code = "outcome-unknown"
+	codeNothingCompared findings.Code = "nothing-compared"
+	codeOutcomeUnknown  findings.Code = "outcome-unknown"
 )
 
 // Why Run cannot compare two sides with the options that it was given.
@@ -97,7 +98,7 @@ type Options struct {
 
 // A Report is the outcome of a reconciliation.
 type Report struct {
-	Verdict  receipts.Verdict `json:"verdict"`
+	Verdict  findings.Verdict `json:"verdict"`
 	Left     SideReport       `json:"left"`
 	Right    SideReport       `json:"right"`
 	On       Pair             `json:"on"`
@@ -123,20 +124,20 @@ type SideReport struct {
 
 // A Finding is one disagreement, or something wrong with a side.
 type Finding struct {
-	receipts.Finding
+	findings.Finding
 	// Key is the value of the join field.
 	Key   string `json:"key,omitzero"`
 	Field string `json:"field,omitzero"`
 	Left  string `json:"left,omitzero"`
 	Right string `json:"right,omitzero"`
 	// Other is the place on the right side, where both sides have one.
-	Other receipts.Place `json:"other,omitzero"`
+	Other findings.Place `json:"other,omitzero"`
 }
 
-func (r *Report) find(finding *receipts.Finding) { _ = r.add(finding) }
+func (r *Report) find(finding *findings.Finding) { _ = r.add(finding) }
 
 // add is find for a caller that has details to fill in.
-func (r *Report) add(finding *receipts.Finding) *Finding {
+func (r *Report) add(finding *findings.Finding) *Finding {
 	added := &Finding{Finding: *finding}
 	r.Findings = append(r.Findings, added)
 	return added
@@ -164,9 +165,9 @@ func Run(options Options) (*Report, error) {
 	report.Left, report.Right = left.SideReport, right.SideReport
 	for _, signer := range left.Signers {
 		if slices.Contains(right.Signers, signer) {
-			report.find(receipts.Findingf(receipts.Unproven, codeSameSigner,
+			report.find(findings.Newf(findings.Unproven, codeSameSigner,
 				"%s signed receipts on both sides, so one side does not confirm the other", signer).
-				At(receipts.Place{File: right.name}).WithHint("give each organisation's receipts as one side"))
+				At(findings.Place{File: right.name}).WithHint("give each organisation's receipts as one side"))
 		}
 	}
 	compare := compareSides

@@ -14,6 +14,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/reconcile"
 )
 
@@ -154,7 +155,7 @@ func TestOptions(t *testing.T) {
 	o.Conventions = []reconcile.Convention{reconcile.DecimalComma}
 	expect("holds 1/1")
 	o.Keys = nil
-	expect("unproven 1/1; " + string(receipts.CodeNoPinnedKey))
+	expect("unproven 1/1; " + string(findings.CodeNoPinnedKey))
 	o.Compare = []reconcile.Pair{{"price", "amont"}}
 	expect(`error: right has no field "amont"; it has Amount, Ref`)
 }

@@ -5,9 +5,12 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/unicode/norm"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
 )
 
 // A side is one account of the actions.
@@ -31,7 +34,7 @@ func newSide() *side { return &side{fields: map[string]string{}, repeated: map[s
 
 // A record is one receipt, or one row or object of an export.
 type record struct {
-	place  receipts.Place
+	place  findings.Place
 	key    string
 	values values
 }
@@ -75,14 +78,14 @@ func fold(name string) string {
 // An object is a JSON object's values. A receipt's fields go by their exact names, since one that
 // differs by letter case is a different field.
 type object struct {
-	fields receipts.Object
+	fields rawjson.Object
 	loose  bool
 }
 
 // nameOf returns what the object calls a field.
 func (o object) nameOf(field string) string {
 	if o.loose && o.fields.Get(field) == nil {
-		if i := slices.IndexFunc(o.fields, func(m receipts.Member) bool { return fold(string(m.Name)) == fold(field) }); i >= 0 {
+		if i := slices.IndexFunc(o.fields, func(m rawjson.Field) bool { return fold(string(m.Name)) == fold(field) }); i >= 0 {
 			return string(o.fields[i].Name)
 		}
 	}
@@ -100,7 +103,7 @@ func (o object) get(field string) (value, bool) {
 }
 
 // lookUp returns the value that Object.Field gives the text of, or nil.
-func lookUp(fields receipts.Object, field string) receipts.Value {
+func lookUp(fields rawjson.Object, field string) jsontext.Value {
 	if found := fields.Get(field); found != nil {
 		return found
 	}
@@ -118,7 +121,7 @@ func (s *side) noteField(name string) {
 	}
 }
 
-func (s *side) noteFields(fields receipts.Object, seen map[string]bool) {
+func (s *side) noteFields(fields rawjson.Object, seen map[string]bool) {
 	for _, field := range fields {
 		if !seen[string(field.Name)] {
 			seen[string(field.Name)] = true

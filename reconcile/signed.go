@@ -7,6 +7,8 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/chain"
+	"rlog/receipts/findings"
 )
 
 // A receiptReader takes one side's receipts, and judges their keys and chains.
@@ -16,7 +18,7 @@ type receiptReader struct {
 	options Options
 	report  *Report
 
-	chains   *receipts.Chains
+	chains   *chain.Checker
 	trim     trimmer
 	seen     map[receipts.Hash]bool
 	signers  map[string]bool
@@ -26,7 +28,7 @@ type receiptReader struct {
 
 // An endedReceipt is one under a key that has been retired or compromised.
 type endedReceipt struct {
-	place           receipts.Place
+	place           findings.Place
 	key, commitment receipts.Hash
 	link            receipts.Link
 	// counts is false for a receipt that does not meet the conditions.
@@ -36,7 +38,7 @@ type endedReceipt struct {
 func (s *side) readReceipts(sources []proofs.Source, on string, options Options, report *Report) {
 	reader := &receiptReader{
 		side: s, on: on, options: options, report: report,
-		chains:  receipts.NewChains(),
+		chains:  chain.NewChecker(),
 		trim:    newTrimmer(options),
 		seen:    map[receipts.Hash]bool{},
 		signers: map[string]bool{},
@@ -81,7 +83,7 @@ func (r *receiptReader) take(result *receipts.Result) {
 	}
 	c, err := newCall(result, r.on, r.side.compared, r.options)
 	if err != nil {
-		r.report.find(receipts.AsFinding(err).At(result.Place))
+		r.report.find(findings.From(err).At(result.Place))
 	}
 	if !r.options.Memory {
 		c.fields = r.trim.keep(c.fields)
@@ -103,34 +105,34 @@ func (r *receiptReader) noteSigner(key *receipts.Key) {
 
 // chainCodes are the faults that bear on whether receipts are a whole account. Whether their
 // actions were approved does not.
-var chainCodes = []receipts.Code{
-	receipts.CodeBadGenesis, receipts.CodeOutOfOrder, receipts.CodeFork, receipts.CodeSequenceGap,
-	receipts.CodeBrokenTrail, receipts.CodeAfterClose, receipts.CodeChainChanged, receipts.CodeRepeatedID,
-	receipts.CodeBadRotation, receipts.CodeWrongChainKey, receipts.CodeUnknownLink,
-	receipts.CodeUnsupportedShape, receipts.CodeUnknownMember,
+var chainCodes = []findings.Code{
+	findings.CodeBadGenesis, findings.CodeOutOfOrder, findings.CodeFork, findings.CodeSequenceGap,
+	findings.CodeBrokenTrail, findings.CodeAfterClose, findings.CodeChainChanged, findings.CodeRepeatedID,
+	findings.CodeBadRotation, findings.CodeWrongChainKey, findings.CodeUnknownLink,
+	findings.CodeUnsupportedShape, findings.CodeUnknownField,
 }
 
 // judgeChains reports faults as a verifier would, except that a missing receipt is only unproven:
 // a side may honestly be one month of a chain, or the part that concerns the other side.
 func (r *receiptReader) judgeChains() {
 	r.chains.Finish()
-	var first receipts.Place
+	var first findings.Place
 	unlinked := map[int]bool{}
 	for _, fault := range r.chains.Faults {
-		if fault.Finding.Code == receipts.CodeBrokenLink {
+		if fault.Finding.Code == findings.CodeBrokenLink {
 			unlinked[fault.Ordinal] = true
 			first = cmp.Or(first, fault.Place)
 		}
 	}
 	for _, fault := range r.chains.Faults {
 		code := fault.Finding.Code
-		explained := code == receipts.CodeSequenceGap && unlinked[fault.Ordinal]
+		explained := code == findings.CodeSequenceGap && unlinked[fault.Ordinal]
 		if slices.Contains(chainCodes, code) && !explained {
 			r.report.find(fault.Finding)
 		}
 	}
 	if len(unlinked) > 0 {
-		r.report.find(receipts.Findingf(receipts.Unproven, receipts.CodeBrokenLink,
+		r.report.find(findings.Newf(findings.Unproven, findings.CodeBrokenLink,
 			"receipts are missing before this one (%s in all), and they may be of any %s",
 			words.Count(len(unlinked), "gap"), r.on).
 			At(first).WithHint("give each chain from its start"))
@@ -139,13 +141,13 @@ func (r *receiptReader) judgeChains() {
 
 func (r *receiptReader) judgeKeys() {
 	if r.unpinned > 0 {
-		r.report.find(receipts.Findingf(receipts.Unproven, receipts.CodeNoPinnedKey,
+		r.report.find(findings.Newf(findings.Unproven, findings.CodeNoPinnedKey,
 			"no key is pinned, so anyone could have signed these receipts").
-			At(receipts.Place{File: r.side.name}).WithHint("give --trust PATH or --key KEY"))
+			At(findings.Place{File: r.side.name}).WithHint("give --trust PATH or --key KEY"))
 	}
 	undated := undated(r.ended, r.report.proven)
 	if len(undated) > 0 {
-		r.report.find(receipts.Findingf(receipts.Unproven, proofs.CodeKeyEnded,
+		r.report.find(findings.Newf(findings.Unproven, proofs.CodeKeyEnded,
 			"%s under a retired or compromised key, up to this one, may have been signed after the key's end",
 			words.Count(len(undated), "receipt")).
 			At(undated[len(undated)-1].place).

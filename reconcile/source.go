@@ -9,6 +9,7 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // maxExportSize bounds each export, which is read whole.
@@ -105,7 +106,7 @@ func holdsReceipts(source proofs.Source) (found bool) {
 		if item.Finding == nil && item.JSON[0] == '{' {
 			if _, err := receipts.ParseObject(item.JSON); err == nil {
 				_, err = receipts.UnverifiedFields(item.JSON)
-				found = err == nil || !isOfNoFormat(receipts.AsFinding(err))
+				found = err == nil || !isOfNoFormat(findings.From(err))
 			}
 		}
 		if count++; found || count == enough {
@@ -116,6 +117,6 @@ func holdsReceipts(source proofs.Source) (found bool) {
 }
 
 // isOfNoFormat tells an object that is no receipt from a receipt of a version that rlog does not know.
-func isOfNoFormat(finding *receipts.Finding) bool {
-	return finding.Code == receipts.CodeUnsupportedShape && finding.Verdict == receipts.Fails
+func isOfNoFormat(finding *findings.Finding) bool {
+	return finding.Code == findings.CodeUnsupportedShape && finding.Verdict == findings.Fails
 }

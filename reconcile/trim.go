@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // A trimmer copies out of a receipt the fields that a join can ask for. The rest, its links and
@@ -29,8 +29,8 @@ func newTrimmer(options Options) trimmer {
 }
 
 // keep overwrites fields, and returns a copy that shares nothing with them.
-func (t trimmer) keep(fields receipts.Object) receipts.Object {
-	return slices.DeleteFunc(fields, func(m receipts.Member) bool {
+func (t trimmer) keep(fields rawjson.Object) rawjson.Object {
+	return slices.DeleteFunc(fields, func(m rawjson.Field) bool {
 		if !t.unasked[string(m.Name)] {
 			return false
 		} else if !t.dropped[string(m.Name)] {

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // CheckApproval reports why the signed fields of an approver's receipt do not let a call run at
 // the given time.
-func CheckApproval(signed receipts.Object, call Record, at time.Time) error {
+func CheckApproval(signed rawjson.Object, call Record, at time.Time) error {
 	approval := Record{signed}
 	action, _ := call.Action().MarshalJSON() // It cannot fail.
 	want, _ := receipts.ContentHash(action)

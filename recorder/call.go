@@ -12,6 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/rawjson"
 	"rlog/toolpolicy"
 	"rlog/vault"
 )
@@ -20,9 +22,9 @@ import (
 type Request struct {
 	Tool string
 	// Args is JSON, and {} if nil.
-	Args receipts.Value
+	Args jsontext.Value
 	// Input, if set, is JSON for anything else that the tool is handed.
-	Input receipts.Value
+	Input jsontext.Value
 }
 
 // A Refusal says that the policy denied or held a call.
@@ -45,7 +47,7 @@ type Call struct {
 	recorder *Recorder
 	first    *entry // the intent or the refusal
 	refusal  error
-	content  *receipts.Content
+	content  *committed.Content
 
 	mu   sync.Mutex
 	last Outcome
@@ -66,25 +68,25 @@ var anyJSON = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.Allow
 func (r *Recorder) Start(request Request) *Call {
 	c := &Call{recorder: r}
 	if request.Args == nil {
-		request.Args = receipts.Value("{}")
+		request.Args = jsontext.Value("{}")
 	}
 	if c.refusal = request.check(); c.refusal != nil {
 		return c
 	}
-	c.content = receipts.NewContent().With(receipts.PartArgs, request.Args)
+	c.content = committed.NewContent().With(committed.PartArgs, request.Args)
 	if request.Input != nil {
-		c.content = c.content.With(receipts.PartInput, request.Input)
+		c.content = c.content.With(committed.PartInput, request.Input)
 	}
-	fields := []receipts.Member{textField("tool_name", request.Tool), textField("call_id", rand.Text()), textField("phase", PhaseIntent), stamp(time.Now())}
+	fields := []rawjson.Field{textField("tool_name", request.Tool), textField("call_id", rand.Text()), textField("phase", PhaseIntent), stamp(time.Now())}
 	for _, name := range r.options.Clear {
 		if value := clearValue(request.Args, name); value != nil {
-			fields = append(fields, receipts.NewMember(name, value))
+			fields = append(fields, rawjson.NewField(name, value))
 		}
 	}
 	decision, reason := toolpolicy.Allow, ""
 	if r.options.Policy != nil {
 		// An audit will decide on the committed form, so this does too.
-		decision, reason = r.options.Policy.Decide(r.options.AgentID, request.Tool, c.content.Fields().Value(receipts.PartArgs))
+		decision, reason = r.options.Policy.Decide(r.options.AgentID, request.Tool, c.content.Fields().Value(committed.PartArgs))
 		fields = append(fields, textField("decision", decision))
 	}
 	switch record := r.shared.with(fields...); decision {
@@ -109,8 +111,8 @@ func (r Request) check() error {
 }
 
 // clearValue returns the argument of a name, as a receipt can hold it.
-func clearValue(args receipts.Value, name string) (value receipts.Value) {
-	for field, err := range receipts.Members(args) {
+func clearValue(args jsontext.Value, name string) (value jsontext.Value) {
+	for field, err := range rawjson.Fields(args) {
 		if err != nil {
 			break
 		}
@@ -126,18 +128,18 @@ func clearValue(args receipts.Value, name string) (value receipts.Value) {
 }
 
 // signable returns a value as canonical JSON, or as a string if it has no such form, like a very long number.
-func signable(value receipts.Value) receipts.Value {
+func signable(value jsontext.Value) jsontext.Value {
 	if _, err := receipts.ParseObject(fmt.Appendf(nil, `{"":%s}`, value)); err != nil {
-		return receipts.Quote(string(value))
+		return rawjson.Quote(string(value))
 	}
 	canonical, err := receipts.Canonical(value)
 	if err != nil {
-		return receipts.Quote(string(value))
+		return rawjson.Quote(string(value))
 	}
 	return canonical
 }
 
-func newEntry(record Record, content *receipts.Content) *entry {
+func newEntry(record Record, content *committed.Content) *entry {
 	return &entry{record: Record{content.Commit(record.Object)}, values: vault.AppendLine(nil, content)}
 }
 
@@ -155,7 +157,7 @@ func (c *Call) Admitted() error {
 //
 // It may be called again when more is learnt, and does nothing for a call that was not admitted.
 // If the first outcome is OutcomeNotRun, the call's approval can serve again once Record returns.
-func (c *Call) Record(outcome Outcome, result receipts.Value) Stored {
+func (c *Call) Record(outcome Outcome, result jsontext.Value) Stored {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.refusal != nil || (outcome == c.last && result == nil) {
@@ -168,7 +170,7 @@ func (c *Call) Record(outcome Outcome, result receipts.Value) Stored {
 		if !result.IsValid(anyJSON...) {
 			result = quoteBytes(result)
 		}
-		e = newEntry(e.record, c.content.With(receipts.PartResult, result))
+		e = newEntry(e.record, c.content.With(committed.PartResult, result))
 	}
 	e.intent = c.first
 	if c.grant != nil && showsThatItRan(outcome, result) {
@@ -184,7 +186,7 @@ func (c *Call) Record(outcome Outcome, result receipts.Value) Stored {
 }
 
 // showsThatItRan is false for an error with no answer, which may be that of a gateway on the way.
-func showsThatItRan(outcome Outcome, result receipts.Value) bool {
+func showsThatItRan(outcome Outcome, result jsontext.Value) bool {
 	switch outcome {
 	case OutcomeUnknown, OutcomeNotRun:
 		return false
@@ -194,8 +196,8 @@ func showsThatItRan(outcome Outcome, result receipts.Value) bool {
 	return true
 }
 
-// quoteBytes differs from receipts.Quote in keeping invalid UTF-8, so that no byte is lost.
-func quoteBytes(text []byte) receipts.Value {
+// quoteBytes differs from rawjson.Quote in keeping invalid UTF-8, so that no byte is lost.
+func quoteBytes(text []byte) jsontext.Value {
 	quoted := append(make([]byte, 0, len(text)+2), '"')
 	for _, b := range text {
 		switch {

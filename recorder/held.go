@@ -9,9 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"rlog/internal/durable"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/committed"
 	"rlog/toolpolicy"
 	"rlog/vault"
 )
@@ -20,11 +23,11 @@ import (
 type Held struct {
 	Record
 	// Fields are all the call's values. They have been checked against its receipt.
-	Fields receipts.Fields
+	Fields committed.Fields
 
-	receipt receipts.Value
+	receipt jsontext.Value
 	// These are unset for a call from a disclosure.
-	content *receipts.Content
+	content *committed.Content
 	file    heldFile
 }
 
@@ -48,12 +51,12 @@ func heldPath(dir, id, suffix string) string { return filepath.Join(dir, heldDir
 // A heldFile points into the store, so that erasing a call's values there leaves no copy.
 type heldFile struct {
 	Format   string         `json:"format"`
-	Receipt  receipts.Value `json:"receipt"`
+	Receipt  jsontext.Value `json:"receipt"`
 	ValuesAt int64          `json:"values_at"`
 }
 
 // newHeld checks that open gives all the values that an approval of the receipt would be for.
-func newHeld(text receipts.Value, open func(*receipts.Result) (*receipts.Opened, error)) (*Held, error) {
+func newHeld(text jsontext.Value, open func(*receipts.Result) (*committed.Opened, error)) (*Held, error) {
 	receipt, err := receipts.Checker{AdmitOwnKey: true}.CheckOne(text)
 	if err != nil {
 		return nil, err
@@ -63,7 +66,7 @@ func newHeld(text receipts.Value, open func(*receipts.Result) (*receipts.Opened,
 		return nil, err
 	}
 	record, ours := AsRecord(receipt.Signed)
-	if !ours || record.Phase() != PhaseRefusal || record.Decision() != toolpolicy.Hold || len(opened.Hidden) > 0 || opened.Whole(receipts.PartArgs) == nil {
+	if !ours || record.Phase() != PhaseRefusal || record.Decision() != toolpolicy.Hold || len(opened.Hidden) > 0 || opened.Whole(committed.PartArgs) == nil {
 		return nil, errors.New("it is not a held call with all its values opened")
 	}
 	return &Held{Record: record, Fields: opened.Fields, receipt: text}, nil
@@ -71,11 +74,11 @@ func newHeld(text receipts.Value, open func(*receipts.Result) (*receipts.Opened,
 
 // Export returns a disclosure of a call from ReadHeld, for an approver on another machine.
 func (h *Held) Export() ([]byte, error) {
-	disclosure, err := h.content.Disclose(h.receipt, receipts.PartArgs, receipts.PartInput)
+	disclosure, err := h.content.Disclose(h.receipt, committed.PartArgs, committed.PartInput)
 	if err != nil {
 		return nil, err
 	}
-	return proofs.MarshalDisclosure([]proofs.FileEntry{{Receipt: h.receipt, Opening: receipts.Opening{Disclosure: disclosure}}})
+	return proofs.MarshalDisclosure([]proofs.FileEntry{{Receipt: h.receipt, Opening: committed.Opening{Disclosure: disclosure}}})
 }
 
 // ParseHeld reads what Export writes.
@@ -98,7 +101,7 @@ func readHeld(dir string, text []byte) (*Held, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, err := newHeld(file.Receipt, func(r *receipts.Result) (*receipts.Opened, error) { return content.Open(r.Receipt.Signed) })
+	held, err := newHeld(file.Receipt, func(r *receipts.Result) (*committed.Opened, error) { return content.Open(r.Receipt.Signed) })
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 
 	"rlog/internal/durable"
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 	"rlog/toolpolicy"
 )
 
@@ -48,7 +50,7 @@ type grant struct {
 	performance receipts.Performance
 }
 
-func fingerprint(record Record, fields receipts.Fields) (sum receipts.Hash) {
+func fingerprint(record Record, fields committed.Fields) (sum receipts.Hash) {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %q", record.AgentID(), record.Tool(), record.PolicyDigest())
 	for _, field := range fields {
@@ -193,7 +195,7 @@ func (h *holds) approval(held *Held, now time.Time) ([]byte, error) {
 	text = bytes.TrimSpace(receipts.DecodeBytes(text))
 	receipt, err := receipts.Checker{Keys: h.approvers}.CheckOne(text)
 	if err != nil {
-		return nil, fmt.Errorf("no approver's key verifies it (%s)", receipts.AsFinding(err).Code)
+		return nil, fmt.Errorf("no approver's key verifies it (%s)", findings.From(err).Code)
 	} else if err := CheckApproval(receipt.Signed, held.Record, now); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"rlog/internal/chainfile"
 	"rlog/receipts"
+	"rlog/receipts/rawjson"
 	"rlog/toolpolicy"
 )
 
@@ -18,7 +19,7 @@ type ledger struct {
 	// Mark says how much of the chain's file the saved ledger covers.
 	chainfile.Mark
 	// Open holds the intents that have no last result yet, by call, without their places in the chain.
-	Open map[string]receipts.Object `json:"open"`
+	Open map[string]rawjson.Object `json:"open"`
 	// Held lists the roots of the calls that an approval could still let run, oldest first.
 	Held []receipts.Hash `json:"held"`
 }
@@ -71,7 +72,7 @@ func (l *ledger) save(dir stateDir, chain *chainfile.File) error {
 }
 
 func loadLedger(dir stateDir) (*ledger, error) {
-	l := &ledger{Format: ledgerFormat, Open: map[string]receipts.Object{}}
+	l := &ledger{Format: ledgerFormat, Open: map[string]rawjson.Object{}}
 	return l, loadState(filepath.Join(dir.path, progressFile), ledgerFormat, l)
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/rawjson"
 	"rlog/toolpolicy"
 )
 
@@ -56,13 +58,13 @@ var ownFields = []string{
 func IsOwnField(name string) bool { return slices.Contains(ownFields, name) }
 
 // noResult is the result_hash of a receipt that has no result.
-var noResult = receipts.Quote(receipts.Hash(sha256.Sum256([]byte("null"))).Prefixed())
+var noResult = rawjson.Quote(receipts.Hash(sha256.Sum256([]byte("null"))).Prefixed())
 
 // A Record reads the signed fields of a receipt that a Recorder issued.
-type Record struct{ receipts.Object }
+type Record struct{ rawjson.Object }
 
 // AsRecord reports whether a Recorder issued the receipt with these signed fields.
-func AsRecord(signed receipts.Object) (Record, bool) {
+func AsRecord(signed rawjson.Object) (Record, bool) {
 	record := Record{signed}
 	return record, record.text(formatMember) == formatV1
 }
@@ -101,7 +103,7 @@ func (r Record) ApprovalRef() string { return r.text("approval_ref") }
 
 // Root is the commitment to the call's values.
 func (r Record) Root() receipts.Hash {
-	root, _ := receipts.CommittedRoot(r.Object)
+	root, _ := committed.Root(r.Object)
 	return root
 }
 
@@ -113,7 +115,7 @@ func (r Record) Time() time.Time {
 
 // Action is what a person approves of a held call. It names the arguments by their salted root, so
 // that an approval is as safe to keep and show as any other receipt.
-func (r Record) Action() (action receipts.Object) {
+func (r Record) Action() (action rawjson.Object) {
 	for _, name := range []string{"agent_id", "tool_name", "committed_fields_root", "policy_digest"} {
 		if value := r.Get(name); value != nil {
 			action = action.With(name, value)
@@ -122,15 +124,15 @@ func (r Record) Action() (action receipts.Object) {
 	return action
 }
 
-func textField[Text ~string](name string, text Text) receipts.Member {
-	return receipts.NewMember(name, receipts.Quote(string(text)))
+func textField[Text ~string](name string, text Text) rawjson.Field {
+	return rawjson.NewField(name, rawjson.Quote(string(text)))
 }
 
-func stamp(t time.Time) receipts.Member {
-	return receipts.NewMember("timestamp", receipts.Timestamp(t))
+func stamp(t time.Time) rawjson.Field {
+	return rawjson.NewField("timestamp", receipts.Timestamp(t))
 }
 
-func (r Record) with(fields ...receipts.Member) Record { return Record{r.WithAll(fields...)} }
+func (r Record) with(fields ...rawjson.Field) Record { return Record{r.WithAll(fields...)} }
 
 func (r Record) as(phase Phase) Record { return r.with(textField("phase", phase)) }
 

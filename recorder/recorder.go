@@ -19,6 +19,7 @@ import (
 	"rlog/internal/durable"
 	"rlog/internal/linefile"
 	"rlog/receipts"
+	"rlog/receipts/rawjson"
 	"rlog/toolpolicy"
 )
 
@@ -85,7 +86,7 @@ func Open(options Options) (_ *Recorder, err error) {
 	}
 	r := &Recorder{options: options}
 	r.shared = r.shared.with(textField(formatMember, formatV1), textField("agent_id", options.AgentID),
-		textField("policy_id", options.PolicyID), receipts.NewMember("result_hash", noResult))
+		textField("policy_id", options.PolicyID), rawjson.NewField("result_hash", noResult))
 	if options.Policy != nil {
 		r.shared = r.shared.with(textField("policy_digest", options.Policy.Digest().Prefixed()))
 	}

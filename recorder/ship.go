@@ -12,6 +12,7 @@ import (
 	"rlog/internal/retry"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Connect reaches a log for one round of sending, until release is called.
@@ -222,7 +223,7 @@ func (s *shipper) send(ctx context.Context, remote *client.Log, file spool, offs
 		}
 		for _, finding := range report.Findings {
 			if finding.Code != proofs.CodeKeyEnded {
-				return finding.At(receipts.Place{})
+				return finding.At(findings.Place{})
 			}
 		}
 		if stranded := len(report.Findings); stranded > 0 { // Those under the next key must not wait for them.

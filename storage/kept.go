@@ -6,7 +6,7 @@ import (
 	"iter"
 	"math"
 
-	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // Kept is a whole receipt for the private store.
@@ -32,7 +32,7 @@ func NewFieldKey(member, field, value string) FieldKey {
 }
 
 // FieldKeys returns the keys for those of the fields that a member's receipt has.
-func FieldKeys(member string, signed receipts.Object, fields []string) []FieldKey {
+func FieldKeys(member string, signed rawjson.Object, fields []string) []FieldKey {
 	var keys []FieldKey
 	for _, field := range fields {
 		if value, found := signed.Field(field); found {

@@ -8,7 +8,7 @@ import (
 
 	"rlog/internal/parallel"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A Block is a run of the log's entries.
@@ -39,7 +39,7 @@ func (r *Reader) Blocks(ctx context.Context, from uint64) iter.Seq2[Block, error
 
 func (r *Reader) block(ctx context.Context, part layout.RangeInfo) Block {
 	block := Block{First: part.Index*Width + uint64(part.First), Entries: make([][]byte, part.N)}
-	note := func(code receipts.Code, offset, count int) {
+	note := func(code findings.Code, offset, count int) {
 		first := block.First + uint64(offset)
 		r.damage.add(Damage{Code: code, First: first, End: first + uint64(count)})
 	}

@@ -6,33 +6,33 @@ import (
 	"slices"
 	"sync"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Findings about a log's files.
 const (
-	CodeMissingTile    receipts.Code = "missing-tile"
-	CodeBadTile        receipts.Code = "bad-tile"
-	codeMissingEntries receipts.Code = "missing-entries"
-	codeBadEntries     receipts.Code = "bad-entries"
-	codeUnverifiable   receipts.Code = "unverifiable-entries"
-	codeRootMismatch   receipts.Code = "root-mismatch"
+	CodeMissingTile    findings.Code = "missing-tile"
+	CodeBadTile        findings.Code = "bad-tile"
+	codeMissingEntries findings.Code = "missing-entries"
+	codeBadEntries     findings.Code = "bad-entries"
+	codeUnverifiable   findings.Code = "unverifiable-entries"
+	codeRootMismatch   findings.Code = "root-mismatch"
 )
 
 // Damage is a range of entries, from First up to but not including End, with something wrong.
 type Damage struct {
-	Code       receipts.Code
+	Code       findings.Code
 	Level      uint64 // of the tiles, where tiles are damaged
 	First, End uint64
 }
 
 // Finding puts the damage in words.
-func (d Damage) Finding() *receipts.Finding {
+func (d Damage) Finding() *findings.Finding {
 	entries := fmt.Sprintf("entries %d to %d", d.First, d.End-1)
 	if d.End == d.First+1 {
 		entries = fmt.Sprintf("entry %d", d.First)
 	}
-	return receipts.Findingf(receipts.Fails, d.Code, "%s: %s", entries, map[receipts.Code]string{
+	return findings.Newf(findings.Fails, d.Code, "%s: %s", entries, map[findings.Code]string{
 		CodeMissingTile:    fmt.Sprintf("hash tiles of level %d are missing or cut short", d.Level),
 		CodeBadTile:        fmt.Sprintf("hash tiles of level %d do not match the signed root", d.Level),
 		codeMissingEntries: "missing from the log's entry bundles",

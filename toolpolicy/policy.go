@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/cedar-policy/cedar-go"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/proofs"
 	"rlog/receipts"
@@ -73,7 +74,7 @@ func (p *Policy) Digest() receipts.Hash { return p.digest }
 func (p *Policy) CanHold() bool { return len(p.holds) > 0 }
 
 // Decide decides a call. The reason is for the caller alone, as it may quote an argument.
-func (p *Policy) Decide(agent, tool string, args receipts.Value) (_ Decision, reason string) {
+func (p *Policy) Decide(agent, tool string, args jsontext.Value) (_ Decision, reason string) {
 	context, err := p.context(args)
 	if err != nil {
 		return Deny, "the policy cannot read the arguments: " + err.Error()
@@ -103,7 +104,7 @@ func (p *Policy) Decide(agent, tool string, args receipts.Value) (_ Decision, re
 	return Deny, "no rule of the policy permits it"
 }
 
-func (p *Policy) context(args receipts.Value) (cedar.Record, error) {
+func (p *Policy) context(args jsontext.Value) (cedar.Record, error) {
 	value, err := asWritten.value(args, 0)
 	if err != nil {
 		return cedar.Record{}, err

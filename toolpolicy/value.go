@@ -11,7 +11,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // maxSet bounds an array that a policy can look into, since Cedar's sets can take quadratic time.
@@ -34,9 +34,9 @@ const (
 var plainNumber = regexp.MustCompile(`^-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,4})?$`)
 
 // value does not use Cedar's own JSON form, in which an argument could pose as an entity.
-func (v view) value(value receipts.Value, depth int) (cedar.Value, error) {
-	if depth > receipts.MaxDepth {
-		return nil, fmt.Errorf("they are nested deeper than %d levels", receipts.MaxDepth)
+func (v view) value(value jsontext.Value, depth int) (cedar.Value, error) {
+	if depth > rawjson.MaxDepth {
+		return nil, fmt.Errorf("they are nested deeper than %d levels", rawjson.MaxDepth)
 	}
 	switch kind := value.Kind(); kind {
 	case '{':
@@ -45,7 +45,7 @@ func (v view) value(value receipts.Value, depth int) (cedar.Value, error) {
 		return v.set(value, depth)
 	case '"':
 		if value.IsValid(jsontext.AllowInvalidUTF8(true)) {
-			text, _ := receipts.Unquote(value)
+			text, _ := rawjson.Unquote(value)
 			return v.text(text), nil
 		}
 	case '0':
@@ -87,9 +87,9 @@ func cedarDecimal(text string) cedar.Value {
 	return decimal
 }
 
-func (v view) record(object receipts.Value, depth int) (cedar.Value, error) {
+func (v view) record(object jsontext.Value, depth int) (cedar.Value, error) {
 	record, folded := cedar.RecordMap{}, map[string]bool{}
-	for field, err := range receipts.Members(object) {
+	for field, err := range rawjson.Fields(object) {
 		if err != nil {
 			return nil, err
 		}
@@ -109,9 +109,9 @@ func (v view) record(object receipts.Value, depth int) (cedar.Value, error) {
 	return cedar.NewRecord(record), nil
 }
 
-func (v view) set(array receipts.Value, depth int) (cedar.Value, error) {
+func (v view) set(array jsontext.Value, depth int) (cedar.Value, error) {
 	var items []cedar.Value
-	for field, err := range receipts.Members(array) {
+	for field, err := range rawjson.Fields(array) {
 		if err != nil {
 			return nil, err
 		}

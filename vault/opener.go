@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 )
 
 // codeNothingToOpen is the finding that no receipt has a field or value that was asked for.
-const codeNothingToOpen receipts.Code = "nothing-to-open"
+const codeNothingToOpen findings.Code = "nothing-to-open"
 
 // An Opener opens the same fields and quotations in each receipt that it is given.
 type Opener struct {
@@ -17,22 +19,22 @@ type Opener struct {
 	// Fields are names as FullPath takes them, such as result or tool_args.to.
 	Fields []string
 	// Quotations, if there are any, also choose the receipts: only those that hold one are wanted.
-	Quotations []*receipts.Quotation
+	Quotations []*committed.Quotation
 
 	foundFields, foundQuotations []int
-	notKept                      []receipts.Place
+	notKept                      []findings.Place
 }
 
 // Open opens what was asked for of one receipt.
-func (o *Opener) Open(result *receipts.Result) (opening receipts.Opening, wanted bool, _ error) {
+func (o *Opener) Open(result *receipts.Result) (opening committed.Opening, wanted bool, _ error) {
 	content, err := o.Store.Content(result.Receipt.Signed)
 	if err != nil {
-		return opening, false, receipts.AsFinding(err).At(result.Place)
+		return opening, false, findings.From(err).At(result.Place)
 	}
-	var fields receipts.Fields
+	var fields committed.Fields
 	if content != nil {
 		fields = content.Fields()
-	} else if _, commits := receipts.CommittedRoot(result.Receipt.Signed); commits {
+	} else if _, commits := committed.Root(result.Receipt.Signed); commits {
 		o.notKept = append(o.notKept, result.Place)
 	}
 	var paths []string
@@ -63,14 +65,14 @@ func (o *Opener) Open(result *receipts.Result) (opening receipts.Opening, wanted
 // FullPath takes a name that starts with no part of a call for an argument's.
 func FullPath(name string) string {
 	switch part, _, _ := strings.Cut(name, "."); part {
-	case receipts.PartArgs, receipts.PartInput, receipts.PartResult:
+	case committed.PartArgs, committed.PartInput, committed.PartResult:
 		return name
 	}
-	return receipts.PartArgs + "." + name
+	return committed.PartArgs + "." + name
 }
 
 // Unopened returns a finding for each field and quotation that no receipt had.
-func (o *Opener) Unopened() (findings []*receipts.Finding) {
+func (o *Opener) Unopened() (found []*findings.Finding) {
 	var missing []string
 	for i, quotation := range o.Quotations {
 		if !slices.Contains(o.foundQuotations, i) {
@@ -84,12 +86,12 @@ func (o *Opener) Unopened() (findings []*receipts.Finding) {
 	}
 	// Without its values, a receipt neither has nor lacks a field.
 	if len(o.notKept) > 0 && (len(missing) > 0 || len(o.Quotations) == 0) {
-		return append(findings, receipts.Findingf(receipts.Unproven, CodeNotKept, "the values of this receipt and %d more are not at hand", len(o.notKept)-1).
+		return append(found, findings.Newf(findings.Unproven, CodeNotKept, "the values of this receipt and %d more are not at hand", len(o.notKept)-1).
 			At(o.notKept[0]).WithHint("name the signer's "+suffix+" file with --values, or choose other receipts with --where"))
 	}
 	for _, what := range missing {
-		findings = append(findings, receipts.Findingf(receipts.Fails, codeNothingToOpen, "none of these receipts commits to %s", what).
+		found = append(found, findings.Newf(findings.Fails, codeNothingToOpen, "none of these receipts commits to %s", what).
 			WithHint("fields are named like tool_args.to or result, and an array is opened whole; an unsalted hash is opened with --value"))
 	}
-	return findings
+	return found
 }

@@ -10,12 +10,15 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
 )
 
 // Findings about stored values.
 const (
-	CodeNotKept receipts.Code = "values-not-kept"
-	codeDamaged receipts.Code = "values-damaged"
+	CodeNotKept findings.Code = "values-not-kept"
+	codeDamaged findings.Code = "values-damaged"
 )
 
 // A Store finds a receipt's values in any number of files. The zero Store holds none.
@@ -24,7 +27,7 @@ type Store struct {
 	// lines is keyed by the start of a root. Content checks the rest.
 	lines map[[12]byte]span
 	// disclosed holds what others have opened, by the hash of the receipt.
-	disclosed map[receipts.Hash][]*receipts.Disclosure
+	disclosed map[receipts.Hash][]*committed.Disclosure
 }
 
 type span struct {
@@ -40,7 +43,7 @@ func (s *Store) Add(path string) error {
 		return err
 	}
 	if s.files = append(s.files, file); s.lines == nil {
-		s.lines, s.disclosed = map[[12]byte]span{}, map[receipts.Hash][]*receipts.Disclosure{}
+		s.lines, s.disclosed = map[[12]byte]span{}, map[receipts.Hash][]*committed.Disclosure{}
 	}
 	reader := bufio.NewReaderSize(file, 256<<10)
 	if start, _ := reader.Peek(len(formatPrefix)); !couldStart(formatPrefix, start) {
@@ -95,8 +98,8 @@ func (s *Store) addDisclosures(source proofs.Source) error {
 }
 
 // Opened returns a verified receipt's values, from a store or else from the fullest disclosure, or
-// nil if neither has them. Its errors are of type *receipts.Finding.
-func (s *Store) Opened(result *receipts.Result) (fullest *receipts.Opened, _ error) {
+// nil if neither has them. Its errors are of type *findings.Finding.
+func (s *Store) Opened(result *receipts.Result) (fullest *committed.Opened, _ error) {
 	content, err := s.Content(result.Receipt.Signed)
 	if content != nil {
 		return content.Open(result.Receipt.Signed)
@@ -105,7 +108,7 @@ func (s *Store) Opened(result *receipts.Result) (fullest *receipts.Opened, _ err
 	}
 	hash, _ := receipts.ContentHash(result.JSON) // No disclosure is for a receipt that has none.
 	for _, disclosure := range s.disclosed[hash] {
-		opened, err := receipts.Opening{Disclosure: disclosure}.Verify(result)
+		opened, err := committed.Opening{Disclosure: disclosure}.Verify(result)
 		if err != nil {
 			return nil, err
 		} else if fullest == nil || len(opened.Fields) > len(fullest.Fields) {
@@ -124,23 +127,23 @@ func rootOf(line []byte) (root receipts.Hash, found bool) {
 }
 
 // Content returns the values that a receipt's signed fields commit to, or nil if the store does
-// not have them. Its errors are of type *receipts.Finding.
-func (s *Store) Content(signed receipts.Object) (*receipts.Content, error) {
-	root, commits := receipts.CommittedRoot(signed)
+// not have them. Its errors are of type *findings.Finding.
+func (s *Store) Content(signed rawjson.Object) (*committed.Content, error) {
+	root, commits := committed.Root(signed)
 	at, kept := s.lines[[12]byte(root[:])]
 	if !commits || !kept {
 		return nil, nil
 	}
 	file, line := s.files[at.file], make([]byte, at.size)
 	if _, err := file.ReadAt(line, at.offset); err != nil {
-		return nil, receipts.AsFinding(err)
+		return nil, findings.From(err)
 	}
 	content, err := ParseLine(line)
 	if err == nil && content.Root() != root {
 		err = errors.New("the stored values are another receipt's")
 	}
 	if err != nil {
-		return nil, receipts.Findingf(receipts.Fails, codeDamaged, "%v (%s, from byte %d)", err, file.Name(), at.offset).
+		return nil, findings.Newf(findings.Fails, codeDamaged, "%v (%s, from byte %d)", err, file.Name(), at.offset).
 			WithHint("restore that file from a backup")
 	}
 	return content, nil

@@ -21,6 +21,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts"
+	"rlog/receipts/committed"
 )
 
 // suffix ends the name of a store.
@@ -45,7 +46,7 @@ func hasLinePrefix(line []byte) bool {
 }
 
 // AppendLine appends the line that keeps content.
-func AppendLine(line []byte, content *receipts.Content) []byte {
+func AppendLine(line []byte, content *committed.Content) []byte {
 	root := content.Root()
 	secret, _ := content.Secret().MarshalText() // It cannot fail.
 	prefix := linePrefix
@@ -65,19 +66,19 @@ func AppendLine(line []byte, content *receipts.Content) []byte {
 }
 
 // ParseLine reads a line, and checks that its values give the root that it claims.
-func ParseLine(line []byte) (*receipts.Content, error) {
+func ParseLine(line []byte) (*committed.Content, error) {
 	var kept struct {
-		Root   receipts.Hash   `json:"root"`
-		Secret receipts.Secret `json:"secret"`
-		Fields receipts.Fields `json:"fields"`
+		Root   receipts.Hash    `json:"root"`
+		Secret committed.Secret `json:"secret"`
+		Fields committed.Fields `json:"fields"`
 	}
 	// The parser's own message could quote a value.
 	if !hasLinePrefix(line) || json.Unmarshal(line, &kept) != nil {
 		return nil, errors.New("the stored values are damaged")
 	}
-	restore := receipts.RestoreContent
+	restore := committed.RestoreContent
 	if bytes.HasPrefix(line, []byte(listedPrefix)) {
-		restore = receipts.RestoreListedContent
+		restore = committed.RestoreListedContent
 	}
 	content := restore(kept.Secret, kept.Fields)
 	if content.Root() != kept.Root {
@@ -87,7 +88,7 @@ func ParseLine(line []byte) (*receipts.Content, error) {
 }
 
 // ReadAt reads the line at an offset of a store. The error for an erased one is fs.ErrNotExist.
-func ReadAt(path string, offset int64) (*receipts.Content, error) {
+func ReadAt(path string, offset int64) (*committed.Content, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -8,15 +8,16 @@ import (
 	"testing"
 
 	"rlog/internal/testkit"
-	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/rawjson"
 	"rlog/vault"
 )
 
-func content(value string) *receipts.Content {
-	return receipts.NewContent().With(receipts.PartArgs, receipts.Quote(value))
+func content(value string) *committed.Content {
+	return committed.NewContent().With(committed.PartArgs, rawjson.Quote(value))
 }
 
-func keep(t *testing.T, path string, contents ...*receipts.Content) {
+func keep(t *testing.T, path string, contents ...*committed.Content) {
 	t.Helper()
 	writer := testkit.Must(vault.OpenWriter(path))
 	for _, c := range contents {
@@ -25,7 +26,7 @@ func keep(t *testing.T, path string, contents ...*receipts.Content) {
 	testkit.NoError(t, writer.Close())
 }
 
-func lookUp(t *testing.T, path string, c *receipts.Content) (*receipts.Content, error) {
+func lookUp(t *testing.T, path string, c *committed.Content) (*committed.Content, error) {
 	t.Helper()
 	var store vault.Store
 	defer store.Close()
@@ -41,7 +42,7 @@ func TestABlankedOrTornLineCostsOnlyItsOwnValues(t *testing.T) {
 	copy(text, bytes.Repeat([]byte(" "), bytes.IndexByte(text, '\n')))
 	testkit.NoError(t, os.WriteFile(path, text[:len(text)-9], 0o600))
 	keep(t, path, later)
-	for c, want := range map[*receipts.Content]bool{erased: false, long: true, torn: false, later: true} {
+	for c, want := range map[*committed.Content]bool{erased: false, long: true, torn: false, later: true} {
 		if got := testkit.Must(lookUp(t, path, c)); (got != nil) != want || (want && got.Root() != c.Root()) {
 			t.Errorf("%.20s: found is %v, want %v", c.Fields()[0].Value, got != nil, want)
 		}
@@ -74,7 +75,7 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 
 func FuzzParseLine(f *testing.F) {
 	f.Add(vault.AppendLine(nil, content("AMS")))
-	f.Add(vault.AppendLine(nil, receipts.NewContent().With("result", []byte(`{"a":"\ud83d","b":[1]}`))))
+	f.Add(vault.AppendLine(nil, committed.NewContent().With("result", []byte(`{"a":"\ud83d","b":[1]}`))))
 	f.Fuzz(func(t *testing.T, line []byte) {
 		if parsed, err := vault.ParseLine(line); err == nil && !bytes.Contains(line, []byte(parsed.Root().String())) {
 			t.Errorf("the root %s is not the line's", parsed.Root())

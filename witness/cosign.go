@@ -11,7 +11,7 @@ import (
 
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Why a witness refuses a request. A stale old size is a *witnessclient.SizeError.
@@ -53,10 +53,10 @@ func (w *Witness) authenticate(signed []byte) (*watchedLog, proofs.Checkpoint, e
 	case err == nil && checkpoint.Size == 0 && checkpoint.Tree != proofs.EmptyTree():
 		err = fmt.Errorf("%w: a tree of size 0 has the wrong root", errInconsistent)
 	case err == nil:
-	case receipts.AsFinding(err).Code == proofs.CodeUnknownLog:
-		err = fmt.Errorf("%w: %s", errBadSignature, receipts.AsFinding(err).Message)
+	case findings.From(err).Code == proofs.CodeUnknownLog:
+		err = fmt.Errorf("%w: %s", errBadSignature, findings.From(err).Message)
 	default:
-		err = fmt.Errorf("%w: %s", errMalformed, receipts.AsFinding(err).Message)
+		err = fmt.Errorf("%w: %s", errMalformed, findings.From(err).Message)
 	}
 	return log, checkpoint, err
 }

@@ -12,7 +12,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/memlog"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A split is two histories of one log that share 100 entries, served at the hosts "left" and "right".
@@ -333,7 +333,7 @@ func TestStatusPageAndMetrics(t *testing.T) {
 		contains(t, w.get(200, "/"), "<title>Alarm", "signed two histories", `href="`+evidencePath[1:])
 		contains(t, w.get(200, "/metrics"), `rlog_witness_alarm{kind="fork",origin="log.example"} 1`)
 		w.halt()
-		if status := testkit.Must(ReadStatus(t.Context(), w.dir)); status.Running || status.Verdict() != receipts.Fails || status.Logs[1].Size != 130 {
+		if status := testkit.Must(ReadStatus(t.Context(), w.dir)); status.Running || status.Verdict() != findings.Fails || status.Logs[1].Size != 130 {
 			t.Fatal(status)
 		}
 	})

@@ -23,6 +23,7 @@ import (
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 const (
@@ -181,7 +182,7 @@ func (w *Witness) postSubmission(r *http.Request) (answer, error) {
 	switch outcome.Verdict {
 	case receipts.Holds:
 		return textAnswer(http.StatusOK, outcome.Remark+"\n"), err
-	case receipts.Fails:
+	case findings.Fails:
 		return answer{http.StatusConflict, jsonType, outcome.Evidence}, err
 	}
 	return textAnswer(http.StatusAccepted, outcome.Remark+"\n"), err

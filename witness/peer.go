@@ -15,7 +15,7 @@ import (
 
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 type peer struct {
@@ -126,7 +126,7 @@ func (l *watchedLog) hear(p *peer, text []byte) error {
 		})
 	}
 	if err != nil {
-		return fmt.Errorf("it shows evidence that does not hold: %.200s", receipts.AsFinding(err).Message)
+		return fmt.Errorf("it shows evidence that does not hold: %.200s", findings.From(err).Message)
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // resolve puts the open questions to the log. Only the log's own loop calls it, so strangers
@@ -47,7 +47,7 @@ func (w *Witness) resolve(ctx context.Context, log *watchedLog, round int) {
 	}
 	withEach(ctx, others, func(ctx context.Context, p *peer) {
 		outcome, err := p.remote.Submit(ctx, []byte(latest), false)
-		if err == nil && outcome.Verdict == receipts.Fails {
+		if err == nil && outcome.Verdict == findings.Fails {
 			_ = log.hear(p, outcome.Evidence) // The next exchange reports evidence that does not hold.
 		}
 	})

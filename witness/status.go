@@ -10,6 +10,7 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 const (
@@ -125,12 +126,12 @@ func (l *watchedLog) report(status *Status, peers []*peer) {
 }
 
 // Verdict is Fails if a log has forked, and Unproven if something is unresolved.
-func (s *Status) Verdict() receipts.Verdict {
+func (s *Status) Verdict() findings.Verdict {
 	switch {
 	case slices.ContainsFunc(s.Alarms, func(alarm Alarm) bool { return alarm.Kind == Fork }):
-		return receipts.Fails
+		return findings.Fails
 	case len(s.Alarms) > 0:
-		return receipts.Unproven
+		return findings.Unproven
 	}
 	return receipts.Holds
 }

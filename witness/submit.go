@@ -11,6 +11,7 @@ import (
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // submit takes a checkpoint that a log showed to anyone, or evidence. If the checkpoint needs a
@@ -49,7 +50,7 @@ func (w *Witness) submit(ctx context.Context, submission proofs.Submission) (wit
 var errNotAsked = errors.New("the log has yet to answer")
 
 func unproven(format string, cause error) witnessclient.Outcome {
-	return witnessclient.Outcome{Verdict: receipts.Unproven, Remark: fmt.Sprintf(format, cause)}
+	return witnessclient.Outcome{Verdict: findings.Unproven, Remark: fmt.Sprintf(format, cause)}
 }
 
 // awaitAsking lets go of mu while it waits.
@@ -71,7 +72,7 @@ func (w *Witness) submitEvidence(submission proofs.Submission) (witnessclient.Ou
 	}
 	// Strangers' rubbish is turned away without the lock, which cosigning needs.
 	if _, _, err := log.key.VerifyEvidence(submission.Evidence); err != nil {
-		return witnessclient.Outcome{}, fmt.Errorf("%w: %s", errNoEvidence, receipts.AsFinding(err).Message)
+		return witnessclient.Outcome{}, fmt.Errorf("%w: %s", errNoEvidence, findings.From(err).Message)
 	}
 	log.mu.Lock()
 	defer log.mu.Unlock()
@@ -84,5 +85,5 @@ func (w *Witness) submitEvidence(submission proofs.Submission) (witnessclient.Ou
 // verdict returns the outcome for a log that has forked. The caller holds mu.
 func (l *watchedLog) verdict() (witnessclient.Outcome, error) {
 	text, err := proofs.MarshalIndented(l.evidence)
-	return witnessclient.Outcome{Verdict: receipts.Fails, Evidence: text}, cmp.Or(l.failure, err)
+	return witnessclient.Outcome{Verdict: findings.Fails, Evidence: text}, cmp.Or(l.failure, err)
 }

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // A Type says which change a record makes.
@@ -88,12 +90,12 @@ func (r Record) Sign(signer *receipts.Signer, origin string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return signer.Sign(receipts.Object{}.
-		With("agent_id", receipts.Quote(origin)).
-		With("policy_id", receipts.Quote(recordsPolicyID)).
-		With("tool_name", receipts.Quote(string(r.Type))).
+	return signer.Sign(rawjson.Object{}.
+		With("agent_id", rawjson.Quote(origin)).
+		With("policy_id", rawjson.Quote(recordsPolicyID)).
+		With("tool_name", rawjson.Quote(string(r.Type))).
 		With("tool_args", body).
-		With("result", receipts.Value("null")).
+		With("result", jsontext.Value("null")).
 		With("record", body))
 }
 

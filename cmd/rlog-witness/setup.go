@@ -8,7 +8,7 @@ import (
 
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/witness"
 )
 
@@ -89,7 +89,7 @@ func addListCommand() *cli.Command {
 				cmdline.Out(c).Linef("refused: %v", refusal)
 			}
 			if len(refused) > 0 {
-				return cmdline.Verdict(receipts.Fails)
+				return cmdline.Verdict(findings.Fails)
 			}
 			return nil
 		}),

@@ -13,6 +13,7 @@ import (
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 const submitTimeout = 30 * time.Second
@@ -50,7 +51,7 @@ func submit(c *cli.Context) error {
 		switch {
 		case err != nil:
 			return fmt.Errorf("the witness at %s, asked about %q: %w", address, submission.Origin, err)
-		case outcome.Verdict == receipts.Fails:
+		case outcome.Verdict == findings.Fails:
 			return reportFork(c, submission.Origin, outcome.Evidence)
 		case outcome.Verdict != receipts.Holds:
 			verdict = outcome.Verdict
@@ -69,5 +70,5 @@ func reportFork(c *cli.Context, origin string, evidence []byte) error {
 	} else {
 		cmdline.Err(c).Linef("That is only its word. Check the evidence with: rlog verify --trust PATH %s", path)
 	}
-	return cmdline.Verdict(receipts.Fails)
+	return cmdline.Verdict(findings.Fails)
 }

@@ -16,6 +16,7 @@ import (
 	"rlog/internal/stream"
 	"rlog/internal/words"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func addCommand() *cli.Command {
@@ -61,7 +62,7 @@ func add(c *cli.Context) error {
 			return err
 		}
 		if err != nil {
-			report.Verdict = report.Verdict.And(receipts.CannotRun)
+			report.Verdict = report.Verdict.And(findings.CannotRun)
 			err = fmt.Errorf("%w; %s logged so far, and the same command will go on from there",
 				err, words.Count(logged, "receipt"))
 		}
@@ -126,8 +127,8 @@ func sendBursts(c *cli.Context, remote *client.Log, input *stream.Input, additio
 	return addition.Confirm(c.Context, remote)
 }
 
-func printNow(c *cli.Context, findings []*receipts.Finding) {
-	for _, finding := range findings {
+func printNow(c *cli.Context, found []*findings.Finding) {
+	for _, finding := range found {
 		cmdline.Err(c).Linef("%s: not logged: %s", finding.Place, finding.Message)
 	}
 }

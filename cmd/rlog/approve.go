@@ -17,6 +17,7 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/recorder"
 )
 
@@ -69,7 +70,7 @@ func approve(c *cli.Context) error {
 	}
 	if !c.Bool("yes") && !confirmed(c) {
 		cmdline.Err(c).Linef("not approved")
-		return cmdline.Verdict(receipts.Fails)
+		return cmdline.Verdict(findings.Fails)
 	}
 	approval.ApproverID, approval.From = cmp.Or(c.String("approver"), key.Public().Public.String()), time.Now()
 	approval.Until = approval.From.Add(c.Duration("valid-for"))

@@ -11,7 +11,7 @@ import (
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
@@ -66,7 +66,7 @@ func erasureOptions(c *cli.Context) (options erasure.Options, err error) {
 	return options, err
 }
 
-var erasureHints = map[receipts.Code]string{
+var erasureHints = map[findings.Code]string{
 	erasure.CodeStillKept:      "--kept erases the log's copies",
 	erasure.CodeStillMentioned: "--mentions erases those calls too; add --dry-run to list them first",
 	erasure.CodeUncited:        "name their receipts' files or, if there are none, give --uncited --mentions",

@@ -9,6 +9,7 @@ import (
 
 	"rlog/internal/sshagent"
 	"rlog/receipts"
+	"rlog/receipts/keyfile"
 )
 
 // readKeys reads KEY arguments: each a file, or a key itself. role applies to keys that name none.
@@ -32,7 +33,7 @@ func readKeys(arguments []string, role receipts.Role) ([]receipts.Key, error) {
 func readKey(argument string) ([]receipts.Key, error) {
 	text, fileErr := os.ReadFile(argument)
 	if fileErr == nil {
-		keys, err := receipts.ParseKeys(text)
+		keys, err := keyfile.ParsePublic(text)
 		if err == nil && len(keys) == 0 {
 			err = errors.New("the key set is empty")
 		}
@@ -41,7 +42,7 @@ func readKey(argument string) ([]receipts.Key, error) {
 		}
 		return keys, nil
 	}
-	keys, err := receipts.ParseKeys([]byte(argument))
+	keys, err := keyfile.ParsePublic([]byte(argument))
 	if err == nil {
 		return keys, nil
 	} else if looksLikePath(argument) || errors.Is(fileErr, fs.ErrPermission) {
@@ -74,7 +75,7 @@ func readPrivateKey(path string) (*receipts.PrivateKey, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	key, err := receipts.ParsePrivateKey(text)
+	key, err := keyfile.ParsePrivate(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

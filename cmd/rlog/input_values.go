@@ -10,7 +10,7 @@ import (
 	"rlog/internal/cmdline"
 	"rlog/internal/filelist"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/committed"
 	"rlog/vault"
 )
 
@@ -38,7 +38,7 @@ func newOpener(c *cli.Context, fieldFlag string) (_ *vault.Opener, err error) {
 		if err != nil {
 			return nil, err
 		}
-		opener.Quotations = append(opener.Quotations, receipts.NewQuotation(name, text))
+		opener.Quotations = append(opener.Quotations, committed.NewQuotation(name, text))
 	}
 	opener.Store, err = openValues(c.StringSlice("values"), c.Args().Slice())
 	return opener, err

@@ -13,7 +13,7 @@ import (
 	"rlog/audit"
 	"rlog/internal/cmdline"
 	"rlog/internal/jsonfile"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func monitorCommand() *cli.Command {
@@ -41,9 +41,9 @@ func monitor(c *cli.Context) error {
 	defer stop()
 	for {
 		verdict, err := monitorPass(c)
-		if !c.Bool("follow") || verdict == receipts.Fails || verdict == "" {
+		if !c.Bool("follow") || verdict == findings.Fails || verdict == "" {
 			return err
-		} else if verdict == receipts.CannotRun {
+		} else if verdict == findings.CannotRun {
 			cmdline.Err(c).Linef("rlog: %v; trying again", err)
 		}
 		select {
@@ -55,7 +55,7 @@ func monitor(c *cli.Context) error {
 }
 
 // monitorPass returns no verdict after an error that waiting will not fix.
-func monitorPass(c *cli.Context) (verdict receipts.Verdict, err error) {
+func monitorPass(c *cli.Context) (verdict findings.Verdict, err error) {
 	path := c.String("state")
 	var position audit.Position
 	text, err := os.ReadFile(path)
@@ -70,7 +70,7 @@ func monitorPass(c *cli.Context) (verdict receipts.Verdict, err error) {
 		report, err := audit.Monitor(c.Context, scope, position)
 		progress.Clear()
 		if errors.Is(err, audit.ErrUnreachable) {
-			verdict = receipts.CannotRun
+			verdict = findings.CannotRun
 		}
 		if err != nil {
 			return withFlagHint(err)

@@ -11,10 +11,11 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // conclude prints a report, as JSON or through text, and ends the command with its verdict.
-func conclude[Report any](c *cli.Context, report Report, verdict receipts.Verdict, text func(*page)) error {
+func conclude[Report any](c *cli.Context, report Report, verdict findings.Verdict, text func(*page)) error {
 	p := newPage(c)
 	if !c.Bool("json") {
 		text(p)
@@ -46,13 +47,13 @@ func (p *page) flush() {
 	}
 }
 
-func (p *page) findings(findings []*receipts.Finding) {
-	for _, finding := range findings {
+func (p *page) findings(found []*findings.Finding) {
+	for _, finding := range found {
 		p.finding(finding, "")
 	}
 }
 
-func (p *page) finding(finding *receipts.Finding, details string) {
+func (p *page) finding(finding *findings.Finding, details string) {
 	place := finding.String()
 	if place != "" {
 		place += ": "
@@ -69,11 +70,11 @@ func (p *page) notChecked(items []string) {
 	}
 }
 
-var verdictWords = map[receipts.Verdict]string{
-	receipts.Holds: "HOLDS", receipts.Fails: "DOES NOT HOLD", receipts.Unproven: "UNPROVEN", receipts.CannotRun: "COULD NOT BE CHECKED",
+var verdictWords = map[findings.Verdict]string{
+	receipts.Holds: "HOLDS", findings.Fails: "DOES NOT HOLD", findings.Unproven: "UNPROVEN", findings.CannotRun: "COULD NOT BE CHECKED",
 }
 
-func (p *page) verdict(verdict receipts.Verdict) { p.Linef("%s", verdictWords[verdict]) }
+func (p *page) verdict(verdict findings.Verdict) { p.Linef("%s", verdictWords[verdict]) }
 
 // witnessed says by when a head existed, and on whose word.
 func witnessed(head proofs.Head) string {

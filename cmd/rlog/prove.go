@@ -13,6 +13,7 @@ import (
 	"rlog/internal/cmdline"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func proveCommand() *cli.Command {
@@ -34,9 +35,9 @@ func proveCommand() *cli.Command {
 
 // proveResult is what prove prints.
 type proveResult struct {
-	Verdict  receipts.Verdict    `json:"verdict"`
+	Verdict  findings.Verdict    `json:"verdict"`
 	Proofs   []writtenProof      `json:"proofs"`
-	Findings []*receipts.Finding `json:"findings"`
+	Findings []*findings.Finding `json:"findings"`
 }
 
 type writtenProof struct {

@@ -3,7 +3,8 @@ package main
 import (
 	"rlog/internal/words"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/rawjson"
 )
 
 func (p *page) proven(proven proofs.Proven) {
@@ -27,23 +28,23 @@ func (p *page) proven(proven proofs.Proven) {
 		p.Linef("  signed with key %s:", receipt.Key)
 	}
 	for _, member := range receipt.Signed {
-		p.Linef("    %s: %s", member.Name, receipts.Display(member.Value))
+		p.Linef("    %s: %s", member.Name, rawjson.Display(member.Value))
 	}
 	if receipt.Opened != nil {
 		p.opened(receipt.Opened)
 	}
 }
 
-func (p *page) opened(opened *receipts.Opened) {
+func (p *page) opened(opened *committed.Opened) {
 	p.Linef("  opened, and matching what was signed:")
 	for _, field := range opened.Fields {
 		p.Linef("    %s: %s", field.Name, field.Value)
 	}
 	for _, preimage := range opened.Preimages {
 		if preimage.Value == nil {
-			p.Linef("    behind %s, these bytes: %q", preimage.Member, preimage.Bytes)
+			p.Linef("    behind %s, these bytes: %q", preimage.Field, preimage.Bytes)
 		} else {
-			p.Linef("    behind %s: %s", preimage.Member, receipts.Display(preimage.Value))
+			p.Linef("    behind %s: %s", preimage.Field, rawjson.Display(preimage.Value))
 		}
 	}
 	if len(opened.Hidden) > 0 {

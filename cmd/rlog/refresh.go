@@ -12,6 +12,7 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func refreshCommand() *cli.Command {
@@ -29,10 +30,10 @@ func refreshCommand() *cli.Command {
 
 // refreshResult is what refresh prints.
 type refreshResult struct {
-	Verdict  receipts.Verdict    `json:"verdict"`
+	Verdict  findings.Verdict    `json:"verdict"`
 	Proofs   int                 `json:"proofs"`
 	Renewed  int                 `json:"renewed"`
-	Findings []*receipts.Finding `json:"findings"`
+	Findings []*findings.Finding `json:"findings"`
 }
 
 func refresh(c *cli.Context) error {
@@ -65,9 +66,9 @@ func refresh(c *cli.Context) error {
 		}
 		return writeRefreshed(c, entries)
 	})
-	if finding, isFinding := errors.AsType[*receipts.Finding](err); isFinding {
+	if finding, isFinding := errors.AsType[*findings.Finding](err); isFinding {
 		result.Verdict = finding.Verdict
-		result.Findings = append(result.Findings, finding.At(receipts.Place{File: c.Args().First()}))
+		result.Findings = append(result.Findings, finding.At(findings.Place{File: c.Args().First()}))
 	} else if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func readProofs(sources []proofs.Source) ([]proofs.FileEntry, error) {
 	var documents []proofs.Document
 	notAProof := errors.New("this is not a proof; name one file that rlog prove wrote")
 	for item := range proofs.Items(sources, func(d proofs.Document) { documents = append(documents, d) }) {
-		if item.Finding != nil && item.Finding.Code == receipts.CodeUnreadable {
+		if item.Finding != nil && item.Finding.Code == findings.CodeUnreadable {
 			return nil, errors.New(item.Finding.Message)
 		}
 		return nil, notAProof

@@ -15,6 +15,7 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
@@ -108,8 +109,8 @@ func runSigning(c *cli.Context, job *chainfile.Job) error {
 	job.Input = stream.Open(ctx, calls)
 	defer job.Input.Close()
 	p := newPage(c)
-	job.Report = func(findings []*receipts.Finding) {
-		p.findings(findings)
+	job.Report = func(found []*findings.Finding) {
+		p.findings(found)
 		p.buffer.Flush() // cmdline.Run notices a failure.
 	}
 	tally, err := job.Run()
@@ -117,7 +118,7 @@ func runSigning(c *cli.Context, job *chainfile.Job) error {
 	if tally.Resumed > 0 {
 		p.Linef("Passed over %s that an earlier run had signed.", words.Count(tally.Resumed, "call"))
 	}
-	if err == nil && tally.Verdict == receipts.Fails && tally.Signed > 0 {
+	if err == nil && tally.Verdict == findings.Fails && tally.Signed > 0 {
 		p.Linef("Signed %s. Correct the rest, and sign only those.", words.Count(tally.Signed, "call"))
 	}
 	p.flush()

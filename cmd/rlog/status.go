@@ -9,6 +9,7 @@ import (
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func statusCommand() *cli.Command {
@@ -33,7 +34,7 @@ func status(c *cli.Context, remote *client.Log) error {
 	}
 	verdict := receipts.Holds
 	if len(status.Problems) > 0 {
-		verdict = receipts.Unproven
+		verdict = findings.Unproven
 	}
 	return conclude(c, status, verdict, func(p *page) {
 		p.Linef("%s: %s, %s witnessed", status.Origin, words.Count(status.Entries, "entry"), words.Number(status.Witnessed))

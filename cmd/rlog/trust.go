@@ -13,7 +13,7 @@ import (
 	"rlog/internal/httpclient"
 	"rlog/internal/trustdir"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func trustCommand() *cli.Command {
@@ -73,7 +73,7 @@ func fetchTrust(c *cli.Context, remote *client.Log, old *proofs.Trust) error {
 		}
 	}
 	remarks, err := checkUpdate(c, remote, old, claimed)
-	if finding, isFinding := errors.AsType[*receipts.Finding](err); isFinding {
+	if finding, isFinding := errors.AsType[*findings.Finding](err); isFinding {
 		return conclude(c, finding, finding.Verdict, func(p *page) { p.finding(finding, "") })
 	}
 	if err != nil {

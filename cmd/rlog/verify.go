@@ -12,6 +12,7 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func verifyCommand() *cli.Command {
@@ -65,7 +66,7 @@ func verifyArguments(c *cli.Context, verifier proofs.Verifier) (*proofs.Report, 
 	report := verifier.Verify(sources(c, c.Args().Slice(), progress)...)
 	progress.Clear()
 	for _, finding := range report.Findings {
-		if finding.Code == receipts.CodeUnsupportedShape && finding.Line == 1 && trustdir.IsTrustFile(finding.File) {
+		if finding.Code == findings.CodeUnsupportedShape && finding.Line == 1 && trustdir.IsTrustFile(finding.File) {
 			return nil, cmdline.Usagef(c, "%s is a trust file, and counts only if it is named by --trust", finding.File)
 		}
 	}

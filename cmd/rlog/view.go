@@ -12,7 +12,7 @@ import (
 	"rlog/internal/httpserver"
 	"rlog/internal/privatepage"
 	"rlog/internal/proofpage"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 func viewCommand() *cli.Command {
@@ -38,7 +38,7 @@ func view(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if report.Verdict == receipts.CannotRun { // A mistyped name is for the terminal.
+	if report.Verdict == findings.CannotRun { // A mistyped name is for the terminal.
 		return conclude(c, report, report.Verdict, func(p *page) { p.verification(report) })
 	}
 	result, err := proofpage.Explain(report, verifier, c.String("trust"))

@@ -11,6 +11,7 @@ import (
 
 	"rlog/internal/linefile"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A File is a chain file that this process alone is appending to. Size, LineStart and Section may
@@ -143,7 +144,7 @@ func (f *File) followByReading(signer *receipts.Signer, end int64) (key receipts
 	}
 	key, err = signer.TakeOver(last.JSON)
 	if err != nil {
-		return key, fmt.Errorf("line %d: %s", last.Line, receipts.AsFinding(err).Message)
+		return key, fmt.Errorf("line %d: %s", last.Line, findings.From(err).Message)
 	}
 	return key, nil
 }

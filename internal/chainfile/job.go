@@ -11,6 +11,8 @@ import (
 
 	"rlog/internal/stream"
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
@@ -26,7 +28,7 @@ type Job struct {
 	Values     *vault.Writer
 	ValuesPath string
 	// Report is told of the calls that get no receipt.
-	Report func([]*receipts.Finding)
+	Report func([]*findings.Finding)
 
 	resumption *resumption
 	begun      bool
@@ -37,18 +39,18 @@ type Job struct {
 type Tally struct {
 	// Signed counts the receipts that were written, and Last is the place of the last one's call.
 	Signed int
-	Last   receipts.Place
+	Last   findings.Place
 	// Resumed counts the calls that had their receipts from an earlier run.
 	Resumed int
 	// Resumable says that running the job again would sign no call twice.
 	Resumable bool
 	// Verdict is that of the findings.
-	Verdict receipts.Verdict
+	Verdict findings.Verdict
 }
 
 // A batch is what one sync covers.
 type batch struct {
-	signed  []receipts.Signed
+	signed  []committed.Signed
 	weight  int
 	started time.Time
 }
@@ -104,7 +106,7 @@ func (j *Job) signInput() error {
 		return nil
 	}
 	// The input is not done with if it is a part of an earlier one, or if some of it could not be read.
-	if !j.tally.Resumable || !r.decided || j.tally.Verdict == receipts.CannotRun {
+	if !j.tally.Resumable || !r.decided || j.tally.Verdict == findings.CannotRun {
 		return nil
 	}
 	if !j.begun && r.matched == 0 {
@@ -122,7 +124,7 @@ func (j *Job) sign(calls iter.Seq[receipts.Item]) error {
 	written <- nil
 	var b batch
 	var keyErr error
-	for signed, err := range j.Signer.SignAll(calls, j.Values != nil) {
+	for signed, err := range committed.SignAll(j.Signer, calls, j.Values != nil) {
 		keyErr = err
 		if err != nil {
 			break
@@ -138,7 +140,7 @@ func (j *Job) sign(calls iter.Seq[receipts.Item]) error {
 			return err
 		}
 		go func(full batch) { written <- j.write(full) }(b)
-		b = batch{signed: make([]receipts.Signed, 0, len(b.signed))}
+		b = batch{signed: make([]committed.Signed, 0, len(b.signed))}
 	}
 	if err := <-written; err != nil {
 		return err
@@ -146,7 +148,7 @@ func (j *Job) sign(calls iter.Seq[receipts.Item]) error {
 	return errors.Join(keyErr, j.write(b))
 }
 
-func (b *batch) add(signed receipts.Signed) {
+func (b *batch) add(signed committed.Signed) {
 	if len(b.signed) == 0 {
 		b.started = time.Now()
 	}
@@ -165,11 +167,11 @@ func (b *batch) isDue() bool {
 
 func (j *Job) write(b batch) error {
 	var lines, values []byte
-	var findings []*receipts.Finding
+	var found []*findings.Finding
 	after := j.tally
 	for _, signed := range b.signed {
 		if signed.Finding != nil {
-			findings = append(findings, signed.Finding)
+			found = append(found, signed.Finding)
 			after.Verdict = after.Verdict.And(signed.Finding.Verdict)
 			continue
 		}
@@ -180,8 +182,8 @@ func (j *Job) write(b batch) error {
 		after.Signed++
 		after.Last = signed.Place
 	}
-	if len(findings) > 0 {
-		j.Report(findings)
+	if len(found) > 0 {
+		j.Report(found)
 	}
 	if len(lines) > 0 {
 		if err := j.store(lines, values); err != nil {

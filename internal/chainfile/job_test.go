@@ -22,6 +22,7 @@ import (
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/vault"
 )
 
@@ -48,7 +49,7 @@ func calls(from, to int) (text string) {
 }
 
 func (d *desk) run(ctx context.Context, input io.Reader) (chainfile.Tally, error) {
-	job := chainfile.Job{Signer: receipts.NewSigner(d.key), Report: func([]*receipts.Finding) {}}
+	job := chainfile.Job{Signer: receipts.NewSigner(d.key), Report: func([]*findings.Finding) {}}
 	job.Signer.AgentID = "agent"
 	job.Signer.PolicyID = "none"
 	var err error

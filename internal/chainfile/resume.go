@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/rawjson"
 	"rlog/vault"
 )
 
@@ -191,11 +193,11 @@ func (r *resumption) receiptsIn(spans []span) iter.Seq[[]byte] {
 }
 
 func (r *resumption) isReceiptFor(receipt []byte, call receipts.Item) bool {
-	return r.err == nil && receipts.IsReceiptFor(receipt, call.JSON, r.kept)
+	return r.err == nil && committed.IsReceiptFor(receipt, call.JSON, r.kept)
 }
 
 // kept returns nil if a receipt's values were erased or damaged.
-func (r *resumption) kept(signed receipts.Object) *receipts.Content {
+func (r *resumption) kept(signed rawjson.Object) *committed.Content {
 	if r.values == nil {
 		r.values = new(vault.Store)
 		if r.job.ValuesPath != "" {
@@ -209,7 +211,7 @@ func (r *resumption) kept(signed receipts.Object) *receipts.Content {
 func (r *resumption) canBeSigned(call receipts.Item) bool {
 	trial := *r.job.Signer
 	trial.SetKey(receipts.GenerateKey())
-	for signed, err := range trial.SignAll(slices.Values([]receipts.Item{call}), r.job.Values != nil) {
+	for signed, err := range committed.SignAll(&trial, slices.Values([]receipts.Item{call}), r.job.Values != nil) {
 		return err == nil && signed.Finding == nil
 	}
 	return false

@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Streams are a program's standard streams.
@@ -26,14 +27,14 @@ type Streams struct {
 // OSStreams returns the process's own streams.
 func OSStreams() Streams { return Streams{os.Stdin, os.Stdout, os.Stderr} }
 
-var exitCodes = map[receipts.Verdict]int{receipts.Holds: 0, receipts.Fails: 1, receipts.CannotRun: 2, receipts.Unproven: 3}
+var exitCodes = map[findings.Verdict]int{receipts.Holds: 0, findings.Fails: 1, findings.CannotRun: 2, findings.Unproven: 3}
 
-type verdictError receipts.Verdict
+type verdictError findings.Verdict
 
 func (v verdictError) Error() string { return string(v) }
 
 // Verdict returns the error with which an action ends once it has printed its results.
-func Verdict(verdict receipts.Verdict) error {
+func Verdict(verdict findings.Verdict) error {
 	if verdict == receipts.Holds {
 		return nil
 	}
@@ -59,11 +60,11 @@ func Run(ctx context.Context, app *cli.App, streams Streams, args []string) int 
 		err = fmt.Errorf("cannot write the output: %w", out.err)
 	}
 	if verdict, ok := errors.AsType[verdictError](err); ok {
-		return exitCodes[receipts.Verdict(verdict)]
+		return exitCodes[findings.Verdict(verdict)]
 	} else if err != nil {
 		path, _, _ := descend(app.Commands, args)
 		Printer{streams.Err}.Linef("%s: %s", app.Name, explain(err, append([]string{app.Name}, path...)))
-		return exitCodes[receipts.CannotRun]
+		return exitCodes[findings.CannotRun]
 	}
 	return 0
 }

@@ -15,14 +15,15 @@ import (
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
 // Findings about an export.
 const (
-	codeBadExport      receipts.Code = "bad-export"
-	codeBadRecords     receipts.Code = "bad-records"
-	codeWithheldRecord receipts.Code = "records-withheld"
+	codeBadExport      findings.Code = "bad-export"
+	codeBadRecords     findings.Code = "bad-records"
+	codeWithheldRecord findings.Code = "records-withheld"
 )
 
 // An Export is an export that has been read whole under the keys that it names. It is all
@@ -81,7 +82,7 @@ func (e *Export) check(ctx context.Context, progress func(done, total uint64)) e
 	}
 	e.Whole = !e.registry.Partial
 	if e.registry.Partial {
-		e.Report.find(receipts.Findingf(receipts.Unproven, codeWithheldRecord,
+		e.Report.find(findings.Newf(findings.Unproven, codeWithheldRecord,
 			"the export was taken by a member, so it lacks the log's records about others, and cannot restore a log").
 			WithHint("for that, export from the log's directory or with an auditor's token"))
 	}
@@ -103,8 +104,8 @@ func (e *Export) note(err error) error {
 	return nil
 }
 
-func exportDamage(code receipts.Code, format string, args ...any) *receipts.Finding {
-	return receipts.Findingf(receipts.Fails, code, format, args...).WithHint("take another export")
+func exportDamage(code findings.Code, format string, args ...any) *findings.Finding {
+	return findings.Newf(findings.Fails, code, format, args...).WithHint("take another export")
 }
 
 // unreadable tells a damaged file, which is a finding, from one that this machine cannot read.
@@ -237,7 +238,7 @@ func (e *Export) trust() *proofs.Trust {
 }
 
 // Heads yields the head history, verified and checked against the tree as far as that reaches. It
-// goes on after a head that does not hold, whose error is a *receipts.Finding.
+// goes on after a head that does not hold, whose error is a *findings.Finding.
 func (e *Export) Heads(ctx context.Context) iter.Seq2[proofs.Head, error] {
 	return func(yield func(proofs.Head, error) bool) {
 		for head, err := range e.log.Heads(ctx, e.trust(), math.MaxUint64) {
@@ -297,7 +298,7 @@ func (e *Export) checkKeys(ctx context.Context) error {
 }
 
 // Kept yields a member's kept receipts, verified and found in the tree. It goes on after one that
-// does not hold, whose error is a *receipts.Finding.
+// does not hold, whose error is a *findings.Finding.
 func (e *Export) Kept(ctx context.Context, member string) iter.Seq2[*receipts.Result, error] {
 	return func(yield func(*receipts.Result, error) bool) {
 		var keys []receipts.Key

@@ -9,21 +9,22 @@ import (
 	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/tiles"
 )
 
 // A Report says whether a log's files agree with what it has signed.
 type Report struct {
-	Verdict    receipts.Verdict    `json:"verdict"`
+	Verdict    findings.Verdict    `json:"verdict"`
 	Origin     string              `json:"origin"`
 	Entries    uint64              `json:"entries"`
 	Heads      int                 `json:"heads"`
 	Kept       uint64              `json:"kept"`
-	Findings   []*receipts.Finding `json:"findings"`
+	Findings   []*findings.Finding `json:"findings"`
 	NotChecked []string            `json:"not_checked"`
 }
 
-func (r *Report) find(finding *receipts.Finding) {
+func (r *Report) find(finding *findings.Finding) {
 	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
 }
 
@@ -45,7 +46,7 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 	report := &Report{Verdict: receipts.Holds, Origin: info.Origin}
 	signed, _, err := info.Policy.OpenCheckpoint([]byte(info.Signed))
 	if err != nil {
-		report.find(receipts.AsFinding(err))
+		report.find(findings.From(err))
 		return report, nil
 	}
 	report.Entries = signed.Size
@@ -86,7 +87,7 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 func checkHistory(ctx context.Context, l *client.Log, trust *proofs.Trust, reader *tiles.Reader, report *Report) error {
 	for head, err := range l.Heads(ctx, trust, report.Entries) {
 		if finding := asFinding(err); finding != nil {
-			finding.Verdict = receipts.Fails
+			finding.Verdict = findings.Fails
 			finding.Message = "a head in the history: " + finding.Message
 			report.find(finding)
 			continue
@@ -110,16 +111,16 @@ func checkHistory(ctx context.Context, l *client.Log, trust *proofs.Trust, reade
 func checkPrefix(ctx context.Context, reader *tiles.Reader, head proofs.Head) error {
 	then, err := reader.Prefix(ctx, head.Size)
 	if err == nil && then != head.Tree {
-		return receipts.Findingf(receipts.Fails, client.CodeInconsistent,
+		return findings.Newf(findings.Fails, client.CodeInconsistent,
 			"the head of %d entries in the history has another root than the tree", head.Size)
 	}
 	return err
 }
 
 // asFinding returns nil for an error that is no finding.
-func asFinding(err error) *receipts.Finding {
-	if _, found := errors.AsType[*receipts.Finding](err); found {
-		return receipts.AsFinding(err)
+func asFinding(err error) *findings.Finding {
+	if _, found := errors.AsType[*findings.Finding](err); found {
+		return findings.From(err)
 	}
 	return nil
 }

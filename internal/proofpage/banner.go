@@ -7,6 +7,7 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A tone is a verdict's look. What holds, but shows less than a whole proof does, has its own.
@@ -20,13 +21,13 @@ type banner struct {
 	Headline, Meaning string
 }
 
-func refusalBanner(verdict receipts.Verdict, problems []problem) banner {
+func refusalBanner(verdict findings.Verdict, problems []problem) banner {
 	switch {
 	case slices.ContainsFunc(problems, func(p problem) bool { return p.Plain == explanations[proofs.CodeLogForked].Plain }):
 		return banner{tone(verdict), "This log cannot be trusted", "The evidence is genuine: the log has signed two histories that cannot both be true."}
-	case verdict == receipts.Fails:
+	case verdict == findings.Fails:
 		return banner{tone(verdict), "This proof does not hold", "Do not rely on anything that it says. The reason is below."}
-	case verdict == receipts.Unproven:
+	case verdict == findings.Unproven:
 		return banner{tone(verdict), "Not proved", "This is not a pass. Something that the check needs is missing, so do not rely on these files yet."}
 	}
 	return banner{tone(verdict), "Could not be checked", "This is not a pass. A file could not be read, so nothing is proved."}

@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/committed"
+	"rlog/receipts/shapes"
 )
 
 // A card shows one receipt, or one entry that a blind proof leaves sealed.
@@ -20,7 +21,7 @@ type card struct {
 	Undisclosed       int
 	Route             *route
 
-	openings []*receipts.Opened
+	openings []*committed.Opened
 }
 
 // A page that nobody can scroll through helps nobody. rlog verify lists every receipt.
@@ -100,7 +101,7 @@ func (c *card) fillReceipt() (size int) {
 			names[f.Name] = true
 		}
 		for _, p := range opened.Preimages {
-			if name := "behind " + p.Member; p.Value == nil {
+			if name := "behind " + p.Field; p.Value == nil {
 				disclose(name, p.Bytes, field{Label: label(name), Text: string(p.Bytes)})
 			} else {
 				disclose(name, p.Value, newField(name, p.Value, 0))
@@ -112,10 +113,10 @@ func (c *card) fillReceipt() (size int) {
 }
 
 func (c *card) IsApproval() bool {
-	return c.Receipt != nil && c.Receipt.Shape == receipts.ShapeApproval
+	return c.Receipt != nil && c.Receipt.Shape == shapes.Approval
 }
 
-func (c *card) IsAction() bool { return c.Receipt != nil && c.Receipt.Shape == receipts.ShapeAction }
+func (c *card) IsAction() bool { return c.Receipt != nil && c.Receipt.Shape == shapes.Action }
 
 // Approver is the name that an approval gives for its signer.
 func (c *card) Approver() string {

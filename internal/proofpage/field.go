@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/internal/webpage"
 	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // A field is one signed or disclosed value. An object has Inner fields in place of Text.
@@ -20,7 +22,7 @@ type field struct {
 // Objects below this depth stay JSON, which a phone can still show.
 const maxFieldDepth = 3
 
-func newField(name string, value receipts.Value, depth int) field {
+func newField(name string, value jsontext.Value, depth int) field {
 	f := field{Label: label(name)}
 	if value.Kind() == '"' && json.Unmarshal(value, &f.Text) == nil {
 		return f
@@ -32,14 +34,14 @@ func newField(name string, value receipts.Value, depth int) field {
 		}
 	}
 	if f.Inner == nil {
-		f.Text = receipts.Display(value)
+		f.Text = rawjson.Display(value)
 	}
 	return f
 }
 
 func label(name string) string { return webpage.Capital(strings.ReplaceAll(name, "_", " ")) }
 
-// pathLabel spells out the name of a receipts.Field.
+// pathLabel spells out the name of a committed.Field.
 var pathLabel = strings.NewReplacer(".", " › ", "~1", ".", "~0", "~").Replace
 
 var (
@@ -48,7 +50,7 @@ var (
 )
 
 // isTechnical spots what means nothing to a customer, and is folded away.
-func isTechnical(member receipts.Member) bool {
+func isTechnical(member rawjson.Field) bool {
 	return hashValue.Match(member.Value) || slices.Contains(technicalNames, string(member.Name))
 }
 
@@ -58,7 +60,7 @@ var actionFields = []string{
 	"action.tool_name", "action.tool", "action.action_type", "action.type", "action",
 }
 
-func actionOf(signed receipts.Object) string {
+func actionOf(signed rawjson.Object) string {
 	for _, name := range actionFields {
 		if action, found := signed.Field(name); found && !strings.HasPrefix(action, "{") {
 			return clip(action)

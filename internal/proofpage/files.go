@@ -5,6 +5,7 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A File is one that a person gave the static page.
@@ -60,11 +61,11 @@ func Check(files []File, trustFile *File) (*Result, error) {
 	var total int64
 	for _, file := range files {
 		if total += file.Size; total > proofs.MaxFileSize {
-			return refuse(file, receipts.CodeTooLarge, "this page takes at most %d MiB in all; rlog verify reads longer files of receipts", proofs.MaxFileSize>>20)
+			return refuse(file, findings.CodeTooLarge, "this page takes at most %d MiB in all; rlog verify reads longer files of receipts", proofs.MaxFileSize>>20)
 		}
 		text, err := file.Read(file.Size)
 		if err != nil {
-			return refuse(file, receipts.CodeUnreadable, "%v", err)
+			return refuse(file, findings.CodeUnreadable, "%v", err)
 		} else if proofs.SniffTrustFile(bytes.NewReader(text)) {
 			return refuse(file, codeSecondTrust, "a trust file was given as a proof")
 		}
@@ -81,7 +82,7 @@ func readTrust(file File) (*proofs.Trust, error) {
 	return proofs.ReadTrustFile(bytes.NewReader(text))
 }
 
-func refuse(file File, code receipts.Code, format string, args ...any) (*Result, error) {
-	finding := receipts.Findingf(receipts.CannotRun, code, format, args...).At(receipts.Place{File: file.Name})
-	return Explain(&proofs.Report{Verdict: finding.Verdict, Findings: []*receipts.Finding{finding}}, proofs.Verifier{}, "")
+func refuse(file File, code findings.Code, format string, args ...any) (*Result, error) {
+	finding := findings.Newf(findings.CannotRun, code, format, args...).At(findings.Place{File: file.Name})
+	return Explain(&proofs.Report{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}}, proofs.Verifier{}, "")
 }

@@ -12,6 +12,7 @@ import (
 	"rlog/internal/webpage"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 //go:embed result.html
@@ -23,7 +24,7 @@ func date(t time.Time) string { return t.UTC().Format("2 January 2006, 15:04:05 
 
 // A Result is a verification, ready to be shown.
 type Result struct {
-	Verdict receipts.Verdict
+	Verdict findings.Verdict
 	banner
 	Problems []problem
 	// Cards is empty if anything shown is at fault or in doubt, so that no part of a bad proof can pass for a good one.
@@ -75,7 +76,7 @@ func Explain(report *proofs.Report, verifier proofs.Verifier, trustName string) 
 
 // lacksOnlyProofs reports whether all that was shown is good, so that it may be read.
 func lacksOnlyProofs(report *proofs.Report) bool {
-	return !slices.ContainsFunc(report.Findings, func(f *receipts.Finding) bool {
+	return !slices.ContainsFunc(report.Findings, func(f *findings.Finding) bool {
 		return f.Code != proofs.CodeNoProof && f.Code != proofs.CodeNoWitness
 	})
 }

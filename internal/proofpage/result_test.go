@@ -10,6 +10,7 @@ import (
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/shapes"
 )
 
 // shown returns the HTML for receipts that must hold, under the keys of acme and its approver.
@@ -34,7 +35,7 @@ func TestEveryFormatIsExplained(t *testing.T) {
 			t.Errorf("%s: %s", format.Shape, html)
 		}
 		// inspeximus records writes to a memory, and names no action.
-		if strings.Contains(html, "Receipt for") == (format.Shape == receipts.ShapeInspeximus) {
+		if strings.Contains(html, "Receipt for") == (format.Shape == shapes.Inspeximus) {
 			t.Errorf("%s: the action is misnamed: %s", format.Shape, html)
 		}
 	}

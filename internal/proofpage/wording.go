@@ -7,7 +7,7 @@ import (
 
 	"rlog/internal/webpage"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // An explanation says what a kind of finding means to a customer, and what to do.
@@ -22,65 +22,65 @@ const (
 
 // Findings of the page's own, about files that never reached the verifier.
 const (
-	codeBadTrust    receipts.Code = "bad-trust"
-	codeSecondTrust receipts.Code = "second-trust"
+	codeBadTrust    findings.Code = "bad-trust"
+	codeSecondTrust findings.Code = "second-trust"
 )
 
-var explanations = func() map[receipts.Code]explanation {
-	byCode := map[receipts.Code]explanation{}
-	add := func(plain, advice string, codes ...receipts.Code) {
+var explanations = func() map[findings.Code]explanation {
+	byCode := map[findings.Code]explanation{}
+	add := func(plain, advice string, codes ...findings.Code) {
 		for _, code := range codes {
 			byCode[code] = explanation{plain, advice}
 		}
 	}
 	add("This file is damaged, or is not a proof", "Check that you chose the right file. A proof’s name usually ends in .proof.json.",
-		receipts.CodeUnreadable, receipts.CodeEmpty, receipts.CodeSyntax, receipts.CodeAmbiguous, receipts.CodeTooDeep,
-		receipts.CodeUnsupportedShape, proofs.CodeBadProof)
-	add("This is too large to check here", "Check that you chose the right file. A proof is usually a few kilobytes.", receipts.CodeTooLarge)
+		findings.CodeUnreadable, findings.CodeEmpty, findings.CodeSyntax, findings.CodeAmbiguous, findings.CodeTooDeep,
+		findings.CodeUnsupportedShape, proofs.CodeBadProof)
+	add("This is too large to check here", "Check that you chose the right file. A proof is usually a few kilobytes.", findings.CodeTooLarge)
 	add("The trust file cannot be used", giveTrust, codeBadTrust)
 	add("This is a second trust file, not a proof", "It has not been used. If you mean to trust it instead, choose it under “Trust file”.", codeSecondTrust)
-	add("A receipt was changed after it was signed, or is forged", askAgain, receipts.CodeBadSignature, receipts.CodeWrongHash, receipts.CodeKeyMismatch)
-	add("A receipt is not properly made or signed", askAgain, receipts.CodeUnsupportedAlgorithm, receipts.CodeMalformed,
-		receipts.CodeUnsigned, receipts.CodeMalformedSignature, receipts.CodeUnknownMember, receipts.CodeLegacyRule)
-	add("The signer is not in your trust file", checkTrust, receipts.CodeUnknownKey)
+	add("A receipt was changed after it was signed, or is forged", askAgain, findings.CodeBadSignature, findings.CodeWrongHash, findings.CodeKeyMismatch)
+	add("A receipt is not properly made or signed", askAgain, findings.CodeUnsupportedAlgorithm, findings.CodeMalformed,
+		findings.CodeUnsigned, findings.CodeMalformedSignature, findings.CodeUnknownField, findings.CodeLegacyRule)
+	add("The signer is not in your trust file", checkTrust, findings.CodeUnknownKey)
 	add("The log is not the one in your trust file", checkTrust, proofs.CodeUnknownLog)
-	add("The signer’s key does not count for this receipt", askWhy, receipts.CodeWrongRole, receipts.CodeKeyNotValid)
+	add("The signer’s key does not count for this receipt", askWhy, findings.CodeWrongRole, findings.CodeKeyNotValid)
 	add("The signer’s key has been withdrawn, and the receipt is not shown to be older", askWhy, proofs.CodeKeyEnded)
-	add("The check needs a trust file that names the signer and the log", "Without one, anyone could have made this. "+giveTrust, proofs.CodeNoPolicy, receipts.CodeNoPinnedKey)
+	add("The check needs a trust file that names the signer and the log", "Without one, anyone could have made this. "+giveTrust, proofs.CodeNoPolicy, findings.CodeNoPinnedKey)
 	add("The receipt is not where the proof says it is in the log", askAgain, proofs.CodeNotIncluded)
 	add("The log’s signed statement has been changed or damaged", askAgain, proofs.CodeBadCheckpoint)
 	add("Too few of the witnesses that you trust have confirmed this", "The log may have changed its witnesses. Ask the organisation to renew the proof, and check that your trust file is up to date.", proofs.CodeNotWitnessed)
 	add("No proof from a log came with it", "Ask the organisation for a proof. Its name usually ends in .proof.json.", proofs.CodeNoProof)
 	add("No witness has confirmed this", "The log had no witnesses when your trust file was made. Ask for a new trust file and a new proof.", proofs.CodeNoWitness)
 	add("The receipt was logged after the log was closed", askWhy, proofs.CodeAfterSeal)
-	add("The approver belongs to another organisation", askWhy, receipts.CodeForeignApprover)
-	add("A receipt is chained in a way that cannot be checked", askWhy, receipts.CodeUnknownLink)
+	add("The approver belongs to another organisation", askWhy, findings.CodeForeignApprover)
+	add("A receipt is chained in a way that cannot be checked", askWhy, findings.CodeUnknownLink)
 	add("This proof needs its own receipt", "Choose the proof and its receipt together.", proofs.CodeNotOpened)
-	add("A disclosed value is not the one that was signed", askAgain, receipts.CodeBadOpening)
+	add("A disclosed value is not the one that was signed", askAgain, findings.CodeBadOpening)
 	add("The log has shown two different histories", "Stop relying on this log, keep the evidence, and tell its auditor.", proofs.CodeLogForked)
 	add("This evidence shows no fault in the log", "It says nothing for or against the log. Check that the trust file is for the same log.", proofs.CodeBadEvidence)
-	add("The receipts do not follow one another as they should", askWhy, receipts.CodeBadGenesis, receipts.CodeBrokenLink, receipts.CodeOutOfOrder,
-		receipts.CodeFork, receipts.CodeSequenceGap, receipts.CodeBrokenTrail, receipts.CodeAfterClose, receipts.CodeChainChanged,
-		receipts.CodeRepeatedID, receipts.CodeBadRotation, receipts.CodeWrongChainKey)
-	add("The action’s approval is missing or cannot be confirmed", "Ask for a proof that holds the approval too.", receipts.CodeNotBound)
-	add("The approval does not cover this action", askWhy, receipts.CodeWrongType, receipts.CodeApprovalDigest, receipts.CodeActionDigest,
-		receipts.CodeStalePolicy, receipts.CodeApprovalExpired, receipts.CodeApprovalReplayed, receipts.CodeBeforeApproval)
+	add("The receipts do not follow one another as they should", askWhy, findings.CodeBadGenesis, findings.CodeBrokenLink, findings.CodeOutOfOrder,
+		findings.CodeFork, findings.CodeSequenceGap, findings.CodeBrokenTrail, findings.CodeAfterClose, findings.CodeChainChanged,
+		findings.CodeRepeatedID, findings.CodeBadRotation, findings.CodeWrongChainKey)
+	add("The action’s approval is missing or cannot be confirmed", "Ask for a proof that holds the approval too.", findings.CodeNotBound)
+	add("The approval does not cover this action", askWhy, findings.CodeWrongType, findings.CodeApprovalDigest, findings.CodeActionDigest,
+		findings.CodeStalePolicy, findings.CodeApprovalExpired, findings.CodeApprovalReplayed, findings.CodeBeforeApproval)
 	return byCode
 }()
 
 // A problem is the findings that mean the same to a customer.
 type problem struct {
 	explanation
-	Verdict  receipts.Verdict
-	Findings []*receipts.Finding
+	Verdict  findings.Verdict
+	Findings []*findings.Finding
 	More     int
 }
 
 const maxListedFindings = 10
 
 // problemsOf groups findings, the gravest first.
-func problemsOf(findings []*receipts.Finding) (problems []problem) {
-	for _, finding := range findings {
+func problemsOf(found []*findings.Finding) (problems []problem) {
+	for _, finding := range found {
 		meaning := cmp.Or(explanations[finding.Code], explanation{"The check found a problem", askWhy})
 		i := slices.IndexFunc(problems, func(p problem) bool { return p.explanation == meaning })
 		if i < 0 {

@@ -16,6 +16,7 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // ErrCut is the error of work on an Input that was cut.
@@ -68,7 +69,7 @@ func (in *Input) read() {
 				in.cut.Store(true)
 				return
 			}
-			if in.Stopped() && item.Finding != nil && item.Finding.Code == receipts.CodeEmpty {
+			if in.Stopped() && item.Finding != nil && item.Finding.Code == findings.CodeEmpty {
 				continue
 			}
 			select {

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Root returns the module's directory.
@@ -162,9 +163,9 @@ func Items(chain ...[]byte) iter.Seq[receipts.Item] {
 }
 
 // Codes returns the findings' codes, joined by spaces.
-func Codes(findings []*receipts.Finding) string {
-	codes := make([]string, len(findings))
-	for i, finding := range findings {
+func Codes(found []*findings.Finding) string {
+	codes := make([]string, len(found))
+	for i, finding := range found {
 		codes[i] = string(finding.Code)
 	}
 	return strings.Join(codes, " ")

@@ -17,6 +17,7 @@ import (
 	"rlog/internal/httpclient"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // A Client talks to one witness.
@@ -117,7 +118,7 @@ func (c *Client) Status(ctx context.Context) ([]byte, error) {
 type Outcome struct {
 	// Verdict is Holds if all is consistent, Fails if the witness has evidence against the log, and
 	// Unproven if it cannot tell.
-	Verdict receipts.Verdict
+	Verdict findings.Verdict
 	// Evidence comes with Fails, unverified.
 	Evidence []byte
 	// Remark is the witness's explanation of the other verdicts.
@@ -145,10 +146,10 @@ func (c *Client) Submit(ctx context.Context, text []byte, wait bool) (Outcome, e
 			return Outcome{Verdict: receipts.Holds, Remark: remark}, nil
 		}
 	case http.StatusAccepted:
-		return Outcome{Verdict: receipts.Unproven, Remark: remark}, nil
+		return Outcome{Verdict: findings.Unproven, Remark: remark}, nil
 	case http.StatusConflict:
 		if _, err := proofs.ParseEvidence(answer.Body); err == nil {
-			return Outcome{Verdict: receipts.Fails, Evidence: answer.Body}, nil
+			return Outcome{Verdict: findings.Fails, Evidence: answer.Body}, nil
 		}
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
 		return Outcome{}, ErrNoSubmissions

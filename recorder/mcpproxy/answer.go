@@ -3,7 +3,9 @@ package mcpproxy
 import (
 	"slices"
 
-	"rlog/receipts"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"rlog/receipts/rawjson"
 	"rlog/recorder"
 )
 
@@ -33,7 +35,7 @@ func (t *tracker) response(s scope, m serverMessage) recorder.Stored {
 	return t.answered(r, m.envelope, m.text)
 }
 
-func (t *tracker) answered(r request, envelope object, whole receipts.Value) recorder.Stored {
+func (t *tracker) answered(r request, envelope object, whole jsontext.Value) recorder.Stored {
 	switch r.method {
 	case methodCall:
 	case methodTaskGet, methodTaskCancel:
@@ -57,7 +59,7 @@ func (t *tracker) answered(r request, envelope object, whole receipts.Value) rec
 
 // judge returns what an answer says of a call, and the value to commit to. Where parsers could find
 // different values in it, that is the whole answer, and the outcome is unknown unless they all agree on it.
-func judge(envelope object, whole receipts.Value) (recorder.Outcome, receipts.Value) {
+func judge(envelope object, whole jsontext.Value) (recorder.Outcome, jsontext.Value) {
 	results := envelope.spellings("result")
 	failures := slices.DeleteFunc(envelope.spellings("error"), isNull)
 	if len(failures) > 0 {
@@ -80,7 +82,7 @@ func judge(envelope object, whole receipts.Value) (recorder.Outcome, receipts.Va
 	return outcome, whole
 }
 
-func outcomeOf(result receipts.Value) recorder.Outcome {
+func outcomeOf(result jsontext.Value) recorder.Outcome {
 	fields := lenientObject(result)
 	failed, agreedOnFailure := fields.says("isError", "true")
 	asks, agreedOnAsking := fields.says("resultType", `"input_required"`)
@@ -102,8 +104,8 @@ func (o object) says(name, want string) (yes, agreed bool) {
 		readings = append(readings, false)
 	}
 	for _, value := range o.spellings(name) {
-		if text, isText := receipts.Unquote(value); isText {
-			value = receipts.Quote(text)
+		if text, isText := rawjson.Unquote(value); isText {
+			value = rawjson.Quote(text)
 		}
 		readings = append(readings, string(value) == want)
 	}
@@ -118,4 +120,4 @@ func unanimous[Reading comparable](readings []Reading) (reading Reading, agreed 
 	return distinct[0], true
 }
 
-func isNull(value receipts.Value) bool { return string(value) == "null" }
+func isNull(value jsontext.Value) bool { return string(value) == "null" }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // A client's message can be refused, but a server's call has run, and some client will take its
@@ -17,7 +17,7 @@ const jsonSpace = " \t\r\n"
 // A serverMessage is one JSON-RPC message from a server.
 type serverMessage struct {
 	envelope object
-	text     receipts.Value
+	text     jsontext.Value
 }
 
 func (m serverMessage) hasResult() bool {
@@ -81,7 +81,7 @@ func lenientObject(value []byte) (o object) {
 		name, err := jsontext.AppendUnquote(nil, bytes.TrimRight(quoted, jsonSpace))
 		rest = bytes.TrimLeft(rest, jsonSpace)
 		if found && err == nil && len(rest) > 0 {
-			o = append(o, receipts.Member{Name: name, Value: rest})
+			o = append(o, rawjson.Field{Name: name, Value: rest})
 		}
 	}
 	return o

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"rlog/receipts"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // With a trailing comma, an object takes the lenient way, and must have the fields that it had.
@@ -19,7 +19,7 @@ func FuzzLenientReadingAgreesWithStrict(f *testing.F) {
 			}
 		}
 		strict := objectOf(text)
-		if strict == nil || !receipts.Value(text).IsValid() {
+		if strict == nil || !jsontext.Value(text).IsValid() {
 			return
 		}
 		trimmed := bytes.Trim(text, jsonSpace)

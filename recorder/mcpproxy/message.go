@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/receipts"
+	"rlog/receipts/rawjson"
 )
 
 // MaxMessage bounds a message that the proxy reads. A client's larger one is refused. A server's
@@ -37,14 +37,14 @@ var (
 )
 
 // An object is a JSON object's fields as they were written, repeats included.
-type object []receipts.Member
+type object []rawjson.Field
 
 // objectOf returns nil for anything but a well-formed object.
-func objectOf(value receipts.Value) (o object) {
+func objectOf(value jsontext.Value) (o object) {
 	if value.Kind() != '{' {
 		return nil
 	}
-	for field, err := range receipts.Members(value) {
+	for field, err := range rawjson.Fields(value) {
 		if err != nil {
 			return nil
 		}
@@ -53,15 +53,15 @@ func objectOf(value receipts.Value) (o object) {
 	return o
 }
 
-func (o object) get(name string) receipts.Value { return receipts.Object(o).Get(name) }
+func (o object) get(name string) jsontext.Value { return rawjson.Object(o).Get(name) }
 
 func (o object) text(name string) string {
-	text, _ := receipts.Unquote(o.get(name))
+	text, _ := rawjson.Unquote(o.get(name))
 	return text
 }
 
 // spellings returns the values of all the fields that some parser could take for name.
-func (o object) spellings(name string) (values []receipts.Value) {
+func (o object) spellings(name string) (values []jsontext.Value) {
 	want := loosely(name)
 	for _, field := range o {
 		if loosely(string(field.Name)) == want {
@@ -100,11 +100,11 @@ func (o object) checkNames(known []string) error {
 }
 
 // splitBatch returns the messages of a batch, or else the one message.
-func splitBatch(text []byte) (messages []receipts.Value, isBatch bool) {
-	if receipts.Value(text).Kind() != '[' {
-		return []receipts.Value{text}, false
+func splitBatch(text []byte) (messages []jsontext.Value, isBatch bool) {
+	if jsontext.Value(text).Kind() != '[' {
+		return []jsontext.Value{text}, false
 	}
-	for item, err := range receipts.Members(text) {
+	for item, err := range rawjson.Fields(text) {
 		if err != nil {
 			return nil, false
 		}
@@ -116,7 +116,7 @@ func splitBatch(text []byte) (messages []receipts.Value, isBatch bool) {
 // A message is one JSON-RPC message from a client.
 type message struct {
 	// id is set only in a request.
-	id     receipts.Value
+	id     jsontext.Value
 	method string
 	params object
 }
@@ -128,7 +128,7 @@ type message struct {
 func parseClient(text []byte) (messages []message, isBatch bool, err error) {
 	if !utf8.Valid(text) {
 		err = errors.New("it is not UTF-8")
-	} else if !receipts.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)) { // That lets lone surrogates through.
+	} else if !jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true)) { // That lets lone surrogates through.
 		err = errors.New("it is not one JSON value, or it repeats a field")
 	}
 	values, isBatch := splitBatch(text)
@@ -141,9 +141,9 @@ func parseClient(text []byte) (messages []message, isBatch bool, err error) {
 	return messages, isBatch, err
 }
 
-func parseMessage(value receipts.Value) (m message, _ error) {
+func parseMessage(value jsontext.Value) (m message, _ error) {
 	envelope := objectOf(value)
-	if slices.ContainsFunc(envelope, func(m receipts.Member) bool { return loosely(string(m.Name)) == "method" }) {
+	if slices.ContainsFunc(envelope, func(m rawjson.Field) bool { return loosely(string(m.Name)) == "method" }) {
 		m.id = envelope.get("id")
 	}
 	if value.Kind() != '{' {
@@ -171,19 +171,19 @@ func parseMessage(value receipts.Value) (m message, _ error) {
 }
 
 // input returns the params of a call that are neither its arguments nor the protocol's own.
-func (m message) input() receipts.Value {
-	ofCall := func(field receipts.Member) bool { return slices.Contains(callFields, string(field.Name)) }
+func (m message) input() jsontext.Value {
+	ofCall := func(field rawjson.Field) bool { return slices.Contains(callFields, string(field.Name)) }
 	rest := slices.DeleteFunc(slices.Clone(m.params), ofCall)
 	if len(rest) == 0 {
 		return nil
 	}
-	text, _ := receipts.Object(rest).MarshalJSON() // It cannot fail.
+	text, _ := rawjson.Object(rest).MarshalJSON() // It cannot fail.
 	return text
 }
 
 // idKey returns one text for all the spellings of an id. Long integers keep every digit.
-func idKey(id receipts.Value) (key string, valid bool) {
-	if text, isText := receipts.Unquote(id); isText {
+func idKey(id jsontext.Value) (key string, valid bool) {
+	if text, isText := rawjson.Unquote(id); isText {
 		return `"` + text, true
 	} else if id.Kind() != '0' {
 		return "", false
@@ -199,7 +199,7 @@ func retyped(key string) (other string, valid bool) {
 	if !isText {
 		return `"` + key, true
 	}
-	number := receipts.Value(text)
+	number := jsontext.Value(text)
 	if number.Kind() != '0' || !number.IsValid() {
 		return "", false
 	}
@@ -218,8 +218,8 @@ func rounded(number string) string {
 }
 
 // leadingID returns the id of a message that is cut short, if it comes before the cut.
-func leadingID(start []byte) receipts.Value {
-	for field, err := range receipts.Members(start) {
+func leadingID(start []byte) jsontext.Value {
+	for field, err := range rawjson.Fields(start) {
 		if err == nil && string(field.Name) == "id" {
 			return field.Value
 		}

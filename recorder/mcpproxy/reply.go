@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"rlog/receipts"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"rlog/receipts/rawjson"
 	"rlog/recorder"
 )
 
@@ -15,11 +17,11 @@ const (
 	codeInternal       = -32603
 )
 
-func errorReply(id receipts.Value, code int, err error) []byte {
+func errorReply(id jsontext.Value, code int, err error) []byte {
 	if _, valid := idKey(id); !valid {
-		id = receipts.Value("null")
+		id = jsontext.Value("null")
 	}
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, id, code, receipts.Quote("rlog: "+err.Error()))
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, id, code, rawjson.Quote("rlog: "+err.Error()))
 }
 
 // refusalReply answers a request that is not forwarded. A policy's refusal is a tool's error, which
@@ -29,10 +31,10 @@ func refusalReply(m message, err error) []byte {
 		return errorReply(m.id, codeInternal, err)
 	}
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","isError":true,"content":[{"type":"text","text":%s}]}}`,
-		m.id, receipts.Quote("rlog: "+err.Error()))
+		m.id, rawjson.Quote("rlog: "+err.Error()))
 }
 
-func invalidReply(id receipts.Value, cause error) []byte {
+func invalidReply(id jsontext.Value, cause error) []byte {
 	return errorReply(id, codeInvalidRequest, fmt.Errorf("the message was not forwarded: %w", cause))
 }
 

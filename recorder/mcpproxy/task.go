@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"strconv"
 
-	"rlog/receipts"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"rlog/recorder"
 )
 
@@ -18,7 +19,7 @@ type task struct {
 func (s scope) task(id string) key { return key{scope{session: s.session}, id} }
 
 // taskHandle returns the id of the task that a call's result is the handle of, or "".
-func taskHandle(result receipts.Value, asked bool) string {
+func taskHandle(result jsontext.Value, asked bool) string {
 	if !bytes.Contains(result, []byte("task")) {
 		return ""
 	}
@@ -31,7 +32,7 @@ func taskHandle(result receipts.Value, asked bool) string {
 	return ""
 }
 
-func (t *tracker) taskStarted(k key, call *recorder.Call, handle receipts.Value) recorder.Stored {
+func (t *tracker) taskStarted(k key, call *recorder.Call, handle jsontext.Value) recorder.Stored {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.tasks.Add(k, &task{call: call})
@@ -39,7 +40,7 @@ func (t *tracker) taskStarted(k key, call *recorder.Call, handle receipts.Value)
 }
 
 // taskStatus records a status that ends a task. A completed one counts only with its result.
-func (t *tracker) taskStatus(k key, status receipts.Value) recorder.Stored {
+func (t *tracker) taskStatus(k key, status jsontext.Value) recorder.Stored {
 	fields := lenientObject(status)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,7 +61,7 @@ func (t *tracker) taskStatus(k key, status receipts.Value) recorder.Stored {
 	return started.call.Record(started.ended, status)
 }
 
-func (t *tracker) taskResult(k key, envelope object, whole receipts.Value) recorder.Stored {
+func (t *tracker) taskResult(k key, envelope object, whole jsontext.Value) recorder.Stored {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	started, known := t.tasks.Peek(k)
@@ -78,7 +79,7 @@ func (t *tracker) taskResult(k key, envelope object, whole receipts.Value) recor
 
 // mayBeAboutTheAsking reports whether an error in reply to tasks/result could mean that the task
 // was not found or not read. Any other error is the task's own.
-func mayBeAboutTheAsking(failure receipts.Value) bool {
+func mayBeAboutTheAsking(failure jsontext.Value) bool {
 	code, err := strconv.Atoi(string(lenientObject(failure).get("code")))
 	return err != nil || (code >= codeInternal && code <= codeInvalidRequest)
 }

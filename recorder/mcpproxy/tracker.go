@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"rlog/receipts"
@@ -76,7 +77,7 @@ func (t *tracker) forget(requests []*request) {
 	}
 }
 
-func (r *request) record(outcome recorder.Outcome, result receipts.Value) recorder.Stored {
+func (r *request) record(outcome recorder.Outcome, result jsontext.Value) recorder.Stored {
 	if r.call == nil {
 		return recorder.Stored{}
 	}

@@ -7,28 +7,28 @@ import (
 	"strings"
 
 	"rlog/internal/testkit"
-	"rlog/receipts"
+	"rlog/receipts/shapes"
 )
 
 // The formats.
 var (
-	Lesson        = Format{receipts.ShapeLesson18, true, lessonBody, sealLesson}
-	ActaEnvelope  = Format{receipts.ShapeActaEnvelope, true, actaPayload, sealActaEnvelope}
-	ActaV2        = Format{receipts.ShapeActaV2, true, actaV2Body, sealActaBare}
-	ActaFlat      = Format{receipts.ShapeActaFlat, true, actaFlatBody, sealActaBare}
-	ActaCommitted = Format{receipts.ShapeActaCommitted, true, actaCommittedBody, sealActaCommitted}
-	AGT           = Format{receipts.ShapeAGT, true, agtBody, sealAGT}
-	AgentReceipts = Format{receipts.ShapeAgentReceipt, true, agentReceiptBody, sealAgentReceipt}
-	Pipelock      = Format{receipts.ShapePipelock, true, pipelockRecord, sealPipelock}
-	PipelockV2    = Format{receipts.ShapePipelockV2, true, pipelockV2Body, sealPipelockV2}
-	Nobulex       = Format{receipts.ShapeNobulex, false, nobulexBody, sealNobulex}
-	Agora         = Format{receipts.ShapeAgora, true, agoraCore, sealHashedCore}
-	Inspeximus    = Format{receipts.ShapeInspeximus, true, inspeximusCore, sealHashedCore}
+	Lesson        = Format{shapes.Lesson18, true, lessonBody, sealLesson}
+	ActaEnvelope  = Format{"acta-envelope", true, actaPayload, sealActaEnvelope}
+	ActaV2        = Format{"acta-v2", true, actaV2Body, sealActaBare}
+	ActaFlat      = Format{"acta-flat", true, actaFlatBody, sealActaBare}
+	ActaCommitted = Format{"acta-committed", true, actaCommittedBody, sealActaCommitted}
+	AGT           = Format{shapes.AGT, true, agtBody, sealAGT}
+	AgentReceipts = Format{"agent-receipts", true, agentReceiptBody, sealAgentReceipt}
+	Pipelock      = Format{"pipelock-v1", true, pipelockRecord, sealPipelock}
+	PipelockV2    = Format{"pipelock-v2", true, pipelockV2Body, sealPipelockV2}
+	Nobulex       = Format{"nobulex", false, nobulexBody, sealNobulex}
+	Agora         = Format{shapes.Agora, true, agoraCore, sealHashedCore}
+	Inspeximus    = Format{shapes.Inspeximus, true, inspeximusCore, sealHashedCore}
 	// A Tombstone records that inspeximus deleted a memory.
-	Tombstone = Format{receipts.ShapeTombstone, true, tombstoneCore, sealHashedCore}
+	Tombstone = Format{shapes.Tombstone, true, tombstoneCore, sealHashedCore}
 	// An Approval is signed by an approver. Cites gives the Action that goes with it.
-	Approval = Format{receipts.ShapeApproval, false, approvalBody, sealConsent}
-	Action   = Format{receipts.ShapeAction, false, actionBody, sealConsent}
+	Approval = Format{shapes.Approval, false, approvalBody, sealConsent}
+	Action   = Format{shapes.Action, false, actionBody, sealConsent}
 )
 
 // All lists the formats whose receipts an agent's key signs, and that need no approval.

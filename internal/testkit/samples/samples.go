@@ -15,12 +15,12 @@ import (
 	"github.com/gowebpki/jcs"
 
 	"rlog/internal/testkit"
-	"rlog/receipts"
+	"rlog/receipts/shapes"
 )
 
 // A Format is one shape of receipt that a Chain can sign.
 type Format struct {
-	Shape receipts.Shape
+	Shape shapes.Shape
 	// Linked says that each receipt's signature covers a link to the one before.
 	Linked bool
 	// body returns the text to sign. In a dialect other than RFC 8785 it is already in that form.

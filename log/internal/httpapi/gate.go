@@ -12,7 +12,7 @@ import (
 	"rlog/internal/httpserver"
 	"rlog/log/internal/admin"
 	"rlog/log/internal/refusal"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // Limits are those of log.Limits that a Gate enforces.
@@ -114,7 +114,7 @@ func (p *pass) hold(size int) error {
 	defer g.mu.Unlock()
 	switch {
 	case p.bytes+more > most/8*3:
-		return refusal.Errorf(receipts.CodeTooLarge, "this log takes requests of at most %d KiB; send several", most/8*3>>10)
+		return refusal.Errorf(findings.CodeTooLarge, "this log takes requests of at most %d KiB; send several", most/8*3>>10)
 	case p.share.bytes+more > most/8*3:
 		return refusal.Errorf(api.CodeTooBusy, "your requests under way hold %d MiB; send this again when they are answered", p.share.bytes>>20)
 	case g.total.bytes+more > most:

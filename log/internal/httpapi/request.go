@@ -16,9 +16,10 @@ import (
 	"rlog/api"
 	"rlog/log/internal/refusal"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
-var errBodyTooLarge = refusal.Errorf(receipts.CodeTooLarge, "a request may have at most %d MiB; send several", api.MaxBody>>20)
+var errBodyTooLarge = refusal.Errorf(findings.CodeTooLarge, "a request may have at most %d MiB; send several", api.MaxBody>>20)
 
 // ReadBody returns the request's text as UTF-8, within the limit both before and after decompression.
 func (r *Request) ReadBody() ([]byte, error) {

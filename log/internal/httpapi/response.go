@@ -9,10 +9,10 @@ import (
 
 	"rlog/api"
 	"rlog/proofs"
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
-var statuses = map[receipts.Code]int{
+var statuses = map[findings.Code]int{
 	api.CodeBadRequest:      http.StatusBadRequest,
 	api.CodeUnauthorized:    http.StatusUnauthorized,
 	api.CodeForbidden:       http.StatusForbidden,
@@ -20,7 +20,7 @@ var statuses = map[receipts.Code]int{
 	api.CodeNotLogged:       http.StatusNotFound,
 	api.CodeWrongMethod:     http.StatusMethodNotAllowed,
 	proofs.CodeNotWitnessed: http.StatusConflict,
-	receipts.CodeTooLarge:   http.StatusRequestEntityTooLarge,
+	findings.CodeTooLarge:   http.StatusRequestEntityTooLarge,
 	api.CodeRefused:         http.StatusUnprocessableEntity,
 	api.CodeTooBusy:         http.StatusTooManyRequests,
 	api.CodeTimeout:         http.StatusRequestTimeout,

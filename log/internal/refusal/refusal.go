@@ -4,18 +4,18 @@ package refusal
 import (
 	"fmt"
 
-	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // An Error is for the caller to hear. Any other error is the operator's.
 type Error struct {
-	Code   receipts.Code
+	Code   findings.Code
 	Detail string
 }
 
 func (e *Error) Error() string { return e.Detail }
 
 // Errorf returns an [Error].
-func Errorf(code receipts.Code, format string, args ...any) error {
+func Errorf(code findings.Code, format string, args ...any) error {
 	return &Error{code, fmt.Sprintf(format, args...)}
 }

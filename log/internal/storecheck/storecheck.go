@@ -11,22 +11,23 @@ import (
 	"rlog/log/internal/admin"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/storage"
 	"rlog/tiles"
 )
 
 // Findings about a log's own stores.
 const (
-	codeCannotStart receipts.Code = "cannot-start"
-	codeBadIndex    receipts.Code = "bad-index"
-	codeBadKept     receipts.Code = "bad-kept-receipt"
+	codeCannotStart findings.Code = "cannot-start"
+	codeBadIndex    findings.Code = "bad-index"
+	codeBadKept     findings.Code = "bad-kept-receipt"
 )
 
 // CannotStart returns the report on a damaged log. The index may be behind for that very reason, so
 // there is no more to learn from it.
 func CannotStart(damage error) *api.StoreCheck {
-	finding := receipts.Findingf(receipts.Fails, codeCannotStart, "the log cannot start: %v", damage)
-	return &api.StoreCheck{Findings: []*receipts.Finding{finding}}
+	finding := findings.Newf(findings.Fails, codeCannotStart, "the log cannot start: %v", damage)
+	return &api.StoreCheck{Findings: []*findings.Finding{finding}}
 }
 
 type checker struct {
@@ -84,7 +85,7 @@ func (c *checker) checkIndex(ctx context.Context, tree proofs.Tree) error {
 		}
 	}
 	for _, span := range bad {
-		c.report.Findings = append(c.report.Findings, receipts.Findingf(receipts.Fails, codeBadIndex, "entries %d to %d: the index does not lead to them", span[0], span[1]).
+		c.report.Findings = append(c.report.Findings, findings.Newf(findings.Fails, codeBadIndex, "entries %d to %d: the index does not lead to them", span[0], span[1]).
 			WithHint("stop the log and remove its directory named index, or empty a cluster's table rlog_index; it is then rebuilt"))
 	}
 	return ctx.Err()
@@ -124,7 +125,7 @@ func (c *checker) checkKept(ctx context.Context, state *admin.State, member stri
 		if err != nil {
 			return err
 		} else if c.report.Kept++; problem != "" {
-			c.report.Findings = append(c.report.Findings, receipts.Findingf(receipts.Fails, codeBadKept, "the receipt kept for %q at index %d %s", member, index, problem).
+			c.report.Findings = append(c.report.Findings, findings.Newf(findings.Fails, codeBadKept, "the receipt kept for %q at index %d %s", member, index, problem).
 				WithHint("restore the private store from a backup"))
 		}
 	}

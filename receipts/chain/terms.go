@@ -1,0 +1,100 @@
+package chain
+
+import (
+	"fmt"
+	"hash/maphash"
+
+	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/format"
+	"rlog/receipts/shapes"
+)
+
+// breach returns the first of the terms that an authentic receipt breaks by following another.
+func breach(before tip, after *format.Link) *findings.Finding {
+	was, is := before.terms, after.Terms
+	switch {
+	case was == nil && is == nil, was == unknownTerms, is == unknownTerms:
+		return nil
+	case was == nil || is == nil:
+		return findings.Failf(findings.CodeChainChanged, "links to a receipt of another format, at %s", before.place)
+	case was.Closes && !is.Reopens:
+		return findings.Failf(findings.CodeAfterClose, "follows the receipt that closed its chain, at %s", before.place)
+	case was.Chain.ID != is.Chain.ID:
+		return findings.Failf(findings.CodeChainChanged, "has the chain id %s, but its predecessor has %s", findings.Clip(is.Chain.ID), findings.Clip(was.Chain.ID))
+	case was.Chain.Issuer != is.Chain.Issuer:
+		return findings.Failf(findings.CodeChainChanged, "has the issuer %s, but its predecessor has %s", findings.Clip(is.Chain.Issuer), findings.Clip(was.Chain.Issuer))
+	case is.Handover != nil:
+		if *is.Handover != (format.Handover{From: was.Signer, Sequence: before.sequence}) {
+			return findings.Failf(findings.CodeBadRotation, "its key_transition does not give the key and sequence number of its predecessor")
+		}
+	case was.Rotation != nil:
+		if is.Signer != receipts.PublicKey(was.Rotation.To).Hash() {
+			return findings.Failf(findings.CodeWrongChainKey, "is not signed by the key %s, which its predecessor rotated to", receipts.PublicKey(was.Rotation.To))
+		}
+	case is.Signer != was.Signer:
+		return findings.Failf(findings.CodeWrongChainKey, "is signed by another key than its predecessor, and no rotation says so")
+	}
+	return nil
+}
+
+// names holds what may occur only once for each member.
+type names struct {
+	chains map[memberChain]findings.Place
+	ids    map[[2]uint64]struct{} // fingerprints, under secret seeds
+	seeds  [2]maphash.Seed
+
+	repeatedKeys     int
+	firstRepeatedKey findings.Place
+}
+
+type memberChain struct {
+	member string
+	chain  format.ChainName
+}
+
+func newNames() names {
+	return names{chains: map[memberChain]findings.Place{}, ids: map[[2]uint64]struct{}{}, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+}
+
+// add takes an authentic receipt that is no repeat.
+func (n *names) add(r *entry) *findings.Finding {
+	link, scope := &r.claim.Link, memberChain{member: r.member}
+	if link.InNamedChain() {
+		scope.chain = link.Terms.Chain
+	}
+	if r.claim.ID != nil && n.repeats(scope, r.claim.ID) {
+		if r.Receipt.Shape == shapes.AGT {
+			return findings.Failf(findings.CodeRepeatedID, "has the receipt_id %s of another receipt", findings.Clip(r.claim.ID))
+		}
+		if n.repeatedKeys++; n.repeatedKeys == 1 {
+			n.firstRepeatedKey = r.Place
+		}
+	}
+	if link.First && link.InNamedChain() {
+		if start, taken := n.chains[scope]; taken {
+			return findings.Failf(findings.CodeFork, "starts the chain %s, and so does %s: its signer made two histories", findings.Clip(scope.chain.ID), start)
+		}
+		n.chains[scope] = r.Place
+	}
+	return nil
+}
+
+func (n *names) repeats(scope memberChain, id []byte) bool {
+	type scopedID struct {
+		scope memberChain
+		id    string
+	}
+	key := scopedID{scope, string(id)}
+	fingerprint := [2]uint64{maphash.Comparable(n.seeds[0], key), maphash.Comparable(n.seeds[1], key)}
+	_, seen := n.ids[fingerprint]
+	n.ids[fingerprint] = struct{}{}
+	return seen
+}
+
+func (n *names) warning() string {
+	if n.repeatedKeys == 0 {
+		return ""
+	}
+	return fmt.Sprintf("whether a repeated idempotency_key is a retry or a second action (repeats: %d, the first at %s)", n.repeatedKeys, n.firstRepeatedKey)
+}

@@ -1,0 +1,99 @@
+package committed
+
+import (
+	"errors"
+	"iter"
+
+	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/internal/format"
+	"rlog/receipts/rawjson"
+)
+
+// Sign is Signer.Sign with salted commitments in place of plain hashes, which give a short value
+// away to anyone who can guess it. Only the content that it returns can open them. That is nil
+// if the call had only hashes.
+func Sign(s *receipts.Signer, call rawjson.Object) ([]byte, *Content, error) {
+	call, content, finding := salt(call)
+	if finding != nil {
+		return nil, nil, finding
+	}
+	receipt, err := s.Sign(call)
+	return receipt, content, err
+}
+
+// salt replaces a call's values with commitments to them.
+func salt(call rawjson.Object) (rawjson.Object, *Content, *findings.Finding) {
+	if finding := format.CheckCall(call); finding != nil {
+		return nil, nil, finding
+	}
+	var fields Fields
+	for _, part := range format.HashedParts {
+		if value := call.Get(part); value != nil {
+			fields, call = append(fields, splitFields(part, value)...), call.Without(part)
+		}
+	}
+	var content *Content
+	if len(fields) > 0 {
+		for _, name := range []string{rootField, namesField} {
+			if call.Get(name) != nil {
+				return nil, nil, format.AddedBySigning(name)
+			}
+		}
+		content = NewContent().withFields(fields)
+		call = content.Commit(call)
+	}
+	return call, content, nil
+}
+
+// A Signed is a call's receipt, or what is wrong with the call.
+type Signed struct {
+	// Place is where the call stands in its input.
+	Place   findings.Place
+	Receipt []byte
+	// Content opens a salted receipt.
+	Content *Content
+	Finding *findings.Finding
+}
+
+// A preparedCall has had all done to it that needs no place in the chain.
+type preparedCall struct {
+	Signed
+	call rawjson.Object
+}
+
+func prepareCall(item receipts.Item, salted bool) preparedCall {
+	p := preparedCall{Signed: Signed{Place: item.Place, Finding: item.Finding}}
+	if p.Finding != nil {
+		return p
+	}
+	p.call, p.Finding = rawjson.Parse(item.JSON)
+	if p.Finding == nil && salted {
+		p.call, p.Content, p.Finding = salt(p.call)
+	}
+	if p.Finding != nil {
+		p.Finding = p.Finding.At(p.Place)
+	}
+	return p
+}
+
+// SignAll signs each call that items holds, as Sign does if salted, and otherwise as the Signer.
+// Each signature needs the one before, but calls are read and salted ahead, on all cores.
+// If the key fails, its error comes last: that is no fault of the call, which must not be passed over.
+func SignAll(s *receipts.Signer, items iter.Seq[receipts.Item], salted bool) iter.Seq2[Signed, error] {
+	return func(yield func(Signed, error) bool) {
+		for p := range receipts.MapItems(items, func(item receipts.Item) preparedCall { return prepareCall(item, salted) }) {
+			var err error
+			if p.Finding == nil {
+				p.Receipt, err = s.Sign(p.call)
+			}
+			if finding, ofCall := errors.AsType[*findings.Finding](err); ofCall {
+				p.Signed = Signed{Place: p.Place, Finding: finding.At(p.Place)}
+				err = nil
+			}
+			if !yield(p.Signed, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,140 @@
+// Package batch verifies Ed25519 signatures, many at a time. It holds all of rlog's own curve
+// arithmetic, and knows nothing of receipts.
+//
+// There is one acceptance rule, alone and in batches: RFC 8032's cofactored equation, with
+// canonical encodings and no key of small order. It is the library's default.
+package batch
+
+import (
+	"crypto/rand"
+	"crypto/sha512"
+	"slices"
+	"sync"
+
+	"github.com/oasisprotocol/curve25519-voi/curve"
+	"github.com/oasisprotocol/curve25519-voi/curve/scalar"
+)
+
+// A Signature is one to be checked, with room for the answer.
+type Signature struct {
+	Key     *Key
+	Message []byte
+	Bytes   *[64]byte
+	Valid   bool
+}
+
+func (s *Signature) verifySingly() { s.Valid = s.Key.Verifies(s.Message, s.Bytes) }
+
+// A signature (R, s) under the key A holds if R + kA − sB has small order, where k hashes R, A and
+// the message. A batch gives each signature a secret random weight z of 128 bits, and asks the same of
+//
+//	Σ zR + Σ (Σ zk)A − (Σ zs)B
+//
+// Good signatures always pass, and a sum with a bad one passes with probability 2⁻¹²⁸. The library's
+// own batch verifier uses this equation too, but multiplies A once for each signature, and here the
+// inner sum does it once for each key. A batch only ever accepts: what it cannot, Verifies judges.
+type batch struct {
+	terms   []term
+	weights []byte
+	hashed  []byte
+
+	// These serve one sum at a time.
+	factors map[*Key]*scalar.Scalar
+	scalars []*scalar.Scalar
+	points  []*curve.EdwardsPoint
+}
+
+// A term is one signature's share of the sum.
+type term struct {
+	signature *Signature
+	r         curve.EdwardsPoint
+	z, zk, zs scalar.Scalar
+}
+
+const weightSize = 16
+
+var batches = sync.Pool{New: func() any { return &batch{factors: map[*Key]*scalar.Scalar{}} }}
+
+// Verify sets Valid on each signature.
+func Verify(signatures []Signature) {
+	if len(signatures) == 1 {
+		signatures[0].verifySingly()
+		return
+	}
+	b := batches.Get().(*batch)
+	defer batches.Put(b)
+	b.weights = slices.Grow(b.weights[:0], weightSize*len(signatures))[:weightSize*len(signatures)]
+	rand.Read(b.weights)
+	b.terms = slices.Grow(b.terms[:0], len(signatures))
+	for i := range signatures {
+		s := &signatures[i]
+		if !b.add(s, b.weights[i*weightSize:][:weightSize]) {
+			s.verifySingly()
+		}
+	}
+	if len(b.terms) > 0 {
+		b.settle(b.terms, b.sum(b.terms))
+	}
+	clear(b.terms) // The pool must not keep the signatures alive.
+}
+
+// add appends a signature's term, and reports whether its key and encodings allow one.
+func (b *batch) add(s *Signature, weight []byte) bool {
+	t := term{signature: s}
+	encodedR := s.Bytes[:32]
+	encodedS := s.Bytes[32:]
+	if s.Key.point() == nil || !decodePoint(&t.r, encodedR) || !scalar.ScMinimalVartime(encodedS) {
+		return false
+	}
+	b.hashed = append(append(append(b.hashed[:0], encodedR...), s.Key.public[:]...), s.Message...)
+	k := sha512.Sum512(b.hashed)
+	var z [scalar.ScalarSize]byte
+	copy(z[:], weight)
+	// These fail only for a wrong length.
+	_, _ = t.z.SetBits(z[:])
+	_, _ = t.zs.SetBits(encodedS)
+	_, _ = t.zk.SetBytesModOrderWide(k[:])
+	t.zs.Mul(&t.zs, &t.z)
+	t.zk.Mul(&t.zk, &t.z)
+	b.terms = append(b.terms, t)
+	return true
+}
+
+func (b *batch) sum(terms []term) *curve.EdwardsPoint {
+	defer clear(b.factors)
+	base := scalar.New()
+	b.scalars, b.points = append(b.scalars[:0], base), append(b.points[:0], curve.ED25519_BASEPOINT_POINT)
+	for i := range terms {
+		t := &terms[i]
+		factor := b.factors[t.signature.Key]
+		if factor == nil {
+			factor = scalar.New()
+			b.factors[t.signature.Key] = factor
+			b.scalars, b.points = append(b.scalars, factor), append(b.points, t.signature.Key.point())
+		}
+		factor.Add(factor, &t.zk)
+		base.Add(base, &t.zs)
+		b.scalars, b.points = append(b.scalars, &t.z), append(b.points, &t.r)
+	}
+	base.Neg(base)
+	return new(curve.EdwardsPoint).MultiscalarMulVartime(b.scalars, b.points)
+}
+
+// settle judges terms by their sum, and halves them until the bad ones are found.
+func (b *batch) settle(terms []term, sum *curve.EdwardsPoint) {
+	switch {
+	case sum.IsSmallOrder():
+		for i := range terms {
+			terms[i].signature.Valid = true
+		}
+	case len(terms) <= 4:
+		for i := range terms {
+			terms[i].signature.verifySingly()
+		}
+	default:
+		left, right := terms[:len(terms)/2], terms[len(terms)/2:]
+		leftSum := b.sum(left)
+		b.settle(right, sum.Sub(sum, leftSum))
+		b.settle(left, leftSum)
+	}
+}
