@@ -33,10 +33,10 @@ git clone -q "file://$work/origin.git" rlog
 git clone -q "file://$work/origin.git" elsewhere/again
 
 step "archives"
-(cd rlog && go run ./release --out "$work/dist" --only "$host,page,windows-amd64" --check)
+(cd rlog && go run ./tools/release --out "$work/dist" --only "$host,page,windows-amd64" --check)
 
 step "the same bytes from another path, zone and umask"
-go -C rlog build -o "$work/release" ./release
+go -C rlog build -o "$work/release" ./tools/release
 (cd elsewhere/again && umask 077 && TZ=Asia/Tokyo "$work/release" --out "$work/again" --only "$host,page,windows-amd64" >/dev/null)
 diff dist/SHA256SUMS again/SHA256SUMS
 

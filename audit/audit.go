@@ -17,8 +17,8 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/chain"
 	"rlog/receipts/findings"
-	"rlog/toolpolicy"
-	"rlog/vault"
+	"rlog/recorder/toolpolicy"
+	"rlog/recorder/vault"
 )
 
 // Scope says what is looked at, and on whose word. Run and Monitor both take one.

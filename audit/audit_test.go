@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"rlog/internal/textfile"
+
 	fnote "github.com/transparency-dev/formats/note"
 	"golang.org/x/mod/sumdb/note"
 
@@ -21,14 +23,14 @@ import (
 	"rlog/api/registry"
 	"rlog/audit"
 	"rlog/client"
-	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
+	"rlog/internal/tiles"
+	"rlog/internal/web/httpclient"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
 	"rlog/storage/backends"
-	"rlog/tiles"
 )
 
 // A scene is a log with four witnesses, the member acme and an auditor. Its first free index is 7.
@@ -126,7 +128,7 @@ func TestALogThatShowsAnOldHeadIsCaughtByItsWitnesses(t *testing.T) {
 	info.Signed = old.Note
 	s.lie(&scope, `^/checkpoint|^/v1/heads/|^/v1/log`, func(answer []byte) []byte {
 		if bytes.HasPrefix(answer, []byte("{")) {
-			return testkit.Must(proofs.MarshalIndented(info))
+			return testkit.Must(textfile.MarshalIndented(info))
 		}
 		return []byte(old.Note)
 	})
@@ -219,7 +221,7 @@ func TestForksAreReportedWithEvidence(t *testing.T) {
 	s.settle()
 	other := s.forge(proofs.Tree{Size: 8, Root: proofs.Hash{1}})
 	report := s.expect("fails; log-forked", audit.Options{Scope: s.scope(file, other)})
-	evidence := testkit.Must(proofs.MarshalIndented(report.Logs[0].Evidence))
+	evidence := testkit.Must(textfile.MarshalIndented(report.Logs[0].Evidence))
 	testkit.Must(s.trust.Policy.VerifyEvidence(evidence))
 
 	serveEvidence := func(text []byte) {
@@ -240,7 +242,7 @@ func TestForksAreReportedWithEvidence(t *testing.T) {
 	// A witness cannot frame the log with two checkpoints that are consistent.
 	head := *report.Logs[0].Head
 	earlier := testkit.Must(proofs.SignCheckpoint(testkit.Must(tiles.NewProver(s.Owner).Tree(t.Context(), 8)), s.logSigner()))
-	serveEvidence(testkit.Must(proofs.MarshalIndented(proofs.NewEvidence(earlier, head.Checkpoint, proofs.Hash{1}, report.Logs[0].Evidence.Path))))
+	serveEvidence(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(earlier, head.Checkpoint, proofs.Hash{1}, report.Logs[0].Evidence.Path))))
 	s.expect("holds", audit.Options{Scope: s.scope(file)})
 }
 

@@ -13,8 +13,8 @@ import (
 	"rlog/receipts/rawjson"
 	"rlog/receipts/shapes"
 	"rlog/recorder"
-	"rlog/toolpolicy"
-	"rlog/vault"
+	"rlog/recorder/toolpolicy"
+	"rlog/recorder/vault"
 )
 
 // Findings about recorded calls.

@@ -18,8 +18,8 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/rawjson"
 	"rlog/recorder"
-	"rlog/toolpolicy"
-	"rlog/vault"
+	"rlog/recorder/toolpolicy"
+	"rlog/recorder/vault"
 )
 
 // The records of history, by position.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"rlog/internal/webpage"
+	"rlog/internal/web/webpage"
 	"rlog/internal/words"
 	"rlog/receipts"
 )

@@ -10,8 +10,8 @@ import (
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
 	"rlog/recorder"
-	"rlog/toolpolicy"
-	"rlog/vault"
+	"rlog/recorder/toolpolicy"
+	"rlog/recorder/vault"
 )
 
 // decisions is what comes of deciding recorded calls again by tool policies.

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 var errTooManyEntries = errors.New("it has more than 1,073,741,824 entries under the covered keys")

@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"rlog/internal/webpage"
+	"rlog/internal/web/webpage"
 	"rlog/proofs"
 	"rlog/receipts/findings"
 )

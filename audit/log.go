@@ -7,13 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"rlog/internal/textfile"
+
 	"rlog/api"
 	"rlog/api/registry"
 	"rlog/client"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // A LogReport says how far one log was read, and on whose word.
@@ -246,7 +248,7 @@ func (l *auditedLog) evidenceOf(ctx context.Context, smaller, larger proofs.Chec
 	if err != nil || evidence == nil {
 		return nil
 	}
-	text, err := proofs.MarshalIndented(evidence)
+	text, err := textfile.MarshalIndented(evidence)
 	if err != nil {
 		return nil
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"rlog/internal/textfile"
+
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -40,7 +42,7 @@ const positionFormat = "rlog/monitor/v1"
 // ParsePosition reads a saved position.
 func ParsePosition(text []byte) (Position, error) {
 	var position Position
-	err := proofs.UnmarshalFormat(receipts.DecodeBytes(text), positionFormat, &position)
+	err := textfile.UnmarshalFormat(receipts.DecodeBytes(text), positionFormat, &position)
 	return position, err
 }
 

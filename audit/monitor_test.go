@@ -6,6 +6,8 @@ import (
 	"os"
 	"testing"
 
+	"rlog/internal/textfile"
+
 	"rlog/audit"
 	"rlog/internal/testkit"
 	"rlog/proofs"
@@ -23,7 +25,7 @@ func TestMonitorFetchesOnlyWhatIsNewAndMovesOnlyWhenSure(t *testing.T) {
 		if got := summary(report.Outcome); got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
-		position = testkit.Must(audit.ParsePosition(testkit.Must(proofs.MarshalIndented(report.Position))))
+		position = testkit.Must(audit.ParsePosition(testkit.Must(textfile.MarshalIndented(report.Position))))
 		return report
 	}
 	pass("holds", s.scope(testkit.Lines(issued...)))

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // readHistory checks the log's past heads against the tree, and sets the period by them.

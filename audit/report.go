@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"rlog/internal/csvsafe"
+	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -220,5 +220,5 @@ func (r *Report) WriteCSV(w io.Writer) error {
 			count, witnessed, f.Message, f.Reason, f.IDs.String(),
 		})
 	}
-	return csvsafe.Write(w, rows)
+	return words.WriteCSV(w, rows)
 }

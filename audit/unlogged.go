@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"rlog/internal/tiles"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // An unloggedReceipt was shown, and is in no log up to its head.

@@ -20,10 +20,10 @@ import (
 
 	"rlog/api"
 	"rlog/internal/parallel"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // AddOptions configure Add.
@@ -39,7 +39,7 @@ type AddOptions struct {
 
 // An AddReport says what became of each receipt.
 type AddReport struct {
-	Verdict findings.Verdict `json:"verdict"`
+	findings.Outcome
 	// Added and Repeated count the receipts that are in the log: newly, and from before.
 	Added    int `json:"added"`
 	Repeated int `json:"repeated"`
@@ -48,8 +48,7 @@ type AddReport struct {
 	// Indexes gives their places in the log, in the order of the input.
 	Indexes []Run `json:"indexes"`
 	// Head, if set, has been checked to hold them all.
-	Head     *proofs.Head        `json:"head,omitzero"`
-	Findings []*findings.Finding `json:"findings"`
+	Head *proofs.Head `json:"head,omitzero"`
 }
 
 // A Run is a number of consecutive indexes.
@@ -59,10 +58,6 @@ type Run struct {
 }
 
 func (r Run) end() uint64 { return r.First + uint64(r.Count) }
-
-func (r *AddReport) find(finding *findings.Finding) {
-	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
-}
 
 // Batches are large enough to fill whole tiles, and well within the log's limits.
 const (
@@ -96,7 +91,7 @@ type Addition struct {
 
 // NewAddition returns an Addition that has sent nothing.
 func NewAddition(options AddOptions) *Addition {
-	return &Addition{Report: &AddReport{Verdict: receipts.Holds}, options: options, maxBody: math.MaxInt}
+	return &Addition{Report: &AddReport{Outcome: findings.Outcome{Verdict: receipts.Holds}}, options: options, maxBody: math.MaxInt}
 }
 
 // Refused reports whether the log is not as it was pinned. Then the report says so, and nothing more is sent.
@@ -164,7 +159,7 @@ func (a *Addition) Confirm(ctx context.Context, l *Log) error {
 // fail puts err in the report, and returns it unless it is a finding.
 func (a *Addition) fail(err error) error {
 	if finding := asFinding(err); finding != nil {
-		a.Report.find(finding)
+		a.Report.Add(finding)
 		return nil
 	}
 	a.Report.Verdict = a.Report.Verdict.And(findings.CannotRun)
@@ -338,7 +333,7 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 			if in.Finding.Code == findings.CodeUnknownKey {
 				in.Finding.Hint = "the log takes only receipts under your registered keys; its operator adds one with rlog key add"
 			}
-			report.find(in.Finding)
+			report.Add(in.Finding)
 			continue
 		}
 		if len(results) == 0 { // The rest could not be sent.
@@ -352,7 +347,7 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 				verdict = findings.CannotRun
 			}
 			refusal := findings.Newf(verdict, result.Error.Code, "%s", result.Error.Message)
-			report.find(refusal.At(in.Place).WithHint(result.Error.Hint))
+			report.Add(refusal.At(in.Place).WithHint(result.Error.Hint))
 			continue
 		}
 		if result.Repeated {

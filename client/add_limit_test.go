@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"rlog/client"
-	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
+	"rlog/internal/web/httpclient"
 	"rlog/receipts"
 	"rlog/receipts/findings"
 )

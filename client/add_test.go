@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"rlog/client"
-	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
+	"rlog/internal/web/httpclient"
 	"rlog/receipts"
 )
 

@@ -37,7 +37,7 @@ func leftOut(why string) *findings.Finding {
 
 // citedBy returns the approvals that the chosen receipts cite, and the actions that the same member
 // took on those or on a chosen approval.
-func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find func(*findings.Finding)) []choice {
+func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find func(...*findings.Finding)) []choice {
 	citing := map[proofs.Hash]choice{} // by the approval's hash
 	have := map[proofs.Hash]bool{}
 	for _, c := range chosen {
@@ -85,7 +85,7 @@ func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find f
 
 // candidates returns the good approvals with the wanted hashes, and the good actions that cite them.
 func (s *approvalSource) candidates(
-	wanted map[proofs.Hash]choice, keys *receipts.Keyring, find func(*findings.Finding),
+	wanted map[proofs.Hash]choice, keys *receipts.Keyring, find func(...*findings.Finding),
 ) []*receipts.Result {
 	var found []*receipts.Result
 	for item := range s.all() {

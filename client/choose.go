@@ -22,7 +22,7 @@ type choice struct {
 }
 
 // choose returns the distinct good receipts that meet the conditions, and whether no bad one does.
-func choose(options ProveOptions, approvals *approvalSource, find func(*findings.Finding)) (
+func choose(options ProveOptions, approvals *approvalSource, find func(...*findings.Finding)) (
 	chosen []choice, whole bool, _ error,
 ) {
 	whole = true

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"rlog/internal/parallel"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // confirm waits for a head that covers every promise, and checks from the tiles that it keeps them.

@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"rlog/api"
-	"rlog/internal/httpclient"
 	"rlog/internal/retry"
+	"rlog/internal/web/httpclient"
 	"rlog/receipts/findings"
 )
 

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"rlog/api"
-	"rlog/internal/trustdir"
+	"rlog/internal/disk/trustdir"
 	"rlog/proofs"
 	"rlog/receipts/findings"
 )

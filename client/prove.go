@@ -53,13 +53,8 @@ type Proof struct {
 // A ProveReport holds a proof for every receipt that was chosen, or else none: a part of a booking
 // must not pass for the whole.
 type ProveReport struct {
-	Verdict  findings.Verdict
-	Proofs   []Proof
-	Findings []*findings.Finding
-}
-
-func (r *ProveReport) find(finding *findings.Finding) {
-	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
+	findings.Outcome
+	Proofs []Proof
 }
 
 // File returns the proof file or, for a report from Reveal, the disclosure.
@@ -77,8 +72,8 @@ func (r *ProveReport) File() ([]byte, error) {
 // Reveal is Prove with no log: it opens values of the chosen receipts, and leaves out those that
 // have none of them.
 func Reveal(options ProveOptions) (*ProveReport, error) {
-	report := &ProveReport{Verdict: receipts.Holds}
-	chosen, whole, err := choose(options, new(approvalSource), report.find)
+	report := &ProveReport{Outcome: findings.Outcome{Verdict: receipts.Holds}}
+	chosen, whole, err := choose(options, new(approvalSource), report.Add)
 	for _, r := range chosen {
 		if whole && !r.opening.IsZero() {
 			report.Proofs = append(report.Proofs, Proof{FileEntry: proofs.FileEntry{Receipt: r.JSON, Opening: r.opening}})
@@ -104,7 +99,7 @@ func (l *Log) Prove(ctx context.Context, options ProveOptions) (*ProveReport, er
 		prover.trust, err = l.pinnedTrust(ctx, info)
 	}
 	if finding := asFinding(err); finding != nil {
-		return &ProveReport{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}}, nil
+		return &ProveReport{Outcome: findings.Outcome{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}}}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -116,13 +111,13 @@ func (l *Log) Prove(ctx context.Context, options ProveOptions) (*ProveReport, er
 	if err != nil {
 		return nil, err
 	}
-	report := &ProveReport{Verdict: receipts.Holds}
-	chosen, whole, err := choose(options, approvals, report.find)
+	report := &ProveReport{Outcome: findings.Outcome{Verdict: receipts.Holds}}
+	chosen, whole, err := choose(options, approvals, report.Add)
 	if err != nil {
 		return nil, err
 	}
 	if whole && !options.Blind {
-		chosen = append(chosen, approvals.citedBy(chosen, options.Keys, report.find)...)
+		chosen = append(chosen, approvals.citedBy(chosen, options.Keys, report.Add)...)
 	}
 	prover.deadline = time.Now().Add(options.Wait)
 	prove := func(r choice) outcome { return prover.prove(ctx, r) }
@@ -134,9 +129,9 @@ func (l *Log) Prove(ctx context.Context, options ProveOptions) (*ProveReport, er
 		case finding == nil:
 			return nil, o.err
 		case o.brought && finding.Code == api.CodeNotLogged:
-			report.find(leftOut("is not in the log").At(o.Place))
+			report.Add(leftOut("is not in the log").At(o.Place))
 		default:
-			report.find(finding.At(o.Place))
+			report.Add(finding.At(o.Place))
 			whole = false
 		}
 	}

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // A Refresher brings proofs up to a log's current policy. It reads only public routes, or an export,

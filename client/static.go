@@ -12,15 +12,16 @@ import (
 	"slices"
 	"strings"
 
+	"rlog/internal/textfile"
+
 	"github.com/go-json-experiment/json"
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
 	"rlog/api/registry"
-	"rlog/internal/durable"
-	"rlog/internal/jsonfile"
+	"rlog/internal/disk"
+	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 // The mark of a static export.
@@ -50,18 +51,18 @@ var exportNames = []string{"tile", "v1", layout.CheckpointPath, ExportFile}
 // ExportTo is ExportStatic into a new or empty directory. A failure leaves that empty, and after a
 // crash the next export takes it over.
 func (l *Log) ExportTo(ctx context.Context, dir string, kept bool) (proofs.Head, error) {
-	fileMode := durable.PublicFile
+	fileMode := disk.PublicFile
 	if kept {
-		fileMode = durable.PrivateFile
+		fileMode = disk.PrivateFile
 	}
-	return l.exportTo(ctx, dir, kept, durable.Under(dir, fileMode, durable.PublicDir))
+	return l.exportTo(ctx, dir, kept, disk.Under(dir, fileMode, disk.PublicDir))
 }
 
 func (l *Log) exportTo(
-	ctx context.Context, dir string, kept bool, write durable.WriteFunc,
+	ctx context.Context, dir string, kept bool, write disk.WriteFunc,
 ) (head proofs.Head, err error) {
 	// Entries show when each key signs, so the directory is private until its owner decides otherwise.
-	err = durable.Fill(dir, exportNames, func() (err error) {
+	err = disk.Fill(dir, exportNames, func() (err error) {
 		head, err = l.ExportStatic(ctx, kept, write)
 		return err
 	})
@@ -99,18 +100,18 @@ func (l *Log) ExportStatic(
 		return head, err
 	}
 	info.Signed = head.Note
-	if err := jsonfile.WriteTo(write, "v1/log", info); err != nil {
+	if err := disk.WriteJSONTo(write, "v1/log", info); err != nil {
 		return head, err
 	}
 	if err := write(layout.CheckpointPath, []byte(head.Note)); err != nil {
 		return head, err
 	}
 	// The mark comes last, so that an export that was cut short is none.
-	return head, jsonfile.WriteTo(write, ExportFile, exportMark{exportFormat})
+	return head, disk.WriteJSONTo(write, ExportFile, exportMark{exportFormat})
 }
 
 // copyHistory copies the heads and the records, which must be those of the policy in info.
-func (l *Log) copyHistory(ctx context.Context, info *api.Info, write durable.WriteFunc) error {
+func (l *Log) copyHistory(ctx context.Context, info *api.Info, write disk.WriteFunc) error {
 	for _, path := range []string{"v1/heads", "v1/records"} {
 		if err := l.copyPages(ctx, path, url.Values{}, write); err != nil {
 			return err
@@ -124,7 +125,7 @@ func (l *Log) copyHistory(ctx context.Context, info *api.Info, write durable.Wri
 }
 
 // copyMembers copies the members' keys and, with kept, their receipts.
-func (l *Log) copyMembers(ctx context.Context, kept bool, write durable.WriteFunc) error {
+func (l *Log) copyMembers(ctx context.Context, kept bool, write disk.WriteFunc) error {
 	keys, err := l.Keys(ctx)
 	if err != nil {
 		return err
@@ -145,10 +146,10 @@ func (l *Log) copyMembers(ctx context.Context, kept bool, write durable.WriteFun
 			return err
 		}
 	}
-	return jsonfile.WriteTo(write, "v1/keys", public)
+	return disk.WriteJSONTo(write, "v1/keys", public)
 }
 
-func (l *Log) copyPages(ctx context.Context, path string, query url.Values, write durable.WriteFunc) error {
+func (l *Log) copyPages(ctx context.Context, path string, query url.Values, write disk.WriteFunc) error {
 	copyPage := func(from uint64) ([]struct{}, uint64, error) {
 		query["from"] = number(from)
 		text, err := l.do(ctx, get(path, query))
@@ -171,12 +172,12 @@ func (l *Log) copyPages(ctx context.Context, path string, query url.Values, writ
 
 // OpenStatic returns a client that reads an export made by ExportStatic.
 func OpenStatic(dir fs.FS) (*Log, error) {
-	if durable.IsUnfinished(dir) {
+	if disk.IsUnfinished(dir) {
 		return nil, errors.New("the export is not finished; if it was cut short, take it again")
 	}
 	text, err := fs.ReadFile(dir, ExportFile)
 	if err == nil {
-		err = proofs.UnmarshalFormat(text, exportFormat, new(exportMark))
+		err = textfile.UnmarshalFormat(text, exportFormat, new(exportMark))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("not a whole export of a log: %w", err)

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"rlog/client"
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/internal/fsck"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
@@ -32,7 +32,7 @@ func TestEveryWriteOfAnExportFailsEachWay(t *testing.T) {
 	l := rig.NewLog(t, "log.example", rig.NewWitnesses(t, 1)...)
 	l.Member("acme")
 	l.Keep(testkit.Bookings(testkit.Signer("acme"), "BK", 300)...)
-	export := func(dir string, wrap func(durable.WriteFunc) durable.WriteFunc) error {
+	export := func(dir string, wrap func(disk.WriteFunc) disk.WriteFunc) error {
 		return l.Owner.ExportThrough(t.Context(), dir, wrap)
 	}
 	faults.FailEveryFile(t, export, "no export was made", func(dir string) error { return checkExportHolds(t, dir, 300) })
@@ -44,7 +44,7 @@ func TestAnExportHoldsThoughTheLogGoesOnMeanwhile(t *testing.T) {
 	l.Member("acme")
 	l.Keep(testkit.Bookings(testkit.Signer("acme"), "BK", 3)...)
 	dir := t.TempDir()
-	testkit.NoError(t, l.Owner.ExportThrough(t.Context(), dir, func(write durable.WriteFunc) durable.WriteFunc {
+	testkit.NoError(t, l.Owner.ExportThrough(t.Context(), dir, func(write disk.WriteFunc) disk.WriteFunc {
 		return func(path string, data []byte) error {
 			if path == "v1/heads/0" {
 				l.Member("late")

@@ -7,12 +7,11 @@ import (
 	"net/http"
 	"strings"
 
-	"rlog/internal/httpclient"
-	"rlog/internal/loopback"
+	"rlog/internal/web/httpclient"
 )
 
 func (l *Log) setToken(token string) error {
-	if token != "" && l.base.Scheme != "https" && !loopback.IsHost(l.base.Hostname()) {
+	if token != "" && l.base.Scheme != "https" && !httpclient.IsLoopback(l.base.Hostname()) {
 		return fmt.Errorf("%s would get the token in the clear; use its https:// address", l.base)
 	}
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {

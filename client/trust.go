@@ -9,10 +9,10 @@ import (
 
 	"rlog/api"
 	"rlog/api/registry"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // headWait is how long a log gets to have its newest entries cosigned before its head is pinned.

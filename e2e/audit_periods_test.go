@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"rlog/audit"
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/rig"
 	"rlog/recorder"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 // endedSecond returns a second that is over, and in which nothing that comes next can be witnessed.

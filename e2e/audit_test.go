@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"rlog/audit"
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/receipts"
 )
 

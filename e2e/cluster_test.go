@@ -19,11 +19,11 @@ import (
 
 	"rlog/api"
 	"rlog/client"
-	"rlog/internal/httpclient"
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/rig"
 	"rlog/internal/testkit/services"
+	"rlog/internal/web/httpclient"
 	"rlog/proofs"
 	"rlog/receipts"
 )

@@ -16,7 +16,7 @@ import (
 )
 
 // Tests and benchmarks would run this test again, or for minutes.
-var checksOfTheProject = regexp.MustCompile(`^((\w+=\S* )*(go test|go run \./bench|\.ci/\S+)( .*)?\n)+$`)
+var checksOfTheProject = regexp.MustCompile(`^((\w+=\S* )*(go test|go run \./tools/bench|\.ci/\S+)( .*)?\n)+$`)
 
 // A page's blocks of commands run in order, in an empty directory, after testdata/docs/PAGE.sh if
 // there is one. Only a block after "<!-- not run: REASON -->" is left out.

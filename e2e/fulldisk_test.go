@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"rlog/client"
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/rig"
 )
 

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"rlog/internal/textfile"
+
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/memlog"
 	"rlog/internal/testkit/rig"
@@ -139,7 +141,7 @@ func TestACustomerExposesASplitLog(t *testing.T) {
 	// Evidence that does not hold says nothing against the log.
 	evidence := testkit.Must(proofs.ParseEvidence(w.read("evidence.json")))
 	evidence.Path[0][0]++
-	w.write("framed.json", testkit.Must(proofs.MarshalIndented(evidence)))
+	w.write("framed.json", testkit.Must(textfile.MarshalIndented(evidence)))
 	w.rlog(3, "verify", "--trust", "trust", "framed.json").prints("bad-evidence").omits("log-forked")
 	w.run(2, "rlog-witness", "submit", fooled.URL, "framed.json").says("shows no fork")
 

@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"rlog/api"
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/rig"
 )
 

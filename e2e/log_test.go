@@ -20,10 +20,10 @@ import (
 
 	"rlog/api"
 	"rlog/client"
-	"rlog/internal/httpclient"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 	"rlog/internal/testkit/services"
+	"rlog/internal/web/httpclient"
 )
 
 func TestDemoAndTheCommandsItSuggests(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/witness"

@@ -15,10 +15,10 @@ import (
 
 	"rlog/api"
 	"rlog/client"
-	"rlog/internal/httpclient"
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/ledger"
+	"rlog/internal/testkit/procs"
+	"rlog/internal/web/httpclient"
 	"rlog/log"
 	"rlog/witness"
 )

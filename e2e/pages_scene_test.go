@@ -10,10 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"rlog/internal/procs"
+	"rlog/internal/textfile"
+
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/browser"
 	"rlog/internal/testkit/memlog"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 )
@@ -84,7 +86,7 @@ func (s *pageScene) writeProofs() {
 
 	left := memlog.New("forked.example").GrowTo(3)
 	right := left.Fork()
-	s.write("fork.json", testkit.Must(proofs.MarshalIndented(proofs.NewEvidence(left.Checkpoint(5), right.Checkpoint(5), proofs.Hash{}, nil))))
+	s.write("fork.json", testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(left.Checkpoint(5), right.Checkpoint(5), proofs.Hash{}, nil))))
 	s.write("forked.trust.json", testkit.Must((&proofs.Trust{Policy: testkit.Must(proofs.DefaultPolicy(left.VKey, nil))}).File()))
 }
 

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/recorded"
 )
 

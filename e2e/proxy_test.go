@@ -19,9 +19,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/keyring"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/recorded"
 	"rlog/recorder"
 )

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"rlog/internal/dirlock"
+	"rlog/internal/disk"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
 )
@@ -78,7 +78,7 @@ func TestServersOutliveAHangUpAndTheirStderr(t *testing.T) {
 func TestServeWaitsForACommandButNotForAServer(t *testing.T) {
 	w := newWorld(t)
 	w.initLog("log")
-	command := testkit.Must(dirlock.Lock(w.path("log")))
+	command := testkit.Must(disk.LockDir(w.path("log")))
 	stopped := w.startUnwatched("rlog", "--log", "log")
 	stopped.await(t, "(waiting)")
 	testkit.NoError(t, stopped.Signal(syscall.SIGTERM))

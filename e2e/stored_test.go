@@ -20,7 +20,7 @@ import (
 	"rlog/log"
 	"rlog/receipts"
 	"rlog/recorder"
-	"rlog/toolpolicy"
+	"rlog/recorder/toolpolicy"
 )
 
 // What a release stored must open whole in every later one. testdata/README.md says what is in it.

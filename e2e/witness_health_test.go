@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"rlog/api"
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 )

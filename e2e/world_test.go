@@ -16,8 +16,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"rlog/internal/procs"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/internal/testkit/services"
 	"rlog/storage"
 )

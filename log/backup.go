@@ -14,13 +14,12 @@ import (
 	"time"
 
 	"rlog/api"
-	"rlog/internal/durable"
-	"rlog/internal/jsonfile"
+	"rlog/internal/disk"
+	"rlog/internal/tiles"
 	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/storage/backends"
-	"rlog/tiles"
 )
 
 // The mark of a copy made by a backup.
@@ -52,7 +51,7 @@ func (l *Log) unmark() error {
 		return err
 	}
 	l.restored.Store(false)
-	return durable.SyncDir(l.dir)
+	return disk.SyncDir(l.dir)
 }
 
 // backupNames are all that a backup's directory holds.
@@ -71,7 +70,7 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 	}
 	l.erasing.Lock()
 	defer l.erasing.Unlock()
-	err = durable.Fill(dir, backupNames, func() (err error) {
+	err = disk.Fill(dir, backupNames, func() (err error) {
 		tree, err = l.copyTo(ctx, l.filesUnder(dir))
 		return err
 	})
@@ -85,15 +84,15 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 }
 
 // filesUnder returns the function through which a backup or a restore writes its files.
-func (l *Log) filesUnder(dir string) durable.WriteFunc {
-	write := durable.Under(dir, durable.PrivateFile, durable.PrivateDir)
+func (l *Log) filesUnder(dir string) disk.WriteFunc {
+	write := disk.Under(dir, disk.PrivateFile, disk.PrivateDir)
 	if l.options.wrapFiles != nil {
 		return l.options.wrapFiles(write)
 	}
 	return write
 }
 
-func (l *Log) copyTo(ctx context.Context, write durable.WriteFunc) (tree proofs.Tree, err error) {
+func (l *Log) copyTo(ctx context.Context, write disk.WriteFunc) (tree proofs.Tree, err error) {
 	files := backends.Copy{Write: write, Logger: l.options.Logger}
 	size, signed, err := l.copyPrivate(ctx, files)
 	if err != nil {
@@ -117,7 +116,7 @@ func (l *Log) copyTo(ctx context.Context, write durable.WriteFunc) (tree proofs.
 		return tree, err
 	}
 	mark := backupMark{backupFormat, time.Now().UTC().Truncate(time.Second), tree}
-	if err := jsonfile.WriteTo(write, backupFile, mark); err != nil {
+	if err := disk.WriteJSONTo(write, backupFile, mark); err != nil {
 		return tree, err
 	}
 	embedded := *l.config

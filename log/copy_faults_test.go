@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"rlog/client"
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/internal/fsck"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
@@ -45,7 +45,7 @@ func TestEveryWriteOfABackupFailsEachWay(t *testing.T) {
 	t.Parallel()
 	x := newTrial(t, 1)
 	testkit.NoError(t, x.add(300, true))
-	backup := func(dir string, wrap func(durable.WriteFunc) durable.WriteFunc) error {
+	backup := func(dir string, wrap func(disk.WriteFunc) disk.WriteFunc) error {
 		return x.engine.BackupThrough(t.Context(), dir, wrap)
 	}
 	faults.FailEveryFile(t, backup, "no backup was made", func(dir string) error {

@@ -3,12 +3,12 @@ package log
 import (
 	"context"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/internal/fsck"
 )
 
 // BackupThrough makes a backup whose files are written through wrap. Only one may run at a time.
-func (l *Log) BackupThrough(ctx context.Context, dir string, wrap func(durable.WriteFunc) durable.WriteFunc) error {
+func (l *Log) BackupThrough(ctx context.Context, dir string, wrap func(disk.WriteFunc) disk.WriteFunc) error {
 	l.options.wrapFiles = wrap
 	_, err := l.backup(ctx, dir)
 	return err
@@ -17,7 +17,7 @@ func (l *Log) BackupThrough(ctx context.Context, dir string, wrap func(durable.W
 // CatchUpThrough is CatchUp with options, and with its files written through wrap.
 func CatchUpThrough(
 	ctx context.Context, dir string, export *fsck.Export, options Options,
-	wrap func(durable.WriteFunc) durable.WriteFunc,
+	wrap func(disk.WriteFunc) disk.WriteFunc,
 ) error {
 	options.wrapFiles = wrap
 	_, err := catchUp(ctx, dir, export, options)

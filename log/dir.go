@@ -13,8 +13,7 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/internal/durable"
-	"rlog/internal/jsonfile"
+	"rlog/internal/disk"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/storage"
@@ -45,7 +44,7 @@ type config struct {
 }
 
 // write comes last when a directory is filled: one without the configuration is no log.
-func (c *config) write(dir string) error { return jsonfile.Write(filepath.Join(dir, configFile), c) }
+func (c *config) write(dir string) error { return disk.WriteJSON(filepath.Join(dir, configFile), c) }
 
 func (c *config) identity() storage.Identity {
 	return storage.Identity{Log: c.VKey, OwnKey: c.AdminKey.Hash()}
@@ -94,12 +93,12 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 	if err != nil {
 		return "", err
 	}
-	if err := durable.NewDir(dir, durable.PrivateDir); err != nil {
+	if err := disk.NewDir(dir, disk.PrivateDir); err != nil {
 		return "", err
 	}
 	err = backends.Create(ctx, dir, s.Cluster, c.identity(), func() (note.Signer, error) {
 		for name, content := range secrets {
-			if err := durable.Create(filepath.Join(dir, name), content, durable.PrivateFile); err != nil {
+			if err := disk.Create(filepath.Join(dir, name), content, disk.PrivateFile); err != nil {
 				return nil, err
 			}
 		}
@@ -128,10 +127,10 @@ func (l *Log) openBackend(ctx context.Context) (storage.Backend, error) {
 
 // copyIdentity gives another directory the log's keys, and then the configuration c.
 func (l *Log) copyIdentity(dir string, c *config) error {
-	return l.writeIdentity(durable.Under(dir, durable.PrivateFile, durable.PrivateDir), c)
+	return l.writeIdentity(disk.Under(dir, disk.PrivateFile, disk.PrivateDir), c)
 }
 
-func (l *Log) writeIdentity(write durable.WriteFunc, c *config) error {
+func (l *Log) writeIdentity(write disk.WriteFunc, c *config) error {
 	names := []string{adminKeyFile}
 	if c.SSHAgent == "" {
 		names = append(names, logKeyFile)
@@ -145,15 +144,15 @@ func (l *Log) writeIdentity(write durable.WriteFunc, c *config) error {
 			return err
 		}
 	}
-	return jsonfile.WriteTo(write, configFile, c)
+	return disk.WriteJSONTo(write, configFile, c)
 }
 
 func readConfig(dir string) (*config, error) {
-	if durable.IsUnfinished(os.DirFS(dir)) {
+	if disk.IsUnfinished(os.DirFS(dir)) {
 		return nil, fmt.Errorf("%s is a backup or export that is not finished; if it was cut short, take it again", dir)
 	}
 	var c config
-	if err := jsonfile.Read(filepath.Join(dir, configFile), configFormat, &c); errors.Is(err, fs.ErrNotExist) {
+	if err := disk.ReadJSON(filepath.Join(dir, configFile), configFormat, &c); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no log; check the path, start a URL with http:// or https://, or make a log with rlog init", dir)
 	} else if err != nil {
 		return nil, err

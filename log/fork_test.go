@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"rlog/internal/textfile"
+
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/internal/testkit"
@@ -33,7 +35,7 @@ func TestOneWitnessWithEvidenceIsBelievedAndOneWithoutIsNot(t *testing.T) {
 			if r.Method == http.MethodPost {
 				out.WriteHeader(http.StatusForbidden)
 			}
-			_, _ = out.Write(testkit.Must(proofs.MarshalIndented(evidence)))
+			_, _ = out.Write(testkit.Must(textfile.MarshalIndented(evidence)))
 		}
 	}
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"rlog/internal/httpserver"
+	"rlog/internal/web/httpserver"
 	"rlog/log/internal/httpapi"
 )
 

@@ -21,15 +21,14 @@ import (
 	"time"
 
 	"rlog/api"
-	"rlog/internal/dirlock"
-	"rlog/internal/durable"
+	"rlog/internal/disk"
+	"rlog/internal/tiles"
 	"rlog/log/internal/admin"
 	"rlog/log/internal/cosigner"
 	"rlog/log/internal/health"
 	"rlog/log/internal/httpapi"
 	"rlog/proofs"
 	"rlog/storage"
-	"rlog/tiles"
 )
 
 // Options configure an open log. The zero value is safe.
@@ -51,7 +50,7 @@ type Options struct {
 	WrapBackend func(storage.Backend) storage.Backend
 
 	// wrapFiles is WrapBackend for the files that a backup or a restore writes.
-	wrapFiles func(durable.WriteFunc) durable.WriteFunc
+	wrapFiles func(disk.WriteFunc) disk.WriteFunc
 	// restoring opens a copy whose restore is not finished.
 	restoring bool
 }
@@ -117,7 +116,7 @@ func Open(ctx context.Context, dir string, options Options) (*Log, error) {
 	if l.keys, err = readKeys(dir, c); err != nil {
 		return nil, err
 	}
-	if l.lock, err = dirlock.Lock(dir); err != nil {
+	if l.lock, err = disk.LockDir(dir); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	if err := l.load(ctx); err != nil {

@@ -9,8 +9,7 @@ import (
 	"path/filepath"
 
 	"rlog/api"
-	"rlog/internal/dirlock"
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/log/internal/refusal"
 	"rlog/proofs"
 	"rlog/storage"
@@ -48,7 +47,7 @@ func (m Migration) Run(ctx context.Context) (tree proofs.Tree, err error) {
 		tree = l.signed().Tree
 		return m.move(ctx, l)
 	})
-	if errors.Is(err, dirlock.ErrHeld) {
+	if errors.Is(err, disk.ErrLocked) {
 		err = fmt.Errorf("%w; stop the log first", err)
 	}
 	return tree, err
@@ -71,7 +70,7 @@ func (m Migration) makeFrontEndDir(vkey proofs.VKey) error {
 	if ours {
 		return nil
 	}
-	return durable.NewDir(m.FrontEnd, durable.PrivateDir)
+	return disk.NewDir(m.FrontEnd, disk.PrivateDir)
 }
 
 func (m Migration) move(ctx context.Context, l *Log) error {

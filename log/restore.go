@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"rlog/api/registry"
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/internal/fsck"
 	"rlog/internal/parallel"
 	"rlog/receipts/findings"
@@ -87,7 +87,7 @@ func (r *restore) run(ctx context.Context, dir string, options Options) error {
 	if err := os.Remove(filepath.Join(dir, restoringFile)); err != nil {
 		return err
 	}
-	return durable.SyncDir(dir)
+	return disk.SyncDir(dir)
 }
 
 // Vouch lifts the mark from a restored backup of a log that has no witnesses to ask.

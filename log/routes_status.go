@@ -3,7 +3,7 @@ package log
 import (
 	"context"
 
-	"rlog/internal/webpage"
+	"rlog/internal/web/webpage"
 	"rlog/log/internal/httpapi"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
+	"rlog/internal/tiles"
 	"rlog/log/internal/httpapi"
 	"rlog/log/internal/refusal"
-	"rlog/tiles"
 )
 
 // A tileRequest names a tile or bundle that the newest signed checkpoint covers. Any beyond could

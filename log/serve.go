@@ -13,9 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rlog/client"
-	"rlog/internal/dirlock"
-	"rlog/internal/durable"
-	"rlog/internal/httpserver"
+	"rlog/internal/disk"
+	"rlog/internal/web/httpserver"
 )
 
 // The socket lies in a directory of its own, which keeps it private from the moment it exists.
@@ -50,7 +49,7 @@ func (l *Log) listenOnSocket() (_ net.Listener, cleanUp func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, durable.PrivateDir)); err != nil {
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, disk.PrivateDir)); err != nil {
 		return nil, nil, err
 	}
 	home := dir
@@ -63,7 +62,7 @@ func (l *Log) listenOnSocket() (_ net.Listener, cleanUp func(), err error) {
 	path := filepath.Join(home, socketName)
 	listener, err := net.Listen("unix", path)
 	if err == nil {
-		err = os.Chmod(path, durable.PrivateFile)
+		err = os.Chmod(path, disk.PrivateFile)
 	}
 	if err == nil && home != dir {
 		err = os.Symlink(path, filepath.Join(dir, socketName))
@@ -106,7 +105,7 @@ func OpenWhenFree(ctx context.Context, dir string, options Options) (*Log, error
 func openWhenFree(ctx context.Context, dir string, options Options, giveUp <-chan time.Time) (*Log, error) {
 	for first := true; ; first = false {
 		l, err := Open(ctx, dir, options)
-		if !errors.Is(err, dirlock.ErrHeld) {
+		if !errors.Is(err, disk.ErrLocked) {
 			return l, err
 		}
 		if isServed(ctx, dir) {

@@ -18,8 +18,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"rlog/internal/durable"
-	"rlog/internal/webpage"
+	"rlog/internal/disk"
+	"rlog/internal/web/webpage"
 )
 
 var (
@@ -37,7 +37,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	if err := durable.Stream(*out, durable.PublicFile, build); err != nil {
+	if err := disk.Stream(*out, disk.PublicFile, build); err != nil {
 		fmt.Fprintln(os.Stderr, "page:", err)
 		os.Exit(2)
 	}

@@ -3,6 +3,8 @@ package proofs
 import (
 	"github.com/go-json-experiment/json"
 
+	"rlog/internal/textfile"
+
 	"rlog/receipts/findings"
 )
 
@@ -24,7 +26,7 @@ func ParseDisclosure(text []byte) (*File, error) {
 		file.Entries = make([]FileEntry, 1)
 		err = json.Unmarshal(text, &file.Entries[0], json.RejectUnknownMembers(true))
 	} else {
-		err = UnmarshalFormat(text, disclosureFormatV1, &file)
+		err = textfile.UnmarshalFormat(text, disclosureFormatV1, &file)
 	}
 	if err != nil {
 		return nil, findings.Newf(findings.CannotRun, findings.CodeBadOpening, "not a whole disclosure: %v", err)

@@ -3,6 +3,8 @@ package proofs
 import (
 	"bytes"
 
+	"rlog/internal/textfile"
+
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/receipts/findings"
@@ -42,7 +44,7 @@ func NewEvidence(smaller, larger Checkpoint, prefixRoot Hash, path []Hash) *Evid
 // ParseEvidence reads an evidence file.
 func ParseEvidence(text []byte) (*Evidence, error) {
 	var evidence Evidence
-	if err := UnmarshalFormat(bytes.TrimSpace(text), evidenceFormatV1, &evidence); err != nil {
+	if err := textfile.UnmarshalFormat(bytes.TrimSpace(text), evidenceFormatV1, &evidence); err != nil {
 		return nil, findings.Newf(findings.CannotRun, CodeBadEvidence, "not a whole evidence file: %v", err)
 	}
 	return &evidence, nil

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"rlog/internal/textfile"
+
 	"github.com/oasisprotocol/curve25519-voi/curve"
 	"github.com/oasisprotocol/curve25519-voi/curve/scalar"
 	voi "github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
@@ -69,7 +71,7 @@ func TestWhatIsNoEvidence(t *testing.T) {
 	// The trees do differ, but a proof that fails does not show it.
 	expectNoEvidence(t, proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(9), log.Tree(5).Root, fork.Proof(5, 9)), key)
 
-	text := string(testkit.Must(proofs.MarshalIndented(proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(5), proofs.Hash{}, nil))))
+	text := string(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(5), proofs.Hash{}, nil))))
 	testkit.Must(proofs.ParseEvidence([]byte(text)))
 	for _, bad := range []string{text[:len(text)/2], strings.Replace(text, "/v1", "/v2", 1)} {
 		_, err := proofs.ParseEvidence([]byte(bad))

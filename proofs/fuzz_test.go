@@ -5,14 +5,26 @@ import (
 	"slices"
 	"testing"
 
+	"rlog/internal/textfile"
+
 	"rlog/internal/testkit"
 	"rlog/proofs"
 	"rlog/receipts"
 )
 
+// fuzzLog returns the same log in each of the fuzzer's processes.
+func fuzzLog() handLog {
+	signer := testkit.Signer("acme")
+	var chain [][]byte
+	for range 9 {
+		chain = append(chain, testkit.Sign(signer, "BK", `,"timestamp":"2026-04-25T14:30:00Z"`))
+	}
+	return newHandLog(chain...)
+}
+
 // Without the keys, no file may prove more than the honest log holds, or date it earlier.
 func FuzzProofFile(f *testing.F) {
-	l := newHandLog(testkit.Bookings(testkit.Signer("acme"), "BK", 9)...)
+	l := fuzzLog()
 	trust := termed(l)
 	proof := l.proof(3, 8, "new", 300)
 	old := l.proof(4, 5, "old", 150)
@@ -42,7 +54,7 @@ func FuzzProofFile(f *testing.F) {
 }
 
 func FuzzCheckpoint(f *testing.F) {
-	l := newHandLog(testkit.Bookings(testkit.Signer("acme"), "BK", 9)...)
+	l := fuzzLog()
 	trust := termed(l)
 	f.Add([]byte(l.head(8, "new", 300)))
 	f.Add([]byte(l.head(5, "old", 150)))
@@ -59,12 +71,12 @@ func FuzzCheckpoint(f *testing.F) {
 
 // No edit of checkpoints of one history may frame its log.
 func FuzzForkEvidence(f *testing.F) {
-	l := newHandLog(testkit.Bookings(testkit.Signer("acme"), "BK", 9)...)
+	l := fuzzLog()
 	for _, sizes := range [][2]uint64{{3, 8}, {4, 9}, {5, 5}, {1, 3}} {
 		smaller, larger := handCheckpoint(l.treeAt(sizes[0])), handCheckpoint(l.treeAt(sizes[1]))
 		path := hashes(l.tree.ConsistencyProof(sizes[0], sizes[1]))
-		f.Add(testkit.Must(proofs.MarshalIndented(proofs.NewEvidence(smaller, larger, smaller.Root, path))))
-		f.Add(testkit.Must(proofs.MarshalIndented(proofs.NewEvidence(larger, smaller, larger.Root, path))))
+		f.Add(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(smaller, larger, smaller.Root, path))))
+		f.Add(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(larger, smaller, larger.Root, path))))
 	}
 	trust := handTrust()
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -76,7 +88,7 @@ func FuzzForkEvidence(f *testing.F) {
 
 // A trust file that is read can be used and shown, and is written again with the same meaning.
 func FuzzTrustFile(f *testing.F) {
-	l := newHandLog(testkit.Bookings(testkit.Signer("acme"), "BK", 9)...)
+	l := fuzzLog()
 	trust := termed(l)
 	f.Add(testkit.Must(handTrust().File()))
 	trust.Heads = map[string]string{"log.example": l.head(8, "new", 300)}

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 
+	"rlog/internal/textfile"
+
 	"github.com/transparency-dev/formats/policy"
 	"golang.org/x/mod/sumdb/note"
 )
@@ -43,7 +45,7 @@ func ParsePolicy(data []byte) (*Policy, error) {
 	if len(data) > MaxPolicySize {
 		return nil, fmt.Errorf("a policy may have at most %d KiB", MaxPolicySize>>10)
 	}
-	text := plainText(data)
+	text := textfile.PlainText(data)
 	if bytes.Contains(text, []byte("PRIVATE+KEY+")) { // The parser's errors quote their line.
 		return nil, errors.New("the policy holds a private key; a policy lists vkeys")
 	}

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 
+	"rlog/internal/textfile"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -60,7 +62,7 @@ func (f File) marshal() ([]byte, error) {
 // ParseFile reads a proof file.
 func ParseFile(text []byte) (*File, error) {
 	var file File
-	if err := unmarshalVersions(bytes.TrimSpace(text), &file, proofFormatV1, proofFormatV2); err != nil {
+	if err := textfile.UnmarshalVersions(bytes.TrimSpace(text), &file, proofFormatV1, proofFormatV2); err != nil {
 		return nil, findings.Newf(findings.CannotRun, CodeBadProof, "not a whole proof file: %v", err)
 	}
 	if file.Format == proofFormatV1 && slices.ContainsFunc(file.Entries, hasEarlierHead) {

@@ -8,7 +8,7 @@ import (
 
 // A Report is the outcome of a verification.
 type Report struct {
-	Verdict findings.Verdict `json:"verdict"`
+	findings.Outcome
 	// Receipts counts well-formed receipts, of which Repeats were shown before.
 	Receipts   int   `json:"receipts"`
 	Repeats    int   `json:"repeats"`
@@ -17,10 +17,9 @@ type Report struct {
 	Links      Tally `json:"links"`
 	Sequences  Tally `json:"sequences"`
 	// Proven lists the proofs that hold, and Heads the checkpoints that were given on their own.
-	Proven     []Proven            `json:"proven"`
-	Heads      []Head              `json:"heads,omitempty"`
-	Findings   []*findings.Finding `json:"findings"`
-	NotChecked []string            `json:"not_checked"`
+	Proven     []Proven `json:"proven"`
+	Heads      []Head   `json:"heads,omitempty"`
+	NotChecked []string `json:"not_checked"`
 	// Rows holds the verdicts of single receipts, as many as the Verifier was asked to list.
 	Rows []Row `json:"rows,omitempty"`
 	// Bare holds the first of the receipts that came on their own, under a pinned key, and opened no proof.
@@ -65,11 +64,6 @@ type Row struct {
 	Sequence  Status `json:"sequence"`
 
 	ordinal int
-}
-
-func (r *Report) find(finding *findings.Finding) {
-	r.Findings = append(r.Findings, finding)
-	r.Verdict = r.Verdict.And(finding.Verdict)
 }
 
 func (r *Report) notChecked(what string) {

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"iter"
 
+	"rlog/internal/textfile"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts"
@@ -112,7 +114,7 @@ func (r sourceReader) read(source Source, yield func(receipts.Item) bool) bool {
 	case onlyReceipts:
 		return yieldDisclosed(place, text, yield)
 	case kind == KindTLogProof, kind == KindCheckpoint:
-		text = plainText(text)
+		text = textfile.PlainText(text)
 	}
 	r.take(Document{place, kind, text})
 	return true

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"rlog/internal/textfile"
 )
 
 // A Submission is something to hand to a witness: a checkpoint or evidence. It has not been verified.
@@ -22,7 +24,7 @@ func Submissions(data []byte) ([]Submission, error) {
 	if len(data) > MaxFileSize {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxFileSize>>20)
 	}
-	text := plainText(data)
+	text := textfile.PlainText(data)
 	var notes []string
 	switch kind, isDocument := Sniff(text); {
 	case !isDocument:

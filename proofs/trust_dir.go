@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"rlog/internal/textfile"
+
 	"rlog/receipts"
 )
 
@@ -86,7 +88,7 @@ func (t *Trust) loadLogs(dir fs.FS) error {
 		return err
 	}
 	var logs trustLogs
-	if err := unmarshalVersions(plainText(text), &logs, trustFormatV1, trustFormatV2); err != nil {
+	if err := textfile.UnmarshalVersions(textfile.PlainText(text), &logs, trustFormatV1, trustFormatV2); err != nil {
 		return err
 	}
 	t.setLogs(logs)
@@ -121,7 +123,7 @@ func loadMembers(dir fs.FS) (map[string][]receipts.Key, error) {
 
 // Files returns the content of the trust directory, by slash-separated path.
 func (t *Trust) Files() (map[string][]byte, error) {
-	logs, err := MarshalIndented(t.logs(trustFormatV1, trustFormatV2))
+	logs, err := textfile.MarshalIndented(t.logs(trustFormatV1, trustFormatV2))
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +132,7 @@ func (t *Trust) Files() (map[string][]byte, error) {
 		if err := CheckMemberName(member); err != nil {
 			return nil, err
 		}
-		if files[path.Join(membersDir, member+keySetSuffix)], err = MarshalIndented(receipts.KeySet{Keys: keys}); err != nil {
+		if files[path.Join(membersDir, member+keySetSuffix)], err = textfile.MarshalIndented(receipts.KeySet{Keys: keys}); err != nil {
 			return nil, err
 		}
 	}

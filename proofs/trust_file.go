@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 
+	"rlog/internal/textfile"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts"
@@ -30,7 +32,7 @@ func (t *Trust) File() ([]byte, error) {
 	for member, keys := range t.Members {
 		members[member] = receipts.KeySet{Keys: keys}
 	}
-	return MarshalIndented(trustFile[receipts.KeySet]{t.logs(trustFileFormatV1, trustFileFormatV2), t.Policy, members})
+	return textfile.MarshalIndented(trustFile[receipts.KeySet]{t.logs(trustFileFormatV1, trustFileFormatV2), t.Policy, members})
 }
 
 // SniffTrustFile reports whether a file calls itself a trust file.
@@ -56,7 +58,7 @@ func ReadTrustFile(r io.Reader) (*Trust, error) {
 		return nil, errors.New("not a trust file; rlog trust --out trust.json writes one")
 	}
 	var file trustFile[jsontext.Value]
-	if err := unmarshalVersions(text, &file, trustFileFormatV1, trustFileFormatV2); err != nil {
+	if err := textfile.UnmarshalVersions(text, &file, trustFileFormatV1, trustFileFormatV2); err != nil {
 		return nil, fmt.Errorf("not a whole trust file: %w", err)
 	} else if file.Policy == nil {
 		return nil, errors.New(`not a whole trust file: it has no "policy"`)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"rlog/internal/textfile"
+
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
@@ -33,7 +35,7 @@ func TestTrustFile(t *testing.T) {
 			t.Errorf("the fingerprint does not cover %s", old)
 		}
 	}
-	keySet := string(testkit.Must(proofs.MarshalIndented(receipts.KeySet{Keys: []receipts.Key{key}})))
+	keySet := string(testkit.Must(textfile.MarshalIndented(receipts.KeySet{Keys: []receipts.Key{key}})))
 	for want, bad := range map[string][]byte{
 		"a newer rlog":         samples.Edit(text, "trust-file/v1", "trust-file/v3"),
 		"not a whole":          text[:len(text)/2],

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/internal/testkit"
+	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 func tlogVector(t *testing.T, path string) []byte {

@@ -51,7 +51,7 @@ type verification struct {
 func (v Verifier) Verify(sources ...Source) *Report {
 	run := &verification{
 		Verifier:  v,
-		report:    Report{Verdict: receipts.Holds},
+		report:    Report{Outcome: findings.Outcome{Verdict: receipts.Holds}},
 		checker:   receipts.Checker{Keys: v.Keys, AdmitOwnKey: v.Keys.Len() == 0, AdmitLegacy: v.AdmitLegacy},
 		chains:    chain.NewChecker(),
 		heads:     newHeadCache(v.Trust),
@@ -59,7 +59,7 @@ func (v Verifier) Verify(sources ...Source) *Report {
 		blind:     blindProofs{byLeaf: map[Hash][]*blindProof{}, openers: map[int]bool{}, opened: map[Hash]bool{}},
 	}
 	if len(sources) == 0 {
-		run.report.find(findings.Newf(findings.CannotRun, findings.CodeEmpty, "there is nothing to verify"))
+		run.report.Add(findings.Newf(findings.CannotRun, findings.CodeEmpty, "there is nothing to verify"))
 	}
 	run.chains.PolicyVersion, run.chains.CountOnly = v.PolicyVersion, true
 	// What a log proves must be under a pinned key, so only receipts on their own follow rotations.
@@ -73,7 +73,7 @@ func (v Verifier) Verify(sources ...Source) *Report {
 	run.finishProofs()
 	run.finishChains()
 	if run.unpinned > 0 {
-		run.report.find(noPinnedKey())
+		run.report.Add(noPinnedKey())
 	}
 	compare := placeOrder(sources)
 	slices.SortStableFunc(run.report.Findings, func(a, b *findings.Finding) int { return compare(a.Place, b.Place) })
@@ -107,7 +107,7 @@ func (v *verification) excerpt(result *receipts.Result, hasProof bool) {
 
 func (v *verification) countSignature(result *receipts.Result) Status {
 	if result.Finding != nil {
-		v.report.find(result.Finding)
+		v.report.Add(result.Finding)
 	}
 	status := Good
 	switch {
@@ -174,7 +174,7 @@ type cell struct {
 func (v *verification) finishChains() {
 	v.chains.Finish()
 	for _, finding := range v.excerpts.Judge(v.chains) {
-		v.report.find(finding)
+		v.report.Add(finding)
 	}
 	revised := map[cell]bool{}
 	unlinked := -1 // a receipt that was shown on its own, with no claim to be a whole chain
@@ -184,7 +184,7 @@ func (v *verification) finishChains() {
 			fault.Finding.Verdict = findings.Unproven // An action on its own shows no approval, good or bad.
 		}
 		if !isSequence && !slices.Contains(linkCodes, fault.Finding.Code) {
-			v.report.find(fault.Finding)
+			v.report.Add(fault.Finding)
 			continue
 		}
 		if fault.Finding.Code == findings.CodeBrokenLink && (v.lone || v.blind.openers[fault.Ordinal]) {
@@ -194,7 +194,7 @@ func (v *verification) finishChains() {
 		status := Unchecked
 		if fault.Ordinal != unlinked {
 			status = Bad
-			v.report.find(fault.Finding)
+			v.report.Add(fault.Finding)
 		}
 		if cell := (cell{fault.Ordinal, isSequence}); !revised[cell] {
 			revised[cell] = true

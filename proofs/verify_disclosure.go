@@ -33,7 +33,7 @@ func (v *verification) opening(result *receipts.Result, opening committed.Openin
 	}
 	opened, err := opening.Verify(result)
 	if err != nil {
-		v.report.find(findings.From(err).At(result.Place))
+		v.report.Add(findings.From(err).At(result.Place))
 		return nil
 	}
 	if opened.Unlisted {

@@ -22,7 +22,7 @@ func (v *verification) document(document Document) {
 		err = v.evidence(document)
 	}
 	if err != nil {
-		v.report.find(findings.From(err).At(document.Place))
+		v.report.Add(findings.From(err).At(document.Place))
 	}
 }
 
@@ -110,7 +110,7 @@ func (v *verification) prove(receipt signedReceipt, proof Inclusion, earlier *Ea
 	logged, err := verifyReceipt(v.heads, receipt.Receipt, proof, earlier)
 	if err != nil {
 		if finding := findings.From(err); finding.Code != findings.CodeNoPinnedKey { // That is said once.
-			v.report.find(finding.At(receipt.place))
+			v.report.Add(finding.At(receipt.place))
 		}
 		return nil
 	}
@@ -148,7 +148,7 @@ func (v *verification) finishProofs() {
 	v.report.Bare = slices.DeleteFunc(v.report.Bare, func(p Proven) bool { return v.withProof[p.Commitment] })
 	v.report.Unlisted = bare - len(v.report.Bare)
 	if v.underEndedKeys > 0 {
-		v.report.find(unprovenf(CodeKeyEnded,
+		v.report.Add(unprovenf(CodeKeyEnded,
 			"%d of the receipts are under a retired key, and only the log can show that they came before its end",
 			v.underEndedKeys).WithHint("verify their proofs, or run rlog audit"))
 	}
@@ -164,15 +164,15 @@ func (v *verification) finishProofs() {
 func (v *verification) requireProofs(withoutProof int) {
 	const orSignatures = "; --signatures-only checks all else"
 	if withoutProof > 0 {
-		v.report.find(unprovenf(CodeNoProof, "no proof from a log came with %d of the receipts", withoutProof).
+		v.report.Add(unprovenf(CodeNoProof, "no proof from a log came with %d of the receipts", withoutProof).
 			WithHint("ask for the file that rlog prove writes" + orSignatures))
 	}
 	if v.unwitnessed {
-		v.report.find(unprovenf(CodeNoWitness, "no witness has seen this, since the log's policy requires none").
+		v.report.Add(unprovenf(CodeNoWitness, "no witness has seen this, since the log's policy requires none").
 			WithHint("once the log has witnesses, run rlog trust --update and rlog refresh" + orSignatures))
 	}
 	if v.report.Verdict == receipts.Holds && len(v.report.Heads) > 0 && len(v.report.Proven) == 0 {
-		v.report.find(unprovenf(CodeNoProof, "this is only a log's checkpoint, which shows no receipt").
+		v.report.Add(unprovenf(CodeNoProof, "this is only a log's checkpoint, which shows no receipt").
 			WithHint("ask for the file that rlog prove writes" + orSignatures))
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"rlog/receipts/rawjson"
 	"rlog/receipts/shapes"
 	"rlog/recorder"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 // A call is a receipt's values: its signed fields, and then the salted ones that are at hand.

@@ -13,7 +13,7 @@ import (
 	"rlog/proofs"
 	"rlog/reconcile"
 	"rlog/recorder"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 // recordCalls records calls, each written as "TOOL OUTCOME ARGS RESULT", and adds their values to store.

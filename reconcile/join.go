@@ -7,7 +7,7 @@ import (
 
 	"rlog/internal/words"
 	"rlog/receipts/findings"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 // groups returns a side's records by key, and the keys in the order of their first record.

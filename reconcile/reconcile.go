@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"rlog/api"
-	"rlog/internal/csvsafe"
+	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 // Findings about the two sides.
@@ -212,5 +212,5 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	for _, f := range r.Findings {
 		rows = append(rows, []string{string(f.Code), string(f.Verdict), f.Key, f.Field, f.Left, f.Right, f.String(), f.Other.String(), f.Message})
 	}
-	return csvsafe.Write(w, rows)
+	return words.WriteCSV(w, rows)
 }

@@ -15,7 +15,7 @@ import (
 	"rlog/proofs"
 	"rlog/reconcile"
 	"rlog/recorder"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 // recordAndErase is recordCallsAs with booking_id in the clear. It drops the values that mention "erased".

@@ -14,8 +14,8 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/rawjson"
-	"rlog/toolpolicy"
-	"rlog/vault"
+	"rlog/recorder/toolpolicy"
+	"rlog/recorder/vault"
 )
 
 // A Request is a call that is about to be made.

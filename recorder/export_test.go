@@ -1,6 +1,6 @@
 package recorder
 
-import "rlog/internal/linefile"
+import "rlog/internal/disk/linefile"
 
 // Intercepted returns options whose Recorder passes its writes through i.
 func Intercepted(options Options, i linefile.Interceptor) Options {

@@ -16,7 +16,7 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/recorder"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 // openFallible opens a Recorder whose Close may fail.

@@ -9,14 +9,16 @@ import (
 	"strings"
 	"time"
 
+	"rlog/internal/textfile"
+
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/committed"
-	"rlog/toolpolicy"
-	"rlog/vault"
+	"rlog/recorder/toolpolicy"
+	"rlog/recorder/vault"
 )
 
 // A Held is a call that waits for a person's approval.
@@ -94,7 +96,7 @@ func ParseHeld(text []byte) (*Held, error) {
 
 func readHeld(dir string, text []byte) (*Held, error) {
 	var file heldFile
-	if err := proofs.UnmarshalFormat(text, heldFormat, &file); err != nil {
+	if err := textfile.UnmarshalFormat(text, heldFormat, &file); err != nil {
 		return nil, err
 	}
 	content, err := vault.ReadAt(vault.Beside(filepath.Join(dir, ChainFile)), file.ValuesAt)
@@ -155,5 +157,5 @@ func (h *Held) Approval() receipts.Approval {
 
 // Deliver puts a signed approval where the Recorder of a state directory looks for it.
 func (h *Held) Deliver(dir string, approval []byte) error {
-	return durable.Replace(heldPath(dir, h.ID(), approvalSuffix), append(approval, '\n'), durable.PrivateFile)
+	return disk.Replace(heldPath(dir, h.ID(), approvalSuffix), append(approval, '\n'), disk.PrivateFile)
 }

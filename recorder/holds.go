@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
-	"rlog/toolpolicy"
+	"rlog/recorder/toolpolicy"
 )
 
 // maxHolds is how many calls can wait. One more pushes the oldest out.
@@ -170,7 +170,7 @@ func (h *holds) add(waiting hold, file heldFile) error {
 	if len(h.waiting) == maxHolds {
 		h.forget(h.waiting[0].id)
 	}
-	if err := os.MkdirAll(filepath.Join(h.options.Dir, heldDir), durable.PrivateDir); err != nil {
+	if err := os.MkdirAll(filepath.Join(h.options.Dir, heldDir), disk.PrivateDir); err != nil {
 		return err
 	}
 	if err := saveState(heldPath(h.options.Dir, waiting.id, heldSuffix), &file); err != nil {

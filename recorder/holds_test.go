@@ -15,7 +15,7 @@ import (
 	"rlog/internal/testkit/recorded"
 	"rlog/receipts"
 	"rlog/recorder"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 const largeRefund = `{"amount":500,"to":"Ada"}`

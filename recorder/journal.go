@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"rlog/internal/chainfile"
-	"rlog/internal/linefile"
+	"rlog/internal/disk/chainfile"
+	"rlog/internal/disk/linefile"
 	"rlog/receipts"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 // An entry is one receipt of the chain, with what must be on disk before it.

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"rlog/internal/chainfile"
+	"rlog/internal/disk/chainfile"
 	"rlog/receipts"
 	"rlog/receipts/rawjson"
-	"rlog/toolpolicy"
+	"rlog/recorder/toolpolicy"
 )
 
 // A ledger is what the chain leaves undecided. It follows from the chain alone, and is saved only

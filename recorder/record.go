@@ -8,7 +8,7 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/rawjson"
-	"rlog/toolpolicy"
+	"rlog/recorder/toolpolicy"
 )
 
 // A Phase says which moment of a call a receipt records.

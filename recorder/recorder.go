@@ -15,12 +15,11 @@ import (
 	"sync"
 	"time"
 
-	"rlog/internal/dirlock"
-	"rlog/internal/durable"
-	"rlog/internal/linefile"
+	"rlog/internal/disk"
+	"rlog/internal/disk/linefile"
 	"rlog/receipts"
 	"rlog/receipts/rawjson"
-	"rlog/toolpolicy"
+	"rlog/recorder/toolpolicy"
 )
 
 // The files of a state directory. All but receipts are hidden, so that it reads as a directory of receipts.
@@ -134,17 +133,17 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 const lockTimeout = 2 * time.Second
 
 func lockDir(dir string) (io.Closer, error) {
-	if err := os.MkdirAll(dir, durable.PrivateDir); err != nil {
+	if err := os.MkdirAll(dir, disk.PrivateDir); err != nil {
 		return nil, err
 	}
-	if err := durable.SyncDir(filepath.Dir(filepath.Clean(dir))); err != nil {
+	if err := disk.SyncDir(filepath.Dir(filepath.Clean(dir))); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	for ; ; time.Sleep(20 * time.Millisecond) {
-		lock, err := dirlock.Lock(dir)
-		if !errors.Is(err, dirlock.ErrHeld) {
+		lock, err := disk.LockDir(dir)
+		if !errors.Is(err, disk.ErrLocked) {
 			return lock, err
 		} else if ctx.Err() != nil {
 			return nil, fmt.Errorf("%s: %w; give each proxy or recorder a state directory of its own", dir, err)

@@ -7,11 +7,12 @@ import (
 	"os"
 	"path/filepath"
 
+	"rlog/internal/textfile"
+
 	"github.com/go-json-experiment/json"
 
-	"rlog/internal/durable"
-	"rlog/internal/linefile"
-	"rlog/proofs"
+	"rlog/internal/disk"
+	"rlog/internal/disk/linefile"
 )
 
 // A stateDir is the directory that a Recorder locked, which its path may cease to name.
@@ -43,7 +44,7 @@ func loadState[State any](path, format string, state *State) error {
 		return nil
 	} else if err != nil {
 		return err
-	} else if err := proofs.UnmarshalFormat(text, format, state); err != nil {
+	} else if err := textfile.UnmarshalFormat(text, format, state); err != nil {
 		return fmt.Errorf("%s: %w; if it is damaged, remove it, and it will be made again", path, err)
 	}
 	return nil
@@ -54,5 +55,5 @@ func saveState[State any](path string, state *State) error {
 	if err != nil {
 		return err
 	}
-	return durable.Replace(path, append(text, '\n'), durable.PrivateFile)
+	return disk.Replace(path, append(text, '\n'), disk.PrivateFile)
 }

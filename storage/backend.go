@@ -10,8 +10,8 @@ import (
 	"iter"
 
 	"rlog/internal/parallel"
+	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 // A Backend is where a Store's bytes live. All its methods are safe for concurrent use.

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/faults"
 	"rlog/storage"
@@ -80,7 +80,7 @@ func TestABackupsPrivateTableOfManyFilesIsWhole(t *testing.T) {
 	}
 	p := newEmbedded(t)
 	testkit.NoError(t, os.RemoveAll(filepath.Join(p.dir, local.PrivateDir)))
-	testkit.NoError(t, local.ImportPrivate(durable.Under(p.dir, durable.PrivateFile, durable.PrivateDir), pairs, quiet))
+	testkit.NoError(t, local.ImportPrivate(disk.Under(p.dir, disk.PrivateFile, disk.PrivateDir), pairs, quiet))
 	if files := testkit.Must(filepath.Glob(filepath.Join(p.dir, local.PrivateDir, "*.sst"))); len(files) < 3 {
 		t.Fatalf("the table has only the files %v", files)
 	}

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 type indexEntry struct {

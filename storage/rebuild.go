@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"rlog/tiles"
+	"rlog/internal/tiles"
 )
 
 // ErrIndexDamaged marks an error from an index that ClearIndex can empty, and that is then rebuilt.

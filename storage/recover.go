@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 const olderCopy = "an older copy of the tree was put back, and writing to it would fork the log; restore the newest copy"

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/internal/loopback"
+	"rlog/internal/web/httpclient"
 	"rlog/receipts"
 )
 
@@ -116,5 +116,5 @@ func (s *Settings) Check() error {
 
 // NeedsTLS reports whether the host may be reached only over TLS.
 func (s *Settings) NeedsTLS(host string) bool {
-	return !s.Plaintext && !loopback.IsHost(host)
+	return !s.Plaintext && !httpclient.IsLoopback(host)
 }

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 // A Store is one log's data. It is safe for concurrent use.

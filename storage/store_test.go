@@ -24,11 +24,11 @@ import (
 	"rlog/internal/testkit/faults"
 	"rlog/internal/testkit/rig"
 	"rlog/internal/testkit/services"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/storage/internal/cluster"
 	"rlog/storage/internal/local"
-	"rlog/tiles"
 )
 
 func TestMain(m *testing.M) {

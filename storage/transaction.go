@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"rlog/tiles"
+	"rlog/internal/tiles"
 )
 
 // A WriteTx is a write transaction: while it lasts, nobody else writes entries or records, in this

@@ -14,9 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"rlog/internal/durable"
-	"rlog/internal/httpclient"
-	"rlog/internal/jsonfile"
+	"rlog/internal/disk"
+	"rlog/internal/web/httpclient"
 	"rlog/proofs"
 )
 
@@ -94,21 +93,21 @@ func Create(dir, name string, spec KeySpec) (proofs.VKey, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := durable.NewDir(dir, durable.PrivateDir); err != nil {
+	if err := disk.NewDir(dir, disk.PrivateDir); err != nil {
 		return "", err
 	}
-	if err := os.Mkdir(filepath.Join(dir, statesDir), durable.PrivateDir); err != nil {
+	if err := os.Mkdir(filepath.Join(dir, statesDir), disk.PrivateDir); err != nil {
 		return "", err
 	}
-	if err := durable.Create(newTable(dir).path, nil, durable.PrivateFile); err != nil {
+	if err := disk.Create(newTable(dir).path, nil, disk.PrivateFile); err != nil {
 		return "", err
 	}
 	if secret != "" {
-		if err := durable.Create(filepath.Join(dir, keyFile), []byte(secret+"\n"), durable.PrivateFile); err != nil {
+		if err := disk.Create(filepath.Join(dir, keyFile), []byte(secret+"\n"), disk.PrivateFile); err != nil {
 			return "", err
 		}
 	}
-	return c.VKey, jsonfile.Write(filepath.Join(dir, configFile), c)
+	return c.VKey, disk.WriteJSON(filepath.Join(dir, configFile), c)
 }
 
 // AddLog makes the witness in dir cosign for a log. A running witness picks it up.
@@ -197,12 +196,12 @@ func editConfig(dir string, edit func(*config) error) error {
 	if err != nil {
 		return err
 	}
-	return jsonfile.Write(filepath.Join(dir, configFile), c)
+	return disk.WriteJSON(filepath.Join(dir, configFile), c)
 }
 
 func readConfig(dir string) (*config, error) {
 	var c config
-	err := jsonfile.Read(filepath.Join(dir, configFile), configFormat, &c)
+	err := disk.ReadJSON(filepath.Join(dir, configFile), configFormat, &c)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no witness; check the path, or make one with rlog-witness init", dir)
 	}

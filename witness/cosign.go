@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"rlog/internal/textfile"
+
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/internal/witnessclient"
@@ -157,5 +159,5 @@ func (w *Witness) Evidence(id proofs.Hash) ([]byte, error) {
 	if evidence == nil {
 		return nil, errNothingHeld
 	}
-	return proofs.MarshalIndented(evidence)
+	return textfile.MarshalIndented(evidence)
 }

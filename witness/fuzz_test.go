@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"rlog/internal/textfile"
+
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/internal/testkit"
@@ -101,7 +103,7 @@ func (x *target) evidence() (files []string) {
 		proofs.NewEvidence(x.honest.Checkpoint(120), larger, x.honest.Tree(120).Root, x.honest.Proof(120, 300)),
 		proofs.NewEvidence(x.honest.Checkpoint(120), larger, smaller.Root, x.honest.Proof(120, 300)),
 	} {
-		files = append(files, string(testkit.Must(proofs.MarshalIndented(evidence))))
+		files = append(files, string(testkit.Must(textfile.MarshalIndented(evidence))))
 	}
 	return files
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"rlog/internal/textfile"
+
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/memlog"
 	"rlog/proofs"
@@ -177,7 +179,7 @@ func TestLyingPeersCannotFrameALog(t *testing.T) {
 		w := s.shown(t, "w", s.left, 130, "left")
 		var liars []Peer
 		for i, lie := range lies {
-			text := string(testkit.Must(proofs.MarshalIndented(lie)))
+			text := string(testkit.Must(textfile.MarshalIndented(lie)))
 			w.submit(422, text)
 			liars = append(liars, s.impersonate(t, fmt.Sprint("liar", i), func(out http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == evidencePath {

@@ -15,11 +15,13 @@ import (
 	"strings"
 	"time"
 
+	"rlog/internal/textfile"
+
 	"golang.org/x/sync/errgroup"
 
-	"rlog/internal/httpserver"
-	"rlog/internal/jsonfile"
-	"rlog/internal/webpage"
+	"rlog/internal/disk"
+	"rlog/internal/web/httpserver"
+	"rlog/internal/web/webpage"
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -37,7 +39,7 @@ const (
 // it returns the reason.
 func (w *Witness) Serve(ctx context.Context, listener net.Listener) error {
 	path := filepath.Join(w.dir, servingFile)
-	if err := jsonfile.Write(path, serving{servingFormat, "http://" + listener.Addr().String()}); err != nil {
+	if err := disk.WriteJSON(path, serving{servingFormat, "http://" + listener.Addr().String()}); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	defer os.Remove(path)
@@ -207,7 +209,7 @@ func (w *Witness) getHeld(r *http.Request) (answer, error) {
 }
 
 func (w *Witness) getStatus(*http.Request) (answer, error) {
-	text, err := proofs.MarshalIndented(w.Status())
+	text, err := textfile.MarshalIndented(w.Status())
 	return answer{http.StatusOK, jsonType, text}, err
 }
 

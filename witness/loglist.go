@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"rlog/internal/textfile"
+
 	"rlog/proofs"
 )
 
@@ -35,7 +37,7 @@ func ParseLogList(data []byte) ([]Log, error) {
 	}
 	var logs []Log
 	previous, number := "", 0
-	for line := range strings.Lines(proofs.UnixText(data)) {
+	for line := range strings.Lines(textfile.UnixText(data)) {
 		number++
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue

@@ -3,7 +3,7 @@ package witness
 import (
 	_ "embed"
 
-	"rlog/internal/webpage"
+	"rlog/internal/web/webpage"
 )
 
 //go:embed page.html

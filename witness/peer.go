@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"rlog/internal/textfile"
+
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/internal/witnessclient"
@@ -133,7 +135,7 @@ func (l *watchedLog) hear(p *peer, text []byte) error {
 
 // tell hands a peer the evidence, since the peer may not be asking this witness.
 func (l *watchedLog) tell(ctx context.Context, p *peer, evidence *proofs.Evidence) {
-	text, err := proofs.MarshalIndented(evidence)
+	text, err := textfile.MarshalIndented(evidence)
 	if err == nil {
 		_, err = p.remote.Submit(ctx, text, false)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/internal/jsonfile"
+	"rlog/internal/disk"
 	"rlog/proofs"
 )
 
@@ -52,7 +52,7 @@ func (l *watchedLog) detectRollback(checkpoint proofs.Checkpoint, signed []byte)
 		return
 	}
 	proof := rollback{rollbackFormat, checkpoint.Note + proofs.SignatureLine(opened.Sigs[0])}
-	l.failure = errors.Join(forgotten, jsonfile.Write(filepath.Join(l.self.dir, rollbackFile), proof))
+	l.failure = errors.Join(forgotten, disk.WriteJSON(filepath.Join(l.self.dir, rollbackFile), proof))
 	l.stop(l.failure)
 }
 
@@ -60,7 +60,7 @@ func (l *watchedLog) detectRollback(checkpoint proofs.Checkpoint, signed []byte)
 func (w *Witness) checkRollback() error {
 	path := filepath.Join(w.dir, rollbackFile)
 	var found rollback
-	err := jsonfile.Read(path, rollbackFormat, &found)
+	err := disk.ReadJSON(path, rollbackFormat, &found)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -10,9 +10,11 @@ import (
 	"slices"
 	"time"
 
+	"rlog/internal/textfile"
+
 	"github.com/go-json-experiment/json"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/proofs"
 )
 
@@ -72,7 +74,7 @@ func readStates(t *table) (*states, error) {
 	all := &states{t, content, map[stateID]int{}}
 	for index, text := range slices.Collect(slices.Chunk(content, sector)) {
 		var s state
-		if len(text) != sector || proofs.UnmarshalFormat(text, stateFormat, &s) != nil {
+		if len(text) != sector || textfile.UnmarshalFormat(text, stateFormat, &s) != nil {
 			continue
 		} else if _, twice := all.places[s.Log]; twice {
 			return nil, lossOf("a log", fmt.Errorf("%s holds it twice", t.path))
@@ -126,12 +128,12 @@ func (all *states) open(origin string) (s state, slot *stateSlot, err error) {
 	}
 	slot = &stateSlot{all.table, index, newStateID(origin), bytes.Clone(all.content[index*sector:][:sector])}
 	path := all.path
-	if err = proofs.UnmarshalFormat(slot.stored, stateFormat, &s); err == nil && s.Spilled {
+	if err = textfile.UnmarshalFormat(slot.stored, stateFormat, &s); err == nil && s.Spilled {
 		path, s = slot.spillPath(), state{}
 		if slot.stored, err = os.ReadFile(path); err != nil {
 			return s, nil, err
 		}
-		err = proofs.UnmarshalFormat(slot.stored, stateFormat, &s)
+		err = textfile.UnmarshalFormat(slot.stored, stateFormat, &s)
 	}
 	if err == nil && (s.Checkpoint == nil || s.Log != slot.id || (path != all.path) != (len(slot.stored) > sector)) {
 		err = errors.New("it is not as the witness writes it")
@@ -163,7 +165,7 @@ func (slot *stateSlot) write(s state) error {
 }
 
 func (slot *stateSlot) spill(text []byte, hadSpilled bool) error {
-	if err := durable.Replace(slot.spillPath(), text, durable.PrivateFile); err != nil || hadSpilled {
+	if err := disk.Replace(slot.spillPath(), text, disk.PrivateFile); err != nil || hadSpilled {
 		return err
 	}
 	pointer, err := state{Format: stateFormat, Log: slot.id, Spilled: true}.encode()

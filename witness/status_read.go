@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"rlog/internal/httpclient"
-	"rlog/internal/jsonfile"
+	"rlog/internal/textfile"
+
+	"rlog/internal/disk"
+	"rlog/internal/web/httpclient"
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
 )
@@ -26,7 +28,7 @@ func ReadStatus(ctx context.Context, dir string) (*Status, error) {
 		return nil, err
 	}
 	var server serving
-	if jsonfile.Read(filepath.Join(dir, servingFile), servingFormat, &server) == nil {
+	if disk.ReadJSON(filepath.Join(dir, servingFile), servingFormat, &server) == nil {
 		// A witness that was killed leaves the file behind. The address is local, so no proxy applies.
 		if status, err := fetchStatus(ctx, server.URL, &http.Transport{DisableKeepAlives: true}); err == nil && status.VKey == w.vkey {
 			return status, nil
@@ -55,7 +57,7 @@ func fetchStatus(ctx context.Context, address string, transport http.RoundTrippe
 	var status Status
 	text, err := remote.Status(ctx)
 	if err == nil {
-		err = proofs.UnmarshalFormat(text, statusFormat, &status)
+		err = textfile.UnmarshalFormat(text, statusFormat, &status)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s gives no status (%w); check that an rlog-witness runs there", u, err)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"rlog/internal/textfile"
+
 	"rlog/api"
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
@@ -84,6 +86,6 @@ func (w *Witness) submitEvidence(submission proofs.Submission) (witnessclient.Ou
 
 // verdict returns the outcome for a log that has forked. The caller holds mu.
 func (l *watchedLog) verdict() (witnessclient.Outcome, error) {
-	text, err := proofs.MarshalIndented(l.evidence)
+	text, err := textfile.MarshalIndented(l.evidence)
 	return witnessclient.Outcome{Verdict: findings.Fails, Evidence: text}, cmp.Or(l.failure, err)
 }

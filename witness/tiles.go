@@ -9,9 +9,9 @@ import (
 
 	"github.com/transparency-dev/tessera/api/layout"
 
-	"rlog/internal/httpclient"
+	"rlog/internal/tiles"
+	"rlog/internal/web/httpclient"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 // This file reads what any tlog-tiles log publishes.

@@ -17,9 +17,8 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/internal/dirlock"
-	"rlog/internal/durable"
-	"rlog/internal/httpclient"
+	"rlog/internal/disk"
+	"rlog/internal/web/httpclient"
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
 )
@@ -71,12 +70,12 @@ func Open(dir string, options Options) (*Witness, error) {
 	if w.signer, err = openKey(dir, c.VKey, cmp.Or(options.SSHAgent, c.SSHAgent)); err != nil {
 		return nil, err
 	}
-	if w.lock, err = dirlock.Lock(dir); err != nil {
+	if w.lock, err = disk.LockDir(dir); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	if err = w.load(); err == nil {
 		// The last process may have died between a write and its flush.
-		err = errors.Join(w.table.flush(nil), durable.SyncDir(filepath.Join(dir, statesDir)))
+		err = errors.Join(w.table.flush(nil), disk.SyncDir(filepath.Join(dir, statesDir)))
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.Close())

@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/gcpace"
+	"rlog/internal/cmdline/gcpace"
 	"rlog/witness"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/durable"
-	"rlog/internal/httpclient"
+	"rlog/internal/disk"
+	"rlog/internal/web/httpclient"
 	"rlog/internal/witnessclient"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -65,7 +65,7 @@ func reportFork(c *cli.Context, origin string, evidence []byte) error {
 	cmdline.Out(c).Linef("%s: the witness says that the log has forked", origin)
 	if path := c.String("out"); path == "" {
 		cmdline.Err(c).Linef("Run this again with --out FILE to get the evidence.")
-	} else if err := durable.Create(path, evidence, durable.PublicFile); err != nil {
+	} else if err := disk.Create(path, evidence, disk.PublicFile); err != nil {
 		return err
 	} else {
 		cmdline.Err(c).Linef("That is only its word. Check the evidence with: rlog verify --trust PATH %s", path)

@@ -12,8 +12,8 @@ import (
 
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/internal/durable"
-	"rlog/internal/stream"
+	"rlog/internal/disk"
+	"rlog/internal/disk/stream"
 	"rlog/internal/words"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -67,7 +67,7 @@ func add(c *cli.Context) error {
 				err, words.Count(logged, "receipt"))
 		}
 		if path := c.String("head-out"); path != "" && report.Head != nil {
-			err = errors.Join(err, durable.Replace(path, []byte(report.Head.Note), durable.PublicFile))
+			err = errors.Join(err, disk.Replace(path, []byte(report.Head.Note), disk.PublicFile))
 		}
 		return finish(conclude(c, report, report.Verdict, func(p *page) { p.addition(report, options) }), err)
 	})

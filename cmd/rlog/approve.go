@@ -13,7 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -80,7 +80,7 @@ func approve(c *cli.Context) error {
 	case c.IsSet("state"):
 		err = held.Deliver(c.String("state"), signed)
 	case out != "" && out != "-":
-		err = durable.Create(out, append(signed, '\n'), durable.PrivateFile)
+		err = disk.Create(out, append(signed, '\n'), disk.PrivateFile)
 	default:
 		_, err = c.App.Writer.Write(append(signed, '\n'))
 	}

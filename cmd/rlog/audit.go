@@ -11,7 +11,7 @@ import (
 	"rlog/audit"
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 func auditCommand() *cli.Command {

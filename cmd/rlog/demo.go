@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rlog/demo"
+	"rlog/cmd/rlog/internal/demo"
 	"rlog/internal/cmdline"
 )
 

@@ -7,12 +7,12 @@ import (
 
 	"rlog/api"
 	"rlog/client"
-	"rlog/erasure"
 	"rlog/internal/cmdline"
+	"rlog/internal/erasure"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts/findings"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 func eraseCommand() *cli.Command {

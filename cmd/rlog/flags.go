@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/trustdir"
+	"rlog/internal/disk/trustdir"
 	"rlog/proofs"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/filelist"
+	"rlog/internal/disk"
 	"rlog/proofs"
-	"rlog/toolpolicy"
+	"rlog/recorder/toolpolicy"
 )
 
 // sources returns the named files, and those in named directories. "-" is stdin. Reading them
@@ -23,7 +23,7 @@ func sources(c *cli.Context, paths []string, progress *cmdline.Progress) []proof
 			all = append(all, proofs.Source{Name: "stdin", Open: func() (io.ReadCloser, error) { return meter.wrap(io.NopCloser(c.App.Reader)), nil }})
 			continue
 		}
-		for _, file := range filelist.Expand(path) {
+		for _, file := range disk.ListFiles(path) {
 			meter.total += file.Size
 			all = append(all, proofs.Source{Name: file.Path, Open: func() (io.ReadCloser, error) {
 				opened, err := file.Open()

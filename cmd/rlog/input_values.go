@@ -8,10 +8,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/filelist"
+	"rlog/internal/disk"
 	"rlog/proofs"
 	"rlog/receipts/committed"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 func valuesFlag() cli.Flag {
@@ -52,7 +52,7 @@ func openValues(named, receiptFiles []string) (*vault.Store, error) {
 		failures = append(failures, store.Add(path))
 	}
 	for _, path := range receiptFiles {
-		for _, file := range filelist.Expand(path) {
+		for _, file := range disk.ListFiles(path) {
 			if err := store.Add(vault.Beside(file.Path)); !errors.Is(err, fs.ErrNotExist) {
 				failures = append(failures, err)
 			}

@@ -7,11 +7,12 @@ import (
 	"os"
 	"path/filepath"
 
+	"rlog/internal/textfile"
+
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/durable"
-	"rlog/proofs"
+	"rlog/internal/disk"
 	"rlog/receipts"
 )
 
@@ -29,15 +30,15 @@ func keygen(c *cli.Context) error {
 		return err
 	}
 	path, key := c.String("out"), receipts.GenerateKey()
-	public, err := proofs.MarshalIndented(key.Public())
+	public, err := textfile.MarshalIndented(key.Public())
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), durable.PrivateDir); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), disk.PrivateDir); err != nil {
 		return err
 	}
-	if err = durable.Create(path, key.JWK(), durable.PrivateFile); err == nil {
-		if err = durable.Create(path+".pub", public, durable.PublicFile); err != nil {
+	if err = disk.Create(path, key.JWK(), disk.PrivateFile); err == nil {
+		if err = disk.Create(path+".pub", public, disk.PublicFile); err != nil {
 			err = errors.Join(err, os.Remove(path))
 		}
 	}

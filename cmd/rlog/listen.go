@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/httpserver"
+	"rlog/internal/web/httpserver"
 )
 
 func tlsFlags() []cli.Flag {

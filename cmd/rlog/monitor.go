@@ -12,7 +12,7 @@ import (
 
 	"rlog/audit"
 	"rlog/internal/cmdline"
-	"rlog/internal/jsonfile"
+	"rlog/internal/disk"
 	"rlog/receipts/findings"
 )
 
@@ -75,7 +75,7 @@ func monitorPass(c *cli.Context) (verdict findings.Verdict, err error) {
 		if err != nil {
 			return withFlagHint(err)
 		}
-		if err = jsonfile.Write(path, report.Position); err == nil {
+		if err = disk.WriteJSON(path, report.Position); err == nil {
 			verdict = report.Verdict
 		}
 		return finish(conclude(c, report, report.Verdict, func(p *page) { p.monitor(report) }), err)

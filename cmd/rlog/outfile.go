@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/proofs"
 )
 
@@ -72,7 +72,7 @@ func writeIfNamed(path string, write func(io.Writer) error) error {
 	if path == "" {
 		return nil
 	}
-	return durable.Stream(path, durable.PrivateFile, func(file io.Writer) error {
+	return disk.Stream(path, disk.PrivateFile, func(file io.Writer) error {
 		buffered := bufio.NewWriterSize(file, 64<<10)
 		return errors.Join(write(buffered), buffered.Flush())
 	})
@@ -86,5 +86,5 @@ func writeProof(c *cli.Context, path string, text []byte) error {
 	if err := proofOutput.checkReplaceable(path); err != nil {
 		return err
 	}
-	return durable.Replace(path, text, durable.PrivateFile)
+	return disk.Replace(path, text, disk.PrivateFile)
 }

@@ -35,9 +35,8 @@ func proveCommand() *cli.Command {
 
 // proveResult is what prove prints.
 type proveResult struct {
-	Verdict  findings.Verdict    `json:"verdict"`
-	Proofs   []writtenProof      `json:"proofs"`
-	Findings []*findings.Finding `json:"findings"`
+	findings.Outcome
+	Proofs []writtenProof `json:"proofs"`
 }
 
 type writtenProof struct {
@@ -90,7 +89,7 @@ func prove(c *cli.Context) error {
 		if progress.Clear(); err != nil {
 			return withFlagHint(err)
 		}
-		result := proveResult{Verdict: report.Verdict, Findings: report.Findings}
+		result := proveResult{Outcome: report.Outcome}
 		if result.Proofs, err = writeProofs(c, report); err != nil {
 			return err
 		}

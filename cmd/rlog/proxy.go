@@ -15,7 +15,7 @@ import (
 
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/internal/httpserver"
+	"rlog/internal/web/httpserver"
 	"rlog/receipts"
 	"rlog/recorder"
 	"rlog/recorder/mcpproxy"

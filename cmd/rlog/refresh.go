@@ -30,10 +30,9 @@ func refreshCommand() *cli.Command {
 
 // refreshResult is what refresh prints.
 type refreshResult struct {
-	Verdict  findings.Verdict    `json:"verdict"`
-	Proofs   int                 `json:"proofs"`
-	Renewed  int                 `json:"renewed"`
-	Findings []*findings.Finding `json:"findings"`
+	findings.Outcome
+	Proofs  int `json:"proofs"`
+	Renewed int `json:"renewed"`
 }
 
 func refresh(c *cli.Context) error {
@@ -49,7 +48,7 @@ func refresh(c *cli.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.Args().First(), err)
 	}
-	result := refreshResult{Verdict: receipts.Holds, Proofs: len(entries)}
+	result := refreshResult{Outcome: findings.Outcome{Verdict: receipts.Holds}, Proofs: len(entries)}
 	err = withLog(c, func(remote *client.Log) error {
 		refresher, err := remote.NewRefresher(c.Context, trust, c.Duration("wait"))
 		if err != nil {
@@ -67,8 +66,7 @@ func refresh(c *cli.Context) error {
 		return writeRefreshed(c, entries)
 	})
 	if finding, isFinding := errors.AsType[*findings.Finding](err); isFinding {
-		result.Verdict = finding.Verdict
-		result.Findings = append(result.Findings, finding.At(findings.Place{File: c.Args().First()}))
+		result.Add(finding.At(findings.Place{File: c.Args().First()}))
 	} else if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/gcpace"
-	"rlog/internal/httpserver"
+	"rlog/internal/cmdline/gcpace"
+	"rlog/internal/web/httpserver"
 	"rlog/log"
 )
 

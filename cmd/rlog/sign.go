@@ -8,15 +8,15 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rlog/internal/chainfile"
 	"rlog/internal/cmdline"
-	"rlog/internal/linefile"
-	"rlog/internal/stream"
+	"rlog/internal/disk/chainfile"
+	"rlog/internal/disk/linefile"
+	"rlog/internal/disk/stream"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/vault"
+	"rlog/recorder/vault"
 )
 
 func signCommand() *cli.Command {

@@ -10,7 +10,7 @@ import (
 	"rlog/api"
 	"rlog/api/registry"
 	"rlog/client"
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 )
 
 func tokenCommand() *cli.Command {
@@ -71,7 +71,7 @@ func tokenAction(arguments int, issue changeFunc, required ...string) cli.Action
 		}
 		// The file is opened first, so that a place that takes none costs no token.
 		var changed *api.Changed
-		err := durable.Stream(path, durable.PrivateFile, func(file io.Writer) (err error) {
+		err := disk.Stream(path, disk.PrivateFile, func(file io.Writer) (err error) {
 			changed, err = issue(c, remote)
 			if err == nil {
 				_, err = fmt.Fprintln(file, changed.Token)

@@ -10,8 +10,8 @@ import (
 
 	"rlog/client"
 	"rlog/internal/cmdline"
-	"rlog/internal/httpclient"
-	"rlog/internal/trustdir"
+	"rlog/internal/disk/trustdir"
+	"rlog/internal/web/httpclient"
 	"rlog/proofs"
 	"rlog/receipts/findings"
 )

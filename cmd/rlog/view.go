@@ -9,9 +9,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
-	"rlog/internal/httpserver"
-	"rlog/internal/privatepage"
-	"rlog/internal/proofpage"
+	"rlog/internal/web/httpserver"
+	"rlog/internal/web/privatepage"
+	"rlog/internal/web/proofpage"
 	"rlog/receipts/findings"
 )
 

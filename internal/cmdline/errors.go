@@ -14,7 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"github.com/xrash/smetrics"
 
-	"rlog/internal/dirlock"
+	"rlog/internal/disk"
 )
 
 // Usagef returns an error about how a command was called.
@@ -78,7 +78,7 @@ func nextStep(err error, command []string) string {
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return "install the program, or give its full path"
-	case errors.Is(err, dirlock.ErrHeld):
+	case errors.Is(err, disk.ErrLocked):
 		return "stop that process first, or name another directory"
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return "use its http:// address, or have it serve TLS"

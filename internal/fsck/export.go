@@ -13,10 +13,10 @@ import (
 	"rlog/api"
 	"rlog/api/registry"
 	"rlog/client"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // Findings about an export.
@@ -54,7 +54,7 @@ type Record struct {
 
 // CheckExport reads all of an export, and names its damage. progress may be nil.
 func CheckExport(ctx context.Context, l *client.Log, progress func(done, total uint64)) (*Export, error) {
-	e := &Export{log: l, Report: Report{Verdict: receipts.Holds}}
+	e := &Export{log: l, Report: Report{Outcome: findings.Outcome{Verdict: receipts.Holds}}}
 	if err := e.note(e.check(ctx, progress)); err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (e *Export) check(ctx context.Context, progress func(done, total uint64)) e
 	}
 	e.Whole = !e.registry.Partial
 	if e.registry.Partial {
-		e.Report.find(findings.Newf(findings.Unproven, codeWithheldRecord,
+		e.Report.Add(findings.Newf(findings.Unproven, codeWithheldRecord,
 			"the export was taken by a member, so it lacks the log's records about others, and cannot restore a log").
 			WithHint("for that, export from the log's directory or with an auditor's token"))
 	}
@@ -100,7 +100,7 @@ func (e *Export) note(err error) error {
 	if finding == nil {
 		return err
 	}
-	e.Report.find(finding)
+	e.Report.Add(finding)
 	return nil
 }
 
@@ -165,7 +165,7 @@ func (e *Export) checkEntries(
 		}
 	}
 	for _, damage := range e.Tiles.Damage() {
-		e.Report.find(damage.Finding().WithHint("take another export"))
+		e.Report.Add(damage.Finding().WithHint("take another export"))
 	}
 	return own, whole, nil
 }
@@ -215,7 +215,7 @@ func (e *Export) checkRecords(ctx context.Context, own []Record) error {
 		return incomplete
 	}
 	if !later && e.Info.Policy.String() != e.registry.Policy.String() {
-		e.Report.find(exportDamage(codeBadExport, "the policy in v1/log is not the one that the log's records set"))
+		e.Report.Add(exportDamage(codeBadExport, "the policy in v1/log is not the one that the log's records set"))
 	}
 	return nil
 }

@@ -7,25 +7,20 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/tiles"
 )
 
 // A Report says whether a log's files agree with what it has signed.
 type Report struct {
-	Verdict    findings.Verdict    `json:"verdict"`
-	Origin     string              `json:"origin"`
-	Entries    uint64              `json:"entries"`
-	Heads      int                 `json:"heads"`
-	Kept       uint64              `json:"kept"`
-	Findings   []*findings.Finding `json:"findings"`
-	NotChecked []string            `json:"not_checked"`
-}
-
-func (r *Report) find(finding *findings.Finding) {
-	r.Findings, r.Verdict = append(r.Findings, finding), r.Verdict.And(finding.Verdict)
+	findings.Outcome
+	Origin     string   `json:"origin"`
+	Entries    uint64   `json:"entries"`
+	Heads      int      `json:"heads"`
+	Kept       uint64   `json:"kept"`
+	NotChecked []string `json:"not_checked"`
 }
 
 const notCheckedHonesty = "that the log is honest: these are its own keys (rlog audit uses yours)"
@@ -43,10 +38,10 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Verdict: receipts.Holds, Origin: info.Origin}
+	report := &Report{Outcome: findings.Outcome{Verdict: receipts.Holds}, Origin: info.Origin}
 	signed, _, err := info.Policy.OpenCheckpoint([]byte(info.Signed))
 	if err != nil {
-		report.find(findings.From(err))
+		report.Add(findings.From(err))
 		return report, nil
 	}
 	report.Entries = signed.Size
@@ -62,7 +57,7 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 		}
 	}
 	for _, damage := range reader.Damage() {
-		report.find(damage.Finding())
+		report.Add(damage.Finding())
 	}
 	if report.Verdict != receipts.Holds {
 		report.NotChecked = append(report.NotChecked, "the head history against the tree, since the tree is damaged")
@@ -77,7 +72,7 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 	} else {
 		report.Kept = store.Kept
 		for _, finding := range store.Findings {
-			report.find(finding)
+			report.Add(finding)
 		}
 	}
 	report.NotChecked = append(report.NotChecked, notCheckedHonesty)
@@ -89,7 +84,7 @@ func checkHistory(ctx context.Context, l *client.Log, trust *proofs.Trust, reade
 		if finding := asFinding(err); finding != nil {
 			finding.Verdict = findings.Fails
 			finding.Message = "a head in the history: " + finding.Message
-			report.find(finding)
+			report.Add(finding)
 			continue
 		} else if err != nil {
 			return err
@@ -99,7 +94,7 @@ func checkHistory(ctx context.Context, l *client.Log, trust *proofs.Trust, reade
 		report.Heads++
 		err = checkPrefix(ctx, reader, head)
 		if finding := asFinding(err); finding != nil {
-			report.find(finding)
+			report.Add(finding)
 		} else if err != nil {
 			return err
 		}

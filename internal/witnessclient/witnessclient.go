@@ -14,7 +14,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/api"
-	"rlog/internal/httpclient"
+	"rlog/internal/web/httpclient"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"

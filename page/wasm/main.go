@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall/js"
 
-	"rlog/internal/proofpage"
+	"rlog/internal/web/proofpage"
 )
 
 func main() {

@@ -32,3 +32,17 @@ func (v Verdict) rank() int {
 	}
 	return 1 // It holds.
 }
+
+// An Outcome is the part that reports have in common: the findings, and the verdict that they come to.
+type Outcome struct {
+	Verdict  Verdict    `json:"verdict"`
+	Findings []*Finding `json:"findings"`
+}
+
+// Add takes findings, and lowers the verdict to theirs.
+func (o *Outcome) Add(found ...*Finding) {
+	for _, finding := range found {
+		o.Findings = append(o.Findings, finding)
+		o.Verdict = o.Verdict.And(finding.Verdict)
+	}
+}

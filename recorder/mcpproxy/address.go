@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rlog/internal/loopback"
+	"rlog/internal/web/httpclient"
 )
 
 // checkHost refuses DNS rebinding, in which a web page reaches the proxy under the page's own name.
@@ -21,7 +21,7 @@ import (
 // that the proxy listens on, and its browser says both: in Origin, and in Host.
 func checkHost(r *http.Request, behindTLSProxy bool) error {
 	host := url.URL{Host: r.Host}
-	if r.TLS != nil || loopback.IsHost(strings.ToLower(host.Hostname())) {
+	if r.TLS != nil || httpclient.IsLoopback(strings.ToLower(host.Hostname())) {
 		return nil
 	}
 	if origin := r.Header.Get("Origin"); origin != "" && !strings.HasPrefix(origin, "https://") {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"rlog/internal/httpclient"
+	"rlog/internal/web/httpclient"
 	"rlog/recorder"
 )
 

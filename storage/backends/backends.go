@@ -12,12 +12,12 @@ import (
 	"github.com/transparency-dev/tessera"
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/internal/jsonfile"
+	"rlog/internal/disk"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/storage/internal/cluster"
 	"rlog/storage/internal/local"
-	"rlog/tiles"
 )
 
 // settingsFile, in a front end's directory, says where the log is.
@@ -107,7 +107,7 @@ func ReadSettings(dir string) (*storage.Settings, error) {
 
 // WriteSettings puts settings in a front end's directory.
 func WriteSettings(dir string, settings *storage.Settings) error {
-	return jsonfile.Write(filepath.Join(dir, settingsFile), settings)
+	return disk.WriteJSON(filepath.Join(dir, settingsFile), settings)
 }
 
 // A Target is remote storage that is being filled with a log. It cannot append.

@@ -5,17 +5,17 @@ import (
 	"iter"
 	"log/slog"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/storage"
 	"rlog/storage/internal/local"
-	"rlog/tiles"
 )
 
 // A Copy writes the files of an embedded log, as a backup and a restore do whatever the log's own back end.
 type Copy struct {
 	// Write takes paths within the copy's directory.
-	Write  durable.WriteFunc
+	Write  disk.WriteFunc
 	Logger *slog.Logger
 }
 

@@ -5,12 +5,12 @@ import (
 	"path/filepath"
 	"testing"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/internal/testkit"
 )
 
 // A Copier makes a copy of a log in dir, and writes each file through what wrap makes of its own function.
-type Copier func(dir string, wrap func(durable.WriteFunc) durable.WriteFunc) error
+type Copier func(dir string, wrap func(disk.WriteFunc) disk.WriteFunc) error
 
 // FailEveryFile fails each write of a copy in each way. The copy must then report the given text
 // and leave nothing, or after a power cut nothing that check passes. The next try must pass check.
@@ -42,7 +42,7 @@ func failOneFile(t *testing.T, makeCopy Copier, fault Fault, says string) string
 	var injector Injector
 	injector.Arm(fault)
 	written := 0
-	err := makeCopy(dir, func(write durable.WriteFunc) durable.WriteFunc {
+	err := makeCopy(dir, func(write disk.WriteFunc) disk.WriteFunc {
 		return injector.WrapFiles(func(path string, data []byte) error {
 			err := write(path, data)
 			written++

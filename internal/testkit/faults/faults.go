@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -121,7 +121,7 @@ func (in *Injector) write(kind Kind, save func() error) error {
 }
 
 // WrapFiles counts and fails the writes of whole files.
-func (in *Injector) WrapFiles(write durable.WriteFunc) durable.WriteFunc {
+func (in *Injector) WrapFiles(write disk.WriteFunc) disk.WriteFunc {
 	return func(path string, data []byte) error {
 		return in.write(File, func() error { return write(path, data) })
 	}

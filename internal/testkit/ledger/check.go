@@ -11,9 +11,9 @@ import (
 	"rlog/client"
 	"rlog/internal/fsck"
 	"rlog/internal/testkit"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
-	"rlog/tiles"
 )
 
 // Check returns the first promise that is broken. The log and its witnesses must be up.

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/internal/testkit"
+	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 // A Log is one history. It serves its hash tiles over HTTP, and is safe for concurrent use.

@@ -13,8 +13,8 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/recorder"
-	"rlog/toolpolicy"
-	"rlog/vault"
+	"rlog/recorder/toolpolicy"
+	"rlog/recorder/vault"
 )
 
 // The names of testkit's keys for the agent and for its approver.

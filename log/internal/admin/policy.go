@@ -8,7 +8,7 @@ import (
 
 	"rlog/api"
 	"rlog/api/registry"
-	"rlog/internal/httpclient"
+	"rlog/internal/web/httpclient"
 	"rlog/proofs"
 )
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"rlog/internal/textfile"
+
 	"rlog/proofs"
 	"rlog/storage"
 )
@@ -74,7 +76,7 @@ func parseBudgets(text []byte) (map[proofs.VKey]*budget, error) {
 	if text == nil {
 		return stored.Witnesses, nil
 	}
-	if err := proofs.UnmarshalFormat(text, budgetsFormat, &stored); err != nil {
+	if err := textfile.UnmarshalFormat(text, budgetsFormat, &stored); err != nil {
 		return nil, fmt.Errorf("the witnesses' budgets: %w", err)
 	}
 	for witness, budget := range stored.Witnesses {
@@ -111,7 +113,7 @@ func (b *budgets) change(ctx context.Context, durability storage.Durability, edi
 			return nil, err
 		}
 		edit(witnesses)
-		text, err = proofs.MarshalIndented(storedBudgets{budgetsFormat, witnesses})
+		text, err = textfile.MarshalIndented(storedBudgets{budgetsFormat, witnesses})
 		return text, err
 	})
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"rlog/api"
-	"rlog/internal/webpage"
+	"rlog/internal/web/webpage"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/storage"

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"rlog/api"
-	"rlog/internal/httpserver"
+	"rlog/internal/web/httpserver"
 	"rlog/log/internal/admin"
 	"rlog/log/internal/refusal"
 	"rlog/receipts/findings"

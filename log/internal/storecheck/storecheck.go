@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	"rlog/api"
+	"rlog/internal/tiles"
 	"rlog/log/internal/admin"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
 	"rlog/storage"
-	"rlog/tiles"
 )
 
 // Findings about a log's own stores.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/transparency-dev/tessera/api/layout"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/storage"
-	"rlog/tiles"
 )
 
 // A checkpoint is stored in the bucket, and then in the database, before anyone sees it. The bucket

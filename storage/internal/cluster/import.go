@@ -11,9 +11,9 @@ import (
 	"github.com/transparency-dev/tessera"
 	"github.com/transparency-dev/tessera/api/layout"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/storage"
-	"rlog/tiles"
 )
 
 // Claim takes an empty database and bucket for a log, or returns to those that it took before.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/storage"
 )
 
@@ -27,7 +27,7 @@ type ownerOnlyFS struct {
 func (fs *ownerOnlyFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := fs.FS.Create(name, category)
 	if err == nil {
-		err = os.Chmod(name, durable.PrivateFile)
+		err = os.Chmod(name, disk.PrivateFile)
 	}
 	return file, err
 }
@@ -35,7 +35,7 @@ func (fs *ownerOnlyFS) Create(name string, category vfs.DiskWriteCategory) (vfs.
 func (fs *ownerOnlyFS) Lock(name string) (io.Closer, error) {
 	lock, err := fs.FS.Lock(name)
 	if err == nil {
-		err = os.Chmod(name, durable.PrivateFile)
+		err = os.Chmod(name, disk.PrivateFile)
 	}
 	return lock, err
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/transparency-dev/tessera/api/layout"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/storage"
-	"rlog/tiles"
 )
 
 // ImportTree makes the tree in a log's directory the one that reader reads, given that it holds the
@@ -27,7 +27,7 @@ import (
 //
 // Appending the entries would not do: Tessera does not promise to keep their order.
 func ImportTree(
-	ctx context.Context, toDir durable.WriteFunc, reader *tiles.Reader, from uint64, tree proofs.Tree, checkpoint []byte,
+	ctx context.Context, toDir disk.WriteFunc, reader *tiles.Reader, from uint64, tree proofs.Tree, checkpoint []byte,
 ) error {
 	write := func(name string, data []byte) error { return toDir(path.Join(TreeDir, name), data) }
 	if err := reader.Copy(ctx, from, write); err != nil {
@@ -47,7 +47,7 @@ const importedFileBytes = 16 << 20
 //
 // Pebble cannot go on after a failed write, nor let go of its files. So it works in memory here,
 // and each file is written out once it is whole. Pebble never reads one back, as none overlap.
-func ImportPrivate(toDir durable.WriteFunc, pairs iter.Seq2[storage.Pair, error], logger *slog.Logger) error {
+func ImportPrivate(toDir disk.WriteFunc, pairs iter.Seq2[storage.Pair, error], logger *slog.Logger) error {
 	p := &importer{memory: vfs.NewMem(), toDir: toDir, options: privateOptions()}
 	p.options.FS = p.memory
 	p.options.FormatMajorVersion = tableFormat
@@ -70,7 +70,7 @@ type importer struct {
 	db      *pebble.DB
 	options *pebble.Options
 	memory  *vfs.MemFS
-	toDir   durable.WriteFunc
+	toDir   disk.WriteFunc
 	file    *sstable.Writer // nil between files
 }
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/transparency-dev/tessera/api/layout"
 
-	"rlog/internal/durable"
-	"rlog/tiles"
+	"rlog/internal/disk"
+	"rlog/internal/tiles"
 )
 
 // removeBeyond removes the tiles and bundles, whole or temporary, that a crash has left beyond a
@@ -75,5 +75,5 @@ func removeIf(dir string, unwanted func(name string) bool) error {
 	if err != nil || !removed {
 		return err
 	}
-	return durable.SyncDir(dir)
+	return disk.SyncDir(dir)
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/storage"
 	"rlog/storage/internal/driver"
 )
@@ -32,7 +32,7 @@ type Backend struct {
 // Create makes an empty back end in dir. signer signs its first checkpoint, of size 0.
 func Create(ctx context.Context, dir string, signer note.Signer, logger *slog.Logger) (*Backend, error) {
 	for _, part := range []string{TreeDir, PrivateDir} {
-		if err := os.Mkdir(filepath.Join(dir, part), durable.PrivateDir); err != nil {
+		if err := os.Mkdir(filepath.Join(dir, part), disk.PrivateDir); err != nil {
 			return nil, err
 		}
 	}

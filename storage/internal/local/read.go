@@ -7,8 +7,8 @@ import (
 
 	"github.com/transparency-dev/tessera/api/layout"
 
+	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/tiles"
 )
 
 const fullTileBytes = tiles.Width * len(proofs.Hash{})

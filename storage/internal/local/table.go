@@ -14,7 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/storage"
 )
 
@@ -63,7 +63,7 @@ func newTable(dir string, logger *slog.Logger) *table {
 
 func (t *table) open(options *pebble.Options, create bool) error {
 	if create {
-		if err := os.MkdirAll(t.dir, durable.PrivateDir); err != nil {
+		if err := os.MkdirAll(t.dir, disk.PrivateDir); err != nil {
 			return t.explain(err)
 		}
 	}

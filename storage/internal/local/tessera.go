@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/proofs"
 )
 
@@ -38,10 +38,10 @@ func readTreeState(dir string) (proofs.Tree, error) {
 // checkLockFile fails where Tessera would panic, in a goroutine of its own: if its lock file cannot
 // be opened, as on a disk that has turned read-only. Tessera must not be holding that lock.
 func checkLockFile(dir string) error {
-	if err := os.MkdirAll(filepath.Join(dir, stateDir), durable.PrivateDir); err != nil {
+	if err := os.MkdirAll(filepath.Join(dir, stateDir), disk.PrivateDir); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, stateDir, "treeState.lock"), os.O_CREATE|os.O_RDWR, durable.PrivateFile)
+	file, err := os.OpenFile(filepath.Join(dir, stateDir, "treeState.lock"), os.O_CREATE|os.O_RDWR, disk.PrivateFile)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func removeTemporaries(dir string) error {
 }
 
 // writeTreeState makes Tessera go on from a tree whose tiles are in place. write takes paths within the tree's directory.
-func writeTreeState(write durable.WriteFunc, tree proofs.Tree) error {
+func writeTreeState(write disk.WriteFunc, tree proofs.Tree) error {
 	state, err := json.Marshal(struct {
 		Size uint64 `json:"size"`
 		Root []byte `json:"root"`
@@ -69,4 +69,4 @@ func writeTreeState(write durable.WriteFunc, tree proofs.Tree) error {
 }
 
 // syncTreeState is for a process that died between renaming the state and syncing that.
-func syncTreeState(dir string) error { return durable.SyncDir(filepath.Join(dir, stateDir)) }
+func syncTreeState(dir string) error { return disk.SyncDir(filepath.Join(dir, stateDir)) }

@@ -15,7 +15,7 @@ import (
 	"github.com/transparency-dev/tessera/storage/posix"
 	"golang.org/x/mod/sumdb/note"
 
-	"rlog/internal/durable"
+	"rlog/internal/disk"
 	"rlog/proofs"
 	"rlog/storage/internal/driver"
 )
@@ -111,5 +111,5 @@ func (t *tree) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, erro
 }
 
 func (t *tree) WriteCheckpoint(_ context.Context, signed []byte) error {
-	return durable.Replace(filepath.Join(t.dir, layout.CheckpointPath), signed, durable.PublicFile)
+	return disk.Replace(filepath.Join(t.dir, layout.CheckpointPath), signed, disk.PublicFile)
 }

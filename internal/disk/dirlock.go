@@ -1,0 +1,23 @@
+package disk
+
+import (
+	"errors"
+	"io"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// ErrLocked says that someone else has the lock.
+var ErrLocked = errors.New("another process is using it")
+
+// LockDir takes dir's lock until it is closed or the process ends. It does not wait.
+func LockDir(dir string) (io.Closer, error) {
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if taken, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !taken {
+		return nil, ErrLocked
+	}
+	return lock, nil
+}
