@@ -139,3 +139,24 @@ func TestAChainDoesNotPassToAnotherMember(t *testing.T) {
 	_, err := recorder.Open(s.options)
 	testkit.ErrorContains(t, err, "another member's")
 }
+
+func TestASuccessorNeedNotKnowTheKeysOfReceiptsThatAreLogged(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	r := recorded.Open(t, s.options)
+	call(t, r, "old", "{}")
+	testkit.NoError(t, r.Close())
+	s.expectUnlogged(0)
+
+	successor := rig.NewLog(t, "successor.example")
+	s.options.Log = testkit.Must(recorder.LogAt(successor.URL, successor.Member("next")))
+	s.options.Key = testkit.Key("next")
+	r = recorded.Open(t, s.options)
+	call(t, r, "new", "{}")
+	testkit.NoError(t, r.Close())
+	size := len(testkit.ReadFile(t, filepath.Join(s.options.Dir, recorder.ChainFile)))
+	sent := testkit.ReadFile(t, filepath.Join(s.options.Dir, ".sent"))
+	if got := unlogged(t, successor, s.options.Dir); got != 2 || !bytes.Contains(sent, fmt.Appendf(nil, `"chain":%d,`, size)) {
+		t.Errorf("the successor lacks %d receipts, and of %d bytes sending has come to %s", got, size, sent)
+	}
+}

@@ -42,6 +42,9 @@ type sent struct {
 	Log       proofs.VKey `json:"log,omitzero"`
 	Chain     int64       `json:"chain"`
 	Approvals int64       `json:"approvals"`
+	// These say the same of the logs that came before it.
+	FormerChain     int64 `json:"former_chain,omitzero"`
+	FormerApprovals int64 `json:"former_approvals,omitzero"`
 }
 
 const (
@@ -163,12 +166,17 @@ func (s *shipper) round(ctx context.Context, last bool) (err error) {
 	}
 	before := s.sent
 	if s.sent.Log != info.VKey { // Another log has none of them.
-		s.sent = sent{Format: sentFormat, Log: info.VKey}
+		s.sent = sent{
+			Format:          sentFormat,
+			Log:             info.VKey,
+			FormerChain:     max(before.Chain, before.FormerChain),
+			FormerApprovals: max(before.Approvals, before.FormerApprovals),
+		}
 	}
-	err = s.send(ctx, remote, s.journal.chain, &s.sent.Chain)
+	err = s.send(ctx, remote, s.journal.chain, &s.sent.Chain, &s.sent.FormerChain)
 	approvals := s.journal.approvals.Load()
 	if err == nil && approvals != nil {
-		err = s.send(ctx, remote, approvals, &s.sent.Approvals)
+		err = s.send(ctx, remote, approvals, &s.sent.Approvals, &s.sent.FormerApprovals)
 		if err != nil {
 			err = errors.Join(errApprovals, err)
 		}
@@ -207,33 +215,54 @@ type spool interface {
 }
 
 // send moves offset past the receipts that the log acknowledges or can never take, and no further.
-func (s *shipper) send(ctx context.Context, remote *client.Log, file spool, offset *int64) error {
-	if *offset > file.Size() { // The approvals were moved away, and these are new ones.
+// Those before former are in an earlier log, so this one may refuse them: it need not know their keys.
+func (s *shipper) send(ctx context.Context, remote *client.Log, file spool, offset, former *int64) error {
+	if max(*offset, *former) > file.Size() { // The approvals were moved away, and these are new ones.
 		*offset = 0
+		*former = 0
 	}
 	for size := file.Size(); *offset < size; {
-		end, err := file.LineStart(min(size, *offset+sendBytes))
+		limit := size
+		loggedBefore := *offset < *former
+		if loggedBefore {
+			limit = *former
+		}
+		end, err := file.LineStart(min(limit, *offset+sendBytes))
 		if err != nil {
 			return err
+		}
+		if end <= *offset && loggedBefore { // It is another file than the earlier log saw.
+			*former = 0
+			continue
 		}
 		lines := io.LimitReader(file.Section(*offset), end-*offset)
 		report, err := remote.Add(ctx, receipts.Read("", lines), client.AddOptions{Keep: s.options.Keep})
 		if err != nil {
 			return err
 		}
-		for _, finding := range report.Findings {
-			if finding.Code != proofs.CodeKeyEnded {
-				return finding.At(findings.Place{})
+		if !loggedBefore {
+			if err := s.judgeRefusals(report.Findings); err != nil {
+				return err
 			}
-		}
-		if stranded := len(report.Findings); stranded > 0 { // Those under the next key must not wait for them.
-			s.options.Logger.Error("the log cannot take receipts whose key ended before they were sent; "+
-				"keep them, for an auditor to accept", "receipts", stranded)
 		}
 		for _, run := range report.Indexes {
 			s.logged = max(s.logged, run.First+uint64(run.Count))
 		}
 		*offset = end
+	}
+	return nil
+}
+
+// judgeRefusals returns the first refusal that later receipts must wait for.
+func (s *shipper) judgeRefusals(refusals []*findings.Finding) error {
+	for _, refusal := range refusals {
+		if refusal.Code != proofs.CodeKeyEnded {
+			return refusal.At(findings.Place{})
+		}
+	}
+	if len(refusals) > 0 { // Those under the next key must not wait for them.
+		s.options.Logger.Error("the log cannot take receipts whose key ended before they were sent; "+
+			"keep them, for an auditor to accept", "receipts", len(refusals))
 	}
 	return nil
 }
