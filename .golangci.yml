@@ -23,10 +23,15 @@ linters:
         - name: package-comments
         - name: error-strings
         - name: var-naming
+        - name: indent-error-flow
+        - name: superfluous-else
   exclusions:
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [rlog]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -128,7 +128,8 @@ func (x excuses) reasonAt(place findings.Place) string {
 	notAfter := func(p findings.Place) bool { return p.File == place.File && p.Compare(place) <= 0 }
 	notBefore := func(p findings.Place) bool { return p.File == place.File && p.Compare(place) >= 0 }
 	for _, a := range x.accepted {
-		first, last := x.places[a.IDs.First], x.places[a.IDs.Last]
+		first := x.places[a.IDs.First]
+		last := x.places[a.IDs.Last]
 		if a.IDs.First == a.IDs.Last {
 			if slices.Contains(first, place) {
 				return a.Reason

@@ -93,7 +93,8 @@ func (s *scene) lie(scope *audit.Scope, path string, edit func([]byte) []byte) {
 	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(httpclient.ParseURL(s.URL)))
 	proxy.ModifyResponse = func(r *http.Response) error {
 		if regexp.MustCompile(path).MatchString(r.Request.URL.Path) {
-			r.Body, r.StatusCode = io.NopCloser(bytes.NewReader(edit(testkit.Must(io.ReadAll(r.Body))))), http.StatusOK
+			r.Body = io.NopCloser(bytes.NewReader(edit(testkit.Must(io.ReadAll(r.Body)))))
+			r.StatusCode = http.StatusOK
 			r.Header.Del("Content-Length")
 		}
 		return nil
@@ -169,7 +170,8 @@ func TestWhatLeavesAnAuditUnproven(t *testing.T) {
 	late := testkit.Sign(s.acme, "late", "")
 	testkit.Must(s.Owner.Add(t.Context(), testkit.Items(late), client.AddOptions{}))
 	report = testkit.Must(audit.Run(t.Context(), audit.Options{Scope: s.scope(file, late)}))
-	if got := summary(report.Outcome); report.Verdict != findings.Unproven || !strings.Contains(got, "not-witnessed f2:1") {
+	got := summary(report.Outcome)
+	if report.Verdict != findings.Unproven || !strings.Contains(got, "not-witnessed f2:1") {
 		t.Errorf("a receipt that waits for witnesses gives %s", got)
 	}
 }
@@ -235,7 +237,8 @@ func TestForksAreReportedWithEvidence(t *testing.T) {
 	}
 	serveEvidence(evidence)
 	s.expect("fails; log-forked", audit.Options{Scope: s.scope(file)})
-	if got := summary(testkit.Must(audit.Monitor(t.Context(), s.scope(file), audit.Position{})).Outcome); got != "fails; log-forked" {
+	got := summary(testkit.Must(audit.Monitor(t.Context(), s.scope(file), audit.Position{})).Outcome)
+	if got != "fails; log-forked" {
 		t.Errorf("the monitor says %s", got)
 	}
 
@@ -255,7 +258,8 @@ func TestPeriods(t *testing.T) {
 		rig.NextSecond()
 		times = append(times, s.Add(batch...).Head.ExistedBy)
 	}
-	first, second := testkit.Lines(parts[0]...), testkit.Lines(parts[1]...)
+	first := testkit.Lines(parts[0]...)
+	second := testkit.Lines(parts[1]...)
 
 	// The hint's time leaves out just what is newer than the files.
 	report := s.expect("fails; not-shown 11 to 12", audit.Options{Scope: s.scope(first, second)})
@@ -264,7 +268,8 @@ func TestPeriods(t *testing.T) {
 	if report = s.expect("holds", audit.Options{Scope: s.scope(second, first), To: to}); report.Members[0].Shown != 4 {
 		t.Errorf("%d receipts were in the period, want 4", report.Members[0].Shown)
 	}
-	if report = s.expect("fails; not-shown 7 to 8; not-shown 11 to 12; broken-link f1:1 9; sequence-gap f1:1 9", audit.Options{Scope: s.scope(second)}); strings.Contains(report.Findings[1].Hint, "--to") {
+	report = s.expect("fails; not-shown 7 to 8; not-shown 11 to 12; broken-link f1:1 9; sequence-gap f1:1 9", audit.Options{Scope: s.scope(second)})
+	if strings.Contains(report.Findings[1].Hint, "--to") {
 		t.Errorf("a gap in the middle gets the hint %q", report.Findings[1].Hint)
 	}
 
@@ -273,7 +278,8 @@ func TestPeriods(t *testing.T) {
 	s.expect("fails; broken-link f1:1 9; sequence-gap f1:1 9", middle)
 	proof := testkit.Must(testkit.Must(s.Owner.Prove(t.Context(), client.ProveOptions{Items: testkit.Items(parts[0][1])})).File())
 	middle.Scope = s.scope(proof, second)
-	if report = s.expect("holds", middle); !strings.Contains(strings.Join(report.NotChecked, "\n"), "entries before the period") {
+	report = s.expect("holds", middle)
+	if !strings.Contains(strings.Join(report.NotChecked, "\n"), "entries before the period") {
 		t.Errorf("not checked: %q", report.NotChecked)
 	}
 
@@ -300,7 +306,8 @@ func TestOneAuditCoversEveryLogOfThePolicy(t *testing.T) {
 	s := newScene(t)
 	second := rig.NewLog(t, "second.example", s.witnesses...)
 	second.Member("acme")
-	here, there := s.log(2), testkit.Bookings(s.acme, "there", 2)
+	here := s.log(2)
+	there := testkit.Bookings(s.acme, "there", 2)
 	second.Add(append(there, here[1])...)
 	s.trust.Policy = testkit.Must(s.trust.Policy.WithLogs(proofs.Log{VKey: s.VKey}, proofs.Log{VKey: second.VKey}))
 	s.trust.AdminKeys["second.example"] = second.Trust().AdminKeys["second.example"]
@@ -309,7 +316,8 @@ func TestOneAuditCoversEveryLogOfThePolicy(t *testing.T) {
 	s.expect("unproven; log-unreadable", audit.Options{Scope: s.scope(testkit.Lines(here...), testkit.Lines(there...))})
 	scope := s.scope(testkit.Lines(here...))
 	scope.Logs = append(scope.Logs, second.Owner)
-	if report := s.expect("fails; not-shown 6 to 7", audit.Options{Scope: scope}); report.Findings[0].Log != "second.example" {
+	report := s.expect("fails; not-shown 6 to 7", audit.Options{Scope: scope})
+	if report.Findings[0].Log != "second.example" {
 		t.Errorf("the finding is about %q", report.Findings[0].Log)
 	}
 	scope.Accept = []audit.Acceptance{testkit.Must(audit.ParseAcceptance("log.example:6-7=the wrong log"))}
@@ -331,7 +339,8 @@ func TestAnUnknownLeafLeavesTheAuditUnproven(t *testing.T) {
 	scope := s.scope(file)
 	s.expect("unproven; unknown-leaf 8", audit.Options{Scope: scope})
 	scope.Accept = []audit.Acceptance{testkit.Must(audit.ParseAcceptance("8=a trial of version 2"))}
-	if report := s.expect("holds", audit.Options{Scope: scope}); report.Members[0].Logged != 1 || report.Accepted[0].Reason != "a trial of version 2" {
+	report := s.expect("holds", audit.Options{Scope: scope})
+	if report.Members[0].Logged != 1 || report.Accepted[0].Reason != "a trial of version 2" {
 		t.Errorf("got %d logged, and the acceptances %v", report.Members[0].Logged, report.Accepted)
 	}
 }

@@ -98,7 +98,8 @@ func TestFalseAccountsAreFound(t *testing.T) {
 		"values withheld": {changed(denied, "committed_fields_root", strings.Repeat("0", 64)), nil, "values-not-kept/unproven"},
 		"no calls":        {nil, approvals, "no-calls-decided/unproven"},
 	} {
-		signer, text := testkit.Signer(recorded.Agent), slices.Clone(c.approvals)
+		signer := testkit.Signer(recorded.Agent)
+		text := slices.Clone(c.approvals)
 		for _, record := range c.records {
 			text = append(text, testkit.Lines(testkit.Must(signer.Sign(record.Without("sequence").Without("previous_receipt_hash"))))...)
 		}

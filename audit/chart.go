@@ -15,12 +15,17 @@ import (
 func (r *Report) span() (first, last int64, found bool) {
 	for _, member := range r.Members {
 		for _, activity := range member.Activity {
-			if second := activity.Witnessed.Unix(); activity.Witnessed.IsZero() {
+			second := activity.Witnessed.Unix()
+			if activity.Witnessed.IsZero() {
 				continue
-			} else if !found {
-				first, last, found = second, second, true
+			}
+			if !found {
+				first = second
+				last = second
+				found = true
 			} else {
-				first, last = min(first, second), max(last, second)
+				first = min(first, second)
+				last = max(last, second)
 			}
 		}
 	}

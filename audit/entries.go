@@ -26,7 +26,8 @@ func (e *examination) readEntries(ctx context.Context, l *auditedLog, records *s
 	for block, err := range l.reader.Blocks(ctx, l.First) {
 		if err != nil {
 			return err
-		} else if len(l.entries.slots) > maxEntries {
+		}
+		if len(l.entries.slots) > maxEntries {
 			return errTooManyEntries
 		}
 		for i, text := range block.Entries {
@@ -83,7 +84,8 @@ func (r *runs) add(index uint64, member string, place findings.Place, kind *find
 	if r.acceptErasures && (kind.Code == codeErased || kind.Code == codeValuesErased) {
 		reason = cmp.Or(reason, "the auditor accepts erasures")
 	}
-	if f := r.open; f == nil || f.Code != kind.Code || f.Verdict != kind.Verdict || f.File != place.File || f.Reason != reason {
+	f := r.open
+	if f == nil || f.Code != kind.Code || f.Verdict != kind.Verdict || f.File != place.File || f.Reason != reason {
 		r.flush()
 		r.open = &Finding{Finding: *kind, Member: member, Witnessed: r.log.witnessed(index), Reason: reason}
 		r.open.Place = place

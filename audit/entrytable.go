@@ -37,13 +37,15 @@ const (
 // lookup returns the entry with the hash, or else the free slot for it.
 func (t *entryTable) lookup(hash proofs.Hash) (*entry, uint32) {
 	if t.slots == nil {
-		t.slots, t.seed = map[uint32]uint32{}, maphash.MakeSeed()
+		t.slots = map[uint32]uint32{}
+		t.seed = maphash.MakeSeed()
 	}
 	for slot := uint32(maphash.Comparable(t.seed, hash)); ; slot++ {
 		n, taken := t.slots[slot]
 		if !taken {
 			return nil, slot
-		} else if found := t.at(n); found.hash == hash {
+		}
+		if found := t.at(n); found.hash == hash {
 			return found, slot
 		}
 	}
@@ -75,7 +77,8 @@ func (t *entryTable) add(e entry) {
 	if n%pageEntries == 0 {
 		t.pages = append(t.pages, make([]entry, 0, pageEntries))
 	}
-	t.slots[slot], t.pages[n/pageEntries] = uint32(n), append(t.pages[n/pageEntries], e)
+	t.slots[slot] = uint32(n)
+	t.pages[n/pageEntries] = append(t.pages[n/pageEntries], e)
 }
 
 func (t *entryTable) all() iter.Seq[*entry] {

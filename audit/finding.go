@@ -88,7 +88,8 @@ func (r Ranges) Brief() string {
 func (r Ranges) String() string {
 	parts := make([]string, len(r))
 	for i, part := range r {
-		if parts[i] = fmt.Sprint(part.First); part.Last > part.First {
+		parts[i] = fmt.Sprint(part.First)
+		if part.Last > part.First {
 			parts[i] += fmt.Sprint(" to ", part.Last)
 		}
 	}

@@ -52,7 +52,8 @@ func listFindings(all []*Finding, wanted func(*Finding) bool) (list findingList)
 	for i, finding := range all {
 		if !wanted(finding) {
 			continue
-		} else if len(list.Listed) < maxListedFindings {
+		}
+		if len(list.Listed) < maxListedFindings {
 			list.Listed = append(list.Listed, numberedFinding{finding, i + 1})
 		} else {
 			list.More++

@@ -278,7 +278,8 @@ func (a *auditRun) locate(finding *Finding, leaf proofs.Hash) {
 		a.report.find(finding)
 		return
 	}
-	l, index := logged.log, logged.entry.index
+	l := logged.log
+	index := logged.entry.index
 	finding.Indexes = Ranges{}.with(index)
 	finding.Witnessed = l.witnessed(index)
 	finding.Member = l.keys[logged.entry.key].Member

@@ -125,7 +125,8 @@ func (e *examination) resume(ctx context.Context, l *auditedLog, saved *LogPosit
 		}
 	}
 	if saved != nil && sameKeys {
-		l.First, l.carried = known.Size, saved.Open
+		l.First = known.Size
+		l.carried = saved.Open
 	}
 	if e.read(ctx, l, known) {
 		l.addTime(*l.Head)
@@ -153,7 +154,8 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 		}
 		for _, l := range e.logs {
 			if found := l.entries.find(proofs.NewLeaf(result.Receipt).Hash()); found != nil && found.shown.File == 0 {
-				found.shown.File, open = 1, open-1
+				found.shown.File = 1
+				open = open - 1
 			}
 		}
 		if open == 0 || ctx.Err() != nil {
@@ -171,7 +173,8 @@ func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete 
 	if !complete {
 		kind = findings.Newf(findings.Unproven, codeNotIssued, "logged under the member's key, but not among the receipts that could be read")
 	}
-	next, alerts := &LogPosition{}, map[string]*runs{}
+	next := &LogPosition{}
+	alerts := map[string]*runs{}
 	for _, member := range e.Members {
 		alerts[member] = &runs{examination: e, log: l}
 	}
@@ -182,7 +185,8 @@ func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete 
 			alerts[key.Member].flush()
 			continue
 		}
-		if alerts[key.Member].add(entry.index, key.Member, findings.Place{}, kind); e.reasonFor(l, entry.index) == "" {
+		alerts[key.Member].add(entry.index, key.Member, findings.Place{}, kind)
+		if e.reasonFor(l, entry.index) == "" {
 			next.Open = append(next.Open, OpenEntry{entry.index, entry.hash, key.Member, key.Public})
 		}
 	}

@@ -66,7 +66,8 @@ func TestMonitorDoesNotMovePastAHiddenRecord(t *testing.T) {
 	var position audit.Position
 	for _, scope := range []audit.Scope{s.scope(), hiding, hiding} {
 		report := testkit.Must(audit.Monitor(t.Context(), scope, position))
-		if position = report.Position; report.Verdict != findings.Fails {
+		position = report.Position
+		if report.Verdict != findings.Fails {
 			t.Fatalf("got %s", summary(report.Outcome))
 		}
 	}

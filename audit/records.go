@@ -57,7 +57,8 @@ func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownReco
 	l.recordsWithheld = len(records.withheld) > 0
 	var uncovered []string
 	for _, name := range slices.Sorted(maps.Keys(replayed.Members)) {
-		if member := replayed.Members[name]; e.covered[name] {
+		member := replayed.Members[name]
+		if e.covered[name] {
 			for _, key := range member.Keys {
 				e.takeRecordedKey(l, key)
 			}
@@ -75,7 +76,8 @@ func (l *auditedLog) addKey(key receipts.Key) {
 	if at, listed := l.keyAt[key.Public.Hash()]; listed {
 		l.keys[at].Ends = slices.Concat(l.keys[at].Ends, key.Ends)
 	} else {
-		l.keyAt[key.Public.Hash()], l.keys = keyNumber(len(l.keys)), append(l.keys, key)
+		l.keyAt[key.Public.Hash()] = keyNumber(len(l.keys))
+		l.keys = append(l.keys, key)
 	}
 }
 

@@ -221,7 +221,8 @@ func batches(checked iter.Seq[*receipts.Result], keep bool) iter.Seq[*batch] {
 		size := func(in input) int { return len(in.JSON) }
 		for group := range parallel.Batches(inputs, batchItems, batchBytes, size) {
 			b := &batch{inputs: group, previous: previous, sent: make(chan struct{})}
-			if previous = b.sent; !yield(b) {
+			previous = b.sent
+			if !yield(b) {
 				return
 			}
 		}
@@ -387,5 +388,6 @@ func (p *promises) add(index uint64, leafHash proofs.Hash) {
 		*p = append(*p, promise{Run: Run{First: index}})
 	}
 	last := &(*p)[len(*p)-1]
-	last.Count, last.digest = last.Count+1, chainDigest(last.digest, leafHash)
+	last.Count = last.Count + 1
+	last.digest = chainDigest(last.digest, leafHash)
 }

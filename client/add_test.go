@@ -31,7 +31,8 @@ func before(t *testing.T, l *rig.Log, token string, answer func(http.ResponseWri
 func TestAddBelievesNoIndexUntilItIsInAHead(t *testing.T) {
 	t.Parallel()
 	l := rig.NewLog(t, "log.example", rig.NewWitnesses(t, 1)...)
-	token, receipt := l.Member("acme"), testkit.Sign(testkit.Signer("acme"), "BK", "")
+	token := l.Member("acme")
+	receipt := testkit.Sign(testkit.Signer("acme"), "BK", "")
 	for reply, want := range map[string]string{
 		`{"results":[{"index":1}]}`:    "fails not-included",
 		`{"results":[{"index":99}]}`:   "fails not-logged",

@@ -40,7 +40,8 @@ const keysPerRecord = 1000
 func (l *Log) AddKeys(ctx context.Context, member string, keys []receipts.Key) (changed *api.Changed, err error) {
 	changed = &api.Changed{}
 	for part := range slices.Chunk(keys, keysPerRecord) {
-		if changed, err = changeMember(ctx, l, http.MethodPost, member, "keys", receipts.KeySet{Keys: part}); err != nil {
+		changed, err = changeMember(ctx, l, http.MethodPost, member, "keys", receipts.KeySet{Keys: part})
+		if err != nil {
 			break
 		}
 	}

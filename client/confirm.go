@@ -50,7 +50,8 @@ func (p promises) check(ctx context.Context, reader *tiles.Reader) error {
 	hashes, err := reader.Hashes(ctx, p[0].First/tiles.Width)
 	if damage := reader.Damage(); hashes == nil && len(damage) > 0 {
 		return damage[0].Finding()
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	for _, promised := range p {

@@ -38,7 +38,8 @@ func (l *Log) NewRefresher(ctx context.Context, trust *proofs.Trust, wait time.D
 // Refresh replaces an entry's proof, unless it is of another log or meets the policy already. The
 // old head stays as the earlier one. It checks the proofs against the tree, and not the receipt.
 func (r *Refresher) Refresh(ctx context.Context, entry *proofs.FileEntry) (changed bool, _ error) {
-	old, index := entry.Proof, entry.Proof.Index
+	old := entry.Proof
+	index := entry.Proof.Index
 	first, _, err := r.trust.OpenCheckpoint(old.Checkpoint)
 	if err != nil {
 		return false, err

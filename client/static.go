@@ -194,7 +194,8 @@ func (l *Log) IsStatic() bool {
 type staticTransport struct{ dir fs.FS }
 
 func (t staticTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	path, query := strings.TrimPrefix(r.URL.Path, "/"), r.URL.Query()
+	path := strings.TrimPrefix(r.URL.Path, "/")
+	query := r.URL.Query()
 	status := http.StatusOK
 	body, err := fs.ReadFile(t.dir, staticPath(path, query))
 	if r.Method != http.MethodGet || query.Has("where") || errors.Is(err, fs.ErrNotExist) {

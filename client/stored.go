@@ -34,7 +34,8 @@ func paged[T any](from uint64, page func(from uint64) ([]T, uint64, error)) iter
 					return
 				}
 			}
-			if from = next; next == 0 {
+			from = next
+			if next == 0 {
 				return
 			}
 		}
@@ -75,7 +76,8 @@ func (l *Log) Heads(ctx context.Context, trust *proofs.Trust, upTo uint64) iter.
 		var failure error
 		notes := func(yield func(string) bool) {
 			for signed, err := range l.history(ctx, upTo) {
-				if failure = err; err != nil || !yield(signed) {
+				failure = err
+				if err != nil || !yield(signed) {
 					return
 				}
 			}

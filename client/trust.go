@@ -46,7 +46,8 @@ func (l *Log) ClaimedTrust(ctx context.Context) (*proofs.Trust, error) {
 		return trust, err
 	}
 	trust.Heads = map[string]string{info.Origin: head.Note}
-	if signed, _, err := trust.OpenCheckpoint([]byte(info.Signed)); err == nil && info.Sealed && head.Size >= signed.Size {
+	signed, _, err := trust.OpenCheckpoint([]byte(info.Signed))
+	if err == nil && info.Sealed && head.Size >= signed.Size {
 		trust.Seals = map[string]uint64{info.Origin: head.Size}
 	}
 	return trust, l.boundTerms(ctx, info, trust.Past)

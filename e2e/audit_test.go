@@ -40,7 +40,8 @@ func (w *world) newConsortium() *consortium {
 		members = w.withEnv("RLOG_LOG=" + w.serve("rlog", "--log", w.anotherFrontEnd("log")).URL)
 	}
 	for _, name := range organisations {
-		c.members[name], c.signers[name] = members.withToken(w.member("log", name)), testkit.Signer(name)
+		c.members[name] = members.withToken(w.member("log", name))
+		c.signers[name] = testkit.Signer(name)
 	}
 	c.world = w.withToken(w.rlog(0, "member", "add", "--log", "log", "--auditor", "auditor").only())
 	c.rlog(0, "trust", "--out", "trust")
@@ -69,7 +70,8 @@ func (c *consortium) findings(code int, args []string, want ...string) *audit.Re
 			c.t.Errorf("%s has no witnessed time", f.Code)
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		c.t.Fatalf("%s:\n got %q\nwant %q", o.line, got, want)
 	}
 	return &report
@@ -195,7 +197,8 @@ func TestReceiptsTextStaysText(t *testing.T) {
 	name := c.file("=cmd<b>.jsonl", fmt.Appendf(nil, `{"type":%q}`, markup), []byte(`{"type":"\u001b[2J\u202e"}`))
 	args := []string{"audit", "--trust", "trust", "--report", "r.html", "--csv", "r.csv", "--accept", fmt.Sprint(firstEntry, "=", markup, "\x1b"), name}
 	c.rlog(1, args...).prints("unsupported-shape", "not-shown").omits("\x1b", "\u202e")
-	page, sheet := string(c.read("r.html")), string(c.read("r.csv"))
+	page := string(c.read("r.html"))
+	sheet := string(c.read("r.csv"))
 	for _, part := range []string{"<script", "<img", "<b>", "\x1b", "\u202e"} {
 		if strings.Contains(page, part) {
 			t.Errorf("the report holds %q", part)
@@ -226,7 +229,8 @@ func TestMonitorAndReconcile(t *testing.T) {
 	following := watcher.command("rlog", append(monitor, "--follow", "--every", "50ms")...)
 	testkit.NoError(t, following.Start())
 	c.add("agency", [][]byte{testkit.Sign(testkit.Signer("agency"), "stolen", "")})
-	if err := following.Wait(); following.ProcessState.ExitCode() != 1 {
+	err := following.Wait()
+	if following.ProcessState.ExitCode() != 1 {
 		t.Errorf("the following monitor ended with %v", err)
 	}
 	watcher.rlog(1, monitor...).prints("not-issued", "index 12 of log.example").says("stolen")

@@ -206,7 +206,9 @@ func TestAProxyRefusesCallsOnAFullDiskAndGoesOnAfter(t *testing.T) {
 		t.Fatal("a call is refused although there is room")
 	}
 	proxy.end(nil, 0)
-	if got, ran := len(recorded.Read(t, state)), linesIn(w.path("forwarded")); got != 2*ran || ran != id+1 {
+	got := len(recorded.Read(t, state))
+	ran := linesIn(w.path("forwarded"))
+	if got != 2*ran || ran != id+1 {
 		t.Errorf("there are %d receipts for %d calls, of which %d were answered", got, ran, id+1)
 	}
 }

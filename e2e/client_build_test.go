@@ -12,7 +12,8 @@ import (
 // can be run here. The packages below it are still this system's.
 func TestTheClientBuildSaysWhatItCannotDo(t *testing.T) {
 	w, _ := newWorld(t).witnessedLog()
-	source, client := filepath.Join(testkit.Root(), "cmd", "rlog"), w.path("client")
+	source := filepath.Join(testkit.Root(), "cmd", "rlog")
+	client := w.path("client")
 	files := strings.Fields(w.withEnv("GOOS=windows").run(0, "go", "-C", source, "list", "-f", `{{join .GoFiles " "}}`).Stdout)
 	w.run(0, "go", append([]string{"-C", source, "build", "-o", client}, files...)...)
 

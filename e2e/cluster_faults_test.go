@@ -106,12 +106,14 @@ func (o *clusterOrdeal) startStubbornLoad() (stop func()) {
 // awaitAnswers returns once the load has made headway, and a new receipt has been witnessed.
 func (o *clusterOrdeal) awaitAnswers(when string) {
 	o.t.Helper()
-	giveUp, goal := time.Now().Add(2*ledger.Timeout), o.answered.Load()+int64(10+o.random.IntN(20))
+	giveUp := time.Now().Add(2 * ledger.Timeout)
+	goal := o.answered.Load() + int64(10+o.random.IntN(20))
 	for {
 		err := o.AddWitnessed(o.t.Context())
 		if err == nil && o.answered.Load() >= goal {
 			return
-		} else if time.Now().After(giveUp) {
+		}
+		if time.Now().After(giveUp) {
 			o.must(when, fmt.Errorf("the cluster makes no headway: %w", err))
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -120,7 +122,8 @@ func (o *clusterOrdeal) awaitAnswers(when string) {
 
 func (o *clusterOrdeal) kill(victim, survivor *node) {
 	server := victim.server.Load()
-	if server.Kill(); server.Wait() != -1 {
+	server.Kill()
+	if server.Wait() != -1 {
 		o.must("killing", fmt.Errorf("the front end had ended by itself, with exit code %d", server.Wait()))
 	}
 	o.aloneOn(survivor, "with one front end dead")
@@ -134,9 +137,11 @@ func (o *clusterOrdeal) freeze(victim, survivor *node) {
 	defer o.only.Store(nil)
 	// The load may all be stuck on the frozen one.
 	for giveUp := time.Now().Add(2 * ledger.Timeout); ; {
-		if err := o.AddWitnessed(o.t.Context()); err == nil {
+		err := o.AddWitnessed(o.t.Context())
+		if err == nil {
 			return
-		} else if time.Now().After(giveUp) {
+		}
+		if time.Now().After(giveUp) {
 			o.must("with one front end frozen", err)
 		}
 	}
@@ -182,7 +187,8 @@ func (o *clusterOrdeal) audit() {
 		audit.fatalf("the load has made only %s", words.Count(len(all), "receipt"))
 	}
 	for _, front := range o.fronts {
-		if secrets := o.cluster; containsAny(front.server.Load().Output(), secrets.MySQL.Password, secrets.S3.SecretKey) {
+		secrets := o.cluster
+		if containsAny(front.server.Load().Output(), secrets.MySQL.Password, secrets.S3.SecretKey) {
 			o.t.Error("a front end has printed a secret")
 		}
 	}

@@ -69,17 +69,21 @@ func (p *pair) client(front int, token string) *client.Log {
 
 func TestWhatOneFrontEndDoesHoldsOnTheOtherAtOnce(t *testing.T) {
 	w := newClusterWorld(t)
-	p, ctx := w.newPair(w.witnesses(2)...), t.Context()
+	p := w.newPair(w.witnesses(2)...)
+	ctx := t.Context()
 	operator := w.rlog(0, "token", "add", "--log", "log", "--member", "ops").only()
 	trust := testkit.Must(p.client(0, operator).ClaimedTrust(ctx))
 	for i := range 4 {
-		name, here, there := fmt.Sprint("member", i), i, i+1
+		name := fmt.Sprint("member", i)
+		here := i
+		there := i + 1
 		token := testkit.Must(p.client(here, operator).AddMember(ctx, api.NewMember{Name: name})).Token
 		testkit.Must(p.client(there, operator).AddKeys(ctx, name, []receipts.Key{testkit.Key(name).Public()}))
 		receipt := testkit.Sign(testkit.Signer(name), "BK", "")
 		added := testkit.Must(p.client(here, token).Add(ctx, testkit.Items(receipt), client.AddOptions{Keep: true}))
 		leaf := proofs.NewLeaf(testkit.Must(receipts.Checker{Keys: testkit.Keyring(name)}.CheckOne(receipt)))
-		if proof, _, err := p.client(there, "").Proof(ctx, trust, leaf.Hash(), rig.Timeout); err != nil || proof.Index != added.Indexes[0].First {
+		proof, _, err := p.client(there, "").Proof(ctx, trust, leaf.Hash(), rig.Timeout)
+		if err != nil || proof.Index != added.Indexes[0].First {
 			t.Fatalf("got %v and the index %d, for %v", err, proof.Index, added.Indexes)
 		} else if _, _, err := p.client(here, "").Proof(ctx, trust, leaf.Hash(), 0); err != nil {
 			t.Fatalf("the other front end lacks the head: %v", err)
@@ -95,7 +99,8 @@ func TestWhatOneFrontEndDoesHoldsOnTheOtherAtOnce(t *testing.T) {
 
 func TestNoLeafGetsPastARetirementOrIsLoggedTwice(t *testing.T) {
 	w := newClusterWorld(t)
-	p, ctx := w.newPair(w.witnesses(1)...), t.Context()
+	p := w.newPair(w.witnesses(1)...)
+	ctx := t.Context()
 	token := w.member("log", "acme")
 	var mu sync.Mutex
 	var senders sync.WaitGroup
@@ -140,7 +145,8 @@ func TestFrontEndsShareTheAskingOfWitnesses(t *testing.T) {
 	witness := w.witnesses(1)[0]
 	witness.URL = w.relay(witness.URL, func(*http.Request) bool { requests.Add(1); return true })
 	p := w.newPair(witness)
-	member, signer := w.withToken(w.member("log", "acme")), testkit.Signer("acme")
+	member := w.withToken(w.member("log", "acme"))
+	signer := testkit.Signer("acme")
 	add := func(front int) {
 		member.withStdin(testkit.Sign(signer, "BK", "")).rlog(0, "add", "--log", p.fronts[front%2].URL, "-")
 	}
@@ -162,7 +168,8 @@ func TestEveryFrontEndGetsTheCosignatureOfASlowWitness(t *testing.T) {
 	witnesses := w.witnesses(4)
 	witnesses[3].URL = w.relay(witnesses[3].URL, func(*http.Request) bool { time.Sleep(300 * time.Millisecond); return true })
 	p := w.newPair(witnesses...)
-	member, signer := w.withToken(w.member("log", "acme")), testkit.Signer("acme")
+	member := w.withToken(w.member("log", "acme"))
+	signer := testkit.Signer("acme")
 	for _, front := range p.fronts {
 		member.withStdin(testkit.Sign(signer, "BK", "")).rlog(0, "add", "--log", front.URL, "-")
 		for _, asked := range p.fronts {
@@ -221,7 +228,9 @@ func TestMigration(t *testing.T) {
 		w.rlog(0, "export", "--log", dir, "--all", "--out", dir+".export")
 		w.rlog(0, "fsck", "--log", dir).prints("999 kept receipts")
 	}
-	if old, moved := w.read("log.export/v1/heads/0"), w.read("front.export/v1/heads/0"); len(old) < 500 || !bytes.HasPrefix(moved, old[:bytes.LastIndex(old, []byte(`,"log.example`))]) {
+	old := w.read("log.export/v1/heads/0")
+	moved := w.read("front.export/v1/heads/0")
+	if len(old) < 500 || !bytes.HasPrefix(moved, old[:bytes.LastIndex(old, []byte(`,"log.example`))]) {
 		t.Errorf("the head history was\n%s\nand is\n%s", old, moved)
 	}
 
@@ -240,7 +249,8 @@ func TestMigration(t *testing.T) {
 		t.Errorf("the receipts are at %v", report.Indexes)
 	}
 	member.rlog(0, "prove", "--where", "booking_id=BK-7", "--out", "after.proof")
-	if w.rlog(0, "verify", "--trust", "trust", "before.proof"); !bytes.Equal(w.read("before.proof"), w.read("after.proof")) {
+	w.rlog(0, "verify", "--trust", "trust", "before.proof")
+	if !bytes.Equal(w.read("before.proof"), w.read("after.proof")) {
 		t.Errorf("the proof has become %s", w.read("after.proof"))
 	}
 	member.rlog(1, "prove", "--where", "booking_id=BK-8", "--out", "erased.proof").prints("no-match")
@@ -260,7 +270,8 @@ func TestALostClusterIsRebuiltFromABackupAndAnExport(t *testing.T) {
 	w.rlog(0, "export", "--log", "log", "--all", "--kept", "--out", "export")
 
 	testkit.NoError(t, services.Exec(w.cluster, "DROP DATABASE "+w.cluster.MySQL.Database))
-	if stopping := time.AfterFunc(rig.Timeout, server.Kill); server.Wait() != 2 || !stopping.Stop() || !strings.Contains(server.Output(), "the database holds no log") {
+	stopping := time.AfterFunc(rig.Timeout, server.Kill)
+	if server.Wait() != 2 || !stopping.Stop() || !strings.Contains(server.Output(), "the database holds no log") {
 		t.Fatalf("the front end said: %s", server.Output())
 	}
 	w.rlog(2, "restore", "--log", "log", "--from", "export").says("a cluster's front end")
@@ -281,14 +292,18 @@ func TestALostClusterIsRebuiltFromABackupAndAnExport(t *testing.T) {
 func TestMistakesInAClustersSettings(t *testing.T) {
 	w := newClusterWorld(t)
 	w.initLog("log")
-	taken, free := *w.cluster, *services.Settings(t)
+	taken := *w.cluster
+	free := *services.Settings(t)
 	for want, mistake := range map[string]func(){
 		"the database holds another log": func() { w.cluster.MySQL = taken.MySQL },
 		"holds a log already":            func() { w.cluster.S3 = taken.S3 },
 		"Access denied":                  func() { w.cluster.MySQL.Password += "x" },
 		"Unknown database":               func() { w.cluster.MySQL.Database += "x" },
 		"SignatureDoesNotMatch":          func() { w.cluster.S3.SecretKey += "x" },
-		"needs s3.access_key":            func() { w.cluster.S3.AccessKey, w.cluster.S3.SecretKey = "", "" },
+		"needs s3.access_key": func() {
+			w.cluster.S3.AccessKey = ""
+			w.cluster.S3.SecretKey = ""
+		},
 	} {
 		w.cluster = new(free)
 		mistake()

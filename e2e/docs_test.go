@@ -28,7 +28,8 @@ func TestCommandsInTheDocsRunAsWritten(t *testing.T) {
 			continue
 		}
 		t.Run(page.name(), func(t *testing.T) {
-			w, site := newWorld(t), loopbackSite{t, map[string]string{}}
+			w := newWorld(t)
+			site := loopbackSite{t, map[string]string{}}
 			for i, block := range blocks {
 				w.write(fmt.Sprint(".blocks/", i+1), []byte(site.adapt(block.script)))
 			}
@@ -67,11 +68,14 @@ var (
 func (s loopbackSite) adapt(script string) string {
 	script = serverLine.ReplaceAllStringFunc(script, func(line string) string {
 		parts := serverLine.FindStringSubmatch(line)
-		if address, known := defaultAddresses[parts[3]]; strings.Contains(line, "--listen") {
+		address, known := defaultAddresses[parts[3]]
+		if strings.Contains(line, "--listen") {
 			return "start " + parts[2]
-		} else if parts[3] == "rlog view" {
+		}
+		if parts[3] == "rlog view" {
 			return "start " + parts[2] + " --no-open"
-		} else if known {
+		}
+		if known {
 			return "start " + parts[2] + " --listen " + address
 		}
 		return "start " + parts[2] + " --listen 127.0.0.1:0"
@@ -127,7 +131,8 @@ func TestCommandsAndFlagsNamedInTheDocsExist(t *testing.T) {
 			for _, word := range rest {
 				if word == "--" {
 					break
-				} else if flag, _, _ := strings.Cut(word, "="); strings.HasPrefix(flag, "--") && !help.hasFlag(command, flag) {
+				}
+				if flag, _, _ := strings.Cut(word, "="); strings.HasPrefix(flag, "--") && !help.hasFlag(command, flag) {
 					t.Errorf("%s: %s has no flag %s", page.name(), command, flag)
 				}
 			}
@@ -137,7 +142,8 @@ func TestCommandsAndFlagsNamedInTheDocsExist(t *testing.T) {
 
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	pages, linked := manualPages(t), map[string]bool{}
+	pages := manualPages(t)
+	linked := map[string]bool{}
 	for _, page := range pages {
 		for _, link := range page.links {
 			if strings.Contains(link, "://") {

@@ -77,7 +77,9 @@ func readVectors(t *testing.T, folder string) (vectors []vector) {
 				Policy    string            `json:"policy_version"`
 			}
 			testkit.NoError(t, json.Unmarshal(testkit.ReadFile(t, testkit.Vector(t, folder, "generated", "keys.json")), &tables))
-			v.agentKey, v.approverKey, v.policyVersion = keySetOf(tables.Agents), keySetOf(tables.Approvers), []string{"--policy-version", tables.Policy}
+			v.agentKey = keySetOf(tables.Agents)
+			v.approverKey = keySetOf(tables.Approvers)
+			v.policyVersion = []string{"--policy-version", tables.Policy}
 		}
 		vectors = append(vectors, v)
 	}
@@ -122,7 +124,8 @@ func TestEveryManifestRow(t *testing.T) {
 				}
 				switch v.expected {
 				case "valid":
-					if o := w.rlog(0, args...).prints("HOLDS"); folder == "nobulex" {
+					o := w.rlog(0, args...).prints("HOLDS")
+					if folder == "nobulex" {
 						o.prints("links are not signed", "not proven").omits("link good")
 					}
 					w.rlog(3, "verify", v.path).prints("no-pinned-key")
@@ -167,7 +170,8 @@ func (w *world) auditCodes(want string, args ...string) {
 	for _, finding := range decode[audit.Report](o).Findings {
 		codes = append(codes, string(finding.Code))
 	}
-	if slices.Sort(codes); strings.Join(codes, " ") != want {
+	slices.Sort(codes)
+	if strings.Join(codes, " ") != want {
 		o.fatalf("found %q, want %q", codes, want)
 	}
 }
@@ -218,11 +222,14 @@ func TestEveryValidVectorInALogOfItsOwn(t *testing.T) {
 
 func TestOneLogHoldsEveryFormatAndAnAuditCatchesEachCutTail(t *testing.T) {
 	var keys, files []string
-	whole, cut := map[string][]byte{}, map[string][]byte{}
+	whole := map[string][]byte{}
+	cut := map[string][]byte{}
 	sign := func(name string, format samples.Format, wrap func(...[]byte) []byte) {
 		chain := format.Chain(name, 3)
-		keys, files = append(keys, publicKey(name)), append(files, "receipts/"+name)
-		whole["receipts/"+name], cut["receipts/"+name] = wrap(chain...), wrap(chain[:2]...)
+		keys = append(keys, publicKey(name))
+		files = append(files, "receipts/"+name)
+		whole["receipts/"+name] = wrap(chain...)
+		cut["receipts/"+name] = wrap(chain[:2]...)
 	}
 	for _, format := range samples.All {
 		sign(string(format.Shape), format, testkit.Lines)
@@ -230,8 +237,10 @@ func TestOneLogHoldsEveryFormatAndAnAuditCatchesEachCutTail(t *testing.T) {
 	sign("bundle", samples.ActaEnvelope, samples.Bundle)
 	sign("trail", samples.Nobulex, samples.Trail)
 	approval := samples.Approval.Start("boss").Next()
-	keys, files = append(keys, publicKey("agent")), append(files, "receipts/approved")
-	whole["receipts/approved"], cut["receipts/approved"] = testkit.Lines(approval, samples.Action.Start("agent").Cites(approval).Next()), approval
+	keys = append(keys, publicKey("agent"))
+	files = append(files, "receipts/approved")
+	whole["receipts/approved"] = testkit.Lines(approval, samples.Action.Start("agent").Cites(approval).Next())
+	cut["receipts/approved"] = approval
 
 	w := newWorld(t)
 	w = w.ownLog(publicKey("boss"), w.write("keys.txt", []byte(strings.Join(keys, "\n"))))

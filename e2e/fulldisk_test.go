@@ -30,7 +30,8 @@ func (w *world) smallDisk() smallDisk {
 	mountPoint := w.t.TempDir()
 	holder := w.command("unshare", "--user", "--map-root-user", "--mount", "sh", "-ec", `mount -t tmpfs -o size=64m tmpfs "$0"; echo; exec cat`, mountPoint)
 	holder.Stdin = nil
-	alive, mounted := testkit.Must(holder.StdinPipe()), testkit.Must(holder.StdoutPipe())
+	alive := testkit.Must(holder.StdinPipe())
+	mounted := testkit.Must(holder.StdoutPipe())
 	err := holder.Start()
 	if err == nil {
 		w.t.Cleanup(func() { _ = errors.Join(alive.Close(), holder.Wait()) })
@@ -177,7 +178,8 @@ func TestAWitnessThatCannotWrite(t *testing.T) {
 	needPrlimit(t)
 	w := newWorld(t)
 	o := w.newOrdeal(1, w.dir, w.dir)
-	first, load := o.witnesses[0], o.startBusyLoad()
+	first := o.witnesses[0]
+	load := o.startBusyLoad()
 	o.limitFiles(first, 0)
 	o.must("while a witness could not write", o.Add(t.Context(), 1, client.AddOptions{}))
 	o.awaitRefusal(first.server.Load(), "file too large")

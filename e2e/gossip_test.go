@@ -90,9 +90,11 @@ func TestSixWitnessesCatchASplitLog(t *testing.T) {
 					var peers []witness.Peer
 					for j, other := range witnesses {
 						peer := witness.Peer{VKey: proofs.VKey(other.vkey), URL: other.URL}
-						if distance := (j - i + count) % count; distance == 0 || (shape != "mesh" && distance != 1 && distance != count-1) {
+						distance := (j - i + count) % count
+						if distance == 0 || (shape != "mesh" && distance != 1 && distance != count-1) {
 							continue
-						} else if shape == "partitioned ring" && 2*i/count != 2*j/count {
+						}
+						if shape == "partitioned ring" && 2*i/count != 2*j/count {
 							peer.URL = cut.before(t, other)
 						}
 						peers = append(peers, peer)
@@ -111,13 +113,15 @@ func TestSixWitnessesCatchASplitLog(t *testing.T) {
 					rig.Eventually(t, p.dir+" holds evidence", func() bool { return holds(p) })
 				}
 				took := time.Since(started)
-				if t.Logf("all hold evidence after %v", took); took > 10*time.Second {
+				t.Logf("all hold evidence after %v", took)
+				if took > 10*time.Second {
 					t.Error("that is over 10 seconds")
 				}
 
 				policy := testkit.Must(proofs.ParsePolicy(w.read("trust/policy")))
 				for _, p := range witnesses {
-					if fork := testkit.Must(policy.VerifyEvidence(p.forkEvidence(t))); int(fork.Larger.Size-fork.Smaller.Size) != growth[1]-growth[0] {
+					fork := testkit.Must(policy.VerifyEvidence(p.forkEvidence(t)))
+					if int(fork.Larger.Size-fork.Smaller.Size) != growth[1]-growth[0] {
 						t.Errorf("%s holds a fork of %d and %d entries", p.dir, fork.Smaller.Size, fork.Larger.Size)
 					}
 				}
@@ -132,7 +136,8 @@ func TestACustomerExposesASplitLog(t *testing.T) {
 	witnesses := w.witnesses(2)
 	w.splitLog(witnesses, [2]int{5, 20})
 	w.rlog(0, "prove", "--log", "log", "--where", "booking_id=log-3", "--out", "booking.proof", "log.jsonl")
-	fooled, other := witnesses[0], witnesses[1]
+	fooled := witnesses[0]
+	other := witnesses[1]
 	w.run(0, "rlog-witness", "submit", fooled.URL, "booking.proof").prints("consistent")
 	w.run(0, "rlog-witness", "status", "--dir", other.dir).prints("running", "log.example: 33 entries", "0 alarms")
 	w.run(1, "rlog-witness", "submit", other.URL, "booking.proof", "--out", "evidence.json").prints("forked")
@@ -150,7 +155,8 @@ func TestACustomerExposesASplitLog(t *testing.T) {
 	other.Server = w.serve("rlog-witness", "--dir", other.dir, "--listen", hostPort(other.Server))
 	w.run(0, "rlog-witness", "add-peer", "--dir", other.dir, fooled.vkey, fooled.URL)
 	rig.Eventually(t, "the restarted witness has passed the evidence on", func() bool { return fooled.forkEvidence(t) != nil })
-	if status := decode[witness.Status](w.run(1, "rlog-witness", "status", "--json", fooled.URL)); len(status.Alarms) != 1 || status.Alarms[0].Kind != witness.Fork {
+	status := decode[witness.Status](w.run(1, "rlog-witness", "status", "--json", fooled.URL))
+	if len(status.Alarms) != 1 || status.Alarms[0].Kind != witness.Fork {
 		t.Fatal(status)
 	}
 	w.run(0, "rlog-witness", "remove-peer", "--dir", other.dir, "w1.example")
@@ -183,7 +189,8 @@ func TestWitnessCommandsExplainThemselves(t *testing.T) {
 func TestWitnessPolicyCommands(t *testing.T) {
 	w := newWorld(t)
 	witnesses := w.witnesses(2)
-	a, b := witnesses[0], witnesses[1]
+	a := witnesses[0]
+	b := witnesses[1]
 	w.run(0, "rlog-witness", "add-log", "--dir", b.dir, w.initLog("log", a))
 	w.rlog(0, "witness", "add", "--log", "log", "--optional", b.vkey, b.URL).prints("1 of 1")
 	w.rlog(0, "witness", "budget", "--log", "log", "w2.example", "86400")

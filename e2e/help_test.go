@@ -83,7 +83,8 @@ func TestEveryCommandHasHelpWithAnExampleThatParses(t *testing.T) {
 		shown := false
 		for _, words := range invocations(examples) {
 			used, rest := help.find(words)
-			if shown = shown || strings.HasPrefix(used, command); used == command {
+			shown = shown || strings.HasPrefix(used, command)
+			if used == command {
 				// With --help, the flags are parsed and nothing is run.
 				w.run(0, words[0], slices.Concat(strings.Fields(used)[1:], []string{"--help"}, rest)...).prints(text)
 			}

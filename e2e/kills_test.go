@@ -72,7 +72,8 @@ func (o *ordeal) killUnderLoad(turn int) (victims []*node) {
 			o.start(n)
 		}
 	}
-	if err := load.stop(); !slices.Contains(victims, o.log) {
+	err := load.stop()
+	if !slices.Contains(victims, o.log) {
 		o.must("while a witness was away", err)
 	} else {
 		if turn%8 == 2 {
@@ -90,7 +91,8 @@ func (o *ordeal) killWhileStarting() {
 	o.must("starting", command.Start())
 	o.pause(40 * time.Millisecond)
 	o.must("killing", command.Process.Kill())
-	if err := command.Wait(); command.ProcessState.Exited() {
+	err := command.Wait()
+	if command.ProcessState.Exited() {
 		o.must("starting", fmt.Errorf("the log ended by itself: %w", err))
 	}
 }
@@ -106,5 +108,8 @@ func (k *killTally) add(count int, struck []*node, o *ordeal) {
 		}
 	}
 	held := o.Tally()
-	k.kills, k.Receipts, k.Tokens, k.Checkpoints = k.kills+count, k.Receipts+held.Receipts, k.Tokens+held.Tokens, k.Checkpoints+held.Checkpoints
+	k.kills = k.kills + count
+	k.Receipts = k.Receipts + held.Receipts
+	k.Tokens = k.Tokens + held.Tokens
+	k.Checkpoints = k.Checkpoints + held.Checkpoints
 }

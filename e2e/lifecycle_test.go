@@ -75,7 +75,8 @@ func testKeysAndTokensChangeOnARunningLog(t *testing.T, w *world) {
 
 func TestKeysInAnSSHAgent(t *testing.T) {
 	w := newWorld(t)
-	logAgent, issuerAgent := keyring.Start(), keyring.Start()
+	logAgent := keyring.Start()
+	issuerAgent := keyring.Start()
 	defer issuerAgent.Close()
 	w.rlog(2, "init", "--log", "log", "--origin", "log.example", "--ssh-agent", logAgent.Socket).says(logAgent.Fingerprint)
 	w.rlog(0, "init", "--log", "log", "--origin", "log.example", "--ssh-agent", logAgent.Socket, "--ssh-key", logAgent.Fingerprint)
@@ -85,7 +86,8 @@ func TestKeysInAnSSHAgent(t *testing.T) {
 	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":1}`)).rlog(0, "sign", "--key", "ssh-agent:"+issuerAgent.Fingerprint, "--out", "r.jsonl", "-")
 	w.rlog(0, "add", "r.jsonl").prints("added 1")
 	w.rlog(0, "backup", "--out", "copy")
-	if w.rlog(0, "fsck", "--log", "copy"); w.exists("log/log.key") {
+	w.rlog(0, "fsck", "--log", "copy")
+	if w.exists("log/log.key") {
 		t.Error("the log has a key file")
 	}
 	testkit.NoError(t, logAgent.Close())
@@ -167,7 +169,8 @@ func TestARestoredBackupCatchesUpAndForgetsNothing(t *testing.T) {
 	witnesses[2].Stop()
 	server = w.serve("rlog", "--log", "copy")
 	for _, path := range []string{"/checkpoint", "/v1/keys", "/readyz"} {
-		if status, body := httpGet(t, server.URL+path); status != http.StatusServiceUnavailable || !strings.Contains(body, "restored backup") {
+		status, body := httpGet(t, server.URL+path)
+		if status != http.StatusServiceUnavailable || !strings.Contains(body, "restored backup") {
 			t.Errorf("%s: got %d %s", path, status, body)
 		}
 	}
@@ -250,7 +253,8 @@ func testErasure(t *testing.T, w *world) {
 	c.withStdin(calls).rlog(0, "sign", "--key", c.write("agency.key", testkit.Key("agency").JWK()), "--out", "own/r.jsonl", "-")
 	agency.rlog(0, "add", "--keep", "own")
 	agency.rlog(0, "member", "grant", "--member", "agency", "auditor")
-	owner, audit := c.withEnv("RLOG_LOG=log"), []string{"--member", "agency"}
+	owner := c.withEnv("RLOG_LOG=log")
+	audit := []string{"--member", "agency"}
 	expect := func(dir, text string, present bool) {
 		t.Helper()
 		found := c.filesWith(dir, text)
@@ -290,7 +294,8 @@ func testErasure(t *testing.T, w *world) {
 	}
 	expect("log", "BOOKING-3", true)
 	c.findings(3, audit, "erased agency 11 to 12")
-	if report := c.findings(0, append(audit, "--accept-erasures")); report.Members[0].Erased != 2 || len(report.Accepted) != 1 {
+	report := c.findings(0, append(audit, "--accept-erasures"))
+	if report.Members[0].Erased != 2 || len(report.Accepted) != 1 {
 		t.Errorf("got %+v", report.Members[0])
 	}
 	c.findings(0, append(audit, "own"))

@@ -50,7 +50,8 @@ func (c rawConn) status() int {
 	response, err := http.ReadResponse(bufio.NewReader(c), nil)
 	testkit.NoError(c.t, err)
 	defer response.Body.Close()
-	if code := response.StatusCode; (code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable) && response.Header.Get("Retry-After") == "" {
+	code := response.StatusCode
+	if (code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable) && response.Header.Get("Retry-After") == "" {
 		c.t.Errorf("%d came without Retry-After", code)
 	}
 	return response.StatusCode
@@ -59,7 +60,8 @@ func (c rawConn) status() int {
 func limitedLog(t *testing.T, flags ...string) (w *world, server *procs.Server, send func(token, body string) int, busy, quiet string) {
 	w = newWorld(t)
 	w.initLog("log")
-	busy, quiet = w.member("log", "busy"), w.member("log", "quiet")
+	busy = w.member("log", "busy")
+	quiet = w.member("log", "quiet")
 	server = w.serve("rlog", append([]string{"--log", "log"}, flags...)...)
 	return w, server, func(token, body string) int { return dial(t, server).post(token, body, len(body)).status() }, busy, quiet
 }

@@ -31,7 +31,8 @@ func TestDemoAndTheCommandsItSuggests(t *testing.T) {
 	demo := w.rlog(0, "demo", "--dir", "a demo", "--bookings", "300").
 		prints("quorum 3 of 4", "added 300 receipts", "HOLDS", "bad-signature", "not-shown", "not-logged-yet", "DOES NOT HOLD")
 	_, suggestions, _ := strings.Cut(demo.Stdout, "None needs a server.\n")
-	if w.run(0, "sh", "-ec", suggestions).prints("300 receipts in 1 chain", `booking_id: "BK-000007"`); !w.exists("a demo/audit.html") {
+	w.run(0, "sh", "-ec", suggestions).prints("300 receipts in 1 chain", `booking_id: "BK-000007"`)
+	if !w.exists("a demo/audit.html") {
 		t.Error("the demo left no report")
 	}
 	w.rlog(2, "demo", "--dir", "a demo").says("is not empty")
@@ -108,7 +109,8 @@ func TestContentStaysPrivate(t *testing.T) {
 	if found := leaks(token); !reflect.DeepEqual(found, []string{"the wire"}) {
 		t.Errorf("the token is in %q", found)
 	}
-	if proof := string(w.read("one.json")); strings.Count(proof, "SECRET") != 1 || !strings.Contains(proof, "SECRET-1") {
+	proof := string(w.read("one.json"))
+	if strings.Count(proof, "SECRET") != 1 || !strings.Contains(proof, "SECRET-1") {
 		t.Errorf("the proof holds another booking: %s", proof)
 	}
 	member.rlog(0, "trust", "--out", "trust")
@@ -199,7 +201,8 @@ func TestADirectoryNeedsNoServerOrToken(t *testing.T) {
 	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":null}`)).rlog(0, "sign", "--key", "agent.key", "--out", "receipts.jsonl", "-")
 	w.rlog(3, "add", "--wait", "300ms", "receipts.jsonl").prints("not yet witnessed", "added 1")
 	w.rlog(0, "add", "--no-wait", "receipts.jsonl").prints("not checked: that they are witnessed")
-	if w.rlog(3, "prove", "--wait", "0s", "--out", "proof.json", "receipts.jsonl").prints("receipts.jsonl:3: not-witnessed"); w.exists("proof.json") {
+	w.rlog(3, "prove", "--wait", "0s", "--out", "proof.json", "receipts.jsonl").prints("receipts.jsonl:3: not-witnessed")
+	if w.exists("proof.json") {
 		t.Error("a part of the receipts was proved")
 	}
 }
@@ -221,7 +224,8 @@ func testBadInputIsNamedAndLosesNothing(t *testing.T, w *world) {
 	w.rlog(2, "verify", "--key", publicKey("acme"), w.write("notes.txt", []byte("hello\n"))).prints("notes.txt:1: bad-json")
 
 	for _, command := range [][]string{{"add", "mixed.jsonl"}, {"serve"}, {"member", "add", "x"}, {"fsck"}, {"trust", "--out", "t"}} {
-		if w.rlog(2, append(command, "--log", "lgo")...).says("lgo holds no log"); w.exists("lgo") {
+		w.rlog(2, append(command, "--log", "lgo")...).says("lgo holds no log")
+		if w.exists("lgo") {
 			t.Fatalf("%s started a new log", command[0])
 		}
 	}
@@ -249,7 +253,8 @@ func TestTrustIsNeverOverwrittenSilently(t *testing.T) {
 	w.rlog(0, "trust", "--log", "log", "--out", "trust").prints(publicKey("acme"), "nothing stops a fork").says("another channel")
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	w.member("log", "beta")
-	if w.rlog(2, "trust", "--log", "log", "--out", "trust").prints("+ member   beta").says("--update"); w.exists("trust/members/beta.jwks") {
+	w.rlog(2, "trust", "--log", "log", "--out", "trust").prints("+ member   beta").says("--update")
+	if w.exists("trust/members/beta.jwks") {
 		t.Error("the directory was changed")
 	}
 	w.rlog(0, "trust", "--log", "log", "--out", "trust", "--update")

@@ -67,7 +67,8 @@ func hideChain(l *life) func() {
 }
 
 func signTwoHistories(l *life) func() {
-	m, log := pick(l, l.members), l.log()
+	m := pick(l, l.members)
+	log := l.log()
 	l.logged(m.key, "side.jsonl")
 	l.write("twin.jsonl", l.read("side.jsonl"))
 	l.logged(m.key, "side.jsonl")
@@ -90,7 +91,8 @@ func showUnlogged(l *life) func() {
 func plantKey(l *life) func() {
 	l.updateTrust()
 	l.rlog(0, "trust", "--from", "trust", "--out", "confirmed")
-	key, log := l.newKey(), l.log()
+	key := l.newKey()
+	log := l.log()
 	l.rlog(0, "key", "add", "--log", log.dir, "--member", "contoso", key+".pub")
 	l.logged(key, "side.jsonl")
 	l.rlog(0, "prove", "--log", log.dir, "--out", "planted.json", "side.jsonl")
@@ -162,7 +164,8 @@ func (l *life) forgeHead(log *lifeLog, tree proofs.Tree, witnesses []*rig.Witnes
 }
 
 func forgeProof(l *life) func() {
-	m, log := pick(l, l.members), l.log()
+	m := pick(l, l.members)
+	log := l.log()
 	l.book()
 	l.updateTrust()
 	l.rlog(0, "trust", "--from", "trust", "--out", "then")
@@ -204,9 +207,11 @@ func endPeriodEarly(l *life) func() {
 }
 
 func logStolen(l *life) func() {
-	m, log := pick(l, l.members), l.log()
+	m := pick(l, l.members)
+	log := l.log()
 	l.book()
-	stolen, since := m.key, time.Now().UTC().Format(time.RFC3339)
+	stolen := m.key
+	since := time.Now().UTC().Format(time.RFC3339)
 	l.logged(stolen, "side.jsonl")
 	l.rlog(0, "prove", "--log", log.dir, "--out", "stolen.json", "side.jsonl")
 	return func() {

@@ -185,7 +185,8 @@ var pinAdvice = regexp.MustCompile(`run: rlog (trust .*)`)
 
 // book signs and logs a booking: as a leaf or whole, and through the directory or over HTTP.
 func (l *life) book() {
-	m, log := pick(l, l.members), l.log()
+	m := pick(l, l.members)
+	log := l.log()
 	id := l.sign(m.key, m.file)
 	lines := strings.Split(strings.TrimSpace(string(l.read(m.file))), "\n")
 	add := []string{"add", l.write("last.json", []byte(lines[len(lines)-1])), fmt.Sprint("--keep=", l.coin())}
@@ -235,7 +236,8 @@ func (l *life) restart() {
 }
 
 func (l *life) rotate() {
-	m, next := pick(l, l.members), l.newKey()
+	m := pick(l, l.members)
+	next := l.newKey()
 	rotate := []string{"key", "rotate", "--log", l.log().dir, "--member", m.name, m.key + ".pub", next + ".pub"}
 	if m.proxy != nil && l.coin() {
 		l.write(m.proxy.keyFile, l.read(next))

@@ -51,7 +51,8 @@ func (w *world) newOrdeal(seed uint64, logHome, witnessHome string) *ordeal {
 	o := &ordeal{world: w, random: rand.New(rand.NewPCG(seed, 0)), transport: httpclient.NewTransport(), logDir: filepath.Join(logHome, "log")}
 	w.t.Cleanup(o.transport.CloseIdleConnections)
 	vkey := testkit.Must(log.Spec{Cluster: w.cluster}.Create(ctx, o.logDir, "log.example"))
-	o.Ledger, o.log = ledger.New(vkey), &node{program: "rlog", args: []string{"--log", o.logDir}}
+	o.Ledger = ledger.New(vkey)
+	o.log = &node{program: "rlog", args: []string{"--log", o.logDir}}
 	owner := testkit.Must(log.Dial(ctx, o.logDir, log.Options{}))
 	testkit.NoError(w.t, errors.Join(o.Enrol(ctx, owner.Log), owner.Close()))
 	o.start(o.log)
@@ -69,7 +70,10 @@ func (w *world) newOrdeal(seed uint64, logHome, witnessHome string) *ordeal {
 // front returns a lasting address for a witness, at which the ledger sees all that it is sent and answers.
 func (o *ordeal) front(name string, n *node) string {
 	server := httptest.NewServer(&httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", name },
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme = "http"
+			r.Out.URL.Host = name
+		},
 		Transport: o.Watch(ledger.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 			r = r.Clone(r.Context())
 			r.URL.Host = hostPort(n.server.Load())
@@ -83,7 +87,8 @@ func (o *ordeal) front(name string, n *node) string {
 
 func (o *ordeal) start(n *node) {
 	o.t.Helper()
-	if n.server.Store(o.serve(n.program, n.args...)); n == o.log {
+	n.server.Store(o.serve(n.program, n.args...))
+	if n == o.log {
 		o.Reach(n.server.Load().URL, o.transport)
 	}
 }
@@ -141,7 +146,8 @@ func (o *ordeal) startLoad() *load {
 		l.workers.Go(func() {
 			for i := 0; i < stepsPerWorker && !l.stopping.Load(); i++ {
 				err := step(random)
-				if l.outcomes <- err; err != nil {
+				l.outcomes <- err
+				if err != nil {
 					return
 				}
 			}
@@ -157,7 +163,8 @@ func (o *ordeal) startLoad() *load {
 // await returns once so many more steps are done, or at the first error.
 func (l *load) await(steps int) error {
 	for err := range l.outcomes {
-		if steps--; err != nil || steps <= 0 {
+		steps--
+		if err != nil || steps <= 0 {
 			return err
 		}
 	}

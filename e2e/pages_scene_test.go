@@ -33,7 +33,8 @@ func newPageScene(t *testing.T) *pageScene {
 	s := &pageScene{world: newWorld(t)}
 	trap := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("a page asked for %s", r.URL) }))
 	t.Cleanup(trap.Close)
-	s.trap, s.markup = trap.URL, fmt.Sprintf(`</bdi></script><script>ran=1</script><img src='%s' onerror='ran=1'><h2 class='verdict holds'>`, trap.URL)
+	s.trap = trap.URL
+	s.markup = fmt.Sprintf(`</bdi></script><script>ran=1</script><img src='%s' onerror='ran=1'><h2 class='verdict holds'>`, trap.URL)
 	s.witnesses = s.world.witnesses(4)
 	s.initLog("log", s.witnesses...)
 	s.server = s.serve("rlog", "--log", "log")
@@ -100,7 +101,8 @@ func (s *pageScene) paths(names ...string) (paths []string) {
 // sees checks the text that a person sees on the page. A part that starts with "!" must be nowhere in it.
 func (s *pageScene) sees(tab *browser.Tab, what string, parts ...string) {
 	s.t.Helper()
-	text, source := strings.Join(strings.Fields(tab.Text("body")), " "), browser.Eval[string](tab, `document.querySelector("main").textContent`)
+	text := strings.Join(strings.Fields(tab.Text("body")), " ")
+	source := browser.Eval[string](tab, `document.querySelector("main").textContent`)
 	for _, part := range append(parts, "!\u202e", "!\x1b") {
 		if absent, negated := strings.CutPrefix(part, "!"); negated && strings.Contains(source, absent) {
 			s.t.Errorf("%s: the page holds %q: %.3000s", what, absent, text)

@@ -85,7 +85,8 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		{"none.trust.json", "booking.proof.json", 3, "", []string{"but not witnessed", "Existed by Not proved", "!This proof holds"}},
 		{"<b>junk.pdf", "booking.proof.json", 2, "", []string{"The trust file cannot be used", "!BK-1"}},
 	} {
-		what, args := c.files+" under "+c.trust, append([]string{"verify"}, strings.Fields(c.files)...)
+		what := c.files + " under " + c.trust
+		args := append([]string{"verify"}, strings.Fields(c.files)...)
 		if c.trust != "" {
 			args = append(args, "--trust", c.trust)
 			tab.Choose("#trust", s.path(c.trust))
@@ -99,7 +100,8 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		if c.code != 0 && (tab.Count(".holds, .partly") > 0 || (tab.Count(".card") > 0 && !onlyUnlogged)) {
 			s.t.Errorf("%s: part of the page looks good", what)
 		}
-		if s.sees(tab, what, c.parts...); c.look != "" {
+		s.sees(tab, what, c.parts...)
+		if c.look != "" {
 			tab.Look(c.look)
 		}
 	}
@@ -108,11 +110,14 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 func (s *pageScene) checkHandling(tab *browser.Tab) {
 	expect := func(what string, verdict findings.Verdict, proof, trust string) {
 		s.t.Helper()
-		if got, want := fmt.Sprintf("%s, %s, %s", verdictOn(tab), tab.Text("#proof-name"), tab.Text("#trust-name")), fmt.Sprintf("%s, %s, %s", verdict, proof, trust); got != want {
+		got := fmt.Sprintf("%s, %s, %s", verdictOn(tab), tab.Text("#proof-name"), tab.Text("#trust-name"))
+		want := fmt.Sprintf("%s, %s, %s", verdict, proof, trust)
+		if got != want {
 			s.t.Errorf("%s: got %q, want %q", what, got, want)
 		}
 	}
-	proof, trust := "booking.proof.json", "trust.json"
+	proof := "booking.proof.json"
+	trust := "trust.json"
 	tab.Open("file://" + s.path("verify.html"))
 	tab.Drop("#proof-slot", s.path(trust))
 	expect("the trust first, in the wrong slot", "", "", trust)
@@ -120,7 +125,8 @@ func (s *pageScene) checkHandling(tab *browser.Tab) {
 	expect("swapped", receipts.Holds, proof, trust)
 	fingerprint := regexp.MustCompile(`fingerprint of it all: (.+)`).FindStringSubmatch(s.rlog(0, "trust", "--out", "trust").Stdout)[1]
 	s.sees(tab, "the fingerprint", fingerprint)
-	if hashes := browser.Eval[[]string](tab, `[...document.querySelectorAll(".route .hash")].slice(-2).map(e => e.textContent)`); len(hashes) != 2 || hashes[0] != hashes[1] {
+	hashes := browser.Eval[[]string](tab, `[...document.querySelectorAll(".route .hash")].slice(-2).map(e => e.textContent)`)
+	if len(hashes) != 2 || hashes[0] != hashes[1] {
 		s.t.Errorf("the path in the picture ends at another hash than the root: %v", hashes)
 	}
 
@@ -196,7 +202,8 @@ func (s *pageScene) checkKeyboard(tab *browser.Tab) {
 	}
 	browser.Eval[bool](tab, `document.getElementById("trust").focus(), true`)
 	tab.Press("\t\r")
-	if verdict := verdictOn(tab); verdict != findings.Unproven || !strings.Contains(tab.Text("#announcement"), "Not proved") {
+	verdict := verdictOn(tab)
+	if verdict != findings.Unproven || !strings.Contains(tab.Text("#announcement"), "Not proved") {
 		s.t.Errorf("with the trust file removed, the page says %q and announces %q", verdict, tab.Text("#announcement"))
 	}
 }
@@ -233,7 +240,8 @@ func (s *pageScene) checkView(tab *browser.Tab) {
 		s.sees(tab, "rlog view "+file, want.part, file)
 		tab.Look("view-" + file)
 		testkit.NoError(s.t, command.Process.Signal(os.Interrupt))
-		if err := command.Wait(); command.ProcessState.ExitCode() != want.code {
+		err := command.Wait()
+		if command.ProcessState.ExitCode() != want.code {
 			s.t.Errorf("rlog view %s ended with %v, want the code %d", file, err, want.code)
 		}
 		if _, err := os.Stat(filepath.Dir(path)); err == nil {
@@ -267,7 +275,8 @@ func (s *pageScene) checkReport(tab *browser.Tab) {
 	tab.Look("report-holds")
 	s.rlog(1, "audit", "--trust", "trust.json", "--report", "bad.html", "--accept", "10="+s.markup+"\u202e", "receipt.json", "typed.json", "<b>junk.pdf")
 	tab.Open("file://" + s.path("bad.html"))
-	if s.sees(tab, "a bad audit", "Does not hold", s.markup, "<b>junk.pdf"); tab.Count(".lane .hatched") == 0 || tab.Count(".lane .mark") == 0 {
+	s.sees(tab, "a bad audit", "Does not hold", s.markup, "<b>junk.pdf")
+	if tab.Count(".lane .hatched") == 0 || tab.Count(".lane .mark") == 0 {
 		s.t.Error("the report's chart does not show what is missing")
 	}
 	tab.Look("report-fails")
@@ -278,7 +287,8 @@ func (s *pageScene) checkServersPages(tab *browser.Tab) {
 	s.withStdin(testkit.Sign(testkit.Signer("fabrikam"), "F-1", "")).rlog(0, "add", "-")
 	tab.Open(s.server.URL + "/")
 	s.sees(tab, "the front page", "log.example", "Entries 314 Witnessed 314", "Quorum 3 of 4", "How to verify", "!contoso", "!BK-1", "!127.0.0.1", "!not being witnessed")
-	if rows := strings.Split(tab.Text("tbody tr"), "\n"); len(rows) != 4 || !strings.Contains(rows[0], "314\t✓ signed") || !strings.Contains(rows[3], "313\t✗ not signed") {
+	rows := strings.Split(tab.Text("tbody tr"), "\n")
+	if len(rows) != 4 || !strings.Contains(rows[0], "314\t✓ signed") || !strings.Contains(rows[3], "313\t✗ not signed") {
 		s.t.Errorf("the witnesses are shown as %q", rows)
 	}
 	if tab.Count(".lane .solid") == 0 {

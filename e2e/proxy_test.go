@@ -117,7 +117,9 @@ func TestGoClientAndServerThroughProxiesOnBothSides(t *testing.T) {
 		t.Cleanup(upstream.Close)
 		toolSide := start(w.withEnv("RLOG_LOG="), "proxy", "--key", "airline.key", "--state", "airline", "--upstream", upstream.URL)
 		callerSide := start(w, w.proxyArgs("--upstream", toolSide.URL)...)
-		if got, want := bookAll(callerSide.URL, mode, 3), bookAll(upstream.URL, mode, 3); got != want || !strings.Contains(got, "sold out") {
+		got := bookAll(callerSide.URL, mode, 3)
+		want := bookAll(upstream.URL, mode, 3)
+		if got != want || !strings.Contains(got, "sold out") {
 			t.Errorf("%s: got %s\nwant %s", mode, got, want)
 		}
 		if callerSide.Stop() != 0 || toolSide.Stop() != 0 {
@@ -144,7 +146,8 @@ func (w *world) checkForwardedHaveReceipts() (forwarded int) {
 		phases[n] = append(phases[n], record.Phase())
 	}
 	for _, match := range forwardedNumber.FindAllSubmatch(w.read("forwarded"), -1) {
-		if forwarded++; !slices.Equal(phases[string(match[1])], []recorder.Phase{recorder.PhaseIntent, recorder.PhaseResult}) {
+		forwarded++
+		if !slices.Equal(phases[string(match[1])], []recorder.Phase{recorder.PhaseIntent, recorder.PhaseResult}) {
 			w.t.Errorf("call %s was forwarded, and has the receipts %v", match[1], phases[string(match[1])])
 		}
 	}
@@ -153,7 +156,8 @@ func (w *world) checkForwardedHaveReceipts() (forwarded int) {
 
 func TestKillsAndAStoppedLogLoseNoReceipt(t *testing.T) {
 	w, log := newWorld(t).witnessedLog()
-	random, n := rand.New(rand.NewPCG(6, 18)), 0
+	random := rand.New(rand.NewPCG(6, 18))
+	n := 0
 	for round := range 12 {
 		switch round {
 		case 4:
@@ -163,7 +167,8 @@ func TestKillsAndAStoppedLogLoseNoReceipt(t *testing.T) {
 		}
 		proxy := w.command("rlog", w.proxyArgs(append([]string{"--clear", "n"}, answeringServer...)...)...)
 		proxy.Stdin = nil
-		calls, answers := testkit.Must(proxy.StdinPipe()), bufio.NewScanner(testkit.Must(proxy.StdoutPipe()))
+		calls := testkit.Must(proxy.StdinPipe())
+		answers := bufio.NewScanner(testkit.Must(proxy.StdoutPipe()))
 		proxy.Stderr = io.Discard // Wait then waits for the server too.
 		testkit.NoError(t, proxy.Start())
 		// Eight calls are kept under way, each at its own stage, when the kill comes.
@@ -189,14 +194,16 @@ func TestAFullDiskRefusesCalls(t *testing.T) {
 	limited := append([]string{"-c", `ulimit -f 40 && exec rlog "$@"`, "sh"}, w.proxyArgs(append([]string{"--clear", "n"}, answeringServer...)...)...)
 	proxy := w.command("sh", limited...)
 	proxy.Stdin = nil
-	calls, answers := testkit.Must(proxy.StdinPipe()), bufio.NewScanner(testkit.Must(proxy.StdoutPipe()))
+	calls := testkit.Must(proxy.StdinPipe())
+	answers := bufio.NewScanner(testkit.Must(proxy.StdoutPipe()))
 	testkit.NoError(t, proxy.Start())
 	refused := 0
 	for n := range 60 {
 		// The first call overfills the values, and the later ones the chain.
 		padding := strings.Repeat("x", 50_000*max(1-n, 0))
 		testkit.Must(calls.Write(mcpCall(n, "book", fmt.Sprintf(`{"n":%d,"padding":%q}`, n, padding))))
-		if answers.Scan(); strings.Contains(answers.Text(), "could not be stored") {
+		answers.Scan()
+		if strings.Contains(answers.Text(), "could not be stored") {
 			refused++
 		}
 	}
@@ -237,7 +244,8 @@ func TestPolicyApprovalAndTheirAudit(t *testing.T) {
 	w.withStdin([]byte("yes\r\n")).rlog(0, "approve", "--state", "state", "--key", "ada.key", id).
 		says(`"refund"`, `"tool_args.amount": 500`, `pay\u001b[2J me`).omits("\x1b")
 	w.proxied(slices.Concat(refund(1), refund(2)), flags...).prints(`{"id":1,"result":{}}`, "is held as").omits(id)
-	if got := bytes.Count(w.read("forwarded"), []byte(`"amount":500`)); got != 1 || bytes.Contains(w.read("forwarded"), []byte("wipe")) {
+	got := bytes.Count(w.read("forwarded"), []byte(`"amount":500`))
+	if got != 1 || bytes.Contains(w.read("forwarded"), []byte("wipe")) {
 		t.Errorf("the server got %s", w.read("forwarded"))
 	}
 

@@ -52,7 +52,8 @@ func (w *world) agree(trust string, want findings.Verdict, files ...string) {
 // edited writes a copy of a file with the first match of a pattern replaced.
 func (w *world) edited(file, pattern, replacement string) string {
 	w.t.Helper()
-	text, expression := w.read(file), regexp.MustCompile(pattern)
+	text := w.read(file)
+	expression := regexp.MustCompile(pattern)
 	match := expression.FindSubmatchIndex(text)
 	if match == nil {
 		w.t.Fatalf("%s has no %s", file, pattern)
@@ -74,10 +75,12 @@ func TestAVerifierFromTheSpecificationRebuildsEveryLeaf(t *testing.T) {
 	}
 	var good, bad []string
 	for i, chain := range chains {
-		file, proof := w.write(fmt.Sprint(i, ".jsonl"), chain), fmt.Sprint(i, ".proof")
+		file := w.write(fmt.Sprint(i, ".jsonl"), chain)
+		proof := fmt.Sprint(i, ".proof")
 		w.rlog(0, "add", "--log", "log", file)
 		w.rlog(0, "prove", "--log", "log", "--out", proof, file)
-		good, bad = append(good, proof), append(bad, w.edited(proof, `("(?:sig|signature|proofValue)": "[^"]{20})([^"]{8})([^"]{8})`, "$1$3$2"))
+		good = append(good, proof)
+		bad = append(bad, w.edited(proof, `("(?:sig|signature|proofValue)": "[^"]{20})([^"]{8})([^"]{8})`, "$1$3$2"))
 	}
 	w.agree("trust", receipts.Holds, good...)
 	w.agree("trust", findings.Fails, bad...)

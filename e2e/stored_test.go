@@ -30,7 +30,8 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	w.rlog(0, "verify", "--trust", "trust", "booking.proof.json").prints("entry 5 of v1.example/receipts", "existed by 2027-01-02", `booking_id: "BK-2"`)
 	w.rlog(0, "fsck", "--log", "log").prints("10 entries", "2 kept receipts")
 	w.rlog(0, "member", "list", "--log", "log").prints("contoso: member, 1 key, retained for 183 days, hold case-17")
-	if kept := w.rlog(0, "export", "--log", "log", "--where", "booking_id=BK-3").only(); !bytes.Contains(w.read("receipts.jsonl"), []byte(kept+"\n")) {
+	kept := w.rlog(0, "export", "--log", "log", "--where", "booking_id=BK-3").only()
+	if !bytes.Contains(w.read("receipts.jsonl"), []byte(kept+"\n")) {
 		t.Errorf("the kept receipt reads %s", kept)
 	}
 	w.rlog(0, "prove", "--log", "log", "--where", "booking_id=BK-2", "--out", "again.json")

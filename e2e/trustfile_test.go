@@ -35,7 +35,8 @@ func TestATrustFileStandsForADirectory(t *testing.T) {
 	w.rlog(0, "trust", "--out", "own.json", "--update").prints(fingerprint)
 
 	proof := w.read("p.json")
-	if w.rlog(2, "trust", "--out", "p.json", "--update").says("not a trust file"); !bytes.Equal(w.read("p.json"), proof) {
+	w.rlog(2, "trust", "--out", "p.json", "--update").says("not a trust file")
+	if !bytes.Equal(w.read("p.json"), proof) {
 		t.Error("rlog trust wrote over a proof")
 	}
 	w.rlog(2, "verify", "--trust", "p.json", "own.json").says("this is a proof file")

@@ -36,7 +36,8 @@ var build = sync.OnceValue(func() error {
 	err := filepath.WalkDir(testkit.Root(), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules") {
 			return fs.SkipDir
-		} else if err == nil {
+		}
+		if err == nil {
 			_, err = os.Stat(path)
 		}
 		return err
@@ -44,7 +45,8 @@ var build = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return procs.Build(binDir, "-race")
 	}
 	return procs.Build(binDir)
@@ -131,7 +133,8 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 		program = filepath.Join(binDir, program)
 	}
 	command := exec.Command(program, args...)
-	command.Dir, command.Stdin = w.dir, bytes.NewReader(w.stdin)
+	command.Dir = w.dir
+	command.Stdin = bytes.NewReader(w.stdin)
 	command.Env = slices.Concat(os.Environ(), []string{"PATH=" + binDir + string(os.PathListSeparator) + os.Getenv("PATH")}, w.env)
 	return command
 }
@@ -219,7 +222,8 @@ func (w *world) serve(program string, args ...string) *procs.Server {
 	server, err := procs.Start(w.command(program, append([]string{"serve"}, args...)...))
 	testkit.NoError(w.t, err)
 	w.t.Cleanup(func() {
-		if server.Kill(); strings.Contains(server.Output(), "DATA RACE") {
+		server.Kill()
+		if strings.Contains(server.Output(), "DATA RACE") {
 			w.t.Errorf("%s: %s", program, server.Output())
 		}
 	})

@@ -24,7 +24,8 @@ type submission struct {
 func checkBatchSize(count, limit int) error {
 	if count > limit {
 		return refusal.Errorf(findings.CodeTooLarge, "this request may hold at most %d receipts; send several", limit)
-	} else if count == 0 {
+	}
+	if count == 0 {
 		return refusal.Errorf(api.CodeBadRequest, "the request holds no receipts")
 	}
 	return nil
@@ -77,7 +78,8 @@ func (l *Log) addReceipts(ctx context.Context, c admin.Caller, body []byte, opti
 	s := submission{make([]api.Result, len(items)), make([]storage.Entry, len(items))}
 	i := 0
 	for r := range l.checks.check(receipts.Checker{Keys: keys, AdmitLegacy: options.legacy}, items) {
-		if s.results[i].Error = r.Finding; r.Receipt != nil {
+		s.results[i].Error = r.Finding
+		if r.Receipt != nil {
 			s.entries[i] = l.keptEntry(r)
 			s.results[i].LeafHash = s.entries[i].Leaf.Hash()
 		}
@@ -161,7 +163,8 @@ func (l *Log) admitTo(ctx context.Context, to appender, c admin.Caller, s submis
 	l.metrics.CountAdmitted(placed, len(s.results))
 	for i := range s.results {
 		if result := &s.results[i]; result.Error == nil {
-			result.Index, result.Repeated = &placed[0].Index, placed[0].Repeated
+			result.Index = &placed[0].Index
+			result.Repeated = placed[0].Repeated
 			placed = placed[1:]
 		}
 	}
@@ -172,7 +175,8 @@ func (l *Log) checkKey(r *admin.State, c admin.Caller, leaf proofs.Leaf) (*findi
 	key := r.Key(leaf.KeyHash())
 	if key == nil || (key.Member != c.Name && !c.Owner) {
 		return findings.Newf(findings.Fails, findings.CodeUnknownKey, "the leaf is not under one of your registered keys"), nil
-	} else if len(key.Ends) == 0 && !r.Sealed {
+	}
+	if len(key.Ends) == 0 && !r.Sealed {
 		return nil, nil
 	}
 	// What was logged before the key's end, or the log's, may be sent again.

@@ -50,7 +50,8 @@ func (p *checkPool) join(checker receipts.Checker, items []receipts.Item) (group
 		group = &checkGroup{done: make(chan struct{})}
 		p.open[checker] = group
 	}
-	from, group.items = len(group.items), append(group.items, items...)
+	from = len(group.items)
+	group.items = append(group.items, items...)
 	return group, from
 }
 

@@ -28,14 +28,16 @@ func TestPooledChecksGiveEachRequestItsOwnVerdicts(t *testing.T) {
 					return
 				}
 				for i, result := range results {
-					if want := whose == 0 && i != edited; !bytes.Equal(result.JSON, sent[i]) || (result.Receipt != nil) != want {
+					want := whose == 0 && i != edited
+					if !bytes.Equal(result.JSON, sent[i]) || (result.Receipt != nil) != want {
 						t.Errorf("request %d, keys %d, receipt %d: finding %v, want accepted %v", n, whose, i, result.Finding, want)
 					}
 				}
 			})
 		}
 	}
-	if requests.Wait(); len(pool.open) > 0 {
+	requests.Wait()
+	if len(pool.open) > 0 {
 		t.Errorf("%d groups stay open", len(pool.open))
 	}
 }

@@ -48,11 +48,13 @@ func TestTheMachinesClockJumps(t *testing.T) {
 // setClock lets a witness work as ever, but date its cosignatures by a clock that is off by skew.
 func (x *trial) setClock(w *rig.Witness, skew *atomic.Int64) {
 	secret := strings.SplitN(strings.TrimSpace(string(testkit.ReadFile(x.t, filepath.Join(w.Dir, "witness.key")))), "+", 5)[4]
-	key, honest := ed25519.NewKeyFromSeed(testkit.Must(base64.StdEncoding.DecodeString(secret))[1:]), w.Handler()
+	key := ed25519.NewKeyFromSeed(testkit.Must(base64.StdEncoding.DecodeString(secret))[1:])
+	honest := w.Handler()
 	keyID := binary.BigEndian.AppendUint32(nil, testkit.Must(w.VKey().WitnessVerifier()).KeyHash())
 	x.hosts.Serve(w.VKey().Name(), http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		answer := httptest.NewRecorder()
-		if honest.ServeHTTP(answer, r); answer.Code != http.StatusOK || r.Method != http.MethodPost {
+		honest.ServeHTTP(answer, r)
+		if answer.Code != http.StatusOK || r.Method != http.MethodPost {
 			out.WriteHeader(answer.Code)
 			io.WriteString(out, answer.Body.String())
 			return
@@ -81,7 +83,8 @@ func TestWitnessesClocksJump(t *testing.T) {
 		skews[1].Store(int64(jump[1]))
 		before := time.Now().Truncate(time.Second)
 		testkit.NoError(t, errors.Join(x.add(2, true), x.CheckAll(t.Context())))
-		if first := testkit.Must(stranger.HeadCovering(t.Context(), trust, 0, 0)); first.ExistedBy.Before(began.Add(-time.Minute)) {
+		first := testkit.Must(stranger.HeadCovering(t.Context(), trust, 0, 0))
+		if first.ExistedBy.Before(began.Add(-time.Minute)) {
 			t.Fatalf("with clocks off by %v, the first entry is dated back to %v", jump, first.ExistedBy)
 		}
 		// With both needed for a quorum, the later clock says "existed by" and the earlier "fresh as of".

@@ -152,9 +152,11 @@ func readConfig(dir string) (*config, error) {
 		return nil, fmt.Errorf("%s is a backup or export that is not finished; if it was cut short, take it again", dir)
 	}
 	var c config
-	if err := disk.ReadJSON(filepath.Join(dir, configFile), configFormat, &c); errors.Is(err, fs.ErrNotExist) {
+	err := disk.ReadJSON(filepath.Join(dir, configFile), configFormat, &c)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no log; check the path, start a URL with http:// or https://, or make a log with rlog init", dir)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &c, nil

@@ -61,7 +61,8 @@ func (x *trial) start() (err error) {
 
 func (x *trial) stop() error {
 	engine := x.engine
-	if x.engine = nil; engine == nil {
+	x.engine = nil
+	if engine == nil {
 		return nil
 	}
 	return engine.Close()

@@ -123,7 +123,8 @@ func TestARestoredBackupStopsAndDoesNotFork(t *testing.T) {
 		_, err := l.Owner.Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), "fork", "")), client.AddOptions{})
 		testkit.ErrorContains(t, err, "old copy")
 		testkit.ErrorContains(t, l.Stop(), want)
-		if after := testkit.ReadFile(t, filepath.Join(l.Dir, "tree/.state/treeState")); string(after) != string(before) {
+		after := testkit.ReadFile(t, filepath.Join(l.Dir, "tree/.state/treeState"))
+		if string(after) != string(before) {
 			t.Errorf("the restored copy grew to %s", after)
 		}
 	}

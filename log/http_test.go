@@ -68,7 +68,8 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	signer := testkit.Signer("acme")
 	receipt := testkit.Sign(signer, "BK-1", "") // One of the routes erases it.
 	l.Keep(receipt, testkit.Sign(signer, "BK-KEPT", ""))
-	leaf, key := leafOf("acme", receipt), fmt.Sprintf(`{"keys":[%s]}`, testkit.Must(testkit.Key("second").Public().MarshalJSON()))
+	leaf := leafOf("acme", receipt)
+	key := fmt.Sprintf(`{"keys":[%s]}`, testkit.Must(testkit.Key("second").Public().MarshalJSON()))
 	leaves := fmt.Sprintf(`{"leaves":[%q]}`, testkit.Must(leaf.MarshalText()))
 	tried := map[string]bool{}
 	second := rig.NewWitness(t, "second.example")
@@ -127,7 +128,8 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 			case (name == "other" || name == "monitor") && c.allowed == "acme" && c.body != "" && c.request != "POST /v1/erasures":
 				want = http.StatusUnprocessableEntity // They may post, but not under acme's key.
 			}
-			if got := ask(t, l, token, c.request, c.body); got.status != want || (want != http.StatusOK && strings.Contains(got.body, "BK-1")) {
+			got := ask(t, l, token, c.request, c.body)
+			if got.status != want || (want != http.StatusOK && strings.Contains(got.body, "BK-1")) {
 				t.Errorf("%s with the token %s: got %d %s, want %d", c.request, name, got.status, got.body, want)
 			}
 		}
@@ -151,17 +153,20 @@ func checkRoutes(t *testing.T, tried map[string]bool) {
 	var described []string
 	var path string
 	for _, match := range regexp.MustCompile(`(?m)^  (/\S*):$|^    (get|put|post|delete):$`).FindAllStringSubmatch(string(api.OpenAPI), -1) {
-		if path = cmp.Or(match[1], path); match[2] != "" {
+		path = cmp.Or(match[1], path)
+		if match[2] != "" {
 			described = append(described, strings.ToUpper(match[2])+" "+path)
 		}
 	}
-	mux, reached := http.NewServeMux(), map[string]bool{}
+	mux := http.NewServeMux()
+	reached := map[string]bool{}
 	var served []string
 	for _, pattern := range log.RoutePatterns() {
 		mux.Handle(pattern, http.NotFoundHandler())
 		served = append(served, strings.NewReplacer("...", "", "{$}", "").Replace(pattern))
 	}
-	if slices.Sort(served); !slices.Equal(served, slices.Sorted(slices.Values(described))) {
+	slices.Sort(served)
+	if !slices.Equal(served, slices.Sorted(slices.Values(described))) {
 		t.Errorf("the server has\n%q\nand the OpenAPI file\n%q", served, slices.Sorted(slices.Values(described)))
 	}
 	for request := range tried {
@@ -211,7 +216,8 @@ func TestBadRequests(t *testing.T) {
 		{"PUT /checkpoint", "", 405, "only GET", nil},
 		{"GET /nothing", "", 404, "openapi", nil},
 	} {
-		if got := ask(t, l, token, c.request, c.body, c.headers...); got.status != c.status || !strings.Contains(got.body, c.says) {
+		got := ask(t, l, token, c.request, c.body, c.headers...)
+		if got.status != c.status || !strings.Contains(got.body, c.says) {
 			t.Errorf("%s: got %d %.300s, want %d with %s", c.request, got.status, got.body, c.status, c.says)
 		}
 	}
@@ -227,7 +233,8 @@ func TestPartialTilesHaveTheWidthAskedFor(t *testing.T) {
 		"0/000": 256 * 32, "0/000.p/100": 100 * 32, "0/001.p/46": 46 * 32, "0/001.p/7": 7 * 32, "1/000.p/1": 32,
 		"entries/000": 256 * 67, "entries/000.p/100": 100 * 67, "entries/001.p/7": 7 * 67,
 	} {
-		if got := ask(t, l, "", "GET /tile/"+path, ""); len(got.body) != want || !strings.Contains(got.header.Get("Cache-Control"), "immutable") {
+		got := ask(t, l, "", "GET /tile/"+path, "")
+		if len(got.body) != want || !strings.Contains(got.header.Get("Cache-Control"), "immutable") {
 			t.Errorf("%s: got %d bytes (%d), want %d", path, len(got.body), got.status, want)
 		}
 	}

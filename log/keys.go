@@ -26,10 +26,12 @@ type keys struct {
 // newKeys puts the public keys in the configuration, and returns the secret files by name.
 func (s Spec) newKeys(origin string, c *config) (secrets map[string][]byte, err error) {
 	admin := receipts.GenerateKey()
-	c.AdminKey, secrets = admin.Public().Public, map[string][]byte{adminKeyFile: admin.JWK()}
+	c.AdminKey = admin.Public().Public
+	secrets = map[string][]byte{adminKeyFile: admin.JWK()}
 	if s.SSHAgent == "" && s.SSHKey == "" {
 		secret, vkey, err := note.GenerateKey(rand.Reader, origin)
-		c.VKey, secrets[logKeyFile] = proofs.VKey(vkey), []byte(secret+"\n")
+		c.VKey = proofs.VKey(vkey)
+		secrets[logKeyFile] = []byte(secret + "\n")
 		return secrets, err
 	}
 	key, err := sshagent.Find(s.SSHAgent, s.SSHKey)

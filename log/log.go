@@ -129,7 +129,8 @@ func (l *Log) load(ctx context.Context) error {
 	backend, err := l.openBackend(ctx)
 	if err != nil {
 		return err
-	} else if l.options.WrapBackend != nil {
+	}
+	if l.options.WrapBackend != nil {
 		backend = l.options.WrapBackend(backend)
 	}
 	if l.store, err = storage.Open(ctx, backend, l.config.identity()); err != nil {
@@ -179,7 +180,8 @@ func (l *Log) lastCheckpoint(ctx context.Context) (checkpoint proofs.Checkpoint,
 	signed, err := l.store.ReadCheckpoint(ctx)
 	if errors.Is(err, storage.ErrUnavailable) {
 		return checkpoint, err
-	} else if err == nil {
+	}
+	if err == nil {
 		checkpoint, err = proofs.OpenCheckpoint(signed, l.keys.verifier)
 	}
 	if err != nil {

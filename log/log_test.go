@@ -48,7 +48,8 @@ func proofOf(t *testing.T, l *rig.Log, trust *proofs.Trust, receipt []byte) (pro
 func TestOtherImplementationsAcceptProofsAndTiles(t *testing.T) {
 	t.Parallel()
 	l, _, _ := witnessedLog(t, 2)
-	trust, chain := l.Trust(), testkit.Bookings(testkit.Signer("acme"), "BK", 520)
+	trust := l.Trust()
+	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 520)
 	policy := testkit.Must(torchwood.ParsePolicy([]byte(trust.Policy.String())))
 	const records = 4
 	logged := 0
@@ -62,11 +63,13 @@ func TestOtherImplementationsAcceptProofsAndTiles(t *testing.T) {
 				continue
 			}
 			proof, _ := proofOf(t, l, trust, receipt)
-			leaf, text := leafOf("acme", receipt), testkit.Must(proof.MarshalText())
+			leaf := leafOf("acme", receipt)
+			text := testkit.Must(proof.MarshalText())
 			if err := torchwood.VerifyProof(policy, tlog.RecordHash(leaf[:]), text); err != nil {
 				t.Fatalf("index %d at size %d: %v", proof.Index, size, err)
 			}
-			if leaf[40] ^= 1; torchwood.VerifyProof(policy, tlog.RecordHash(leaf[:]), text) == nil {
+			leaf[40] ^= 1
+			if torchwood.VerifyProof(policy, tlog.RecordHash(leaf[:]), text) == nil {
 				t.Fatal("the independent verifier takes any leaf")
 			}
 		}
@@ -84,7 +87,8 @@ func TestOtherImplementationsAcceptProofsAndTiles(t *testing.T) {
 	overHTTP := testkit.Must(tessera.NewHTTPFetcher(testkit.Must(httpclient.ParseURL(l.URL)), nil))
 	overHTTP.SetAuthorizationHeader("Bearer " + l.Token(rapi.NewMember{Name: "auditor", Kind: registry.KindAuditor}))
 	for _, fetcher := range []fsck.Fetcher{overHTTP, tessera.FileFetcher{Root: filepath.Join(l.Dir, "tree")}} {
-		if checkpoint := testkit.Must(fetcher.ReadCheckpoint(t.Context())); !bytes.Contains(checkpoint, []byte("\n51")) {
+		checkpoint := testkit.Must(fetcher.ReadCheckpoint(t.Context()))
+		if !bytes.Contains(checkpoint, []byte("\n51")) {
 			t.Fatalf("the check would stop at %s", checkpoint)
 		}
 		testkit.NoError(t, fsck.New("log.example", testkit.Must(l.VKey.LogVerifier()), fetcher, hashBundle, fsck.Opts{N: 2}).Check(t.Context()))
@@ -105,7 +109,8 @@ func TestALateProofCarriesTheEarlyHead(t *testing.T) {
 		return testkit.Must(l.Owner.Head(t.Context(), trust, 0)).FreshAsOf.After(late.ExistedBy)
 	})
 	for receipt, want := range map[int]*proofs.Head{0: early, 2: early, 3: late} {
-		if _, head := proofOf(t, l, trust, chain[receipt]); head.Tree != want.Tree || !head.ExistedBy.Equal(want.ExistedBy) {
+		_, head := proofOf(t, l, trust, chain[receipt])
+		if head.Tree != want.Tree || !head.ExistedBy.Equal(want.ExistedBy) {
 			t.Errorf("receipt %d is proved at size %d by %v, want %d by %v", receipt, head.Size, head.ExistedBy, want.Size, want.ExistedBy)
 		}
 	}
@@ -117,7 +122,8 @@ func TestALateProofCarriesTheEarlyHead(t *testing.T) {
 func TestWithoutAQuorumReceiptsAreTakenButNothingFailsOpen(t *testing.T) {
 	t.Parallel()
 	l, witnesses, _ := witnessedLog(t, 4)
-	trust, chain := l.Trust(), testkit.Bookings(testkit.Signer("acme"), "BK", 2)
+	trust := l.Trust()
+	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 2)
 	before := l.Add(chain[0]).Head
 	witnesses[0].Answer(rig.Down)
 	witnesses[1].Answer(rig.Down)
@@ -137,7 +143,8 @@ func TestWithoutAQuorumReceiptsAreTakenButNothingFailsOpen(t *testing.T) {
 func TestASlowWitnessDelaysNothingAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	l, witnesses, _ := witnessedLog(t, 4)
-	slow, release := witnesses[3], make(chan struct{})
+	slow := witnesses[3]
+	release := make(chan struct{})
 	var cancelled atomic.Bool
 	slow.Answer(func(out http.ResponseWriter, r *http.Request) {
 		<-release

@@ -67,12 +67,14 @@ func (l *Log) lookup(c admin.Caller, member string, where api.Where, from uint64
 		candidates = l.store.Lookup(member, storage.NewFieldKey(member, where[i].Field, where[i].Value), from)
 		where = slices.Delete(slices.Clone(where), i, i+1)
 	}
-	p, scanned := newPage(), 0
+	p := newPage()
+	scanned := 0
 	for kept, err := range candidates {
 		if err != nil {
 			return nil, err
 		}
-		if scanned++; scanned > pageScan {
+		scanned++
+		if scanned > pageScan {
 			p.next = kept.Index
 			break
 		}

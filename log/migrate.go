@@ -41,7 +41,8 @@ func (m Migration) Run(ctx context.Context) (tree proofs.Tree, err error) {
 		// Waiting records may just have been logged.
 		if err := l.cosigner.SignTree(ctx); err != nil {
 			return err
-		} else if err := m.makeFrontEndDir(l.config.VKey); err != nil {
+		}
+		if err := m.makeFrontEndDir(l.config.VKey); err != nil {
 			return err
 		}
 		tree = l.signed().Tree
@@ -97,7 +98,8 @@ func (m Migration) move(ctx context.Context, l *Log) error {
 	moved.MovedTo = target.ID()
 	if err := backends.WriteSettings(m.FrontEnd, m.To); err != nil {
 		return err
-	} else if err := l.copyIdentity(m.FrontEnd, &frontEnd); err != nil {
+	}
+	if err := l.copyIdentity(m.FrontEnd, &frontEnd); err != nil {
 		return err
 	}
 	// This is the commit point. It comes before the launch, so that the two never both take writes.
@@ -116,7 +118,8 @@ func (m Migration) copy(ctx context.Context, l *Log, target backends.Target) err
 	signed := *l.signed()
 	if err := target.ImportTree(ctx, l.store, signed, func(done uint64) { m.Progress(done, signed.Size) }); err != nil {
 		return err
-	} else if err := target.ImportPrivate(ctx, l.store.Private()); err != nil {
+	}
+	if err := target.ImportPrivate(ctx, l.store.Private()); err != nil {
 		return err
 	}
 	store, err := storage.Open(ctx, borrowed{target}, l.config.identity())

@@ -130,12 +130,15 @@ func (c *contract) exchange(client *http.Client, base, token, request, body stri
 
 func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 	t.Parallel()
-	c, witnesses := newContract(t), rig.NewWitnesses(t, 1)
+	c := newContract(t)
+	witnesses := rig.NewWitnesses(t, 1)
 	l := rig.NewLog(t, "log.example", witnesses...)
-	acme, operator := l.Member("acme"), l.Token(api.NewMember{Name: "operator", Kind: registry.KindOperator})
+	acme := l.Member("acme")
+	operator := l.Token(api.NewMember{Name: "operator", Kind: registry.KindOperator})
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 3)
 	l.Keep(chain[0])
-	leaf, second := leafOf("acme", chain[0]), rig.NewWitness(t, "second.example")
+	leaf := leafOf("acme", chain[0])
+	second := rig.NewWitness(t, "second.example")
 	leaves := fmt.Sprintf(`"leaves":[%q]`, testkit.Must(leaf.MarshalText()))
 	keys := fmt.Sprintf(`"keys":[%s]`, testkit.Must(testkit.Key("second").Public().MarshalJSON()))
 	const anyone, ok = "", http.StatusOK

@@ -117,14 +117,17 @@ func TestOptionalWitnessIsTriedOutAndPromoted(t *testing.T) {
 	_, err := p.Owner.RemoveWitness(t.Context(), "w1.example")
 	testkit.ErrorContains(t, err, "add its successor first")
 	p.witnesses[1].Answer(nil)
-	if changed := testkit.Must(p.Owner.AddWitness(t.Context(), api.NewWitness{VKey: terms.VKey, URL: terms.URL})); !strings.Contains(changed.Policy.Describe(), "2 of 2") {
+	changed := testkit.Must(p.Owner.AddWitness(t.Context(), api.NewWitness{VKey: terms.VKey, URL: terms.URL}))
+	if !strings.Contains(changed.Policy.Describe(), "2 of 2") {
 		t.Fatal(changed.Policy)
 	}
 }
 
 func TestPoliciesThatTheLogRefuses(t *testing.T) {
 	p := newPolicyRig(t, 2, 1)
-	before, w1, w2 := p.Trust().Policy.String(), p.witnesses[0], p.witnesses[1]
+	before := p.Trust().Policy.String()
+	w1 := p.witnesses[0]
+	w2 := p.witnesses[1]
 	raw := testkit.Must(base64.StdEncoding.DecodeString(strings.SplitN(string(w1.VKey()), "+", 3)[2]))
 	alias := testkit.Must(fnote.VKeyToCosignatureV1(testkit.Must(note.NewEd25519VerifierKey("alias.example", raw[1:]))))
 	for policy, cause := range map[string]string{
@@ -143,7 +146,8 @@ func TestPoliciesThatTheLogRefuses(t *testing.T) {
 		_, err := p.Owner.AddWitness(t.Context(), api.NewWitness{VKey: vkey, URL: w2.URL})
 		testkit.ErrorContains(t, err, cause)
 	}
-	if _, err := p.Client(p.Token(api.NewMember{Name: "fabrikam"})).SetPolicy(t.Context(), api.NewPolicy{Default: true}); !api.HasCode(err, api.CodeForbidden) {
+	_, err := p.Client(p.Token(api.NewMember{Name: "fabrikam"})).SetPolicy(t.Context(), api.NewPolicy{Default: true})
+	if !api.HasCode(err, api.CodeForbidden) {
 		t.Fatalf("a member set the policy: %v", err)
 	}
 	if after := p.Trust().Policy.String(); after != before {
@@ -161,14 +165,16 @@ func TestCustomPolicyIsNotReplacedInPassing(t *testing.T) {
 	_, err = p.Owner.RemoveWitness(t.Context(), "w1.example")
 	testkit.ErrorContains(t, err, "set from a file")
 	testkit.Must(p.Owner.SetPolicy(t.Context(), api.NewPolicy{Default: true}))
-	if changed := testkit.Must(p.Owner.AddWitness(t.Context(), third)); !strings.Contains(changed.Policy.Describe(), "3 of 3") {
+	changed := testkit.Must(p.Owner.AddWitness(t.Context(), third))
+	if !strings.Contains(changed.Policy.Describe(), "3 of 3") {
 		t.Fatal(changed.Policy)
 	}
 }
 
 func TestAllWitnessesAreReplacedWithoutAGap(t *testing.T) {
 	p := newPolicyRig(t, 4, 2)
-	old, oldTrust := p.book(), p.Trust()
+	old := p.book()
+	oldTrust := p.Trust()
 
 	var stop atomic.Bool
 	var served atomic.Int64
@@ -197,10 +203,12 @@ func TestAllWitnessesAreReplacedWithoutAGap(t *testing.T) {
 	}
 
 	p.Restart()
-	if again := testkit.Must(p.Owner.HeadCovering(t.Context(), oldTrust, old.Size-1, 0)); again.ExistedBy.After(old.ExistedBy) {
+	again := testkit.Must(p.Owner.HeadCovering(t.Context(), oldTrust, old.Size-1, 0))
+	if again.ExistedBy.After(old.ExistedBy) {
 		t.Fatalf("the old receipt now dates from %v, not %v", again.ExistedBy, old.ExistedBy)
 	}
-	if past := testkit.Must(p.Trust().OpenAnyHead([]byte(old.Note))); !past.Dates(old.Size-1) || past.ExistedBy != old.ExistedBy {
+	past := testkit.Must(p.Trust().OpenAnyHead([]byte(old.Note)))
+	if !past.Dates(old.Size-1) || past.ExistedBy != old.ExistedBy {
 		t.Fatalf("the old head is now %+v", past)
 	}
 	if first := testkit.Must(p.Owner.HeadCovering(t.Context(), p.Trust(), old.Size-1, 0)); first.PastPolicy {
@@ -234,7 +242,8 @@ func TestBadWitnessesDoNotStallAQuorum(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 			defer cancel()
 			for range 6 {
-				if head := p.book(); len(head.Cosignatures) != 3 || head.Cosignatures[0].Witness != "w2.example" || ctx.Err() != nil {
+				head := p.book()
+				if len(head.Cosignatures) != 3 || head.Cosignatures[0].Witness != "w2.example" || ctx.Err() != nil {
 					t.Fatalf("the head has %v: %v", head.Cosignatures, ctx.Err())
 				}
 			}
@@ -251,7 +260,8 @@ func TestRepeatedCosignatureCountsOnce(t *testing.T) {
 	twice := func(out http.ResponseWriter, r *http.Request) {
 		answer := httptest.NewRecorder()
 		honest.ServeHTTP(answer, r)
-		if out.WriteHeader(answer.Code); answer.Code == http.StatusOK {
+		out.WriteHeader(answer.Code)
+		if answer.Code == http.StatusOK {
 			_, _ = out.Write(answer.Body.Bytes())
 		}
 		_, _ = out.Write(answer.Body.Bytes())
@@ -302,7 +312,8 @@ func TestBudgetHoldsAcrossRestarts(t *testing.T) {
 
 func TestWitnessesWithDifferentBudgetsStillMeet(t *testing.T) {
 	p := newPolicyRig(t, 2, 2)
-	started, requests := time.Now(), countRequests(p.witnesses[0])
+	started := time.Now()
+	requests := countRequests(p.witnesses[0])
 	const perSecond = 10
 	for i, perDay := range []uint64{perSecond * 86400, 17 * 86400} {
 		testkit.Must(p.Owner.SetBudget(t.Context(), api.Budget{Witness: string(p.witnesses[i].VKey()), PerDay: perDay}))
@@ -311,7 +322,9 @@ func TestWitnessesWithDifferentBudgetsStillMeet(t *testing.T) {
 		p.book()
 	}
 	// The margin is the burst, and what was asked before the budget was set.
-	if got, allowed := requests.Load(), 7+int64(time.Since(started).Seconds()*perSecond); got > allowed {
+	got := requests.Load()
+	allowed := 7 + int64(time.Since(started).Seconds()*perSecond)
+	if got > allowed {
 		t.Fatalf("w1 got %d requests, and its budget allows %d", got, allowed)
 	}
 }

@@ -14,7 +14,8 @@ func (l *Log) proveLeaf(ctx context.Context, leafHash proofs.Hash, wait time.Dur
 	index, logged, err := l.store.Position(leafHash)
 	if err != nil {
 		return proofs.Inclusion{}, err
-	} else if !logged {
+	}
+	if !logged {
 		return proofs.Inclusion{}, refusal.Errorf(api.CodeNotLogged, "not in this log; add it with rlog add, or check that this is the right log")
 	}
 	return l.proveIndex(ctx, index, wait)
@@ -54,15 +55,18 @@ func (l *Log) proveConsistency(ctx context.Context, from, to uint64) (*api.Consi
 const headsPerPage = 1000
 
 func (l *Log) history(from uint64) (*api.Heads, error) {
-	page, lastSize := &api.Heads{}, uint64(0)
+	page := &api.Heads{}
+	lastSize := uint64(0)
 	for head, err := range l.store.Heads(from) {
 		if err != nil {
 			return nil, err
-		} else if len(page.Heads) >= headsPerPage && head.Size > lastSize {
+		}
+		if len(page.Heads) >= headsPerPage && head.Size > lastSize {
 			page.Next = head.Size
 			break
 		}
-		page.Heads, lastSize = append(page.Heads, string(head.Note)), head.Size
+		page.Heads = append(page.Heads, string(head.Note))
+		lastSize = head.Size
 	}
 	return page, nil
 }

@@ -104,7 +104,8 @@ func (s *server) getConsistency(r *httpapi.Request) error {
 	to, toErr := r.Number("to", 0)
 	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
-	} else if !r.Query.Has("from") || !r.Query.Has("to") {
+	}
+	if !r.Query.Has("from") || !r.Query.Has("to") {
 		return refusal.Errorf(api.CodeBadRequest, "a consistency proof needs the two sizes, as the parameters from and to")
 	}
 	proof, err := s.proveConsistency(r.Context(), from, to)

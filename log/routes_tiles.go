@@ -36,7 +36,8 @@ func (t tileRequest) width() int { return cmp.Or(int(t.partial), tiles.Width) }
 func sendTile(r *httpapi.Request, caching string, data []byte, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errNoTile
-	} else if err == nil {
+	}
+	if err == nil {
 		r.Respond(http.StatusOK, httpapi.BinaryType, caching, data)
 	}
 	return err

@@ -58,7 +58,10 @@ func (l *Log) listenOnSocket() (_ net.Listener, cleanUp func(), err error) {
 			return nil, nil, err
 		}
 	}
-	cleanUp = func() { _, _ = os.RemoveAll(dir), os.RemoveAll(home) }
+	cleanUp = func() {
+		_ = os.RemoveAll(dir)
+		_ = os.RemoveAll(home)
+	}
 	path := filepath.Join(home, socketName)
 	listener, err := net.Listen("unix", path)
 	if err == nil {
@@ -161,7 +164,8 @@ func (l *Log) Connect() (*Conn, error) { return l.connect(func() error { return 
 
 func (l *Log) connect(release func() error) (*Conn, error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	pipe, done := httpserver.NewPipe(), make(chan error, 1)
+	pipe := httpserver.NewPipe()
+	done := make(chan error, 1)
 	go func() { done <- httpserver.Serve(ctx, pipe, l.handler(true), l.options.Logger) }()
 	return newConn(pipe.Dial, func() error {
 		cancel()

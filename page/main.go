@@ -33,7 +33,8 @@ var (
 
 func main() {
 	out := flag.String("out", "verify.html", "write the page to `FILE`")
-	if flag.Parse(); flag.NArg() > 0 {
+	flag.Parse()
+	if flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -85,7 +86,8 @@ func compile() ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "verifier.wasm")
-	if _, err := goCommand("build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "rlog/page/wasm"); err != nil {
+	_, err = goCommand("build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "rlog/page/wasm")
+	if err != nil {
 		return nil, err
 	}
 	return os.ReadFile(path)
@@ -93,7 +95,8 @@ func compile() ([]byte, error) {
 
 func goCommand(args ...string) (string, error) {
 	command := exec.Command("go", args...)
-	command.Env, command.Stderr = append(os.Environ(), "GOOS=js", "GOARCH=wasm"), os.Stderr
+	command.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
+	command.Stderr = os.Stderr
 	out, err := command.Output()
 	if err != nil {
 		return "", fmt.Errorf("go %s: %w; run this inside rlog's source tree", args[0], err)

@@ -29,7 +29,8 @@ func FuzzDisclosure(f *testing.F) {
 			t.Fatalf("the good disclosure gives %+v", report)
 		}
 		for _, proven := range report.Proven {
-			if fields := proven.Receipt.Opened.Fields; len(fields) != 1 || fields[0].Name != "tool_args.to" || string(fields[0].Value) != `"AMS"` {
+			fields := proven.Receipt.Opened.Fields
+			if len(fields) != 1 || fields[0].Name != "tool_args.to" || string(fields[0].Value) != `"AMS"` {
 				t.Fatalf("opened %s", fields)
 			}
 		}

@@ -29,7 +29,8 @@ func newHandLog(texts ...[]byte) handLog {
 }
 
 func handTrust() *proofs.Trust {
-	boss, rival := testkit.Key("boss").Public(), testkit.Key("rival").Public()
+	boss := testkit.Key("boss").Public()
+	rival := testkit.Key("rival").Public()
 	boss.Role = receipts.RoleApprover
 	rival.Role = receipts.RoleApprover
 	members := map[string][]receipts.Key{"acme": {testkit.Key("acme").Public(), boss}, "rival": {rival}}

@@ -36,7 +36,8 @@ type Evidence struct {
 // NewEvidence puts evidence together. Verify says whether it is any.
 func NewEvidence(smaller, larger Checkpoint, prefixRoot Hash, path []Hash) *Evidence {
 	if smaller.Size == larger.Size {
-		prefixRoot, path = Hash{}, nil
+		prefixRoot = Hash{}
+		path = nil
 	}
 	return &Evidence{evidenceFormatV1, smaller.Note, larger.Note, prefixRoot, path}
 }

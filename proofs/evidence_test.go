@@ -35,7 +35,8 @@ func TestEvidenceInAllSmallTrees(t *testing.T) {
 	const most = 9
 	for shared := range uint64(most + 1) {
 		left := memlog.New("log.example").GrowTo(shared)
-		right, key := left.Fork(), testkit.Must(left.VKey.LogVerifier())
+		right := left.Fork()
+		key := testkit.Must(left.VKey.LogVerifier())
 		for small := range uint64(most + 1) {
 			for large := small; large <= most; large++ {
 				evidence := proofs.NewEvidence(left.Checkpoint(small), right.Checkpoint(large), right.Tree(small).Root, right.Proof(small, large))
@@ -62,8 +63,10 @@ func TestEvidenceInAllSmallTrees(t *testing.T) {
 }
 
 func TestWhatIsNoEvidence(t *testing.T) {
-	log, other := memlog.New("log.example"), memlog.New("other.example").Fork()
-	key, otherKey := testkit.Must(log.VKey.LogVerifier()), testkit.Must(other.VKey.LogVerifier())
+	log := memlog.New("log.example")
+	other := memlog.New("other.example").Fork()
+	key := testkit.Must(log.VKey.LogVerifier())
+	otherKey := testkit.Must(other.VKey.LogVerifier())
 	fork := log.Fork()
 	expectNoEvidence(t, proofs.NewEvidence(log.Checkpoint(5), other.Checkpoint(5), proofs.Hash{}, nil), key, otherKey)
 	expectNoEvidence(t, proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(5), proofs.Hash{}, nil), otherKey)
@@ -81,7 +84,8 @@ func TestWhatIsNoEvidence(t *testing.T) {
 
 func TestWitnessKeepsOnlyWhatEvidenceNeeds(t *testing.T) {
 	log := memlog.New("log.example")
-	smaller, larger := log.Fork().Checkpoint(5), log.Checkpoint(5)
+	smaller := log.Fork().Checkpoint(5)
+	larger := log.Checkpoint(5)
 	padded := &proofs.Evidence{Smaller: smaller.Note + "— stranger AAAAAAAA\n", Larger: larger.Note, Path: make([]proofs.Hash, 1000)}
 	kept, _, err := testkit.Must(proofs.NewLogKey(log.Origin, log.VKey)).VerifyEvidence(padded)
 	if err != nil || kept.Smaller != smaller.Note || kept.Path != nil {
@@ -92,8 +96,10 @@ func TestWitnessKeepsOnlyWhatEvidenceNeeds(t *testing.T) {
 // A log can craft signatures that only the cofactored equation accepts. A witness that took one
 // would hold evidence that other verifiers refuse.
 func TestLogKeyAcceptsWhatTheStandardLibraryDoes(t *testing.T) {
-	random, message := rand.NewChaCha8([32]byte{}), []byte("log.example\n")
-	secret, nonce := testkit.Must(scalar.New().SetRandom(random)), testkit.Must(scalar.New().SetRandom(random))
+	random := rand.NewChaCha8([32]byte{})
+	message := []byte("log.example\n")
+	secret := testkit.Must(scalar.New().SetRandom(random))
+	nonce := testkit.Must(scalar.New().SetRandom(random))
 	times := func(s *scalar.Scalar) *curve.EdwardsPoint {
 		return curve.NewEdwardsPoint().MulBasepoint(curve.ED25519_BASEPOINT_TABLE, s)
 	}

@@ -60,7 +60,8 @@ func FuzzCheckpoint(f *testing.F) {
 	f.Add([]byte(l.head(5, "old", 150)))
 	f.Add([]byte(l.head(9, "stranger", 300)))
 	f.Fuzz(func(t *testing.T, signed []byte) {
-		if head, err := trust.OpenHead(signed); err == nil && (head.Tree != l.treeAt(8) || head.ExistedBy.Unix() != 300) {
+		head, err := trust.OpenHead(signed)
+		if err == nil && (head.Tree != l.treeAt(8) || head.ExistedBy.Unix() != 300) {
 			t.Fatalf("this is a current head: %+v", head)
 		}
 		if head, err := trust.OpenAnyHead(signed); err == nil && head.Tree != l.treeAt(8) && head.Tree != l.treeAt(5) {
@@ -73,7 +74,8 @@ func FuzzCheckpoint(f *testing.F) {
 func FuzzForkEvidence(f *testing.F) {
 	l := fuzzLog()
 	for _, sizes := range [][2]uint64{{3, 8}, {4, 9}, {5, 5}, {1, 3}} {
-		smaller, larger := handCheckpoint(l.treeAt(sizes[0])), handCheckpoint(l.treeAt(sizes[1]))
+		smaller := handCheckpoint(l.treeAt(sizes[0]))
+		larger := handCheckpoint(l.treeAt(sizes[1]))
 		path := hashes(l.tree.ConsistencyProof(sizes[0], sizes[1]))
 		f.Add(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(smaller, larger, smaller.Root, path))))
 		f.Add(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(larger, smaller, larger.Root, path))))

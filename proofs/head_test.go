@@ -59,7 +59,8 @@ func handCheckpoint(tree proofs.Tree) proofs.Checkpoint {
 }
 
 func TestOneLiarMovesNeitherTimeInItsFavour(t *testing.T) {
-	policy, checkpoint := handPolicy("a", "b", "c", "d"), handCheckpoint(proofs.Tree{Size: 9})
+	policy := handPolicy("a", "b", "c", "d")
+	checkpoint := handCheckpoint(proofs.Tree{Size: 9})
 	for _, c := range []struct {
 		times                []uint64 // of a, b, c and d; 0 is none
 		existedBy, freshAsOf int64
@@ -75,14 +76,16 @@ func TestOneLiarMovesNeitherTimeInItsFavour(t *testing.T) {
 				signed += handCosigner(rune('a'+i)).line(checkpoint, seconds)
 			}
 		}
-		if head := testkit.Must(policy.OpenHead([]byte(signed))); head.ExistedBy.Unix() != c.existedBy || head.FreshAsOf.Unix() != c.freshAsOf {
+		head := testkit.Must(policy.OpenHead([]byte(signed)))
+		if head.ExistedBy.Unix() != c.existedBy || head.FreshAsOf.Unix() != c.freshAsOf {
 			t.Errorf("%v: existed by %d, fresh as of %d", c.times, head.ExistedBy.Unix(), head.FreshAsOf.Unix())
 		}
 	}
 }
 
 func TestWhatMakesNoQuorum(t *testing.T) {
-	policy, checkpoint := handPolicy("a", "b", "c", "d"), handCheckpoint(proofs.Tree{Size: 9})
+	policy := handPolicy("a", "b", "c", "d")
+	checkpoint := handCheckpoint(proofs.Tree{Size: 9})
 	two := checkpoint.Note + handCosigner("a").line(checkpoint, 5) + handCosigner("b").line(checkpoint, 5)
 	for third, want := range map[string]findings.Code{
 		handCosigner("a").line(checkpoint, 6):                           proofs.CodeNotWitnessed,
@@ -110,7 +113,9 @@ func TestTrustDirectory(t *testing.T) {
 		return proofs.LoadTrust(dir)
 	}
 	loaded := testkit.Must(load(func(fstest.MapFS) {}))
-	if got, want := fmt.Sprint(testkit.Must(loaded.Files())), fmt.Sprint(testkit.Must(trust.Files())); got != want || testkit.Must(loaded.Keyring()).Len() != 1 {
+	got := fmt.Sprint(testkit.Must(loaded.Files()))
+	want := fmt.Sprint(testkit.Must(trust.Files()))
+	if got != want || testkit.Must(loaded.Keyring()).Len() != 1 {
 		t.Errorf("a directory saved on Windows reads back as %v", loaded)
 	}
 	smallOrder, _ := handVKey("w", append([]byte{4, 1}, make([]byte, 31)...))
@@ -134,9 +139,11 @@ func TestTheLeafIsAsSpecified(t *testing.T) {
 	signature := testkit.Must(base64.RawURLEncoding.DecodeString(encoded))
 	message := testkit.Must(receipts.Canonical(testkit.Must(object.Without("signature").MarshalJSON())))
 	public := testkit.Key("acme").Public().Public
-	keyHash, commitment := sha256.Sum256(public[:]), sha256.Sum256(fmt.Appendf(nil, "rlog/receipt/v1\nlesson18\n%s%s", signature, message))
+	keyHash := sha256.Sum256(public[:])
+	commitment := sha256.Sum256(fmt.Appendf(nil, "rlog/receipt/v1\nlesson18\n%s%s", signature, message))
 	leaf := proofs.NewLeaf(testkit.Must(receipts.Checker{Keys: testkit.Keyring("acme")}.CheckOne(text)))
-	if want := fmt.Sprintf("\x01%s%s", keyHash, commitment); string(leaf[:]) != want || leaf.Hash() != sha256.Sum256([]byte("\x00"+want)) {
+	want := fmt.Sprintf("\x01%s%s", keyHash, commitment)
+	if string(leaf[:]) != want || leaf.Hash() != sha256.Sum256([]byte("\x00"+want)) {
 		t.Errorf("got the leaf %x, want %x", leaf, want)
 	}
 }

@@ -63,7 +63,8 @@ func (k LogKey) Open(signed []byte) (Checkpoint, error) {
 	checkpoint, err := parseCheckpointText(opened.Text)
 	if err != nil {
 		return Checkpoint{}, err
-	} else if checkpoint.Origin != k.Origin {
+	}
+	if checkpoint.Origin != k.Origin {
 		return Checkpoint{}, failf(CodeUnknownLog, "the checkpoint is not of %q", k.Origin)
 	}
 	checkpoint.Note = opened.Text + "\n" + SignatureLine(opened.Sigs[0])

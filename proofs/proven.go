@@ -51,9 +51,12 @@ func (p Proven) Steps() []Step {
 	for index, size := p.Index, p.Head.Size; size > 1; {
 		left := uint64(1) << (bits.Len64(size-1) - 1)
 		if index < left {
-			steps, size = append(steps, Step{Entries: size - left}), left
+			steps = append(steps, Step{Entries: size - left})
+			size = left
 		} else {
-			steps, index, size = append(steps, Step{Entries: left, Earlier: true}), index-left, size-left
+			steps = append(steps, Step{Entries: left, Earlier: true})
+			index = index - left
+			size = size - left
 		}
 	}
 	slices.Reverse(steps)

@@ -20,7 +20,8 @@ func TestStepsReachTheRootInAllSmallTrees(t *testing.T) {
 			for _, hash := range testkit.Must(tree.InclusionProof(index, size)) {
 				proven.Path = append(proven.Path, proofs.Hash(hash))
 			}
-			reached, beside := proven.LeafHash, map[bool]uint64{}
+			reached := proven.LeafHash
+			beside := map[bool]uint64{}
 			for _, step := range proven.Steps() {
 				reached = step.Joined
 				beside[step.Earlier] += step.Entries

@@ -47,7 +47,8 @@ func formatMember(text []byte) (format string) {
 		name, _ := decoder.ReadValue()
 		if string(name) == `"signature"` {
 			return ""
-		} else if string(name) == `"format"` && decoder.PeekKind() == '"' {
+		}
+		if string(name) == `"format"` && decoder.PeekKind() == '"' {
 			var token jsontext.Token
 			if token, err = decoder.ReadToken(); err == nil {
 				format = token.String()

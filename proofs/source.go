@@ -54,7 +54,8 @@ type sourceReader struct {
 
 func (r sourceReader) items(sources []Source) iter.Seq[receipts.Item] {
 	return func(yield func(receipts.Item) bool) {
-		r.raw, r.text = bufio.NewReaderSize(nil, sniffSize), bufio.NewReaderSize(nil, sniffSize)
+		r.raw = bufio.NewReaderSize(nil, sniffSize)
+		r.text = bufio.NewReaderSize(nil, sniffSize)
 		for _, source := range sources {
 			if !r.read(source, yield) {
 				return

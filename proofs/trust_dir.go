@@ -61,7 +61,8 @@ func LoadTrust(dir fs.FS) (*Trust, error) {
 	text, err := fs.ReadFile(dir, PolicyFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New(`not a trust directory: it has no file "policy"; rlog trust writes one`)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	trust := &Trust{}
@@ -84,7 +85,8 @@ func (t *Trust) loadLogs(dir fs.FS) error {
 	text, err := fs.ReadFile(dir, logsFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	var logs trustLogs
@@ -132,7 +134,8 @@ func (t *Trust) Files() (map[string][]byte, error) {
 		if err := CheckMemberName(member); err != nil {
 			return nil, err
 		}
-		if files[path.Join(membersDir, member+keySetSuffix)], err = textfile.MarshalIndented(receipts.KeySet{Keys: keys}); err != nil {
+		files[path.Join(membersDir, member+keySetSuffix)], err = textfile.MarshalIndented(receipts.KeySet{Keys: keys})
+		if err != nil {
 			return nil, err
 		}
 	}

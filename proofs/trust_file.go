@@ -50,25 +50,31 @@ func ReadTrustFile(r io.Reader) (*Trust, error) {
 	text, err := io.ReadAll(io.LimitReader(receipts.DecodeText(r), MaxFileSize+1))
 	if err != nil {
 		return nil, err
-	} else if len(text) > MaxFileSize {
+	}
+	if len(text) > MaxFileSize {
 		return nil, fmt.Errorf("larger than the limit of %d MiB for a trust file", MaxFileSize>>20)
-	} else if kind, isDocument := Sniff(text); isDocument {
+	}
+	if kind, isDocument := Sniff(text); isDocument {
 		return nil, fmt.Errorf("this is %s, not a trust file; trust never comes from what is being checked", kind)
-	} else if !isTrustFile(text) {
+	}
+	if !isTrustFile(text) {
 		return nil, errors.New("not a trust file; rlog trust --out trust.json writes one")
 	}
 	var file trustFile[jsontext.Value]
 	if err := textfile.UnmarshalVersions(text, &file, trustFileFormatV1, trustFileFormatV2); err != nil {
 		return nil, fmt.Errorf("not a whole trust file: %w", err)
-	} else if file.Policy == nil {
+	}
+	if file.Policy == nil {
 		return nil, errors.New(`not a whole trust file: it has no "policy"`)
 	}
 	trust := &Trust{Policy: file.Policy, Members: map[string][]receipts.Key{}}
 	trust.setLogs(file.Logs)
 	for member, keySet := range file.Members {
-		if err := CheckMemberName(member); err != nil {
+		err := CheckMemberName(member)
+		if err != nil {
 			return nil, err
-		} else if trust.Members[member], err = receipts.ParseJWKs(keySet); err != nil {
+		}
+		if trust.Members[member], err = receipts.ParseJWKs(keySet); err != nil {
 			return nil, fmt.Errorf("the keys of %s: %w", member, err)
 		}
 	}

@@ -21,11 +21,13 @@ func TestTrustFile(t *testing.T) {
 		Past:    []proofs.PastPolicy{{Origin: "log.example", Last: proofs.Tree{Size: 10}, Policy: handPolicy("old")}},
 		Members: map[string][]receipts.Key{"acme": {key}, "keyless": nil},
 	}
-	text, want := testkit.Must(trust.File()), testkit.Must(trust.Fingerprint())
+	text := testkit.Must(trust.File())
+	want := testkit.Must(trust.Fingerprint())
 	fingerprint := func(text []byte) string {
 		return testkit.Must(testkit.Must(proofs.ReadTrustFile(bytes.NewReader(text))).Fingerprint())
 	}
-	if got := fingerprint(append([]byte("\ufeff"), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))...)); got != want {
+	got := fingerprint(append([]byte("\ufeff"), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))...))
+	if got != want {
 		t.Errorf("saved on Windows, it has the fingerprint %s, not %s", got, want)
 	}
 	for old, changed := range map[string]string{

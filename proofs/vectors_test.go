@@ -33,11 +33,14 @@ func TestRFC6962Vectors(t *testing.T) {
 			WantErr                         bool
 		}
 		testkit.NoError(t, json.Unmarshal(tlogVector(t, "rfc6962/"+kind+".json"), &cases))
-		valid, invalid := 0, 0
+		valid := 0
+		invalid := 0
 		for _, c := range cases {
-			first, second := c.LeafHash, c.Root
+			first := c.LeafHash
+			second := c.Root
 			if kind == "consistency" {
-				first, second = c.Root1, c.Root2
+				first = c.Root1
+				second = c.Root2
 			}
 			// A Hash cannot be of another length, so such cases cannot even be put.
 			if slices.ContainsFunc(append([][]byte{first, second}, c.Proof...), func(hash []byte) bool { return len(hash) != 32 }) {
@@ -66,7 +69,8 @@ func TestRFC6962Vectors(t *testing.T) {
 }
 
 func TestTesseraLogVectors(t *testing.T) {
-	ctx, source := t.Context(), tessera.FileFetcher{Root: testkit.Vector(t, "tlog", "tessera-log")}
+	ctx := t.Context()
+	source := tessera.FileFetcher{Root: testkit.Vector(t, "tlog", "tessera-log")}
 	verifier := testkit.Must(vectorVKey(t, "tessera-log/log.vkey").LogVerifier())
 	newest := testkit.Must(proofs.OpenCheckpoint(tlogVector(t, "tessera-log/checkpoint"), verifier))
 	for size := range uint64(16) {
@@ -102,14 +106,16 @@ func TestProofVectors(t *testing.T) {
 }
 
 func TestNoteAndPolicyVectors(t *testing.T) {
-	example, verifier := tlogVector(t, "notes/c2sp-example.note"), testkit.Must(vectorVKey(t, "notes/c2sp-example.vkey").LogVerifier())
+	example := tlogVector(t, "notes/c2sp-example.note")
+	verifier := testkit.Must(vectorVKey(t, "notes/c2sp-example.vkey").LogVerifier())
 	testkit.Must(note.Open(example, note.VerifierList(verifier)))
 	_, err := proofs.OpenCheckpoint(example, verifier)
 	testkit.ErrorContains(t, err, "invalid checkpoint")
 
 	sunlight := testkit.Must(vectorVKey(t, "notes/sunlight-witness.vkey").WitnessVerifier())
 	opened := testkit.Must(note.Open(tlogVector(t, "notes/sunlight-cosigned.checkpoint"), note.VerifierList(sunlight)))
-	if cosignature, ok := proofs.NewCosignature(proofs.Witness{}, opened.Sigs[0]); !ok || cosignature.Time.Unix() != 1767139200 {
+	cosignature, ok := proofs.NewCosignature(proofs.Witness{}, opened.Sigs[0])
+	if !ok || cosignature.Time.Unix() != 1767139200 {
 		t.Errorf("got the cosignature %v", cosignature)
 	}
 

@@ -61,7 +61,8 @@ func (v Verifier) Verify(sources ...Source) *Report {
 	if len(sources) == 0 {
 		run.report.Add(findings.Newf(findings.CannotRun, findings.CodeEmpty, "there is nothing to verify"))
 	}
-	run.chains.PolicyVersion, run.chains.CountOnly = v.PolicyVersion, true
+	run.chains.PolicyVersion = v.PolicyVersion
+	run.chains.CountOnly = true
 	// What a log proves must be under a pinned key, so only receipts on their own follow rotations.
 	following := run.checker
 	following.FollowRotations = true
@@ -212,12 +213,15 @@ func (v *verification) finishChains() {
 // revise takes back the good status of one receipt's link or sequence.
 func (v *verification) revise(at cell, status Status) {
 	row := new(Row)
-	if i, listed := slices.BinarySearchFunc(v.report.Rows, at.ordinal, func(r Row, n int) int { return r.ordinal - n }); listed {
+	i, listed := slices.BinarySearchFunc(v.report.Rows, at.ordinal, func(r Row, n int) int { return r.ordinal - n })
+	if listed {
 		row = &v.report.Rows[i]
 	}
-	tally, shown := &v.report.Links, &row.Link
+	tally := &v.report.Links
+	shown := &row.Link
 	if at.isSequence {
-		tally, shown = &v.report.Sequences, &row.Sequence
+		tally = &v.report.Sequences
+		shown = &row.Sequence
 	}
 	tally.add(Good, -1)
 	tally.add(status, 1)

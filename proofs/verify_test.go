@@ -26,7 +26,8 @@ func expect(t *testing.T, what string, report *proofs.Report, verdict findings.V
 
 func TestTheSenderCannotPickTheCheck(t *testing.T) {
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 3)
-	l, trust := newHandLog(chain...), handTrust()
+	l := newHandLog(chain...)
+	trust := handTrust()
 	bare := func(texts ...[]byte) proofs.Source { return proofs.BytesSource("bare", testkit.Lines(texts...)) }
 	head := proofs.BytesSource("head", []byte(l.head(3, "new", 300)))
 	expect(t, "a proof", verifyUnder(trust, l.file(1)), receipts.Holds, "")

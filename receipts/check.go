@@ -32,7 +32,8 @@ type checking struct {
 // Keeping a Result keeps its neighbours in memory too; copy what must last.
 func (c Checker) Check(items iter.Seq[Item]) iter.Seq[*Result] {
 	return func(yield func(*Result) bool) {
-		if run := (&checking{Checker: c}); c.FollowRotations {
+		run := (&checking{Checker: c})
+		if c.FollowRotations {
 			run.followRotations(items, yield)
 		} else {
 			run.check(items)(yield)
@@ -67,16 +68,19 @@ func (c *checking) checkChunk(items []Item) []Result {
 	defer w.Release()
 	for i, item := range items {
 		r := &results[i]
-		if r.Item = item; r.Finding != nil {
+		r.Item = item
+		if r.Finding != nil {
 			continue
 		}
 		if finding := r.claim.parse(item.JSON, w); finding != nil {
-			r.Finding, r.claim = finding.At(r.Place), claim{}
+			r.Finding = finding.At(r.Place)
+			r.claim = claim{}
 			continue
 		}
 		r.parsed = true
 		if r.claim.Void != nil {
-			r.Finding, r.key = r.claim.Void.At(r.Place), c.keyToBlame(&r.claim, nil)
+			r.Finding = r.claim.Void.At(r.Place)
+			r.key = c.keyToBlame(&r.claim, nil)
 		} else if r.key = c.likelyKey(&r.claim, ownKeys); r.key != nil {
 			batched = append(batched, r)
 		} else {
@@ -136,7 +140,8 @@ func (c *checking) refusal(r *Result) *findings.Finding {
 			return finding
 		}
 	}
-	claim, key := &r.claim, r.key
+	claim := &r.claim
+	key := r.key
 	switch {
 	case key.trust == untrusted && !c.AdmitOwnKey:
 		return findings.Failf(findings.CodeUnknownKey, "signed by key %s, which is not one of the trusted keys", key.Public).

@@ -30,15 +30,19 @@ func flatParts(receipt []byte) (message, signature []byte) {
 }
 
 func TestBatchesAndSingleChecksAgreeWithTheStandardLibrary(t *testing.T) {
-	random, checker := rand.New(rand.NewPCG(25519, 1)), checktest.Trusting("ann")
+	random := rand.New(rand.NewPCG(25519, 1))
+	checker := checktest.Trusting("ann")
 	public := checktest.StandardKey("ann").Public().(ed25519.PublicKey)
 	// The first chunk is clean, the second has one bad signature, and the rest has many.
 	chain := samples.ActaFlat.Chain("ann", 2400)
-	want, bad := make([]bool, len(chain)), 0
+	want := make([]bool, len(chain))
+	bad := 0
 	for i, receipt := range chain {
 		message, signature := flatParts(receipt)
-		if original := hex.EncodeToString(signature); i == 1500 || (i >= 2048 && random.IntN(3) == 0) {
-			if bad++; bad%4 == 0 {
+		original := hex.EncodeToString(signature)
+		if i == 1500 || (i >= 2048 && random.IntN(3) == 0) {
+			bad++
+			if bad%4 == 0 {
 				checktest.AddOrder(signature)
 			} else {
 				signature[random.IntN(64)] ^= 1 << random.IntN(8)
@@ -76,7 +80,8 @@ func TestACarriedKeyProvesNothing(t *testing.T) {
 		checktest.CheckCode(t, checktest.Trusting("ann"), forged, findings.CodeUnknownKey)
 		checktest.Equal(t, "Pinned", testkit.Must(receipts.Checker{AdmitOwnKey: true}.CheckOne(forged)).Pinned, false)
 	}
-	ann, bob := checktest.StandardKey("ann")[32:], checktest.StandardKey("bob")[32:]
+	ann := checktest.StandardKey("ann")[32:]
+	bob := checktest.StandardKey("bob")[32:]
 	checktest.CheckCode(t, checktest.Trusting("ann"), samples.Edit(samples.AGT.Chain("ann", 1)[0], hex.EncodeToString(ann), hex.EncodeToString(bob)), findings.CodeKeyMismatch)
 	for _, member := range []string{
 		fmt.Sprintf(`"public_key":"%x"`, bob), fmt.Sprintf(`"verification_key":"%x"`, bob),
@@ -144,20 +149,23 @@ func TestAKeyThatAReceiptHintsAtIsTriedFirst(t *testing.T) {
 	var keys []receipts.Key
 	var firsts file
 	for _, name := range manyNames(20) {
-		keys, firsts = append(keys, checktest.WithID(name, "did:agent:"+name+"#key-1")), append(firsts, samples.AgentReceipts.Chain(name, 1)...)
+		keys = append(keys, checktest.WithID(name, "did:agent:"+name+"#key-1"))
+		firsts = append(firsts, samples.AgentReceipts.Chain(name, 1)...)
 	}
 	checktest.Equal(t, "the number checked singly", checktest.Pinning(keys...).CountUnbatched(firsts), 0)
 }
 
 func TestAKeyringRemembersSignersFromOneCallToTheNext(t *testing.T) {
-	checker, chain := checktest.Trusting(manyNames(20)...), samples.AgentReceipts.Chain("member-7", 2)
+	checker := checktest.Trusting(manyNames(20)...)
+	chain := samples.AgentReceipts.Chain("member-7", 2)
 	checktest.Equal(t, "the number checked singly at first", checker.CountUnbatched(chain[:1]), 1)
 	checktest.Equal(t, "the number checked singly later", checker.CountUnbatched(chain[1:]), 0)
 }
 
 func TestARememberedSignerChangesNoVerdict(t *testing.T) {
 	checker := checktest.Pinning(checktest.WithID("ann", "other"), checktest.WithID("bob", "bob"))
-	hinting, naming := samples.ActaFlat.Start("ann").Next("{", `{"issuer":"x",`), samples.ActaFlat.Start("ann").Next("{", `{"kid":"x",`)
+	hinting := samples.ActaFlat.Start("ann").Next("{", `{"issuer":"x",`)
+	naming := samples.ActaFlat.Start("ann").Next("{", `{"kid":"x",`)
 	checktest.CheckCode(t, checker, naming, findings.CodeUnknownKey)
 	for result := range checker.Check(testkit.Items(hinting, naming)) {
 		checktest.Equal(t, fmt.Sprint("a receipt at ", result.Place), result.Receipt != nil, result.Line == 1)

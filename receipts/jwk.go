@@ -81,7 +81,8 @@ func unmarshalSecret[T any](text []byte, out *T) error {
 	err := json.Unmarshal(text, out)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Errorf("not a JWK: bad JSON on line %d", 1+bytes.Count(text[:syntax.ByteOffset], []byte("\n")))
-	} else if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+	}
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 		return fmt.Errorf("not a JWK: the value of %s is not valid", findings.Clip(semantic.JSONPointer))
 	}
 	return err
@@ -110,7 +111,8 @@ func ParseJWKs(data []byte) ([]Key, error) {
 		key, err := j.key()
 		if errors.Is(err, errNotEd25519) {
 			continue // RFC 7517, section 5: a set may hold keys of other kinds.
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("key %d: %w", i+1, err)
 		}
 		keys = append(keys, key)

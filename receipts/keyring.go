@@ -52,7 +52,8 @@ func NewKeyring(keys ...Key) (*Keyring, error) {
 		case !listed:
 			v = newVerifier(key, pinned)
 			ring.all = append(ring.all, v)
-			ring.byPublic[key.Public], ring.roles[key.RoleOrAgent()] = v, true
+			ring.byPublic[key.Public] = v
+			ring.roles[key.RoleOrAgent()] = true
 		case v.Member != key.Member:
 			return nil, fmt.Errorf("key %s is given to both %q and %q; a key has one member", key.Public, v.Member, key.Member)
 		case v.RoleOrAgent() != key.RoleOrAgent():

@@ -110,7 +110,8 @@ func (c *checking) search(r *Result) *findings.Finding {
 		others = candidates
 	}
 	if len(others) > 1 {
-		if recent := c.Keys.signers.key(claim); recent != nil && recent != r.key && recent.verifies(claim.Message, claim) {
+		recent := c.Keys.signers.key(claim)
+		if recent != nil && recent != r.key && recent.verifies(claim.Message, claim) {
 			r.key = recent
 			return nil
 		}
@@ -161,7 +162,9 @@ func (c *checking) searchOlderRule(r *Result, others []*verifier) bool {
 			return false
 		}
 	}
-	r.key, claim.Message, claim.Link.Self = key, message, self
+	r.key = key
+	claim.Message = message
+	claim.Link.Self = self
 	claim.Shape = claim.Older.Shape
 	claim.legacy = true
 	return true

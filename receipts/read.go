@@ -132,7 +132,8 @@ func (s *splitter) punctuation() bool {
 	case c == '[' && !s.inArray:
 		s.inArray = true
 	case c == ']' && s.inArray:
-		s.inArray, s.place.Item = false, 0
+		s.inArray = false
+		s.place.Item = 0
 	case c == ',' && s.wantComma:
 	default:
 		return false
@@ -148,7 +149,8 @@ func (s *splitter) item() Item {
 		s.place.Item++
 	}
 	s.found++
-	item, indent := Item{Place: s.place}, s.column
+	item := Item{Place: s.place}
+	indent := s.column
 	if s.wantComma {
 		s.wantComma = false
 		item.Finding = findings.Failf(findings.CodeSyntax, "not valid JSON: a comma is missing before this item").At(s.place)
@@ -170,7 +172,8 @@ func (s *splitter) item() Item {
 	item.Finding.Place = item.Place
 	// A torn value can swallow whole receipts, so its text is scanned again, but only while that
 	// keeps the work linear.
-	if s.spare -= scanned; s.spare < -4*rawjson.MaxSize {
+	s.spare -= scanned
+	if s.spare < -4*rawjson.MaxSize {
 		s.consume(scanned)
 	}
 	if !s.resume(indent) {
@@ -196,7 +199,8 @@ func (s *splitter) wholeLine() []byte {
 		return nil
 	}
 	var end int
-	if s.fields, end = rawjson.Walk(s.fields[:0], line); end == 0 || len(bytes.TrimLeft(line[end:], rawjson.Whitespace)) > 0 {
+	s.fields, end = rawjson.Walk(s.fields[:0], line)
+	if end == 0 || len(bytes.TrimLeft(line[end:], rawjson.Whitespace)) > 0 {
 		return nil
 	}
 	if s.wrapper = format.WrapperOf(s.fields); s.wrapper != nil && s.wrapper.HoldsList() {
@@ -214,7 +218,8 @@ func (s *splitter) value() (_ []byte, scanned int, _ *findings.Finding) {
 		case len(value) > limit, cut && len(text) > limit:
 			if limit == maxWrapperSize {
 				return nil, limit, findings.Failf(findings.CodeTooLarge, "larger than the limit of %d MiB for a bundle or trail", limit>>20).WithHint("export it in parts")
-			} else if !format.MayListReceipts(text) {
+			}
+			if !format.MayListReceipts(text) {
 				return nil, limit, s.tooLarge()
 			}
 			for limit = maxWrapperSize; len(s.window) <= limit && s.fill(); { // So that it is scanned once.
@@ -285,7 +290,8 @@ func (s *splitter) consume(n int) {
 	} else {
 		s.column += n
 	}
-	s.window, s.spare = s.window[n:], s.spare+n
+	s.window = s.window[n:]
+	s.spare = s.spare + n
 }
 
 // fill multiplies the window, so that a long value is seldom copied or scanned again. Blocks start

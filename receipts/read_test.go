@@ -89,14 +89,16 @@ func TestLimits(t *testing.T) {
 		if c.want == "" {
 			c.want = c.text
 		}
-		if got := outline(receipts.Read("", strings.NewReader("{}\n"+c.text+"\n{}\n"))); got != ":1 {}|:2 "+c.want+"|:3 {}" {
+		got := outline(receipts.Read("", strings.NewReader("{}\n"+c.text+"\n{}\n")))
+		if got != ":1 {}|:2 "+c.want+"|:3 {}" {
 			t.Errorf("%s: %.100s", c.name, got)
 		}
 	}
 }
 
 func TestAnEndlessReceiptIsSkippedInBoundedMemory(t *testing.T) {
-	text, largest := strings.NewReader(sized(8*rawjson.MaxSize)+"\n{}"), 0
+	text := strings.NewReader(sized(8*rawjson.MaxSize) + "\n{}")
+	largest := 0
 	watched := readerFunc(func(p []byte) (int, error) {
 		largest = max(largest, len(p))
 		return text.Read(p)
@@ -113,7 +115,8 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func TestAmbiguousJSONIsRefusedByName(t *testing.T) {
 	// Each goes into a signed part of one format, and into an unsigned part of another.
-	lesson, agt := samples.Lesson.Start("ann").Next(), samples.AGT.Start("ann").Next()
+	lesson := samples.Lesson.Start("ann").Next()
+	agt := samples.AGT.Start("ann").Next()
 	for _, c := range []struct{ member, want string }{
 		{`"x":1,"x":1`, "repeated member"},
 		{`"x":1,"\u0078":2`, "repeated member"},
@@ -138,7 +141,8 @@ func TestAmbiguousJSONIsRefusedByName(t *testing.T) {
 }
 
 func TestLetterCaseMakesAnotherMember(t *testing.T) {
-	checker, chain := checktest.Trusting("ann"), samples.Lesson.Start("ann")
+	checker := checktest.Trusting("ann")
+	chain := samples.Lesson.Start("ann")
 	receipt := testkit.Must(checker.CheckOne(chain.Next("{", `{"Tool_Name":"other","SIGNATURE":1,`)))
 	name, _ := receipt.Field("tool_name")
 	checktest.Equal(t, "tool_name", name, "book_flight")
@@ -179,7 +183,9 @@ func TestWrappersGiveEachReceiptAloneWithItsLine(t *testing.T) {
 }
 
 func TestWrappersHideNothing(t *testing.T) {
-	checker, acta, pipelock := checktest.Trusting("ann"), samples.ActaEnvelope.Chain("ann", 1)[0], samples.Pipelock.Chain("ann", 2)
+	checker := checktest.Trusting("ann")
+	acta := samples.ActaEnvelope.Chain("ann", 1)[0]
+	pipelock := samples.Pipelock.Chain("ann", 2)
 	checktest.Judge(checker, file{samples.Edit(samples.Bundle(acta), `"format"`, `"receipts":[],"format"`)}).Finds(t, "a:1 ambiguous-json")
 	line := samples.RecorderLine("action_receipt", pipelock[0])
 	checktest.Judge(checker, file{line, samples.Edit(line, "{", `{"detail":{},`)}).Finds(t, "a:2 ambiguous-json").Notes(t, "recorder's own hashes", true)

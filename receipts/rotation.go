@@ -64,7 +64,8 @@ func (c *checking) followRotations(items iter.Seq[Item], yield func(*Result) boo
 	room := maxHeldBack
 	for r := range c.check(items) {
 		if !c.follow(r) {
-			if room -= len(r.JSON); room >= 0 {
+			room -= len(r.JSON)
+			if room >= 0 {
 				held = append(held, waiting{Item{Place: r.Place, JSON: bytes.Clone(r.JSON), wrapping: r.wrapping}, r.claim.Link.Sequence})
 				continue
 			}
@@ -84,7 +85,8 @@ func (c *checking) followRotations(items iter.Seq[Item], yield func(*Result) boo
 	}
 	for r := range c.check(heldItems) {
 		c.follow(r)
-		if r.heldBack = true; !yield(r) {
+		r.heldBack = true
+		if !yield(r) {
 			return
 		}
 	}
@@ -102,7 +104,8 @@ func (c *checking) follow(r *Result) (final bool) {
 		if key == nil || parseClaim(r.JSON, &r.claim) != nil || !key.verifies(r.claim.Message, &r.claim) {
 			return false
 		}
-		r.key, r.valid = key, true
+		r.key = key
+		r.valid = true
 		c.conclude(r)
 	}
 	if rotation := link.Terms.Rotation; rotation != nil && r.Receipt != nil {

@@ -84,7 +84,8 @@ func (s *Signer) Sign(call rawjson.Object) ([]byte, error) {
 	}
 	receipt, err := s.key.seal(body, "")
 	if err == nil {
-		s.sequence, s.previous = s.sequence+1, rawjson.Quote(Hash(sha256.Sum256(receipt)).Prefixed())
+		s.sequence = s.sequence + 1
+		s.previous = rawjson.Quote(Hash(sha256.Sum256(receipt)).Prefixed())
 	}
 	return receipt, err
 }
@@ -139,7 +140,9 @@ func (s *Signer) complete(call rawjson.Object) (rawjson.Object, *findings.Findin
 	}
 	added := append(make(rawjson.Object, 0, 6), rawjson.NewField("sequence", strconv.AppendUint(nil, s.sequence, 10)), rawjson.NewField("previous_receipt_hash", s.previous))
 	for _, field := range [][2]string{{"type", format.ToolCallType}, {"agent_id", s.AgentID}, {"policy_id", s.PolicyID}} {
-		if name, fallback := field[0], field[1]; !call.Has(name) && fallback != "" {
+		name := field[0]
+		fallback := field[1]
+		if !call.Has(name) && fallback != "" {
 			added = append(added, rawjson.NewField(name, rawjson.Quote(fallback)))
 		}
 	}

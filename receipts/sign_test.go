@@ -23,7 +23,8 @@ func prefixedHash(canonical string) string {
 }
 
 func TestTheSignerWritesWhatTheLessonChecks(t *testing.T) {
-	signer, previous := testkit.Signer("ann"), "null"
+	signer := testkit.Signer("ann")
+	previous := "null"
 	for sequence := range 3 {
 		text := testkit.Must(signer.Sign(testkit.Must(receipts.ParseObject([]byte(
 			`{"tool_name":"pay","tool_args":{"b":1.0,"a":"\u00e9"},"result":[ ],"😀":1e21,"～":"<\n>"}`)))))
@@ -63,7 +64,8 @@ func TestARefusedCallLeavesTheChainWhole(t *testing.T) {
 }
 
 func TestASignerContinuesOnlyItsOwnChain(t *testing.T) {
-	chain, signer := samples.Lesson.Chain("ann", 2), testkit.Signer("ann")
+	chain := samples.Lesson.Chain("ann", 2)
+	signer := testkit.Signer("ann")
 	checktest.WantCode(t, signer.Continue(samples.Lesson.Chain("bob", 1)[0]), findings.CodeUnknownKey)
 	testkit.ErrorContains(t, signer.Continue(samples.Agora.Chain("ann", 1)[0]), "only a chain of")
 	testkit.NoError(t, signer.Continue(chain[1]))

@@ -40,7 +40,9 @@ func parseAmount(text string) amount {
 			return amount{number: text}
 		}
 	}
-	switch before, after := match[1]+match[3], match[5]+match[7]; {
+	before := match[1] + match[3]
+	after := match[5] + match[7]
+	switch {
 	case before+after == "":
 	case before+after == "-", before+after == "−", before == "(" && after == ")":
 		parsed.number = "-" + parsed.number

@@ -249,7 +249,8 @@ func inOrder(calls []record) {
 		return strings.Repeat("0", max(20-len(number), 0)) + number
 	}
 	slices.SortStableFunc(calls, func(a, b record) int {
-		first, second := a.values.(*call), b.values.(*call)
+		first := a.values.(*call)
+		second := b.values.(*call)
 		return cmp.Or(first.time.Compare(second.time), cmp.Compare(sequence(first), sequence(second)))
 	})
 }

@@ -57,7 +57,8 @@ func TestTwoRecordersOfTheSameCalls(t *testing.T) {
 	tool := recordCallsAs(t, "airline", store, `book ok {"id":1} 1`, `book ok {"id":2,"to":"B"} 1`, `book ok {"id":3} 2`, `book ok {"id":4} 1`,
 		`book error {"id":5} 1`, `book ok {"id":6} 1`)
 	const want = "fails, differs 2 tool_args, differs 3 result, outcome-unknown 4 outcome, outcome-unknown 4 result, only-right 6"
-	if got := told(reconcile.Options{Left: caller, Right: tool, On: reconcile.Pair{"id", "id"}, Values: store}); got != want {
+	got := told(reconcile.Options{Left: caller, Right: tool, On: reconcile.Pair{"id", "id"}, Values: store})
+	if got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

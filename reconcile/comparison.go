@@ -100,7 +100,8 @@ func (s *side) needField(field string) error {
 // compare checks that both sides have the same values of the field. It reports whether all the
 // values that this takes were at hand.
 func (c comparison) compare(left, right []record, report *Report) (atHand bool) {
-	l, r := c.read(c.left, left), c.read(c.right, right)
+	l := c.read(c.left, left)
+	r := c.read(c.right, right)
 	atHand = c.left.atHand(l) && c.right.atHand(r)
 	verdict, doubt := c.agreement(l, r)
 	awaited := l.awaited+r.awaited > 0

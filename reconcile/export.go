@@ -44,7 +44,9 @@ func (s *side) addRow(place findings.Place, row values, on string, report *Repor
 }
 
 func (s *side) readJSON(name string, text []byte, on string, report *Report) error {
-	names, before, broken := map[string]bool{}, len(s.records), len(report.Findings)
+	names := map[string]bool{}
+	before := len(s.records)
+	broken := len(report.Findings)
 	for item := range receipts.ReadBytes(name, unwrap(text, on)) {
 		if item.Finding != nil && item.Finding.Code == findings.CodeEmpty {
 			continue // A table with no rows.
@@ -80,7 +82,8 @@ func unwrap(text []byte, on string) []byte {
 		if err != nil {
 			return text
 		}
-		if end := int(decoder.InputOffset()); field.Kind() == '[' && bytes.ContainsAny(bytes.TrimSpace(field[1:])[:1], "{]") {
+		end := int(decoder.InputOffset())
+		if field.Kind() == '[' && bytes.ContainsAny(bytes.TrimSpace(field[1:])[:1], "{]") {
 			arrays = append(arrays, [2]int{end - len(field), end})
 		}
 	}
@@ -148,7 +151,9 @@ func findHeader(text []byte, on string) (*table, error) {
 	var best *table
 	for _, delimiter := range delimiters {
 		reader := csv.NewReader(bytes.NewReader(text))
-		reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
+		reader.Comma = delimiter
+		reader.FieldsPerRecord = -1
+		reader.TrimLeadingSpace = delimiter != '\t'
 		for range headerSearch {
 			cells, err := reader.Read()
 			if errors.Is(err, io.EOF) {
@@ -203,7 +208,8 @@ func (s *side) readCSV(name string, text []byte, on string, report *Report) erro
 		cells, err := t.Read()
 		if parseError, ok := errors.AsType[*csv.ParseError](err); ok {
 			return fmt.Errorf("line %d: %w; a cell with a quote in it must be in quotes, with that quote doubled", parseError.StartLine, parseError.Err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil
 		}
 		line, _ := t.FieldPos(0)

@@ -12,7 +12,8 @@ import (
 
 // groups returns a side's records by key, and the keys in the order of their first record.
 func (s *side) groups() (map[string][]record, []string) {
-	groups, order := map[string][]record{}, []string{}
+	groups := map[string][]record{}
+	order := []string{}
 	for _, r := range s.records {
 		if groups[r.key] == nil {
 			order = append(order, r.key)
@@ -164,9 +165,13 @@ func (j *joiner) compareCounts(left, right []record) {
 	if len(left) == len(right) {
 		return
 	}
-	more, fewer, short := left, right, j.right
+	more := left
+	fewer := right
+	short := j.right
 	if len(left) < len(right) {
-		more, fewer, short = right, left, j.left
+		more = right
+		fewer = left
+		short = j.left
 	}
 	// One row of an export often stands for several calls, but each row needs a receipt.
 	if j.left.Signed != j.right.Signed && !short.Signed {
@@ -194,7 +199,8 @@ func (j *joiner) finish() {
 		lacks.excuse(s.unplaced)
 	}
 	on := j.report.On
-	if first := j.unopened.first; j.unopened.count > 0 {
+	first := j.unopened.first
+	if j.unopened.count > 0 {
 		j.report.add(findings.Newf(findings.Unproven, vault.CodeNotKept,
 			"%s %q%s: a call's values are not at hand, so %s could not be compared",
 			on[0], first.key, andMore(j.unopened.count), strings.Join(j.unopenedFields, " and ")).At(first.place).
@@ -224,7 +230,8 @@ func mostCalled(signed []record) (tool string, most int) {
 		name, _ := r.values.(*call).object.get("tool_name")
 		calls[name.text]++
 		if calls[name.text] > most {
-			tool, most = name.text, calls[name.text]
+			tool = name.text
+			most = calls[name.text]
 		}
 	}
 	return tool, most
@@ -236,7 +243,8 @@ func sameSpread(left, right []record, fields []comparison) bool {
 	if len(left) == 1 {
 		return true
 	}
-	leftRows, rightRows := make([][]string, len(left)), make([][]string, len(right))
+	leftRows := make([][]string, len(left))
+	rightRows := make([][]string, len(right))
 	for _, field := range fields {
 		asWritten := slices.EqualFunc(field.left.read(left).values, field.right.read(right).values, sameText)
 		cell := func(c *column, r record) string {

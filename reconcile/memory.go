@@ -174,7 +174,8 @@ func (m *memoryCheck) finish() {
 	if m.unopened.count > 0 {
 		m.report.find(notOpened(m.unopened.first.place, m.unopened.count, "so what it wrote could not be compared"))
 	}
-	if first := m.uncompared.first; m.uncompared.count > 0 {
+	first := m.uncompared.first
+	if m.uncompared.count > 0 {
 		m.report.add(findings.Newf(findings.Unproven, codeNothingCompared,
 			"memory %q%s: the export has no field for anything that was written",
 			first.key, andMore(m.uncompared.count)).

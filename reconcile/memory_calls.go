@@ -134,7 +134,8 @@ func (w *fieldWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	}
 	var differences []string
 	for _, argument := range slices.Sorted(maps.Keys(w.values)) {
-		field, possible := w.fields.exported[argument], w.values[argument]
+		field := w.fields.exported[argument]
+		possible := w.values[argument]
 		compared[Pair{argument, field.field}] = true
 		verdicts := make([]findings.Verdict, len(possible))
 		for i, want := range possible {
@@ -159,9 +160,11 @@ func orNull(value jsontext.Value) []byte {
 // holds says whether a stored record has a value in the column. Anything will do for nil.
 func (c *column) holds(want jsontext.Value, stored record) findings.Verdict {
 	have := storedValue(stored, c.field)
-	if cell, _ := rawjson.Unquote(have); isRow(stored) && want.Kind() == '0' {
+	cell, _ := rawjson.Unquote(have)
+	if isRow(stored) && want.Kind() == '0' {
 		return c.cover([]value{{text: cell}}, c.readings([]value{{string(want), true}}))
-	} else if want == nil || sameValue(want, have, isRow(stored)) {
+	}
+	if want == nil || sameValue(want, have, isRow(stored)) {
 		return receipts.Holds
 	}
 	return findings.Fails
@@ -172,7 +175,8 @@ func sameValue(want, have jsontext.Value, inTable bool) bool {
 		cell, _ := rawjson.Unquote(have)
 		if text, isText := rawjson.Unquote(want); isText || want.Kind() == 'n' {
 			return cell == strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
-		} else if kind := want.Kind(); kind == 't' || kind == 'f' {
+		}
+		if kind := want.Kind(); kind == 't' || kind == 'f' {
 			return strings.EqualFold(cell, string(want))
 		}
 		have = jsontext.Value(cell)

@@ -26,7 +26,8 @@ func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	hashOf := func(names ...string) string {
 		var fields rawjson.Object
 		for _, name := range names {
-			fields, compared[Pair{name, name}] = fields.With(name, orNull(storedValue(stored, name))), true
+			fields = fields.With(name, orNull(storedValue(stored, name)))
+			compared[Pair{name, name}] = true
 		}
 		return pythonHash(fields)
 	}

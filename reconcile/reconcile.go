@@ -162,7 +162,8 @@ func Run(options Options) (*Report, error) {
 	if len(left.records)+len(right.records) == 0 && len(report.Findings) == 0 {
 		return nil, errors.New("neither side has a record, so there is nothing to reconcile")
 	}
-	report.Left, report.Right = left.SideReport, right.SideReport
+	report.Left = left.SideReport
+	report.Right = right.SideReport
 	for _, signer := range left.Signers {
 		if slices.Contains(right.Signers, signer) {
 			report.find(findings.Newf(findings.Unproven, codeSameSigner,

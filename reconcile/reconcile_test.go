@@ -105,7 +105,8 @@ func TestDisagreements(t *testing.T) {
 		{"booking_id,guest\nA1,\"Zoë\nA2,Bo\n", "error: right: line 2: "},
 		{"", "error: right: the file is empty"},
 	} {
-		if got := summary(t, options(agency, []byte(c.right))); got != c.want && (!strings.HasPrefix(c.want, "error") || !strings.HasPrefix(got, c.want)) {
+		got := summary(t, options(agency, []byte(c.right)))
+		if got != c.want && (!strings.HasPrefix(c.want, "error") || !strings.HasPrefix(got, c.want)) {
 			t.Errorf("%.60q:\n got %s\nwant %s", c.right, got, c.want)
 		}
 	}
@@ -140,7 +141,8 @@ func TestAnEndedKeyLeavesItUnproven(t *testing.T) {
 
 func TestOptions(t *testing.T) {
 	o := options(signed("agency", `A1,"price":1234`, `A1,"price":9,"tool":"quote"`), []byte("Ref;Amount\nA1;1.234\n"))
-	o.On, o.Compare = reconcile.Pair{"booking_id", "ref"}, []reconcile.Pair{{"price", "amount"}}
+	o.On = reconcile.Pair{"booking_id", "ref"}
+	o.Compare = []reconcile.Pair{{"price", "amount"}}
 	expect := func(want string) {
 		t.Helper()
 		if got := summary(t, o); !strings.HasPrefix(got, want) {
@@ -175,7 +177,8 @@ func FuzzExport(f *testing.F) {
 	f.Add([]byte("booking_id;price\nA1;1.234,5\n"))
 	f.Add([]byte(`{"rows":[{"booking_id":"A1","day":"1/2/26"}]}`))
 	f.Fuzz(func(t *testing.T, export []byte) {
-		if report, err := reconcile.Run(options(agency, export)); err == nil && report.Verdict == receipts.Holds && report.Matched != 2 {
+		report, err := reconcile.Run(options(agency, export))
+		if err == nil && report.Verdict == receipts.Holds && report.Matched != 2 {
 			t.Fatalf("holds with %d of 2 matched", report.Matched)
 		}
 	})
@@ -192,7 +195,8 @@ func TestLargeSidesComeThroughAPipe(t *testing.T) {
 		return []proofs.Source{{Name: "pipe", Open: func() (io.ReadCloser, error) { return pipe, nil }}}
 	}
 	o := options(nil, nil)
-	o.Left, o.Right = once(testkit.Lines(testkit.Bookings(testkit.Signer("agency"), "a-long-booking-reference", count)...)), once(export)
+	o.Left = once(testkit.Lines(testkit.Bookings(testkit.Signer("agency"), "a-long-booking-reference", count)...))
+	o.Right = once(export)
 	o.Compare = []reconcile.Pair{o.On}
 	if got := summary(t, o); got != "holds 3000/1" {
 		t.Error(got)

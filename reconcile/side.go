@@ -85,7 +85,8 @@ type object struct {
 // nameOf returns what the object calls a field.
 func (o object) nameOf(field string) string {
 	if o.loose && o.fields.Get(field) == nil {
-		if i := slices.IndexFunc(o.fields, func(m rawjson.Field) bool { return fold(string(m.Name)) == fold(field) }); i >= 0 {
+		i := slices.IndexFunc(o.fields, func(m rawjson.Field) bool { return fold(string(m.Name)) == fold(field) })
+		if i >= 0 {
 			return string(o.fields[i].Name)
 		}
 	}

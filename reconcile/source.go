@@ -33,7 +33,8 @@ func readSide(sources []proofs.Source, index int, options Options, report *Repor
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source.Name, err)
 		}
-		if s.name = cmp.Or(s.name, source.Name); isSigned {
+		s.name = cmp.Or(s.name, source.Name)
+		if isSigned {
 			signed = append(signed, again)
 		} else {
 			plain = append(plain, again)
@@ -47,7 +48,8 @@ func readSide(sources []proofs.Source, index int, options Options, report *Repor
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source.Name, err)
 		}
-		if text = receipts.DecodeBytes(text); options.Memory {
+		text = receipts.DecodeBytes(text)
+		if options.Memory {
 			on = memoryIDField(source.Name, text, on)
 		}
 		if err := s.readExport(source.Name, text, on, report); err != nil {
@@ -109,7 +111,8 @@ func holdsReceipts(source proofs.Source) (found bool) {
 				found = err == nil || !isOfNoFormat(findings.From(err))
 			}
 		}
-		if count++; found || count == enough {
+		count++
+		if found || count == enough {
 			break
 		}
 	}

@@ -33,7 +33,8 @@ func (t trimmer) keep(fields rawjson.Object) rawjson.Object {
 	return slices.DeleteFunc(fields, func(m rawjson.Field) bool {
 		if !t.unasked[string(m.Name)] {
 			return false
-		} else if !t.dropped[string(m.Name)] {
+		}
+		if !t.dropped[string(m.Name)] {
 			t.dropped[string(m.Name)] = true
 		}
 		return true

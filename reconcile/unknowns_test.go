@@ -45,7 +45,8 @@ func TestWhatIsUnknownOfOneCallHidesNothingOfAnother(t *testing.T) {
 	}
 	erased := func(call string) string { return strings.Replace(call, "}", `,"erased":1}`, 1) }
 	unknown := func(call string) string { return strings.Replace(call, " ok ", " unknown ", 1) }
-	a, b := book("A", 100), book("B", 5)
+	a := book("A", 100)
+	b := book("B", 5)
 	type calls = []string
 	for _, c := range []struct {
 		left, right calls
@@ -94,7 +95,9 @@ func TestAReceiptOfAnotherKindDoesNotStopCallsBeingCompared(t *testing.T) {
 	o.Right = recordAndErase(t, "airline", store, `book ok {"booking_id":"A","amount":2}`)
 	o.Left = append(o.Left, proofs.BytesSource("more", signed(recorded.Agent, "B")))
 	o.Right = append(o.Right, proofs.BytesSource("more", signed("airline", "B")))
-	if got, want := told(o), "fails, differs A tool_args, nothing-compared B"; got != want {
+	got := told(o)
+	want := "fails, differs A tool_args, nothing-compared B"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -18,7 +18,8 @@ func CheckApproval(signed rawjson.Object, call Record, at time.Time) error {
 	from, fromErr := time.Parse(time.RFC3339, approval.text("approved_at"))
 	until, untilErr := time.Parse(time.RFC3339, approval.text("expires_at"))
 	// A receipt tells time in whole seconds, and must not seem to come before its approval.
-	switch at = at.Truncate(time.Second); {
+	at = at.Truncate(time.Second)
+	switch {
 	case approval.text("type") != "human.approval.v1":
 		return errors.New("it is no approval")
 	case got != want || approval.text("action_digest") != want.Prefixed():

@@ -83,7 +83,8 @@ func (r *Recorder) Start(request Request) *Call {
 			fields = append(fields, rawjson.NewField(name, value))
 		}
 	}
-	decision, reason := toolpolicy.Allow, ""
+	decision := toolpolicy.Allow
+	reason := ""
 	if r.options.Policy != nil {
 		// An audit will decide on the committed form, so this does too.
 		decision, reason = r.options.Policy.Decide(r.options.AgentID, request.Tool, c.content.Fields().Value(committed.PartArgs))
@@ -104,7 +105,8 @@ func (r *Recorder) Start(request Request) *Call {
 func (r Request) check() error {
 	if r.Tool == "" || len(r.Tool) > maxToolName || !utf8.ValidString(r.Tool) {
 		return fmt.Errorf("the call did not run: a tool's name is text of 1 to %d bytes", maxToolName)
-	} else if !r.Args.IsValid(anyJSON...) || (r.Input != nil && !r.Input.IsValid(anyJSON...)) {
+	}
+	if !r.Args.IsValid(anyJSON...) || (r.Input != nil && !r.Input.IsValid(anyJSON...)) {
 		return errors.New("the call did not run: its arguments are not JSON")
 	}
 	return nil

@@ -88,7 +88,8 @@ func ParseHeld(text []byte) (*Held, error) {
 	file, err := proofs.ParseDisclosure(text)
 	if err != nil {
 		return nil, err
-	} else if len(file.Entries) > 1 {
+	}
+	if len(file.Entries) > 1 {
 		return nil, errors.New("it holds several receipts, and an approval is for one call")
 	}
 	return newHeld(file.Entries[0].Receipt, file.Entries[0].Verify)
@@ -118,7 +119,8 @@ func ReadHeld(dir, id string) (*Held, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("no call %q is held in %s: %w", id, dir, fs.ErrNotExist)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	held, err := readHeld(dir, text)

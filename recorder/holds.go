@@ -61,7 +61,8 @@ func fingerprint(record Record, fields committed.Fields) (sum receipts.Hash) {
 }
 
 func loadHolds(options Options, approvers *receipts.Keyring, roots []receipts.Hash) (*holds, error) {
-	h, kept := &holds{options: options, approvers: approvers}, map[string]bool{}
+	h := &holds{options: options, approvers: approvers}
+	kept := map[string]bool{}
 	for _, root := range roots {
 		if held, err := ReadHeld(options.Dir, holdID(root)); err == nil && held.Root() == root {
 			h.waiting = append(h.waiting, hold{id: held.ID(), call: fingerprint(held.Record, held.Fields)})
@@ -183,7 +184,8 @@ func (h *holds) add(waiting hold, file heldFile) error {
 func (h *holds) forget(id string) {
 	h.waiting = slices.DeleteFunc(h.waiting, func(w hold) bool { return w.id == id })
 	// A file that stays lets nothing run, and the next start tries again.
-	_, _ = os.Remove(heldPath(h.options.Dir, id, approvalSuffix)), os.Remove(heldPath(h.options.Dir, id, heldSuffix))
+	_ = os.Remove(heldPath(h.options.Dir, id, approvalSuffix))
+	_ = os.Remove(heldPath(h.options.Dir, id, heldSuffix))
 }
 
 // approval returns the held call's approval, in canonical form, if it counts now.
@@ -196,7 +198,8 @@ func (h *holds) approval(held *Held, now time.Time) ([]byte, error) {
 	receipt, err := receipts.Checker{Keys: h.approvers}.CheckOne(text)
 	if err != nil {
 		return nil, fmt.Errorf("no approver's key verifies it (%s)", findings.From(err).Code)
-	} else if err := CheckApproval(receipt.Signed, held.Record, now); err != nil {
+	}
+	if err := CheckApproval(receipt.Signed, held.Record, now); err != nil {
 		return nil, err
 	}
 	return receipts.Canonical(text)

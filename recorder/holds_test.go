@@ -55,7 +55,8 @@ func TestAnApprovalServesOnceAcrossRacesAndRestarts(t *testing.T) {
 			}
 		})
 	}
-	if callers.Wait(); ran.Load() != 1 {
+	callers.Wait()
+	if ran.Load() != 1 {
 		t.Fatalf("the call ran %d times", ran.Load())
 	}
 	// Neither this state nor a new one is moved by the held call and its approval being put back.
@@ -82,8 +83,10 @@ func TestOnlyAGoodApprovalCounts(t *testing.T) {
 		"has expired":       func(a *receipts.Approval, _ *string) { a.Until = a.From },
 		"dated after":       func(a *receipts.Approval, _ *string) { a.From = a.Until },
 	} {
-		approval, signer := held.Approval(), recorded.Approver
-		approval.From, approval.Until = time.Now(), time.Now().Add(time.Hour)
+		approval := held.Approval()
+		signer := recorded.Approver
+		approval.From = time.Now()
+		approval.Until = time.Now().Add(time.Hour)
 		change(&approval, &signer)
 		testkit.NoError(t, held.Deliver(dir, testkit.Must(approval.Sign(testkit.Key(signer)))))
 		testkit.ErrorContains(t, refund(r, largeRefund), want)
@@ -91,7 +94,8 @@ func TestOnlyAGoodApprovalCounts(t *testing.T) {
 	recorded.Approve(dir, held.ID())
 	testkit.NoError(t, refund(r, largeRefund))
 	recorded.Expect(t, dir, strings.Repeat("refund:hold ", 7)+"refund:intent")
-	if approvals := testkit.ReadFile(t, filepath.Join(dir, recorder.ApprovalsFile)); bytes.Contains(approvals, []byte("amount")) {
+	approvals := testkit.ReadFile(t, filepath.Join(dir, recorder.ApprovalsFile))
+	if bytes.Contains(approvals, []byte("amount")) {
 		t.Errorf("the approval holds the arguments: %s", approvals)
 	}
 }

@@ -147,7 +147,8 @@ func (j *journal) next() (batch []*entry) {
 	for len(j.queue) == 0 && !j.closed {
 		j.arrived.Wait()
 	}
-	batch, j.queue = j.queue, nil
+	batch = j.queue
+	j.queue = nil
 	return batch
 }
 
@@ -260,7 +261,8 @@ func (j *journal) sign(batch []*entry) (chain, approvals []byte, err error) {
 func (j *journal) appendApprovals(lines []byte) error {
 	if len(lines) == 0 {
 		return nil
-	} else if j.approvals.Load() == nil {
+	}
+	if j.approvals.Load() == nil {
 		if err := j.openApprovals(); err != nil {
 			return err
 		}

@@ -156,7 +156,8 @@ func TestASuccessorNeedNotKnowTheKeysOfReceiptsThatAreLogged(t *testing.T) {
 	testkit.NoError(t, r.Close())
 	size := len(testkit.ReadFile(t, filepath.Join(s.options.Dir, recorder.ChainFile)))
 	sent := testkit.ReadFile(t, filepath.Join(s.options.Dir, ".sent"))
-	if got := unlogged(t, successor, s.options.Dir); got != 2 || !bytes.Contains(sent, fmt.Appendf(nil, `"chain":%d,`, size)) {
+	got := unlogged(t, successor, s.options.Dir)
+	if got != 2 || !bytes.Contains(sent, fmt.Appendf(nil, `"chain":%d,`, size)) {
 		t.Errorf("the successor lacks %d receipts, and of %d bytes sending has come to %s", got, size, sent)
 	}
 }

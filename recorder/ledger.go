@@ -29,7 +29,8 @@ const ledgerFormat = "rlog/recorder-progress/v1"
 func (l *ledger) apply(r Record) {
 	switch r.Phase() {
 	case PhaseIntent:
-		if l.Open[r.CallID()] = r.Object; r.ApprovalRef() != "" {
+		l.Open[r.CallID()] = r.Object
+		if r.ApprovalRef() != "" {
 			root := r.Root()
 			l.Held = slices.DeleteFunc(l.Held, func(held receipts.Hash) bool { return held == root })
 		}

@@ -109,7 +109,8 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 	if o.Key == nil || o.Dir == "" {
 		return nil, errors.New("a recorder needs a key and a directory")
 	}
-	o.AgentID, o.PolicyID = cmp.Or(o.AgentID, o.Key.Public().Public.String()), cmp.Or(o.PolicyID, "none")
+	o.AgentID = cmp.Or(o.AgentID, o.Key.Public().Public.String())
+	o.PolicyID = cmp.Or(o.PolicyID, "none")
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	for _, name := range o.Clear {
 		if name == "" || IsOwnField(name) {
@@ -145,7 +146,8 @@ func lockDir(dir string) (io.Closer, error) {
 		lock, err := disk.LockDir(dir)
 		if !errors.Is(err, disk.ErrLocked) {
 			return lock, err
-		} else if ctx.Err() != nil {
+		}
+		if ctx.Err() != nil {
 			return nil, fmt.Errorf("%s: %w; give each proxy or recorder a state directory of its own", dir, err)
 		}
 	}

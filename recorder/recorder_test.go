@@ -46,7 +46,8 @@ func TestWrapRecordsEachEnding(t *testing.T) {
 		recorded.Expect(t, dir, "book:intent")
 		return "seat taken", nil
 	})
-	if got := testkit.Must(book(ctx, args{"booking_id": uint64(1<<63 + 1), "seat": args{"row": 12}, "passport": "X-777 Q"})); got != "seat taken" {
+	got := testkit.Must(book(ctx, args{"booking_id": uint64(1<<63 + 1), "seat": args{"row": 12}, "passport": "X-777 Q"}))
+	if got != "seat taken" {
 		t.Errorf("the result is %q", got)
 	}
 	try := func(name string, tool func() error) (err error) {
@@ -61,7 +62,8 @@ func TestWrapRecordsEachEnding(t *testing.T) {
 	_ = try("late", func() error { t.Error("a cancelled call ran"); return nil })
 	records := recorded.Expect(t, dir, "book:intent book:ok fail:intent fail:error wipe:deny panic:intent panic:unknown slow:intent slow:unknown late:intent late:not_run")
 
-	result, value := records[1], recorded.Values(t, dir)
+	result := records[1]
+	value := recorded.Values(t, dir)
 	if result.CallID() != records[0].CallID() || result.CallID() == records[2].CallID() || result.PolicyDigest() != options.Policy.Digest().Prefixed() {
 		t.Errorf("the result is %s", result.Object)
 	}
@@ -70,7 +72,8 @@ func TestWrapRecordsEachEnding(t *testing.T) {
 	if got := fmt.Sprint(id, " ", row, value(result, "tool_args.passport"), value(result, "result")); got != `9223372036854775809 12"X-777 Q""seat taken"` {
 		t.Errorf("got %s", got)
 	}
-	if chain := testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile)); bytes.Contains(chain, []byte("X-777 Q")) || bytes.Contains(chain, []byte("passport")) {
+	chain := testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile))
+	if bytes.Contains(chain, []byte("X-777 Q")) || bytes.Contains(chain, []byte("passport")) {
 		t.Error("the chain holds an argument that is not in the clear")
 	}
 	testkit.NoError(t, r.Close())
@@ -134,14 +137,16 @@ func TestStartReadsOnlyTheEndOfALongChain(t *testing.T) {
 	testkit.NoError(t, os.WriteFile(path, append([]byte("?"), chain[1:]...), 0o600))
 	testkit.NoError(t, recorded.Open(t, recorder.Options{Dir: dir}).Close())
 	testkit.NoError(t, os.WriteFile(path, append([]byte("{"), testkit.ReadFile(t, path)[1:]...), 0o600))
-	if records := recorded.Read(t, dir); records[len(records)-1].Tool() != "early" || records[len(records)-1].Outcome() != recorder.OutcomeUnknown {
+	records := recorded.Read(t, dir)
+	if records[len(records)-1].Tool() != "early" || records[len(records)-1].Outcome() != recorder.OutcomeUnknown {
 		t.Errorf("the last receipt is %s", records[len(records)-1].Object)
 	}
 }
 
 func TestOpenRefusesWhatWouldForkOrMislead(t *testing.T) {
 	t.Parallel()
-	dir, key := t.TempDir(), testkit.Key(recorded.Agent)
+	dir := t.TempDir()
+	key := testkit.Key(recorded.Agent)
 	r := recorded.Open(t, recorder.Options{Dir: dir})
 	call(t, r, "t", "{}")
 	refused := func(options recorder.Options, want string) {
@@ -162,11 +167,13 @@ func TestOpenRefusesWhatWouldForkOrMislead(t *testing.T) {
 
 func TestReceiptsWaitForTheLog(t *testing.T) {
 	t.Parallel()
-	l, dir := rig.NewLog(t, "log.example"), t.TempDir()
+	l := rig.NewLog(t, "log.example")
+	dir := t.TempDir()
 	connect := testkit.Must(recorder.LogAt(l.URL, l.Member(recorded.Agent)))
 	logged := func(l *rig.Log) bool {
 		for result := range (receipts.Checker{Keys: testkit.Keyring(recorded.Agent)}).Check(receipts.ReadBytes("", testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile)))) {
-			if _, _, err := l.Owner.Proof(t.Context(), l.Trust(), proofs.NewLeaf(result.Receipt).Hash(), 0); err != nil {
+			_, _, err := l.Owner.Proof(t.Context(), l.Trust(), proofs.NewLeaf(result.Receipt).Hash(), 0)
+			if err != nil {
 				return false
 			}
 		}

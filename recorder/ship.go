@@ -95,7 +95,8 @@ func (s *shipper) start(j *journal) {
 	}
 	var ctx context.Context
 	ctx, s.cancel = context.WithCancel(context.Background())
-	if s.journal = j; j.chain.Size() > 0 {
+	s.journal = j
+	if j.chain.Size() > 0 {
 		s.wake()
 	}
 	go s.run(ctx)

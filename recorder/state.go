@@ -42,9 +42,11 @@ func loadState[State any](path, format string, state *State) error {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
-	} else if err := textfile.UnmarshalFormat(text, format, state); err != nil {
+	}
+	if err := textfile.UnmarshalFormat(text, format, state); err != nil {
 		return fmt.Errorf("%s: %w; if it is damaged, remove it, and it will be made again", path, err)
 	}
 	return nil

@@ -30,7 +30,8 @@ func Run[Out any](ctx context.Context, r *Recorder, request Request, tool func()
 	if err := call.Admitted(); err != nil {
 		return out, err
 	}
-	outcome, result := OutcomeUnknown, []byte(nil)
+	outcome := OutcomeUnknown
+	result := []byte(nil)
 	// The tool has run by now, and an error about its receipt would invite the caller to run it again.
 	defer func() { _ = call.Record(outcome, result).Wait() }()
 	if err := ctx.Err(); err != nil {

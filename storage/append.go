@@ -74,7 +74,8 @@ func (s *Store) sequence() {
 		err := s.AwaitTiles(ctx, s.Size()-min(s.Size(), maxUntiled))
 		if err == nil {
 			err = s.Update(ctx, func(tx *WriteTx) error {
-				if group = s.gather(group[0]); tx.NewRecords {
+				group = s.gather(group[0])
+				if tx.NewRecords {
 					return ErrStale
 				}
 				return s.noteWrite(s.commit(ctx, group))
@@ -129,7 +130,8 @@ func newPlan(group []*request) *plan {
 			r.placed[i].Repeated = repeated
 			if !repeated {
 				p.slots[hash] = len(p.leaves)
-				p.leaves, p.hashes = append(p.leaves, r.entries[i].Leaf), append(p.hashes, hash)
+				p.leaves = append(p.leaves, r.entries[i].Leaf)
+				p.hashes = append(p.hashes, hash)
 			}
 			if kept := r.entries[i].Kept; kept != nil {
 				p.pending = append(p.pending, pendingReceipt{hash, *kept})
@@ -141,7 +143,8 @@ func newPlan(group []*request) *plan {
 }
 
 func (s *Store) commit(ctx context.Context, group []*request) error {
-	p, before := newPlan(group), s.Size()
+	p := newPlan(group)
+	before := s.Size()
 	// Receipts go first, so that no crash leaves a leaf whose receipt the log was to keep and lacks.
 	parts, err := s.journal(p.pending)
 	if err != nil {
@@ -150,7 +153,8 @@ func (s *Store) commit(ctx context.Context, group []*request) error {
 	done, err := s.coordinator.placeWhileNew(ctx, p)
 	if err != nil {
 		return err
-	} else if err := s.place(ctx, p, done); err != nil {
+	}
+	if err := s.place(ctx, p, done); err != nil {
 		return err
 	}
 	for _, r := range group {
@@ -169,11 +173,13 @@ func (s *Store) place(ctx context.Context, p *plan, from int) error {
 		return err
 	}
 	count := len(p.leaves) - from - len(indexed)
-	slots, leaves := make([]int, 0, count), make([]proofs.Leaf, 0, count)
+	slots := make([]int, 0, count)
+	leaves := make([]proofs.Leaf, 0, count)
 	for slot := from; slot < len(p.leaves); slot++ {
 		var logged bool
 		if p.indexes[slot], logged = indexed[p.hashes[slot]]; !logged {
-			slots, leaves = append(slots, slot), append(leaves, p.leaves[slot])
+			slots = append(slots, slot)
+			leaves = append(leaves, p.leaves[slot])
 		}
 	}
 	if len(leaves) == 0 {

@@ -127,7 +127,8 @@ func Batches(pairs iter.Seq2[Pair, error]) iter.Seq2[[]Pair, error] {
 		var failure error
 		copies := func(yield func(Pair) bool) {
 			for pair, err := range pairs {
-				if failure = err; err != nil || !yield(Pair{bytes.Clone(pair.Key), bytes.Clone(pair.Value)}) {
+				failure = err
+				if err != nil || !yield(Pair{bytes.Clone(pair.Key), bytes.Clone(pair.Value)}) {
 					return
 				}
 			}

@@ -59,7 +59,8 @@ func (s *Store) AddHead(ctx context.Context, head proofs.Head, pastUntil uint64)
 	return s.coordinator.exclusive(ctx, func(now state) error {
 		if now.newPolicy {
 			return ErrStale
-		} else if newest := decodeHead(now.head); newest != nil && newest.Size > head.Size {
+		}
+		if newest := decodeHead(now.head); newest != nil && newest.Size > head.Size {
 			return nil
 		}
 		return s.noteWrite(s.addHead(head, pastUntil))
@@ -100,7 +101,8 @@ func (s *Store) addHead(head proofs.Head, pastUntil uint64) error {
 		for _, key := range replaced {
 			b.Delete(key)
 		}
-		if b.Set(spaceNewestHead.key(), encodeHead(head)); head.Size > pastUntil {
+		b.Set(spaceNewestHead.key(), encodeHead(head))
+		if head.Size > pastUntil {
 			b.Set(appendNumber(spaceHead.numbered(head.Size), uint64(head.ExistedBy.Unix())), encodeHead(head))
 		}
 	})

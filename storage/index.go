@@ -80,10 +80,13 @@ func (x index) add(entries []indexEntry, size uint64) error {
 func setEntries(b Batch, entries []indexEntry) {
 	// Sorted keys are inserted several times faster.
 	slices.SortFunc(entries, func(a, b indexEntry) int { return compareHashes(&a.hash, &b.hash) })
-	key, value := spaceLeaf.key(), []byte(nil)
+	key := spaceLeaf.key()
+	value := []byte(nil)
 	for _, entry := range entries {
-		key, value = append(key[:1], entry.hash[:]...), binary.AppendUvarint(value[:0], entry.index)
-		if b.Set(key, value); entry.own {
+		key = append(key[:1], entry.hash[:]...)
+		value = binary.AppendUvarint(value[:0], entry.index)
+		b.Set(key, value)
+		if entry.own {
 			b.Set(spaceOwnLeaf.numbered(entry.index), entry.hash[:])
 		}
 	}
@@ -112,10 +115,12 @@ func (s *Store) catchUp(ctx context.Context, x index, reader *tiles.Reader, size
 	done, _, err := x.number(spaceWatermark.key())
 	if err != nil {
 		return err
-	} else if done > max(size, s.Size()) {
+	}
+	if done > max(size, s.Size()) {
 		return fmt.Errorf("the index knows %d entries, but the tree has only %d: %s", done, size, olderCopy)
 	}
-	entries, batched := []indexEntry{}, map[proofs.Hash]bool{}
+	entries := []indexEntry{}
+	batched := map[proofs.Hash]bool{}
 	for block, err := range reader.Blocks(ctx, done) {
 		if err != nil {
 			return err
@@ -128,7 +133,8 @@ func (s *Store) catchUp(ctx context.Context, x index, reader *tiles.Reader, size
 			if entry == nil {
 				return firstDamage(reader)
 			}
-			index, hash := block.First+uint64(i), block.Hashes[i]
+			index := block.First + uint64(i)
+			hash := block.Hashes[i]
 			if _, found := indexed[hash]; !found && !batched[hash] {
 				leaf, err := proofs.ParseLeaf(entry)
 				own := err == nil && leaf.KeyHash() == s.identity.OwnKey

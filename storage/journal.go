@@ -89,7 +89,8 @@ func (s *Store) settleJournal() error {
 	var pending []pendingReceipt
 	parts := 0
 	for pair, err := range s.backend.Private().Scan(spacePending.key(), spacePending.end(), Ascending) {
-		if parts++; err == nil {
+		parts++
+		if err == nil {
 			pending, err = appendDecoded(pending, bytes.Clone(pair.Value))
 		}
 		if err != nil {

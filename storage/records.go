@@ -41,7 +41,8 @@ func (tx *WriteTx) AddRecord(change Change) error {
 		}
 	}
 	return tx.store.noteWrite(private.Write(Synced, func(b Batch) {
-		if b.Set(spaceRecord.numbered(change.Sequence), change.Receipt); change.SetsPolicy {
+		b.Set(spaceRecord.numbered(change.Sequence), change.Receipt)
+		if change.SetsPolicy {
 			b.Set(spacePolicy.key(), binary.AppendUvarint(nil, change.Sequence+1))
 		}
 		for _, erasure := range change.Erase {
@@ -82,7 +83,8 @@ func (s *Store) Purge(ctx context.Context) error {
 			return err
 		}
 		member := string(pair.Key[1:])
-		marks, spans = append(marks, bytes.Clone(pair.Key)), append(spans, Span{keptKey(member, 0), keptKey(member, proofs.MaxTreeSize)})
+		marks = append(marks, bytes.Clone(pair.Key))
+		spans = append(spans, Span{keptKey(member, 0), keptKey(member, proofs.MaxTreeSize)})
 	}
 	if len(marks) == 0 {
 		return nil

@@ -45,7 +45,8 @@ func (s *Store) Recover(ctx context.Context, signed ...proofs.Tree) error {
 		}
 		if errors.Is(err, ErrUnavailable) {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("the tree does not extend the one of %d entries that the log has signed (%w); restore the log from a backup", earlier.Size, err)
 		}
 	}

@@ -36,7 +36,8 @@ func (c *sharedWriter) placeWhileNew(ctx context.Context, p *plan) (done int, er
 	err = c.sharing.Reserve(ctx, func(reserve func(func(Batch)) error, final Batch) (err error) {
 		var appending errgroup.Group
 		for done < len(p.leaves) {
-			from, to := done, min(done+MaxReserved, len(p.leaves))
+			from := done
+			to := min(done+MaxReserved, len(p.leaves))
 			for slot := from; slot < to; slot++ {
 				p.indexes[slot] = before + uint64(slot)
 			}

@@ -58,7 +58,8 @@ func ReadSettings(path string) (*Settings, error) {
 	text, err := io.ReadAll(io.LimitReader(file, maxSettingsBytes+1))
 	if err != nil {
 		return nil, err
-	} else if len(text) > maxSettingsBytes {
+	}
+	if len(text) > maxSettingsBytes {
 		return nil, fmt.Errorf("%s is too large for a cluster's settings", path)
 	}
 	text = receipts.DecodeBytes(text)
@@ -67,11 +68,15 @@ func ReadSettings(path string) (*Settings, error) {
 	err = json.Unmarshal(text, &s, json.RejectUnknownMembers(true))
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return nil, fmt.Errorf("%s:%d: this is not valid JSON, or a name is there twice; check the quotes, commas and backslashes", path, line(syntax.ByteOffset))
-	} else if wrong, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+	}
+	wrong, ok := errors.AsType[*json.SemanticError](err)
+	if ok && errors.Is(err, json.ErrUnknownName) {
 		return nil, fmt.Errorf("%s:%d: there is no setting %q; docs/cluster.md lists them", path, line(wrong.ByteOffset), wrong.JSONPointer.LastToken())
-	} else if ok {
+	}
+	if ok {
 		return nil, fmt.Errorf("%s:%d: a value of the wrong kind; mysql and s3 are objects of strings, and plaintext is true or false", path, line(wrong.ByteOffset))
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s is not a JSON object of settings", path)
 	}
 	if err := s.Check(); err != nil {

@@ -38,7 +38,8 @@ func TestMistakesInSettingsAreNamedWithoutTheSecrets(t *testing.T) {
 		{`{`, strings.Repeat(" ", 64<<10), "too large"},
 	} {
 		_, err := readSettings(t, []byte(strings.Replace(goodSettings, c.old, c.mistake, 1)))
-		if testkit.ErrorContains(t, err, c.want); strings.Contains(err.Error(), "SECRET") || strings.Contains(err.Error(), "5318008") {
+		testkit.ErrorContains(t, err, c.want)
+		if strings.Contains(err.Error(), "SECRET") || strings.Contains(err.Error(), "5318008") {
 			t.Errorf("a secret is in %q", err)
 		}
 	}

@@ -80,7 +80,8 @@ func TestAStoreThatHasLostTheLockWritesNothing(t *testing.T) {
 			return nil
 		}))
 		testkit.NoError(t, a.Update(t.Context(), func(tx *storage.WriteTx) error {
-			if records := testkit.Must(a.Records(0)); fmt.Sprintf("%s", records) != "[b]" || !tx.NewRecords || a.Size() != 0 {
+			records := testkit.Must(a.Records(0))
+			if fmt.Sprintf("%s", records) != "[b]" || !tx.NewRecords || a.Size() != 0 {
 				t.Errorf("the records are %s, and there are %d entries", records, a.Size())
 			}
 			return nil
@@ -124,7 +125,8 @@ func (r racing) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, err
 
 func TestALeafThatIsLoggedTwiceHasItsFirstIndexAndIsKeptOnce(t *testing.T) {
 	t.Parallel()
-	p, all := newCluster(t), entries(0, 5)
+	p := newCluster(t)
+	all := entries(0, 5)
 	store := testkit.Must(storage.Open(t.Context(), racing{testkit.Must(p.open(t.Context()))}, p.identity))
 	defer store.Close()
 	if _, err := store.Append(t.Context(), all); !errors.Is(err, storage.ErrUnavailable) {
@@ -152,7 +154,8 @@ func TestAnInterruptedIntegrationIsTakenUpAgain(t *testing.T) {
 	var struck atomic.Bool
 	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(url.Parse(p.settings.S3.Endpoint)))
 	proxy.ModifyResponse = func(answer *http.Response) error {
-		if r := answer.Request; r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "tile/0/000") && !struck.Swap(true) {
+		r := answer.Request
+		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "tile/0/000") && !struck.Swap(true) {
 			answer.StatusCode = http.StatusForbidden // The tile is stored all the same.
 		}
 		return nil
@@ -162,7 +165,8 @@ func TestAnInterruptedIntegrationIsTakenUpAgain(t *testing.T) {
 	p.settings.S3.Endpoint = server.URL
 	p.use(t, faults.Fault{}, func(store *storage.Store) {
 		testkit.Must(store.Append(t.Context(), entries(0, 300)))
-		if p.sign(t, store); !struck.Load() {
+		p.sign(t, store)
+		if !struck.Load() {
 			t.Error("no write has failed")
 		}
 	})
@@ -198,7 +202,8 @@ func TestNothingIsWrittenByOldRecords(t *testing.T) {
 			_, appending = b.Append(t.Context(), entries(0, 1))
 			return appending, b.AddHead(t.Context(), proofs.Head{}, 0)
 		}
-		if appending, filing := write(); !errors.Is(appending, storage.ErrStale) || !errors.Is(filing, storage.ErrStale) || b.Size() > 0 {
+		appending, filing := write()
+		if !errors.Is(appending, storage.ErrStale) || !errors.Is(filing, storage.ErrStale) || b.Size() > 0 {
 			t.Errorf("got %v and %v", appending, filing)
 		}
 		testkit.NoError(t, b.Update(t.Context(), func(tx *storage.WriteTx) error { tx.Seen(1); return nil }))
@@ -213,7 +218,8 @@ func TestCheckpointsAndHeadsNeverGoBack(t *testing.T) {
 			testkit.Must(store.Append(t.Context(), entries(i, 1)))
 			signed[i] = p.sign(t, store)
 		}
-		if err := a.WriteCheckpoint(t.Context(), signed[0]); !errors.Is(err, storage.ErrStale) || string(testkit.Must(a.ReadCheckpoint(t.Context()))) != signed[1].Note {
+		err := a.WriteCheckpoint(t.Context(), signed[0])
+		if !errors.Is(err, storage.ErrStale) || string(testkit.Must(a.ReadCheckpoint(t.Context()))) != signed[1].Note {
 			t.Errorf("got %v", err)
 		}
 		testkit.NoError(t, b.AddHead(t.Context(), proofs.Head{Checkpoint: signed[1], ExistedBy: time.Unix(100, 0)}, 0))

@@ -128,7 +128,8 @@ func checkWhole(t *testing.T, store *storage.Store, want []storage.Entry) {
 		testkit.NoError(t, err)
 		matches := 0
 		for kept, err := range store.Lookup("acme", entry.Kept.Fields[0], 0) {
-			if testkit.NoError(t, err); kept.Index == index && string(kept.JSON) == string(entry.Kept.JSON) {
+			testkit.NoError(t, err)
+			if kept.Index == index && string(kept.JSON) == string(entry.Kept.JSON) {
 				matches++
 			}
 		}
@@ -250,7 +251,8 @@ func TestHeadHistory(t *testing.T) {
 func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 	onBoth(t, func(t *testing.T, p place) {
 		var signed proofs.Checkpoint
-		all, record := entries(0, 700), storage.Entry{Leaf: proofs.MakeLeaf(p.identity.OwnKey, proofs.Hash{})}
+		all := entries(0, 700)
+		record := storage.Entry{Leaf: proofs.MakeLeaf(p.identity.OwnKey, proofs.Hash{})}
 		p.use(t, faults.Fault{}, func(store *storage.Store) {
 			testkit.Must(store.Append(t.Context(), all))
 			testkit.NoError(t, store.Update(t.Context(), func(tx *storage.WriteTx) error {
@@ -262,7 +264,8 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 			signed = p.sign(t, store)
 		})
 		p.use(t, faults.Fault{}, func(store *storage.Store) {
-			if got := testkit.Must(store.ReadCheckpoint(t.Context())); string(got) != signed.Note || signed.Size != 701 {
+			got := testkit.Must(store.ReadCheckpoint(t.Context()))
+			if string(got) != signed.Note || signed.Size != 701 {
 				t.Errorf("the checkpoint is %s", got)
 			}
 			var read []proofs.Leaf
@@ -280,7 +283,9 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 			if _, err := store.ReadTile(t.Context(), 0, 3, 1); !errors.Is(err, fs.ErrNotExist) {
 				t.Errorf("got %v for a tile beyond the tree", err)
 			}
-			if records, own := testkit.Must(store.Records(0)), testkit.Must(store.OwnLeaves(0)); fmt.Sprintf("%s", records) != "[record]" || own[record.Leaf.Hash()] != 700 {
+			records := testkit.Must(store.Records(0))
+			own := testkit.Must(store.OwnLeaves(0))
+			if fmt.Sprintf("%s", records) != "[record]" || own[record.Leaf.Hash()] != 700 {
 				t.Errorf("the records are %s, at %v", records, own)
 			}
 			if testkit.Must(store.KeptAt("acme", 3)) != nil || testkit.Must(store.IsIndexed(all[3].Kept.Fields[0], 3)) || testkit.Must(store.KeptAt("acme", 4)) == nil {
@@ -296,7 +301,8 @@ func TestNoHeadIsFiledBehindAPolicyThatMayHaveBeenSaved(t *testing.T) {
 			changing := store.Update(t.Context(), func(tx *storage.WriteTx) error {
 				return tx.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
 			})
-			if filing := store.AddHead(t.Context(), proofs.Head{}, 0); changing == nil || filing == nil || testkit.Must(store.NewestHead()) != nil {
+			filing := store.AddHead(t.Context(), proofs.Head{}, 0)
+			if changing == nil || filing == nil || testkit.Must(store.NewestHead()) != nil {
 				t.Errorf("got %v and %v", changing, filing)
 			}
 		})
@@ -316,7 +322,8 @@ func (r reversing) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, 
 
 func TestLargeGroupsThatFailRepeatOrLandOutOfOrder(t *testing.T) {
 	onBoth(t, func(t *testing.T, p place) {
-		all, open := entries(0, 12_000), p.open
+		all := entries(0, 12_000)
+		open := p.open
 		for _, way := range []faults.Way{faults.Lost, faults.Saved} {
 			p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Tree, Nth: 1}, Way: way}, func(store *storage.Store) {
 				if _, err := store.Append(t.Context(), all[:1100]); !errors.Is(err, faults.ErrInjected) {
@@ -370,7 +377,9 @@ func TestATableIsAnOrderedMap(t *testing.T) {
 	onBoth(t, func(t *testing.T, p place) {
 		backend := testkit.Must(p.open(t.Context()))
 		defer backend.Close()
-		table, model, random := backend.Index(), map[string]string{}, mathrand.New(mathrand.NewPCG(1, 2))
+		table := backend.Index()
+		model := map[string]string{}
+		random := mathrand.New(mathrand.NewPCG(1, 2))
 		// Keys that SQL could take for one another, by case, padding or quoting.
 		text := func(least int) []byte {
 			picked := make([]byte, least+random.IntN(5))
@@ -382,7 +391,9 @@ func TestATableIsAnOrderedMap(t *testing.T) {
 		change := func() {
 			testkit.NoError(t, table.Write(storage.Synced, func(b storage.Batch) {
 				for range 300 {
-					if key, value := text(1), text(0); random.IntN(4) == 0 {
+					key := text(1)
+					value := text(0)
+					if random.IntN(4) == 0 {
 						b.Delete(key)
 						delete(model, string(key))
 					} else {
@@ -412,7 +423,9 @@ func TestATableIsAnOrderedMap(t *testing.T) {
 				}
 			}
 
-			from, to, order := " ", "a\xfe", storage.Order(round%2 == 0)
+			from := " "
+			to := "a\xfe"
+			order := storage.Order(round%2 == 0)
 			var want, got []string
 			for _, key := range slices.Sorted(maps.Keys(model)) {
 				if from <= key && key < to {
@@ -420,7 +433,8 @@ func TestATableIsAnOrderedMap(t *testing.T) {
 				}
 			}
 			for pair, err := range table.Scan([]byte(from), []byte(to), order) {
-				if testkit.NoError(t, err); got == nil {
+				testkit.NoError(t, err)
+				if got == nil {
 					change() // The scan must not see this.
 				}
 				if order == storage.Ascending {

@@ -134,7 +134,8 @@ func AddLogs(dir string, logs ...Log) (added int, refused []error, err error) {
 			i, isKnown := places[log.origin()]
 			switch {
 			case !isKnown:
-				places[log.origin()], c.Logs = len(c.Logs), append(c.Logs, log)
+				places[log.origin()] = len(c.Logs)
+				c.Logs = append(c.Logs, log)
 				origins = append(origins, log.origin())
 			case c.Logs[i].VKey == log.VKey:
 				c.Logs[i].URL, c.Logs[i].Contact = cmp.Or(log.URL, c.Logs[i].URL), cmp.Or(log.Contact, c.Logs[i].Contact)
@@ -144,7 +145,8 @@ func AddLogs(dir string, logs ...Log) (added int, refused []error, err error) {
 		}
 		// The states come first, so that a listed log without one always means a loss.
 		all, err := readStates(newTable(dir))
-		if added = len(origins); err != nil {
+		added = len(origins)
+		if err != nil {
 			return err
 		}
 		return all.create(origins)
@@ -159,7 +161,8 @@ func AddPeers(dir string, peers ...Peer) error {
 		for _, peer := range peers {
 			if _, err := peer.parse(); err != nil {
 				return err
-			} else if peer.VKey == c.VKey {
+			}
+			if peer.VKey == c.VKey {
 				return errors.New("this is the witness's own vkey; give the peer's")
 			}
 			c.Peers = append(slices.DeleteFunc(c.Peers, func(known Peer) bool { return known.VKey == peer.VKey }), peer)

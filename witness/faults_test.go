@@ -67,9 +67,11 @@ func TestEveryStateWriteFailsBothWays(t *testing.T) {
 				rest := writes[at:]
 				if fault.saved {
 					testkit.NoError(t, errors.Join(os.RemoveAll(away), os.CopyFS(away, os.DirFS(filepath.Join(twin.dir, statesDir)))))
-					held, rest = failing.size, rest[1:]
+					held = failing.size
+					rest = rest[1:]
 				}
-				if w.restart(); len(rest) > 0 {
+				w.restart()
+				if len(rest) > 0 {
 					if got := w.add(http.StatusConflict, log.Request(1, 2)); got != fmt.Sprintln(held) {
 						t.Fatalf("it holds %s entries, want %d", got, held)
 					}

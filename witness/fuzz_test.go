@@ -96,7 +96,8 @@ func (x *target) checkpoints() []string {
 
 // evidence returns files that hold, and some that nearly do.
 func (x *target) evidence() (files []string) {
-	smaller, larger := x.fork.Checkpoint(120), x.honest.Checkpoint(300)
+	smaller := x.fork.Checkpoint(120)
+	larger := x.honest.Checkpoint(300)
 	for _, evidence := range []*proofs.Evidence{
 		proofs.NewEvidence(x.honest.Checkpoint(120), smaller, proofs.Hash{}, nil),
 		proofs.NewEvidence(smaller, larger, x.honest.Tree(120).Root, x.honest.Proof(120, 300)),

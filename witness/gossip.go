@@ -30,7 +30,8 @@ func (w *Witness) runGossip(ctx context.Context) error {
 	defer loops.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	running, complaint := map[*watchedLog]bool{}, ""
+	running := map[*watchedLog]bool{}
+	complaint := ""
 	for ticks := time.Tick(reloadEvery); ; {
 		if err := w.reload(); err != nil && err.Error() != complaint {
 			complaint = err.Error()

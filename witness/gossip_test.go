@@ -56,7 +56,8 @@ func TestPeersFindAFork(t *testing.T) {
 	for _, sizes := range [][2]uint64{{120, 120}, {101, 102}, {128, 700}, {256, 512}, {300, 66_000}} {
 		t.Run(fmt.Sprint(sizes), func(t *testing.T) {
 			inBubble(t, func(t *testing.T, s split) {
-				small, large := s.shown(t, "small", s.left, sizes[0], "left"), s.shown(t, "large", s.right, sizes[1], "right")
+				small := s.shown(t, "small", s.left, sizes[0], "left")
+				large := s.shown(t, "large", s.right, sizes[1], "right")
 				small.listensTo(large.asPeer())
 				large.listensTo(small.asPeer())
 				rounds(2)
@@ -72,7 +73,8 @@ func TestPeersFindAFork(t *testing.T) {
 func TestEvidenceTravelsAgainstOneWayLinks(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
 		// Only small asks anyone, and only large can get the tiles that prove the fork.
-		small, large := s.shown(t, "small", s.left, 110, "left"), s.shown(t, "large", s.right, 130, "right")
+		small := s.shown(t, "small", s.left, 110, "left")
+		large := s.shown(t, "large", s.right, 130, "right")
 		bystander := s.shown(t, "bystander", s.left, 100, "left")
 		small.listensTo(large.asPeer(), bystander.asPeer())
 		large.gossip()
@@ -85,7 +87,8 @@ func TestEvidenceTravelsAgainstOneWayLinks(t *testing.T) {
 
 func TestAnHonestLogRaisesNoAlarm(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
-		a, b := s.shown(t, "a", s.left, 1, "left"), s.shown(t, "b", s.left, 2, "left")
+		a := s.shown(t, "a", s.left, 1, "left")
+		b := s.shown(t, "b", s.left, 2, "left")
 		a.listensTo(b.asPeer())
 		b.listensTo(a.asPeer())
 		for size := uint64(1); size < 1000; size += 90 {
@@ -114,7 +117,8 @@ func TestWithheldProofIsUnresolvedUntilServed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(t *testing.T, s split) {
 				s.serve("tiles", misbehave)
-				a, b := s.shown(t, "a", s.left, 110, "tiles"), s.shown(t, "b", s.left, 130, "tiles")
+				a := s.shown(t, "a", s.left, 110, "tiles")
+				b := s.shown(t, "b", s.left, 130, "tiles")
 				a.listensTo(b.asPeer())
 				rounds(1)
 				a.expectAlarms()
@@ -139,7 +143,8 @@ func TestWithheldProofIsUnresolvedUntilServed(t *testing.T) {
 
 func TestUnresolvedBecomesAForkOnceTheLogGrows(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
-		a, b := s.shown(t, "a", s.left, 110, "left"), s.shown(t, "b", s.right, 130, "left")
+		a := s.shown(t, "a", s.left, 110, "left")
+		b := s.shown(t, "b", s.right, 130, "left")
 		a.listensTo(b.asPeer())
 		rounds(4)
 		a.expectAlarms(Unresolved)
@@ -151,7 +156,8 @@ func TestUnresolvedBecomesAForkOnceTheLogGrows(t *testing.T) {
 
 func TestLogWithoutURL(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
-		a, b := s.shown(t, "a", s.left, 110, ""), s.shown(t, "b", s.left, 120, "")
+		a := s.shown(t, "a", s.left, 110, "")
+		b := s.shown(t, "b", s.left, 120, "")
 		contains(t, a.submit(202, s.left.Checkpoint(50).Note), "not compared and not kept")
 		a.listensTo(b.asPeer())
 		rounds(4)
@@ -166,7 +172,8 @@ func TestLogWithoutURL(t *testing.T) {
 
 func TestLyingPeersCannotFrameALog(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
-		older, newer := s.left.Checkpoint(110), s.left.Checkpoint(130)
+		older := s.left.Checkpoint(110)
+		newer := s.left.Checkpoint(130)
 		impostor := memlog.New("impostor.example")
 		impostor.Origin = origin
 		lies := []*proofs.Evidence{
@@ -242,7 +249,8 @@ func TestRemovedPeerIsLeftAlone(t *testing.T) {
 		testkit.NoError(t, RemovePeer(w.dir, "peer"))
 		rounds(1)
 		before := asked.Load()
-		if rounds(5); before == 0 || asked.Load() != before {
+		rounds(5)
+		if before == 0 || asked.Load() != before {
 			t.Fatalf("it was asked %d times, and %d by the end", before, asked.Load())
 		}
 	})
@@ -305,7 +313,8 @@ func TestRefusedRequestIsFollowedUp(t *testing.T) {
 
 func TestStrangersCannotCrowdOutPeers(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
-		w, peer := s.shown(t, "w", s.left, 130, "left"), s.shown(t, "peer", s.right, 120, "right")
+		w := s.shown(t, "w", s.left, 130, "left")
+		peer := s.shown(t, "peer", s.right, 120, "right")
 		for i := range uint64(100) {
 			status := 202
 			if i >= otherRoom {
@@ -321,7 +330,8 @@ func TestStrangersCannotCrowdOutPeers(t *testing.T) {
 
 func TestStatusPageAndMetrics(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
-		w, peer := s.shown(t, "w", s.left, 130, "left"), s.shown(t, "peer", s.left, 130, "left")
+		w := s.shown(t, "w", s.left, 130, "left")
+		peer := s.shown(t, "peer", s.left, 130, "left")
 		hostile := memlog.New(`<script>alert("x")</script>`)
 		_, _, err := AddLogs(w.dir, Log{VKey: hostile.VKey, Contact: "<img src=x>"})
 		testkit.NoError(t, err)
@@ -335,7 +345,8 @@ func TestStatusPageAndMetrics(t *testing.T) {
 		contains(t, w.get(200, "/"), "<title>Alarm", "signed two histories", `href="`+evidencePath[1:])
 		contains(t, w.get(200, "/metrics"), `rlog_witness_alarm{kind="fork",origin="log.example"} 1`)
 		w.halt()
-		if status := testkit.Must(ReadStatus(t.Context(), w.dir)); status.Running || status.Verdict() != findings.Fails || status.Logs[1].Size != 130 {
+		status := testkit.Must(ReadStatus(t.Context(), w.dir))
+		if status.Running || status.Verdict() != findings.Fails || status.Logs[1].Size != 130 {
 			t.Fatal(status)
 		}
 	})

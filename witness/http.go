@@ -135,7 +135,8 @@ func readBody(r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(r.Body)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, errTooLarge
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	return body, nil
@@ -172,7 +173,8 @@ func (w *Witness) postSubmission(r *http.Request) (answer, error) {
 	submissions, err := proofs.Submissions(body)
 	if err != nil {
 		return answer{}, fmt.Errorf("%w: %w", errMalformed, err)
-	} else if len(submissions) > 1 {
+	}
+	if len(submissions) > 1 {
 		return answer{}, fmt.Errorf("%w: send one checkpoint at a time, as rlog-witness submit does", errMalformed)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), submitWait)
@@ -193,7 +195,9 @@ func (w *Witness) postSubmission(r *http.Request) (answer, error) {
 // getHeld answers /<origin hash>/checkpoint and /evidence/<origin hash>.
 func (w *Witness) getHeld(r *http.Request) (answer, error) {
 	var id proofs.Hash
-	switch first, second := r.PathValue("first"), r.PathValue("second"); {
+	first := r.PathValue("first")
+	second := r.PathValue("second")
+	switch {
 	case second == "checkpoint" && id.UnmarshalText([]byte(first)) == nil:
 		get := w.Checkpoint
 		if r.Header.Get(preferHeader) == preferNoWait {

@@ -82,7 +82,8 @@ func openKey(dir string, vkey proofs.VKey, socket string) (note.Signer, error) {
 	if socket != "" {
 		keys, err := sshagent.Keys(socket)
 		for _, key := range keys {
-			if signer, err := torchwood.NewCosignatureSigner(vkey.Name(), key); err == nil && signer.Verifier().String() == string(vkey) {
+			signer, err := torchwood.NewCosignatureSigner(vkey.Name(), key)
+			if err == nil && signer.Verifier().String() == string(vkey) {
 				return signer, nil
 			}
 		}

@@ -36,15 +36,18 @@ func ParseLogList(data []byte) ([]Log, error) {
 		return nil, fmt.Errorf("a log list may have at most %d MiB", MaxLogList>>20)
 	}
 	var logs []Log
-	previous, number := "", 0
+	previous := ""
+	number := 0
 	for line := range strings.Lines(textfile.UnixText(data)) {
 		number++
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		keyword, value := line, ""
+		keyword := line
+		value := ""
 		if i := strings.IndexFunc(line, unicode.IsSpace); i >= 0 {
-			keyword, value = line[:i], strings.TrimSpace(line[i:])
+			keyword = line[:i]
+			value = strings.TrimSpace(line[i:])
 		}
 		var err error
 		switch expected := logListOrder[previous]; {

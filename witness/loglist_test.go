@@ -20,13 +20,15 @@ func TestPublishedLogList(t *testing.T) {
 			t.Fatalf("added %d, want %d: %v %v", added, want, refused, err)
 		}
 	}
-	if got := w.Status().Logs[0]; got.Origin != "arche2025h1.staging.ct.transparency.dev" || got.Contact == "" || got.HasURL {
+	got := w.Status().Logs[0]
+	if got.Origin != "arche2025h1.staging.ct.transparency.dev" || got.Contact == "" || got.HasURL {
 		t.Fatal(got)
 	}
 }
 
 func TestLogList(t *testing.T) {
-	a, b := memlog.New("a.example").VKey, memlog.New("b.example").VKey
+	a := memlog.New("a.example").VKey
+	b := memlog.New("b.example").VKey
 	list := fmt.Sprintf("# Logs\nlogs/v0\n\nvkey %s\nqpd 24\ncontact Zoë (at) a\n\nvkey %s\norigin b tree\nqpd 86400\ncontact b\n", a, b)
 	want := []Log{{VKey: a, Contact: "Zoë (at) a"}, {VKey: b, Origin: "b tree", Contact: "b"}}
 	for _, saved := range []string{

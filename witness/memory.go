@@ -79,7 +79,9 @@ func (w *Witness) loadLog(all *states, config Log) (_ *watchedLog, err error) {
 }
 
 func (l *watchedLog) load(s state) (err error) {
-	l.latest, l.grew, l.accepted = proofs.Checkpoint{Origin: l.key.Origin, Tree: proofs.EmptyTree()}, s.Grew, s.Grew
+	l.latest = proofs.Checkpoint{Origin: l.key.Origin, Tree: proofs.EmptyTree()}
+	l.grew = s.Grew
+	l.accepted = s.Grew
 	if *s.Checkpoint != "" {
 		if l.latest, err = l.key.Open([]byte(*s.Checkpoint)); err != nil {
 			return err
@@ -133,7 +135,8 @@ func (l *watchedLog) accept(checkpoint proofs.Checkpoint) error {
 }
 
 func (l *watchedLog) remember(checkpoint proofs.Checkpoint) {
-	l.recent, l.recentBytes = append(l.recent, checkpoint), l.recentBytes+len(checkpoint.Note)
+	l.recent = append(l.recent, checkpoint)
+	l.recentBytes = l.recentBytes + len(checkpoint.Note)
 	for l.recentBytes > maxRecentBytes {
 		l.recentBytes -= len(l.recent[0].Note)
 		l.recent = l.recent[1:]
@@ -159,7 +162,11 @@ func (l *watchedLog) convict(claimed *proofs.Evidence, from source) error {
 	if err != nil {
 		return err
 	}
-	l.evidence, l.fork, l.convictedAt, l.ahead, l.questions = evidence, fork, now(), nil, nil
+	l.evidence = evidence
+	l.fork = fork
+	l.convictedAt = now()
+	l.ahead = nil
+	l.questions = nil
 	close(l.convicted)
 	l.logger.Error("the log has forked, and gets no more cosignatures", "smaller", fork.Smaller.Size, "larger", fork.Larger.Size, "from", from)
 	return l.save()
@@ -180,6 +187,7 @@ func (l *watchedLog) reconfigure(config Log) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.config, l.address = config, address
+	l.config = config
+	l.address = address
 	return nil
 }

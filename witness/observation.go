@@ -71,7 +71,8 @@ func (l *watchedLog) observations() []*observation {
 func (l *watchedLog) compare(checkpoint proofs.Checkpoint, from source) standing {
 	if l.evidence != nil {
 		return forked
-	} else if checkpoint.Size == 0 {
+	}
+	if checkpoint.Size == 0 {
 		return consistent
 	}
 	own, isOwn := l.recall(checkpoint.Size)
@@ -115,13 +116,16 @@ func (l *watchedLog) observe(checkpoint proofs.Checkpoint, from source) (standin
 
 // enqueue returns the question that stands for an observation, or nil if there is no room.
 func (l *watchedLog) enqueue(seen *observation) *observation {
-	count, newest := 0, 0
+	count := 0
+	newest := 0
 	for i, question := range l.questions {
 		if question.Tree == seen.Tree && (question.source == seen.source || !question.source.isPeer()) {
 			question.lasting = question.lasting || seen.lasting
 			return question
-		} else if question.source == seen.source {
-			count, newest = count+1, i
+		}
+		if question.source == seen.source {
+			count = count + 1
+			newest = i
 		}
 	}
 	if seen.source.isPeer() && count >= peerRoom {
@@ -160,7 +164,8 @@ func (l *watchedLog) settle(seen *observation) {
 			l.logger.Info("an unresolved checkpoint has turned out consistent", "size", question.Size)
 		}
 		seen.lasting = seen.lasting || question.lasting
-		question.problem, question.alarm = nil, ""
+		question.problem = nil
+		question.alarm = ""
 		return true
 	})
 	if l.ahead != nil && l.ahead.Tree == seen.Tree {
@@ -174,18 +179,21 @@ func (l *watchedLog) extend(seen *observation, base proofs.Tree) {
 		seen.lasting = seen.lasting || l.ahead.lasting
 	}
 	seen.failures = 0
-	l.ahead, l.aheadOf = seen, base
+	l.ahead = seen
+	l.aheadOf = base
 }
 
 // fail notes that the log gave no proof for a question.
 func (l *watchedLog) fail(question *observation, problem error) {
 	question.problem = problem
-	if question.failures++; question.failures < alarmAfter && question.alarm == "" {
+	question.failures++
+	if question.failures < alarmAfter && question.alarm == "" {
 		return
 	}
 	if question.alarm == "" {
 		l.logger.Warn("unresolved: a signed checkpoint cannot be shown consistent", "size", question.Size, "from", question.source, "cause", problem)
 	}
 	// The log chose some of these words, and must not be able to make the state unwritable.
-	question.alarm, question.lasting = strings.ToValidUTF8(fmt.Sprintf("%.500s", problem), "?"), true
+	question.alarm = strings.ToValidUTF8(fmt.Sprintf("%.500s", problem), "?")
+	question.lasting = true
 }

@@ -71,7 +71,8 @@ func (l *watchedLog) exchange(ctx context.Context, p *peer) {
 			view.answered = now()
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			view.shown, problem = nil, nil
+			view.shown = nil
+			problem = nil
 		}
 		view.problem = cmp.Or(problem, evidenceProblem)
 	})

@@ -64,7 +64,9 @@ func (w *Witness) ask(ctx, asking context.Context, log *watchedLog, question *ob
 		log.settle(question)
 		return false
 	}
-	anchor, base, address := log.anchor(), log.latest.Tree, log.address
+	anchor := log.anchor()
+	base := log.latest.Tree
+	address := log.address
 
 	log.mu.Unlock()
 	evidence, err := w.findFork(asking, address, anchor, question.Checkpoint)
@@ -80,7 +82,8 @@ func (w *Witness) ask(ctx, asking context.Context, log *watchedLog, question *ob
 		log.fail(question, err)
 		return question.alarm != ""
 	default:
-		if log.settle(question); question.Size > anchor.Size {
+		log.settle(question)
+		if question.Size > anchor.Size {
 			log.extend(question, base)
 		}
 	}

@@ -129,7 +129,8 @@ func newSimulation(t *testing.T, seed uint64, shape topology) *simulation {
 	for i, w := range s.witnesses {
 		var peers []Peer
 		for _, j := range shape.peers(random, i) {
-			if j %= simulatedWitnesses; j != i {
+			j %= simulatedWitnesses
+			if j != i {
 				peers = append(peers, s.witnesses[j].asPeer())
 			}
 		}
@@ -223,17 +224,21 @@ func TestSimulation(t *testing.T) {
 		return fmt.Sprintf("%d (%d)", values[len(values)/2], values[len(values)-1])
 	}
 	shapes := topologies
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		shapes = shapes[1:2] // The others run the same code, and the race detector makes them slow.
 	}
 	for _, shape := range shapes {
-		first, all, traffic := map[plot][]int{}, map[plot][]int{}, 0.0
+		first := map[plot][]int{}
+		all := map[plot][]int{}
+		traffic := 0.0
 		for seed := range uint64(*simulationSeeds) {
 			synctest.Test(t, func(t *testing.T) {
 				s := newSimulation(t, seed, shape)
 				traffic += s.run(t) / float64(*simulationSeeds)
 				for _, log := range s.logs {
-					first[log.plot], all[log.plot] = append(first[log.plot], log.first), append(all[log.plot], log.all)
+					first[log.plot] = append(first[log.plot], log.first)
+					all[log.plot] = append(all[log.plot], log.all)
 				}
 			})
 		}

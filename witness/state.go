@@ -76,7 +76,8 @@ func readStates(t *table) (*states, error) {
 		var s state
 		if len(text) != sector || textfile.UnmarshalFormat(text, stateFormat, &s) != nil {
 			continue
-		} else if _, twice := all.places[s.Log]; twice {
+		}
+		if _, twice := all.places[s.Log]; twice {
 			return nil, lossOf("a log", fmt.Errorf("%s holds it twice", t.path))
 		}
 		all.places[s.Log] = index
@@ -92,7 +93,8 @@ func lossOf(what string, cause error) error {
 // create gives each log that has no state an empty one. What is remembered stays.
 // Only one process at a time may call it, but the witness may be running.
 func (all *states) create(origins []string) error {
-	added, end := map[int][]byte{}, (len(all.content)+sector-1)/sector
+	added := map[int][]byte{}
+	end := (len(all.content) + sector - 1) / sector
 	for _, origin := range origins {
 		id := newStateID(origin)
 		if _, exists := all.places[id]; exists {
@@ -129,7 +131,8 @@ func (all *states) open(origin string) (s state, slot *stateSlot, err error) {
 	slot = &stateSlot{all.table, index, newStateID(origin), bytes.Clone(all.content[index*sector:][:sector])}
 	path := all.path
 	if err = textfile.UnmarshalFormat(slot.stored, stateFormat, &s); err == nil && s.Spilled {
-		path, s = slot.spillPath(), state{}
+		path = slot.spillPath()
+		s = state{}
 		if slot.stored, err = os.ReadFile(path); err != nil {
 			return s, nil, err
 		}
@@ -146,7 +149,8 @@ func (all *states) open(origin string) (s state, slot *stateSlot, err error) {
 
 // write returns once the state is durable. A crash leaves the old state or the new.
 func (slot *stateSlot) write(s state) error {
-	s.Format, s.Log = stateFormat, slot.id
+	s.Format = stateFormat
+	s.Log = slot.id
 	text, err := s.encode()
 	if err != nil || bytes.Equal(text, slot.stored) {
 		return err

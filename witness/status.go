@@ -109,7 +109,8 @@ func (l *watchedLog) report(status *Status, peers []*peer) {
 	}
 	status.Logs = append(status.Logs, own)
 	for i, p := range peers {
-		view, summary := l.views[p.VKey], &status.Peers[i]
+		view := l.views[p.VKey]
+		summary := &status.Peers[i]
 		if view == nil {
 			continue
 		}

@@ -30,7 +30,8 @@ func ReadStatus(ctx context.Context, dir string) (*Status, error) {
 	var server serving
 	if disk.ReadJSON(filepath.Join(dir, servingFile), servingFormat, &server) == nil {
 		// A witness that was killed leaves the file behind. The address is local, so no proxy applies.
-		if status, err := fetchStatus(ctx, server.URL, &http.Transport{DisableKeepAlives: true}); err == nil && status.VKey == w.vkey {
+		status, err := fetchStatus(ctx, server.URL, &http.Transport{DisableKeepAlives: true})
+		if err == nil && status.VKey == w.vkey {
 			return status, nil
 		}
 	}

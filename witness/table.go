@@ -32,7 +32,8 @@ type batch struct {
 // write returns once the sector is durable. It is safe for concurrent use on different sectors.
 func (t *table) write(index int, content []byte) error {
 	t.mu.Lock()
-	b, leads := t.gathering, t.gathering == nil
+	b := t.gathering
+	leads := t.gathering == nil
 	if leads {
 		b = &batch{sectors: map[int][]byte{}, done: make(chan struct{})}
 		t.gathering = b

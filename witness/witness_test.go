@@ -32,7 +32,8 @@ func TestRefusals(t *testing.T) {
 
 	impostor := memlog.New("impostor.example")
 	impostor.Origin = origin
-	honest, next := log.Request(5, 9), log.Checkpoint(9)
+	honest := log.Request(5, 9)
+	next := log.Checkpoint(9)
 	otherSignature := strings.TrimPrefix(log.Checkpoint(8).Note, log.Checkpoint(8).Text())
 	for name, c := range map[string]struct {
 		status int
@@ -65,7 +66,8 @@ func TestRefusals(t *testing.T) {
 		if answer.Code != c.status {
 			t.Errorf("%s: got %d, want %d: %s", name, answer.Code, c.status, answer.Body)
 		}
-		if got := answer.Header().Get("Content-Type") + " " + answer.Body.String(); c.status == 409 && got != "text/x.tlog.size 5\n" {
+		got := answer.Header().Get("Content-Type") + " " + answer.Body.String()
+		if c.status == 409 && got != "text/x.tlog.size 5\n" {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}
@@ -98,7 +100,8 @@ func TestEachKindOfKeyCosigns(t *testing.T) {
 				independent := testkit.Must(torchwood.NewCosignatureVerifier(string(w.VKey())))
 				testkit.Must(note.Open([]byte(checkpoint.Note+line), note.VerifierList(independent)))
 			}
-			if _, err := os.Stat(filepath.Join(w.dir, keyFile)); errors.Is(err, fs.ErrNotExist) != (key.SSHAgent != "") {
+			_, err := os.Stat(filepath.Join(w.dir, keyFile))
+			if errors.Is(err, fs.ErrNotExist) != (key.SSHAgent != "") {
 				t.Fatalf("the key file: %v", err)
 			}
 		})
@@ -106,7 +109,8 @@ func TestEachKindOfKeyCosigns(t *testing.T) {
 }
 
 func TestAgentWithoutTheKey(t *testing.T) {
-	agent, log := keyring.Start(), memlog.New(origin)
+	agent := keyring.Start()
+	log := memlog.New(origin)
 	defer agent.Close()
 	_, err := Create(t.TempDir(), "w.example", KeySpec{SSHAgent: agent.Socket})
 	testkit.ErrorContains(t, err, "it holds "+agent.Fingerprint)
@@ -133,7 +137,8 @@ func TestOfRacingRequestsOneWins(t *testing.T) {
 			branch = branch.Fork()
 			requests = append(requests, branch.Fork().Request(4, 10+i))
 		}
-		statuses, start := make([]int, len(requests)), make(chan struct{})
+		statuses := make([]int, len(requests))
+		start := make(chan struct{})
 		var racers sync.WaitGroup
 		for i, request := range requests {
 			racers.Go(func() {
@@ -146,7 +151,9 @@ func TestOfRacingRequestsOneWins(t *testing.T) {
 		if text := fmt.Sprint(statuses); strings.Count(text, "200") != 1 || strings.Count(text, "409") != 7 {
 			t.Fatal(text)
 		}
-		if held, winner := w.restart().add(409, log.Request(0, 4)), 10+slices.Index(statuses, 200); held != fmt.Sprintln(winner) {
+		held := w.restart().add(409, log.Request(0, 4))
+		winner := 10 + slices.Index(statuses, 200)
+		if held != fmt.Sprintln(winner) {
 			t.Fatalf("it holds %s, but %d won", held, winner)
 		}
 	}
@@ -178,7 +185,8 @@ func TestManyLogsShareFlushesWhileMoreAreAdded(t *testing.T) {
 
 func TestOlderConfigurationForgetsNoState(t *testing.T) {
 	w, _ := lone(t)
-	path, log := filepath.Join(w.dir, configFile), memlog.New("other.example")
+	path := filepath.Join(w.dir, configFile)
+	log := memlog.New("other.example")
 	older := testkit.ReadFile(t, path)
 	testkit.NoError(t, AddLog(w.dir, log.VKey, ""))
 	w.add(200, log.Request(0, 5))

@@ -80,7 +80,8 @@ func (r *Registry) TokenHolder(hash proofs.Hash) *Member { return r.Members[r.to
 // share whatever the record does not change, so Apply must not be called on either again.
 func (r *Registry) After(record Record, index uint64) (*Registry, error) {
 	next := *r
-	next.Members, next.Past = maps.Clone(r.Members), slices.Clip(r.Past)
+	next.Members = maps.Clone(r.Members)
+	next.Past = slices.Clip(r.Past)
 	if len(record.Keys) > 0 {
 		next.keys = maps.Clone(r.keys)
 	}
@@ -89,7 +90,9 @@ func (r *Registry) After(record Record, index uint64) (*Registry, error) {
 	}
 	if old := r.Members[record.Member]; old != nil {
 		member := *old
-		member.Auditors, member.Tokens, member.Holds = slices.Clone(old.Auditors), slices.Clone(old.Tokens), slices.Clone(old.Holds)
+		member.Auditors = slices.Clone(old.Auditors)
+		member.Tokens = slices.Clone(old.Tokens)
+		member.Holds = slices.Clone(old.Holds)
 		if len(record.Keys) > 0 {
 			member.Keys = append(make([]receipts.Key, 0, len(old.Keys)+len(record.Keys)), old.Keys...)
 		}
@@ -112,16 +115,19 @@ func (r *Registry) Apply(record Record, index uint64) error {
 		if r.Sealed {
 			return errors.New("the log is sealed already")
 		}
-		r.Sealed, r.Successor = true, record.Successor
+		r.Sealed = true
+		r.Successor = record.Successor
 		return nil
 	}
 	member := r.Members[record.Member]
 	if member == nil {
 		return fmt.Errorf("the log has no member %q; add it with rlog member add", record.Member)
-	} else if record.Type == IssueToken || record.Type == RevokeTokens {
+	}
+	if record.Type == IssueToken || record.Type == RevokeTokens {
 		r.changeTokens(member, record)
 		return nil
-	} else if member.Kind != KindMember {
+	}
+	if member.Kind != KindMember {
 		return fmt.Errorf("%q is an %s, and has no keys or receipts of its own", member.Name, member.Kind)
 	}
 	switch record.Type {
@@ -160,7 +166,8 @@ func (r *Registry) changeTokens(member *Member, record Record) {
 		delete(r.tokens, token)
 	}
 	if record.Token != (proofs.Hash{}) {
-		member.Tokens, r.tokens[record.Token] = append(member.Tokens, record.Token), member.Name
+		member.Tokens = append(member.Tokens, record.Token)
+		r.tokens[record.Token] = member.Name
 	}
 }
 
@@ -186,9 +193,11 @@ func (r *Registry) addKeys(member *Member, keys []receipts.Key) error {
 		hash := key.Public.Hash()
 		if known := r.Key(hash); known != nil {
 			return fmt.Errorf("key %s is registered already, to %q as %s; a key has one member and one role", key.Public, known.Member, known.Role)
-		} else if hash == r.adminKey {
+		}
+		if hash == r.adminKey {
 			return fmt.Errorf("key %s is the log's own; a member needs a key of its own", key.Public)
-		} else if key.Role == "" {
+		}
+		if key.Role == "" {
 			return fmt.Errorf("key %s has no role", key.Public)
 		}
 		r.keys[hash] = keySlot{member.Name, len(member.Keys)}
@@ -233,6 +242,7 @@ func (r *Registry) setPolicy(record Record) error {
 	if record.Closes.Size > 0 {
 		r.Past = append(r.Past, proofs.PastPolicy{Origin: r.origin, Last: record.Closes, Policy: r.Policy})
 	}
-	r.Policy, r.Custom = record.Policy, record.Custom
+	r.Policy = record.Policy
+	r.Custom = record.Custom
 	return nil
 }

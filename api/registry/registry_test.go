@@ -60,7 +60,8 @@ func TestAfterAgreesWithApplyAndChangesNoEarlierRegistry(t *testing.T) {
 	vkey := proofs.VKey(testkit.Must(note.NewEd25519VerifierKey("log.example", admin[:])))
 	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		newest, applied := testkit.Must(registry.New(vkey, admin)), testkit.Must(registry.New(vkey, admin))
+		newest := testkit.Must(registry.New(vkey, admin))
+		applied := testkit.Must(registry.New(vkey, admin))
 		seen := map[*registry.Registry]string{newest: describe(newest)}
 		for index := range uint64(200) {
 			record := randomRecord(random, newest.Policy)
@@ -73,7 +74,8 @@ func TestAfterAgreesWithApplyAndChangesNoEarlierRegistry(t *testing.T) {
 				continue
 			}
 			testkit.NoError(t, applied.Apply(record, index))
-			if newest = next; seen[next] != describe(applied) {
+			newest = next
+			if seen[next] != describe(applied) {
 				t.Fatalf("seed %d, record %d: After gives\n%s\nand Apply\n%s", seed, index, seen[next], describe(applied))
 			}
 		}

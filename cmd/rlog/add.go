@@ -48,9 +48,11 @@ func add(c *cli.Context) error {
 	if c.Bool("no-wait") {
 		options.Wait = 0
 	}
-	if path := c.String("head-out"); path != "" && options.Wait <= 0 {
+	path := c.String("head-out")
+	if path != "" && options.Wait <= 0 {
 		return cmdline.Usagef(c, "there is no head for --head-out without waiting")
-	} else if err := proofOutput.checkReplaceable(path); err != nil {
+	}
+	if err := proofOutput.checkReplaceable(path); err != nil {
 		return err
 	}
 	return withLogInTurns(c, func(take turn) error {

@@ -46,15 +46,20 @@ func approveCommand() *cli.Command {
 func approve(c *cli.Context) error {
 	if c.Bool("export") {
 		return exportHeld(c)
-	} else if c.IsSet("state") && !c.Args().Present() {
+	}
+	if c.IsSet("state") && !c.Args().Present() {
 		return listHeld(c)
-	} else if err := cmdline.Expect(c, 1, 1, "key"); err != nil {
+	}
+	if err := cmdline.Expect(c, 1, 1, "key"); err != nil {
 		return err
-	} else if c.Duration("valid-for") < time.Second {
+	}
+	if c.Duration("valid-for") < time.Second {
 		return cmdline.Usagef(c, "--valid-for must be a second or more")
-	} else if c.IsSet("state") && c.IsSet("out") {
+	}
+	if c.IsSet("state") && c.IsSet("out") {
 		return cmdline.Usagef(c, "with --state the approval goes to the proxy, not to --out")
-	} else if c.Args().First() == "-" && !c.Bool("yes") {
+	}
+	if c.Args().First() == "-" && !c.Bool("yes") {
 		return cmdline.Usagef(c, "stdin is needed for the answer; put the action in a file")
 	}
 	key, err := readPrivateKey(c.String("key"))
@@ -72,7 +77,8 @@ func approve(c *cli.Context) error {
 		cmdline.Err(c).Linef("not approved")
 		return cmdline.Verdict(findings.Fails)
 	}
-	approval.ApproverID, approval.From = cmp.Or(c.String("approver"), key.Public().Public.String()), time.Now()
+	approval.ApproverID = cmp.Or(c.String("approver"), key.Public().Public.String())
+	approval.From = time.Now()
 	approval.Until = approval.From.Add(c.Duration("valid-for"))
 	signed, err := approval.Sign(key)
 	switch out := c.String("out"); {
@@ -99,7 +105,8 @@ func readApprovable(c *cli.Context) (approval receipts.Approval, held *recorder.
 		var text []byte
 		if text, err = readWhole(c, name, proofs.MaxFileSize); err != nil {
 			return approval, nil, err
-		} else if text = receipts.DecodeBytes(text); isDisclosure(text) {
+		}
+		if text = receipts.DecodeBytes(text); isDisclosure(text) {
 			held, err = recorder.ParseHeld(text)
 		} else {
 			approval.Action, err = receipts.ParseObject(text)
@@ -108,7 +115,8 @@ func readApprovable(c *cli.Context) (approval receipts.Approval, held *recorder.
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	switch approval.PolicyVersion = c.String("policy-version"); {
+	approval.PolicyVersion = c.String("policy-version")
+	switch {
 	case err != nil:
 		return approval, nil, err
 	case held == nil:

@@ -24,7 +24,8 @@ func backupCommand() *cli.Command {
 		Action: func(c *cli.Context) error {
 			if _, err := logDir(c); err != nil {
 				return err
-			} else if err := cmdline.Expect(c, 0, 0, "out"); err != nil {
+			}
+			if err := cmdline.Expect(c, 0, 0, "out"); err != nil {
 				return err
 			}
 			out, err := filepath.Abs(c.String("out"))
@@ -34,7 +35,8 @@ func backupCommand() *cli.Command {
 			return withLog(c, func(remote *client.Log) error {
 				progress := cmdline.NewProgress(c).Between("copying")
 				tree, err := remote.Backup(c.Context, out)
-				if progress.Clear(); err == nil {
+				progress.Clear()
+				if err == nil {
 					cmdline.Out(c).Linef("copied %s to %s", words.Count(tree.Size, "entry"), c.String("out"))
 				}
 				return err
@@ -61,7 +63,8 @@ func restore(c *cli.Context) error {
 	dir, err := logDir(c)
 	if err != nil {
 		return err
-	} else if c.String("from") == "" && !c.Bool("vouch") {
+	}
+	if c.String("from") == "" && !c.Bool("vouch") {
 		return cmdline.Usagef(c, "--from is required; a copy that is up to date needs only rlog serve")
 	}
 	if c.String("from") != "" {

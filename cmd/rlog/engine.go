@@ -26,7 +26,8 @@ func engineCommands() []*cli.Command {
 func logDir(c *cli.Context) (string, error) {
 	if err := cmdline.Expect(c, 0, 0, "log"); err != nil {
 		return "", err
-	} else if isURL(c.String("log")) {
+	}
+	if isURL(c.String("log")) {
 		return "", cmdline.Usagef(c, "--log must be a directory for this command, not a URL")
 	}
 	return c.String("log"), nil

@@ -67,7 +67,8 @@ func export(c *cli.Context) error {
 func exportAll(c *cli.Context) error {
 	if err := cmdline.Expect(c, 0, 0, "out"); err != nil {
 		return err
-	} else if c.IsSet("member") || c.IsSet("where") {
+	}
+	if c.IsSet("member") || c.IsSet("where") {
 		return cmdline.Usagef(c, "--all takes neither --member nor --where")
 	}
 	return withLog(c, func(remote *client.Log) error {

@@ -26,7 +26,8 @@ func fsckCommand() *cli.Command {
 func runFsck(c *cli.Context, remote *client.Log) error {
 	progress := cmdline.NewProgress(c).Between("checking")
 	report, err := fsck.Run(c.Context, remote, func(done, total uint64) { progress.Show("rehashing", done, total) })
-	if progress.Clear(); err != nil {
+	progress.Clear()
+	if err != nil {
 		return err
 	}
 	return conclude(c, report, report.Verdict, func(p *page) {

@@ -45,7 +45,8 @@ func readKey(argument string) ([]receipts.Key, error) {
 	keys, err := keyfile.ParsePublic([]byte(argument))
 	if err == nil {
 		return keys, nil
-	} else if looksLikePath(argument) || errors.Is(fileErr, fs.ErrPermission) {
+	}
+	if looksLikePath(argument) || errors.Is(fileErr, fs.ErrPermission) {
 		return nil, fileErr
 	}
 	return nil, fmt.Errorf("KEY names no file, and cannot be read as a key: %w", err)
@@ -70,9 +71,11 @@ func readPrivateKey(path string) (*receipts.PrivateKey, error) {
 	text, err := os.ReadFile(path)
 	if err != nil && !looksLikePath(path) {
 		return nil, fmt.Errorf("--key must name a key file: %w", errors.Unwrap(err))
-	} else if errors.Is(err, fs.ErrNotExist) {
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; check the path, or make a key with rlog keygen", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	key, err := keyfile.ParsePrivate(text)

@@ -29,7 +29,8 @@ func keygen(c *cli.Context) error {
 	if err := cmdline.Expect(c, 0, 0, "out"); err != nil {
 		return err
 	}
-	path, key := c.String("out"), receipts.GenerateKey()
+	path := c.String("out")
+	key := receipts.GenerateKey()
 	public, err := textfile.MarshalIndented(key.Public())
 	if err != nil {
 		return err
@@ -44,7 +45,8 @@ func keygen(c *cli.Context) error {
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%w; a key is never overwritten, so name another file", err)
-	} else if err == nil {
+	}
+	if err == nil {
 		cmdline.Out(c).Linef("%s", key.Public().Public)
 	}
 	return err

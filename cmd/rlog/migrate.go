@@ -45,7 +45,8 @@ func migrate(c *cli.Context) error {
 	tree, err := log.Migration{From: dir, FrontEnd: c.String("out"), To: settings, Progress: func(done, total uint64) {
 		progress.Show("copying", done, total)
 	}}.Run(c.Context)
-	if progress.Clear(); err != nil {
+	progress.Clear()
+	if err != nil {
 		return err
 	}
 	cmdline.Out(c).Linef("moved %s with the root %s, and made %s read-only", words.Count(tree.Size, "entry"), tree.Root, dir)

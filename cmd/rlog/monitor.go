@@ -34,7 +34,8 @@ func monitorCommand() *cli.Command {
 func monitor(c *cli.Context) error {
 	if err := cmdline.Expect(c, 1, -1, "log", "trust", "state"); err != nil {
 		return err
-	} else if c.Bool("follow") && slices.Contains(c.Args().Slice(), "-") {
+	}
+	if c.Bool("follow") && slices.Contains(c.Args().Slice(), "-") {
 		return cmdline.Usagef(c, "--follow reads the files again for each pass, so they cannot be stdin")
 	}
 	stopped, stop := cmdline.UntilSignal(c.Context)
@@ -43,7 +44,8 @@ func monitor(c *cli.Context) error {
 		verdict, err := monitorPass(c)
 		if !c.Bool("follow") || verdict == findings.Fails || verdict == "" {
 			return err
-		} else if verdict == findings.CannotRun {
+		}
+		if verdict == findings.CannotRun {
 			cmdline.Err(c).Linef("rlog: %v; trying again", err)
 		}
 		select {

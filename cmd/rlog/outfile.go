@@ -43,9 +43,11 @@ func (k outputKind) checkReplaceable(path string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return checkDirOf(path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
-	} else if !info.Mode().IsRegular() {
+	}
+	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file; name one", path)
 	}
 	file, err := os.Open(path)

@@ -60,7 +60,8 @@ func (p *page) finding(finding *findings.Finding, details string) {
 	}
 	p.Linef("%s%s: %s%s", place, finding.Code, finding.Message, details)
 	if hint := fmt.Sprintf("hint (%s): %s", finding.Code, finding.Hint); finding.Hint != "" && !p.hinted[hint] {
-		p.hints, p.hinted[hint] = append(p.hints, hint), true
+		p.hints = append(p.hints, hint)
+		p.hinted[hint] = true
 	}
 }
 

@@ -86,7 +86,8 @@ func prove(c *cli.Context) error {
 	return withLog(c, func(remote *client.Log) error {
 		progress.Between(awaitingWitnesses)
 		report, err := remote.Prove(c.Context, options)
-		if progress.Clear(); err != nil {
+		progress.Clear()
+		if err != nil {
 			return withFlagHint(err)
 		}
 		result := proveResult{Outcome: report.Outcome}
@@ -109,16 +110,19 @@ func prove(c *cli.Context) error {
 }
 
 func writeProofs(c *cli.Context, report *client.ProveReport) (written []writtenProof, err error) {
-	out, blind := c.String("out"), c.Bool("blind")
+	out := c.String("out")
+	blind := c.Bool("blind")
 	if blind && out == "-" && len(report.Proofs) > 1 {
 		return nil, cmdline.Usagef(c, "%d receipts match, and each blind proof needs a file of its own", len(report.Proofs))
 	}
 	for i, proof := range report.Proofs {
 		path := out
-		if extension := filepath.Ext(out); blind && len(report.Proofs) > 1 {
+		extension := filepath.Ext(out)
+		if blind && len(report.Proofs) > 1 {
 			path = fmt.Sprintf("%s.%d%s", strings.TrimSuffix(out, extension), i+1, extension)
 		}
-		if written = append(written, writtenProof{path, proof.Proof.Index, proof.Head}); blind {
+		written = append(written, writtenProof{path, proof.Proof.Index, proof.Head})
+		if blind {
 			text, _ := proof.Proof.Blind(proof.Leaf).MarshalText() // It cannot fail.
 			if err := writeProof(c, path, text); err != nil {
 				return nil, err

@@ -47,11 +47,14 @@ func proxyCommand() *cli.Command {
 func proxy(c *cli.Context) error {
 	if err := cmdline.Expect(c, 0, -1, "key", "state"); err != nil {
 		return err
-	} else if c.Args().Present() == c.IsSet("upstream") {
+	}
+	if c.Args().Present() == c.IsSet("upstream") {
 		return cmdline.Usagef(c, "give either the server's command after --, or --upstream URL")
-	} else if c.Args().Present() && c.IsSet("listen") {
+	}
+	if c.Args().Present() && c.IsSet("listen") {
 		return cmdline.Usagef(c, "--listen goes with --upstream")
-	} else if c.Bool("keep") && c.String("log") == "" {
+	}
+	if c.Bool("keep") && c.String("log") == "" {
 		return cmdline.Usagef(c, "--keep goes with --log")
 	}
 	token, err := readToken(c.String("token-file"))
@@ -130,7 +133,8 @@ func recorderOptions(c *cli.Context, token string) (options recorder.Options, er
 	if c.IsSet("policy") {
 		if options.Policy, err = readToolPolicy(c.String("policy")); err != nil {
 			return options, err
-		} else if options.PolicyID == "" {
+		}
+		if options.PolicyID == "" {
 			options.PolicyID = filepath.Base(c.String("policy"))
 		}
 	}

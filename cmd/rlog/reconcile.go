@@ -76,7 +76,8 @@ func reconcileOptions(c *cli.Context) (options reconcile.Options, err error) {
 func runReconcile(c *cli.Context) error {
 	if err := cmdline.Expect(c, 2, 2); err != nil {
 		return err
-	} else if err := csvOutput.checkReplaceable(c.String("csv")); err != nil {
+	}
+	if err := csvOutput.checkReplaceable(c.String("csv")); err != nil {
 		return err
 	}
 	options, err := reconcileOptions(c)
@@ -88,7 +89,8 @@ func runReconcile(c *cli.Context) error {
 	}
 	defer options.Values.Close()
 	progress := cmdline.NewProgress(c).Between("comparing")
-	options.Left, options.Right = sources(c, c.Args().Slice()[:1], progress), sources(c, c.Args().Slice()[1:], progress)
+	options.Left = sources(c, c.Args().Slice()[:1], progress)
+	options.Right = sources(c, c.Args().Slice()[1:], progress)
 	options.Proofs = sources(c, c.StringSlice("proof"), progress)
 	report, err := reconcile.Run(options)
 	progress.Clear()

@@ -26,7 +26,8 @@ func revealCommand() *cli.Command {
 func reveal(c *cli.Context) error {
 	if err := cmdline.Expect(c, 1, -1); err != nil {
 		return err
-	} else if !c.IsSet("field") && !c.IsSet("value") {
+	}
+	if !c.IsSet("field") && !c.IsSet("value") {
 		return cmdline.Usagef(c, "say what to open, with --field or --value")
 	}
 	options, err := proveOptions(c)
@@ -39,9 +40,11 @@ func reveal(c *cli.Context) error {
 	}
 	defer opener.Store.Close()
 	progress := cmdline.NewProgress(c)
-	options.Open, options.Items = opener, proofs.Items(sources(c, c.Args().Slice(), progress), nil)
+	options.Open = opener
+	options.Items = proofs.Items(sources(c, c.Args().Slice(), progress), nil)
 	report, err := client.Reveal(options)
-	if progress.Clear(); err != nil {
+	progress.Clear()
+	if err != nil {
 		return withFlagHint(err)
 	}
 	if len(report.Proofs) > 0 {

@@ -60,12 +60,14 @@ func showSources(c *cli.Context, scope *audit.Scope) *cmdline.Progress {
 
 // tokensForLogs returns a token for each --log. One log must never be sent another's.
 func tokensForLogs(c *cli.Context) ([]string, error) {
-	locations, files := c.StringSlice("log"), c.StringSlice("token-file")
+	locations := c.StringSlice("log")
+	files := c.StringSlice("token-file")
 	var urls []int
 	for i, location := range locations {
 		if location == "" {
 			return nil, cmdline.Usagef(c, "--log is required")
-		} else if isURL(location) {
+		}
+		if isURL(location) {
 			urls = append(urls, i)
 		}
 	}

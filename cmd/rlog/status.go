@@ -29,7 +29,8 @@ func statusCommand() *cli.Command {
 func status(c *cli.Context, remote *client.Log) error {
 	progress := cmdline.NewProgress(c).Between(awaitingWitnesses)
 	status, err := remote.Status(c.Context, 6*time.Second)
-	if progress.Clear(); err != nil {
+	progress.Clear()
+	if err != nil {
 		return err
 	}
 	verdict := receipts.Holds
@@ -38,7 +39,8 @@ func status(c *cli.Context, remote *client.Log) error {
 	}
 	return conclude(c, status, verdict, func(p *page) {
 		p.Linef("%s: %s, %s witnessed", status.Origin, words.Count(status.Entries, "entry"), words.Number(status.Witnessed))
-		if p.Linef("%s", status.Policy); !status.FreshAsOf.IsZero() {
+		p.Linef("%s", status.Policy)
+		if !status.FreshAsOf.IsZero() {
 			p.Linef("fresh as of %s", words.Time(status.FreshAsOf))
 		}
 		if status.Sealed {

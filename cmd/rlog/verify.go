@@ -43,7 +43,8 @@ func newVerifier(c *cli.Context) (verifier proofs.Verifier, err error) {
 	if err := cmdline.Expect(c, 1, -1); err != nil {
 		return verifier, err
 	}
-	verifier.AdmitLegacy, verifier.PolicyVersion = c.Bool("legacy"), c.String("policy-version")
+	verifier.AdmitLegacy = c.Bool("legacy")
+	verifier.PolicyVersion = c.String("policy-version")
 	verifier.SignaturesOnly = c.Bool("signatures-only")
 	keys, err := readKeys(c.StringSlice("key"), receipts.RoleAgent)
 	if err != nil {
@@ -81,7 +82,8 @@ func verify(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if verifier.Rows = shortList; c.Bool("each") {
+	verifier.Rows = shortList
+	if c.Bool("each") {
 		verifier.Rows = math.MaxInt
 	}
 	report, err := verifyArguments(c, verifier)

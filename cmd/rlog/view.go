@@ -77,7 +77,8 @@ func view(c *cli.Context) error {
 
 // openBrowser may not return until the browser is closed.
 func openBrowser(c *cli.Context, path string) {
-	browser.Stdout, browser.Stderr = nil, nil
+	browser.Stdout = nil
+	browser.Stderr = nil
 	if err := browser.OpenFile(path); err != nil {
 		cmdline.Err(c).Linef("No browser could be started (%v). Open the address yourself.", err)
 	}

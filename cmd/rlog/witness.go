@@ -71,7 +71,8 @@ func addWitness(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 		return nil, err
 	}
 	// The witness is added whatever comes of this, and a wrong URL is best learnt of now.
-	if all, err := remote.AwaitWitnesses(c.Context, func(w api.WitnessStatus) bool { return w.VKey == vkey }); err == nil {
+	all, err := remote.AwaitWitnesses(c.Context, func(w api.WitnessStatus) bool { return w.VKey == vkey })
+	if err == nil {
 		for _, witness := range all.Witnesses {
 			if witness.VKey == vkey && witness.Problem != "" {
 				cmdline.Err(c).Linef("%s does not cosign yet: %s", vkey.Name(), witness.Problem)
@@ -85,8 +86,10 @@ func setPolicy(c *cli.Context) (err error) {
 	wanted := api.NewPolicy{Default: c.Bool("default")}
 	if c.NArg() > 1 || wanted.Default == (c.NArg() == 1) {
 		return cmdline.Usagef(c, "give either one FILE or --default")
-	} else if !wanted.Default {
-		if wanted.Policy, err = cmdline.ParseFile(c, c.Args().First(), proofs.MaxPolicySize, proofs.ParsePolicy); err != nil {
+	}
+	if !wanted.Default {
+		wanted.Policy, err = cmdline.ParseFile(c, c.Args().First(), proofs.MaxPolicySize, proofs.ParsePolicy)
+		if err != nil {
 			return err
 		}
 	}
@@ -103,7 +106,8 @@ func listWitnesses(c *cli.Context) error {
 		all, err := remote.AwaitWitnesses(c.Context, func(api.WitnessStatus) bool { return true })
 		if err != nil {
 			return err
-		} else if c.Bool("json") {
+		}
+		if c.Bool("json") {
 			return cmdline.PrintJSON(cmdline.Out(c), all)
 		}
 		cmdline.Out(c).Linef("%s", all.Policy.Describe())

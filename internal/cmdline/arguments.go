@@ -16,7 +16,9 @@ func descend(commands []*cli.Command, args []string) (path []string, command *cl
 		if i < 0 {
 			break
 		}
-		path, command, commands = append(path, rest[0]), commands[i], commands[i].Subcommands
+		path = append(path, rest[0])
+		command = commands[i]
+		commands = commands[i].Subcommands
 	}
 	return path, command, rest
 }
@@ -73,16 +75,20 @@ func split(command *cli.Command, args []string) (flags givenFlags, others []stri
 		name := strings.TrimLeft(arg, "-")
 		if arg == "--" {
 			return flags, append(others, args[1:]...)
-		} else if name == arg || name == "" || (len(arg) == bareKeyLength && !strings.Contains(arg, "=")) {
+		}
+		if name == arg || name == "" || (len(arg) == bareKeyLength && !strings.Contains(arg, "=")) {
 			others = append(others, arg)
 			continue
 		}
 		if flag, value, joined := strings.Cut(arg, "="); joined {
 			arg = flag + "=" + expandHome(value)
 		}
-		flags.words, flags.names = append(flags.words, arg), append(flags.names, name)
-		if flags.lacksValue = takesValue[name] && len(args) == 1; takesValue[name] && len(args) > 1 {
-			flags.words, args = append(flags.words, expandHome(args[1])), args[1:]
+		flags.words = append(flags.words, arg)
+		flags.names = append(flags.names, name)
+		flags.lacksValue = takesValue[name] && len(args) == 1
+		if takesValue[name] && len(args) > 1 {
+			flags.words = append(flags.words, expandHome(args[1]))
+			args = args[1:]
 		}
 	}
 	return flags, others

@@ -43,7 +43,8 @@ func complete(p Printer, commands []*cli.Command, words []string) {
 	if len(words) == 0 {
 		return
 	}
-	before, partial := words[:len(words)-1], words[len(words)-1]
+	before := words[:len(words)-1]
+	partial := words[len(words)-1]
 	offer := func(word, about string) {
 		if strings.HasPrefix(word, partial) {
 			fmt.Fprintf(p, "%s\t%s\n", word, strings.ReplaceAll(about, "`", ""))

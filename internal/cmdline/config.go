@@ -32,9 +32,11 @@ func ApplyConfig(c *cli.Context, flag string) error {
 		value, _ := settings.Field(name)
 		if kind := setting.Value.Kind(); kind == '{' || kind == '[' || kind == 'n' {
 			return Usagef(c, "%s: %q takes a string, a number, true or false", path, name)
-		} else if c.IsSet(name) && c.Value(name) != "" {
+		}
+		if c.IsSet(name) && c.Value(name) != "" {
 			continue
-		} else if err := c.Set(name, value); err != nil {
+		}
+		if err := c.Set(name, value); err != nil {
 			return Usagef(c, "%s: %q cannot be %s", path, name, setting.Value)
 		}
 	}

@@ -55,8 +55,10 @@ func unknownCommand(c *cli.Context) error {
 func suggest(typed string, names []string) (hint string) {
 	best := 0.85
 	for _, name := range names {
-		if likeness := smetrics.JaroWinkler(strings.TrimLeft(typed, "-"), strings.TrimLeft(name, "-"), 0.7, 4); likeness > best {
-			best, hint = likeness, fmt.Sprintf(" (did you mean %s?)", name)
+		likeness := smetrics.JaroWinkler(strings.TrimLeft(typed, "-"), strings.TrimLeft(name, "-"), 0.7, 4)
+		if likeness > best {
+			best = likeness
+			hint = fmt.Sprintf(" (did you mean %s?)", name)
 		}
 	}
 	return hint

@@ -31,11 +31,13 @@ func Group(heading string, commands ...*cli.Command) []*cli.Command {
 func prepare(commands []*cli.Command) {
 	for _, command := range commands {
 		command.OnUsageError = usageError
-		if command.HideHelpCommand = true; len(command.Subcommands) == 0 {
+		command.HideHelpCommand = true
+		if len(command.Subcommands) == 0 {
 			continue
 		}
 		// A command that only holds others shows their examples.
-		command.Action, command.Description = unknownCommand, "Examples:"
+		command.Action = unknownCommand
+		command.Description = "Examples:"
 		for _, subcommand := range command.Subcommands {
 			if _, examples, found := strings.Cut(subcommand.Description, "Example:"); found {
 				command.Description += examples

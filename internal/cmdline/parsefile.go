@@ -37,9 +37,11 @@ func ParseFile[T any](c *cli.Context, path string, limit int64, parse func([]byt
 
 // VKey reads an argument that is a vkey, or a file that holds one.
 func VKey(c *cli.Context, argument string) (proofs.VKey, error) {
-	if _, err := os.Stat(argument); argument == "" || (err != nil && strings.Contains(argument, "+")) {
+	_, err := os.Stat(argument)
+	if argument == "" || (err != nil && strings.Contains(argument, "+")) {
 		return proofs.VKey(argument), nil
-	} else if errors.Is(err, fs.ErrNotExist) {
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		return "", Usagef(c, "VKEY names no file, and is not a vkey, which looks like name+1a2b3c4d+base64")
 	}
 	const limit = 64 << 10

@@ -61,7 +61,8 @@ func (p *Progress) Between(what string) *Progress {
 		if p.idle == nil {
 			return
 		}
-		if p.idle.Reset(redraw); time.Since(p.moved) >= 2*noticeable {
+		p.idle.Reset(redraw)
+		if time.Since(p.moved) >= 2*noticeable {
 			p.draw(what, 0, 0)
 		}
 	})
@@ -76,7 +77,8 @@ func (p *Progress) draw(what string, done, total uint64) {
 			limit = -1
 		}
 		// With an interval, the library would draw spinners from a goroutine of its own.
-		p.what, p.bar = what, progressbar.NewOptions64(limit, progressbar.OptionSetWriter(p.file), progressbar.OptionSetDescription(what),
+		p.what = what
+		p.bar = progressbar.NewOptions64(limit, progressbar.OptionSetWriter(p.file), progressbar.OptionSetDescription(what),
 			progressbar.OptionThrottle(redraw), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
 	}
 	// A bar that cannot be drawn is no reason to stop.
@@ -98,6 +100,7 @@ func (p *Progress) Clear() {
 func (p *Progress) erase() {
 	if p.bar != nil {
 		_ = p.bar.Finish()
-		p.bar, p.what = nil, ""
+		p.bar = nil
+		p.what = ""
 	}
 }

@@ -44,15 +44,19 @@ func Verdict(verdict findings.Verdict) error {
 // Run runs app with the arguments after the program's name, and returns the exit code.
 func Run(ctx context.Context, app *cli.App, streams Streams, args []string) int {
 	out := &checkedWriter{Writer: streams.Out}
-	app.Reader, app.Writer, app.ErrWriter = streams.In, out, streams.Err
-	app.DisableSliceFlagSeparator, app.Version = true, version()
+	app.Reader = streams.In
+	app.Writer = out
+	app.ErrWriter = streams.Err
+	app.DisableSliceFlagSeparator = true
+	app.Version = version()
 	app.Commands = append(app.Commands, completionCommand(app.Name))
 	if len(args) > 0 && args[0] == completeArgument {
 		complete(Printer{out}, app.Commands, args[1:])
 		return 0
 	}
 	app.ExitErrHandler = func(*cli.Context, error) {}
-	app.OnUsageError, app.Action = usageError, unknownCommand
+	app.OnUsageError = usageError
+	app.Action = unknownCommand
 	prepare(app.Commands)
 	ctx = context.WithValue(ctx, argumentsKey{}, append([]string{app.Name}, args...))
 	err := app.RunContext(ctx, append([]string{app.Name}, arrange(app.Commands, args)...))
@@ -61,7 +65,8 @@ func Run(ctx context.Context, app *cli.App, streams Streams, args []string) int 
 	}
 	if verdict, ok := errors.AsType[verdictError](err); ok {
 		return exitCodes[findings.Verdict(verdict)]
-	} else if err != nil {
+	}
+	if err != nil {
 		path, _, _ := descend(app.Commands, args)
 		Printer{streams.Err}.Linef("%s: %s", app.Name, explain(err, append([]string{app.Name}, path...)))
 		return exitCodes[findings.CannotRun]

@@ -14,9 +14,11 @@ var ErrLocked = errors.New("another process is using it")
 // LockDir takes dir's lock until it is closed or the process ends. It does not wait.
 func LockDir(dir string) (io.Closer, error) {
 	lock := flock.New(filepath.Join(dir, "lock"))
-	if taken, err := lock.TryLock(); err != nil {
+	taken, err := lock.TryLock()
+	if err != nil {
 		return nil, err
-	} else if !taken {
+	}
+	if !taken {
 		return nil, ErrLocked
 	}
 	return lock, nil

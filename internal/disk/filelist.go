@@ -29,7 +29,8 @@ func ListFiles(path string) []ListedFile {
 	info, err := os.Stat(path)
 	if err != nil {
 		return []ListedFile{{Path: path, err: err}}
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		return []ListedFile{{Path: path, Size: uint64(info.Size())}}
 	}
 	if files := appendFiles(nil, path); len(files) > 0 {

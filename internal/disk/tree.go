@@ -17,9 +17,11 @@ func Under(dir string, fileMode, dirMode fs.FileMode) WriteFunc {
 	ensure = func(dir string) error {
 		if _, err := os.Stat(dir); err == nil {
 			return nil
-		} else if err := ensure(filepath.Dir(dir)); err != nil {
+		}
+		if err := ensure(filepath.Dir(dir)); err != nil {
 			return err
-		} else if err := os.Mkdir(dir, dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
+		}
+		if err := os.Mkdir(dir, dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		return SyncDir(filepath.Dir(dir))

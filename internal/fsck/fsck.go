@@ -52,7 +52,8 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 	for block, err := range reader.Blocks(ctx, 0) {
 		if err != nil {
 			return nil, err
-		} else if progress != nil {
+		}
+		if progress != nil {
 			progress(block.First+uint64(len(block.Entries)), signed.Size)
 		}
 	}
@@ -86,9 +87,11 @@ func checkHistory(ctx context.Context, l *client.Log, trust *proofs.Trust, reade
 			finding.Message = "a head in the history: " + finding.Message
 			report.Add(finding)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
-		} else if head.Size > report.Entries { // The log has grown meanwhile.
+		}
+		if head.Size > report.Entries { // The log has grown meanwhile.
 			break
 		}
 		report.Heads++

@@ -42,19 +42,22 @@ func MapUnlessAlone[In, Out any](in iter.Seq[In], width int, f func(In) Out) ite
 		count := 0
 		several := func(yield func(In) bool) {
 			for value := range in {
-				if count++; count == 1 {
+				count++
+				if count == 1 {
 					first = value
 					continue
 				}
 				if count == 2 && !yield(first) {
 					return
 				}
-				if first = none; !yield(value) {
+				first = none
+				if !yield(value) {
 					return
 				}
 			}
 		}
-		if Map(several, width, f)(yield); count == 1 {
+		Map(several, width, f)(yield)
+		if count == 1 {
 			yield(f(first))
 		}
 	}
@@ -68,13 +71,15 @@ func Batches[T any](in iter.Seq[T], count, maxWeight int, weight func(T) int) it
 		total := 0
 		for value := range in {
 			batch = append(batch, value)
-			if total += weight(value); len(batch) < count && total < maxWeight {
+			total += weight(value)
+			if len(batch) < count && total < maxWeight {
 				continue
 			}
 			if !yield(batch) {
 				return
 			}
-			batch, total = make([]T, 0, len(batch)), 0
+			batch = make([]T, 0, len(batch))
+			total = 0
 		}
 		if len(batch) > 0 {
 			yield(batch)

@@ -6,7 +6,8 @@ import (
 )
 
 func TestMapUnlessAloneKeepsTheOrderAndStopsAnywhere(t *testing.T) {
-	in, want := []int{1, 2, 3, 4, 5, 6}, []int{-1, -2, -3, -4, -5, -6}
+	in := []int{1, 2, 3, 4, 5, 6}
+	want := []int{-1, -2, -3, -4, -5, -6}
 	for size := range len(in) + 1 {
 		for width := 1; width <= 3; width++ {
 			for stop := 1; stop <= size+1; stop++ {

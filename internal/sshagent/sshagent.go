@@ -72,7 +72,8 @@ func (k *Key) Sign(_ io.Reader, message []byte, _ crypto.SignerOpts) (signature 
 		signed, err := keeper.Sign(k.wire, message)
 		if err != nil {
 			return err
-		} else if !ed25519.Verify(k.public, message, signed.Blob) {
+		}
+		if !ed25519.Verify(k.public, message, signed.Blob) {
 			return errors.New("its signature is not valid")
 		}
 		signature = signed.Blob

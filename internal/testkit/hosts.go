@@ -25,7 +25,8 @@ func (h *Hosts) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("%s is away", r.URL.Host)
 	}
 	incoming := r.Clone(r.Context())
-	if incoming.URL.Path = "/" + strings.TrimPrefix(r.URL.Path, "/"); r.Body == nil {
+	incoming.URL.Path = "/" + strings.TrimPrefix(r.URL.Path, "/")
+	if r.Body == nil {
 		incoming.Body = http.NoBody
 	}
 	recorder := httptest.NewRecorder()

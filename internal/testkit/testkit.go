@@ -135,7 +135,8 @@ func Keyring(names ...string) *receipts.Keyring {
 // Signer starts a chain under the key of the given name.
 func Signer(name string) *receipts.Signer {
 	signer := receipts.NewSigner(Key(name))
-	signer.AgentID, signer.PolicyID = name+"-bot", "travel-v1"
+	signer.AgentID = name + "-bot"
+	signer.PolicyID = "travel-v1"
 	return signer
 }
 

@@ -45,13 +45,15 @@ func (r *Reader) block(ctx context.Context, part layout.RangeInfo) Block {
 	}
 	hashes, err := r.Hashes(ctx, part.Index)
 	if hashes == nil {
-		if block.err = err; err == nil {
+		block.err = err
+		if err == nil {
 			note(codeUnverifiable, 0, len(block.Entries))
 		}
 		return block
 	}
 	entries, err := r.bundle(ctx, part.Index)
-	if block.err = err; err != nil {
+	block.err = err
+	if err != nil {
 		return block
 	}
 	block.Hashes = hashes[part.First:][:part.N]

@@ -80,7 +80,8 @@ func (c *tileCache) load(ctx context.Context, source Source, id tileID, width in
 		tile.expand(waistHeight, slices.Clone(known[:]))
 	} else {
 		var row [Width]proofs.Hash
-		if tile.expand(1, parents(appendHashes(row[:0], data))); len(data) == Width*hashSize {
+		tile.expand(1, parents(appendHashes(row[:0], data)))
+		if len(data) == Width*hashSize {
 			c.waists.put(id, waist(tile.above[waistHeight]))
 		}
 	}

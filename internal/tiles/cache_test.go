@@ -4,7 +4,9 @@ import "testing"
 
 func TestATileNeverGetsAnothersWaist(t *testing.T) {
 	var table waistTable
-	first, rival, upper := tileID{0, 0}, tileID{0, Width * Width}, tileID{1, 0}
+	first := tileID{0, 0}
+	rival := tileID{0, Width * Width}
+	upper := tileID{1, 0}
 	table.put(tileID{0, 1}, waist{{9}})
 	if _, found := table.get(first); found {
 		t.Error("an empty place passes for the first tile's")

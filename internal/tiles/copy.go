@@ -56,7 +56,8 @@ func (r *Reader) copyBlock(block Block, write func(string, []byte) error) error 
 		}
 		bundle = append(binary.BigEndian.AppendUint16(bundle, uint16(len(entry))), entry...)
 	}
-	index, partial := block.First/Width, uint8(len(block.Entries))
+	index := block.First / Width
+	partial := uint8(len(block.Entries))
 	return errors.Join(write(layout.EntriesPath(index, partial), bundle), write(layout.TilePath(0, index, partial), joinHashes(block.Hashes)))
 }
 

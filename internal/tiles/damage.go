@@ -54,7 +54,8 @@ func (l *damageList) add(d Damage) {
 }
 
 func appendMerged(list []Damage, d Damage) []Damage {
-	if n := len(list) - 1; n >= 0 && list[n].Code == d.Code && list[n].Level == d.Level && list[n].First <= d.First && d.First <= list[n].End {
+	n := len(list) - 1
+	if n >= 0 && list[n].Code == d.Code && list[n].Level == d.Level && list[n].First <= d.First && d.First <= list[n].End {
 		list[n].End = max(list[n].End, d.End)
 		return list
 	}

@@ -10,9 +10,11 @@ import (
 // FindFork finds out whether two verified checkpoints of one log can both be true. It returns
 // evidence if they cannot, nil if they can, and an error if the source's hash tiles show neither.
 func FindFork(ctx context.Context, source Source, a, b proofs.Checkpoint) (*proofs.Evidence, error) {
-	smaller, larger := a, b
+	smaller := a
+	larger := b
 	if smaller.Size > larger.Size {
-		smaller, larger = b, a
+		smaller = b
+		larger = a
 	}
 	prefix, path, err := provenPrefix(ctx, source, larger.Tree, smaller.Size)
 	if err != nil || prefix == smaller.Tree {

@@ -81,7 +81,8 @@ func FuzzHashTile(f *testing.F) {
 			t.Fatalf("%d entries are lost, and the damage is %v", lost, damage)
 		}
 		// A prover takes tiles on trust, but must survive them, and be right if they are.
-		older, newer := good.tree(tiles.Width/2+1), good.tree(fuzzedSize)
+		older := good.tree(tiles.Width/2 + 1)
+		newer := good.tree(fuzzedSize)
 		proof, err := tiles.NewProver(source).Consistency(t.Context(), older.Size, newer.Size)
 		if len(damage) == 0 && (err != nil || newer.CheckConsistency(older, proof) != nil) {
 			t.Fatalf("whole tiles give no proof: %v", err)

@@ -76,7 +76,8 @@ func (p *Prover) Inclusion(ctx context.Context, index, size uint64) ([]proofs.Ha
 func (p *Prover) Consistency(ctx context.Context, older, newer uint64) ([]proofs.Hash, error) {
 	if older > newer {
 		return nil, fmt.Errorf("a tree of size %d cannot extend one of size %d", newer, older)
-	} else if older == 0 {
+	}
+	if older == 0 {
 		return nil, nil
 	}
 	nodes, err := proof.Consistency(older, newer)
@@ -89,7 +90,8 @@ func (p *Prover) Consistency(ctx context.Context, older, newer uint64) ([]proofs
 func (p *Prover) path(ctx context.Context, nodes proof.Nodes, size uint64) ([]proofs.Hash, error) {
 	// The nodes from begin to end make up the one subtree of the proof that is not yet full.
 	_, begin, end := nodes.Ephem()
-	path, w := make([]proofs.Hash, 0, len(nodes.IDs)), walk{Prover: p, size: size}
+	path := make([]proofs.Hash, 0, len(nodes.IDs))
+	w := walk{Prover: p, size: size}
 	for i := 0; i < len(nodes.IDs); {
 		next := i + 1
 		if i == begin && end > begin {
@@ -99,7 +101,8 @@ func (p *Prover) path(ctx context.Context, nodes proof.Nodes, size uint64) ([]pr
 		if err != nil {
 			return nil, err
 		}
-		path, i = append(path, hash), next
+		path = append(path, hash)
+		i = next
 	}
 	return path, nil
 }

@@ -41,7 +41,8 @@ func (r *Reader) Damage() []Damage { return r.damage.merged() }
 // that is wrong, so each is also tried as rebuilt from the level below.
 func (r *Reader) checkEdge(ctx context.Context) error {
 	ids := edgeIDs(r.tree.Size)
-	stored, rebuilt := make([][]proofs.Hash, len(ids)), make([][]proofs.Hash, len(ids))
+	stored := make([][]proofs.Hash, len(ids))
+	rebuilt := make([][]proofs.Hash, len(ids))
 	var err error
 	for i, id := range ids {
 		if stored[i], err = r.stored(ctx, id); err != nil {
@@ -54,7 +55,8 @@ func (r *Reader) checkEdge(ctx context.Context) error {
 			return false
 		}
 		for i, id := range ids {
-			if r.upper[id] = edge[i]; !slices.Equal(edge[i], stored[i]) {
+			r.upper[id] = edge[i]
+			if !slices.Equal(edge[i], stored[i]) {
 				r.noteTile(id, stored[i] == nil)
 			}
 		}
@@ -91,7 +93,8 @@ func (r *Reader) stored(ctx context.Context, id tileID) ([]proofs.Hash, error) {
 	data, err := readTile(ctx, r.source, id, width)
 	if isDamage(err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return appendHashes(nil, TrimTile(data, width)), nil

@@ -83,7 +83,8 @@ func splitBundle(bundle []byte, width int) (entries [][]byte, rest []byte) {
 		if end > len(bundle) {
 			break
 		}
-		entries, bundle = append(entries, bundle[2:end:end]), bundle[end:]
+		entries = append(entries, bundle[2:end:end])
+		bundle = bundle[end:]
 	}
 	return entries, bundle
 }
@@ -117,7 +118,8 @@ func edgeIDs(size uint64) []tileID {
 
 // rootOfEdge returns the root of the tree that has the given rightmost tiles.
 func rootOfEdge(edge [][]proofs.Hash) proofs.Hash {
-	root, started := proofs.EmptyTree().Root, false
+	root := proofs.EmptyTree().Root
+	started := false
 	for _, row := range edge {
 		for ; len(row) > 0; row = parents(row) {
 			switch last := row[len(row)-1]; {
@@ -125,7 +127,8 @@ func rootOfEdge(edge [][]proofs.Hash) proofs.Hash {
 			case started:
 				root = proofs.HashChildren(last, root)
 			default:
-				root, started = last, true
+				root = last
+				started = true
 			}
 		}
 	}

@@ -85,10 +85,13 @@ func TestProofsEqualThoseOfAnotherImplementation(t *testing.T) {
 	for size := range uint64(35) {
 		sizes = append(sizes, size+1)
 	}
-	ctx, r := t.Context(), largeTree
-	prover, reader := tiles.NewProver(r), testkit.Must(tiles.NewReader(ctx, r, r.tree(large)))
+	ctx := t.Context()
+	r := largeTree
+	prover := tiles.NewProver(r)
+	reader := testkit.Must(tiles.NewReader(ctx, r, r.tree(large)))
 	for _, size := range sizes {
-		if want := r.tree(size); testkit.Must(prover.Tree(ctx, size)) != want || testkit.Must(reader.Prefix(ctx, size)) != want {
+		want := r.tree(size)
+		if testkit.Must(prover.Tree(ctx, size)) != want || testkit.Must(reader.Prefix(ctx, size)) != want {
 			t.Errorf("wrong root at size %d", size)
 		}
 		for _, older := range sizes {
@@ -160,7 +163,8 @@ func TestReaderNamesEveryBadRange(t *testing.T) {
 			damaged := &reference{files: maps.Clone(largeTree.files)}
 			c.damage(damaged.files)
 			reader := testkit.Must(tiles.NewReader(t.Context(), damaged, largeTree.tree(large)))
-			lost, next := 0, uint64(0)
+			lost := 0
+			next := uint64(0)
 			for block, err := range reader.Blocks(t.Context(), 0) {
 				testkit.NoError(t, err)
 				for _, got := range block.Entries {

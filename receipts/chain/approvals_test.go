@@ -24,7 +24,8 @@ func pairOf(approval []byte, edits ...string) file {
 }
 
 func TestEachRefusalOfAnActionHasItsOwnCode(t *testing.T) {
-	good, toolCall := approvalBy("boss"), samples.Lesson.Chain("ann", 1)[0]
+	good := approvalBy("boss")
+	toolCall := samples.Lesson.Chain("ann", 1)[0]
 	action := actionOn(good)
 	otherAction := samples.Action.Start("ann").Cites(good)
 	otherAction.Sequence = 7
@@ -64,8 +65,10 @@ func TestEachRefusalOfAnActionHasItsOwnCode(t *testing.T) {
 		"replayed in a new coat": {append(pairOf(good), pairOf(samples.Edit(good, `"alg"`, `"x":1,"alg"`))...), "a:4 approval-replayed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			boss, chains := checktest.WithID("boss", "boss"), chain.NewChecker()
-			boss.Role, chains.PolicyVersion = receipts.RoleApprover, "refunds-v1"
+			boss := checktest.WithID("boss", "boss")
+			chains := chain.NewChecker()
+			boss.Role = receipts.RoleApprover
+			chains.PolicyVersion = "refunds-v1"
 			checktest.JudgeWith(chains, checktest.Pinning(boss, checktest.WithID("ann", "ann")), checktest.Filed(c.file)).Finds(t, c.want).Notes(t, "policy version", false)
 		})
 	}

@@ -123,9 +123,11 @@ func (c *Checker) Add(result *receipts.Result) (repeated bool) {
 func (c *Checker) take(r *entry, ordinal int) Position {
 	at := Position{Place: r.Place, Ordinal: ordinal, Member: r.member}
 	if r.Receipt != nil {
-		at.KeyHash, at.Commitment = r.Receipt.KeyHash, r.Receipt.Commitment
+		at.KeyHash = r.Receipt.KeyHash
+		at.Commitment = r.Receipt.Commitment
 		c.takeCaveats(r, at)
-		if c.note(r.claim.Unproven); r.Receipt.Rotated {
+		c.note(r.claim.Unproven)
+		if r.Receipt.Rotated {
 			c.note("that a key which a chain rotated to is the signer's: it is not pinned, and only the chain's earlier key vouches for it")
 		}
 	}
@@ -133,7 +135,8 @@ func (c *Checker) take(r *entry, ordinal int) Position {
 		c.approvals.add(r, at)
 	}
 	if r.claim.Wrapping != nil {
-		if c.note(r.claim.Wrapping.Unproven); r.claim.Wrapping.Fault != nil {
+		c.note(r.claim.Wrapping.Unproven)
+		if r.claim.Wrapping.Fault != nil {
 			c.fault(at, r.claim.Wrapping.Fault)
 		}
 	}
@@ -145,7 +148,8 @@ func (c *Checker) note(unproven string) {
 		return
 	}
 	if _, noted := c.noted[unproven]; !noted {
-		c.noted[unproven], c.NotChecked = struct{}{}, append(c.NotChecked, unproven)
+		c.noted[unproven] = struct{}{}
+		c.NotChecked = append(c.NotChecked, unproven)
 	}
 }
 
@@ -172,7 +176,8 @@ func (c *Checker) anchor(r *entry, repeated bool) {
 	}
 	end := tip{r.Place, r.claim.Link.Terms, tipFacts{sequence: r.claim.Link.Sequence, respelled: repeated}}
 	if r.Receipt != nil {
-		end.authentic, end.identity = true, identity(r.Receipt.Commitment[:])
+		end.authentic = true
+		end.identity = identity(r.Receipt.Commitment[:])
 	}
 	c.tips.set(self, end)
 }
@@ -208,7 +213,8 @@ func (c *Checker) repeats(link *format.Link, previous linkKey, commitment receip
 }
 
 func (c *Checker) judge(r *entry, at Position, previous linkKey) {
-	link, authentic := &r.claim.Link, r.Receipt != nil
+	link := &r.claim.Link
+	authentic := r.Receipt != nil
 	before, open := c.tips.get(previous)
 	switch {
 	case !link.Chained:
@@ -217,7 +223,8 @@ func (c *Checker) judge(r *entry, at Position, previous linkKey) {
 			c.fault(at, findings.Failf(findings.CodeSequenceGap, "has no predecessor, but its sequence is %d, not %d", link.Sequence, link.FirstSequence))
 		}
 		if authentic {
-			if c.Count++; !c.CountOnly {
+			c.Count++
+			if !c.CountOnly {
 				c.Starts = append(c.Starts, at)
 			}
 		}
@@ -251,7 +258,8 @@ func (c *Checker) follow(key linkKey, before tip, r orphan) {
 	}
 	// A forgery must not use up an honest end, or the true successor would look like a fork.
 	if r.authentic() {
-		if c.next.add(key, r.Commitment); before.respelled {
+		c.next.add(key, r.Commitment)
+		if before.respelled {
 			c.respelled[before.identity] = append(c.respelled[before.identity], r.Position)
 		}
 	}
@@ -279,7 +287,8 @@ func (c *Checker) Finish() {
 			case o.authentic() && (lost || c.followed(key)):
 				c.fault(o.Position, forkFinding())
 			case !c.followed(key):
-				unlinked, lost = append(unlinked, o), lost || o.authentic()
+				unlinked = append(unlinked, o)
+				lost = lost || o.authentic()
 			}
 		}
 	}

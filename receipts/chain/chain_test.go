@@ -28,12 +28,14 @@ func eachLinkedFormat(t *testing.T, test func(*testing.T, samples.Format)) {
 
 func TestChainsInEveryFormat(t *testing.T) {
 	eachLinkedFormat(t, func(t *testing.T, format samples.Format) {
-		checker, signer := checktest.Trusting("ann"), format.Start("ann")
+		checker := checktest.Trusting("ann")
+		signer := format.Start("ann")
 		r := file{signer.Next(), signer.Next()}
 		forked := *signer
 		r = append(r, signer.Next(), signer.Next())
 		// Another time makes another receipt, whatever the format.
-		fork, gap := forked.Dated(samples.ApprovedAt).Next(), "a:2 broken-link"
+		fork := forked.Dated(samples.ApprovedAt).Next()
+		gap := "a:2 broken-link"
 		for result := range checker.Check(testkit.Items(r[0])) {
 			if _, numbered := result.Chained(); numbered {
 				gap += ", a:2 sequence-gap"
@@ -79,7 +81,8 @@ func TestInterleavedChainsInShuffledFiles(t *testing.T) {
 
 func TestAForkAndARepeatAreFoundFarBackInALongChain(t *testing.T) {
 	signer := samples.Agora.Start("ann")
-	chain, forked := file{signer.Next()}, *signer
+	chain := file{signer.Next()}
+	forked := *signer
 	for range 4200 {
 		chain = append(chain, signer.Next())
 	}
@@ -96,7 +99,8 @@ func TestOrderMeansNothingInASourceWithoutLines(t *testing.T) {
 }
 
 func TestSequenceAndGenesis(t *testing.T) {
-	checker, signer := checktest.Trusting("ann"), samples.Lesson.Start("ann")
+	checker := checktest.Trusting("ann")
+	signer := samples.Lesson.Start("ann")
 	checktest.Judge(checker, file{samples.Lesson.Start("ann").Next(`"sequence":0`, `"sequence":3`)}).Finds(t, "a:1 sequence-gap")
 	checktest.Judge(checker, file{samples.Lesson.Start("ann").Next("null", `"genesis"`)}).Finds(t, "a:1 bad-genesis")
 	checktest.Judge(checker, file{signer.Next(), signer.Next(`"sequence":1`, `"sequence":1.0`), signer.Next(`"sequence":2`, `"sequence":3`)}).Finds(t, "a:3 sequence-gap")
@@ -104,7 +108,8 @@ func TestSequenceAndGenesis(t *testing.T) {
 
 func TestOnlyTheSignerCanForkItsChain(t *testing.T) {
 	signer := samples.Lesson.Start("ann")
-	first, intruder := signer.Next(), *signer
+	first := signer.Next()
+	intruder := *signer
 	second := signer.Next()
 	forgery := samples.Edit(second, "book_flight", "cancel")
 	checktest.Judge(checktest.Trusting("ann"), file{first, forgery, second}).Finds(t, "a:2 bad-signature")

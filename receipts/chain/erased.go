@@ -21,7 +21,8 @@ func (c *Checker) AddErased(key receipts.Key, commitment receipts.Hash, noted re
 		own.Previous = *noted.Previous
 	}
 	if own.Numbered {
-		if own.Sequence = *noted.Sequence; own.First {
+		own.Sequence = *noted.Sequence
+		if own.First {
 			own.FirstSequence = uint8(min(own.Sequence, 1)) // Formats count from 0 or from 1.
 		}
 	}

@@ -21,7 +21,8 @@ func TestAForkCannotHideBehindUnsignedMembers(t *testing.T) {
 	}
 	start := testkit.Sign(testkit.Signer("acme"), "start", "")
 	r := after(start, "middle")
-	x, y := respell(r, "x"), respell(r, "y")
+	x := respell(r, "x")
+	y := respell(r, "y")
 	for name, c := range map[string]struct {
 		chain [][]byte
 		want  string

@@ -12,7 +12,8 @@ import (
 
 // breach returns the first of the terms that an authentic receipt breaks by following another.
 func breach(before tip, after *format.Link) *findings.Finding {
-	was, is := before.terms, after.Terms
+	was := before.terms
+	is := after.Terms
 	switch {
 	case was == nil && is == nil, was == unknownTerms, is == unknownTerms:
 		return nil
@@ -59,7 +60,8 @@ func newNames() names {
 
 // add takes an authentic receipt that is no repeat.
 func (n *names) add(r *entry) *findings.Finding {
-	link, scope := &r.claim.Link, memberChain{member: r.member}
+	link := &r.claim.Link
+	scope := memberChain{member: r.member}
 	if link.InNamedChain() {
 		scope.chain = link.Terms.Chain
 	}
@@ -67,7 +69,8 @@ func (n *names) add(r *entry) *findings.Finding {
 		if r.Receipt.Shape == shapes.AGT {
 			return findings.Failf(findings.CodeRepeatedID, "has the receipt_id %s of another receipt", findings.Clip(r.claim.ID))
 		}
-		if n.repeatedKeys++; n.repeatedKeys == 1 {
+		n.repeatedKeys++
+		if n.repeatedKeys == 1 {
 			n.firstRepeatedKey = r.Place
 		}
 	}

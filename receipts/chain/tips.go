@@ -48,7 +48,8 @@ func (t *tips) get(key linkKey) (_ tip, open bool) {
 }
 
 func (t *tips) set(key linkKey, end tip) {
-	if t.packed[key] = (packedTip{end.tipFacts, t.places.Pack(end.place)}); end.terms != nil {
+	t.packed[key] = (packedTip{end.tipFacts, t.places.Pack(end.place)})
+	if end.terms != nil {
 		t.terms[key] = end.terms
 	} else {
 		delete(t.terms, key)

@@ -128,7 +128,8 @@ func (c *Content) placeFields(salt string) {
 }
 
 func (c *Content) salter() func(name string) string {
-	mac, buffer := hmac.New(sha256.New, c.secret[:]), make([]byte, 0, 64)
+	mac := hmac.New(sha256.New, c.secret[:])
+	buffer := make([]byte, 0, 64)
 	return func(name string) string {
 		mac.Reset()
 		mac.Write(append(buffer, name...))

@@ -43,7 +43,8 @@ func TestSaltedReceiptHoldsNeitherNamesNorGuessableHashes(t *testing.T) {
 	testkit.NoError(t, err)
 	second, _, _ := committed.Sign(testkit.Signer("contoso"), call)
 	for _, member := range []string{"tool_args_hash", "result_hash", "committed_fields_root"} {
-		a, b := testkit.Must(receipts.ParseObject(first)).Get(member), testkit.Must(receipts.ParseObject(second)).Get(member)
+		a := testkit.Must(receipts.ParseObject(first)).Get(member)
+		b := testkit.Must(receipts.ParseObject(second)).Get(member)
 		if a == nil || bytes.Equal(a, b) {
 			t.Errorf("%s is %s for both of two equal calls", member, a)
 		}
@@ -139,7 +140,8 @@ var awkwardValues = []string{
 func TestValuesWithNoCanonicalFormComeBackExactly(t *testing.T) {
 	for _, value := range awkwardValues[1:] {
 		result, content := saltedCall(t, value, "1")
-		if got := testkit.Must(disclose(result, content, "tool_args").Verify(result)).Whole("tool_args"); string(got) != value {
+		got := testkit.Must(disclose(result, content, "tool_args").Verify(result)).Whole("tool_args")
+		if string(got) != value {
 			t.Errorf("got %s, want %s", got, value)
 		}
 	}
@@ -180,7 +182,8 @@ func TestQuotationsFindWholeValuesOnly(t *testing.T) {
 		"text":                    "",
 		"free":                    "",
 	} {
-		if got := strings.Join(committed.NewQuotation("result", []byte(quoted)).Paths(content.Fields()), " "); got != want {
+		got := strings.Join(committed.NewQuotation("result", []byte(quoted)).Paths(content.Fields()), " ")
+		if got != want {
 			t.Errorf("%q is found in %q, want %q", quoted, got, want)
 		}
 	}

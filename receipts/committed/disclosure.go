@@ -160,10 +160,12 @@ func (d *Disclosure) verify(result *receipts.Result, opened *Opened) *findings.F
 		field, leaf, finding := disclosed.verify(parent, root)
 		if finding != nil {
 			return finding
-		} else if i > 0 && fields[i-1].Name == field.Name {
+		}
+		if i > 0 && fields[i-1].Name == field.Name {
 			return findings.Failf(findings.CodeBadOpening, "field %s is opened twice", findings.Clip(field.Name))
 		}
-		opened.Fields, leaves = append(opened.Fields, field), append(leaves, leaf)
+		opened.Fields = append(opened.Fields, field)
+		leaves = append(leaves, leaf)
 	}
 	switch {
 	case listsNames(signed) || fields[0].Name == namesField:

@@ -45,7 +45,8 @@ var (
 
 // splitFields makes a Field of each field of a value's objects, the outermost first.
 func splitFields(part string, value jsontext.Value) (fields Fields) {
-	level, count := Fields{{part, bytes.Trim(value, rawjson.Whitespace)}}, 1
+	level := Fields{{part, bytes.Trim(value, rawjson.Whitespace)}}
+	count := 1
 	for depth := 0; len(level) > 0; depth++ {
 		var below Fields
 		for _, field := range level {
@@ -56,7 +57,8 @@ func splitFields(part string, value jsontext.Value) (fields Fields) {
 			if len(children) == 0 {
 				fields = append(fields, field.normalised())
 			} else {
-				below, count = append(below, children...), count+len(children)-1
+				below = append(below, children...)
+				count = count + len(children) - 1
 			}
 		}
 		level = below
@@ -77,7 +79,8 @@ func (f Field) children(most int) (children Fields) {
 		children = append(children, Field{name, field.Value})
 	}
 	children.sort()
-	if count := len(children); len(slices.CompactFunc(children, func(a, b Field) bool { return a.Name == b.Name })) < count {
+	count := len(children)
+	if len(slices.CompactFunc(children, func(a, b Field) bool { return a.Name == b.Name })) < count {
 		return nil
 	}
 	return children
@@ -144,7 +147,8 @@ func (f Fields) Value(path string) jsontext.Value {
 	for _, field := range f {
 		if pathOf(field.Name) == path {
 			return field.json()
-		} else if rest, found := strings.CutPrefix(pathOf(field.Name), path+"."); found {
+		}
+		if rest, found := strings.CutPrefix(pathOf(field.Name), path+"."); found {
 			segment, _, _ := strings.Cut(rest, ".")
 			if below[segment] == nil {
 				segments = append(segments, segment)

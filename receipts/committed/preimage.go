@@ -167,7 +167,8 @@ func (q *Quotation) Paths(fields Fields) (paths []string) {
 		}
 		for i := len(q.name) + 1; i < len(field.Name); i++ {
 			if outer := field.Name[:i]; field.Name[i] == '.' && !tried[outer] {
-				if tried[outer] = true; q.is(fields.Value(outer)) {
+				tried[outer] = true
+				if q.is(fields.Value(outer)) {
 					paths = append(paths, outer)
 				}
 			}

@@ -30,7 +30,8 @@ func salt(call rawjson.Object) (rawjson.Object, *Content, *findings.Finding) {
 	var fields Fields
 	for _, part := range format.HashedParts {
 		if value := call.Get(part); value != nil {
-			fields, call = append(fields, splitFields(part, value)...), call.Without(part)
+			fields = append(fields, splitFields(part, value)...)
+			call = call.Without(part)
 		}
 	}
 	var content *Content

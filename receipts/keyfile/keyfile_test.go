@@ -90,7 +90,8 @@ func TestAPrivateKeyIsRefusedAndNotEchoed(t *testing.T) {
 			t.Errorf("%s: %v", form, err)
 		}
 		for end := range len(text) {
-			if _, err := keyfile.ParsePublic([]byte(text[:end])); err != nil && end > 40 && strings.Contains(err.Error(), text[end-12:end]) {
+			_, err := keyfile.ParsePublic([]byte(text[:end]))
+			if err != nil && end > 40 && strings.Contains(err.Error(), text[end-12:end]) {
 				t.Fatalf("%s, cut at %d: %v", form, end, err)
 			}
 		}

@@ -23,7 +23,8 @@ func ParsePrivate(data []byte) (*receipts.PrivateKey, error) {
 		return receipts.ParsePrivateKey(text)
 	}
 	parsed, err := ssh.ParseRawPrivateKey(text)
-	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked || bytes.Contains(text, []byte("ENCRYPTED")) {
+	_, locked := errors.AsType[*ssh.PassphraseMissingError](err)
+	if locked || bytes.Contains(text, []byte("ENCRYPTED")) {
 		return nil, errors.New("the key has a passphrase; give a key file without one")
 	}
 	switch key := parsed.(type) {

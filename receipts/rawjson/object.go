@@ -131,7 +131,8 @@ func NewField(name string, value jsontext.Value) Field { return Field{[]byte(nam
 func (o Object) WithAll(fields ...Field) Object {
 	all := append(make(Object, 0, len(o)+len(fields)), o...)
 	for _, field := range fields {
-		if i, found := slices.BinarySearchFunc(all, field, func(a, b Field) int { return CompareNames(a.Name, b.Name) }); found {
+		i, found := slices.BinarySearchFunc(all, field, func(a, b Field) int { return CompareNames(a.Name, b.Name) })
+		if found {
 			all[i] = field
 		} else {
 			all = slices.Insert(all, i, field)

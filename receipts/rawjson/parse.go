@@ -100,7 +100,8 @@ func repeatedField(where string) *findings.Finding {
 // Explain words an error from First. The library exports no values for the causes that
 // are matched by text here, so tests pin each of them.
 func Explain(err error) *findings.Finding {
-	cause, where := err.Error(), ""
+	cause := err.Error()
+	where := ""
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		cause = syntax.Err.Error()
 		if syntax.JSONPointer != "" {

@@ -25,7 +25,8 @@ func scanString(text []byte, i int) (end int, escaped bool) {
 		// Strings are mostly short, so this looks at eight bytes at a time and calls nothing.
 		if len(text)-i >= 8 {
 			word := binary.LittleEndian.Uint64(text[i:])
-			quotes, backslashes := word^('"'*ones), word^('\\'*ones)
+			quotes := word ^ ('"' * ones)
+			backslashes := word ^ ('\\' * ones)
 			found := ((quotes-ones)&^quotes | (backslashes-ones)&^backslashes) & highBits
 			if found == 0 {
 				i += 8
@@ -37,7 +38,8 @@ func scanString(text []byte, i int) (end int, escaped bool) {
 		case '"':
 			return i + 1, escaped
 		case '\\':
-			i, escaped = i+1, true
+			i = i + 1
+			escaped = true
 		}
 		i++
 	}
@@ -66,7 +68,8 @@ func nestedEnd(text []byte, i int) int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}
@@ -95,11 +98,13 @@ func Walk(dst Object, text []byte) (_ Object, end int) {
 		if start == len(text) {
 			return dst, 0
 		}
-		name, end := text[i+1:nameEnd-1], valueEnd(text, start)
+		name := text[i+1 : nameEnd-1]
+		end := valueEnd(text, start)
 		if escaped {
 			name = unquote(text[i:nameEnd])
 		}
-		dst, i = append(dst, Field{name, text[start:end:end]}), nextToken(text, end)
+		dst = append(dst, Field{name, text[start:end:end]})
+		i = nextToken(text, end)
 	}
 	if i == len(text) || text[i] != '}' {
 		return dst, 0
@@ -134,7 +139,8 @@ func (o Object) SortBy(compare func(a, b []byte) int) {
 	for i := range o {
 		j := i
 		for ; j > 0 && compare(o[positions[j-1]].Name, o[i].Name) > 0; j-- {
-			positions[j], moved = positions[j-1], true
+			positions[j] = positions[j-1]
+			moved = true
 		}
 		positions[j] = uint8(i)
 	}

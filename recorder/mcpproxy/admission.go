@@ -59,7 +59,8 @@ func (t *tracker) reserve(s scope, a *admission) error {
 		if t.open[k] != nil || t.abandoned.Contains(k) {
 			t.forget(a.requests)
 			return errors.New("its id is that of a request which has no answer yet")
-		} else if len(t.open) == maxOpen {
+		}
+		if len(t.open) == maxOpen {
 			t.forget(a.requests)
 			return fmt.Errorf("%d requests are waiting for their answers already", maxOpen)
 		}
@@ -74,7 +75,8 @@ var errBatch = errors.New("the request did not run, because another in its batch
 // wait returns nil once the text may be forwarded, and otherwise the reply to send in its place.
 // A batch passes whole or not at all.
 func (a *admission) wait() (reply []byte) {
-	refusals, refused := make([]error, len(a.messages)), a.invalid != nil
+	refusals := make([]error, len(a.messages))
+	refused := a.invalid != nil
 	if !refused {
 		for i, r := range a.requests {
 			if r != nil && r.call != nil {
@@ -124,7 +126,8 @@ func (a *admission) each(act func(*request) recorder.Stored) {
 	for _, r := range a.requests {
 		if r == nil {
 			continue
-		} else if late, _ := t.abandoned.Peek(r.key); t.open[r.key] == r || late == r {
+		}
+		if late, _ := t.abandoned.Peek(r.key); t.open[r.key] == r || late == r {
 			all = append(all, act(r))
 		}
 	}

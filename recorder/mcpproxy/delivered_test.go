@@ -140,7 +140,8 @@ func TestAnAnswerThatCannotBeUnpackedIsNotDelivered(t *testing.T) {
 		io.WriteString(w, "not really compressed")
 	})
 	for _, coding := range []string{"br", "gzip"} {
-		if reply := f.send(502, "POST /", toolCall("1", coding), "Want-Coding", coding); !strings.Contains(reply, coding) {
+		reply := f.send(502, "POST /", toolCall("1", coding), "Want-Coding", coding)
+		if !strings.Contains(reply, coding) {
 			t.Errorf("the client got %s", reply)
 		}
 	}

@@ -27,7 +27,8 @@ func (t *eventTap) Read(p []byte) (int, error) {
 			rest = rest[1:]
 		}
 		end := bytes.IndexAny(rest, "\r\n")
-		if t.afterCR = end >= 0 && rest[end] == '\r'; end < 0 {
+		t.afterCR = end >= 0 && rest[end] == '\r'
+		if end < 0 {
 			t.gather(rest)
 			break
 		}
@@ -46,14 +47,16 @@ func (t *eventTap) gather(text []byte) {
 	if t.oversize = t.oversize || len(t.data)+len(t.line)+len(text) > MaxMessage; !t.oversize {
 		t.line = append(t.line, text...)
 	} else if len(text) > 0 { // All that matters now is that the line is not blank.
-		t.line, t.data = []byte{':'}, nil
+		t.line = []byte{':'}
+		t.data = nil
 	}
 }
 
 func (t *eventTap) endLine() {
 	line := t.line
 	if !t.started {
-		line, t.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
+		line = bytes.TrimPrefix(line, []byte("\uFEFF"))
+		t.started = true
 	}
 	name, value, _ := bytes.Cut(line, []byte(":"))
 	value = bytes.TrimPrefix(value, []byte(" "))
@@ -63,7 +66,9 @@ func (t *eventTap) endLine() {
 		if len(t.data) > 0 && !t.otherEvent && !t.oversize {
 			t.message(t.data[:len(t.data)-1])
 		}
-		t.data, t.otherEvent, t.oversize = nil, false, false
+		t.data = nil
+		t.otherEvent = false
+		t.oversize = false
 	case string(name) == "data":
 		t.data = append(append(t.data, value...), '\n')
 	case string(name) == "id" && t.id != nil:

@@ -18,7 +18,8 @@ func FuzzAForgivingParserSeesTheSameCall(f *testing.F) {
 		messages, isBatch, err := parseClient([]byte(text))
 		if err != nil {
 			return
-		} else if !isBatch {
+		}
+		if !isBatch {
 			text = "[" + text + "]"
 		}
 		var seen []struct {
@@ -49,7 +50,8 @@ func tapped(t *testing.T, source io.Reader, stream string) (events []string) {
 const awkwardStream = "\uFEFFdata: a\r\n\r\n: ping\n\nevent: other\ndata: x\n\nid: 1\revent: message\rdata:b\rdata:  c\r\rdata: d"
 
 func TestEventsEndInAnyWay(t *testing.T) {
-	if got := tapped(t, strings.NewReader(awkwardStream), awkwardStream); !slices.Equal(got, []string{"a", "b\n c", "d"}) {
+	got := tapped(t, strings.NewReader(awkwardStream), awkwardStream)
+	if !slices.Equal(got, []string{"a", "b\n c", "d"}) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -57,7 +59,8 @@ func TestEventsEndInAnyWay(t *testing.T) {
 func FuzzEventsDoNotDependOnReads(f *testing.F) {
 	f.Add(awkwardStream)
 	f.Fuzz(func(t *testing.T, stream string) {
-		whole, bytewise := tapped(t, strings.NewReader(stream), stream), tapped(t, iotest.OneByteReader(strings.NewReader(stream)), stream)
+		whole := tapped(t, strings.NewReader(stream), stream)
+		bytewise := tapped(t, iotest.OneByteReader(strings.NewReader(stream)), stream)
 		if !slices.Equal(whole, bytewise) {
 			t.Errorf("got %q at once, and %q byte by byte", whole, bytewise)
 		}

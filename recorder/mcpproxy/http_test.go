@@ -106,7 +106,8 @@ func TestHTTPForwardsNothingThatItCannotRead(t *testing.T) {
 	if reply := f.send(200, "POST /", toolCall("1", "wipe")); !strings.Contains(reply, "denied") {
 		t.Errorf("a denied call got %s", reply)
 	}
-	if recorded.Expect(t, f.dir, "wipe:deny"); len(f.heard) > 0 {
+	recorded.Expect(t, f.dir, "wipe:deny")
+	if len(f.heard) > 0 {
 		t.Errorf("the server heard %s", <-f.heard)
 	}
 }

@@ -134,7 +134,8 @@ func parseClient(text []byte) (messages []message, isBatch bool, err error) {
 	values, isBatch := splitBatch(text)
 	for _, value := range values {
 		m, invalid := parseMessage(value)
-		if messages = append(messages, m); err == nil {
+		messages = append(messages, m)
+		if err == nil {
 			err = invalid
 		}
 	}
@@ -148,10 +149,12 @@ func parseMessage(value jsontext.Value) (m message, _ error) {
 	}
 	if value.Kind() != '{' {
 		return m, errors.New("it is not a JSON object")
-	} else if err := envelope.checkNames(envelopeFields); err != nil || envelope.get("method") == nil {
+	}
+	if err := envelope.checkNames(envelopeFields); err != nil || envelope.get("method") == nil {
 		return m, err
 	}
-	m.method, m.params = envelope.text("method"), objectOf(envelope.get("params"))
+	m.method = envelope.text("method")
+	m.params = objectOf(envelope.get("params"))
 	switch _, hasID := idKey(m.id); {
 	case m.method == "":
 		return m, errors.New("its method is not a name")
@@ -164,7 +167,8 @@ func parseMessage(value jsontext.Value) (m message, _ error) {
 	}
 	if err := m.params.checkNames(callFields); err != nil {
 		return m, err
-	} else if name := m.params.get("name"); name.Kind() != '"' || !name.IsValid() {
+	}
+	if name := m.params.get("name"); name.Kind() != '"' || !name.IsValid() {
 		return m, errors.New("a tool call needs params with the tool's name")
 	}
 	return m, nil
@@ -185,9 +189,11 @@ func (m message) input() jsontext.Value {
 func idKey(id jsontext.Value) (key string, valid bool) {
 	if text, isText := rawjson.Unquote(id); isText {
 		return `"` + text, true
-	} else if id.Kind() != '0' {
+	}
+	if id.Kind() != '0' {
 		return "", false
-	} else if bytes.ContainsAny(id, ".eE") || string(id) == "-0" {
+	}
+	if bytes.ContainsAny(id, ".eE") || string(id) == "-0" {
 		return rounded(string(id)), true
 	}
 	return string(id), true
@@ -211,7 +217,8 @@ func rounded(number string) string {
 	float, err := strconv.ParseFloat(number, 64)
 	if err != nil {
 		return number
-	} else if float == 0 {
+	}
+	if float == 0 {
 		return "0"
 	}
 	return strconv.FormatFloat(float, 'f', -1, 64)

@@ -22,17 +22,21 @@ type piece struct {
 
 func pieces(source io.Reader) iter.Seq2[piece, error] {
 	return func(yield func(piece, error) bool) {
-		reader, next := bufio.NewReaderSize(source, 64<<10), piece{first: true}
+		reader := bufio.NewReaderSize(source, 64<<10)
+		next := piece{first: true}
 		for {
 			part, err := reader.ReadSlice('\n')
 			more := errors.Is(err, bufio.ErrBufferFull)
 			if next.text = append(next.text, part...); more && len(next.text) <= MaxMessage {
 				continue
 			}
-			if next.last, next.alone = !more, reader.Buffered() == 0; (len(next.text) > 0 || !next.first) && !yield(next, nil) {
+			next.last = !more
+			next.alone = reader.Buffered() == 0
+			if (len(next.text) > 0 || !next.first) && !yield(next, nil) {
 				return
 			}
-			if next = (piece{first: next.last}); err != nil && !more {
+			next = (piece{first: next.last})
+			if err != nil && !more {
 				if !errors.Is(err, io.EOF) {
 					yield(piece{}, err)
 				}
@@ -50,7 +54,8 @@ const (
 
 // pump begins each piece as it is read, and delivers them in order.
 func pump(ctx context.Context, source io.Reader, begin func(piece) (deliver func())) error {
-	queue, room := make(chan func(), aheadMessages), semaphore.NewWeighted(aheadBytes)
+	queue := make(chan func(), aheadMessages)
+	room := semaphore.NewWeighted(aheadBytes)
 	var delivering sync.WaitGroup
 	var waiting atomic.Int32
 	delivering.Go(func() {

@@ -107,11 +107,13 @@ func (p *relay) fromServer(line piece) (deliver func()) {
 		stored = p.observe(scope{}, append(messages, p.joiner.add(line.text, len(messages) > 0)...))
 	}
 	return func() {
-		if waitAll(stored); line.first {
+		waitAll(stored)
+		if line.first {
 			p.toClient.Lock()
 		}
 		p.write(line.text)
-		if p.midLine = !line.last; line.last {
+		p.midLine = !line.last
+		if line.last {
 			p.toClient.Unlock()
 		}
 	}

@@ -116,9 +116,11 @@ func TestAnswersPairWithTheirCallsInAnyOrder(t *testing.T) {
 	for i := len(ids) - 1; i >= 0; i-- {
 		w.down(fmt.Sprintf("{ \"result\" : {\"for\":%d},\t\"id\":%s}\r", i, ids[i][1]))
 	}
-	records, value := recorded.Read(t, w.dir), recorded.Values(t, w.dir)
+	records := recorded.Read(t, w.dir)
+	value := recorded.Values(t, w.dir)
 	for i := range ids {
-		if result := records[2*len(ids)-1-i]; result.CallID() != records[i].CallID() || value(result, "result.for") != fmt.Sprint(i) {
+		result := records[2*len(ids)-1-i]
+		if result.CallID() != records[i].CallID() || value(result, "result.for") != fmt.Sprint(i) {
 			t.Errorf("the call with id %s got the result %s", ids[i][0], value(result, "result"))
 		}
 	}
@@ -143,7 +145,8 @@ func TestEachKindOfAnswer(t *testing.T) {
 	}
 	records := recorded.Expect(t, w.dir, "cut:intent cut:ok large:intent large:ok isError:intent isError:error rpcError:intent rpcError:error "+
 		"asks:intent asks:input_required twice:intent twice:unknown notATask:intent notATask:ok")
-	if value := recorded.Values(t, w.dir); value(records[1], "tool_args") != cut || value(records[1], "result") != cut || value(records[3], "result") != large {
+	value := recorded.Values(t, w.dir)
+	if value(records[1], "tool_args") != cut || value(records[1], "result") != cut || value(records[3], "result") != large {
 		t.Error("a value does not open as it was sent")
 	}
 }
@@ -186,7 +189,8 @@ func TestATasksResultBelongsToItsCall(t *testing.T) {
 	testkit.NoError(t, w.recorder.Close())
 	records := recorded.Expect(t, w.dir, "a:intent a:started b:intent b:started c:intent c:started d:intent d:started e:intent e:started "+
 		"b:unknown c:error d:ok a:ok e:unknown")
-	if value := recorded.Values(t, w.dir); value(records[12], "result") != `{"n":4}` || value(records[13], "result") != `{"n":1}` {
+	value := recorded.Values(t, w.dir)
+	if value(records[12], "result") != `{"n":4}` || value(records[13], "result") != `{"n":1}` {
 		t.Error("a task's result does not open as it was sent")
 	}
 }

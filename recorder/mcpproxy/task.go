@@ -26,7 +26,8 @@ func taskHandle(result jsontext.Value, asked bool) string {
 	fields := lenientObject(result)
 	if fields.text("resultType") == "task" && fields.get("taskId") != nil {
 		return fields.text("taskId")
-	} else if asked || fields.text("resultType") == "task" {
+	}
+	if asked || fields.text("resultType") == "task" {
 		return lenientObject(fields.get("task")).text("taskId")
 	}
 	return ""

@@ -69,7 +69,8 @@ func (t *tracker) forget(requests []*request) {
 	for _, r := range requests {
 		if r == nil {
 			continue
-		} else if t.open[r.key] == r {
+		}
+		if t.open[r.key] == r {
 			delete(t.open, r.key)
 		} else if late, _ := t.abandoned.Peek(r.key); late == r {
 			t.abandoned.Remove(r.key)

@@ -62,7 +62,8 @@ func TestMiddlewareOnEitherSide(t *testing.T) {
 	for _, side := range []string{"server", "client"} {
 		dir := t.TempDir()
 		middleware := mcpsdk.Middleware(recorded.Open(t, recorded.WithPolicy(dir)))
-		server, client := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil), mcp.NewClient(&mcp.Implementation{Name: "c"}, nil)
+		server := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil)
+		client := mcp.NewClient(&mcp.Implementation{Name: "c"}, nil)
 		if side == "server" {
 			server.AddReceivingMiddleware(middleware)
 		} else {
@@ -89,7 +90,8 @@ func TestMiddlewareOnEitherSide(t *testing.T) {
 			_ = serving.Wait()
 		}
 		records := recorded.Expect(t, dir, "book:intent book:ok book:intent book:error wipe:deny absent:intent absent:error slow:intent slow:unknown")
-		if value := recorded.Values(t, dir); value(records[1], "tool_args") != `{"to":"AMS"}` || !strings.Contains(value(records[1], "result.content"), "booked to AMS") {
+		value := recorded.Values(t, dir)
+		if value(records[1], "tool_args") != `{"to":"AMS"}` || !strings.Contains(value(records[1], "result.content"), "booked to AMS") {
 			t.Errorf("on the %s's side, the result opens as %s", side, value(records[1], "result"))
 		}
 	}

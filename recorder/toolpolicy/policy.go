@@ -56,9 +56,11 @@ func Parse(name string, file []byte) (*Policy, error) {
 	count := 0
 	for id, rule := range rules.All() {
 		count++
-		if _, marked := rule.Annotations()["hold"]; marked && rule.Effect() == cedar.Permit {
+		_, marked := rule.Annotations()["hold"]
+		if marked && rule.Effect() == cedar.Permit {
 			return nil, fmt.Errorf("%s:%d: @hold belongs on a forbid, which an approval then lifts", name, rule.Position().Line)
-		} else if marked {
+		}
+		if marked {
 			p.holds[id] = true
 		}
 	}

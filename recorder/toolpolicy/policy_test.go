@@ -89,7 +89,8 @@ func TestARuleForOneKindOfNumberDeniesTheOtherAndSaysWhatToWrite(t *testing.T) {
 
 func TestDigestIsThatOfTheCleanFile(t *testing.T) {
 	for _, text := range []string{rules, "\uFEFF" + strings.ReplaceAll(rules, "\n", "\r\n") + "\r\n", strings.TrimSpace(rules)} {
-		if got := testkit.Must(toolpolicy.Parse("p.cedar", []byte(text))).Digest(); got != sha256.Sum256([]byte(rules)) {
+		got := testkit.Must(toolpolicy.Parse("p.cedar", []byte(text))).Digest()
+		if got != sha256.Sum256([]byte(rules)) {
 			t.Errorf("%.20q has the digest %s", text, got)
 		}
 	}

@@ -88,7 +88,8 @@ func cedarDecimal(text string) cedar.Value {
 }
 
 func (v view) record(object jsontext.Value, depth int) (cedar.Value, error) {
-	record, folded := cedar.RecordMap{}, map[string]bool{}
+	record := cedar.RecordMap{}
+	folded := map[string]bool{}
 	for field, err := range rawjson.Fields(object) {
 		if err != nil {
 			return nil, err

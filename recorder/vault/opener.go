@@ -41,11 +41,13 @@ func (o *Opener) Open(result *receipts.Result) (opening committed.Opening, wante
 	for i, quotation := range o.Quotations {
 		within := quotation.Paths(fields)
 		preimage, hashed := quotation.Preimage(result.Receipt.Signed)
-		if paths = append(paths, within...); hashed {
+		paths = append(paths, within...)
+		if hashed {
 			opening.Preimages = append(opening.Preimages, preimage)
 		}
 		if hashed || len(within) > 0 {
-			o.foundQuotations, wanted = append(o.foundQuotations, i), true
+			o.foundQuotations = append(o.foundQuotations, i)
+			wanted = true
 		}
 	}
 	if len(o.Quotations) > 0 && !wanted {
@@ -53,7 +55,8 @@ func (o *Opener) Open(result *receipts.Result) (opening committed.Opening, wante
 	}
 	for i, name := range o.Fields {
 		if path := FullPath(name); fields.Value(path) != nil {
-			paths, o.foundFields = append(paths, path), append(o.foundFields, i)
+			paths = append(paths, path)
+			o.foundFields = append(o.foundFields, i)
 		}
 	}
 	if len(paths) > 0 {

@@ -42,8 +42,10 @@ func (s *Store) Add(path string) error {
 	if err != nil {
 		return err
 	}
-	if s.files = append(s.files, file); s.lines == nil {
-		s.lines, s.disclosed = map[[12]byte]span{}, map[receipts.Hash][]*committed.Disclosure{}
+	s.files = append(s.files, file)
+	if s.lines == nil {
+		s.lines = map[[12]byte]span{}
+		s.disclosed = map[receipts.Hash][]*committed.Disclosure{}
 	}
 	reader := bufio.NewReaderSize(file, 256<<10)
 	if start, _ := reader.Peek(len(formatPrefix)); !couldStart(formatPrefix, start) {
@@ -62,7 +64,8 @@ func (s *Store) Add(path string) error {
 			part, err = reader.ReadSlice('\n')
 			size += len(part)
 		}
-		if at.size = uint32(size); found {
+		at.size = uint32(size)
+		if found {
 			s.lines[[12]byte(root[:])] = at
 		}
 		at.offset += int64(size)
@@ -86,7 +89,8 @@ func (s *Store) addDisclosures(source proofs.Source) error {
 	file, err := proofs.ReadOpenings(source)
 	if err != nil {
 		return fmt.Errorf("%s: %w", source.Name, err)
-	} else if file == nil {
+	}
+	if file == nil {
 		return fmt.Errorf("%s is neither a store of values, whose name ends in %s, nor a whole disclosure", source.Name, suffix)
 	}
 	for _, entry := range file.Entries {
@@ -103,7 +107,8 @@ func (s *Store) Opened(result *receipts.Result) (fullest *committed.Opened, _ er
 	content, err := s.Content(result.Receipt.Signed)
 	if content != nil {
 		return content.Open(result.Receipt.Signed)
-	} else if err != nil || len(s.disclosed) == 0 {
+	}
+	if err != nil || len(s.disclosed) == 0 {
 		return nil, err
 	}
 	hash, _ := receipts.ContentHash(result.JSON) // No disclosure is for a receipt that has none.
@@ -111,7 +116,8 @@ func (s *Store) Opened(result *receipts.Result) (fullest *committed.Opened, _ er
 		opened, err := committed.Opening{Disclosure: disclosure}.Verify(result)
 		if err != nil {
 			return nil, err
-		} else if fullest == nil || len(opened.Fields) > len(fullest.Fields) {
+		}
+		if fullest == nil || len(opened.Fields) > len(fullest.Fields) {
 			fullest = opened
 		}
 	}
@@ -134,7 +140,8 @@ func (s *Store) Content(signed rawjson.Object) (*committed.Content, error) {
 	if !commits || !kept {
 		return nil, nil
 	}
-	file, line := s.files[at.file], make([]byte, at.size)
+	file := s.files[at.file]
+	line := make([]byte, at.size)
 	if _, err := file.ReadAt(line, at.offset); err != nil {
 		return nil, findings.From(err)
 	}

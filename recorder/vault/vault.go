@@ -100,7 +100,8 @@ func ReadAt(path string, offset int64) (*committed.Content, error) {
 	line, err := bufio.NewReader(file).ReadBytes('\n')
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
-	} else if len(bytes.TrimSpace(line)) == 0 {
+	}
+	if len(bytes.TrimSpace(line)) == 0 {
 		return nil, fmt.Errorf("the values were erased: %w", fs.ErrNotExist)
 	}
 	return ParseLine(line)

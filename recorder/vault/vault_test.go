@@ -36,7 +36,10 @@ func lookUp(t *testing.T, path string, c *committed.Content) (*committed.Content
 
 func TestABlankedOrTornLineCostsOnlyItsOwnValues(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "r.values")
-	erased, long, torn, later := content("erased"), content(strings.Repeat("x", 600_000)), content("torn"), content("later")
+	erased := content("erased")
+	long := content(strings.Repeat("x", 600_000))
+	torn := content("torn")
+	later := content("later")
 	keep(t, path, erased, long, torn)
 	text := testkit.ReadFile(t, path)
 	copy(text, bytes.Repeat([]byte(" "), bytes.IndexByte(text, '\n')))
@@ -53,7 +56,8 @@ func TestABlankedOrTornLineCostsOnlyItsOwnValues(t *testing.T) {
 }
 
 func TestEditedValuesAreNotBelieved(t *testing.T) {
-	path, c := filepath.Join(t.TempDir(), "r.values"), content("AMS")
+	path := filepath.Join(t.TempDir(), "r.values")
+	c := content("AMS")
 	testkit.NoError(t, os.WriteFile(path, bytes.Replace(vault.AppendLine(nil, c), []byte(`"AMS"`), []byte(`"LHR"`), 1), 0o600))
 	_, err := lookUp(t, path, c)
 	testkit.ErrorContains(t, err, "changed after their receipt was signed")
@@ -67,7 +71,8 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 		testkit.ErrorContains(t, err, "left as it is")
 		var store vault.Store
 		testkit.ErrorContains(t, store.Add(path), "values")
-		if store.Close(); string(testkit.ReadFile(t, path)) != text {
+		store.Close()
+		if string(testkit.ReadFile(t, path)) != text {
 			t.Error("the file was changed")
 		}
 	}

@@ -45,7 +45,8 @@ func (b *bench) writeChains(parts []part) ([][]sample, error) {
 	writers.SetLimit(runtime.NumCPU())
 	for n, p := range parts {
 		writers.Go(func() error {
-			signer, checker := testkit.Signer(signerName), receipts.Checker{Keys: testkit.Keyring(signerName)}
+			signer := testkit.Signer(signerName)
+			checker := receipts.Checker{Keys: testkit.Keyring(signerName)}
 			return b.writeLines(p.file, p.count, func(i int) []byte {
 				booking := fmt.Sprint("BK-", n, "-", i)
 				receipt := testkit.Sign(signer, booking, "")
@@ -60,7 +61,8 @@ func (b *bench) writeChains(parts []part) ([][]sample, error) {
 }
 
 func randomRequests(samples []sample, request func(sample) string) []string {
-	random, requests := rand.New(rand.NewPCG(1, 2)), make([]string, reads)
+	random := rand.New(rand.NewPCG(1, 2))
+	requests := make([]string, reads)
 	for i := range requests {
 		requests[i] = request(samples[random.IntN(len(samples))])
 	}

@@ -121,14 +121,16 @@ func benchCluster(b *bench) error {
 			return fmt.Errorf("the bare driver: %w", err)
 		}
 		s := b.newClusterSite(fmt.Sprint("log", run), on)
-		bare, costs = append(bare, perSecond(clusterLeaves, took)), append(costs, s.addLeaves(batches))
+		bare = append(bare, perSecond(clusterLeaves, took))
+		costs = append(costs, s.addLeaves(batches))
 		if err := s.close(); err != nil {
 			return err
 		}
 	}
 	slices.Sort(bare)
 	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(a.rate, b.rate) })
-	leaves, baseline := costs[clusterRuns/2], bare[clusterRuns/2]
+	leaves := costs[clusterRuns/2]
+	baseline := bare[clusterRuns/2]
 
 	chain := testkit.Bookings(testkit.Signer(signerName), "BK", clusterKept+2*loneReceipts)
 	if err := os.WriteFile(b.path("kept.jsonl"), testkit.Lines(chain[:clusterKept]...), 0o600); err != nil {

@@ -57,7 +57,8 @@ func bareDriver(ctx context.Context, on *services.Services, batches [][]proofs.L
 	}
 	for verifier := testkit.Must(note.NewVerifier(vkey)); ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
 		signed, _ := reader.ReadCheckpoint(ctx) // There is none at first.
-		if published, err := proofs.OpenCheckpoint(signed, verifier); err == nil && published.Size == uint64(len(batches)*clusterBatch) {
+		published, err := proofs.OpenCheckpoint(signed, verifier)
+		if err == nil && published.Size == uint64(len(batches)*clusterBatch) {
 			return time.Since(started), nil
 		}
 	}

@@ -34,22 +34,28 @@ func (s *clusterSite) measure(count int, work func() error) (c cost) {
 				procs.ProcessorTime(s.services.MySQL.PID()), procs.ProcessorTime(s.services.S3.PID()),
 			}
 		}
-		before, started := used(), time.Now()
+		before := used()
+		started := time.Now()
 		if err := work(); err != nil {
 			return err
 		}
-		took, after, n := time.Since(started), used(), float64(count)
-		c.rate, c.frontPeak = perSecond(count, took), max(s.server.PeakBytes(), s.second.PeakBytes())
+		took := time.Since(started)
+		after := used()
+		n := float64(count)
+		c.rate = perSecond(count, took)
+		c.frontPeak = max(s.server.PeakBytes(), s.second.PeakBytes())
 		for i, part := range []*float64{&c.fronts, &c.mysql, &c.store} {
 			*part = (after[i] - before[i]).Seconds() / n
 		}
 		objects, err := s.objects(2 * count / tiles.Width)
 		for _, size := range objects {
-			c.bucket, c.objects = c.bucket+float64(size)/n, c.objects+1/n
+			c.bucket = c.bucket + float64(size)/n
+			c.objects = c.objects + 1/n
 		}
 		for table, bytes := range map[string]*float64{"rlog_index": &c.index, "rlog_private": &c.private} {
 			file, missing := os.Stat(filepath.Join(s.services.MySQL.Dir(), "data", s.settings.MySQL.Database, table+".ibd"))
-			if err = errors.Join(err, missing); missing == nil {
+			err = errors.Join(err, missing)
+			if missing == nil {
 				*bytes = float64(file.Size()) / n
 			}
 		}
@@ -82,7 +88,10 @@ func printSizing(leaves, kept cost, receiptBytes int) {
 	whole := func(name string, unit float64) func(float64) string {
 		return func(value float64) string { return words.Number(int(value/unit+0.5)) + " " + name }
 	}
-	bytes, gigabytes, micros, hours := whole("B", 1), whole("GB", 1e9), scaled("%.1f µs", 1e-6), scaled("%.1f core-hours", 3600)
+	bytes := whole("B", 1)
+	gigabytes := whole("GB", 1e9)
+	micros := scaled("%.1f µs", 1e-6)
+	hours := scaled("%.1f core-hours", 3600)
 	line("Bucket", func(c cost) float64 { return c.bucket }, bytes, gigabytes)
 	line("Objects, each written once", func(c cost) float64 { return c.objects }, scaled("%.4f", 1), scaled("%.1f million", 1e6))
 	line("MySQL's file of the index", func(c cost) float64 { return c.index }, bytes, gigabytes)

@@ -55,7 +55,8 @@ func (b *bench) formatCases() []formatCase {
 
 // approvedActions returns an approval, then its action, then the next approval.
 func approvedActions() func() []byte {
-	approver, agent := samples.Approval.Start(approverName), samples.Action.Start(signerName)
+	approver := samples.Approval.Start(approverName)
+	agent := samples.Action.Start(signerName)
 	var approval []byte
 	return func() []byte {
 		if approver.Sequence > agent.Sequence {

@@ -39,7 +39,8 @@ func benchKept(b *bench) error {
 	lookup := s.load(readers, randomRequests(samples[0], func(r sample) string {
 		return rawRequest(http.MethodGet, "/v1/receipts?where=booking_id="+r.booking, s.token, nil)
 	}), 0)
-	if found := s.must("rlog", "prove", "--log", s.url(), "--token-file", "member.token", "--where", "booking_id="+samples[0][1].booking, "--out", "-"); s.err == nil && !strings.Contains(found, samples[0][1].booking) {
+	found := s.must("rlog", "prove", "--log", s.url(), "--token-file", "member.token", "--where", "booking_id="+samples[0][1].booking, "--out", "-")
+	if s.err == nil && !strings.Contains(found, samples[0][1].booking) {
 		s.err = fmt.Errorf("a lookup does not find its booking: %.300s", found)
 	}
 	if err := s.close(); err != nil {
@@ -66,7 +67,8 @@ const fedSingly = 32 * tiles.Width
 // diskWhenFedSingly returns by how much a log grows for each receipt that comes alone, and how much
 // of that is the private store's. The head history counts as the private store.
 func (b *bench) diskWhenFedSingly() (leaf, kept int64, _ error) {
-	s, chain := b.newSite("singly"), testkit.Bookings(testkit.Signer(signerName), "BK", 2*fedSingly)
+	s := b.newSite("singly")
+	chain := testkit.Bookings(testkit.Signer(signerName), "BK", 2*fedSingly)
 	feed := func(receipts [][]byte) (all, private int64) {
 		s.load(1, posts("/v1/receipts", s.token, receipts), 0)
 		s.restart()

@@ -36,7 +36,9 @@ func applyLoad(url string, connections int, requests []string, pause time.Durati
 	var next, answered atomic.Int64
 	var senders errgroup.Group
 	var steady time.Duration
-	counted, latencies, started := len(requests)*9/10, make([]time.Duration, len(requests)), time.Now()
+	counted := len(requests) * 9 / 10
+	latencies := make([]time.Duration, len(requests))
+	started := time.Now()
 	for range connections {
 		senders.Go(func() error {
 			conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
@@ -51,7 +53,8 @@ func applyLoad(url string, connections int, requests []string, pause time.Durati
 				if err := exchangeRaw(conn, answers, requests[i], io.Discard); err != nil {
 					return err
 				}
-				if latencies[i] = time.Since(sent); answered.Add(1) == int64(counted) {
+				latencies[i] = time.Since(sent)
+				if answered.Add(1) == int64(counted) {
 					steady = time.Since(started)
 				}
 			}
@@ -66,7 +69,8 @@ func applyLoad(url string, connections int, requests []string, pause time.Durati
 func exchangeRaw(conn net.Conn, answers *bufio.Reader, request string, out io.Writer) error {
 	if err := conn.SetDeadline(time.Now().Add(time.Minute)); err != nil {
 		return err
-	} else if _, err := io.WriteString(conn, request); err != nil {
+	}
+	if _, err := io.WriteString(conn, request); err != nil {
 		return err
 	}
 	response, err := http.ReadResponse(answers, nil)

@@ -85,7 +85,8 @@ func (b *bench) measureRekor(program, dir string, chain [][]byte) (rate float64,
 
 // hashedRekords signs each receipt's hash, as Rekor's clients do.
 func hashedRekords(chain [][]byte) (bodies [][]byte) {
-	key, encode := testkit.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), base64.StdEncoding.EncodeToString
+	key := testkit.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	encode := base64.StdEncoding.EncodeToString
 	public := encode(testkit.Must(x509.MarshalPKIXPublicKey(key.Public())))
 	for _, receipt := range chain {
 		digest := sha256.Sum256(receipt)

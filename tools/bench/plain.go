@@ -25,7 +25,8 @@ func plainCheck(path string, key ed25519.PublicKey) (procs.Result, error) {
 		return procs.Result{}, err
 	}
 	defer file.Close()
-	lines, previous := bufio.NewScanner(file), "null"
+	lines := bufio.NewScanner(file)
+	previous := "null"
 	for sequence := 0; lines.Scan(); sequence++ {
 		if previous, err = plainCheckOne(lines.Bytes(), key, sequence, previous); err != nil {
 			return procs.Result{}, fmt.Errorf("the plain check, line %d: %w", sequence+1, err)

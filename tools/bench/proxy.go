@@ -30,10 +30,12 @@ func init() {
 const bookedResult = `"result":{"content":[{"type":"text","text":"confirmed"}],"structuredContent":{"seat":"12C","price_eur":412}}}`
 
 func serveTool() {
-	in, out := bufio.NewReader(os.Stdin), bufio.NewWriter(os.Stdout)
+	in := bufio.NewReader(os.Stdin)
+	out := bufio.NewWriter(os.Stdout)
 	for line, err := in.ReadSlice('\n'); err == nil; line, err = in.ReadSlice('\n') {
 		id, _, _ := bytes.Cut(line, []byte(`"method"`))
-		if fmt.Fprintf(out, "%s%s\n", id, bookedResult); in.Buffered() == 0 {
+		fmt.Fprintf(out, "%s%s\n", id, bookedResult)
+		if in.Buffered() == 0 {
 			out.Flush()
 		}
 	}
@@ -66,7 +68,8 @@ func (c *toolClient) run(count, width int) (took time.Duration, _ error) {
 				return 0, fmt.Errorf("the answer is %q: %w", answer, err)
 			}
 		}
-		if c.sent++; i < count {
+		c.sent++
+		if i < count {
 			if _, err := fmt.Fprintf(c.calls, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"book_flight",`+
 				`"arguments":{"booking_id":"BK-%[1]d","from":"AMS","to":"JFK","traveller":"T-1f3a9c"}}}`+"\n", c.sent); err != nil {
 				return 0, err
@@ -80,11 +83,13 @@ func (c *toolClient) stop() error { return errors.Join(c.calls.Close(), c.comman
 
 // syncsOfACall appends and syncs as the proxy does for one call: values, then a receipt, twice.
 func syncsOfACall(values, chain *os.File) (time.Duration, error) {
-	sizes, started := map[*os.File]int{values: 450, chain: 800}, time.Now()
+	sizes := map[*os.File]int{values: 450, chain: 800}
+	started := time.Now()
 	for _, file := range []*os.File{values, chain, values, chain} {
 		if _, err := file.Write(make([]byte, sizes[file])); err != nil {
 			return 0, err
-		} else if err := file.Sync(); err != nil {
+		}
+		if err := file.Sync(); err != nil {
 			return 0, err
 		}
 	}
@@ -94,7 +99,8 @@ func syncsOfACall(values, chain *os.File) (time.Duration, error) {
 // medians takes turns between measures, so that a disk's moods fall on all alike.
 func medians(rounds int, measures ...func() (time.Duration, error)) ([]time.Duration, error) {
 	const turn = 50
-	samples, middles := make([][]time.Duration, len(measures)), make([]time.Duration, len(measures))
+	samples := make([][]time.Duration, len(measures))
+	middles := make([]time.Duration, len(measures))
 	for n := range rounds * len(measures) {
 		i := n / turn % len(measures)
 		took, err := measures[i]()
@@ -113,7 +119,8 @@ func milliseconds(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seco
 
 func benchProxy(b *bench) error {
 	self, err := os.Executable()
-	if err = errors.Join(err, os.WriteFile(b.path("key"), testkit.Key(signerName).JWK(), 0o600), os.WriteFile(b.path("p.cedar"), []byte(recorded.Policy), 0o600)); err != nil {
+	err = errors.Join(err, os.WriteFile(b.path("key"), testkit.Key(signerName).JWK(), 0o600), os.WriteFile(b.path("p.cedar"), []byte(recorded.Policy), 0o600))
+	if err != nil {
 		return err
 	}
 	table("Proxy", "Median call", "Without the proxy", "Its four disk syncs", "Added beyond those", "Calls/s, one at a time", "Calls/s, 64 at once", "Gain")
@@ -152,10 +159,12 @@ func (b *bench) measureProxy(name, server string, flags ...string) (err error) {
 	}
 	// Speed counts only if every call got its two receipts.
 	verified, err := b.run(0, "rlog", "verify", "--key", signerKey.String(), name)
-	if want := words.Count(2*(2*single+parallel), "receipt"); err != nil || !bytes.Contains([]byte(verified.Stdout), []byte(want+" in 1 chain")) {
+	want := words.Count(2*(2*single+parallel), "receipt")
+	if err != nil || !bytes.Contains([]byte(verified.Stdout), []byte(want+" in 1 chain")) {
 		return errors.Join(err, fmt.Errorf("want %s, and verify says %s", want, verified.Stdout))
 	}
-	one, many := perSecond(single, alone), perSecond(parallel, together)
+	one := perSecond(single, alone)
+	many := perSecond(parallel, together)
 	row(name, milliseconds(middle[0]), milliseconds(middle[1]), milliseconds(middle[2]), milliseconds(middle[0]-middle[1]-middle[2]),
 		words.Number(int(one)), words.Number(int(many)), fmt.Sprintf("%.1f×", many/one))
 	return nil

@@ -37,8 +37,10 @@ func benchScale(b *bench) error {
 	var files []string
 	count := 0
 	for n, p := range parts {
-		files, count = append(files, p.file), count+p.count
-		if added := s.add(p.file); s.err == nil && (n < 2 || n == len(parts)-1) {
+		files = append(files, p.file)
+		count = count + p.count
+		added := s.add(p.file)
+		if s.err == nil && (n < 2 || n == len(parts)-1) {
 			stages = append(stages, s.measure(stage{count: count, addRate: perSecond(p.count, added.Took)}, files, slices.Concat(samples[:n+1]...)))
 		}
 	}
@@ -51,7 +53,8 @@ func benchScale(b *bench) error {
 
 func (s *site) measure(st stage, files []string, samples []sample) stage {
 	st.serverPeak = s.peakBytes()
-	st.start, st.disk = s.restart(), s.disk()
+	st.start = s.restart()
+	st.disk = s.disk()
 	st.verify = s.timed("rlog", append([]string{"verify", "--signatures-only", "--trust", "log.trust"}, files...)...)
 	st.audit = s.timed("rlog", append([]string{"audit", "--log", s.url(), "--token-file", "auditor.token", "--trust", "log.trust"}, files...)...)
 	st.proof = s.load(readers, randomRequests(samples, sample.proofRequest), 0)

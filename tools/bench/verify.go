@@ -77,7 +77,8 @@ func benchVerify(b *bench) error {
 		if err != nil {
 			return err
 		}
-		rate, ratio := perSecond(c.count, result.Took), ""
+		rate := perSecond(c.count, result.Took)
+		ratio := ""
 		if c.count >= plainReceipts { // The others are not the same work.
 			ratio = fmt.Sprintf("%.1f×", rate/plain)
 		}

@@ -76,7 +76,8 @@ func (s *sheet) print() {
 func (m measurement) String() string {
 	if m.took == 0 {
 		return ""
-	} else if m.peak == 0 {
+	}
+	if m.peak == 0 {
 		return roughly(m.took)
 	}
 	return roughly(m.took) + ", " + megabytes(m.peak)
@@ -84,11 +85,14 @@ func (m measurement) String() string {
 
 // roughly gives a time to two digits, since a single run bears no more.
 func roughly(d time.Duration) string {
-	unit, name := time.Microsecond, "µs"
+	unit := time.Microsecond
+	name := "µs"
 	if d >= time.Second {
-		unit, name = time.Second, "s"
+		unit = time.Second
+		name = "s"
 	} else if d >= time.Millisecond {
-		unit, name = time.Millisecond, "ms"
+		unit = time.Millisecond
+		name = "ms"
 	}
 	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.2g", float64(d)/float64(unit)), 64)
 	return fmt.Sprint(rounded, " ", name)

@@ -26,7 +26,8 @@ type goCall struct {
 func wideCalls(b *bench) error {
 	sheet := newSheet("Go call, for each receipt")
 	for _, size := range []struct{ name, note string }{{"Small", ""}, {"64 KB", strings.Repeat("x", largeNote)}} {
-		if err := b.inScratch(func(b *bench) error { return timeCalls(sheet.column(size.name), b.path("state"), size.note) }); err != nil {
+		err := b.inScratch(func(b *bench) error { return timeCalls(sheet.column(size.name), b.path("state"), size.note) })
+		if err != nil {
 			return err
 		}
 	}
@@ -43,7 +44,8 @@ func timeCalls(c column, stateDir, note string) error {
 	tool := recorder.Wrap(state, "echo", func(_ context.Context, args map[string]string) (string, error) { return args["note"], nil })
 	wrapped := func() error { return errorOf(tool(context.Background(), map[string]string{"note": note})) }
 	for _, call := range append(receiptCalls(note), goCall{"A tool in `recorder.Wrap`, with its syncs", 2, wrapped}) {
-		runs, started := 0, time.Now()
+		runs := 0
+		started := time.Now()
 		for ; time.Since(started) < 100*time.Millisecond; runs++ {
 			if err := call.run(); err != nil {
 				return fmt.Errorf("%s: %w", call.name, err)
@@ -57,13 +59,15 @@ func timeCalls(c column, stateDir, note string) error {
 func errorOf[T any](_ T, err error) error { return err }
 
 func receiptCalls(note string) []goCall {
-	signer, checker := testkit.Signer(signerName), receipts.Checker{Keys: testkit.Keyring(signerName)}
+	signer := testkit.Signer(signerName)
+	checker := receipts.Checker{Keys: testkit.Keyring(signerName)}
 	call := testkit.Must(receipts.ParseObject(fmt.Appendf(nil, `{"tool_name":"book_flight","tool_args":{"to":"AMS"},"result":"ok","note":%q}`, note)))
 	chain := make([][]byte, 300)
 	for i := range chain {
 		chain[i] = testkit.Must(signer.Sign(call))
 	}
-	items, source := slices.Collect(testkit.Items(chain...)), proofs.BytesSource("chain.jsonl", testkit.Lines(chain...))
+	items := slices.Collect(testkit.Items(chain...))
+	source := proofs.BytesSource("chain.jsonl", testkit.Lines(chain...))
 	calls := []goCall{
 		{"`receipts.ParseObject`", 1, func() error { return errorOf(receipts.ParseObject(chain[0])) }},
 		{"`receipts.Canonical`", 1, func() error { return errorOf(receipts.Canonical(chain[0])) }},

@@ -60,9 +60,11 @@ func (s survey) registerKeys(count int) {
 }
 
 func (s survey) useKeys(count int) {
-	signers, named := make([]*receipts.Signer, count), make([]*samples.Chain, count)
+	signers := make([]*receipts.Signer, count)
+	named := make([]*samples.Chain, count)
 	for i := range count {
-		signers[i], named[i] = testkit.Signer(keyName(i)), samples.AgentReceipts.Start(keyName(i))
+		signers[i] = testkit.Signer(keyName(i))
+		named[i] = samples.AgentReceipts.Start(keyName(i))
 	}
 	s.lines("carried.jsonl", keyedReceipts, func(i int) []byte { return testkit.Sign(signers[i%count], fmt.Sprint("BK-", i), "") })
 	s.lines("named.jsonl", keyedReceipts, func(i int) []byte { return named[i%count].Next() })

@@ -18,7 +18,8 @@ const (
 
 // wideReceipts takes a body of receipts through its whole life.
 func wideReceipts(b *bench) error {
-	commands, routes := newSheet("Receipts"), newSheet("Request, median")
+	commands := newSheet("Receipts")
+	routes := newSheet("Request, median")
 	for _, size := range []struct {
 		count, note int
 		routes      bool

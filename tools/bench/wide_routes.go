@@ -49,7 +49,9 @@ func (s survey) timeRoutes(routes *sheet, count int) {
 }
 
 func (s survey) probes() (probes []probe) {
-	operator, size, leaf := s.addMember("operator", "--operator"), uint64(0), proofs.Leaf{}
+	operator := s.addMember("operator", "--operator")
+	size := uint64(0)
+	leaf := proofs.Leaf{}
 	s.do(func() error {
 		text, err := os.ReadFile(s.path(s.firstLines("airline.jsonl", 1)))
 		if err != nil {
@@ -99,7 +101,8 @@ func (s survey) timeProbes(c column, probes []probe) {
 			if trials := min(routeTrials, int(routePatience/max(trial.median, 1))); err == nil && trials > 3 {
 				trial, err = applyLoad(p.url, 1, slices.Repeat([]string{p.request}, trials), 0)
 			}
-			if c.set(p.name, trial.median, 0); err != nil {
+			c.set(p.name, trial.median, 0)
+			if err != nil {
 				return fmt.Errorf("%s: %w", p.name, err)
 			}
 			return nil
@@ -131,7 +134,8 @@ func (s survey) underWrites(measure func()) {
 	writer.Go(func() error {
 		// Should the files run out, the log gets them again, and checks them again.
 		for n := 0; !measured.Load(); n++ {
-			if _, err := s.run(0, "rlog", s.as("member", "add", "--keep", "--no-wait", files[n%len(files)])...); err != nil {
+			_, err := s.run(0, "rlog", s.as("member", "add", "--keep", "--no-wait", files[n%len(files)])...)
+			if err != nil {
 				return err
 			}
 		}

@@ -37,7 +37,8 @@ const (
 type logLoad []string
 
 func newWitnessLoads() ([]logLoad, []proofs.VKey) {
-	loads, vkeys := make([]logLoad, witnessedLogs), make([]proofs.VKey, witnessedLogs)
+	loads := make([]logLoad, witnessedLogs)
+	vkeys := make([]proofs.VKey, witnessedLogs)
 	for i := range loads {
 		log := memlog.New(fmt.Sprintf("log%d.example", i))
 		vkeys[i] = log.VKey
@@ -160,7 +161,8 @@ func (load logLoad) send(address string) (answers [][]byte, _ error) {
 	reader := bufio.NewReader(conn)
 	for _, request := range load {
 		var answer bytes.Buffer
-		if err := exchangeRaw(conn, reader, rawRequest(http.MethodPost, "/add-checkpoint", "", []byte(request)), &answer); err != nil {
+		err := exchangeRaw(conn, reader, rawRequest(http.MethodPost, "/add-checkpoint", "", []byte(request)), &answer)
+		if err != nil {
 			return nil, err
 		}
 		answers = append(answers, answer.Bytes())

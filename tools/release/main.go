@@ -34,9 +34,11 @@ func run(out, only string, check bool) error {
 	chosen, others, err := choose(only)
 	if err != nil {
 		return err
-	} else if flag.NArg() > 0 {
+	}
+	if flag.NArg() > 0 {
 		return errors.New("this command takes no arguments; see go run ./tools/release --help")
-	} else if _, err := os.Lstat(out); !errors.Is(err, fs.ErrNotExist) {
+	}
+	if _, err := os.Lstat(out); !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is in the way; remove it, or name a new directory with --out", out)
 	}
 	source, err := readSource()
@@ -57,7 +59,8 @@ func run(out, only string, check bool) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.name, err)
 		}
-		results, sums = append(results, archive), fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.content), archive.name)
+		results = append(results, archive)
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.content), archive.name)
 	}
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
@@ -75,13 +78,15 @@ func choose(only string) (chosen, others []target, _ error) {
 	var known []string
 	names := strings.Split(only, ",")
 	for _, t := range targets {
-		if known = append(known, t.name); only == "" || slices.Contains(names, t.name) {
+		known = append(known, t.name)
+		if only == "" || slices.Contains(names, t.name) {
 			chosen = append(chosen, t)
 		} else {
 			others = append(others, t)
 		}
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(known, name) }); i >= 0 && only != "" {
+	i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(known, name) })
+	if i >= 0 && only != "" {
 		return nil, nil, fmt.Errorf("there is no target %q; choose from %s", names[i], strings.Join(known, ", "))
 	}
 	return chosen, others, nil
@@ -100,9 +105,11 @@ func readSource() (s source, err error) {
 	if _, err := os.Stat("release/main.go"); err != nil {
 		return s, errors.New("this is not the top of rlog's repository; run it there")
 	}
-	if s.version, err = output(nil, "git", "describe", "--tags", "--match=v*", "--always", "--dirty", "--abbrev=12"); err != nil {
+	s.version, err = output(nil, "git", "describe", "--tags", "--match=v*", "--always", "--dirty", "--abbrev=12")
+	if err != nil {
 		return s, fmt.Errorf("the version comes from git, so run this in a clone: %w", err)
-	} else if !plainVersion.MatchString(s.version) {
+	}
+	if !plainVersion.MatchString(s.version) {
 		return s, fmt.Errorf("%q cannot be part of a file's name; use a tag such as v1.2.3", s.version)
 	}
 	committed, err := output(nil, "git", "log", "-1", "--no-show-signature", "--format=%ct")
@@ -114,7 +121,8 @@ func readSource() (s source, err error) {
 		return s, err
 	}
 	listed, err := output(nil, "git", "ls-files", "README.md", "CHANGELOG.md", "docs", "deploy", "api/openapi.yaml")
-	s.time, s.manual = time.Unix(seconds, 0).UTC(), strings.Split(listed, "\n")
+	s.time = time.Unix(seconds, 0).UTC()
+	s.manual = strings.Split(listed, "\n")
 	return s, err
 }
 
@@ -122,7 +130,8 @@ func readSource() (s source, err error) {
 func output(settings []string, program string, args ...string) (string, error) {
 	var complaints bytes.Buffer
 	command := exec.Command(program, args...)
-	command.Env, command.Stderr = append(os.Environ(), settings...), &complaints
+	command.Env = append(os.Environ(), settings...)
+	command.Stderr = &complaints
 	text, err := command.Output()
 	if err != nil {
 		return "", fmt.Errorf("%s %s: %w\n%s", program, args[0], err, &complaints)

@@ -27,16 +27,20 @@ func (t target) notices() ([]byte, error) {
 	goRoot, goVersion, _ := strings.Cut(goSettings, "\n")
 	paths := map[string]string{}
 	for _, p := range linked {
-		work, root := goVersion, goRoot
+		work := goVersion
+		root := goRoot
 		if p.Module != nil && p.Module.Main {
 			continue
-		} else if p.Module != nil {
-			work, root = p.Module.Path+" "+p.Module.Version, p.Module.Dir
+		}
+		if p.Module != nil {
+			work = p.Module.Path + " " + p.Module.Version
+			root = p.Module.Dir
 		}
 		found, err := noticesAbove(p.Dir, root)
 		if err != nil {
 			return nil, err
-		} else if len(found) == 0 {
+		}
+		if len(found) == 0 {
 			return nil, fmt.Errorf("%s has no licence file, so it cannot be shipped", work)
 		}
 		for _, name := range found {

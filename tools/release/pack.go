@@ -27,9 +27,11 @@ func packTar(name string, modified time.Time, files []file) (file, error) {
 	compressor := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(compressor)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: name + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.content)), ModTime: modified}); err != nil {
+		err := archive.WriteHeader(&tar.Header{Name: name + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.content)), ModTime: modified})
+		if err != nil {
 			return file{}, err
-		} else if _, err := archive.Write(f.content); err != nil {
+		}
+		if _, err := archive.Write(f.content); err != nil {
 			return file{}, err
 		}
 	}
@@ -44,9 +46,11 @@ func packZip(name string, modified time.Time, files []file) (file, error) {
 	for _, f := range files {
 		header := &zip.FileHeader{Name: name + "/" + f.name, Method: zip.Deflate, Modified: modified}
 		header.SetMode(f.mode)
-		if entry, err := archive.CreateHeader(header); err != nil {
+		entry, err := archive.CreateHeader(header)
+		if err != nil {
 			return file{}, err
-		} else if _, err := entry.Write(f.content); err != nil {
+		}
+		if _, err := entry.Write(f.content); err != nil {
 			return file{}, err
 		}
 	}

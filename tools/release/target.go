@@ -85,7 +85,8 @@ func (t target) build(version string) (files []file, _ error) {
 	built, err := os.ReadDir(dir)
 	for _, entry := range built {
 		content, unreadable := os.ReadFile(filepath.Join(dir, entry.Name()))
-		files, err = append(files, file{entry.Name(), mode, content}), errors.Join(err, unreadable)
+		files = append(files, file{entry.Name(), mode, content})
+		err = errors.Join(err, unreadable)
 	}
 	return files, err
 }

@@ -12,9 +12,11 @@ func awaitPercent(t *testing.T, what string, reached func(percent uint64) bool) 
 	setting := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
 		runtime.GC()
-		if metrics.Read(setting); reached(setting[0].Value.Uint64()) {
+		metrics.Read(setting)
+		if reached(setting[0].Value.Uint64()) {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			t.Fatalf("with %s the heap may grow by %d%%", what, setting[0].Value.Uint64())
 		}
 	}

@@ -135,7 +135,8 @@ func (f *File) Repair(whole func(line []byte) bool) error {
 	line, err := f.LastLine(f.Size())
 	if err != nil {
 		return err
-	} else if whole(line) {
+	}
+	if whole(line) {
 		return f.Append([]byte{'\n'})
 	}
 	return f.truncate(start)

@@ -198,7 +198,8 @@ func missing(mark string, lines, from []string) (marked []string) {
 }
 
 func mergeKeys(old, claimed []receipts.Key) []receipts.Key {
-	merged, at := slices.Clone(old), map[receipts.PublicKey]int{}
+	merged := slices.Clone(old)
+	at := map[receipts.PublicKey]int{}
 	for i, key := range old {
 		at[key.Public] = i
 	}

@@ -26,7 +26,8 @@ func Save(path string, trust *proofs.Trust) error {
 	}
 	replace := disk.Under(path, disk.PublicFile, disk.PublicDir)
 	write := func(name string) error {
-		if present, err := os.ReadFile(filepath.Join(path, filepath.FromSlash(name))); err == nil && bytes.Equal(present, files[name]) {
+		present, err := os.ReadFile(filepath.Join(path, filepath.FromSlash(name)))
+		if err == nil && bytes.Equal(present, files[name]) {
 			return nil
 		}
 		return replace(name, files[name])

@@ -70,7 +70,8 @@ func (b *Tab) notice(event any) {
 	defer b.mu.Unlock()
 	switch e := event.(type) {
 	case *network.EventRequestWillBeSent:
-		if url := e.Request.URL; !slices.Contains(b.opened, url) && !strings.HasPrefix(url, "blob:") && !strings.HasPrefix(url, "data:") {
+		url := e.Request.URL
+		if !slices.Contains(b.opened, url) && !strings.HasPrefix(url, "blob:") && !strings.HasPrefix(url, "data:") {
 			b.faults = append(b.faults, "a request for "+url)
 		}
 	case *log.EventEntryAdded:
@@ -188,7 +189,8 @@ func (b *Tab) Spoken() (spoken []string) {
 		if node.Ignored || node.Role == nil || node.Name == nil {
 			continue
 		}
-		_, _ = json.Unmarshal(node.Role.Value, &role), json.Unmarshal(node.Name.Value, &name) // What is missing stays empty.
+		_ = json.Unmarshal(node.Role.Value, &role)
+		_ = json.Unmarshal(node.Name.Value, &name) // What is missing stays empty.
 		if slices.Contains([]string{"button", "link", "heading", "image"}, role) {
 			spoken = append(spoken, role+": "+name)
 		}

@@ -77,7 +77,10 @@ type Injector struct {
 func (in *Injector) Arm(fault Fault) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.fault, in.counts, in.writes, in.struck = fault, nil, nil, false
+	in.fault = fault
+	in.counts = nil
+	in.writes = nil
+	in.struck = false
 }
 
 // Writes returns the writes since Arm.
@@ -106,15 +109,19 @@ func (in *Injector) write(kind Kind, save func() error) error {
 	defer in.mu.Unlock()
 	if in.powerOff {
 		return ErrInjected
-	} else if in.counts == nil {
+	}
+	if in.counts == nil {
 		in.counts = map[Kind]int{}
 	}
 	in.counts[kind]++
 	this := Write{kind, in.counts[kind]}
-	if in.writes = append(in.writes, this); this != in.fault.Write {
+	in.writes = append(in.writes, this)
+	if this != in.fault.Write {
 		return save()
 	}
-	if in.struck, in.powerOff = true, in.fault.Way == PowerCut; in.fault.Way == Lost {
+	in.struck = true
+	in.powerOff = in.fault.Way == PowerCut
+	if in.fault.Way == Lost {
 		return ErrInjected
 	}
 	return errors.Join(save(), ErrInjected)
@@ -157,7 +164,8 @@ func (b *backend) Close() (err error) {
 	b.injector.mu.Lock()
 	defer b.injector.mu.Unlock()
 	if b.injector.powerOff {
-		b.injector.powerOff, err = false, errors.Join(b.index.loseLazy(), b.private.loseLazy())
+		b.injector.powerOff = false
+		err = errors.Join(b.index.loseLazy(), b.private.loseLazy())
 	}
 	return errors.Join(err, b.Backend.Close())
 }
@@ -182,7 +190,8 @@ func (k *keyList) Delete(key []byte) { k.deleted = append(k.deleted, slices.Clon
 func (t *table) Write(durability storage.Durability, fill func(storage.Batch)) error {
 	keys := &keyList{}
 	fill(keys)
-	all, kind := slices.Concat(keys.set, keys.deleted), t.kind
+	all := slices.Concat(keys.set, keys.deleted)
+	kind := t.kind
 	if kind == "" && len(all) > 0 {
 		kind = cmp.Or(privateKinds[all[0][0]], Kind(fmt.Sprintf("private %c", all[0][0])))
 	}

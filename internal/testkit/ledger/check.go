@@ -38,7 +38,8 @@ func (l *Ledger) Check(ctx context.Context) error {
 	trust, err := operator.ClaimedTrust(ctx)
 	if err != nil {
 		return err
-	} else if l.policy != "" && trust.Policy.String() != l.policy {
+	}
+	if l.policy != "" && trust.Policy.String() != l.policy {
 		return fmt.Errorf("the policy is\n%snot the acknowledged one:\n%s", trust.Policy, l.policy)
 	}
 	final, err := operator.HeadCovering(ctx, trust, l.receipts[len(l.receipts)-1].index, Timeout)
@@ -74,9 +75,11 @@ func (l *Ledger) checkMembers(ctx context.Context) error {
 	for _, m := range l.members {
 		if err := l.checkTokens(ctx, m); err != nil {
 			return err
-		} else if m.key != keyUnknown && listed[m.name] != m.key {
+		}
+		if m.key != keyUnknown && listed[m.name] != m.key {
 			return fmt.Errorf("the last change to the key of %s is lost", m.name)
-		} else if err := l.tryKey(ctx, m); err != nil {
+		}
+		if err := l.tryKey(ctx, m); err != nil {
 			return err
 		}
 	}
@@ -95,7 +98,8 @@ func (l *Ledger) checkTokens(ctx context.Context, m *member) error {
 	keys, err := l.as(m.token).Keys(ctx)
 	if err != nil {
 		return fmt.Errorf("the token of %s: %w", m.name, err)
-	} else if keys.You != m.name {
+	}
+	if keys.You != m.name {
 		return fmt.Errorf("the token of %s speaks for %q", m.name, keys.You)
 	}
 	return nil
@@ -122,19 +126,23 @@ func (l *Ledger) checkCheckpoints(ctx context.Context, reader *tiles.Reader, fin
 	var breach error
 	l.locked(func() {
 		l.checkpoints[final.Note] = true
-		seen, breach = maps.Clone(l.checkpoints), errors.Join(l.breaches...)
+		seen = maps.Clone(l.checkpoints)
+		breach = errors.Join(l.breaches...)
 	})
 	verifier := testkit.Must(l.vkey.LogVerifier())
 	for signed := range seen {
 		checkpoint, err := proofs.OpenCheckpoint([]byte(signed), verifier)
 		if err != nil {
 			return err
-		} else if checkpoint.Size > final.Size {
+		}
+		if checkpoint.Size > final.Size {
 			return fmt.Errorf("the log once signed %d entries, and now has %d", checkpoint.Size, final.Size)
 		}
-		if then, err := reader.Prefix(ctx, checkpoint.Size); err != nil {
+		then, err := reader.Prefix(ctx, checkpoint.Size)
+		if err != nil {
 			return err
-		} else if then != checkpoint.Tree {
+		}
+		if then != checkpoint.Tree {
 			return fmt.Errorf("the log has forked: it once signed other first %d entries", checkpoint.Size)
 		}
 	}
@@ -163,9 +171,11 @@ func (l *Ledger) checkProofs(ctx context.Context, trust *proofs.Trust) error {
 	stranger := l.as("")
 	for ; l.proven < len(l.receipts); l.proven++ {
 		r := l.receipts[l.proven]
-		if proof, _, err := stranger.Proof(ctx, trust, r.leaf.Hash(), 0); err != nil {
+		proof, _, err := stranger.Proof(ctx, trust, r.leaf.Hash(), 0)
+		if err != nil {
 			return fmt.Errorf("the proof of the receipt at index %d: %w", r.index, err)
-		} else if proof.Index != r.index {
+		}
+		if proof.Index != r.index {
 			return fmt.Errorf("the receipt at index %d has a proof for index %d", r.index, proof.Index)
 		}
 	}
@@ -183,7 +193,8 @@ func (l *Ledger) checkKept(ctx context.Context) error {
 	for _, r := range l.receipts {
 		if r.kept != nil && !bytes.Equal(kept[r.index], r.kept) {
 			return fmt.Errorf("the receipt at index %d is not kept", r.index)
-		} else if r.erased && kept[r.index] != nil {
+		}
+		if r.erased && kept[r.index] != nil {
 			return fmt.Errorf("the erased receipt at index %d is back", r.index)
 		}
 	}

@@ -95,7 +95,8 @@ func (l *Ledger) Enrol(ctx context.Context, owner *client.Log) error {
 
 // Reach says where the log now is.
 func (l *Ledger) Reach(address string, transport http.RoundTripper) {
-	l.address, l.transport = address, transport
+	l.address = address
+	l.transport = transport
 }
 
 // as returns a client that does not try again, so that work ends as soon as the log does.
@@ -160,14 +161,16 @@ func (l *Ledger) send(ctx context.Context, b batch, wait time.Duration) error {
 	i := 0
 	for _, run := range report.Indexes {
 		for offset := range uint64(run.Count) {
-			if placed[i].index = run.First + offset; b.keep {
+			placed[i].index = run.First + offset
+			if b.keep {
 				placed[i].kept = b.chain[i]
 			}
 			i++
 		}
 	}
 	l.locked(func() {
-		if l.receipts = append(l.receipts, placed...); report.Head != nil {
+		l.receipts = append(l.receipts, placed...)
+		if report.Head != nil {
 			l.checkpoints[report.Head.Note] = true
 		}
 	})
@@ -195,14 +198,18 @@ func (l *Ledger) addMember(ctx context.Context, operator *client.Log, name strin
 func (m *member) keys() []receipts.Key { return []receipts.Key{testkit.Key(m.name).Public()} }
 
 func (l *Ledger) setKey(m *member, state keyState) {
-	l.locked(func() { m.key, m.tried = state, false })
+	l.locked(func() {
+		m.key = state
+		m.tried = false
+	})
 }
 
 // RetireKey retires a key that AddMember has added, if one is in use.
 func (l *Ledger) RetireKey(ctx context.Context) error {
 	var leaving *member
 	l.locked(func() {
-		if i := slices.IndexFunc(l.members, func(m *member) bool { return m.key == keyInUse && m.name != mainMember }); i >= 0 {
+		i := slices.IndexFunc(l.members, func(m *member) bool { return m.key == keyInUse && m.name != mainMember })
+		if i >= 0 {
 			leaving = l.members[i]
 		}
 	})
@@ -228,7 +235,8 @@ func (l *Ledger) ReplaceToken(ctx context.Context) error {
 	last.token = ""
 	changed, err := l.as(l.operatorToken).ChangeTokens(ctx, last.name, api.TokenChange{Issue: true, Revoke: api.AllTokens})
 	if err == nil {
-		if last.token = changed.Token; old != "" {
+		last.token = changed.Token
+		if old != "" {
 			last.revoked = append(last.revoked, old)
 		}
 	}
@@ -241,7 +249,8 @@ func (l *Ledger) Erase(ctx context.Context) error {
 	var erasure api.Erasure
 	l.locked(func() {
 		if oldest = slices.IndexFunc(l.receipts, func(r receipt) bool { return r.kept != nil }); oldest >= 0 {
-			erasure.Leaves, l.receipts[oldest].kept = []proofs.Leaf{l.receipts[oldest].leaf}, nil
+			erasure.Leaves = []proofs.Leaf{l.receipts[oldest].leaf}
+			l.receipts[oldest].kept = nil
 		}
 	})
 	if oldest < 0 {

@@ -28,8 +28,12 @@ func (l *Ledger) Watch(next http.RoundTripper) http.RoundTripper {
 			return nil, err
 		}
 		_, signed, _ := strings.Cut(request, "\n\n")
-		witness, floor := r.URL.Host, uint64(0)
-		l.locked(func() { l.checkpoints[signed], floor = true, l.cosigned[witness] })
+		witness := r.URL.Host
+		floor := uint64(0)
+		l.locked(func() {
+			l.checkpoints[signed] = true
+			floor = l.cosigned[witness]
+		})
 		response, err := next.RoundTrip(r)
 		if err != nil {
 			return nil, err

@@ -110,7 +110,8 @@ func (l *Log) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	defer l.mu.Unlock()
 	levelText, indexText, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/tile/"), "/")
 	level, index, partial, err := layout.ParseTileLevelIndexPartial(levelText, indexText)
-	covered, width := tiles.Covered(level, index, l.tree.Size()), int(partial)
+	covered := tiles.Covered(level, index, l.tree.Size())
+	width := int(partial)
 	if partial == 0 {
 		width = tiles.Width
 	}

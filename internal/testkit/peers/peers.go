@@ -40,7 +40,8 @@ func Litewitness(dir string, logs ...proofs.VKey) (*Witness, error) {
 	database := filepath.Join(dir, "litewitness.db")
 	for _, log := range logs {
 		for _, args := range [][]string{{"add-log"}, {"add-key", "-key", string(log)}} {
-			if out, err := exec.Command("witnessctl", append(args, "-db", database, "-origin", log.Name())...).CombinedOutput(); err != nil {
+			out, err := exec.Command("witnessctl", append(args, "-db", database, "-origin", log.Name())...).CombinedOutput()
+			if err != nil {
 				return nil, fmt.Errorf("witnessctl: %w: %s", err, out)
 			}
 		}
@@ -65,8 +66,10 @@ func Omniwitness(dir string, logs ...proofs.VKey) (*Witness, error) {
 	for _, log := range logs {
 		list = fmt.Appendf(list, "  - Origin: %q\n    PublicKey: %q\n", log.Name(), log)
 	}
-	keyFile, listFile := filepath.Join(dir, "omniwitness.key"), filepath.Join(dir, "omniwitness.yaml")
-	if err := errors.Join(os.WriteFile(keyFile, []byte(secret), 0o600), os.WriteFile(listFile, list, 0o600)); err != nil {
+	keyFile := filepath.Join(dir, "omniwitness.key")
+	listFile := filepath.Join(dir, "omniwitness.yaml")
+	err = errors.Join(os.WriteFile(keyFile, []byte(secret), 0o600), os.WriteFile(listFile, list, 0o600))
+	if err != nil {
 		return nil, err
 	}
 	return start(testkit.Must(fnote.VKeyToCosignatureV1(plain)), "omniwitness", "-metrics_listen=",
@@ -92,11 +95,15 @@ func FreeAddress() string {
 // Serve starts a server, and returns once it listens at address.
 func Serve(command *exec.Cmd, address string) (stop func(), _ error) {
 	var output bytes.Buffer
-	command.Stdout, command.Stderr = &output, &output
+	command.Stdout = &output
+	command.Stderr = &output
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	stop = func() { _, _ = command.Process.Kill(), command.Wait() } // Both fail only because it has ended.
+	stop = func() {
+		_ = command.Process.Kill()
+		_ = command.Wait()
+	} // Both fail only because it has ended.
 	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if conn, err := net.Dial("tcp", address); err == nil {
 			return stop, conn.Close()

@@ -35,7 +35,8 @@ type Result struct {
 // Run runs a command to its end. An exit code is no error.
 func Run(command *exec.Cmd) (Result, error) {
 	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	started := time.Now()
 	if err := command.Start(); err != nil {
 		return Result{}, err
@@ -70,7 +71,8 @@ type output struct {
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.text.Write(p); !o.seen {
+	o.text.Write(p)
+	if !o.seen {
 		if match := announcement.FindSubmatch(o.text.Bytes()); match != nil {
 			o.seen = true
 			o.url <- string(match[1])
@@ -82,7 +84,8 @@ func (o *output) Write(p []byte) (int, error) {
 // Start starts a server, and waits until it says where it listens.
 func Start(command *exec.Cmd) (*Server, error) {
 	s := &Server{command: command, output: &output{url: make(chan string, 1)}, exited: make(chan struct{})}
-	command.Stdout, command.Stderr = s.output, s.output
+	command.Stdout = s.output
+	command.Stderr = s.output
 	if err := command.Start(); err != nil {
 		return nil, err
 	}

@@ -38,7 +38,8 @@ func WithPolicy(dir string) recorder.Options {
 // Open opens a Recorder that is closed when the test ends. The key is Agent's unless options name one.
 func Open(t testing.TB, options recorder.Options) *recorder.Recorder {
 	t.Helper()
-	options.Key, options.Logger = cmp.Or(options.Key, testkit.Key(Agent)), slog.New(slog.DiscardHandler)
+	options.Key = cmp.Or(options.Key, testkit.Key(Agent))
+	options.Logger = slog.New(slog.DiscardHandler)
 	r, err := recorder.Open(options)
 	testkit.NoError(t, err)
 	t.Cleanup(func() { testkit.NoError(t, r.Close()) })
@@ -49,7 +50,9 @@ func Open(t testing.TB, options recorder.Options) *recorder.Recorder {
 func Approve(dir, id string) {
 	held := testkit.Must(recorder.ReadHeld(dir, id))
 	approval := held.Approval()
-	approval.ApproverID, approval.From, approval.Until = Approver, time.Now(), time.Now().Add(time.Minute)
+	approval.ApproverID = Approver
+	approval.From = time.Now()
+	approval.Until = time.Now().Add(time.Minute)
 	if err := held.Deliver(dir, testkit.Must(approval.Sign(testkit.Key(Approver)))); err != nil {
 		panic(err)
 	}

@@ -107,7 +107,8 @@ func (l *Log) Start() error {
 	served := make(chan error, 1)
 	go func() { served <- engine.Serve(ctx, listener) }()
 	owner := testkit.Must(engine.Connect())
-	l.URL, l.Owner = "http://"+listener.Addr().String(), owner.Log
+	l.URL = "http://" + listener.Addr().String()
+	l.Owner = owner.Log
 	l.stop = sync.OnceValue(func() error {
 		cancel()
 		reason := <-served

@@ -148,7 +148,8 @@ func sealAgentReceipt(c *Chain, body string) (receipt, hash string) {
 
 // Rotate signs the AgentReceipts receipt that hands the chain over to another key.
 func (c *Chain) Rotate(to string, edits ...string) []byte {
-	from, next := testkit.Key(c.Signer).Public().Public, testkit.Key(to).Public().Public
+	from := testkit.Key(c.Signer).Public().Public
+	next := testkit.Key(to).Public().Public
 	event := fmt.Sprintf(`"keyRotation":{"event_type":"key_rotated","signed_with":"old","old_algorithm":"ed25519","new_algorithm":"ed25519",`+
 		`"new_public_key":"u%s","old_key_fingerprint":%q,"new_key_fingerprint":%q},"chain":`, next, from.Hash().Prefixed(), next.Hash().Prefixed())
 	receipt := c.Next(append([]string{`"chain":`, event}, edits...)...)
@@ -199,7 +200,8 @@ func sealNobulex(c *Chain, body string) (receipt, hash string) {
 
 // Trail wraps Nobulex receipts, one entry to a line from the second on.
 func Trail(chain ...[]byte) []byte {
-	entries, head := make([]string, len(chain)), strings.Trim(zeroLink, `"`)
+	entries := make([]string, len(chain))
+	head := strings.Trim(zeroLink, `"`)
 	for i, text := range chain {
 		var receipt struct {
 			Reference string `json:"action_ref"`

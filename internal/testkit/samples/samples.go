@@ -56,7 +56,8 @@ func (c *Chain) Dated(when string) *Chain {
 
 // Chain returns a new chain of count receipts.
 func (f Format) Chain(signer string, count int) [][]byte {
-	c, chain := f.Start(signer), make([][]byte, count)
+	c := f.Start(signer)
+	chain := make([][]byte, count)
 	for i := range chain {
 		chain[i] = c.Next()
 	}
@@ -67,10 +68,12 @@ func (f Format) Chain(signer string, count int) [][]byte {
 func (c *Chain) Next(edits ...string) []byte {
 	if c.keyName != c.Signer {
 		seed := sha256.Sum256([]byte(c.Signer))
-		c.key, c.keyName = ed25519.NewKeyFromSeed(seed[:]), c.Signer
+		c.key = ed25519.NewKeyFromSeed(seed[:])
+		c.keyName = c.Signer
 	}
 	receipt, hash := c.seal(c, string(Edit([]byte(c.body(c)), edits...)))
-	c.previous, c.Sequence = hash, c.Sequence+1
+	c.previous = hash
+	c.Sequence = c.Sequence + 1
 	return []byte(receipt)
 }
 

@@ -86,7 +86,8 @@ func Start(dir string) (*Services, error) {
 // hands out, so that a server finds its own free when it is started again.
 func freePorts(count int) int {
 	for {
-		first, free := 20000+mathrand.IntN(10000), 0
+		first := 20000 + mathrand.IntN(10000)
+		free := 0
 		for ; free < count; free++ {
 			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+free))
 			if err != nil {
@@ -104,10 +105,12 @@ func freePorts(count int) int {
 func (s *Services) createBucket() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
 	defer cancel()
-	client, name := Bucket(&s.base), &s.base.S3.Bucket
+	client := Bucket(&s.base)
+	name := &s.base.S3.Bucket
 	for written := 0; written < 2 && ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: name}) // It may exist by now.
-		if _, err = client.PutObject(ctx, &s3.PutObjectInput{Bucket: name, Key: aws.String("ready"), Body: strings.NewReader("ready")}); err == nil {
+		_, err = client.PutObject(ctx, &s3.PutObjectInput{Bucket: name, Key: aws.String("ready"), Body: strings.NewReader("ready")})
+		if err == nil {
 			written++
 		}
 	}
@@ -121,12 +124,16 @@ func (s *Server) Start() error {
 		return err
 	}
 	defer output.Close()
-	command, exited := exec.Command(filepath.Join(testkit.Root(), "scripts", "cluster", s.script), s.dir, fmt.Sprint(s.port)), make(chan struct{})
-	command.Stdout, command.Stderr, command.SysProcAttr = output, output, endingWithParent()
+	command := exec.Command(filepath.Join(testkit.Root(), "scripts", "cluster", s.script), s.dir, fmt.Sprint(s.port))
+	exited := make(chan struct{})
+	command.Stdout = output
+	command.Stderr = output
+	command.SysProcAttr = endingWithParent()
 	if err := command.Start(); err != nil {
 		return err
 	}
-	s.command, s.exited = command, exited
+	s.command = command
+	s.exited = exited
 	go func() {
 		_ = command.Wait() // Its output says more.
 		close(exited)
@@ -167,7 +174,8 @@ func (s *Server) Kill() {
 // Stop ends the servers that Start has started.
 func (s *Services) Stop() {
 	s.MySQL.Kill()
-	if s.S3.Kill(); s.S3 == nil {
+	s.S3.Kill()
+	if s.S3 == nil {
 		return
 	}
 	// SeaweedFS has no setting for where these go.
@@ -178,15 +186,21 @@ func (s *Services) Stop() {
 
 // NewSettings makes an empty database, and names it together with an unused part of the bucket.
 func (s *Services) NewSettings() (*storage.Settings, error) {
-	settings, name := s.base, "rlog_"+strings.ToLower(rand.Text()[:12])
-	settings.MySQL.Database, settings.S3.Prefix = name, name
+	settings := s.base
+	name := "rlog_" + strings.ToLower(rand.Text()[:12])
+	settings.MySQL.Database = name
+	settings.S3.Prefix = name
 	return &settings, Exec(&s.base, "CREATE DATABASE "+name)
 }
 
 // Database connects to the database that the settings name.
 func Database(settings *storage.Settings) *sql.DB {
 	c := mysql.NewConfig()
-	c.Addr, c.DBName, c.User, c.Passwd, c.MultiStatements = settings.MySQL.Address, settings.MySQL.Database, settings.MySQL.User, settings.MySQL.Password, true
+	c.Addr = settings.MySQL.Address
+	c.DBName = settings.MySQL.Database
+	c.User = settings.MySQL.User
+	c.Passwd = settings.MySQL.Password
+	c.MultiStatements = true
 	return sql.OpenDB(testkit.Must(mysql.NewConnector(c)))
 }
 
@@ -223,7 +237,8 @@ func Objects(ctx context.Context, settings *storage.Settings) (map[string]int64,
 
 // Need skips a test if the servers are not installed.
 func Need(t testing.TB) {
-	if t.Helper(); !Installed() {
+	t.Helper()
+	if !Installed() {
 		testkit.Missing(t, Needed)
 	}
 }

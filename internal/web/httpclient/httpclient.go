@@ -61,7 +61,8 @@ func Do(client *http.Client, request *http.Request, limit int64) (Reply, error) 
 	response, err := client.Do(request)
 	if urlError, ok := errors.AsType[*url.Error](err); ok {
 		return Reply{}, urlError.Err // The URL may hold a booking's number.
-	} else if err != nil {
+	}
+	if err != nil {
 		return Reply{}, err
 	}
 	defer response.Body.Close()

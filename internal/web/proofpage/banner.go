@@ -38,7 +38,9 @@ func holdingBanner(cards []*card, complete bool) banner {
 	var last time.Time
 	var blind, unlogged, unwitnessed bool
 	for _, c := range cards {
-		blind, unlogged, unwitnessed = blind || c.Receipt == nil, unlogged || !c.InLog(), unwitnessed || c.Head.ExistedBy.IsZero()
+		blind = blind || c.Receipt == nil
+		unlogged = unlogged || !c.InLog()
+		unwitnessed = unwitnessed || c.Head.ExistedBy.IsZero()
 		if c.Head.ExistedBy.After(last) {
 			last = c.Head.ExistedBy
 		}

@@ -36,13 +36,15 @@ func cardsOf(report *proofs.Report) (cards []*card) {
 		leaf  proofs.Hash
 		blind bool
 	}
-	known, approvals := map[identity]*card{}, map[string]*card{}
+	known := map[identity]*card{}
+	approvals := map[string]*card{}
 	for _, proven := range slices.Concat(report.Proven, report.Bare) {
 		id := identity{proven.LeafHash, proven.Receipt == nil}
 		c := known[id]
 		if c == nil {
 			c = &card{Proven: proven, Number: len(cards) + 1}
-			known[id], cards = c, append(cards, c)
+			known[id] = c
+			cards = append(cards, c)
 		} else if proven.InLog() && (!c.InLog() || proven.Head.ExistedBy.Before(c.Head.ExistedBy)) {
 			c.Proven = proven
 		}
@@ -81,16 +83,20 @@ func fill(cards []*card) []*card {
 func (c *card) fillReceipt() (size int) {
 	c.Action = actionOf(c.Receipt.Signed)
 	for _, member := range c.Receipt.Signed {
-		if size += len(member.Name) + len(member.Value); isTechnical(member) {
+		size += len(member.Name) + len(member.Value)
+		if isTechnical(member) {
 			c.Technical = append(c.Technical, newField(string(member.Name), member.Value, 0))
 		} else {
 			c.Fields = append(c.Fields, newField(string(member.Name), member.Value, 0))
 		}
 	}
-	shown, names := map[[2]string]bool{}, map[string]bool{}
+	shown := map[[2]string]bool{}
+	names := map[string]bool{}
 	disclose := func(name string, value []byte, f field) {
 		if id := [2]string{name, string(value)}; !shown[id] {
-			shown[id], c.Disclosed, size = true, append(c.Disclosed, f), size+len(name)+len(value)
+			shown[id] = true
+			c.Disclosed = append(c.Disclosed, f)
+			size = size + len(name) + len(value)
 		}
 	}
 	total := 0
@@ -101,7 +107,8 @@ func (c *card) fillReceipt() (size int) {
 			names[f.Name] = true
 		}
 		for _, p := range opened.Preimages {
-			if name := "behind " + p.Field; p.Value == nil {
+			name := "behind " + p.Field
+			if p.Value == nil {
 				disclose(name, p.Bytes, field{Label: label(name), Text: string(p.Bytes)})
 			} else {
 				disclose(name, p.Value, newField(name, p.Value, 0))

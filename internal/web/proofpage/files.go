@@ -32,11 +32,14 @@ func (f File) Role() Role {
 	start, err := f.Read(roleSample)
 	if err != nil {
 		return ""
-	} else if proofs.SniffTrustFile(bytes.NewReader(start)) {
+	}
+	if proofs.SniffTrustFile(bytes.NewReader(start)) {
 		return Trust
-	} else if _, isDocument := proofs.Sniff(receipts.DecodeBytes(start)); isDocument {
+	}
+	if _, isDocument := proofs.Sniff(receipts.DecodeBytes(start)); isDocument {
 		return Proof
-	} else if (proofs.Verifier{}).Verify(proofs.BytesSource(f.Name, start)).Receipts > 0 {
+	}
+	if (proofs.Verifier{}).Verify(proofs.BytesSource(f.Name, start)).Receipts > 0 {
 		return Proof
 	}
 	return ""
@@ -60,13 +63,15 @@ func Check(files []File, trustFile *File) (*Result, error) {
 	var sources []proofs.Source
 	var total int64
 	for _, file := range files {
-		if total += file.Size; total > proofs.MaxFileSize {
+		total += file.Size
+		if total > proofs.MaxFileSize {
 			return refuse(file, findings.CodeTooLarge, "this page takes at most %d MiB in all; rlog verify reads longer files of receipts", proofs.MaxFileSize>>20)
 		}
 		text, err := file.Read(file.Size)
 		if err != nil {
 			return refuse(file, findings.CodeUnreadable, "%v", err)
-		} else if proofs.SniffTrustFile(bytes.NewReader(text)) {
+		}
+		if proofs.SniffTrustFile(bytes.NewReader(text)) {
 			return refuse(file, codeSecondTrust, "a trust file was given as a proof")
 		}
 		sources = append(sources, proofs.BytesSource(file.Name, text))

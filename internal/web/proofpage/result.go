@@ -62,7 +62,8 @@ func Explain(report *proofs.Report, verifier proofs.Verifier, trustName string) 
 		result.banner = refusalBanner(report.Verdict, result.Problems)
 		return result, nil
 	}
-	all, complete := cardsOf(report), report.Unlisted == 0
+	all := cardsOf(report)
+	complete := report.Unlisted == 0
 	result.banner = holdingBanner(all, complete)
 	if report.Verdict != receipts.Holds {
 		result.Tone = tone(report.Verdict)
@@ -70,7 +71,8 @@ func Explain(report *proofs.Report, verifier proofs.Verifier, trustName string) 
 	}
 	result.Cards = fill(all)
 	result.Unlisted = !complete || len(result.Cards) < len(all)
-	result.Heads, result.NotChecked = report.Heads, report.NotChecked
+	result.Heads = report.Heads
+	result.NotChecked = report.NotChecked
 	return result, nil
 }
 

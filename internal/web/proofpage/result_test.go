@@ -16,8 +16,11 @@ import (
 // shown returns the HTML for receipts that must hold, under the keys of acme and its approver.
 func shown(t *testing.T, chain ...[]byte) string {
 	t.Helper()
-	agent, approver := testkit.Key("acme").Public(), testkit.Key("boss").Public()
-	agent.Member, approver.Member, approver.Role = "acme", "acme", receipts.RoleApprover
+	agent := testkit.Key("acme").Public()
+	approver := testkit.Key("boss").Public()
+	agent.Member = "acme"
+	approver.Member = "acme"
+	approver.Role = receipts.RoleApprover
 	verifier := proofs.Verifier{Keys: testkit.Must(receipts.NewKeyring(agent, approver))}
 	report := verifier.Verify(proofs.BytesSource("file", testkit.Lines(chain...)))
 	if report.Verdict != receipts.Holds {
@@ -60,7 +63,8 @@ func TestNumbersAreShownAsTheyWereSigned(t *testing.T) {
 
 // The receipts after a rotation get no card, and the repeated proof must not be counted in their place.
 func TestARepeatedProofCoversNoOtherReceipt(t *testing.T) {
-	log, chain := memlog.New("log.example"), samples.AgentReceipts.Start("acme")
+	log := memlog.New("log.example")
+	chain := samples.AgentReceipts.Start("acme")
 	rotation := chain.Rotate("successor")
 	trust := &proofs.Trust{
 		Policy:  testkit.Must(proofs.DefaultPolicy(log.VKey, nil)),
@@ -80,7 +84,8 @@ func TestARepeatedProofCoversNoOtherReceipt(t *testing.T) {
 
 func TestAnActionNamesItsOwnApprover(t *testing.T) {
 	approvals := samples.Approval.Start("boss")
-	cited, other := approvals.Next(`"approver_id":"boss"`, `"approver_id":"alice"`), approvals.Next(`"approver_id":"boss"`, `"approver_id":"bob"`)
+	cited := approvals.Next(`"approver_id":"boss"`, `"approver_id":"alice"`)
+	other := approvals.Next(`"approver_id":"boss"`, `"approver_id":"bob"`)
 	html := shown(t, other, cited, samples.Action.Start("acme").Cites(cited).Next())
 	if !strings.Contains(html, `Approved by</dt><dd><span class="value"><bdi>alice`) || !strings.Contains(html, "The approval, number 2,") {
 		t.Error(html)
@@ -88,7 +93,8 @@ func TestAnActionNamesItsOwnApprover(t *testing.T) {
 }
 
 func TestThePageDoesNotGrowWithTheFile(t *testing.T) {
-	if html := shown(t, testkit.Bookings(testkit.Signer("acme"), "BK", 1200)...); !strings.Contains(html, "lists 50 of the 1,200") {
+	html := shown(t, testkit.Bookings(testkit.Signer("acme"), "BK", 1200)...)
+	if !strings.Contains(html, "lists 50 of the 1,200") {
 		t.Errorf("%.2000s", html)
 	}
 	signer := testkit.Signer("acme")

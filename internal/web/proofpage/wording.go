@@ -84,10 +84,12 @@ func problemsOf(found []*findings.Finding) (problems []problem) {
 		meaning := cmp.Or(explanations[finding.Code], explanation{"The check found a problem", askWhy})
 		i := slices.IndexFunc(problems, func(p problem) bool { return p.explanation == meaning })
 		if i < 0 {
-			i, problems = len(problems), append(problems, problem{explanation: meaning})
+			i = len(problems)
+			problems = append(problems, problem{explanation: meaning})
 		}
 		p := &problems[i]
-		if p.Verdict = p.Verdict.And(finding.Verdict); len(p.Findings) < maxListedFindings {
+		p.Verdict = p.Verdict.And(finding.Verdict)
+		if len(p.Findings) < maxListedFindings {
 			p.Findings = append(p.Findings, finding)
 		} else {
 			p.More++
@@ -96,7 +98,8 @@ func problemsOf(found []*findings.Finding) (problems []problem) {
 	slices.SortStableFunc(problems, func(a, b problem) int {
 		if a.Verdict == b.Verdict {
 			return 0
-		} else if a.Verdict.And(b.Verdict) == a.Verdict {
+		}
+		if a.Verdict.And(b.Verdict) == a.Verdict {
 			return -1
 		}
 		return 1

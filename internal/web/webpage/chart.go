@@ -50,13 +50,15 @@ func (c *Chart) Step() string { return strings.TrimPrefix(c.OneStep(), "one ") }
 
 // OneStep names that time, as in "in one hour".
 func (c *Chart) OneStep() string {
-	count, name := c.step, "second"
+	count := c.step
+	name := "second"
 	for _, unit := range []struct {
 		seconds int64
 		name    string
 	}{{minute, "minute"}, {hour, "hour"}, {day, "day"}} {
 		if c.step >= unit.seconds {
-			count, name = c.step/unit.seconds, unit.name
+			count = c.step / unit.seconds
+			name = unit.name
 		}
 	}
 	if count == 1 {
@@ -122,7 +124,8 @@ func (c *Chart) AddLane(name, description string, columns []Column) *Lane {
 		return max(barRoom*float64(count)/float64(lane.Peak), minHeight)
 	}
 	for _, column := range columns {
-		solid, hatched := height(column.Solid), height(column.Hatched)
+		solid := height(column.Solid)
+		hatched := height(column.Hatched)
 		lane.Bars = append(lane.Bars, Bar{column, c.left(column.Start) + c.width()*0.08, c.width() * 0.84, 100 - solid, solid, 100 - solid - hatched, hatched})
 	}
 	c.Lanes = append(c.Lanes, lane)

@@ -114,7 +114,8 @@ func policyChange(s *State, policy *proofs.Policy, custom bool) (*Change, error)
 	witnesses := policy.Witnesses()
 	if len(witnesses) > maxWitnesses {
 		return nil, badRequest("a log may have at most %d witnesses", maxWitnesses)
-	} else if s.Policy.NeedsWitnesses() && !policy.NeedsWitnesses() {
+	}
+	if s.Policy.NeedsWitnesses() && !policy.NeedsWitnesses() {
 		return nil, badRequest("the log's last witness that counts cannot go, as nothing would then stop a fork; add its successor first")
 	}
 	owners := map[string]string{}

@@ -283,7 +283,8 @@ func TestHungWitnessesStallOnlyAQuorumThatNeedsThem(t *testing.T) {
 				t.Fatalf("it is not stalled after %d seconds", second)
 			}
 		}
-		live, hung := l.Witness(l.witnesses[0].VKey), l.Witness(l.witnesses[2].VKey)
+		live := l.Witness(l.witnesses[0].VKey)
+		hung := l.Witness(l.witnesses[2].VKey)
 		if live.Problem() != "" || live.Behind > 0 || time.Since(live.CosignedAt) > 2*witnessTimeout {
 			t.Fatalf("the live witness: %+v", live)
 		}

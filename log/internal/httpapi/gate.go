@@ -61,15 +61,18 @@ var errOverloaded = refusal.Errorf(api.CodeUnavailable, "the log is at its limit
 func (g *Gate) enter(ctx context.Context, c admin.Caller, waits bool) (*pass, error) {
 	if httpserver.IsExcess(ctx) {
 		return nil, errOverloaded
-	} else if c.Owner || (c.Name == "" && !waits) {
+	}
+	if c.Owner || (c.Name == "" && !waits) {
 		return nil, nil
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	share, most := g.shareOf(c), max(1, g.limits.Requests/4)
+	share := g.shareOf(c)
+	most := max(1, g.limits.Requests/4)
 	if share.requests >= most {
 		return nil, refusal.Errorf(api.CodeTooBusy, "at most %d such requests may be under way at once; send this again in a moment", most)
-	} else if g.total.requests >= g.limits.Requests {
+	}
+	if g.total.requests >= g.limits.Requests {
 		return nil, errOverloaded
 	}
 	share.requests++
@@ -109,7 +112,8 @@ func (p *pass) hold(size int) error {
 		return nil
 	}
 	more := size - freeBytes - p.bytes
-	g, most := p.gate, p.gate.limits.BodyMiB<<20
+	g := p.gate
+	most := p.gate.limits.BodyMiB << 20
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {

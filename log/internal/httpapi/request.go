@@ -45,11 +45,14 @@ func (r *Request) ReadBody() ([]byte, error) {
 	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over || body.Len() > api.MaxBody {
 		return nil, errBodyTooLarge
-	} else if _, worded := errors.AsType[*refusal.Error](err); worded {
+	}
+	if _, worded := errors.AsType[*refusal.Error](err); worded {
 		return nil, err
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, refusal.Errorf(api.CodeTimeout, "the request's body did not arrive within %v", r.Timeout)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, refusal.Errorf(api.CodeBadRequest, "the request's body cannot be read: %v", err)
 	}
 	return receipts.DecodeBytes(body.Bytes()), nil

@@ -110,10 +110,12 @@ func (c *checker) checkKept(ctx context.Context, state *admin.State, member stri
 	var indexes []uint64 // of the receipts that are being checked
 	items := func(yield func(receipts.Item) bool) {
 		for kept, err := range c.store.Kept(member, 0) {
-			if failure = err; err != nil || ctx.Err() != nil {
+			failure = err
+			if err != nil || ctx.Err() != nil {
 				return
 			}
-			if indexes = append(indexes, kept.Index); !yield(receipts.Item{JSON: bytes.Clone(kept.JSON)}) {
+			indexes = append(indexes, kept.Index)
+			if !yield(receipts.Item{JSON: bytes.Clone(kept.JSON)}) {
 				return
 			}
 		}
@@ -124,7 +126,9 @@ func (c *checker) checkKept(ctx context.Context, state *admin.State, member stri
 		problem, err := c.keptProblem(result, index)
 		if err != nil {
 			return err
-		} else if c.report.Kept++; problem != "" {
+		}
+		c.report.Kept++
+		if problem != "" {
 			c.report.Findings = append(c.report.Findings, findings.Newf(findings.Fails, codeBadKept, "the receipt kept for %q at index %d %s", member, index, problem).
 				WithHint("restore the private store from a backup"))
 		}

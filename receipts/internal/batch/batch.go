@@ -103,18 +103,21 @@ func (b *batch) add(s *Signature, weight []byte) bool {
 func (b *batch) sum(terms []term) *curve.EdwardsPoint {
 	defer clear(b.factors)
 	base := scalar.New()
-	b.scalars, b.points = append(b.scalars[:0], base), append(b.points[:0], curve.ED25519_BASEPOINT_POINT)
+	b.scalars = append(b.scalars[:0], base)
+	b.points = append(b.points[:0], curve.ED25519_BASEPOINT_POINT)
 	for i := range terms {
 		t := &terms[i]
 		factor := b.factors[t.signature.Key]
 		if factor == nil {
 			factor = scalar.New()
 			b.factors[t.signature.Key] = factor
-			b.scalars, b.points = append(b.scalars, factor), append(b.points, t.signature.Key.point())
+			b.scalars = append(b.scalars, factor)
+			b.points = append(b.points, t.signature.Key.point())
 		}
 		factor.Add(factor, &t.zk)
 		base.Add(base, &t.zs)
-		b.scalars, b.points = append(b.scalars, &t.z), append(b.points, &t.r)
+		b.scalars = append(b.scalars, &t.z)
+		b.points = append(b.points, &t.r)
 	}
 	base.Neg(base)
 	return new(curve.EdwardsPoint).MultiscalarMulVartime(b.scalars, b.points)
@@ -132,7 +135,8 @@ func (b *batch) settle(terms []term, sum *curve.EdwardsPoint) {
 			terms[i].signature.verifySingly()
 		}
 	default:
-		left, right := terms[:len(terms)/2], terms[len(terms)/2:]
+		left := terms[:len(terms)/2]
+		right := terms[len(terms)/2:]
 		leftSum := b.sum(left)
 		b.settle(right, sum.Sub(sum, leftSum))
 		b.settle(left, leftSum)

@@ -57,7 +57,10 @@ type edgeCase struct {
 }
 
 func edgeCases() (cases []edgeCase) {
-	secret, nonce, zero, message := scalarOf([]byte("secret")), scalarOf([]byte("nonce")), scalar.New(), []byte("edge")
+	secret := scalarOf([]byte("secret"))
+	nonce := scalarOf([]byte("nonce"))
+	zero := scalar.New()
+	message := []byte("edge")
 	key := encode(secret, 0)
 	add := func(name string, holds bool, signed batch.Triple) {
 		cases = append(cases, edgeCase{name, signed, holds})
@@ -84,7 +87,8 @@ func edgeCases() (cases []edgeCase) {
 	noPoint := append([]byte{2}, make([]byte, 31)...)
 	add("an R off the curve", false, craft(secret, zero, key, noPoint, message))
 	add("a key off the curve", false, craft(zero, nonce, noPoint, encode(nonce, 0), message))
-	large, highBit := honest(0, 0), honest(0, 0)
+	large := honest(0, 0)
+	highBit := honest(0, 0)
 	checktest.AddOrder(large.Signature[:])
 	highBit.Signature[63] |= 0x80
 	add("s plus the order", false, large)
@@ -109,12 +113,14 @@ func TestBadSignaturesThatCancelAreRefused(t *testing.T) {
 	by := scalarOf([]byte("shift"))
 	for _, size := range []int{2, 5, 40, 300} {
 		for _, signers := range []int{1, 2} {
-			all, want := make([]batch.Triple, size), slices.Repeat([]bool{true}, size)
+			all := make([]batch.Triple, size)
+			want := slices.Repeat([]bool{true}, size)
 			for i := range all {
 				all[i] = honest(i%signers, i)
 			}
 			for _, second := range []int{1, size - 1} {
-				forged, want := slices.Clone(all), slices.Clone(want)
+				forged := slices.Clone(all)
+				want := slices.Clone(want)
 				forged[0], forged[second] = shifted(all[0], by), shifted(all[second], scalar.New().Neg(by))
 				want[0], want[second] = false, false
 				checktest.Equal(t, "the sum under equal weights", batch.SumHolds(forged, func(int) []byte { return anyWeight(0) }), true)
@@ -126,15 +132,18 @@ func TestBadSignaturesThatCancelAreRefused(t *testing.T) {
 
 // The sizes lie on both sides of each point at which the library changes its method.
 func TestRandomBatchesAgreeWithBothLibraries(t *testing.T) {
-	random, edges := rand.New(rand.NewPCG(8032, 1)), edgeCases()
+	random := rand.New(rand.NewPCG(8032, 1))
+	edges := edgeCases()
 	for _, size := range []int{2, 3, 4, 5, 9, 93, 187, 188, 497, 499, 797, 799, 1100} {
 		signers := []int{1, 3, size}[random.IntN(3)]
-		all, want := make([]batch.Triple, size), make([]bool, size)
+		all := make([]batch.Triple, size)
+		want := make([]bool, size)
 		for i := range all {
 			all[i] = honest(random.IntN(signers), i)
 		}
 		checktest.Equal(t, fmt.Sprint("the sum of ", size, " good signatures"), batch.SumHolds(all, anyWeight), true)
-		spoiled, library := []int{1, 10, 100}[random.IntN(3)], ed25519.NewBatchVerifier()
+		spoiled := []int{1, 10, 100}[random.IntN(3)]
+		library := ed25519.NewBatchVerifier()
 		for i := range all {
 			s := &all[i]
 			switch random.IntN(4 * spoiled) {
@@ -148,7 +157,8 @@ func TestRandomBatchesAgreeWithBothLibraries(t *testing.T) {
 			want[i] = standard.Verify(s.Key[:], s.Message, s.Signature[:])
 			if random.IntN(20) == 0 { // The standard library has another rule for some of these.
 				edge := edges[random.IntN(len(edges))]
-				*s, want[i] = edge.signed, edge.holds
+				*s = edge.signed
+				want[i] = edge.holds
 			}
 			library.Add(s.Key[:], s.Message, s.Signature[:])
 		}

@@ -99,7 +99,9 @@ func parseActaEnvelope(o rawjson.Object, c *Claim, w *Writer) *findings.Finding 
 		c.flawed(findings.Failf(findings.CodeKeyMismatch, "its issuer_id is %s, but its signature names the key id %s", findings.Clip(c.KeyID), findings.Clip(kid)))
 	}
 	c.readActaBody(payload)
-	c.Shape, c.Signed, c.Older = shapeActaEnvelope, payload, actaEnvelopeIndexRule
+	c.Shape = shapeActaEnvelope
+	c.Signed = payload
+	c.Older = actaEnvelopeIndexRule
 	c.Message, c.Link.Self = w.start(rfc8785).payloadAlone(o)
 	return nil
 }
@@ -110,7 +112,8 @@ func parseActaV2(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	}
 	// All of a v2 receipt is signed, so its link may stand beside the payload too.
 	payload := new(rawjson.Buffer).Of(o.Get("payload"))
-	inner, outer := payload.Get(actaLinkName), o.Get(actaLinkName)
+	inner := payload.Get(actaLinkName)
+	outer := o.Get(actaLinkName)
 	if isNotNull(inner) && isNotNull(outer) && !bytes.Equal(rawjson.Plain(inner), rawjson.Plain(outer)) {
 		c.flawed(findings.Failf(findings.CodeMalformed, "has two different links, one in its payload and one beside it"))
 	}
@@ -122,26 +125,30 @@ func parseActaV2(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	c.readActaLink(inner)
 	c.readOtherActaLinks(o)
 	c.readOtherActaLinks(payload)
-	c.Shape, c.Older = shapeActaV2, actaV2IndexRule
+	c.Shape = shapeActaV2
+	c.Older = actaV2IndexRule
 	return parseActaBareSignature(o, c, w)
 }
 
 func parseActaFlat(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	c.readActaBody(o)
-	c.Shape, c.Older = shapeActaFlat, actaFlatIndexRule
+	c.Shape = shapeActaFlat
+	c.Older = actaFlatIndexRule
 	return parseActaBareSignature(o, c, w)
 }
 
 // parseActaUnmarked reads a flat receipt with no version, which could as well be any other format.
 func parseActaUnmarked(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
-	if c.Unmarked = true; parseActaFlat(o, c, w) != nil {
+	c.Unmarked = true
+	if parseActaFlat(o, c, w) != nil {
 		return unsupportedShape(o)
 	}
 	return nil
 }
 
 func parseActaBareSignature(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
-	if algorithm := rawjson.Plain(o.Get("algorithm")); algorithm != nil && !bytes.EqualFold(algorithm, []byte("ed25519")) && string(algorithm) != "EdDSA" {
+	algorithm := rawjson.Plain(o.Get("algorithm"))
+	if algorithm != nil && !bytes.EqualFold(algorithm, []byte("ed25519")) && string(algorithm) != "EdDSA" {
 		return unsupportedAlgorithm(algorithm)
 	}
 	if finding := cmp.Or(needHexSignature(o, "signature", c), c.readActaTime(o)); finding != nil {
@@ -170,7 +177,8 @@ func parseActaCommitted(o rawjson.Object, c *Claim, w *Writer) *findings.Finding
 	c.readActaOwnKey(signature)
 	c.readActaBody(o)
 	c.signsAllButSignature(o, w)
-	c.Shape, c.Message = shapeActaCommitted, w.digestOf(c.Message)
+	c.Shape = shapeActaCommitted
+	c.Message = w.digestOf(c.Message)
 	return nil
 }
 
@@ -179,7 +187,8 @@ func parseActaFailure(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	c.readActaBody(o)
 	c.Link.Chained = !c.Link.First
 	c.Message = w.start(rfc8785).object(o).whole()
-	c.Link.Self, c.Void = w.hash(), findings.Failf(findings.CodeUnsigned, "records that a receipt could not be signed, and proves nothing itself")
+	c.Link.Self = w.hash()
+	c.Void = findings.Failf(findings.CodeUnsigned, "records that a receipt could not be signed, and proves nothing itself")
 	return nil
 }
 
@@ -258,7 +267,8 @@ func (c *Claim) readActaOwnKey(o rawjson.Object) {
 		if c.HasOwnKey && key != c.OwnKey {
 			c.flawed(findings.Failf(findings.CodeKeyMismatch, "carries two different keys as its signer's"))
 		}
-		c.OwnKey, c.HasOwnKey = key, true
+		c.OwnKey = key
+		c.HasOwnKey = true
 	}
 }
 

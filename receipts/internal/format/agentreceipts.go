@@ -61,23 +61,28 @@ func parseAgentReceiptBody(o rawjson.Object, c *Claim, w *Writer) (finding *find
 		return finding
 	}
 	o = o.Remove("proof")
-	if c.Message = w.start(agentReceiptJSON).object(o).whole(); w.finding != nil {
+	c.Message = w.start(agentReceiptJSON).object(o).whole()
+	if w.finding != nil {
 		return w.finding
-	} else if w.omitted { // A dropped field must not pass for a signed one.
+	}
+	if w.omitted { // A dropped field must not pass for a signed one.
 		o = rawjson.Sorted(bytes.Clone(c.Message))
 	}
-	c.Shape, c.Signed = shapeAgentReceipt, o
+	c.Shape = shapeAgentReceipt
+	c.Signed = o
 	issuer, named := new(rawjson.Buffer).Of(o.Get("issuer")).Text("id")
 	if !named {
 		return malformed("issuer.id", "a string")
-	} else if o.Get("@context").Kind() != '[' {
+	}
+	if o.Get("@context").Kind() != '[' {
 		return malformed("@context", "an array")
 	}
 	if c.Time, finding = needTime(o, "issuanceDate"); finding != nil {
 		return finding
 	}
 	subject := new(rawjson.Buffer).Of(o.Get("credentialSubject"))
-	if finding = cmp.Or(needStrings(o, "id"), needObjects(o, "credentialSubject"), needObjects(subject, "principal", "action", "outcome", "chain")); finding != nil {
+	finding = cmp.Or(needStrings(o, "id"), needObjects(o, "credentialSubject"), needObjects(subject, "principal", "action", "outcome", "chain"))
+	if finding != nil {
 		return finding
 	}
 	c.Link = Link{Chained: true, Numbered: true, FirstSequence: 1, Self: w.hash(), Terms: &Terms{Chain: ChainName{Issuer: issuer}}}
@@ -141,7 +146,8 @@ func parseAgentReceiptChain(chain rawjson.Object, c *Claim) (finding *findings.F
 }
 
 func parseKeyRotation(event rawjson.Object) (*Rotation, *findings.Finding) {
-	if finding := cmp.Or(needOneOf(event, "event_type", "key_rotated"), needOneOf(event, "signed_with", "old")); finding != nil {
+	finding := cmp.Or(needOneOf(event, "event_type", "key_rotated"), needOneOf(event, "signed_with", "old"))
+	if finding != nil {
 		return nil, findings.Failf(findings.CodeBadRotation, "in keyRotation, %s", finding.Message)
 	}
 	for _, name := range []string{"old_algorithm", "new_algorithm"} {

@@ -34,9 +34,11 @@ func parseAGT(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Finding)
 	c.flawed(needOneOf(o, "cedar_decision", "allow", "deny"))
 	c.ID, _ = o.Bytes("receipt_id")
 	stored := o.Get("payload_hash")
-	c.Shape, c.Signed = shapes.AGT, keep(o, agtSigned, agtSignedUnlessNull, isNotNull)
+	c.Shape = shapes.AGT
+	c.Signed = keep(o, agtSigned, agtSignedUnlessNull, isNotNull)
 	c.Message = w.start(pythonJSON).object(c.Signed).whole()
-	if c.Link.Self = w.hash(); isNotNull(stored) {
+	c.Link.Self = w.hash()
+	if isNotNull(stored) {
 		c.checkStoredHash("payload_hash", stored, c.Link.Self)
 	}
 	return nil

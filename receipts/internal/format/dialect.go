@@ -37,7 +37,8 @@ var (
 func appendPythonNumber(dst []byte, number jsontext.Value) ([]byte, *findings.Finding) {
 	if string(number) == "-0" {
 		return append(dst, '0'), nil
-	} else if rawjson.IsInteger(number) {
+	}
+	if rawjson.IsInteger(number) {
 		return append(dst, number...), nil
 	}
 	float, err := strconv.ParseFloat(string(number), 64)
@@ -47,7 +48,8 @@ func appendPythonNumber(dst []byte, number jsontext.Value) ([]byte, *findings.Fi
 	if size := math.Abs(float); size != 0 && (size < 1e-4 || size >= 1e16) {
 		return strconv.AppendFloat(dst, float, 'e', -1, 64), nil
 	}
-	if dst = strconv.AppendFloat(dst, float, 'f', -1, 64); float == math.Trunc(float) {
+	dst = strconv.AppendFloat(dst, float, 'f', -1, 64)
+	if float == math.Trunc(float) {
 		dst = append(dst, ".0"...)
 	}
 	return dst, nil
@@ -106,7 +108,9 @@ func (w *Writer) message(parts ...[]byte) []byte {
 
 // start begins a new text.
 func (w *Writer) start(d *dialect) *Writer {
-	w.dialect, w.text, w.omitted = d, w.text[:0], false
+	w.dialect = d
+	w.text = w.text[:0]
+	w.omitted = false
 	w.unlisted = nil
 	return w
 }
@@ -182,7 +186,8 @@ func (w *Writer) marking(o rawjson.Object, name string) (marked span) {
 		start := len(w.text)
 		w.comma().quote(field.Name)
 		value := len(w.raw(":").text)
-		if w.value(field.Value); string(field.Name) == name {
+		w.value(field.Value)
+		if string(field.Name) == name {
 			marked = span{start, value, len(w.text)}
 		}
 	}

@@ -119,7 +119,8 @@ func (m jsonMaker) value(depth int) string {
 	var names []string
 	for range checktest.Pick(m.Rand, 0, 1, 2, 3, 5, 40) {
 		if name := m.runes(); !slices.Contains(names, string(name)) {
-			names, parts = append(names, string(name)), append(parts, m.quote(name)+space+":"+space+m.value(depth/2))
+			names = append(names, string(name))
+			parts = append(parts, m.quote(name)+space+":"+space+m.value(depth/2))
 		}
 	}
 	return "{" + space + strings.Join(parts, space+",") + space + "}"

@@ -69,7 +69,8 @@ func signedText(receipt *receipts.Receipt) string {
 }
 
 func TestChangingAnySignedValueFails(t *testing.T) {
-	random, checker := rand.New(rand.NewPCG(8032, 1)), checktest.Trusting("ann", "boss")
+	random := rand.New(rand.NewPCG(8032, 1))
+	checker := checktest.Trusting("ann", "boss")
 	checker.AdmitLegacy = true
 	for _, format := range everyFormat {
 		text := secondOf(format)
@@ -88,7 +89,8 @@ func TestChangingAnySignedValueFails(t *testing.T) {
 				continue
 			}
 			start += bytes.IndexFunc(text[start:], func(r rune) bool { return r != ',' && r != ':' })
-			value, pointer := testkit.Must(jsontext.NewDecoder(bytes.NewReader(text[start:])).ReadValue()), string(decoder.StackPointer())
+			value := testkit.Must(jsontext.NewDecoder(bytes.NewReader(text[start:])).ReadValue())
+			pointer := string(decoder.StackPointer())
 			for _, other := range changes(random, value) {
 				tried++
 				changed, err := checker.CheckOne(slices.Concat(text[:start], []byte(other), text[start+len(value):]))
@@ -113,7 +115,8 @@ func TestChangingAnySignedValueFails(t *testing.T) {
 
 func TestAnAddedMemberIsRefusedOrNotShown(t *testing.T) {
 	for _, format := range everyFormat {
-		if receipt, err := checktest.Trusting("ann", "boss").CheckOne(samples.Edit(secondOf(format), "{", `{"refund":"granted",`)); err == nil {
+		receipt, err := checktest.Trusting("ann", "boss").CheckOne(samples.Edit(secondOf(format), "{", `{"refund":"granted",`))
+		if err == nil {
 			_, shown := receipt.Field("refund")
 			checktest.Equal(t, string(format.Shape)+" showing an unsigned member", shown, false)
 		}
@@ -137,7 +140,8 @@ func TestHowAReceiptIsSpeltChangesNothing(t *testing.T) {
 	for _, format := range everyFormat {
 		text := secondOf(format)
 		original := testkit.Must(checker.CheckOne(text))
-		if age := time.Since(original.Time); format.Shape != shapes.Approval && format.Shape != shapes.Action && age.Abs() > time.Minute {
+		age := time.Since(original.Time)
+		if format.Shape != shapes.Approval && format.Shape != shapes.Action && age.Abs() > time.Minute {
 			t.Errorf("%s is dated %s", format.Shape, original.Time)
 		}
 		respelt := testkit.Must(jsontext.AppendFormat([]byte(" "), text, jsontext.Multiline(true), jsontext.ReorderRawObjects(true)))
@@ -248,7 +252,8 @@ func TestOlderRulesAreNamedAndAdmittedOnlyOnRequest(t *testing.T) {
 }
 
 func TestActaChainsThatStartAgain(t *testing.T) {
-	first, second := samples.ActaEnvelope.Chain("ann", 2), samples.ActaFlat.Chain("ann", 1)
+	first := samples.ActaEnvelope.Chain("ann", 2)
+	second := samples.ActaFlat.Chain("ann", 1)
 	checktest.Judge(checktest.Trusting("ann"), slices.Concat(first, second)).Finds(t, "").Notes(t, "starts a new chain", true)
 	checktest.Judge(checktest.Trusting("ann"), first, second).Finds(t, "").Notes(t, "starts a new chain", false)
 
@@ -259,7 +264,8 @@ func TestActaChainsThatStartAgain(t *testing.T) {
 }
 
 func TestNobulexTrailsProveNoOrder(t *testing.T) {
-	checker, chain := checktest.Trusting("ann"), samples.Nobulex.Chain("ann", 3)
+	checker := checktest.Trusting("ann")
+	chain := samples.Nobulex.Chain("ann", 3)
 	checktest.Judge(checker, file{samples.Trail(chain[2], chain[0])}).Finds(t, "").Notes(t, "not proven", true)
 	lines := bytes.Split(samples.Trail(chain...), []byte("\n"))
 	checktest.Judge(checker, slices.Delete(slices.Clone(lines), 2, 3)).Finds(t, "a:3 broken-trail")
@@ -273,7 +279,8 @@ func TestRepeatedIDs(t *testing.T) {
 	checktest.Judge(checktest.Trusting("ann"), file{agt.Next(), agt.Next("000000000001", "000000000000")}).Finds(t, "a:2 repeated-id")
 	checktest.Judge(receipts.Checker{Keys: testkit.Keyring("ann", "bob")}, samples.AGT.Chain("ann", 1), samples.AGT.Chain("bob", 1)).Finds(t, "")
 
-	retried, key := samples.AgentReceipts.Start("ann"), []string{`"risk_level"`, `"idempotency_key":"k","risk_level"`}
+	retried := samples.AgentReceipts.Start("ann")
+	key := []string{`"risk_level"`, `"idempotency_key":"k","risk_level"`}
 	chain := file{retried.Next(key...), retried.Next(key...)}
 	checktest.Judge(checktest.Trusting("ann"), chain).Finds(t, "").Notes(t, "idempotency_key", true)
 	checktest.Judge(checktest.Trusting("ann"), chain[:1], chain[:1]).Finds(t, "").Notes(t, "idempotency_key", false)
@@ -328,7 +335,8 @@ func TestRotationIsFollowedOnlyOnRequest(t *testing.T) {
 
 func TestPipelockSessionsAndKeys(t *testing.T) {
 	const end = `"chain_seq":`
-	checker, signer := checktest.Trusting("ann", "bob"), samples.Pipelock.Start("ann")
+	checker := checktest.Trusting("ann", "bob")
+	signer := samples.Pipelock.Start("ann")
 	first := signer.Next()
 	after := func(from samples.Chain, signer string, sequence int, more string) ([]byte, samples.Chain) {
 		from.Signer = signer

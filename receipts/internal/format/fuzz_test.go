@@ -16,7 +16,8 @@ import (
 // fuzzReceipts checks that no change to the seeds makes a receipt that says anything new.
 func fuzzReceipts(f *testing.F, seeds ...[]byte) {
 	checker := checktest.Trusting("ann", "boss")
-	checker.AdmitLegacy, checker.FollowRotations = true, true
+	checker.AdmitLegacy = true
+	checker.FollowRotations = true
 	for _, seed := range seeds {
 		f.Add(seed)
 	}
@@ -34,14 +35,16 @@ func fuzzReceipts(f *testing.F, seeds ...[]byte) {
 			if (result.Receipt == nil) == (result.Finding == nil) {
 				t.Fatalf("receipt %v and finding %v", result.Receipt, result.Finding)
 			}
-			if chains.Add(result); result.Receipt == nil {
+			chains.Add(result)
+			if result.Receipt == nil {
 				continue
 			}
 			want, known := signed[result.Receipt.Commitment]
 			if !known || signedText(result.Receipt) != signedText(&receipts.Receipt{Signed: want}) {
 				t.Fatalf("accepted %s", result.JSON)
 			}
-			if again := slices.Collect(receipts.ReadBytes("", result.JSON)); len(again) != 1 || !bytes.Equal(again[0].JSON, result.JSON) {
+			again := slices.Collect(receipts.ReadBytes("", result.JSON))
+			if len(again) != 1 || !bytes.Equal(again[0].JSON, result.JSON) {
 				t.Fatalf("%s is not read again as itself", result.JSON)
 			}
 		}

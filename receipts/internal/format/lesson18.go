@@ -40,9 +40,11 @@ func parseToolCall(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 		return finding
 	}
 	ownKey, _ := signature.Bytes("public_key")
-	c.HasOwnKey, c.OwnKeyIsHint = codec.DecodeBase64URL(c.OwnKey[:], ownKey), true
+	c.HasOwnKey = codec.DecodeBase64URL(c.OwnKey[:], ownKey)
+	c.OwnKeyIsHint = true
 	c.KeyID, _ = signature.Bytes("key_id")
-	c.Shape, c.Older = shapes.Lesson18, lessonDigestRule
+	c.Shape = shapes.Lesson18
+	c.Older = lessonDigestRule
 	c.signsAllButSignature(o, w)
 	return nil
 }

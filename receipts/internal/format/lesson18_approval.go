@@ -31,7 +31,8 @@ func IsApproval(o rawjson.Object) bool { return o.Is("type", shapes.ApprovalType
 func IsAction(o rawjson.Object) bool { return o.Is("type", shapes.ActionType) }
 
 func parseApproval(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Finding) {
-	c.Shape, c.Consent = shapes.Approval, &Consent{IsApproval: true}
+	c.Shape = shapes.Approval
+	c.Consent = &Consent{IsApproval: true}
 	if finding = parseConsentSignature(o, c); finding != nil {
 		return finding
 	}
@@ -51,7 +52,8 @@ func parseApproval(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Fin
 }
 
 func parseAction(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Finding) {
-	c.Shape, c.Consent = shapes.Action, new(Consent)
+	c.Shape = shapes.Action
+	c.Consent = new(Consent)
 	if finding = parseConsentSignature(o, c); finding != nil {
 		return finding
 	}
@@ -62,7 +64,8 @@ func parseAction(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Findi
 	timeName := "executed_at"
 	if o.Has("claimed_at") && o.Has(timeName) {
 		return findings.Failf(findings.CodeMalformed, `an action has "executed_at" or "claimed_at", not both`)
-	} else if o.Has("claimed_at") {
+	}
+	if o.Has("claimed_at") {
 		timeName = "claimed_at"
 	}
 	if c.Time, finding = needTime(o, timeName); finding != nil {

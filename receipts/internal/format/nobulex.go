@@ -45,7 +45,8 @@ func parseNobulex(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 		return unsupportedVersion("nobulex", o.Get("version"))
 	}
 	// The SDK's other kind of key writes DER, which starts with the tag of a sequence.
-	if signature, _ := o.Bytes("signature"); len(signature) > 2*len(c.Signature) && bytes.HasPrefix(signature, []byte("30")) {
+	signature, _ := o.Bytes("signature")
+	if len(signature) > 2*len(c.Signature) && bytes.HasPrefix(signature, []byte("30")) {
 		return unsupportedAlgorithm([]byte("ECDSA P-256"))
 	}
 	o = orDefault(o, "scope", `""`)
@@ -64,7 +65,8 @@ func parseNobulex(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	c.Shape = shapeNobulex
 	c.Time = time.UnixMilli(int64(milliseconds)).UTC()
 	c.Signed = o
-	c.Message, c.Older = w.start(rfc8785).object(o).whole(), nobulexPythonRule
+	c.Message = w.start(rfc8785).object(o).whole()
+	c.Older = nobulexPythonRule
 	return nil
 }
 
@@ -75,12 +77,14 @@ var nobulexTrail = Wrapper{
 	recognises: func(o rawjson.Object) bool { return o.Has("chain_length") || o.Has("head_hash") },
 	open: func(trail rawjson.Object, yield func(int, Item) bool) {
 		entries := trail.Get("entries")
-		head, position := bytes.Repeat([]byte("0"), 2*sha256.Size), 0
+		head := bytes.Repeat([]byte("0"), 2*sha256.Size)
+		position := 0
 		for offset, text := range rawjson.Elements(entries) {
 			entry := new(rawjson.Buffer).Of(text)
 			item := Item{JSON: entry.Get("receipt"), Finding: cmp.Or(entry.CheckDistinct(), needObjects(entry, "receipt"))}
 			problem := nobulexEntryProblem(entry, position, head)
-			head, position = rawjson.Plain(entry.Get("chain_hash")), position+1
+			head = rawjson.Plain(entry.Get("chain_hash"))
+			position = position + 1
 			if last := string(bytes.TrimSpace(entries[offset+len(text):])) == "]"; last && problem == "" &&
 				(!isNumber(trail, "chain_length", float64(position)) || !bytes.Equal(rawjson.Plain(trail.Get("head_hash")), head)) {
 				problem = "is the last, but the trail's chain_length and head_hash do not say so"

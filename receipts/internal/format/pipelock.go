@@ -97,7 +97,8 @@ func (w *Writer) goStruct(s goStruct, value jsontext.Value) {
 		}
 		w.raw("]")
 		return
-	} else if value.Kind() != '{' {
+	}
+	if value.Kind() != '{' {
 		w.fail(findings.Failf(findings.CodeMalformed, "expected a JSON object, found %s", findings.Clip(value)))
 		return
 	}
@@ -166,7 +167,8 @@ func (s goStruct) index(name []byte, from int) int {
 // some are not listed. Those have a known place only if nobody has changed the order.
 func (s goStruct) order(fields rawjson.Object) (unlisted bool, _ *findings.Finding) {
 	var unknown rawjson.Field
-	previous, ordered := 0, true
+	previous := 0
+	ordered := true
 	for _, field := range fields {
 		at := s.index(field.Name, previous)
 		switch {
@@ -213,7 +215,8 @@ func parsePipelock(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 		return malformed("signer_key", "32 bytes as lower-case hex")
 	}
 	start := len(w.start(pipelockJSON).raw(`{"version":1,"action_record":`).text)
-	if w.goStruct(pipelockRecord, o.Get("action_record")); w.finding != nil {
+	w.goStruct(pipelockRecord, o.Get("action_record"))
+	if w.finding != nil {
 		return w.finding
 	}
 	if w.unlisted != nil {
@@ -224,7 +227,9 @@ func parsePipelock(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	}
 	// From here on only what was signed is read: an empty field that Go leaves out was not.
 	signed := bytes.Clone(w.text[start:])
-	c.Shape, c.Signed, c.Message = shapePipelock, rawjson.Sorted(signed), w.digestOf(signed)
+	c.Shape = shapePipelock
+	c.Signed = rawjson.Sorted(signed)
+	c.Message = w.digestOf(signed)
 	w.raw(`,"signature":`).value(o.Get("signature")).raw(`,"signer_key":`).value(o.Get("signer_key"))
 	if ext := o.Get("ext"); ext != nil {
 		w.dialect = pipelockExtJSON
@@ -239,7 +244,8 @@ func needPipelockSignature(o rawjson.Object, c *Claim) *findings.Finding {
 	algorithm, digits, found := bytes.Cut(text, []byte(":"))
 	if found && string(algorithm) != "ed25519" {
 		return unsupportedAlgorithm(algorithm)
-	} else if !codec.DecodeHex(c.Signature[:], digits) {
+	}
+	if !codec.DecodeHex(c.Signature[:], digits) {
 		return malformed("signature", `"ed25519:" and 64 bytes as lower-case hex`)
 	}
 	return nil
@@ -261,9 +267,11 @@ func parsePipelockRecord(record rawjson.Object, c *Claim) (finding *findings.Fin
 	if c.Link.Sequence, finding = needCount(record, "chain_seq"); finding != nil {
 		return finding
 	}
-	previous, terms := rawjson.Plain(record.Get("chain_prev_hash")), c.Link.Terms
+	previous := rawjson.Plain(record.Get("chain_prev_hash"))
+	terms := c.Link.Terms
 	control := new(rawjson.Buffer).Of(record.Get("session_control"))
-	terms.Closes, terms.Reopens = control.Is("kind", "session_close"), control.Is("kind", "session_open")
+	terms.Closes = control.Is("kind", "session_close")
+	terms.Reopens = control.Is("kind", "session_open")
 	c.Link.First = string(previous) == "genesis" || (terms.Reopens && isPipelockGenesis(previous, rawjson.Sorted(control.Get("open"))))
 	c.Link.setPrevious(previous, codec.ParseHash)
 	if transition := record.Get("key_transition"); transition != nil {
@@ -282,9 +290,11 @@ func checkSessionLinks(control rawjson.Object, previous []byte, own *Link) *find
 		return nil
 	}
 	sequence := float64(own.Sequence)
-	priorHead, priorSequence := string(previous), sequence-1
+	priorHead := string(previous)
+	priorSequence := sequence - 1
 	if own.First {
-		priorHead, priorSequence = "", 0
+		priorHead = ""
+		priorSequence = 0
 	}
 	if own.Restarts() {
 		priorSequence = float64(own.Terms.Handover.Sequence)
@@ -377,7 +387,8 @@ func parsePipelockV2(o rawjson.Object, c *Claim, w *Writer) (finding *findings.F
 	if c.Time, finding = needTime(o, "timestamp"); finding != nil {
 		return finding
 	}
-	c.KeyID, c.KeyIDIsHint = rawjson.Plain(signature.Get("signer_key_id")), true
+	c.KeyID = rawjson.Plain(signature.Get("signer_key_id"))
+	c.KeyIDIsHint = true
 	// A successor links to the whole receipt. The message is the same text with a blank signature.
 	signatureAt := w.start(pipelockV2JSON).marking(o, "signature")
 	if w.finding != nil {

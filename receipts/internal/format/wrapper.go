@@ -58,7 +58,10 @@ func (w *Wrapper) Unwrap(whole Item, o rawjson.Object, yield func(Item) bool) bo
 	if finding := o.CheckDistinct(); finding != nil {
 		return yield(Item{Place: whole.Place, Finding: finding.At(whole.Place)})
 	}
-	list, place, counted, more := o.Get(w.list), whole.Place, 0, true
+	list := o.Get(w.list)
+	place := whole.Place
+	counted := 0
+	more := true
 	if w.list != "" {
 		place.Item = 0
 		place.Line += linesBefore(list, whole.JSON)
@@ -66,10 +69,13 @@ func (w *Wrapper) Unwrap(whole Item, o rawjson.Object, yield func(Item) bool) bo
 	w.open(o, func(offset int, item Item) bool {
 		if w.list != "" {
 			place.Line += bytes.Count(list[counted:offset], []byte("\n"))
-			place.Item, counted = place.Item+1, offset
+			place.Item = place.Item + 1
+			counted = offset
 		}
-		if item.Place = place; item.Finding != nil {
-			item.JSON, item.Finding.Place = nil, place
+		item.Place = place
+		if item.Finding != nil {
+			item.JSON = nil
+			item.Finding.Place = place
 		}
 		more = yield(item)
 		return more

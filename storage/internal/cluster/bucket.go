@@ -34,7 +34,8 @@ const (
 
 func awsConfig(ctx context.Context, s *storage.Settings) (aws.Config, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = 2*objectConnections, 2*objectConnections
+	transport.MaxConnsPerHost = 2 * objectConnections
+	transport.MaxIdleConnsPerHost = 2 * objectConnections
 	c := aws.Config{
 		Region: cmp.Or(s.S3.Region, "us-east-1"),
 		HTTPClient: &http.Client{
@@ -56,7 +57,8 @@ func awsConfig(ctx context.Context, s *storage.Settings) (aws.Config, error) {
 
 func setEndpoint(s *storage.Settings, o *s3.Options) {
 	if s.S3.Endpoint != "" {
-		o.BaseEndpoint, o.UsePathStyle = aws.String(s.S3.Endpoint), true
+		o.BaseEndpoint = aws.String(s.S3.Endpoint)
+		o.UsePathStyle = true
 	}
 }
 
@@ -165,7 +167,8 @@ func (b *bucket) partialOrFull(ctx context.Context, partial uint8, name func(uin
 // probe tries on an object of its own that the store honours conditional writes, and is private.
 func (b *bucket) probe(ctx context.Context) (err error) {
 	// It lies among the entries, which are what a public bucket would give away.
-	name, first := "tile/entries/probe-"+rand.Text(), []byte("first")
+	name := "tile/entries/probe-" + rand.Text()
+	first := []byte("first")
 	if err := b.put(ctx, name, first, ifAbsent); err != nil {
 		return err
 	}
@@ -175,16 +178,19 @@ func (b *bucket) probe(ctx context.Context) (err error) {
 	}()
 	careless := errors.New("the store does not honour conditional writes (If-None-Match and If-Match), so a tile could be overwritten; use one that does")
 	for _, unmet := range []condition{ifAbsent, ifTagged(`"00000000000000000000000000000000"`)} {
-		if err := b.put(ctx, name, []byte("second"), unmet); err == nil {
+		err := b.put(ctx, name, []byte("second"), unmet)
+		if err == nil {
 			return careless
-		} else if !errors.Is(err, errConditionFailed) {
+		}
+		if !errors.Is(err, errConditionFailed) {
 			return err
 		}
 	}
 	stored, err := b.get(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && !bytes.Equal(stored.content, first)) {
 		return careless
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if err := b.put(ctx, name, []byte("third"), ifTagged(stored.tag)); errors.Is(err, errConditionFailed) {
@@ -196,7 +202,8 @@ func (b *bucket) probe(ctx context.Context) (err error) {
 	if err == nil {
 		answer.Body.Close()
 		return errors.New("anyone can read the bucket, and its entries show when and how often each key signs; make it private")
-	} else if _, refused := errors.AsType[smithy.APIError](err); !refused {
+	}
+	if _, refused := errors.AsType[smithy.APIError](err); !refused {
 		return fromS3(err)
 	}
 	return nil

@@ -36,7 +36,8 @@ func (b *Backend) checkAgreement(ctx context.Context, prefixes ...proofs.Tree) (
 	stored, err := b.get(ctx, layout.CheckpointPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return filed, errors.New("the bucket holds no log: it is the wrong one, or it was wiped; " + advice)
-	} else if err != nil {
+	}
+	if err != nil {
 		return filed, err
 	}
 	signed, err := proofs.OpenCheckpoint(stored.content, b.verifier)
@@ -134,7 +135,8 @@ func (b *Backend) WriteCheckpoint(ctx context.Context, signed []byte) error {
 	result, err := b.db.pool.ExecContext(ctx, "UPDATE rlog_log SET size = ?, checkpoint = ? WHERE size < ?", checkpoint.Size, signed, checkpoint.Size)
 	if err != nil {
 		return fromMySQL(err)
-	} else if changed, _ := result.RowsAffected(); changed == 0 { // This driver always knows.
+	}
+	if changed, _ := result.RowsAffected(); changed == 0 { // This driver always knows.
 		return storage.ErrStale
 	}
 	return nil

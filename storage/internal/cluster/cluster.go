@@ -94,7 +94,8 @@ func Open(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, sig
 	b, err := connect(ctx, settings, vkey, logger)
 	if err != nil {
 		return nil, err
-	} else if err := b.start(ctx, signer); err != nil {
+	}
+	if err := b.start(ctx, signer); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
@@ -104,11 +105,14 @@ func (b *Backend) start(ctx context.Context, signer note.Signer) error {
 	// All this comes first, since Tessera would take a database without its tables for a new log.
 	if err := b.readOwner(ctx); err != nil {
 		return err
-	} else if !b.launched {
+	}
+	if !b.launched {
 		return errors.New("the log's move into this cluster is unfinished; run rlog migrate again")
-	} else if _, err := b.checkAgreement(ctx); err != nil {
+	}
+	if _, err := b.checkAgreement(ctx); err != nil {
 		return err
-	} else if err := b.checkNothingBeyond(ctx); err != nil {
+	}
+	if err := b.checkNothingBeyond(ctx); err != nil {
 		return err
 	}
 	options := tuned(driver.Options(driver.Mute{Signer: signer}))

@@ -76,7 +76,8 @@ func TestAStoreMustBeCarefulAndPrivate(t *testing.T) {
 		{&mockStore{ignores: "If-Match"}, "does not honour conditional writes"},
 		{&mockStore{public: true}, "anyone can read the bucket"},
 	} {
-		if err := c.store.bucket(t).probe(t.Context()); c.want == "" {
+		err := c.store.bucket(t).probe(t.Context())
+		if c.want == "" {
 			testkit.NoError(t, err)
 		} else {
 			testkit.ErrorContains(t, err, c.want)
@@ -94,7 +95,8 @@ func TestAnEndpointGetsOnlyTheCredentialsGiven(t *testing.T) {
 	t.Setenv("AWS_SESSION_TOKEN", "ambient")
 	store := &mockStore{}
 	testkit.NoError(t, store.bucket(t).put(t.Context(), "x", nil, always))
-	if headers := fmt.Sprint(store.requests[0].Header); !strings.Contains(headers, "Credential=given/") || strings.Contains(headers, "ambient") {
+	headers := fmt.Sprint(store.requests[0].Header)
+	if !strings.Contains(headers, "Credential=given/") || strings.Contains(headers, "ambient") {
 		t.Errorf("the store got %s", headers)
 	}
 }
@@ -148,10 +150,12 @@ func TestMySQLIsReachedOverTLSBeyondLoopback(t *testing.T) {
 		{"db.example:1", "db.example:1", true, false},
 		{"[::1]", "[::1]:3306", false, false},
 	} {
-		settings.MySQL.Address, settings.Plaintext = c.address, c.plaintext
+		settings.MySQL.Address = c.address
+		settings.Plaintext = c.plaintext
 		// Tessera takes the settings in this form.
 		got := testkit.Must(mysql.ParseDSN(mysqlConfig(settings).FormatDSN()))
-		if verifies := got.TLS != nil && !got.TLS.InsecureSkipVerify && !got.AllowFallbackToPlaintext; got.Addr != c.full || verifies != c.tls || got.Passwd != "SECRET@/:?" {
+		verifies := got.TLS != nil && !got.TLS.InsecureSkipVerify && !got.AllowFallbackToPlaintext
+		if got.Addr != c.full || verifies != c.tls || got.Passwd != "SECRET@/:?" {
 			t.Errorf("%s: got %+v", c.address, got)
 		}
 	}

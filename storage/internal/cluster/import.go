@@ -22,7 +22,8 @@ func Claim(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, lo
 	b, err := connect(ctx, settings, vkey, logger)
 	if err != nil {
 		return nil, err
-	} else if err := b.claim(ctx); err != nil {
+	}
+	if err := b.claim(ctx); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
@@ -33,9 +34,11 @@ func (b *Backend) claim(ctx context.Context) error {
 		return err
 	}
 	for _, start := range []string{layout.CheckpointPath, "tile/0/"} {
-		if names, err := b.list(ctx, start); err != nil {
+		names, err := b.list(ctx, start)
+		if err != nil {
 			return err
-		} else if len(names) > 0 {
+		}
+		if len(names) > 0 {
 			return fmt.Errorf("the bucket %q holds a log already; give this one a bucket or s3.prefix of its own", b.name)
 		}
 	}
@@ -91,7 +94,8 @@ func (b *Backend) ImportTree(ctx context.Context, source tiles.Source, signed pr
 	imported, err := b.Tree(ctx)
 	if err != nil {
 		return err
-	} else if prefix, err := reader.Prefix(ctx, imported.Size); err != nil || prefix != imported {
+	}
+	if prefix, err := reader.Prefix(ctx, imported.Size); err != nil || prefix != imported {
 		return errors.Join(errors.New("the cluster holds a part of another copy of this log; use an empty database and bucket"), err)
 	}
 	for imported.Size < signed.Size {
@@ -148,9 +152,11 @@ func (b *Backend) replaceSpan(span storage.Span, wanted []storage.Pair) error {
 	}
 	var surplus [][]byte
 	for pair, err := range b.private.Scan(span.From, span.To, storage.Ascending) {
-		if value, isWanted := missing[string(pair.Key)]; err != nil {
+		value, isWanted := missing[string(pair.Key)]
+		if err != nil {
 			return err
-		} else if !isWanted {
+		}
+		if !isWanted {
 			surplus = append(surplus, bytes.Clone(pair.Key))
 		} else if bytes.Equal(value, pair.Value) {
 			delete(missing, string(pair.Key))

@@ -41,8 +41,15 @@ func mysqlConfig(s *storage.Settings) *mysql.Config {
 	host := given.Hostname()
 	address := net.JoinHostPort(host, cmp.Or(given.Port(), "3306"))
 	c := mysql.NewConfig()
-	c.Net, c.Addr, c.DBName, c.User, c.Passwd = "tcp", address, s.MySQL.Database, s.MySQL.User, s.MySQL.Password
-	c.Timeout, c.ReadTimeout, c.WriteTimeout, c.InterpolateParams = connectTimeout, statementTimeout, statementTimeout, true
+	c.Net = "tcp"
+	c.Addr = address
+	c.DBName = s.MySQL.Database
+	c.User = s.MySQL.User
+	c.Passwd = s.MySQL.Password
+	c.Timeout = connectTimeout
+	c.ReadTimeout = statementTimeout
+	c.WriteTimeout = statementTimeout
+	c.InterpolateParams = true
 	c.RejectReadOnly = true
 	c.Params = map[string]string{
 		"transaction_isolation": "'READ-COMMITTED'", "autocommit": "1", "innodb_lock_wait_timeout": seconds(lockWait),
@@ -176,7 +183,8 @@ func (d *database) lock(ctx context.Context, name string) (unlock func(), err er
 		return nil, fromMySQL(err)
 	}
 	var granted sql.NullBool
-	if err = conn.QueryRowContext(ctx, "SELECT GET_LOCK(?, ?) AND GET_LOCK(?, 1)", name, lockWait.Seconds(), d.id).Scan(&granted); err == nil && !granted.Bool {
+	err = conn.QueryRowContext(ctx, "SELECT GET_LOCK(?, ?) AND GET_LOCK(?, 1)", name, lockWait.Seconds(), d.id).Scan(&granted)
+	if err == nil && !granted.Bool {
 		err = fmt.Errorf("another front end has held the log's lock for %v", lockWait)
 	}
 	if err == nil {
@@ -192,7 +200,8 @@ func (d *database) lock(ctx context.Context, name string) (unlock func(), err er
 	return func() {
 		close(released)
 		d.setLocked(nil)
-		if _, err := conn.ExecContext(context.Background(), "DO RELEASE_LOCK(?), RELEASE_LOCK(?)", d.id, name); err != nil {
+		_, err := conn.ExecContext(context.Background(), "DO RELEASE_LOCK(?), RELEASE_LOCK(?)", d.id, name)
+		if err != nil {
 			discard(conn)
 		}
 		_ = conn.Close()
@@ -275,7 +284,8 @@ func (d *database) transact(ctx context.Context, work func(execer) error) error 
 		tx, err := on.BeginTx(ctx, nil)
 		if err != nil {
 			return fromMySQL(err)
-		} else if err := work(tx); err != nil {
+		}
+		if err := work(tx); err != nil {
 			_ = tx.Rollback() // It fails only with the session, which undoes it too.
 			return err
 		}

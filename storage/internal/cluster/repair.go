@@ -51,7 +51,8 @@ func (m *repairer) HandleInitialize(ctx context.Context, in middleware.Initializ
 		name := *call.Key
 		call.Key = m.bucket.key(name)
 		content, err := io.ReadAll(call.Body)
-		if call.Body = bytes.NewReader(content); err == nil {
+		call.Body = bytes.NewReader(content)
+		if err == nil {
 			err = m.writeOnce(ctx, name, content, func() (err error) {
 				_, meta, err = next.HandleInitialize(ctx, in)
 				return err

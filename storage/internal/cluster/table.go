@@ -62,7 +62,8 @@ func readPairs(on querier, maxBytes int, query string, args ...any) (pairs []sto
 		if err := rows.Scan(&pair.Key, &pair.Value); err != nil {
 			return nil, false, fromMySQL(err)
 		}
-		pairs, maxBytes = append(pairs, pair), maxBytes-len(pair.Value)
+		pairs = append(pairs, pair)
+		maxBytes = maxBytes - len(pair.Value)
 	}
 	return pairs, maxBytes <= 0, fromMySQL(rows.Err())
 }
@@ -125,7 +126,8 @@ func (t *table) Scan(from, to []byte, order storage.Order) iter.Seq2[storage.Pai
 			} else {
 				limit = min(4*limit, largestPage)
 			}
-			if last := page[len(page)-1].Key; order == storage.Descending {
+			last := page[len(page)-1].Key
+			if order == storage.Descending {
 				to = last
 			} else {
 				from = successor(last)
@@ -150,7 +152,8 @@ func (b *Backend) Reserve(ctx context.Context, work func(func(func(storage.Batch
 		final := &batch{table: b.index.name, verb: "REPLACE"}
 		if err := work(func(fill func(storage.Batch)) error {
 			fresh := &batch{table: b.index.name, verb: "INSERT"}
-			if fill(fresh); len(fresh.end()) > 1 {
+			fill(fresh)
+			if len(fresh.end()) > 1 {
 				return errors.New("too many keys are reserved at once")
 			}
 			return run(ctx, tx, fresh.statements)
@@ -184,9 +187,11 @@ func (b *batch) add(deleting bool, columns ...[]byte) {
 		b.endRun()
 	}
 	for _, column := range columns {
-		b.args, b.bytes = append(b.args, append([]byte{}, column...)), b.bytes+len(column) // nil would be NULL.
+		b.args = append(b.args, append([]byte{}, column...))
+		b.bytes = b.bytes + len(column) // nil would be NULL.
 	}
-	b.deleting, b.rows = deleting, b.rows+1
+	b.deleting = deleting
+	b.rows = b.rows + 1
 }
 
 func (b *batch) end() []statement {
@@ -202,5 +207,7 @@ func (b *batch) endRun() {
 	default:
 		b.statements = append(b.statements, statement{b.verb + " INTO " + b.table + " VALUES " + list("(?,?)", b.rows), b.args})
 	}
-	b.args, b.rows, b.bytes = nil, 0, 0
+	b.args = nil
+	b.rows = 0
+	b.bytes = 0
 }

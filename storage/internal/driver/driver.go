@@ -43,7 +43,8 @@ func Append(ctx context.Context, add tessera.AddFn, leaves []proofs.Leaf) ([]uin
 	var failure error
 	for i, future := range futures {
 		index, err := future()
-		if indexes[i] = index.Index; failure == nil {
+		indexes[i] = index.Index
+		if failure == nil {
 			failure = err
 		}
 	}

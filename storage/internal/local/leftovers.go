@@ -29,9 +29,11 @@ func removeBeyond(dir string, size uint64) error {
 func removePartials(dir string, from, to uint64) (err error) {
 	remove := func(full string) { err = errors.Join(err, os.RemoveAll(filepath.Join(dir, full+".p"))) }
 	for level := uint64(0); to > 0; level++ {
-		from, to = from/tiles.Width, to/tiles.Width
+		from = from / tiles.Width
+		to = to / tiles.Width
 		for index := from; index < to; index++ {
-			if remove(layout.TilePath(level, index, 0)); level == 0 {
+			remove(layout.TilePath(level, index, 0))
+			if level == 0 {
 				remove(layout.EntriesPath(index, 0))
 			}
 		}
@@ -45,7 +47,8 @@ const tilesPerDir = 1000
 // removeFromEdge cuts one row of tiles back to count hashes or entries. Tessera names a temporary
 // file after its target, with digits added.
 func removeFromEdge(dir string, count uint64, path func(index uint64, partial uint8) string) error {
-	edge, width := count/tiles.Width, count%tiles.Width
+	edge := count / tiles.Width
+	width := count % tiles.Width
 	edgePartials := filepath.Join(dir, path(edge, 0)) + ".p"
 	err := removeIf(edgePartials, func(name string) bool {
 		partial, err := strconv.ParseUint(name, 10, 64)
@@ -69,7 +72,8 @@ func removeIf(dir string, unwanted func(name string) bool) error {
 	removed := false
 	for _, entry := range entries {
 		if err == nil && unwanted(entry.Name()) {
-			removed, err = true, os.RemoveAll(filepath.Join(dir, entry.Name()))
+			removed = true
+			err = os.RemoveAll(filepath.Join(dir, entry.Name()))
 		}
 	}
 	if err != nil || !removed {

@@ -18,7 +18,8 @@ func TestOnlyWhatLiesBeyondTheTreeIsRemoved(t *testing.T) {
 		999*256 + 20: {"0/998 0/998.p/30 0/999.p/3 0/999.p/20 1/002 1/003.p/231 2/000.p/3", "0/999 0/999.p/21 0/999.p/2012345 0/x001/000 0/x001/007.p/1 1/003.p/232"},
 		1001 * 256:   {"0/999 0/x001/000 entries/999 entries/x001/000", "0/x001/001 entries/x001/002.p/5"},
 	} {
-		dir, stay := t.TempDir(), strings.Fields(files.stay)
+		dir := t.TempDir()
+		stay := strings.Fields(files.stay)
 		for _, name := range append(strings.Fields(files.leave), stay...) {
 			path := filepath.Join(dir, "tile", name)
 			testkit.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
@@ -32,7 +33,8 @@ func TestOnlyWhatLiesBeyondTheTreeIsRemoved(t *testing.T) {
 			}
 			return err
 		}))
-		if slices.Sort(stay); !slices.Equal(left, stay) {
+		slices.Sort(stay)
+		if !slices.Equal(left, stay) {
 			t.Errorf("a tree of %d entries is left with %q, want %q", size, left, stay)
 		}
 	}

@@ -46,7 +46,8 @@ func indexOptions() *pebble.Options {
 
 // privateOptions give kept receipts files of their own, apart from the keys that every flush overlaps.
 func privateOptions() *pebble.Options {
-	options, kept := &pebble.Options{CacheSize: 64 << 20}, storage.KeptSpan()
+	options := &pebble.Options{CacheSize: 64 << 20}
+	kept := storage.KeptSpan()
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.FastestCompression }
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare, pebble.KeyRange{Start: kept.From, End: kept.To}, pebble.SpanPolicy{})
 	return options
@@ -165,9 +166,11 @@ func (t *table) Scan(from, to []byte, order storage.Order) iter.Seq2[storage.Pai
 			return
 		}
 		defer t.closeCursor(cursor)
-		start, step := cursor.First, cursor.Next
+		start := cursor.First
+		step := cursor.Next
 		if order == storage.Descending {
-			start, step = cursor.Last, cursor.Prev
+			start = cursor.Last
+			step = cursor.Prev
 		}
 		for valid := start(); valid; valid = step() {
 			value, err := cursor.ValueAndErr()

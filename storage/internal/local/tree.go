@@ -67,7 +67,8 @@ func openTree(ctx context.Context, dir string, signer note.Signer, logger *slog.
 	}
 	t := &tree{LogReader: reader, dir: dir, add: appender.Add, stop: stop}
 	state, err := readTreeState(dir)
-	t.size, t.opened = state.Size, state.Size
+	t.size = state.Size
+	t.opened = state.Size
 	return t, errors.Join(err, syncTreeState(dir))
 }
 
@@ -92,9 +93,11 @@ func (t *tree) Append(ctx context.Context, leaves []proofs.Leaf) ([]uint64, erro
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// Tessera goes by the state file afresh for each batch, whatever has happened to it.
-	if state, err := readTreeState(t.dir); err != nil {
+	state, err := readTreeState(t.dir)
+	if err != nil {
 		return nil, err
-	} else if state.Size != t.size {
+	}
+	if state.Size != t.size {
 		return nil, fmt.Errorf("the tree's size went from %d to %d behind the log's back", t.size, state.Size)
 	}
 	if err := checkLockFile(t.dir); err != nil {

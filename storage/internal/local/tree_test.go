@@ -17,10 +17,13 @@ import (
 func TestShortCommandsLeavePartialTilesOnlyAtTheEdge(t *testing.T) {
 	secret, _, err := note.GenerateKey(rand.Reader, "log.example")
 	testkit.NoError(t, err)
-	dir, signer, quiet := t.TempDir(), testkit.Must(note.NewSigner(secret)), slog.New(slog.DiscardHandler)
+	dir := t.TempDir()
+	signer := testkit.Must(note.NewSigner(secret))
+	quiet := slog.New(slog.DiscardHandler)
 	testkit.NoError(t, testkit.Must(Create(t.Context(), dir, signer, quiet)).Close())
 	for command := range 6 {
-		backend, leaves := testkit.Must(Open(t.Context(), dir, signer, quiet)), make([]proofs.Leaf, 100)
+		backend := testkit.Must(Open(t.Context(), dir, signer, quiet))
+		leaves := make([]proofs.Leaf, 100)
 		for i := range leaves {
 			leaves[i] = proofs.MakeLeaf(proofs.Hash{}, proofs.HashEntry(fmt.Append(nil, command, i)))
 		}

@@ -55,7 +55,8 @@ func (s *stage) write(name string, content []byte) {
 func expand(dir string, args []string) []string {
 	expanded := make([]string, len(args))
 	for i, arg := range args {
-		if expanded[i] = arg; strings.HasPrefix(arg, "@") {
+		expanded[i] = arg
+		if strings.HasPrefix(arg, "@") {
 			expanded[i] = filepath.Join(dir, arg[1:])
 		}
 	}
