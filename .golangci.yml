@@ -28,10 +28,14 @@ linters:
   exclusions:
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
     goimports:
       local-prefixes: [rlog]
+    golines:
+      max-len: 120
+      tab-len: 4
+      reformat-tags: false
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

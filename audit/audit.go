@@ -125,7 +125,8 @@ func newExamination(scope Scope, outcome *Outcome) (*examination, error) {
 	*outcome = Outcome{Verdict: receipts.Holds, Time: scope.Now.UTC().Truncate(time.Second)}
 	e.listLogs()
 	if len(e.covered) == 0 || len(e.logs) == 0 {
-		return nil, errors.New("the trust directory must name at least one log and one member; write it with rlog trust")
+		return nil, errors.New(
+			"the trust directory must name at least one log and one member; write it with rlog trust")
 	}
 	if err := e.checkAcceptances(); err != nil {
 		return nil, err

@@ -156,7 +156,8 @@ func TestWhatLeavesAnAuditUnproven(t *testing.T) {
 	noToken := s.scope(file)
 	noToken.Logs = []*client.Log{s.Client("")}
 	report := s.expect("unproven; log-unreadable", audit.Options{Scope: noToken})
-	if report.Members[0].Verdict != findings.Unproven || !strings.Contains(fmt.Sprint(report.NotChecked), "whether a log holds 3 receipts shown") {
+	if report.Members[0].Verdict != findings.Unproven ||
+		!strings.Contains(fmt.Sprint(report.NotChecked), "whether a log holds 3 receipts shown") {
 		t.Errorf("with no token, the member is %s, and not checked is %q", report.Members[0].Verdict, report.NotChecked)
 	}
 
@@ -192,17 +193,21 @@ func TestALogCannotHideOrMoveItsRecords(t *testing.T) {
 	s.expect("fails; unpinned-key; not-shown 9", audit.Options{Scope: s.scope(file)})
 
 	scope := s.scope(file)
-	s.lie(&scope, "^/v1/records", func(page []byte) []byte { return append(page[:bytes.LastIndex(page, []byte(",\n"))], "]}"...) })
+	s.lie(&scope, "^/v1/records",
+		func(page []byte) []byte { return append(page[:bytes.LastIndex(page, []byte(",\n"))], "]}"...) })
 	s.expect("fails; bad-records 8", audit.Options{Scope: scope})
-	s.lie(&scope, "^/v1/records", func(page []byte) []byte { return bytes.Replace(page, []byte(`"index":8`), []byte(`"index":9`), 1) })
+	s.lie(&scope, "^/v1/records",
+		func(page []byte) []byte { return bytes.Replace(page, []byte(`"index":8`), []byte(`"index":9`), 1) })
 	s.expect("fails; bad-records 9; unpinned-key", audit.Options{Scope: scope})
-	s.lie(&scope, "^/v1/records", func(page []byte) []byte { return bytes.ReplaceAll(page, []byte(`"acme"`), []byte(`"acne"`)) })
+	s.lie(&scope, "^/v1/records",
+		func(page []byte) []byte { return bytes.ReplaceAll(page, []byte(`"acme"`), []byte(`"acne"`)) })
 	s.expect("fails; bad-records", audit.Options{Scope: scope})
 }
 
 // logSigner returns the log's own key, with which a dishonest operator can sign anything.
 func (s *scene) logSigner() note.Signer {
-	return testkit.Must(note.NewSigner(strings.TrimSpace(string(testkit.ReadFile(s.t, filepath.Join(s.Dir, "log.key"))))))
+	return testkit.Must(note.NewSigner(strings.TrimSpace(string(testkit.ReadFile(s.t,
+		filepath.Join(s.Dir, "log.key"))))))
 }
 
 // forge has three witnesses cosign a checkpoint behind the log's back, as if they were its own.
@@ -244,8 +249,10 @@ func TestForksAreReportedWithEvidence(t *testing.T) {
 
 	// A witness cannot frame the log with two checkpoints that are consistent.
 	head := *report.Logs[0].Head
-	earlier := testkit.Must(proofs.SignCheckpoint(testkit.Must(tiles.NewProver(s.Owner).Tree(t.Context(), 8)), s.logSigner()))
-	serveEvidence(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(earlier, head.Checkpoint, proofs.Hash{1}, report.Logs[0].Evidence.Path))))
+	earlier := testkit.Must(proofs.SignCheckpoint(testkit.Must(tiles.NewProver(s.Owner).Tree(t.Context(), 8)),
+		s.logSigner()))
+	serveEvidence(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(earlier, head.Checkpoint, proofs.Hash{1},
+		report.Logs[0].Evidence.Path))))
 	s.expect("holds", audit.Options{Scope: s.scope(file)})
 }
 
@@ -268,7 +275,8 @@ func TestPeriods(t *testing.T) {
 	if report = s.expect("holds", audit.Options{Scope: s.scope(second, first), To: to}); report.Members[0].Shown != 4 {
 		t.Errorf("%d receipts were in the period, want 4", report.Members[0].Shown)
 	}
-	report = s.expect("fails; not-shown 7 to 8; not-shown 11 to 12; broken-link f1:1 9; sequence-gap f1:1 9", audit.Options{Scope: s.scope(second)})
+	report = s.expect("fails; not-shown 7 to 8; not-shown 11 to 12; broken-link f1:1 9; sequence-gap f1:1 9",
+		audit.Options{Scope: s.scope(second)})
 	if strings.Contains(report.Findings[1].Hint, "--to") {
 		t.Errorf("a gap in the middle gets the hint %q", report.Findings[1].Hint)
 	}
@@ -276,7 +284,8 @@ func TestPeriods(t *testing.T) {
 	// A chain enters the period midway only with its predecessor.
 	middle := audit.Options{Scope: s.scope(second), From: times[1], To: to}
 	s.expect("fails; broken-link f1:1 9; sequence-gap f1:1 9", middle)
-	proof := testkit.Must(testkit.Must(s.Owner.Prove(t.Context(), client.ProveOptions{Items: testkit.Items(parts[0][1])})).File())
+	proof := testkit.Must(testkit.Must(s.Owner.Prove(t.Context(),
+		client.ProveOptions{Items: testkit.Items(parts[0][1])})).File())
 	middle.Scope = s.scope(proof, second)
 	report = s.expect("holds", middle)
 	if !strings.Contains(strings.Join(report.NotChecked, "\n"), "entries before the period") {
@@ -354,7 +363,8 @@ func TestABackdatedReceiptAnswersForThePeriodThatItClaims(t *testing.T) {
 		signer := *s.acme
 		backdated := testkit.Sign(&signer, "backdated", fmt.Sprintf(`,"timestamp":%q`, dated))
 		index := s.Add(backdated).Indexes[0].First
-		s.expect(fmt.Sprint("fails; witnessed-late f1:2 ", index), audit.Options{Scope: s.scope(testkit.Lines(first, backdated)), To: to})
+		s.expect(fmt.Sprint("fails; witnessed-late f1:2 ", index),
+			audit.Options{Scope: s.scope(testkit.Lines(first, backdated)), To: to})
 	}
 }
 
@@ -370,10 +380,12 @@ func TestWhatCouldNotBeReadBlamesNoMember(t *testing.T) {
 		want string
 	}{
 		{"^/v1/receipts", answer("down"), "unproven; log-unreadable kept for acme by log.example; not-shown 7"},
-		{"^/v1/receipts", answer(`{"receipts":[],"next":1}`), "unproven; log-unreadable kept for acme by log.example; not-shown 7"},
+		{"^/v1/receipts", answer(`{"receipts":[],"next":1}`), "unproven; log-unreadable " +
+			"kept for acme by log.example; not-shown 7"},
 		{"^/v1/receipts", func(page []byte) []byte { return bytes.ReplaceAll(page, []byte(`"BK"`), []byte(`"XX"`)) },
 			"fails; bad-signature kept for acme by log.example (item 1); not-shown 7"},
-		{"^/v1/heads$", answer("down"), "unproven; log-unreadable; witnessed-late kept for acme by log.example (item 1) 7"},
+		{"^/v1/heads$", answer("down"), "unproven; log-unreadable; " +
+			"witnessed-late kept for acme by log.example (item 1) 7"},
 	} {
 		options := audit.Options{Scope: s.scope(), MaxDelay: time.Minute}
 		s.lie(&options.Scope, c.path, c.edit)

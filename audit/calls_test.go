@@ -92,7 +92,8 @@ func TestFalseAccountsAreFound(t *testing.T) {
 		"ran though denied": {changed(denied, "phase", "result", "outcome", "ok"), nil, "ran-unallowed/fails"},
 		"claims allow":      {changed(denied, "phase", "result", "outcome", "ok", "decision", "allow"), nil, "decision-differs/fails"},
 		"rides on an intent": {
-			slices.Concat(changed(openIntent), changed(denied, "phase", "result", "outcome", "ok", "decision", "allow", "call_id", history[openIntent].CallID())),
+			slices.Concat(changed(openIntent), changed(denied, "phase", "result", "outcome", "ok", "decision", "allow",
+				"call_id", history[openIntent].CallID())),
 			nil, "call-differs/fails decision-differs/fails outcome-unknown/holds",
 		},
 		"values withheld": {changed(denied, "committed_fields_root", strings.Repeat("0", 64)), nil, "values-not-kept/unproven"},
@@ -101,7 +102,8 @@ func TestFalseAccountsAreFound(t *testing.T) {
 		signer := testkit.Signer(recorded.Agent)
 		text := slices.Clone(c.approvals)
 		for _, record := range c.records {
-			text = append(text, testkit.Lines(testkit.Must(signer.Sign(record.Without("sequence").Without("previous_receipt_hash"))))...)
+			text = append(text, testkit.Lines(testkit.Must(signer.Sign(record.Without("sequence").
+				Without("previous_receipt_hash"))))...)
 		}
 		logs++
 		log := rig.NewLog(t, fmt.Sprintf("log%d.example", logs), witness)

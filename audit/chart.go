@@ -41,10 +41,15 @@ func (r *Report) groupActivity() {
 		for _, activity := range member.Activity {
 			if found && !activity.Witnessed.IsZero() {
 				start := activity.Witnessed.Unix() / r.StepSeconds * r.StepSeconds
-				steps[start] = Activity{time.Unix(start, 0).UTC(), steps[start].Shown + activity.Shown, steps[start].NotShown + activity.NotShown}
+				steps[start] = Activity{
+					time.Unix(start, 0).UTC(),
+					steps[start].Shown + activity.Shown,
+					steps[start].NotShown + activity.NotShown,
+				}
 			}
 		}
-		member.Activity = slices.SortedFunc(maps.Values(steps), func(a, b Activity) int { return a.Witnessed.Compare(b.Witnessed) })
+		member.Activity = slices.SortedFunc(maps.Values(steps),
+			func(a, b Activity) int { return a.Witnessed.Compare(b.Witnessed) })
 	}
 }
 
@@ -60,7 +65,8 @@ func (r *Report) chart() *webpage.Chart {
 		for _, activity := range member.Activity {
 			columns = append(columns, webpage.Column{
 				Start: activity.Witnessed, Solid: uint64(activity.Shown), Hatched: uint64(activity.NotShown),
-				Title: fmt.Sprintf("%s: %s shown, %s not shown", words.Time(activity.Witnessed), words.Number(activity.Shown), words.Number(activity.NotShown)),
+				Title: fmt.Sprintf("%s: %s shown, %s not shown", words.Time(activity.Witnessed),
+					words.Number(activity.Shown), words.Number(activity.NotShown)),
 			})
 		}
 		lane := chart.AddLane(member.Name, fmt.Sprintf("Receipts of %s in each %s", member.Name, chart.Step()), columns)

@@ -102,7 +102,8 @@ func (a *auditRun) judgeDecisions() {
 	}
 	if d.decided == 0 && len(d.unopened) == 0 && a.entriesRead() {
 		finding := findingf(findings.Unproven, codeNoCalls,
-			"none of the period's receipts is a proxy's or recorder's, so there was no call to check against the policy")
+			"none of the period's receipts is a proxy's or recorder's, "+
+				"so there was no call to check against the policy")
 		a.report.find(finding.withHint("check --member, --from and --to, or audit without --policy"))
 	}
 }

@@ -49,14 +49,20 @@ func (e *examination) readEntries(ctx context.Context, l *auditedLog, records *s
 }
 
 var (
-	hiddenRecord = findings.Newf(findings.Fails, codeBadRecords, "the tree and the log's own records disagree, which could hide a member's key")
-	unknownLeaf  = findings.Newf(findings.Unproven, codeUnknownLeaf, "of a version or length that this rlog does not know, so nobody can tell whose it is").
-			WithHint("use a newer rlog, or --accept the entries with a reason")
+	hiddenRecord = findings.Newf(findings.Fails, codeBadRecords,
+		"the tree and the log's own records disagree, which could hide a member's key")
+	unknownLeaf = findings.Newf(findings.Unproven, codeUnknownLeaf,
+		"of a version or length that this rlog does not know, so nobody can tell whose it is").
+		WithHint("use a newer rlog, or --accept the entries with a reason")
 )
 
 func (e *examination) reportDamage(l *auditedLog) {
 	for _, damage := range l.reader.Damage() {
-		finding := &Finding{Finding: *damage.Finding(), Count: int(damage.End - damage.First), Indexes: Ranges{{damage.First, damage.End - 1}}}
+		finding := &Finding{
+			Finding: *damage.Finding(),
+			Count:   int(damage.End - damage.First),
+			Indexes: Ranges{{damage.First, damage.End - 1}},
+		}
 		if damage.Code != tiles.CodeBadTile && damage.Code != tiles.CodeMissingTile {
 			l.whole = false
 			l.EntriesRead = false

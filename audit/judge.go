@@ -24,7 +24,8 @@ var (
 		WithHint("ask the member for these receipts too")
 	notShownInMargin = findings.Newf(findings.Unproven, codeNotShown,
 		"logged under the member's key and not shown; only the log's former witnesses date it outside the period").
-		WithHint("ask the member for these receipts too or, if you still believe those witnesses, give --accept-past-policy")
+		WithHint("ask the member for these receipts too or, if you still believe those witnesses, " +
+			"give --accept-past-policy")
 	erased = findings.Newf(findings.Unproven, codeErased,
 		"erased from the log's store, as the log's own records say; nobody can tell any more what it said").
 		WithHint("--accept-erasures accepts those records in place of the receipts")
@@ -47,7 +48,8 @@ func (a *auditRun) newRuns(l *auditedLog) runs {
 func (a *auditRun) judgeEntries(l *auditedLog) {
 	if l.recordsWithheld {
 		finding := findingf(findings.Unproven, codeBadRecords,
-			"the log withholds some of its own records from this token, and one of them could give a member another key")
+			"the log withholds some of its own records from this token, "+
+				"and one of them could give a member another key")
 		a.findAbout(l, finding.withHint("audit with an auditor's token, or an auditor's export"))
 	}
 	views := map[string]*memberView{}
@@ -152,17 +154,24 @@ func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member
 			"dated %s, which is after the log's former witnesses date it", instant(claimed)).
 			WithHint("one of them has a wrong clock, or the signer has")
 	case delay < -maxClockSkew:
-		return findings.Newf(findings.Fails, codeFutureDated, "dated %s, which is after it was witnessed", instant(claimed)).
+		return findings.Newf(findings.Fails, codeFutureDated,
+			"dated %s, which is after it was witnessed", instant(claimed)).
 			WithHint("the signer's clock is wrong, or the receipt was made ahead of the action")
 	case delay <= a.maxDelay || a.witnessedElsewhereBy(e.hash, claimed.Add(a.maxDelay)):
 	case witnessed.Before(a.options.AcceptBefore):
 		member.Imported++
 	case l.gaps || fresh.Sub(claimed) <= a.maxDelay:
-		return findings.Newf(findings.Unproven, codeLate, "dated %s, and not shown to have been witnessed in time: heads are missing, or the witnesses' clocks disagree", instant(claimed)).
-			WithHint("if the log has changed its witnesses, rlog trust --update pins the dates that the former ones gave")
+		return findings.Newf(findings.Unproven, codeLate,
+			"dated %s, and not shown to have been witnessed in time: "+
+				"heads are missing, or the witnesses' clocks disagree", instant(claimed)).
+			WithHint("if the log has changed its witnesses, " +
+				"rlog trust --update pins the dates that the former ones gave")
 	default:
-		return findings.Newf(findings.Fails, codeLate, "dated %s, but first witnessed %s later, so it may have been written afterwards", instant(claimed), roughly(delay)).
-			WithHint("a member can show the heads that rlog add gave it; for a one-time import of old receipts, --accept-before DATE excuses those witnessed before that date")
+		return findings.Newf(findings.Fails, codeLate,
+			"dated %s, but first witnessed %s later, so it may have been written afterwards", instant(claimed),
+			roughly(delay)).
+			WithHint("a member can show the heads that rlog add gave it; " +
+				"for a one-time import of old receipts, --accept-before DATE excuses those witnessed before that date")
 	}
 	return nil
 }

@@ -55,7 +55,8 @@ type MonitorReport struct {
 	Position Position `json:"-"`
 }
 
-var notIssued = findings.Newf(findings.Fails, codeNotIssued, "logged under the member's key, but not among the receipts that it issued").
+var notIssued = findings.Newf(findings.Fails, codeNotIssued,
+	"logged under the member's key, but not among the receipts that it issued").
 	WithHint("if no file of receipts is missing, the key may be stolen: have it ended with rlog key revoke; " +
 		"--accept INDEX=REASON closes the alert")
 
@@ -85,7 +86,9 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 		}
 		// Any other finding about the range would be forgotten once the position is past it.
 		unsettled := func(f *Finding) bool {
-			return f.Log == l.Origin && slices.Contains([]findings.Code{codeBadRecords, codeUnknownLeaf, codeUnpinnedKey, proofs.CodeLogForked}, f.Code)
+			return f.Log == l.Origin &&
+				slices.Contains([]findings.Code{codeBadRecords, codeUnknownLeaf, codeUnpinnedKey, proofs.CodeLogForked},
+					f.Code)
 		}
 		next := e.reportOpen(l, report, complete)
 		if complete && l.whole && !slices.ContainsFunc(report.Findings, unsettled) {
@@ -121,7 +124,11 @@ func (e *examination) resume(ctx context.Context, l *auditedLog, saved *LogPosit
 		var err error
 		known, _, err = l.policy.OpenCheckpoint([]byte(saved.Checkpoint))
 		if err != nil || known.Origin != l.Origin {
-			return fmt.Errorf("the saved position is not a checkpoint of the log %q in the trust directory; give each log its own state file", l.Origin)
+			return fmt.Errorf(
+				"the saved position is not a checkpoint of the log %q in the trust directory; "+
+					"give each log its own state file",
+				l.Origin,
+			)
 		}
 	}
 	if saved != nil && sameKeys {
@@ -171,7 +178,8 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete bool) *LogPosition {
 	kind := notIssued
 	if !complete {
-		kind = findings.Newf(findings.Unproven, codeNotIssued, "logged under the member's key, but not among the receipts that could be read")
+		kind = findings.Newf(findings.Unproven, codeNotIssued,
+			"logged under the member's key, but not among the receipts that could be read")
 	}
 	next := &LogPosition{}
 	alerts := map[string]*runs{}

@@ -37,7 +37,9 @@ func TestMonitorFetchesOnlyWhatIsNewAndMovesOnlyWhenSure(t *testing.T) {
 	s.lie(&scope, "^/tile/entries/002", func(bundle []byte) []byte { return bundle[:len(bundle)-2*67] })
 	pass("fails; missing-entries 607 to 608", scope)
 	missing := s.scope()
-	missing.Sources = []proofs.Source{{Name: "gone", Open: func() (io.ReadCloser, error) { return nil, os.ErrNotExist }}}
+	missing.Sources = []proofs.Source{
+		{Name: "gone", Open: func() (io.ReadCloser, error) { return nil, os.ErrNotExist }},
+	}
 	pass("cannot-run; unreadable gone; not-issued 607 to 608", missing)
 
 	s.lie(&scope, "^/tile/entries/00[01]$", func([]byte) []byte {
@@ -62,7 +64,8 @@ func TestMonitorDoesNotMovePastAHiddenRecord(t *testing.T) {
 	testkit.Must(s.Owner.AddKeys(t.Context(), "acme", []receipts.Key{testkit.Key("side door").Public()}))
 	s.Add(testkit.Sign(testkit.Signer("side door"), "BK", ""))
 	hiding := s.scope()
-	s.lie(&hiding, "^/v1/records", func(page []byte) []byte { return append(page[:bytes.LastIndex(page, []byte(",\n"))], "]}"...) })
+	s.lie(&hiding, "^/v1/records",
+		func(page []byte) []byte { return append(page[:bytes.LastIndex(page, []byte(",\n"))], "]}"...) })
 	var position audit.Position
 	for _, scope := range []audit.Scope{s.scope(), hiding, hiding} {
 		report := testkit.Must(audit.Monitor(t.Context(), scope, position))

@@ -56,9 +56,11 @@ func (a *auditRun) dateBy(l *auditedLog, head proofs.Head) {
 	case !dates:
 		a.leaveOutHead(l)
 	case head.Past.Accepted:
-		a.report.notChecked("today's witnesses, for the heads of the past policy %s: it was accepted in their place", head.Past.Name())
+		a.report.notChecked("today's witnesses, for the heads of the past policy %s: it was accepted in their place",
+			head.Past.Name())
 	default:
-		a.report.notChecked("the dates of entries %d to %d of %s, by today's witnesses: they rest on the past policy %s",
+		a.report.notChecked(
+			"the dates of entries %d to %d of %s, by today's witnesses: they rest on the past policy %s",
 			head.Past.First, head.Past.Last.Size-1, l.Origin, head.Past.Name())
 	}
 }

@@ -44,7 +44,8 @@ func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownReco
 	}
 	admin, pinned := e.Trust.AdminKeys[l.Origin]
 	if !pinned {
-		e.findAbout(l, findingf(findings.Unproven, codeBadRecords, "the log's administrative key is not pinned, so its records of members' keys cannot be checked").
+		e.findAbout(l, findingf(findings.Unproven, codeBadRecords,
+			"the log's administrative key is not pinned, so its records of members' keys cannot be checked").
 			withHint("rlog trust --update pins it"))
 		return nil
 	}
@@ -83,7 +84,8 @@ func (l *auditedLog) addKey(key receipts.Key) {
 
 func (e *examination) takeRecordedKey(l *auditedLog, key receipts.Key) {
 	if at, listed := l.keyAt[key.Public.Hash()]; !listed || l.keys[at].Member != key.Member {
-		finding := findingf(findings.Fails, codeUnpinnedKey, "the log's records give the member the key %s, which the trust directory does not pin for it", key.Public).
+		finding := findingf(findings.Fails, codeUnpinnedKey,
+			"the log's records give the member the key %s, which the trust directory does not pin for it", key.Public).
 			withHint("confirm the key with the member, then pin it with rlog trust --update")
 		finding.Member = key.Member
 		e.findAbout(l, finding)
@@ -91,7 +93,9 @@ func (e *examination) takeRecordedKey(l *auditedLog, key receipts.Key) {
 	l.addKey(key)
 }
 
-func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin receipts.PublicKey) (*registry.Registry, *shownRecords, error) {
+func (e *examination) replayRecords(
+	ctx context.Context, l *auditedLog, admin receipts.PublicKey,
+) (*registry.Registry, *shownRecords, error) {
 	replayed, err := registry.New(l.VKey, admin)
 	if err != nil {
 		return nil, nil, err
@@ -125,14 +129,16 @@ func (e *examination) replayRecords(ctx context.Context, l *auditedLog, admin re
 		indexes = indexes[1:]
 		receipt := result.Receipt
 		if receipt == nil {
-			return nil, nil, findings.Newf(findings.Fails, codeBadRecords, "what the log shows as its record at index %d is not signed by its administrative key", index)
+			return nil, nil, findings.Newf(findings.Fails, codeBadRecords,
+				"what the log shows as its record at index %d is not signed by its administrative key", index)
 		}
 		record, err := registry.ParseRecord(receipt)
 		if err == nil {
 			err = replayed.Apply(record, index)
 		}
 		if err != nil {
-			return nil, nil, findings.Newf(findings.Unproven, codeBadRecords, "the log's record at index %d cannot be followed: %v", index, err)
+			return nil, nil, findings.Newf(findings.Unproven, codeBadRecords,
+				"the log's record at index %d cannot be followed: %v", index, err)
 		}
 		for _, erased := range record.Erased {
 			l.erased[erased.Index] = erased

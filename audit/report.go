@@ -172,7 +172,8 @@ func (a *auditRun) statePositives(imported int) {
 		late = ", imported ones aside"
 	}
 	r.Proved = append([]string{
-		"every entry that these members logged in the period was shown, unchanged and signed by the member's own key" + except,
+		"every entry that these members logged in the period was shown, unchanged and signed by the member's own key" +
+			except,
 		"every receipt shown is in the log, and no chain has a gap or a fork" + except,
 		fmt.Sprintf("each was witnessed within %s of its own timestamp%s%s", roughly(a.maxDelay), late, except),
 		"the witnesses that answered have cosigned the history that this audit saw",
@@ -182,7 +183,9 @@ func (a *auditRun) statePositives(imported int) {
 func (a *auditRun) stateLimits(imported int) {
 	r := a.report
 	if slices.ContainsFunc(a.logs, func(l *auditedLog) bool { return l.First > 0 }) {
-		r.notChecked("entries before the period, and what needs their receipts: forks from them, and approvals that they used")
+		r.notChecked(
+			"entries before the period, and what needs their receipts: forks from them, and approvals that they used",
+		)
 	}
 	if slices.ContainsFunc(a.logs, func(l *auditedLog) bool { return l.Head != nil && l.End < l.Head.Size }) {
 		r.notChecked("entries after the period")
@@ -191,12 +194,17 @@ func (a *auditRun) stateLimits(imported int) {
 		r.notChecked("%d receipts shown of members that this audit does not cover", a.outside)
 	}
 	if imported > 0 {
-		r.notChecked("the timestamps of %d old receipts, accepted as an import because they were witnessed before %s", imported, instant(a.options.AcceptBefore))
+		r.notChecked("the timestamps of %d old receipts, accepted as an import because they were witnessed before %s",
+			imported, instant(a.options.AcceptBefore))
 	}
 	r.notChecked("that the actions were right: a receipt is its signer's own account")
-	r.notChecked("calls that never got a receipt, and last receipts that were never logged (rlog reconcile narrows this)")
+	r.notChecked(
+		"calls that never got a receipt, and last receipts that were never logged (rlog reconcile narrows this)",
+	)
 	if slices.ContainsFunc(r.Members, func(m *MemberReport) bool { return m.NotShown > 0 }) {
-		r.notChecked("whether an entry that nobody shows came from the member, a thief of its key or the log's operator")
+		r.notChecked(
+			"whether an entry that nobody shows came from the member, a thief of its key or the log's operator",
+		)
 	}
 	r.notChecked("that there is only one history, if enough witnesses are dishonest to cosign two")
 }

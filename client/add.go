@@ -91,7 +91,11 @@ type Addition struct {
 
 // NewAddition returns an Addition that has sent nothing.
 func NewAddition(options AddOptions) *Addition {
-	return &Addition{Report: &AddReport{Outcome: findings.Outcome{Verdict: receipts.Holds}}, options: options, maxBody: math.MaxInt}
+	return &Addition{
+		Report:  &AddReport{Outcome: findings.Outcome{Verdict: receipts.Holds}},
+		options: options,
+		maxBody: math.MaxInt,
+	}
 }
 
 // Refused reports whether the log is not as it was pinned. Then the report says so, and nothing more is sent.
@@ -176,7 +180,8 @@ func (l *Log) ownKeys(ctx context.Context) (*receipts.Keyring, error) {
 	if keys.You != "" {
 		own, isMember := members[keys.You]
 		if !isMember {
-			return nil, fmt.Errorf("the token is that of %q, who is no member; receipts are added with a member's token", keys.You)
+			return nil, fmt.Errorf(
+				"the token is that of %q, who is no member; receipts are added with a member's token", keys.You)
 		}
 		members = map[string][]receipts.Key{keys.You: own}
 	}
@@ -332,7 +337,8 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 	for _, in := range b.inputs {
 		if in.Finding != nil {
 			if in.Finding.Code == findings.CodeUnknownKey {
-				in.Finding.Hint = "the log takes only receipts under your registered keys; its operator adds one with rlog key add"
+				in.Finding.Hint = "the log takes only receipts under your registered keys; " +
+					"its operator adds one with rlog key add"
 			}
 			report.Add(in.Finding)
 			continue

@@ -66,7 +66,8 @@ func TestAddTriesAgainWhileTheLogIsBusy(t *testing.T) {
 		}
 		return true
 	})
-	report := testkit.Must(busy.Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), "BK", "")), client.AddOptions{Wait: rig.Timeout}))
+	report := testkit.Must(busy.Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), "BK", "")),
+		client.AddOptions{Wait: rig.Timeout}))
 	if report.Verdict != receipts.Holds || report.Added != 1 || tries.Load() != 4 {
 		t.Errorf("got %+v after %d tries", report, tries.Load())
 	}
@@ -74,7 +75,10 @@ func TestAddTriesAgainWhileTheLogIsBusy(t *testing.T) {
 
 func TestATokenNeverFollowsARedirect(t *testing.T) {
 	t.Parallel()
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter,
+		*http.Request) {
+		t.Error("the redirect was followed")
+	}))
 	defer elsewhere.Close()
 	server := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
 	defer server.Close()

@@ -61,7 +61,8 @@ func (p promises) check(ctx context.Context, reader *tiles.Reader) error {
 		}
 		if digest != promised.digest {
 			return findings.Newf(findings.Fails, proofs.CodeNotIncluded,
-				"the log acknowledged receipts at indexes %d to %d, but its head holds something else there", promised.First, promised.end()-1)
+				"the log acknowledged receipts at indexes %d to %d, but its head holds something else there",
+				promised.First, promised.end()-1)
 		}
 	}
 	return nil

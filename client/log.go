@@ -158,7 +158,13 @@ func (l *Log) try(ctx context.Context, c call, token string) (httpclient.Reply, 
 func (l *Log) problem(answer httpclient.Reply) *api.Problem {
 	var problem api.Problem
 	if json.Unmarshal(answer.Body, &problem) != nil || problem.Code == "" {
-		problem = api.Problem{Detail: fmt.Sprintf("%s does not answer as an rlog does: %v; check the address", l.base, answer.Unexpected())}
+		problem = api.Problem{
+			Detail: fmt.Sprintf(
+				"%s does not answer as an rlog does: %v; check the address",
+				l.base,
+				answer.Unexpected(),
+			),
+		}
 	}
 	if problem.Code == api.CodeUnauthorized && *l.token.Load() == "" {
 		problem.Detail = "the log wants a token for this; put yours in RLOG_TOKEN"

@@ -39,7 +39,8 @@ func (p *Pins) save(log proofs.VKey, pin *proofs.Trust) {
 		err = trustdir.Save(p.path(log), pin)
 	}
 	if err != nil {
-		p.Logger.Warn("the log's witnesses could not be pinned, so a change to weaker ones would go unnoticed", "error", err)
+		p.Logger.Warn("the log's witnesses could not be pinned, so a change to weaker ones would go unnoticed", "error",
+			err)
 	}
 }
 
@@ -59,7 +60,8 @@ func (p *Pins) Pin(ctx context.Context, l *Log, info *api.Info) (*proofs.Trust, 
 		return nil, findings.Newf(findings.Unproven, codeWeakerPolicy,
 			"%q has changed to weaker or unknown witnesses (%s) since it was pinned (%s)",
 			info.Origin, info.Policy.Describe(), pin.Policy.Describe()).
-			WithHint(fmt.Sprintf("once you have confirmed the change, run: rlog trust --log %s --out %s --update", l.base, path))
+			WithHint(fmt.Sprintf("once you have confirmed the change, run: rlog trust --log %s --out %s --update",
+				l.base, path))
 	}
 	if pin != nil && pin.Heads[info.Origin] != "" {
 		head, found, err := l.currentHead(ctx, info)

@@ -16,7 +16,16 @@ func (l *Log) AddWitness(ctx context.Context, witness api.NewWitness) (*api.Chan
 
 // RemoveWitness takes the witness with the given name or vkey out of the log's policy.
 func (l *Log) RemoveWitness(ctx context.Context, witness string) (*api.Changed, error) {
-	return fetch[api.Changed](ctx, l, call{method: http.MethodDelete, path: "v1/witnesses", query: map[string][]string{"witness": {witness}}, once: true})
+	return fetch[api.Changed](
+		ctx,
+		l,
+		call{
+			method: http.MethodDelete,
+			path:   "v1/witnesses",
+			query:  map[string][]string{"witness": {witness}},
+			once:   true,
+		},
+	)
 }
 
 // SetPolicy replaces the log's witnesses and quorum in one step.

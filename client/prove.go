@@ -76,7 +76,8 @@ func Reveal(options ProveOptions) (*ProveReport, error) {
 	chosen, whole, err := choose(options, new(approvalSource), report.Add)
 	for _, r := range chosen {
 		if whole && !r.opening.IsZero() {
-			report.Proofs = append(report.Proofs, Proof{FileEntry: proofs.FileEntry{Receipt: r.JSON, Opening: r.opening}})
+			report.Proofs = append(report.Proofs,
+				Proof{FileEntry: proofs.FileEntry{Receipt: r.JSON, Opening: r.opening}})
 		}
 	}
 	return report, err
@@ -99,7 +100,9 @@ func (l *Log) Prove(ctx context.Context, options ProveOptions) (*ProveReport, er
 		prover.trust, err = l.pinnedTrust(ctx, info)
 	}
 	if finding := asFinding(err); finding != nil {
-		return &ProveReport{Outcome: findings.Outcome{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}}}, nil
+		return &ProveReport{
+			Outcome: findings.Outcome{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}},
+		}, nil
 	}
 	if err != nil {
 		return nil, err

@@ -103,7 +103,9 @@ func (l *Log) waitFor(ctx context.Context, path string, wait time.Duration) ([]b
 
 // HeadCovering returns the earliest head that holds the entry at index, verified. If that is from
 // before a change of witnesses, it returns the first head after the change.
-func (l *Log) HeadCovering(ctx context.Context, trust *proofs.Trust, index uint64, wait time.Duration) (proofs.Head, error) {
+func (l *Log) HeadCovering(
+	ctx context.Context, trust *proofs.Trust, index uint64, wait time.Duration,
+) (proofs.Head, error) {
 	signed, err := l.waitFor(ctx, headPath(index), wait)
 	if err != nil {
 		return proofs.Head{}, err
@@ -113,7 +115,8 @@ func (l *Log) HeadCovering(ctx context.Context, trust *proofs.Trust, index uint6
 		head, err = l.firstOfTerm(ctx, trust, index, wait, err)
 	}
 	if err == nil && head.Size <= index {
-		err = findings.Newf(findings.Fails, proofs.CodeNotIncluded, "the log gave a head of %d entries for index %d", head.Size, index)
+		err = findings.Newf(findings.Fails, proofs.CodeNotIncluded,
+			"the log gave a head of %d entries for index %d", head.Size, index)
 	}
 	return head, err
 }
@@ -151,7 +154,9 @@ func (l *Log) fetchProof(ctx context.Context, leafHash proofs.Hash, wait time.Du
 }
 
 // Proof returns a leaf's proof against the earliest head of the current policy that holds it, verified.
-func (l *Log) Proof(ctx context.Context, trust *proofs.Trust, leafHash proofs.Hash, wait time.Duration) (proofs.Inclusion, proofs.Head, error) {
+func (l *Log) Proof(
+	ctx context.Context, trust *proofs.Trust, leafHash proofs.Hash, wait time.Duration,
+) (proofs.Inclusion, proofs.Head, error) {
 	proof, err := l.fetchProof(ctx, leafHash, wait)
 	if err != nil {
 		return proof, proofs.Head{}, err
@@ -162,12 +167,14 @@ func (l *Log) Proof(ctx context.Context, trust *proofs.Trust, leafHash proofs.Ha
 
 // Consistency returns the proof that newer extends older, verified.
 func (l *Log) Consistency(ctx context.Context, older, newer proofs.Tree) ([]proofs.Hash, error) {
-	proof, err := fetch[api.Consistency](ctx, l, get("v1/consistency", url.Values{"from": number(older.Size), "to": number(newer.Size)}))
+	proof, err := fetch[api.Consistency](ctx, l,
+		get("v1/consistency", url.Values{"from": number(older.Size), "to": number(newer.Size)}))
 	if err != nil {
 		return nil, err
 	}
 	if err := newer.CheckConsistency(older, proof.Path); err != nil {
-		return nil, findings.Newf(findings.Fails, CodeInconsistent, "the log's tree of %d entries does not extend the one of %d: %v", newer.Size, older.Size, err)
+		return nil, findings.Newf(findings.Fails, CodeInconsistent,
+			"the log's tree of %d entries does not extend the one of %d: %v", newer.Size, older.Size, err)
 	}
 	return proof.Path, nil
 }

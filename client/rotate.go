@@ -23,7 +23,8 @@ func (l *Log) BeginRotation(ctx context.Context, member string, old receipts.Pub
 	}
 	former := MemberKeys{Keys: keys.ByMember()[member]}.Find(old)
 	if former == nil || len(former.Ends) > 0 || old == next.Public {
-		return fmt.Errorf("the old key must be one that %q has in use, and the new one another; rlog key list shows them",
+		return fmt.Errorf(
+			"the old key must be one that %q has in use, and the new one another; rlog key list shows them",
 			member)
 	}
 	next.Role = former.Role

@@ -132,7 +132,8 @@ func (l *Log) copyMembers(ctx context.Context, kept bool, write disk.WriteFunc) 
 	}
 	public := api.Keys{}
 	for name, memberKeys := range keys.ByMember() {
-		public.Members = append(public.Members, registry.Member{Name: name, Kind: registry.KindMember, Keys: memberKeys})
+		public.Members = append(public.Members,
+			registry.Member{Name: name, Kind: registry.KindMember, Keys: memberKeys})
 	}
 	slices.SortFunc(public.Members, func(a, b registry.Member) int { return strings.Compare(a.Name, b.Name) })
 	if kept {
@@ -199,7 +200,10 @@ func (t staticTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	status := http.StatusOK
 	body, err := fs.ReadFile(t.dir, staticPath(path, query))
 	if r.Method != http.MethodGet || query.Has("where") || errors.Is(err, fs.ErrNotExist) {
-		problem := api.Problem{Code: api.CodeNotFound, Detail: "an export holds no " + path + "; only audit, fsck, trust, export and restore can use one"}
+		problem := api.Problem{
+			Code:   api.CodeNotFound,
+			Detail: "an export holds no " + path + "; only audit, fsck, trust, export and restore can use one",
+		}
 		status = http.StatusNotFound
 		if r.Method != http.MethodGet {
 			status = http.StatusForbidden
@@ -207,5 +211,10 @@ func (t staticTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		body, err = json.Marshal(problem)
 	}
-	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(body)), Request: r}, err
+	return &http.Response{
+		StatusCode: status,
+		Header:     http.Header{},
+		Body:       io.NopCloser(bytes.NewReader(body)),
+		Request:    r,
+	}, err
 }

@@ -35,7 +35,8 @@ func TestEveryWriteOfAnExportFailsEachWay(t *testing.T) {
 	export := func(dir string, wrap func(disk.WriteFunc) disk.WriteFunc) error {
 		return l.Owner.ExportThrough(t.Context(), dir, wrap)
 	}
-	faults.FailEveryFile(t, export, "no export was made", func(dir string) error { return checkExportHolds(t, dir, 300) })
+	faults.FailEveryFile(t, export,
+		"no export was made", func(dir string) error { return checkExportHolds(t, dir, 300) })
 }
 
 func TestAnExportHoldsThoughTheLogGoesOnMeanwhile(t *testing.T) {

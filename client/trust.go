@@ -83,7 +83,8 @@ func (l *Log) boundTerms(ctx context.Context, info *api.Info, terms []proofs.Pas
 	var notAfter time.Time
 	for i := len(terms) - 1; i >= 0; i-- {
 		// A next policy that dates its first head before this term's end is not believed.
-		believed := !starts[i].IsZero() && (notAfter.IsZero() || (starts[i].Before(notAfter) && !starts[i].Before(ends[i])))
+		believed := !starts[i].IsZero() &&
+			(notAfter.IsZero() || (starts[i].Before(notAfter) && !starts[i].Before(ends[i])))
 		if believed {
 			notAfter = starts[i]
 		}
@@ -179,7 +180,9 @@ var errNoRecord = errors.New("the log shows no record of this policy")
 
 // OutgoingCosigned reports whether a quorum of the outgoing policy has cosigned a head that holds the
 // log's record of the policy that it has now.
-func (l *Log) OutgoingCosigned(ctx context.Context, origin string, outgoing *proofs.Policy, claimed *proofs.Trust) (bool, error) {
+func (l *Log) OutgoingCosigned(
+	ctx context.Context, origin string, outgoing *proofs.Policy, claimed *proofs.Trust,
+) (bool, error) {
 	index, leaf, err := l.policyRecord(ctx, origin, claimed)
 	if err != nil {
 		return false, err

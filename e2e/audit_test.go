@@ -33,7 +33,11 @@ func newConsortium(t *testing.T) *consortium { return newWorld(t).newConsortium(
 // In a cluster, the members use one front end, and everyone else another.
 func (w *world) newConsortium() *consortium {
 	w.initLog("log", w.witnesses(3)...)
-	c := &consortium{server: w.serve("rlog", "--log", "log"), members: map[string]*world{}, signers: map[string]*receipts.Signer{}}
+	c := &consortium{
+		server:  w.serve("rlog", "--log", "log"),
+		members: map[string]*world{},
+		signers: map[string]*receipts.Signer{},
+	}
 	w = w.withEnv("RLOG_LOG=" + c.server.URL)
 	members := w
 	if w.cluster != nil {
@@ -65,7 +69,8 @@ func (c *consortium) findings(code int, args []string, want ...string) *audit.Re
 	report := decode[audit.Report](o)
 	var got []string
 	for _, f := range report.Findings {
-		got = append(got, strings.Join(strings.Fields(fmt.Sprint(f.Code, " ", f.Member, " ", f.Place, " ", f.Indexes)), " "))
+		got = append(got,
+			strings.Join(strings.Fields(fmt.Sprint(f.Code, " ", f.Member, " ", f.Place, " ", f.Indexes)), " "))
 		if f.Member != "" && len(f.Indexes) > 0 && f.Witnessed.IsZero() {
 			c.t.Errorf("%s has no witnessed time", f.Code)
 		}
@@ -84,7 +89,8 @@ func testAnHonestLogShowsNoFinding(t *testing.T, w *world) {
 	secondChain := testkit.Signer("agency")
 	var agency [][]byte
 	for i := range 150 {
-		agency = append(agency, testkit.Sign(c.signers["agency"], fmt.Sprint("A", i), ""), testkit.Sign(secondChain, fmt.Sprint("B", i), ""))
+		agency = append(agency, testkit.Sign(c.signers["agency"], fmt.Sprint("A", i), ""),
+			testkit.Sign(secondChain, fmt.Sprint("B", i), ""))
 	}
 	c.add("agency", agency[:200])
 	airline := c.add("airline", testkit.Bookings(c.signers["airline"], "A", 5), "--keep")
@@ -135,7 +141,8 @@ func testTheAuditFindsWhatWasDoneToReceipts(t *testing.T, w *world) {
 		"not-shown agency 12", "broken-link agency f:3 13", "sequence-gap agency f:3 13")
 	c.findings(1, only("airline", airline[0], airline[1], bytes.Replace(airline[2], []byte("A-2"), []byte("A-9"), 1)),
 		"bad-signature airline f:3", "not-shown airline 17")
-	c.findings(1, only("airline", append(airline, testkit.Sign(testkit.Signer("stranger"), "X", ""))...), "unknown-key f:4")
+	c.findings(1, only("airline", append(airline, testkit.Sign(testkit.Signer("stranger"), "X", ""))...),
+		"unknown-key f:4")
 	rewritten := testkit.Bookings(testkit.Signer("airline"), "nicer", 3)
 	c.rlog(0, "verify", "--key", publicKey("airline"), c.file("f", rewritten...))
 	report := c.findings(1, only("airline", rewritten...), "not-logged-yet airline f:1", "not-shown airline 15 to 17")
@@ -146,7 +153,8 @@ func testTheAuditFindsWhatWasDoneToReceipts(t *testing.T, w *world) {
 	// The log takes a fork, and the audit judges it.
 	first := testkit.Sign(c.signers["hotel"], "H-0", "")
 	branch := *c.signers["hotel"]
-	forked := c.add("hotel", [][]byte{first, testkit.Sign(c.signers["hotel"], "H-1", ""), testkit.Sign(&branch, "H-1b", "")})
+	forked := c.add("hotel",
+		[][]byte{first, testkit.Sign(c.signers["hotel"], "H-1", ""), testkit.Sign(&branch, "H-1b", "")})
 	c.findings(1, only("hotel", forked...), "fork hotel f:3 20")
 	report = c.findings(0, append(only("hotel", forked[:2]...), "--accept", "20=a test, signed by mistake"))
 	if len(report.Accepted) != 1 || report.Accepted[0].Reason != "a test, signed by mistake" {
@@ -158,13 +166,21 @@ func TestTheAuditFindsWhatIsWrongWithTimesKeysAndFiles(t *testing.T) {
 	c := newConsortium(t)
 	dated := func(member string, offsets ...time.Duration) (chain [][]byte) {
 		for _, offset := range offsets {
-			chain = append(chain, testkit.Sign(c.signers[member], "BK", fmt.Sprintf(`,"timestamp":%q`, time.Now().Add(offset).Format(time.RFC3339))))
+			chain = append(chain, testkit.Sign(c.signers[member],
+				"BK", fmt.Sprintf(`,"timestamp":%q`, time.Now().Add(offset).Format(time.RFC3339))))
 		}
 		return c.add(member, chain)
 	}
-	agency := []string{"--member", "agency", c.file("agency", dated("agency", -90*time.Hour, -25*time.Hour, -23*time.Hour, 4*time.Minute, 10*time.Minute)...)}
+	agency := []string{
+		"--member",
+		"agency",
+		c.file(
+			"agency",
+			dated("agency", -90*time.Hour, -25*time.Hour, -23*time.Hour, 4*time.Minute, 10*time.Minute)...),
+	}
 	c.findings(1, agency, "witnessed-late agency agency:1 10 to 11", "future-dated agency agency:5 14")
-	c.findings(1, append(agency, "--accept-before", time.Now().Add(time.Hour).Format(time.RFC3339)), "future-dated agency agency:5 14")
+	c.findings(1, append(agency, "--accept-before", time.Now().Add(time.Hour).Format(time.RFC3339)),
+		"future-dated agency agency:5 14")
 	// A timestamp before the date is no import: only the witnessed time counts.
 	c.findings(1, append(agency, "--accept-before", time.Now().Add(-time.Hour).Format(time.RFC3339)),
 		"witnessed-late agency agency:1 10 to 11", "future-dated agency agency:5 14")
@@ -174,10 +190,15 @@ func TestTheAuditFindsWhatIsWrongWithTimesKeysAndFiles(t *testing.T) {
 	c.rlog(0, "key", "retire", "--log", "log", "--member", "airline", publicKey("airline"))
 	c.findings(0, airline)
 	c.findings(1, airline[:2], "not-shown airline 15")
-	c.rlog(0, "key", "revoke", "--log", "log", "--member", "airline", "--since", time.Now().Add(-time.Hour).Format(time.RFC3339), publicKey("airline"))
+	c.rlog(0, "key", "revoke", "--log", "log", "--member", "airline", "--since",
+		time.Now().Add(-time.Hour).Format(time.RFC3339), publicKey("airline"))
 	c.findings(1, airline, "key-ended airline airline:1 15")
 
-	hotel := []string{"--member", "hotel", c.file("hotel", c.add("hotel", testkit.Bookings(c.signers["hotel"], "H", 800))...)}
+	hotel := []string{
+		"--member",
+		"hotel",
+		c.file("hotel", c.add("hotel", testkit.Bookings(c.signers["hotel"], "H", 800))...),
+	}
 	c.rlog(0, "key", "add", "--log", "log", "--member", "hotel", publicKey("side door"))
 	c.findings(1, hotel, "unpinned-key hotel")
 	c.rlog(0, "trust", "--out", "trust", "--update")
@@ -195,7 +216,18 @@ func TestReceiptsTextStaysText(t *testing.T) {
 	c.add("agency", testkit.Bookings(c.signers["agency"], "A", 2))
 	const markup = `<script>alert(1)</script><img src=x onerror=alert(2)>`
 	name := c.file("=cmd<b>.jsonl", fmt.Appendf(nil, `{"type":%q}`, markup), []byte(`{"type":"\u001b[2J\u202e"}`))
-	args := []string{"audit", "--trust", "trust", "--report", "r.html", "--csv", "r.csv", "--accept", fmt.Sprint(firstEntry, "=", markup, "\x1b"), name}
+	args := []string{
+		"audit",
+		"--trust",
+		"trust",
+		"--report",
+		"r.html",
+		"--csv",
+		"r.csv",
+		"--accept",
+		fmt.Sprint(firstEntry, "=", markup, "\x1b"),
+		name,
+	}
 	c.rlog(1, args...).prints("unsupported-shape", "not-shown").omits("\x1b", "\u202e")
 	page := string(c.read("r.html"))
 	sheet := string(c.read("r.csv"))
@@ -204,7 +236,8 @@ func TestReceiptsTextStaysText(t *testing.T) {
 			t.Errorf("the report holds %q", part)
 		}
 	}
-	if !strings.Contains(page, "&lt;script&gt;") || !strings.Contains(page, "Does not hold") || !strings.Contains(page, "rlog audit --trust trust") {
+	if !strings.Contains(page, "&lt;script&gt;") || !strings.Contains(page, "Does not hold") ||
+		!strings.Contains(page, "rlog audit --trust trust") {
 		t.Errorf("the report lacks the text, the verdict or the command: %s", page)
 	}
 	if strings.Contains(sheet, ",=cmd") || !strings.Contains(sheet, ",'=cmd") {
@@ -237,8 +270,10 @@ func TestMonitorAndReconcile(t *testing.T) {
 
 	c.file("airline.jsonl", book("airline", "A1", 100), book("airline", "A2", 250), book("airline", "A3", 300))
 	c.rlog(1, "reconcile", "--trust", "trust", "agency.jsonl", "airline.jsonl").
-		prints(`agency.jsonl:2: differs: booking_id "A2": price is "200" here and "250"`, `airline.jsonl:3: only-right`, "signed by airline")
+		prints(`agency.jsonl:2: differs: booking_id "A2": price is "200" here and "250"`, `airline.jsonl:3: only-right`,
+			"signed by airline")
 	c.write("export.csv", []byte("\ufeffRef;Amount\r\nA1;100,00\r\nA2;200,00\r\n"))
-	c.rlog(0, "reconcile", "--trust", "trust", "--on", "booking_id=Ref", "--compare", "price=Amount", "agency.jsonl", "export.csv").prints("2 values", "unsigned export")
+	c.rlog(0, "reconcile", "--trust", "trust", "--on", "booking_id=Ref", "--compare", "price=Amount", "agency.jsonl",
+		"export.csv").prints("2 values", "unsigned export")
 	c.rlog(3, "reconcile", "--on", "booking_id=Ref", "agency.jsonl", "export.csv").prints("no-pinned-key")
 }

@@ -69,7 +69,8 @@ func (p *piped) ran(id int) bool {
 
 func numberedCalls(from, to int) (text []byte) {
 	for i := from; i <= to; i++ {
-		text = fmt.Appendf(text, `{"tool_name":"book","booking_id":"BK-%d","tool_args":{"to":"LHR"},"result":"ok"}`+"\n", i)
+		text = fmt.Appendf(text,
+			`{"tool_name":"book","booking_id":"BK-%d","tool_args":{"to":"LHR"},"result":"ok"}`+"\n", i)
 	}
 	return text
 }
@@ -122,7 +123,8 @@ func TestAddFollowsAPipeAndLosesNothingWhenTerminated(t *testing.T) {
 	chain := testkit.Bookings(testkit.Signer(recorded.Agent), "BK", 2000)
 	add := w.piped("add", "--keep", "--log", "log", "-")
 	add.send(testkit.Lines(chain[0], []byte(`{"not":"a receipt"}`)))
-	rig.Eventually(t, "the bad line is named", func() bool { return strings.Contains(add.said(), "stdin:2: not logged") })
+	rig.Eventually(t,
+		"the bad line is named", func() bool { return strings.Contains(add.said(), "stdin:2: not logged") })
 	// The directory is free while the pipe is quiet.
 	w.withStdin(chain[0]).rlog(0, "add", "--log", "log", "-").prints("found 1 in the log already")
 	add.send(testkit.Lines(chain[1:]...))

@@ -14,7 +14,8 @@ func TestTheClientBuildSaysWhatItCannotDo(t *testing.T) {
 	w, _ := newWorld(t).witnessedLog()
 	source := filepath.Join(testkit.Root(), "cmd", "rlog")
 	client := w.path("client")
-	files := strings.Fields(w.withEnv("GOOS=windows").run(0, "go", "-C", source, "list", "-f", `{{join .GoFiles " "}}`).Stdout)
+	files := strings.Fields(w.withEnv("GOOS=windows").
+		run(0, "go", "-C", source, "list", "-f", `{{join .GoFiles " "}}`).Stdout)
 	w.run(0, "go", append([]string{"-C", source, "build", "-o", client}, files...)...)
 
 	w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "BK", 2)...))

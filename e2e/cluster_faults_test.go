@@ -63,7 +63,8 @@ func TestAClusterUnderFaults(t *testing.T) {
 	o.audit()
 	o.finish()
 	held := o.Tally()
-	t.Logf("%d steps answered and %d not: %d receipts, %d tokens and %d signed checkpoints held", o.answered.Load(), o.refused.Load(), held.Receipts, held.Tokens, held.Checkpoints)
+	t.Logf("%d steps answered and %d not: %d receipts, %d tokens and %d signed checkpoints held", o.answered.Load(),
+		o.refused.Load(), held.Receipts, held.Tokens, held.Checkpoints)
 }
 
 func (o *clusterOrdeal) spread() {
@@ -182,7 +183,8 @@ func (o *clusterOrdeal) pauseStore(length time.Duration) {
 func (o *clusterOrdeal) audit() {
 	all := o.Receipts()
 	o.rlog(0, "trust", "--log", "log", "--out", "trust")
-	audit := o.rlog(0, "audit", "--log", "log2", "--trust", "trust", o.write("all.jsonl", testkit.Lines(all...))).prints("HOLDS")
+	audit := o.rlog(0, "audit", "--log", "log2", "--trust", "trust", o.write("all.jsonl", testkit.Lines(all...))).
+		prints("HOLDS")
 	if len(all) < 100 {
 		audit.fatalf("the load has made only %s", words.Count(len(all), "receipt"))
 	}

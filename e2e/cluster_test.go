@@ -35,7 +35,10 @@ func containsAny(text string, parts ...string) bool {
 // relay returns the address of a proxy to target, which asks pass about each request.
 func (w *world) relay(target string, pass func(*http.Request) bool) string {
 	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(httpclient.ParseURL(target)))
-	proxy.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
+	proxy.ErrorHandler = func(out http.ResponseWriter, _ *http.Request,
+		_ error) {
+		out.WriteHeader(http.StatusBadGateway)
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if pass(r) {
 			proxy.ServeHTTP(out, r)
@@ -55,7 +58,9 @@ type pair struct {
 
 func (w *world) newPair(witnesses ...*witnessProcess) *pair {
 	w.initLog("log", witnesses...)
-	p := &pair{fronts: [2]*procs.Server{w.serve("rlog", "--log", "log"), w.serve("rlog", "--log", w.anotherFrontEnd("log"))}}
+	p := &pair{
+		fronts: [2]*procs.Server{w.serve("rlog", "--log", "log"), w.serve("rlog", "--log", w.anotherFrontEnd("log"))},
+	}
 	p.world = w.withToken(w.rlog(0, "member", "add", "--log", "log", "--operator", "ops").only())
 	return p
 }
@@ -166,7 +171,8 @@ func TestFrontEndsShareTheAskingOfWitnesses(t *testing.T) {
 func TestEveryFrontEndGetsTheCosignatureOfASlowWitness(t *testing.T) {
 	w := newClusterWorld(t)
 	witnesses := w.witnesses(4)
-	witnesses[3].URL = w.relay(witnesses[3].URL, func(*http.Request) bool { time.Sleep(300 * time.Millisecond); return true })
+	witnesses[3].URL = w.relay(witnesses[3].URL,
+		func(*http.Request) bool { time.Sleep(300 * time.Millisecond); return true })
 	p := w.newPair(witnesses...)
 	member := w.withToken(w.member("log", "acme"))
 	signer := testkit.Signer("acme")
@@ -240,7 +246,8 @@ func TestMigration(t *testing.T) {
 		w.rlog(2, append(command, "--log", "log")...).says("has moved into a cluster")
 	}
 	w.rlog(2, "migrate", "--log", "copy", "--cluster", "cluster.json", "--out", "other").says("old copy")
-	w.rlog(2, "migrate", "--log", "log", "--cluster", w.settingsFile(services.Settings(t)), "--out", "other").says("another cluster")
+	w.rlog(2, "migrate", "--log", "log", "--cluster", w.settingsFile(services.Settings(t)), "--out", "other").
+		says("another cluster")
 
 	// The same token, trust directory and witnesses carry on.
 	member = member.withEnv("RLOG_LOG=" + w.serve("rlog", "--log", "front").URL)
@@ -254,7 +261,8 @@ func TestMigration(t *testing.T) {
 		t.Errorf("the proof has become %s", w.read("after.proof"))
 	}
 	member.rlog(1, "prove", "--where", "booking_id=BK-8", "--out", "erased.proof").prints("no-match")
-	w.rlog(0, "audit", "--log", "front", "--trust", "trust", "early.jsonl", "later.jsonl", "last.jsonl").prints("1,100 logged, 1,100 shown")
+	w.rlog(0, "audit", "--log", "front", "--trust", "trust", "early.jsonl", "later.jsonl", "last.jsonl").
+		prints("1,100 logged, 1,100 shown")
 }
 
 // This is the way that docs/cluster.md gives.
@@ -264,7 +272,8 @@ func TestALostClusterIsRebuiltFromABackupAndAnExport(t *testing.T) {
 	member := w.withToken(w.member("log", "acme"))
 	server := w.serve("rlog", "--log", "log")
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 601)
-	member.rlog(0, "add", "--keep", "--no-wait", "--log", server.URL, w.write("early.jsonl", testkit.Lines(chain[:300]...)))
+	member.rlog(0, "add", "--keep", "--no-wait", "--log", server.URL,
+		w.write("early.jsonl", testkit.Lines(chain[:300]...)))
 	w.rlog(0, "backup", "--log", "log", "--out", "copy").prints("303 entries")
 	member.rlog(0, "add", "--keep", "--log", server.URL, w.write("later.jsonl", testkit.Lines(chain[300:600]...)))
 	w.rlog(0, "export", "--log", "log", "--all", "--kept", "--out", "export")
@@ -279,10 +288,12 @@ func TestALostClusterIsRebuiltFromABackupAndAnExport(t *testing.T) {
 	migrate := []string{"migrate", "--log", "copy", "--cluster", w.settingsFile(fresh), "--out", "front"}
 	w.rlog(2, migrate...).says("old copy")
 	w.rlog(0, "restore", "--log", "copy", "--from", "export")
-	w.rlog(2, "migrate", "--log", "copy", "--cluster", w.write("copy/cluster.json", w.read("cluster.json")), "--out", "copy").says("is not empty")
+	w.rlog(2, "migrate", "--log", "copy", "--cluster", w.write("copy/cluster.json", w.read("cluster.json")), "--out",
+		"copy").says("is not empty")
 	w.rlog(0, migrate...)
 	// As if it had died after the seal, with the front end's directory half made.
-	testkit.NoError(t, errors.Join(services.Exec(fresh, "UPDATE rlog_log SET launched = FALSE"), os.Remove(w.path("front/log.json"))))
+	testkit.NoError(t,
+		errors.Join(services.Exec(fresh, "UPDATE rlog_log SET launched = FALSE"), os.Remove(w.path("front/log.json"))))
 	w.rlog(0, migrate...)
 	w.rlog(0, "add", "--keep", "--log", "front", w.write("last.json", chain[600]))
 	w.rlog(0, "trust", "--log", "front", "--out", "trust")
@@ -307,7 +318,8 @@ func TestMistakesInAClustersSettings(t *testing.T) {
 	} {
 		w.cluster = new(free)
 		mistake()
-		w.rlog(2, "init", "--log", "new", "--origin", "new.example", "--cluster", w.settingsFile(w.cluster)).says(want).omits(taken.MySQL.Password, taken.S3.SecretKey)
+		w.rlog(2, "init", "--log", "new", "--origin", "new.example", "--cluster", w.settingsFile(w.cluster)).says(want).
+			omits(taken.MySQL.Password, taken.S3.SecretKey)
 	}
 	w.rlog(0, "init", "--log", "new", "--origin", "new.example", "--cluster", w.settingsFile(&free))
 	if mode := testkit.Must(os.Stat(w.path("new/cluster.json"))).Mode(); mode.Perm()&0o077 != 0 {
@@ -322,14 +334,16 @@ func TestTheClusterScript(t *testing.T) {
 	w := newWorld(t)
 	testkit.NoError(t, os.Mkdir(w.path("tmp"), 0o700))
 	w.write("r.json", testkit.Sign(testkit.Signer("acme"), "BK", ""))
-	script := w.withEnv("TMPDIR="+w.path("tmp")).run(7, filepath.Join(testkit.Root(), "scripts", "cluster.sh"), "sh", "-ec", `
+	script := w.withEnv("TMPDIR="+w.path("tmp")).
+		run(7, filepath.Join(testkit.Root(), "scripts", "cluster.sh"), "sh", "-ec", `
 		token=$(rlog member add acme)
 		rlog key add --log "$RLOG_LOG2" --member acme `+publicKey("acme")+`
 		RLOG_TOKEN=$token rlog add --no-wait r.json
 		rlog trust --out trust
 		rlog audit --log "$RLOG_LOG2" --trust trust r.json
 		cat "$(dirname "$RLOG_CLUSTER")"/*.pid >pids
-		exit 7`).prints("quorum 3 of 4", "1 logged, 1 shown")
+		exit 7`).
+		prints("quorum 3 of 4", "1 logged, 1 shown")
 	pids := strings.Fields(string(w.read("pids")))
 	if left := testkit.Must(os.ReadDir(w.path("tmp"))); len(left) > 0 || len(pids) != 8 {
 		script.fatalf("it started %d servers, and left %v", len(pids), left)

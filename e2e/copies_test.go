@@ -19,7 +19,8 @@ func newCopiedLog(w *world, kept int) {
 	w.member("log", "other")
 	w.rlog(0, "backup", "--log", "log", "--out", "backup")
 	w.member("log", "acme")
-	w.rlog(0, "add", "--keep", "--log", "log", w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("acme"), "BK", kept)...)))
+	w.rlog(0, "add", "--keep", "--log", "log",
+		w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("acme"), "BK", kept)...)))
 	w.rlog(0, "export", "--log", "log", "--all", "--kept", "--out", "export")
 }
 
@@ -87,7 +88,8 @@ func TestAMembersExportIsNotPassedAsOneToRestoreFrom(t *testing.T) {
 	member := w.withToken(w.member("log", "acme"))
 	member.rlog(0, "export", "--log", w.serve("rlog", "--log", "log").URL, "--all", "--kept", "--out", "export")
 	w.rlog(3, "fsck", "--log", "export").prints("records-withheld")
-	w.rlog(2, "restore", "--log", "backup", "--from", "export", "--salvage").says("nothing was restored", "taken by a member")
+	w.rlog(2, "restore", "--log", "backup", "--from", "export", "--salvage").
+		says("nothing was restored", "taken by a member")
 }
 
 func TestCopiesOnAFullDisk(t *testing.T) {

@@ -23,17 +23,21 @@ func TestRevealOpensOnlyWhatIsAskedFor(t *testing.T) {
 		t.Errorf("the values' mode is %o", mode)
 	}
 	secrets := []string{"X-777", "is confirmed", "Oslo Lufthavn", "BK-2"}
-	file := w.rlog(0, "reveal", "--where", "booking_id=BK-1", "--field", "to", "--field", "tool_args.traveller.name", "r.jsonl").omits(secrets...)
+	file := w.rlog(0, "reveal", "--where", "booking_id=BK-1", "--field", "to", "--field", "tool_args.traveller.name",
+		"r.jsonl").omits(secrets...)
 	w.write("d.json", []byte(file.Stdout))
 	w.rlog(0, "verify", "--key", publicKey("contoso"), "d.json").
-		prints(`tool_args.to: "Zürich"`, `tool_args.traveller.name: "Ada L"`, "not opened: 2 fields", "no proof from a log").omits("passport")
+		prints(`tool_args.to: "Zürich"`, `tool_args.traveller.name: "Ada L"`, "not opened: 2 fields",
+			"no proof from a log").omits("passport")
 	w.rlog(0, "verify", "--json", "--key", publicKey("contoso"), "d.json").prints(`"opened"`).omits(`"index"`, `"head"`)
 	w.rlog(3, "verify", "d.json").omits("Zürich")
 	w.write("edited.json", bytes.Replace(w.read("d.json"), []byte("Zürich"), []byte("Genève"), 1))
 	w.rlog(1, "verify", "--key", publicKey("contoso"), "edited.json").prints("bad-opening").omits("Genève")
 
-	w.rlog(1, "reveal", "--field", "to", "--field", "tpyo", "--out", "none.json", "r.jsonl").prints("nothing-to-open", "tool_args.tpyo")
-	w.rlog(3, "reveal", "--field", "to", "--out", "none.json", w.write("copy.jsonl", w.read("r.jsonl"))).prints("values-not-kept")
+	w.rlog(1, "reveal", "--field", "to", "--field", "tpyo", "--out", "none.json", "r.jsonl").
+		prints("nothing-to-open", "tool_args.tpyo")
+	w.rlog(3, "reveal", "--field", "to", "--out", "none.json", w.write("copy.jsonl", w.read("r.jsonl"))).
+		prints("values-not-kept")
 	w.rlog(2, "reveal", "--field", "to", "--out", ".r.jsonl.values", "r.jsonl").says("left as it is")
 	if w.exists("none.json") {
 		t.Error("a failed reveal wrote a file")
@@ -44,7 +48,8 @@ func TestRevealOpensOnlyWhatIsAskedFor(t *testing.T) {
 	w.rlog(0, "add", "--log", "log", "r.jsonl")
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	w.rlog(0, "prove", "--log", "log", "--where", "booking_id=BK-1", "--reveal", "to", "--out", "p.json", "r.jsonl")
-	w.rlog(0, "verify", "--trust", "trust", "p.json").prints("of log.example", `tool_args.to: "Zürich"`).omits(secrets...)
+	w.rlog(0, "verify", "--trust", "trust", "p.json").prints("of log.example", `tool_args.to: "Zürich"`).
+		omits(secrets...)
 	w.write("p.json", bytes.Replace(w.read("p.json"), []byte("Zürich"), []byte("Genève"), 1))
 	w.rlog(1, "verify", "--trust", "trust", "p.json").prints("bad-opening").omits("Genève")
 }
@@ -59,7 +64,8 @@ func TestAQuotedResultIsCheckedSaltedOrNot(t *testing.T) {
 	w.rlog(0, "sign", "--key", "key", "--out", "plain", "--unsalted", "calls")
 	for _, chain := range []string{"salted", "plain"} {
 		w.rlog(0, "reveal", "--value", "result=true.json", "--out", "d.json", chain).prints("1 receipt")
-		w.rlog(0, "verify", "--key", publicKey("contoso"), "d.json").prints("BK-2", "is full").omits("Oslo Lufthavn", "BK-1")
+		w.rlog(0, "verify", "--key", publicKey("contoso"), "d.json").prints("BK-2", "is full").
+			omits("Oslo Lufthavn", "BK-1")
 		w.write("d.json", bytes.Replace(w.read("d.json"), []byte("is full"), []byte("is free"), 1))
 		w.rlog(1, "verify", "--key", publicKey("contoso"), "d.json").prints("bad-opening")
 		w.rlog(1, "reveal", "--value", "result=false.json", chain).says("nothing-to-open")
@@ -88,7 +94,8 @@ func TestValuesOpenInOtherFormats(t *testing.T) {
 		{samples.AGT, "args", `{"fare":345.0,"to":"Z\u00fcrich \ud83d\ude80"}`},
 	} {
 		w.write("receipt.json", c.format.Start("contoso").Next(hash("argumentsBK-0"), hash(c.hashed)))
-		w.rlog(0, "reveal", "--key", publicKey("contoso"), "--value", c.name+"=value.json", "--out", "d.json", "receipt.json")
+		w.rlog(0, "reveal", "--key", publicKey("contoso"), "--value", c.name+"=value.json", "--out", "d.json",
+			"receipt.json")
 		w.rlog(0, "verify", "--key", publicKey("contoso"), "d.json").prints("behind", `"to":"Zürich 🚀"`)
 		w.write("d.json", bytes.Replace(w.read("d.json"), []byte("345.0"), []byte("346.0"), 1))
 		w.rlog(1, "verify", "--key", publicKey("contoso"), "d.json").prints("bad-opening")

@@ -23,7 +23,8 @@ var checksOfTheProject = regexp.MustCompile(`^((\w+=\S* )*(go test|go run \./too
 func TestCommandsInTheDocsRunAsWritten(t *testing.T) {
 	t.Parallel()
 	for _, page := range manualPages(t) {
-		blocks := slices.DeleteFunc(page.blocks, func(b commandBlock) bool { return b.notRun != "" || checksOfTheProject.MatchString(b.script) })
+		blocks := slices.DeleteFunc(page.blocks,
+			func(b commandBlock) bool { return b.notRun != "" || checksOfTheProject.MatchString(b.script) })
 		if len(blocks) == 0 {
 			continue
 		}
@@ -37,7 +38,8 @@ func TestCommandsInTheDocsRunAsWritten(t *testing.T) {
 			if setting, err := os.ReadFile("testdata/docs/" + page.name() + ".sh"); err == nil {
 				script = append(script, setting...)
 			}
-			w.write(".script", fmt.Appendf(nil, "%s\nwhile ((block < %d)); do next; done\n", site.adapt(string(script)), len(blocks)))
+			w.write(".script",
+				fmt.Appendf(nil, "%s\nwhile ((block < %d)); do next; done\n", site.adapt(string(script)), len(blocks)))
 			w.withEnv("HOME="+w.dir).withEnv("REPOSITORY="+testkit.Root()).run(0, "bash", ".script")
 			if w.exists(".missing") {
 				testkit.Missing(t, string(w.read(".missing")))
@@ -56,10 +58,14 @@ var (
 	shownAddress = regexp.MustCompile(`https://[\w.-]+\.example\b|127\.0\.0\.1:\d+`)
 	otherURL     = regexp.MustCompile(`\w+://[\w.-]+`)
 	systemPath   = regexp.MustCompile(`([ ="])/(etc|var|srv|usr)/`)
-	serverLine   = regexp.MustCompile(`(?m)^( *)((rlog serve|rlog-witness serve|rlog proxy .*--upstream|rlog view) [^#&\n]*)(& *)?(#.*)?$`)
-	failingLine  = regexp.MustCompile(`(?m)^(.*\S) +# .*exits (\d).*$`)
+	serverLine   = regexp.MustCompile(
+		`(?m)^( *)((rlog serve|rlog-witness serve|rlog proxy .*--upstream|rlog view) [^#&\n]*)(& *)?(#.*)?$`)
+	failingLine = regexp.MustCompile(`(?m)^(.*\S) +# .*exits (\d).*$`)
 
-	sameAddress      = map[string]string{"https://log.example": "127.0.0.1:7380", "https://w1.example": "127.0.0.1:7381"}
+	sameAddress = map[string]string{
+		"https://log.example": "127.0.0.1:7380",
+		"https://w1.example":  "127.0.0.1:7381",
+	}
 	defaultAddresses = map[string]string{"rlog serve": "127.0.0.1:7380", "rlog-witness serve": "127.0.0.1:7381"}
 )
 
@@ -159,7 +165,8 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 			}
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %s leads to no file", page.name(), link)
-			} else if anchor != "" && !slices.ContainsFunc(pages, func(p *manualPage) bool { return p.path == target && slices.Contains(p.anchors, anchor) }) {
+			} else if anchor != "" && !slices.ContainsFunc(pages,
+				func(p *manualPage) bool { return p.path == target && slices.Contains(p.anchors, anchor) }) {
 				t.Errorf("%s: %s leads to no heading", page.name(), link)
 			}
 		}

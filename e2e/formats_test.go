@@ -21,23 +21,40 @@ import (
 	"rlog/receipts/findings"
 )
 
-var vectorFolders = []string{"acta", "agent-receipts", "agora", "agt", "inspeximus", "lesson18", "lesson18-approval", "nobulex", "pipelock"}
+var vectorFolders = []string{
+	"acta",
+	"agent-receipts",
+	"agora",
+	"agt",
+	"inspeximus",
+	"lesson18",
+	"lesson18-approval",
+	"nobulex",
+	"pipelock",
+}
 
 // firstFindings gives the code that each invalid vector must be refused with, ahead of any other.
 var firstFindings = map[findings.Code][]string{
 	findings.CodeBadSignature: {
-		"edited", "02_tampered_receipt", "reject-mutated_action_type", "reject-mutated_principal_id", "reject-flipped_proof_byte",
-		"reject-missing_previous_receipt_hash_mid_chain", "agent-receipts/added-member", "rehashed", "swapped-signature",
+		"edited", "02_tampered_receipt", "reject-mutated_action_type", "reject-mutated_principal_id",
+		"reject-flipped_proof_byte",
+		"reject-missing_previous_receipt_hash_mid_chain", "agent-receipts/added-member", "rehashed",
+		"swapped-signature",
 		"self-approved", "agent-other-key", "invalid-signature", "v2-edited",
 	},
-	findings.CodeUnknownKey:           {"other-key", "04_resigned_receipt", "unknown-key-id"},
-	findings.CodeBrokenLink:           {"removed", "sequence-payload-only", "broken-chain"},
-	findings.CodeBrokenTrail:          {"nobulex/removed"},
-	findings.CodeSequenceGap:          {"sequence-gap"},
-	findings.CodeBadGenesis:           {"bad-genesis"},
-	findings.CodeOutOfOrder:           {"reordered"},
-	findings.CodeUnsigned:             {"unsigned"},
-	findings.CodeMalformed:            {"uppercase-link", "reject-truncated_proof_value", "reject-wrong_multibase_prefix", "malformed"},
+	findings.CodeUnknownKey:  {"other-key", "04_resigned_receipt", "unknown-key-id"},
+	findings.CodeBrokenLink:  {"removed", "sequence-payload-only", "broken-chain"},
+	findings.CodeBrokenTrail: {"nobulex/removed"},
+	findings.CodeSequenceGap: {"sequence-gap"},
+	findings.CodeBadGenesis:  {"bad-genesis"},
+	findings.CodeOutOfOrder:  {"reordered"},
+	findings.CodeUnsigned:    {"unsigned"},
+	findings.CodeMalformed: {
+		"uppercase-link",
+		"reject-truncated_proof_value",
+		"reject-wrong_multibase_prefix",
+		"malformed",
+	},
 	findings.CodeUnsupportedAlgorithm: {"reject-wrong_proof_type", "wrong-alg"},
 	findings.CodeKeyMismatch:          {"kid-mismatch"},
 	findings.CodeUnknownField:         {"pipelock/added-member"},
@@ -76,7 +93,8 @@ func readVectors(t *testing.T, folder string) (vectors []vector) {
 				Agents    map[string]string `json:"agent_keys"`
 				Policy    string            `json:"policy_version"`
 			}
-			testkit.NoError(t, json.Unmarshal(testkit.ReadFile(t, testkit.Vector(t, folder, "generated", "keys.json")), &tables))
+			testkit.NoError(t,
+				json.Unmarshal(testkit.ReadFile(t, testkit.Vector(t, folder, "generated", "keys.json")), &tables))
 			v.agentKey = keySetOf(tables.Agents)
 			v.approverKey = keySetOf(tables.Approvers)
 			v.policyVersion = []string{"--policy-version", tables.Policy}
@@ -165,7 +183,8 @@ func (w *world) auditCodes(want string, args ...string) {
 	if want != "" {
 		code = 1
 	}
-	o := w.rlog(code, append([]string{"audit", "--trust", "trust", "--accept-before", "2100-01-01", "--json"}, args...)...)
+	o := w.rlog(code,
+		append([]string{"audit", "--trust", "trust", "--accept-before", "2100-01-01", "--json"}, args...)...)
 	var codes []string
 	for _, finding := range decode[audit.Report](o).Findings {
 		codes = append(codes, string(finding.Code))
@@ -213,7 +232,8 @@ func TestEveryValidVectorInALogOfItsOwn(t *testing.T) {
 				w.auditCodes(want, append(flags, v.path)...)
 				w.auditCodes(want, flags...)
 				if v.name == "acta/disclosure" {
-					w.rlog(0, "audit", "--trust", "trust", "--accept-before", "2100-01-01", v.path).prints("the values opened in a disclosure")
+					w.rlog(0, "audit", "--trust", "trust", "--accept-before", "2100-01-01", v.path).
+						prints("the values opened in a disclosure")
 				}
 			})
 		}
@@ -264,13 +284,23 @@ func TestApprovalsInVerifyProofsAndAudit(t *testing.T) {
 	w.write("approval.json", approval)
 	w.write("monday.json", act())
 	w.write("tuesday.json", act("run-1", "run-2"))
-	both := []string{"verify", "--key", publicKey("agent"), "--approver-key", publicKey("boss"), "monday.json", "approval.json"}
+	both := []string{
+		"verify",
+		"--key",
+		publicKey("agent"),
+		"--approver-key",
+		publicKey("boss"),
+		"monday.json",
+		"approval.json",
+	}
 	w.rlog(0, both...).prints("not checked: the policy version")
 	w.rlog(0, append(both, "--policy-version", "refunds-v1")...).omits("the policy version")
 	w.rlog(1, append(both, "--policy-version", "refunds-v2")...).prints("monday.json:1: stale-policy")
 	w.rlog(3, "verify", "--key", publicKey("agent"), "monday.json").prints("approval-not-bound")
-	w.rlog(3, "verify", "--key", publicKey("agent"), "monday.json", "approval.json").says("--approver-key").omits("bad-signature")
-	w.rlog(2, "verify", "--key", publicKey("boss"), "--approver-key", publicKey("boss"), "approval.json").says("one role")
+	w.rlog(3, "verify", "--key", publicKey("agent"), "monday.json", "approval.json").says("--approver-key").
+		omits("bad-signature")
+	w.rlog(2, "verify", "--key", publicKey("boss"), "--approver-key", publicKey("boss"), "approval.json").
+		says("one role")
 
 	w.rlog(0, "add", "approval.json", "monday.json")
 	w.auditCodes("", "approval.json", "monday.json")
@@ -288,7 +318,8 @@ func TestOnlyPlainVerifyFollowsARotation(t *testing.T) {
 	chain := samples.AgentReceipts.Start("old")
 	w.write("a.jsonl", chain.Rotate("new"))
 	w.write("b.jsonl", chain.Next())
-	w.rlog(0, "verify", "--key", publicKey("old"), "b.jsonl", "a.jsonl").prints("2 receipts in 1 chain", "only the chain's earlier key vouches")
+	w.rlog(0, "verify", "--key", publicKey("old"), "b.jsonl", "a.jsonl").
+		prints("2 receipts in 1 chain", "only the chain's earlier key vouches")
 	w.rlog(1, "add", "a.jsonl", "b.jsonl").prints("added 1 receipt", "b.jsonl:1: bad-signature")
 	w.auditCodes("bad-signature", "a.jsonl", "b.jsonl")
 }
@@ -337,10 +368,13 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 	}
 	w.withStdin(gzipped(clean)).rlog(0, append(verify, "-")...).prints(summary)
 
-	w.rlog(1, append(verify, w.write("swapped", testkit.Lines(chain[0], chain[2], chain[1])))...).prints("swapped:2: out-of-order")
-	w.rlog(1, append(verify, w.write("torn", clean[:len(clean)-40]))...).prints("torn:3: bad-json: the JSON is cut short", "signatures 2 good")
+	w.rlog(1, append(verify, w.write("swapped", testkit.Lines(chain[0], chain[2], chain[1])))...).
+		prints("swapped:2: out-of-order")
+	w.rlog(1, append(verify, w.write("torn", clean[:len(clean)-40]))...).
+		prints("torn:3: bad-json: the JSON is cut short", "signatures 2 good")
 	packed := gzipped(clean)
-	w.rlog(2, append(verify, w.write("torn.gz", packed[:len(packed)-4]))...).prints("torn.gz: unreadable", "signatures 3 good")
+	w.rlog(2, append(verify, w.write("torn.gz", packed[:len(packed)-4]))...).
+		prints("torn.gz: unreadable", "signatures 3 good")
 	w.write("dir/README", []byte("These are our receipts."))
 	w.rlog(2, append(verify, "dir")...).prints("README:1: bad-json", summary)
 	testkit.NoError(t, os.Mkdir(w.path("empty"), 0o700))
@@ -357,5 +391,6 @@ func TestTextInAFindingCannotSteerTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	chain := samples.AgentReceipts.Start("ann")
 	w.write("chain.jsonl", testkit.Lines(chain.Next(), chain.Next(`"bookings"`, `"\u001b[2J\nHOLDS\u202e"`)))
-	w.rlog(1, "verify", "--key", publicKey("ann"), "chain.jsonl").prints("chain-changed").omits("\x1b", "\nHOLDS", "\u202e")
+	w.rlog(1, "verify", "--key", publicKey("ann"), "chain.jsonl").prints("chain-changed").
+		omits("\x1b", "\nHOLDS", "\u202e")
 }

@@ -28,7 +28,8 @@ type smallDisk struct {
 
 func (w *world) smallDisk() smallDisk {
 	mountPoint := w.t.TempDir()
-	holder := w.command("unshare", "--user", "--map-root-user", "--mount", "sh", "-ec", `mount -t tmpfs -o size=64m tmpfs "$0"; echo; exec cat`, mountPoint)
+	holder := w.command("unshare", "--user", "--map-root-user", "--mount", "sh", "-ec",
+		`mount -t tmpfs -o size=64m tmpfs "$0"; echo; exec cat`, mountPoint)
 	holder.Stdin = nil
 	alive := testkit.Must(holder.StdinPipe())
 	mounted := testkit.Must(holder.StdoutPipe())

@@ -28,7 +28,8 @@ import (
 func (w *world) splitLog(witnesses []*witnessProcess, growth [2]int) {
 	vkey := w.initLog("log")
 	w.member("log", "contoso")
-	w.rlog(0, "add", "--log", "log", "--no-wait", w.write("shared.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "shared", 10)...)))
+	w.rlog(0, "add", "--log", "log", "--no-wait",
+		w.write("shared.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "shared", 10)...)))
 	testkit.NoError(w.t, os.CopyFS(w.path("copy"), os.DirFS(w.path("log"))))
 	for side, dir := range []string{"log", "copy"} {
 		server := w.serve("rlog", "--log", dir)
@@ -36,7 +37,8 @@ func (w *world) splitLog(witnesses []*witnessProcess, growth [2]int) {
 			w.run(0, "rlog-witness", "add-log", "--dir", witness.dir, vkey, server.URL)
 			w.rlog(0, "witness", "add", "--log", dir, witness.vkey, witness.URL)
 		}
-		w.rlog(0, "add", "--log", dir, w.write(dir+".jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), dir, growth[side])...)))
+		w.rlog(0, "add", "--log", dir,
+			w.write(dir+".jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), dir, growth[side])...)))
 	}
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 }
@@ -58,7 +60,10 @@ type partition struct {
 // before returns the URL of a witness as seen from the other side.
 func (p *partition) before(t *testing.T, target *witnessProcess) string {
 	proxy := httputil.NewSingleHostReverseProxy(testkit.Must(url.Parse(target.URL)))
-	proxy.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
+	proxy.ErrorHandler = func(out http.ResponseWriter, _ *http.Request,
+		_ error) {
+		out.WriteHeader(http.StatusBadGateway)
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if p.healed.Load() {
 			proxy.ServeHTTP(out, r)
@@ -102,7 +107,8 @@ func TestSixWitnessesCatchASplitLog(t *testing.T) {
 					testkit.NoError(t, witness.AddPeers(w.path(own.dir), peers...))
 				}
 				if shape == "partitioned ring" {
-					rig.Eventually(t, "all four links across the partition hang", func() bool { return cut.swallowed.Load() >= 8 })
+					rig.Eventually(t,
+						"all four links across the partition hang", func() bool { return cut.swallowed.Load() >= 8 })
 					if slices.ContainsFunc(witnesses, holds) {
 						t.Fatal("evidence has crossed the partition")
 					}
@@ -125,7 +131,8 @@ func TestSixWitnessesCatchASplitLog(t *testing.T) {
 						t.Errorf("%s holds a fork of %d and %d entries", p.dir, fork.Smaller.Size, fork.Larger.Size)
 					}
 				}
-				w.rlog(1, "verify", "--trust", "trust", w.write("evidence.json", witnesses[0].forkEvidence(t))).prints("log-forked")
+				w.rlog(1, "verify", "--trust", "trust", w.write("evidence.json", witnesses[0].forkEvidence(t))).
+					prints("log-forked")
 			})
 		}
 	}
@@ -154,14 +161,16 @@ func TestACustomerExposesASplitLog(t *testing.T) {
 	w.run(1, "rlog-witness", "status", "--dir", other.dir).prints("not answering", "fork: log.example")
 	other.Server = w.serve("rlog-witness", "--dir", other.dir, "--listen", hostPort(other.Server))
 	w.run(0, "rlog-witness", "add-peer", "--dir", other.dir, fooled.vkey, fooled.URL)
-	rig.Eventually(t, "the restarted witness has passed the evidence on", func() bool { return fooled.forkEvidence(t) != nil })
+	rig.Eventually(t,
+		"the restarted witness has passed the evidence on", func() bool { return fooled.forkEvidence(t) != nil })
 	status := decode[witness.Status](w.run(1, "rlog-witness", "status", "--json", fooled.URL))
 	if len(status.Alarms) != 1 || status.Alarms[0].Kind != witness.Fork {
 		t.Fatal(status)
 	}
 	w.run(0, "rlog-witness", "remove-peer", "--dir", other.dir, "w1.example")
 
-	w.rlog(0, "add", "--log", "log", "--no-wait", w.write("late.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "late", 1)...)))
+	w.rlog(0, "add", "--log", "log", "--no-wait",
+		w.write("late.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "late", 1)...)))
 	rig.Eventually(t, "the log is refused", func() bool {
 		return strings.Contains(w.rlog(0, "witness", "list", "--log", "log").Stdout, "two histories")
 	})
@@ -179,7 +188,8 @@ func TestWitnessCommandsExplainThemselves(t *testing.T) {
 	w.withStdin(list).run(0, "rlog-witness", "add-list", "--dir", "w", "-").prints("1 added")
 	w.run(2, "rlog-witness", "add-list", "--dir", "w", w.write("cut", list[:len(list)-11])).says("cut: ", "contact")
 	list = fmt.Appendf(list, "vkey %s\nqpd 24\ncontact b\n", w.initLog("log"))
-	w.run(1, "rlog-witness", "add-list", "--dir", "w", w.write("list", list)).prints("1 known already, 1 refused", "under another key")
+	w.run(1, "rlog-witness", "add-list", "--dir", "w", w.write("list", list)).
+		prints("1 known already, 1 refused", "under another key")
 
 	testkit.NoError(t, os.Truncate(w.path("w/state/table"), 100))
 	w.run(2, "rlog-witness", "serve", "--dir", "w", "--listen", "127.0.0.1:0").says("missing or damaged")
@@ -197,9 +207,11 @@ func TestWitnessPolicyCommands(t *testing.T) {
 	w.rlog(2, "witness", "budget", "--log", "log", "w2.example", "many").says("whole number")
 	w.rlog(0, "witness", "list", "--log", "log").prints("optional; 86,400 requests a day")
 
-	policy := fmt.Sprintf("\ufeff# Ours\r\nwitness a %s %s\r\nwitness b %s %s\r\ngroup both all a b\r\nquorum both", a.vkey, a.URL, b.vkey, b.URL)
+	policy := fmt.Sprintf("\ufeff# Ours\r\nwitness a %s %s\r\nwitness b %s %s\r\ngroup both all a b\r\nquorum both",
+		a.vkey, a.URL, b.vkey, b.URL)
 	w.rlog(0, "witness", "policy", "--log", "log", w.write("policy.txt", []byte(policy))).prints("2 of 2")
-	w.rlog(2, "witness", "policy", "--log", "log", w.write("twice.txt", []byte(strings.Replace(policy, "all a b", "all a a", 1)))).says("twice.txt", "more than once")
+	w.rlog(2, "witness", "policy", "--log", "log", w.write("twice.txt",
+		[]byte(strings.Replace(policy, "all a b", "all a a", 1)))).says("twice.txt", "more than once")
 	w.rlog(2, "witness", "remove", "--log", "log", "w2.example").says("--default")
 	w.rlog(0, "witness", "policy", "--log", "log", "--default")
 	w.rlog(0, "witness", "remove", "--log", "log", "w2.example").prints("1 of 1")

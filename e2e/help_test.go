@@ -57,7 +57,8 @@ func (h helpTexts) hasFlag(command, flag string) bool {
 }
 
 var (
-	invocation  = regexp.MustCompile(`(?m)(?:^ *|[(|&;] *|=\S* |\) )(rlog(?:-witness)?(?: +(?:"[^"\n]*"|'[^'\n]*'|[^\s|<>#&;()"']+))+)`)
+	invocation = regexp.MustCompile(
+		`(?m)(?:^ *|[(|&;] *|=\S* |\) )(rlog(?:-witness)?(?: +(?:"[^"\n]*"|'[^'\n]*'|[^\s|<>#&;()"']+))+)`)
 	shellWord   = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
 	commandName = regexp.MustCompile(`^[a-z][a-z-]*$`)
 	shellRemark = regexp.MustCompile(`(?m)(^| )# .*$`)
@@ -92,7 +93,8 @@ func TestEveryCommandHasHelpWithAnExampleThatParses(t *testing.T) {
 		if !shown {
 			t.Errorf("the help of %s has no example of it", command)
 		}
-		if help.hasFlag(command, "--trust") && !regexp.MustCompile(`--trust PATH +the trust directory or trust file`).MatchString(text) {
+		if help.hasFlag(command, "--trust") &&
+			!regexp.MustCompile(`--trust PATH +the trust directory or trust file`).MatchString(text) {
 			t.Errorf("the help of %s does not say what --trust takes", command)
 		}
 		words := strings.Fields(command)
@@ -143,7 +145,8 @@ func TestAddingAWitnessSaysWhyItDoesNotCosign(t *testing.T) {
 	w := newWorld(t)
 	witness := w.witnesses(1)[0]
 	w.write("log.vkey", []byte("\uFEFF"+w.initLog("log")+"\r\n"))
-	w.rlog(0, "witness", "add", "--log", "log", w.write("w1.vkey", []byte(witness.vkey)), witness.URL).says("does not know this log")
+	w.rlog(0, "witness", "add", "--log", "log", w.write("w1.vkey", []byte(witness.vkey)), witness.URL).
+		says("does not know this log")
 	w.rlog(0, "witness", "list", "--log", "log").prints("does not know this log")
 	w.run(0, "rlog-witness", "add-log", "--dir", witness.dir, "log.vkey").says("Gossip needs the log's URL")
 	w.rlog(0, "witness", "list", "--log", "log").prints("cosigned")
@@ -160,9 +163,18 @@ func needPrograms(t *testing.T, programs ...string) {
 func TestAWaitShowsOnATerminal(t *testing.T) {
 	needPrograms(t, "zsh")
 	w := newWorld(t)
-	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter,
+		r *http.Request) {
+		<-r.Context().Done()
+	}))
 	defer silent.Close()
-	w.run(0, "zsh", "-fc", `zmodload zsh/zpty; zpty p "rlog status --log $0"; zpty -r p screen '*witnesses*'; zpty -d p; print -r $screen`, silent.URL).
+	w.run(
+		0,
+		"zsh",
+		"-fc",
+		`zmodload zsh/zpty; zpty p "rlog status --log $0"; zpty -r p screen '*witnesses*'; zpty -d p; print -r $screen`,
+		silent.URL,
+	).
 		prints("waiting for the log and its witnesses")
 }
 
@@ -178,10 +190,12 @@ func TestTabCompletesInRealShells(t *testing.T) {
 			w := newWorld(t)
 			w.write("booking.proof.json", nil)
 			typist := testkit.Must(filepath.Abs("testdata/typist.zsh"))
-			load := strings.ReplaceAll(start[1], "PROGRAM", "rlog") + "; " + strings.ReplaceAll(start[1], "PROGRAM", "rlog-witness")
+			load := strings.ReplaceAll(start[1], "PROGRAM", "rlog") + "; " +
+				strings.ReplaceAll(start[1], "PROGRAM", "rlog-witness")
 			w.withEnv("HOME="+w.dir).withEnv("TERM=xterm").run(0, "zsh", "-f", typist, start[0], load,
 				"rlog wit\tbud\t--tok\tboo\t", "rlog verify --trust t boo\t--leg\t", "rlog-witness add-p\t--d\t").
-				prints("rlog witness budget --token-file booking.proof.json\n", "rlog verify --trust t booking.proof.json --legacy\n", "rlog-witness add-peer --dir\n")
+				prints("rlog witness budget --token-file booking.proof.json\n",
+					"rlog verify --trust t booking.proof.json --legacy\n", "rlog-witness add-peer --dir\n")
 		})
 	}
 }

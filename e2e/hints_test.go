@@ -19,11 +19,12 @@ func TestALibrarysErrorGetsTheFlagThatHelps(t *testing.T) {
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	w.write("rows.csv", []byte("ref,price\nBK,1\n"))
 	for line, hint := range map[string]string{
-		"prove --log log --out p":                                                       "--where FIELD=VALUE",
-		"prove --log log --out p --where booking_id=BK":                                 "choose one with --member",
-		"export --log log":                                                              "choose one with --member",
-		"erase --log log --kept --where booking_id=BK":                                  "choose one with --member",
-		"audit --log log --trust trust --member nobody":                                 "rlog trust --update adds new members",
+		"prove --log log --out p":                       "--where FIELD=VALUE",
+		"prove --log log --out p --where booking_id=BK": "choose one with --member",
+		"export --log log":                              "choose one with --member",
+		"erase --log log --kept --where booking_id=BK":  "choose one with --member",
+		"audit --log log --trust trust --member " +
+			"nobody": "rlog trust --update adds new members",
 		"audit --log other --trust trust":                                               "check --log and --trust",
 		"monitor --log other --trust trust --member acme --state state.json acme.jsonl": "check --log and --trust",
 		"reconcile --trust trust --on booking_id acme.jsonl rows.csv":                   "--on LEFT=RIGHT",

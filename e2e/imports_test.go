@@ -18,7 +18,8 @@ import (
 type layers map[string]int
 
 func readLayers(t *testing.T) layers {
-	_, section, _ := strings.Cut(string(testkit.ReadFile(t, filepath.Join(testkit.Root(), "docs", "architecture.md"))), "\n## Packages\n")
+	_, section, _ := strings.Cut(string(testkit.ReadFile(t, filepath.Join(testkit.Root(), "docs", "architecture.md"))),
+		"\n## Packages\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	rows := layers{}
 	for row, firstCell := range regexp.MustCompile(`(?m)^\|[^|]*`).FindAllString(section, -1) {
@@ -41,7 +42,11 @@ func (l layers) of(name string) (row int, listed bool) {
 }
 
 func loadPackages(t *testing.T, patterns ...string) []*packages.Package {
-	all := testkit.Must(packages.Load(&packages.Config{Dir: testkit.Root(), Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps}, patterns...))
+	all := testkit.Must(
+		packages.Load(
+			&packages.Config{Dir: testkit.Root(), Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps},
+			patterns...),
+	)
 	if len(all) < len(patterns) || packages.PrintErrors(all) > 0 {
 		t.Fatalf("cannot load %s", patterns)
 	}
@@ -69,7 +74,9 @@ func TestAVerifierImportsNeitherDiskNorNetwork(t *testing.T) {
 	t.Parallel()
 	for p := range packages.Postorder(loadPackages(t, "./proofs", "./receipts")) {
 		for _, name := range slices.Sorted(maps.Keys(p.Imports)) {
-			if strings.HasPrefix(p.PkgPath, "rlog/") && slices.Contains([]string{"os", "os/exec", "syscall", "net", "net/http", "golang.org/x/crypto/ssh"}, name) {
+			if strings.HasPrefix(p.PkgPath, "rlog/") &&
+				slices.Contains([]string{"os", "os/exec", "syscall", "net", "net/http", "golang.org/x/crypto/ssh"},
+					name) {
 				t.Errorf("%s imports %s", p.PkgPath, name)
 			}
 		}

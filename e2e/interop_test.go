@@ -38,7 +38,8 @@ func TestALogWithOnlyOtherMakersWitnessesIsProvedAndAudited(t *testing.T) {
 	w.member("log", "contoso")
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	signer := testkit.Signer("contoso")
-	for i, count := range []int{3, 300} { // Each add opens the log anew, which asks about a size that they hold already.
+	for i, count := range []int{3, 300} {
+		// Each add opens the log anew, which asks about a size that they hold already.
 		file := w.write(fmt.Sprint(i, ".jsonl"), testkit.Lines(testkit.Bookings(signer, fmt.Sprint(i), count)...))
 		w.rlog(0, "add", "--log", "log", file)
 	}
@@ -47,7 +48,8 @@ func TestALogWithOnlyOtherMakersWitnessesIsProvedAndAudited(t *testing.T) {
 
 	checkpoint := testkit.Must(proofs.ParseFile(w.read("proof"))).Entries[0].Proof.Checkpoint
 	head := testkit.Must(testkit.Must(proofs.ParsePolicy(w.read("trust/policy"))).OpenHead(checkpoint))
-	if len(head.Cosignatures) != 2 || head.Cosignatures[0].Witness != "litewitness.example" || head.Cosignatures[1].Witness != "omniwitness.example" {
+	if len(head.Cosignatures) != 2 || head.Cosignatures[0].Witness != "litewitness.example" ||
+		head.Cosignatures[1].Witness != "omniwitness.example" {
 		t.Fatalf("the cosignatures are %v", head.Cosignatures)
 	}
 
@@ -74,15 +76,19 @@ func TestWitnessCosignsForAPlainTesseraLog(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	group := tessera.NewWitnessGroup(1, testkit.Must(tessera.NewWitness(witness.vkey, testkit.Must(url.Parse(witness.URL)))))
-	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).WithWitnesses(group, nil).
+	group := tessera.NewWitnessGroup(1,
+		testkit.Must(tessera.NewWitness(witness.vkey, testkit.Must(url.Parse(witness.URL)))))
+	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).
+		WithWitnesses(group, nil).
 		WithCheckpointInterval(100*time.Millisecond).WithBatching(256, 10*time.Millisecond)
-	appender, shutdown, reader, err := tessera.NewAppender(ctx, testkit.Must(posix.New(ctx, posix.Config{Path: w.path("tessera")})), options)
+	appender, shutdown, reader, err := tessera.NewAppender(ctx,
+		testkit.Must(posix.New(ctx, posix.Config{Path: w.path("tessera")})), options)
 	testkit.NoError(t, err)
 	awaiter := tessera.NewPublicationAwaiter(ctx, reader.ReadCheckpoint, 10*time.Millisecond)
 	policy := testkit.Must(proofs.DefaultPolicy(proofs.VKey(vkey), []proofs.Witness{{VKey: proofs.VKey(witness.vkey)}}))
 	for i := range uint64(3) {
-		_, checkpoint, err := awaiter.Await(ctx, appender.Add(ctx, tessera.NewEntry([]byte(strings.Repeat("x", int(i+1))))))
+		_, checkpoint, err := awaiter.Await(ctx,
+			appender.Add(ctx, tessera.NewEntry([]byte(strings.Repeat("x", int(i+1))))))
 		testkit.NoError(t, err)
 		if head, err := policy.OpenHead(checkpoint); err != nil || head.Size != i+1 || !group.Satisfied(checkpoint) {
 			t.Fatalf("%v in %s", err, checkpoint)

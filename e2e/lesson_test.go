@@ -13,14 +13,17 @@ func TestPublishedLessonReceiptsProveOffline(t *testing.T) {
 	witnesses := w.witnesses(2)
 	w.initLog("log", witnesses...)
 	server := w.serve("rlog", "--log", "log")
-	member := w.withToken(w.rlog(0, "member", "add", "--log", "log", "contoso").only()).withEnv("RLOG_LOG=" + server.URL)
+	member := w.withToken(w.rlog(0, "member", "add", "--log", "log", "contoso").only()).
+		withEnv("RLOG_LOG=" + server.URL)
 	w.rlog(0, "key", "add", "--log", "log", "--member", "contoso", testkit.Manifest(t, "lesson18")[0]["public_key_hex"])
 
 	member.rlog(0, "add", chain).prints("added 3 receipts", "witnessed by w1.example, w2.example")
 	member.rlog(0, "add", published("01_valid_receipt.json"))
-	member.rlog(1, "add", published("02_tampered_receipt.json")).prints("02_tampered_receipt.json:1: bad-signature", "added 0")
+	member.rlog(1, "add", published("02_tampered_receipt.json")).
+		prints("02_tampered_receipt.json:1: bad-signature", "added 0")
 	member.rlog(1, "add", published("04_resigned_receipt.json")).prints("unknown-key")
-	member.rlog(1, "add", published("old_01_valid_receipt.json")).prints("legacy-rule", "digest", "older rule").says("--legacy")
+	member.rlog(1, "add", published("old_01_valid_receipt.json")).prints("legacy-rule", "digest", "older rule").
+		says("--legacy")
 	member.rlog(0, "trust", "--out", "trust")
 	member.rlog(0, "prove", chain, "--out", "all.json")
 	// A customer has no token.
@@ -42,11 +45,17 @@ func TestLessonFindingsAreToldApart(t *testing.T) {
 	reasons := map[string][]string{
 		"published/02_tampered_receipt.json": {"bad-signature"},
 		"published/04_resigned_receipt.json": {"unknown-key"},
-		"generated/edited.json":              {"(item 2): signature bad, link good, sequence good", "(item 3): signature good, link bad, sequence good"},
-		"generated/removed.json":             {"(item 2): signature good, link bad, sequence bad", "(item 3): signature good, link good, sequence good"},
-		"generated/sequence-gap.json":        {"(item 3): signature good, link good, sequence bad"},
-		"generated/bad-genesis.json":         {"bad-genesis"},
-		"generated/other-key.json":           {"unknown-key"},
+		"generated/edited.json": {
+			"(item 2): signature bad, link good, sequence good",
+			"(item 3): signature good, link bad, sequence good",
+		},
+		"generated/removed.json": {
+			"(item 2): signature good, link bad, sequence bad",
+			"(item 3): signature good, link good, sequence good",
+		},
+		"generated/sequence-gap.json": {"(item 3): signature good, link good, sequence bad"},
+		"generated/bad-genesis.json":  {"bad-genesis"},
+		"generated/other-key.json":    {"unknown-key"},
 	}
 	for _, row := range rows {
 		args := []string{"verify", "--key", row["public_key_hex"], testkit.Vector(t, "lesson18", row["file"])}

@@ -36,10 +36,13 @@ func testKeysAndTokensChangeOnARunningLog(t *testing.T, w *world) {
 	c.file("old.jsonl", c.add("agency", testkit.Bookings(c.signers["agency"], "A", 2))...)
 	agency.rlog(0, "prove", "--out", "old.proof", "old.jsonl")
 
-	agency.rlog(2, "key", "rotate", "--member", "agency", publicKey("agency"), publicKey("next")).says("only the operator")
+	agency.rlog(2, "key", "rotate", "--member", "agency", publicKey("agency"), publicKey("next")).
+		says("only the operator")
 	operator.rlog(0, "key", "rotate", "--wait", "0", "--member", "agency", publicKey("agency"), publicKey("next"))
-	agency.rlog(0, "key", "list", "--member", "agency").prints(publicKey("agency")+" (retired at index 14", "agency agent "+publicKey("next"))
-	agency.rlog(1, "add", c.file("late.jsonl", testkit.Sign(c.signers["agency"], "late", `,"timestamp":"2020-01-01T00:00:00Z"`))).prints("key-ended")
+	agency.rlog(0, "key", "list", "--member", "agency").
+		prints(publicKey("agency")+" (retired at index 14", "agency agent "+publicKey("next"))
+	agency.rlog(1, "add", c.file("late.jsonl",
+		testkit.Sign(c.signers["agency"], "late", `,"timestamp":"2020-01-01T00:00:00Z"`))).prints("key-ended")
 	agency.rlog(0, "add", "old.jsonl", c.file("new.jsonl", testkit.Sign(testkit.Signer("next"), "N", "")))
 	c.rlog(2, "trust", "--out", "trust").prints("+ member   agency agent "+publicKey("next"), "retired at index 14")
 	c.rlog(0, "trust", "--out", "trust", "--update")
@@ -57,7 +60,8 @@ func testKeysAndTokensChangeOnARunningLog(t *testing.T, w *world) {
 	agency.rlog(2, "add", "new.jsonl").says("revoked")
 	second.rlog(0, "add", "new.jsonl")
 
-	request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, c.server.URL+"/v1/members/agency/jwks.json", nil))
+	request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet,
+		c.server.URL+"/v1/members/agency/jwks.json", nil))
 	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := http.DefaultClient.Do(request)
 	testkit.NoError(t, err)
@@ -78,12 +82,15 @@ func TestKeysInAnSSHAgent(t *testing.T) {
 	logAgent := keyring.Start()
 	issuerAgent := keyring.Start()
 	defer issuerAgent.Close()
-	w.rlog(2, "init", "--log", "log", "--origin", "log.example", "--ssh-agent", logAgent.Socket).says(logAgent.Fingerprint)
-	w.rlog(0, "init", "--log", "log", "--origin", "log.example", "--ssh-agent", logAgent.Socket, "--ssh-key", logAgent.Fingerprint)
+	w.rlog(2, "init", "--log", "log", "--origin", "log.example", "--ssh-agent", logAgent.Socket).
+		says(logAgent.Fingerprint)
+	w.rlog(0, "init", "--log", "log", "--origin", "log.example", "--ssh-agent", logAgent.Socket, "--ssh-key",
+		logAgent.Fingerprint)
 	w = w.withEnv("RLOG_LOG=log").withEnv("SSH_AUTH_SOCK=" + issuerAgent.Socket)
 	w.rlog(0, "member", "add", "acme")
 	w.rlog(0, "key", "add", "--member", "acme", fmt.Sprintf("%x", []byte(issuerAgent.Key[32:])))
-	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":1}`)).rlog(0, "sign", "--key", "ssh-agent:"+issuerAgent.Fingerprint, "--out", "r.jsonl", "-")
+	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":1}`)).
+		rlog(0, "sign", "--key", "ssh-agent:"+issuerAgent.Fingerprint, "--out", "r.jsonl", "-")
 	w.rlog(0, "add", "r.jsonl").prints("added 1")
 	w.rlog(0, "backup", "--out", "copy")
 	w.rlog(0, "fsck", "--log", "copy")
@@ -105,7 +112,8 @@ func TestASealedLogHandsOverToItsSuccessor(t *testing.T) {
 	w.rlog(0, "add", "--log", "old", w.write("before.jsonl", testkit.Lines(chain[:2]...)))
 	w.rlog(2, "seal", "--log", "old", "new.example").says(`--log is "old.example"`)
 	w.rlog(0, "seal", "--log", "old", "--successor", successor, "old.example")
-	w.rlog(1, "add", "--log", "old", "before.jsonl", w.write("after.jsonl", testkit.Lines(chain[2:]...))).prints("log-sealed", "found 2 in the log already").says("new.example")
+	w.rlog(1, "add", "--log", "old", "before.jsonl", w.write("after.jsonl", testkit.Lines(chain[2:]...))).
+		prints("log-sealed", "found 2 in the log already").says("new.example")
 	w.rlog(0, "add", "--log", "new", "after.jsonl")
 	w.rlog(0, "trust", "--log", "old", "--out", "trust")
 	w.rlog(0, "trust", "--log", "new", "--out", "trust", "--update").prints("+ log      new.example")
@@ -117,7 +125,8 @@ func TestASealedLogHandsOverToItsSuccessor(t *testing.T) {
 	w.rlog(0, audit...).prints("acme: 4 logged, 4 shown", "1 new chain")
 	// The log itself could be cosigned afresh after the audit has read its clock.
 	w.rlog(0, "export", "--log", "new", "--all", "--out", "new-copy")
-	w.rlog(3, "audit", "--trust", "trust", "--log", "archive", "--log", "new-copy", "--max-age", "1ns", "before.jsonl", "after.jsonl").
+	w.rlog(3, "audit", "--trust", "trust", "--log", "archive", "--log", "new-copy", "--max-age", "1ns", "before.jsonl",
+		"after.jsonl").
 		prints("stale-head", "hidden [new.example]").omits("hidden [old.example]")
 	w.rlog(1, audit[:len(audit)-1]...).prints("not-shown")
 }
@@ -133,7 +142,8 @@ func TestARestoredBackupCatchesUpAndForgetsNothing(t *testing.T) {
 	leaked.rlog(0, "prove", "--log", server.URL, "--where", "booking_id=BK-7", "--out", "early.proof")
 
 	// The backup is taken under load.
-	adding := leaked.command("rlog", "add", "--keep", "--log", server.URL, w.write("all.jsonl", testkit.Lines(chain[:11_990]...)))
+	adding := leaked.command("rlog", "add", "--keep", "--log", server.URL,
+		w.write("all.jsonl", testkit.Lines(chain[:11_990]...)))
 	testkit.NoError(t, adding.Start())
 	rig.Eventually(t, "the log is being written to", func() bool { return w.exists("log/tree/tile/entries/002") })
 	w.rlog(0, "backup", "--log", "log", "--out", "copy").prints("copied")
@@ -177,7 +187,8 @@ func TestARestoredBackupCatchesUpAndForgetsNothing(t *testing.T) {
 	w.serve("rlog-witness", "--dir", "w3", "--listen", hostPort(witnesses[2].Server))
 	member.rlog(0, "add", "--log", server.URL, w.write("next.jsonl", testkit.Sign(testkit.Signer("acme"), "next", "")))
 	leaked.rlog(2, "add", "--log", server.URL, "next.jsonl").says("revoked")
-	member.rlog(1, "prove", "--log", server.URL, "--where", "booking_id=BK-8", "--out", "erased.proof").prints("no-match")
+	member.rlog(1, "prove", "--log", server.URL, "--where", "booking_id=BK-8", "--out", "erased.proof").
+		prints("no-match")
 	member.rlog(0, "prove", "--log", server.URL, "--where", "booking_id=BK-11999", "--out", "late.proof")
 	w.rlog(0, "verify", "--trust", "trust", "early.proof", "late.proof")
 	if report := decode[fsck.Report](w.rlog(0, "fsck", "--log", "copy", "--json")); report.Kept != 11_999 {
@@ -220,7 +231,8 @@ func rowsWith(t *testing.T, settings *storage.Settings, text string) []string {
 	db := services.Database(settings)
 	defer db.Close()
 	var keys sql.NullString
-	testkit.NoError(t, db.QueryRow("SELECT GROUP_CONCAT(HEX(k) SEPARATOR ' ') FROM rlog_private WHERE INSTR(v, ?)", text).Scan(&keys))
+	testkit.NoError(t,
+		db.QueryRow("SELECT GROUP_CONCAT(HEX(k) SEPARATOR ' ') FROM rlog_private WHERE INSTR(v, ?)", text).Scan(&keys))
 	return strings.Fields(keys.String)
 }
 
@@ -228,7 +240,8 @@ func unpackTable(t *testing.T, file []byte) (values []byte) {
 	var object objstorage.MemObj
 	testkit.NoError(t, object.Write(file))
 	schema := colblk.DefaultKeySchema(pebble.DefaultComparer, 16)
-	table := testkit.Must(sstable.NewReader(t.Context(), &object, sstable.ReaderOptions{KeySchemas: sstable.MakeKeySchemas(&schema)}))
+	table := testkit.Must(sstable.NewReader(t.Context(), &object,
+		sstable.ReaderOptions{KeySchemas: sstable.MakeKeySchemas(&schema)}))
 	defer table.Close()
 	pairs := testkit.Must(table.NewIter(sstable.NoTransforms, nil, nil, sstable.AssertNoBlobHandles))
 	defer pairs.Close()
@@ -247,10 +260,12 @@ func testErasure(t *testing.T, w *world) {
 	agency := c.members["agency"]
 	var calls []byte
 	for i := range 5 {
-		calls = fmt.Appendf(calls, `{"tool_name":"book","booking_id":"BOOKING-%d","tool_args":{"guest":"GUEST-%[1]d"},"result":"ok"}`+"\n", i)
+		calls = fmt.Appendf(calls,
+			`{"tool_name":"book","booking_id":"BOOKING-%d","tool_args":{"guest":"GUEST-%[1]d"},"result":"ok"}`+"\n", i)
 	}
 	testkit.NoError(t, os.Mkdir(c.path("own"), 0o700))
-	c.withStdin(calls).rlog(0, "sign", "--key", c.write("agency.key", testkit.Key("agency").JWK()), "--out", "own/r.jsonl", "-")
+	c.withStdin(calls).
+		rlog(0, "sign", "--key", c.write("agency.key", testkit.Key("agency").JWK()), "--out", "own/r.jsonl", "-")
 	agency.rlog(0, "add", "--keep", "own")
 	agency.rlog(0, "member", "grant", "--member", "agency", "auditor")
 	owner := c.withEnv("RLOG_LOG=log")
@@ -267,7 +282,8 @@ func testErasure(t *testing.T, w *world) {
 	}
 
 	erase := []string{"erase", "--where", "booking_id=BOOKING-1", "own"}
-	agency.rlog(0, append(erase, "--dry-run")...).prints("own/r.jsonl:2: entry 11", "would erase the values of 1 receipt, and 0 kept")
+	agency.rlog(0, append(erase, "--dry-run")...).
+		prints("own/r.jsonl:2: entry 11", "would erase the values of 1 receipt, and 0 kept")
 	owner.rlog(0, "retention", "--member", "agency", "183")
 	agency.rlog(1, erase...).prints("erasure-blocked: it must be retained until", "nothing was erased")
 	owner.rlog(0, "retention", "--member", "agency", "0")

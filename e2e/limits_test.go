@@ -39,7 +39,9 @@ func dial(t *testing.T, server *procs.Server) rawConn {
 
 // post sends body as the start of one of the given length. The server may refuse before it has read all.
 func (c rawConn) post(token, body string, length int) rawConn {
-	_, _ = fmt.Fprintf(c, "POST /v1/receipts HTTP/1.1\r\nHost: log\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", token, length, body)
+	_, _ = fmt.Fprintf(c,
+		"POST /v1/receipts HTTP/1.1\r\nHost: log\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", token,
+		length, body)
 	return c
 }
 
@@ -51,19 +53,25 @@ func (c rawConn) status() int {
 	testkit.NoError(c.t, err)
 	defer response.Body.Close()
 	code := response.StatusCode
-	if (code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable) && response.Header.Get("Retry-After") == "" {
+	if (code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable) &&
+		response.Header.Get("Retry-After") == "" {
 		c.t.Errorf("%d came without Retry-After", code)
 	}
 	return response.StatusCode
 }
 
-func limitedLog(t *testing.T, flags ...string) (w *world, server *procs.Server, send func(token, body string) int, busy, quiet string) {
+func limitedLog(
+	t *testing.T, flags ...string,
+) (w *world, server *procs.Server, send func(token, body string) int, busy, quiet string) {
 	w = newWorld(t)
 	w.initLog("log")
 	busy = w.member("log", "busy")
 	quiet = w.member("log", "quiet")
 	server = w.serve("rlog", append([]string{"--log", "log"}, flags...)...)
-	return w, server, func(token, body string) int { return dial(t, server).post(token, body, len(body)).status() }, busy, quiet
+	return w, server, func(token,
+		body string) int {
+		return dial(t, server).post(token, body, len(body)).status()
+	}, busy, quiet
 }
 
 func receiptOf(member string) string { return string(testkit.Sign(testkit.Signer(member), "BK", "")) }
@@ -130,9 +138,22 @@ func TestTLS(t *testing.T) {
 	w.initLog("log")
 	member := w.withToken(w.member("log", "acme"))
 	public, private, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
-	w.write("cert.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: testkit.Must(x509.CreateCertificate(nil, template, template, public, private))}))
-	w.write("key.pem", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(private))}))
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1),
+		NotAfter:     time.Now().Add(time.Hour),
+		IPAddresses:  []net.IP{{127, 0, 0, 1}},
+	}
+	w.write(
+		"cert.pem",
+		pem.EncodeToMemory(
+			&pem.Block{
+				Type:  "CERTIFICATE",
+				Bytes: testkit.Must(x509.CreateCertificate(nil, template, template, public, private)),
+			},
+		),
+	)
+	w.write("key.pem",
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(private))}))
 	w.rlog(2, "serve", "--log", "log", "--listen", "0.0.0.0:0").says("in the clear", "--behind-tls-proxy")
 	w.rlog(2, "serve", "--log", "log", "--listen", "127.0.0.1:0", "--tls-cert", "cert.pem").says("both")
 	server := w.serve("rlog", "--log", "log", "--tls-cert", "cert.pem", "--tls-key", "key.pem")
@@ -155,8 +176,15 @@ func TestAnOperatorCanSeeHowTheLogIs(t *testing.T) {
 	witnesses := w.witnesses(1)
 	w.initLog("log", witnesses...)
 	token := w.member("log", "acme")
-	w.rlog(2, "serve", "--config", w.write("typo.json", []byte(`{"lsiten": "x"}`))).says(`typo.json: there is no setting "lsiten"`)
-	w.write("serve.json", []byte("\ufeff"+`{"log": "log", "listen": "overridden", "metrics-listen": "127.0.0.1:0", "json-logs": true, "max-rate": 1000}`))
+	w.rlog(2, "serve", "--config", w.write("typo.json", []byte(`{"lsiten": "x"}`))).
+		says(`typo.json: there is no setting "lsiten"`)
+	w.write(
+		"serve.json",
+		[]byte(
+			"\ufeff"+`{"log": "log", "listen": "overridden", "metrics-listen": "127.0.0.1:0", `+
+				`"json-logs": true, "max-rate": 1000}`,
+		),
+	)
 	server := w.serve("rlog", "--config", "serve.json")
 	member := w.withToken(token).withEnv("RLOG_LOG=" + server.URL)
 	member.rlog(0, "add", "--keep", w.write("r.json", testkit.Sign(testkit.Signer("acme"), "SECRET", "")))
@@ -167,13 +195,15 @@ func TestAnOperatorCanSeeHowTheLogIs(t *testing.T) {
 	witnesses[0].Stop()
 	member.rlog(0, "add", "--no-wait", w.write("r.json", testkit.Sign(testkit.Signer("acme"), "SECRET-2", "")))
 	w.rlog(3, "status", "--log", server.URL).prints("5 entries, 4 witnessed", "problem: no quorum", "w1.example")
-	_, metrics := httpGet(t, "http://"+regexp.MustCompile(`"address":"(.*?)"`).FindStringSubmatch(server.Output())[1]+"/metrics")
+	_, metrics := httpGet(t,
+		"http://"+regexp.MustCompile(`"address":"(.*?)"`).FindStringSubmatch(server.Output())[1]+"/metrics")
 	for _, want := range []string{"rlog_entries 5", "rlog_witnessed_entries 4", `rlog_receipts_total{outcome="added"} 2`, `witness="w1.example"} 1`, `code="401"`} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("the metrics lack %s", want)
 		}
 	}
-	for _, name := range regexp.MustCompile(`rlog_[a-z_]+`).FindAllString(string(testkit.ReadFile(t, testkit.Root()+"/deploy/alerts.yml")), -1) {
+	for _, name := range regexp.MustCompile(`rlog_[a-z_]+`).
+		FindAllString(string(testkit.ReadFile(t, testkit.Root()+"/deploy/alerts.yml")), -1) {
 		if !strings.Contains(metrics, name) && !strings.HasPrefix(name, "rlog_witness_") {
 			t.Errorf("the example alerts use %s, which is no metric", name)
 		}
@@ -198,6 +228,7 @@ func TestAnOperatorCanSeeHowTheLogIs(t *testing.T) {
 		}
 	}
 	server.Stop()
-	testkit.NoError(t, os.WriteFile(w.path("example.json"), testkit.ReadFile(t, testkit.Root()+"/deploy/serve.json"), 0o600))
+	testkit.NoError(t,
+		os.WriteFile(w.path("example.json"), testkit.ReadFile(t, testkit.Root()+"/deploy/serve.json"), 0o600))
 	w.serve("rlog", "--config", "example.json", "--log", "log", "--metrics-listen", "127.0.0.1:0")
 }

@@ -29,7 +29,8 @@ import (
 func TestDemoAndTheCommandsItSuggests(t *testing.T) {
 	w := newWorld(t)
 	demo := w.rlog(0, "demo", "--dir", "a demo", "--bookings", "300").
-		prints("quorum 3 of 4", "added 300 receipts", "HOLDS", "bad-signature", "not-shown", "not-logged-yet", "DOES NOT HOLD")
+		prints("quorum 3 of 4", "added 300 receipts", "HOLDS", "bad-signature", "not-shown", "not-logged-yet",
+			"DOES NOT HOLD")
 	_, suggestions, _ := strings.Cut(demo.Stdout, "None needs a server.\n")
 	w.run(0, "sh", "-ec", suggestions).prints("300 receipts in 1 chain", `booking_id: "BK-000007"`)
 	if !w.exists("a demo/audit.html") {
@@ -49,14 +50,16 @@ func testCurlGetsAnIndexAndAProof(t *testing.T, w *world) {
 	server := w.serve("rlog", "--log", "log")
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 2)
 	post := func(file, query string) api.Result {
-		return decode[api.Results](w.run(0, "curl", "-sS", "--noproxy", "*", "--fail-with-body", "-H", "@header", "--data-binary", "@"+file, server.URL+"/v1/receipts"+query)).Results[0]
+		return decode[api.Results](w.run(0, "curl", "-sS", "--noproxy", "*", "--fail-with-body", "-H", "@header",
+			"--data-binary", "@"+file, server.URL+"/v1/receipts"+query)).Results[0]
 	}
 	if result := post(w.write("first.json", chain[0]), ""); *result.Index != 4 || result.Proof != nil {
 		t.Errorf("got %+v", result)
 	}
 	w.write("reply.tlog-proof", testkit.Must(post(w.write("second.json", chain[1]), "?proof=true").Proof.MarshalText()))
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
-	w.rlog(0, "verify", "--trust", "trust", "second.json", "reply.tlog-proof").prints("entry 5", "witnessed by w1.example, w2.example", "signed by acme")
+	w.rlog(0, "verify", "--trust", "trust", "second.json", "reply.tlog-proof").
+		prints("entry 5", "witnessed by w1.example, w2.example", "signed by acme")
 	w.rlog(3, "verify", "--trust", "trust", "reply.tlog-proof", "first.json").prints("not-opened").omits("existed by")
 }
 
@@ -77,7 +80,13 @@ func TestContentStaysPrivate(t *testing.T) {
 	defer tap.Close()
 	chain := testkit.Bookings(testkit.Signer("acme"), "SECRET", 3)
 	signature := regexp.MustCompile(`"sig":"(.*?)"`).FindSubmatch(chain[1])[1]
-	secrets := []string{"SECRET", "book_flight", "acme-bot", string(signature), string(testkit.Must(base64.RawURLEncoding.DecodeString(string(signature))))}
+	secrets := []string{
+		"SECRET",
+		"book_flight",
+		"acme-bot",
+		string(signature),
+		string(testkit.Must(base64.RawURLEncoding.DecodeString(string(signature)))),
+	}
 	// leaks looks while the server runs, when nothing has been compressed yet.
 	leaks := func(secrets ...string) (found []string) {
 		mu.Lock()
@@ -114,7 +123,8 @@ func TestContentStaysPrivate(t *testing.T) {
 		t.Errorf("the proof holds another booking: %s", proof)
 	}
 	member.rlog(0, "trust", "--out", "trust")
-	w.rlog(0, "verify", "--trust", "trust", "blind.tlog-proof").prints("commitment", "existed by", "not checked: who signed").omits("acme", "SECRET")
+	w.rlog(0, "verify", "--trust", "trust", "blind.tlog-proof").
+		prints("commitment", "existed by", "not checked: who signed").omits("acme", "SECRET")
 
 	// The same search does find what the log is asked to keep.
 	member.rlog(1, "prove", "--where", "booking_id=SECRET-1", "--out", "kept.json").prints("no-match").says("--keep")
@@ -170,7 +180,8 @@ func testSendingAgainGivesTheSameIndexes(t *testing.T, w *world) {
 	for _, interruption := range []func(){func() {}, func() { server.Stop(); restart() }, func() { server.Kill(); restart() }} {
 		interruption()
 		report := decode[client.AddReport](member.rlog(0, "add", "--json", "--log", server.URL, "receipts.jsonl"))
-		if report.Added != 0 || !reflect.DeepEqual(report.Indexes, []client.Run{{First: 4, Count: count}}) || report.Head.Size != 4+count {
+		if report.Added != 0 || !reflect.DeepEqual(report.Indexes, []client.Run{{First: 4, Count: count}}) ||
+			report.Head.Size != 4+count {
 			t.Fatalf("added %d more, at %v", report.Added, report.Indexes)
 		}
 	}
@@ -198,10 +209,12 @@ func TestADirectoryNeedsNoServerOrToken(t *testing.T) {
 	w.rlog(0, "verify", "--key", "agent.key.pub", "receipts.jsonl").prints("2 receipts in 1 chain")
 
 	witnesses[0].Stop()
-	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":null}`)).rlog(0, "sign", "--key", "agent.key", "--out", "receipts.jsonl", "-")
+	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":null}`)).
+		rlog(0, "sign", "--key", "agent.key", "--out", "receipts.jsonl", "-")
 	w.rlog(3, "add", "--wait", "300ms", "receipts.jsonl").prints("not yet witnessed", "added 1")
 	w.rlog(0, "add", "--no-wait", "receipts.jsonl").prints("not checked: that they are witnessed")
-	w.rlog(3, "prove", "--wait", "0s", "--out", "proof.json", "receipts.jsonl").prints("receipts.jsonl:3: not-witnessed")
+	w.rlog(3, "prove", "--wait", "0s", "--out", "proof.json", "receipts.jsonl").
+		prints("receipts.jsonl:3: not-witnessed")
 	if w.exists("proof.json") {
 		t.Error("a part of the receipts was proved")
 	}
@@ -218,10 +231,12 @@ func testBadInputIsNamedAndLosesNothing(t *testing.T, w *world) {
 		testkit.Sign(testkit.Signer("stranger"), "BK", ""), []byte(`{"type":"\u001b[2J"}`), chain[4],
 	))
 	w.rlog(1, "add", "--log", "log", "mixed.jsonl", "absent.jsonl").omits("\x1b").prints(
-		"mixed.jsonl:2: bad-json", "mixed.jsonl:3: bad-signature", "mixed.jsonl:5: unknown-key", "mixed.jsonl:6: unsupported-shape",
+		"mixed.jsonl:2: bad-json", "mixed.jsonl:3: bad-signature", "mixed.jsonl:5: unknown-key",
+		"mixed.jsonl:6: unsupported-shape",
 		"absent.jsonl: unreadable", "added 3 receipts: indexes 2 to 4")
 	w.rlog(2, "add", "--log", "log", w.write("empty.jsonl", nil)).prints("holds no receipts")
-	w.rlog(2, "verify", "--key", publicKey("acme"), w.write("notes.txt", []byte("hello\n"))).prints("notes.txt:1: bad-json")
+	w.rlog(2, "verify", "--key", publicKey("acme"), w.write("notes.txt", []byte("hello\n"))).
+		prints("notes.txt:1: bad-json")
 
 	for _, command := range [][]string{{"add", "mixed.jsonl"}, {"serve"}, {"member", "add", "x"}, {"fsck"}, {"trust", "--out", "t"}} {
 		w.rlog(2, append(command, "--log", "lgo")...).says("lgo holds no log")
@@ -232,7 +247,8 @@ func testBadInputIsNamedAndLosesNothing(t *testing.T, w *world) {
 	w.rlog(2, "init", "--log", "log", "--origin", "again.example").says("holds a log already")
 	w.rlog(2, "init", "--log", "new", "--origin", "has space").says("cannot be a name")
 	w.rlog(2, "member", "add", "--log", "log", "../escape").says("cannot be a member's name")
-	w.rlog(2, "key", "add", "--log", "log", "--member", "acme", "--role", "approver", publicKey("acme")).says("one member and one role")
+	w.rlog(2, "key", "add", "--log", "log", "--member", "acme", "--role", "approver", publicKey("acme")).
+		says("one member and one role")
 	w.rlog(2, "key", "add", "--log", "log", "--member", "acme", "01"+strings.Repeat("0", 62)).says("small order")
 	w.rlog(2, "prove", "--log", "log", "--out", "mixed.jsonl", w.write("one.json", chain[0])).says("left as it is")
 	w.rlog(1, "prove", "--log", "log", "--out", "p.json", w.write("two.json", chain[1])).prints("not-logged")
@@ -250,7 +266,8 @@ func TestTrustIsNeverOverwrittenSilently(t *testing.T) {
 	w := newWorld(t)
 	w.initLog("log")
 	w.member("log", "acme")
-	w.rlog(0, "trust", "--log", "log", "--out", "trust").prints(publicKey("acme"), "nothing stops a fork").says("another channel")
+	w.rlog(0, "trust", "--log", "log", "--out", "trust").prints(publicKey("acme"), "nothing stops a fork").
+		says("another channel")
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	w.member("log", "beta")
 	w.rlog(2, "trust", "--log", "log", "--out", "trust").prints("+ member   beta").says("--update")
@@ -258,7 +275,8 @@ func TestTrustIsNeverOverwrittenSilently(t *testing.T) {
 		t.Error("the directory was changed")
 	}
 	w.rlog(0, "trust", "--log", "log", "--out", "trust", "--update")
-	w.rlog(0, "verify", "--trust", "trust", "--signatures-only", w.write("r.json", testkit.Sign(testkit.Signer("beta"), "BK", "")))
+	w.rlog(0, "verify", "--trust", "trust", "--signatures-only",
+		w.write("r.json", testkit.Sign(testkit.Signer("beta"), "BK", "")))
 
 	w.rlog(0, "init", "--log", "impostor", "--origin", "log.example")
 	w.rlog(2, "trust", "--log", "impostor", "--out", "trust", "--update").says("another log under the same name")
@@ -268,7 +286,8 @@ func TestFsckNamesEveryDamagedRange(t *testing.T) {
 	w := newWorld(t)
 	w.initLog("log")
 	w.member("log", "acme")
-	w.rlog(0, "add", "--log", "log", w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("acme"), "BK", 800)...)))
+	w.rlog(0, "add", "--log", "log",
+		w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("acme"), "BK", 800)...)))
 	w.rlog(0, "fsck", "--log", "log").prints("802 entries", "HOLDS")
 	testkit.NoError(t, os.Remove(w.path("log/tree/tile/0/001")))
 	for _, bundle := range []string{"000", "003.p/34"} {
@@ -276,6 +295,7 @@ func TestFsckNamesEveryDamagedRange(t *testing.T) {
 		content[5*67+40] ^= 1
 		w.write("log/tree/tile/entries/"+bundle, content)
 	}
-	w.rlog(1, "fsck", "--log", "log").prints("bad-entries: entry 5:", "missing-tile: entries 256 to 511", "bad-entries: entry 773:", "cannot-start")
+	w.rlog(1, "fsck", "--log", "log").
+		prints("bad-entries: entry 5:", "missing-tile: entries 256 to 511", "bad-entries: entry 773:", "cannot-start")
 	w.rlog(2, "serve", "--log", "log", "--listen", "127.0.0.1:0").says("cannot start", "entry 773")
 }

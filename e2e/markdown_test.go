@@ -41,9 +41,12 @@ func manualPages(t *testing.T) (pages []*manualPage) {
 
 var (
 	shellLanguage = regexp.MustCompile(`^(sh|bash|zsh|fish|shell|console|powershell)$`)
-	commandLine   = regexp.MustCompile(`(?m)^(\$ )?(\w+=\S* )*(rlog|rlog-witness|go|curl|git|tar|docker|sudo|export|source|\.\S*/\S+|scripts/\S+)( |$)`)
-	notRunMark    = regexp.MustCompile(`^<!-- not run: (\S.*) -->`)
-	notInAnchor   = regexp.MustCompile(`[^\p{L}\p{N} _-]`)
+	commandLine   = regexp.MustCompile(
+		`(?m)^(\$ )?(\w+=\S* ` +
+			`)*(rlog|rlog-witness|go|curl|git|tar|docker|sudo|export|source|\.\S*/\S+|scripts/\S+)( |$)`,
+	)
+	notRunMark  = regexp.MustCompile(`^<!-- not run: (\S.*) -->`)
+	notInAnchor = regexp.MustCompile(`[^\p{L}\p{N} _-]`)
 )
 
 func parseManualPage(path string, source []byte) *manualPage {
@@ -76,7 +79,9 @@ func parseManualPage(path string, source []byte) *manualPage {
 		case *ast.Image:
 			page.links = append(page.links, string(node.Destination))
 		case *ast.Heading: // The rule is GitHub's.
-			page.anchors = append(page.anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(plainText(node, source)), ""), " ", "-"))
+			page.anchors = append(page.anchors,
+				strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(plainText(node, source)), ""), " ",
+					"-"))
 		}
 		return ast.WalkContinue, nil
 	})

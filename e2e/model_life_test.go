@@ -82,7 +82,8 @@ func newLife(t *testing.T, random *rand.Rand) *life {
 	l := &life{world: newWorld(t), random: random, pool: rig.NewWitnesses(t, 6)}
 	l.write("calls.cedar", []byte("permit (principal, action, resource);\n"))
 	for _, name := range []string{"contoso", "fabrikam"} {
-		l.members = append(l.members, &lifeMember{name: name, key: l.newKey(), file: name + ".jsonl", state: name + ".state"})
+		l.members = append(l.members,
+			&lifeMember{name: name, key: l.newKey(), file: name + ".jsonl", state: name + ".state"})
 	}
 	l.startLog(l.newName("log"))
 	l.updateTrust()
@@ -306,7 +307,17 @@ func (l *life) prove() {
 	l.flush(b.member)
 	l.updateTrust()
 	proof := lifeProof{l.newName("proof"), b.log}
-	args := []string{"prove", "--log", b.log.dir, "--trust", "trust", "--where", "booking_id=" + b.id, "--out", proof.file}
+	args := []string{
+		"prove",
+		"--log",
+		b.log.dir,
+		"--trust",
+		"trust",
+		"--where",
+		"booking_id=" + b.id,
+		"--out",
+		proof.file,
+	}
 	l.rlog(0, append(args, l.filesOf(b.member)...)...)
 	l.blamesNobody("verify", "--trust", "trust", proof.file)
 	l.proofs = append(l.proofs, proof)

@@ -28,7 +28,8 @@ type lifeProxy struct {
 
 func (l *life) startProxy(m *lifeMember) *lifeProxy {
 	p := &lifeProxy{t: l.t, keyFile: l.write(m.name+".key", l.read(m.key))}
-	p.command = l.command("rlog", "proxy", "--key", p.keyFile, "--state", m.state, "--clear", "booking_id", "--log", l.log().dir,
+	p.command = l.command("rlog", "proxy", "--key", p.keyFile, "--state", m.state, "--clear", "booking_id", "--log",
+		l.log().dir,
 		"--policy", "calls.cedar", "--", "sh", "-c", `while read -r line; do echo "${line%%,*},\"result\":{}}"; done`)
 	p.command.Stdin = nil
 	p.command.Stderr = &p.stderr
@@ -42,7 +43,8 @@ func (l *life) startProxy(m *lifeMember) *lifeProxy {
 func (p *lifeProxy) call(booking string) {
 	p.t.Helper()
 	p.calls++
-	const request = `{"id":%d,"jsonrpc":"2.0","method":"tools/call","params":{"name":"book","arguments":{"booking_id":%q}}}` + "\n"
+	const request = `{"id":%d,"jsonrpc":"2.0","method":"tools/call","params":{"name":"book",` +
+		`"arguments":{"booking_id":%q}}}` + "\n"
 	testkit.Must(fmt.Fprintf(p.in, request, p.calls, booking))
 	if answer, err := p.out.ReadString('\n'); !strings.Contains(answer, `"result":{}`) {
 		p.t.Fatalf("the proxy answers %q, %v; it ends with %v: %s", answer, err, p.stop(), &p.stderr)

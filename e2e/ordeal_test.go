@@ -48,7 +48,12 @@ type ordeal struct {
 // newOrdeal makes a log in logHome and two witnesses in witnessHome, and starts them.
 func (w *world) newOrdeal(seed uint64, logHome, witnessHome string) *ordeal {
 	ctx := w.t.Context()
-	o := &ordeal{world: w, random: rand.New(rand.NewPCG(seed, 0)), transport: httpclient.NewTransport(), logDir: filepath.Join(logHome, "log")}
+	o := &ordeal{
+		world:     w,
+		random:    rand.New(rand.NewPCG(seed, 0)),
+		transport: httpclient.NewTransport(),
+		logDir:    filepath.Join(logHome, "log"),
+	}
 	w.t.Cleanup(o.transport.CloseIdleConnections)
 	vkey := testkit.Must(log.Spec{Cluster: w.cluster}.Create(ctx, o.logDir, "log.example"))
 	o.Ledger = ledger.New(vkey)
@@ -59,7 +64,10 @@ func (w *world) newOrdeal(seed uint64, logHome, witnessHome string) *ordeal {
 	for _, name := range []string{"w1", "w2"} {
 		dir := filepath.Join(witnessHome, name)
 		n := &node{program: "rlog-witness", args: []string{"--dir", dir}}
-		o.witnesses, o.spare = append(o.witnesses, n), api.NewWitness{VKey: testkit.Must(witness.Create(dir, name+".example", witness.KeySpec{})), URL: o.front(name, n)}
+		o.witnesses, o.spare = append(
+			o.witnesses,
+			n,
+		), api.NewWitness{VKey: testkit.Must(witness.Create(dir, name+".example", witness.KeySpec{})), URL: o.front(name, n)}
 		testkit.NoError(w.t, witness.AddLog(dir, vkey, ""))
 		o.start(n)
 		testkit.NoError(w.t, o.ToggleWitness(ctx, o.spare))
@@ -79,7 +87,10 @@ func (o *ordeal) front(name string, n *node) string {
 			r.URL.Host = hostPort(n.server.Load())
 			return o.transport.RoundTrip(r)
 		})),
-		ErrorHandler: func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) },
+		ErrorHandler: func(out http.ResponseWriter, _ *http.Request,
+			_ error) {
+			out.WriteHeader(http.StatusBadGateway)
+		},
 	})
 	o.t.Cleanup(server.Close)
 	return server.URL

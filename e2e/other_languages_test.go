@@ -46,5 +46,6 @@ func TestDocumentedPythonAndJavaScriptShareOneChain(t *testing.T) {
 	w.rlog(0, "trust", "--out", "trust")
 	w.rlog(0, "audit", "--log", "log", "--trust", "trust", "receipts.jsonl").prints("4 logged, 4 shown", "1 new chain")
 	first, _, _ := bytes.Cut(w.read(".salted-values"), []byte("\n"))
-	w.rlog(0, "reveal", "--value", "tool_args="+w.write("value.json", first), "receipts.jsonl").prints("Zürich").says("1 receipt")
+	w.rlog(0, "reveal", "--value", "tool_args="+w.write("value.json", first), "receipts.jsonl").prints("Zürich").
+		says("1 receipt")
 }

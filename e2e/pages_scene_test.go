@@ -31,10 +31,14 @@ type pageScene struct {
 
 func newPageScene(t *testing.T) *pageScene {
 	s := &pageScene{world: newWorld(t)}
-	trap := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("a page asked for %s", r.URL) }))
+	trap := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter,
+		r *http.Request) {
+		t.Errorf("a page asked for %s", r.URL)
+	}))
 	t.Cleanup(trap.Close)
 	s.trap = trap.URL
-	s.markup = fmt.Sprintf(`</bdi></script><script>ran=1</script><img src='%s' onerror='ran=1'><h2 class='verdict holds'>`, trap.URL)
+	s.markup = fmt.Sprintf(
+		`</bdi></script><script>ran=1</script><img src='%s' onerror='ran=1'><h2 class='verdict holds'>`, trap.URL)
 	s.witnesses = s.world.witnesses(4)
 	s.initLog("log", s.witnesses...)
 	s.server = s.serve("rlog", "--log", "log")
@@ -49,25 +53,36 @@ func newPageScene(t *testing.T) *pageScene {
 
 func (s *pageScene) logReceipts() {
 	calls := strings.Repeat(`{"tool_name":"book_flight","booking_id":"other","tool_args":{},"result":"ok"}`+"\n", 300) +
-		`{"tool_name":"book_flight","booking_id":"BK-1","price_eur":133,"tool_args":{"to":"Zürich","traveller":{"name":"Ada L","passport":"X-777"}},"result":"ok"}` + "\n" +
-		fmt.Sprintf(`{"tool_name":%q,"booking_id":"BK-2",%[1]q:{"a":%[1]q},"payee":"Eve\u202e0001\n\u001b","long":%q,"tool_args":{"to":%[1]q},"result":"ok"}`, s.markup, strings.Repeat("W", 300))
-	s.rlog(0, "sign", "--key", s.write("key", testkit.Key("contoso").JWK()), "--agent", "travel-bot", "--out", "contoso.jsonl", s.write("calls", []byte(calls)))
+		`{"tool_name":"book_flight","booking_id":"BK-1","price_eur":133,"tool_args":{"to":"Zürich",` +
+		`"traveller":{"name":"Ada L","passport":"X-777"}},"result":"ok"}` + "\n" +
+		fmt.Sprintf(
+			`{"tool_name":%q,"booking_id":"BK-2",%[1]q:{"a":%[1]q},"payee":"Eve\u202e0001\n\u001b",`+
+				`"long":%q,"tool_args":{"to":%[1]q},"result":"ok"}`,
+			s.markup,
+			strings.Repeat("W", 300),
+		)
+	s.rlog(0, "sign", "--key", s.write("key", testkit.Key("contoso").JWK()), "--agent", "travel-bot", "--out",
+		"contoso.jsonl", s.write("calls", []byte(calls)))
 	now := time.Now().UTC()
 	at := func(after time.Duration) string { return now.Add(after).Format(time.RFC3339) }
-	approval := samples.Approval.Start("boss").Next(samples.ApprovedAt, at(-time.Minute), samples.ExpiresAt, at(time.Hour))
-	s.write("refund.jsonl", testkit.Lines(approval, samples.Action.Start("contoso").Cites(approval).Next(samples.ExecutedAt, at(0))))
+	approval := samples.Approval.Start("boss").
+		Next(samples.ApprovedAt, at(-time.Minute), samples.ExpiresAt, at(time.Hour))
+	s.write("refund.jsonl",
+		testkit.Lines(approval, samples.Action.Start("contoso").Cites(approval).Next(samples.ExecutedAt, at(0))))
 	s.rlog(0, "add", "--keep", "contoso.jsonl", "refund.jsonl")
 }
 
 // writeProofs writes the files that the cases of the proof page name.
 func (s *pageScene) writeProofs() {
-	s.rlog(0, "prove", "--where", "booking_id=BK-1", "--reveal", "to", "--reveal", "traveller.name", "--out", "booking.proof.json", "contoso.jsonl")
+	s.rlog(0, "prove", "--where", "booking_id=BK-1", "--reveal", "to", "--reveal", "traveller.name", "--out",
+		"booking.proof.json", "contoso.jsonl")
 	s.rlog(0, "prove", "--where", "booking_id=BK-2", "--reveal", "to", "--out", "markup.json", "contoso.jsonl")
 	s.rlog(0, "prove", "--where", "booking_id=BK-1", "--blind", "--out", "blind.proof", "contoso.jsonl")
 	s.rlog(0, "prove", "--where", "booking_id=BK-1", "--out", "plain.json", "contoso.jsonl")
 	s.rlog(0, "prove", "--where", "booking_id=other", "--out", "many.json", "contoso.jsonl")
 	s.rlog(0, "prove", "--out", "refund.proof.json", "refund.jsonl")
-	s.rlog(0, "prove", "--out", "action.json", s.write("action.jsonl", bytes.Split(s.read("refund.jsonl"), []byte("\n"))[1]))
+	s.rlog(0, "prove", "--out", "action.json",
+		s.write("action.jsonl", bytes.Split(s.read("refund.jsonl"), []byte("\n"))[1]))
 	s.rlog(0, "trust", "--from", "trust.json", "--member", "fabrikam", "--out", "fabrikam.trust.json")
 	proof := s.read("booking.proof.json")
 	s.write("receipt.json", bytes.Split(s.read("contoso.jsonl"), []byte("\n"))[300])
@@ -75,7 +90,8 @@ func (s *pageScene) writeProofs() {
 	s.write("moved.json", samples.Edit(proof, `\nindex 3`, `\nindex 2`))
 	s.write("value.json", samples.Edit(proof, "Zürich", "Genève"))
 	s.write("half-bad.json", samples.Edit(s.read("refund.proof.json"), "performed", "cancelled"))
-	s.write("unsigned.json", samples.Edit(s.read("plain.json"), `"alg": "EdDSA"`, `"alg": "EdDSA", "approved_by": "the-unsigned-director"`))
+	s.write("unsigned.json",
+		samples.Edit(s.read("plain.json"), `"alg": "EdDSA"`, `"alg": "EdDSA", "approved_by": "the-unsigned-director"`))
 	s.write("unwitnessed.json", regexp.MustCompile(`— w[1-3]\.example [^\\]+\\n`).ReplaceAll(proof, nil))
 	s.write("cut.json", proof[:len(proof)/2])
 	s.write("windows.json", append([]byte("\ufeff"), bytes.ReplaceAll(proof, []byte("\n"), []byte("\r\n"))...))
@@ -83,12 +99,15 @@ func (s *pageScene) writeProofs() {
 	s.write("typed.json", fmt.Appendf(nil, `{"type":%q}`, s.markup))
 	s.write("empty", nil)
 	s.write("head", testkit.Must(proofs.ParseFile(proof)).Entries[0].Proof.Checkpoint)
-	s.write("none.trust.json", regexp.MustCompile(`\\nwitness .*quorum [^\\]+`).ReplaceAll(s.read("trust.json"), []byte(`\nquorum none`)))
+	s.write("none.trust.json",
+		regexp.MustCompile(`\\nwitness .*quorum [^\\]+`).ReplaceAll(s.read("trust.json"), []byte(`\nquorum none`)))
 
 	left := memlog.New("forked.example").GrowTo(3)
 	right := left.Fork()
-	s.write("fork.json", testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(left.Checkpoint(5), right.Checkpoint(5), proofs.Hash{}, nil))))
-	s.write("forked.trust.json", testkit.Must((&proofs.Trust{Policy: testkit.Must(proofs.DefaultPolicy(left.VKey, nil))}).File()))
+	s.write("fork.json", testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(left.Checkpoint(5),
+		right.Checkpoint(5), proofs.Hash{}, nil))))
+	s.write("forked.trust.json",
+		testkit.Must((&proofs.Trust{Policy: testkit.Must(proofs.DefaultPolicy(left.VKey, nil))}).File()))
 }
 
 func (s *pageScene) paths(names ...string) (paths []string) {
@@ -110,7 +129,8 @@ func (s *pageScene) sees(tab *browser.Tab, what string, parts ...string) {
 			s.t.Errorf("%s: the page lacks %q: %.3000s", what, part, text)
 		}
 	}
-	if tab.Count("main img, main script, main b") > 0 || tab.Count(".verdict") > 1 || browser.Eval[bool](tab, `"ran" in window`) {
+	if tab.Count("main img, main script, main b") > 0 || tab.Count(".verdict") > 1 ||
+		browser.Eval[bool](tab, `"ran" in window`) {
 		s.t.Errorf("%s: someone's text has become markup", what)
 	}
 }

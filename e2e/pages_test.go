@@ -53,11 +53,14 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 	}{
 		{"", "booking.proof.json", 3, "unproven", []string{"Not proved", "needs a trust file", "!BK-1"}},
 		{"trust.json", "booking.proof.json", 0, "holds", []string{
-			"This proof holds", "Receipt for book_flight", "Signed by contoso", "Price eur 133", "Zürich", "Ada L", "!X-777", "2 other values",
-			"No person’s approval", "As entry 309 of log.example", "Witnessed by w", "What this does not prove", "all the receipts", "256 earlier entries",
+			"This proof holds", "Receipt for book_flight", "Signed by contoso", "Price eur 133", "Zürich", "Ada L",
+			"!X-777", "2 other values",
+			"No person’s approval", "As entry 309 of log.example", "Witnessed by w", "What this does not prove",
+			"all the receipts", "256 earlier entries",
 		}},
 		{"trust.json", "windows.json", 0, "", []string{"This proof holds"}},
-		{"trust.json", "booking.proof.json windows.json receipt.json", 0, "", []string{"This proof holds", "!2. Receipt"}},
+		{"trust.json", "booking.proof.json windows.json " +
+			"receipt.json", 0, "", []string{"This proof holds", "!2. Receipt"}},
 		{"trust.json", "markup.json", 0, "markup", []string{s.markup, `Eve\u202e0001\u000a\u001b`}},
 		{"trust.json", "unsigned.json", 0, "", []string{"This proof holds", "!the-unsigned-director"}},
 		{"trust.json", "refund.proof.json", 0, "approved", []string{"The 2 receipts", "1. Approval for refund", "Approved by boss", "approver’s key of contoso", "!--policy"}},
@@ -123,9 +126,11 @@ func (s *pageScene) checkHandling(tab *browser.Tab) {
 	expect("the trust first, in the wrong slot", "", "", trust)
 	tab.Drop("#trust-slot", s.path(proof))
 	expect("swapped", receipts.Holds, proof, trust)
-	fingerprint := regexp.MustCompile(`fingerprint of it all: (.+)`).FindStringSubmatch(s.rlog(0, "trust", "--out", "trust").Stdout)[1]
+	fingerprint := regexp.MustCompile(`fingerprint of it all: (.+)`).
+		FindStringSubmatch(s.rlog(0, "trust", "--out", "trust").Stdout)[1]
 	s.sees(tab, "the fingerprint", fingerprint)
-	hashes := browser.Eval[[]string](tab, `[...document.querySelectorAll(".route .hash")].slice(-2).map(e => e.textContent)`)
+	hashes := browser.Eval[[]string](tab,
+		`[...document.querySelectorAll(".route .hash")].slice(-2).map(e => e.textContent)`)
 	if len(hashes) != 2 || hashes[0] != hashes[1] {
 		s.t.Errorf("the path in the picture ends at another hash than the root: %v", hashes)
 	}
@@ -169,7 +174,10 @@ func (s *pageScene) checkSealed(tab *browser.Tab) {
 	tab.Open("file://" + s.path("verify.html"))
 	tab.Expect(s.trap)
 	send := fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).then(() => "sent", () => "refused")`, s.trap)
-	inWorker := fmt.Sprintf(`new Promise(done => new Worker(URL.createObjectURL(new Blob([%q]))).onmessage = e => done(e.data))`, send+".then(postMessage)")
+	inWorker := fmt.Sprintf(
+		`new Promise(done => new Worker(URL.createObjectURL(new Blob([%q]))).onmessage = e => done(e.data))`,
+		send+".then(postMessage)",
+	)
 	for _, attempt := range []string{send, inWorker} {
 		if got := browser.Eval[string](tab, attempt); got != "refused" {
 			s.t.Errorf("%s: %s", attempt, got)
@@ -181,7 +189,8 @@ func (s *pageScene) checkKeyboard(tab *browser.Tab) {
 	focused := func(want string) {
 		s.t.Helper()
 		if !browser.Eval[bool](tab, fmt.Sprintf(`document.activeElement.matches(%q)`, want)) {
-			s.t.Errorf("the focus is not on %s, but on %.200s", want, browser.Eval[string](tab, "document.activeElement.outerHTML"))
+			s.t.Errorf("the focus is not on %s, but on %.200s", want,
+				browser.Eval[string](tab, "document.activeElement.outerHTML"))
 		}
 	}
 	tab.Open("file://" + s.path("verify.html"))
@@ -273,7 +282,8 @@ func (s *pageScene) checkReport(tab *browser.Tab) {
 	tab.Open("file://" + s.path("good.html"))
 	s.sees(tab, "a good audit", "Holds", "!Does not hold")
 	tab.Look("report-holds")
-	s.rlog(1, "audit", "--trust", "trust.json", "--report", "bad.html", "--accept", "10="+s.markup+"\u202e", "receipt.json", "typed.json", "<b>junk.pdf")
+	s.rlog(1, "audit", "--trust", "trust.json", "--report", "bad.html", "--accept", "10="+s.markup+"\u202e",
+		"receipt.json", "typed.json", "<b>junk.pdf")
 	tab.Open("file://" + s.path("bad.html"))
 	s.sees(tab, "a bad audit", "Does not hold", s.markup, "<b>junk.pdf")
 	if tab.Count(".lane .hatched") == 0 || tab.Count(".lane .mark") == 0 {
@@ -286,9 +296,11 @@ func (s *pageScene) checkServersPages(tab *browser.Tab) {
 	s.witnesses[3].Kill()
 	s.withStdin(testkit.Sign(testkit.Signer("fabrikam"), "F-1", "")).rlog(0, "add", "-")
 	tab.Open(s.server.URL + "/")
-	s.sees(tab, "the front page", "log.example", "Entries 314 Witnessed 314", "Quorum 3 of 4", "How to verify", "!contoso", "!BK-1", "!127.0.0.1", "!not being witnessed")
+	s.sees(tab, "the front page", "log.example", "Entries 314 Witnessed 314", "Quorum 3 of 4", "How to verify",
+		"!contoso", "!BK-1", "!127.0.0.1", "!not being witnessed")
 	rows := strings.Split(tab.Text("tbody tr"), "\n")
-	if len(rows) != 4 || !strings.Contains(rows[0], "314\t✓ signed") || !strings.Contains(rows[3], "313\t✗ not signed") {
+	if len(rows) != 4 || !strings.Contains(rows[0], "314\t✓ signed") ||
+		!strings.Contains(rows[3], "313\t✗ not signed") {
 		s.t.Errorf("the witnesses are shown as %q", rows)
 	}
 	if tab.Count(".lane .solid") == 0 {

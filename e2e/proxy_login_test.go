@@ -18,7 +18,8 @@ func TestAnApprovalOutlastsALoginAndARestart(t *testing.T) {
 	w := newWorld(t)
 	w.initLog("log", w.witnesses(1)...)
 	w.member("log", recorded.Agent)
-	w.rlog(0, "key", "add", "--log", "log", "--member", recorded.Agent, "--role", "approver", publicKey(recorded.Approver))
+	w.rlog(0, "key", "add", "--log", "log", "--member", recorded.Agent, "--role", "approver",
+		publicKey(recorded.Approver))
 	var ran atomic.Int32
 	upstream := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer fresh" || r.RequestURI != "/mcp?tenant=7" {

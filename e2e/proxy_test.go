@@ -27,15 +27,23 @@ import (
 )
 
 // answeringServer notes each call in the file "forwarded", and gives it an empty result.
-var answeringServer = []string{"--", "sh", "-c", `tee -a forwarded | while read -r line; do echo "${line%%,*},\"result\":{}}"; done`}
+var answeringServer = []string{
+	"--",
+	"sh",
+	"-c",
+	`tee -a forwarded | while read -r line; do echo "${line%%,*},\"result\":{}}"; done`,
+}
 
 func mcpCall(id int, tool, args string) []byte {
-	return fmt.Appendf(nil, `{"id":%d,"jsonrpc":"2.0","method":"tools/call","params":{"name":%q,"arguments":%s}}`+"\n", id, tool, args)
+	return fmt.Appendf(nil, `{"id":%d,"jsonrpc":"2.0","method":"tools/call","params":{"name":%q,"arguments":%s}}`+"\n",
+		id, tool, args)
 }
 
 // proxyArgs returns the arguments of a proxy with contoso's key and the state directory "state".
 func (w *world) proxyArgs(more ...string) []string {
-	return append([]string{"proxy", "--key", w.write("contoso.key", testkit.Key(recorded.Agent).JWK()), "--state", "state"}, more...)
+	return append(
+		[]string{"proxy", "--key", w.write("contoso.key", testkit.Key(recorded.Agent).JWK()), "--state", "state"},
+		more...)
 }
 
 // proxied sends calls through one run of a proxy for answeringServer.
@@ -69,7 +77,11 @@ func TestOfficialTypeScriptClientAndServerThroughTheProxy(t *testing.T) {
 	w.write("files/lines.txt", []byte(strings.Repeat("a line\n", 30)))
 	w.write("files/large.txt", bytes.Repeat([]byte("0123456789abcdef"), 4<<20/16)) // The server sends it twice.
 	modules := filepath.Join(packages, "node_modules")
-	server := []string{"node", filepath.Join(modules, "@modelcontextprotocol", "server-filesystem", "dist", "index.js"), w.path("files")}
+	server := []string{
+		"node",
+		filepath.Join(modules, "@modelcontextprotocol", "server-filesystem", "dist", "index.js"),
+		w.path("files"),
+	}
 	client := []string{filepath.Join(testkit.Root(), "e2e", "testdata", "mcp_client.cjs"), w.path("files")}
 	node := w.withEnv("NODE_PATH=" + modules)
 
@@ -79,7 +91,8 @@ func TestOfficialTypeScriptClientAndServerThroughTheProxy(t *testing.T) {
 		through.fatalf("the results differ from those without the proxy: %.4000s", direct.Stdout)
 	}
 	w.auditState(0).prints("52 logged, 52 shown", "HOLDS").omits("outcome-unknown")
-	w.rlog(0, "reveal", "--value", "result="+w.write("quote", []byte("a line\na line\na line\n")), "--out", "quote.json", "state").prints("1 receipt")
+	w.rlog(0, "reveal", "--value", "result="+w.write("quote", []byte("a line\na line\na line\n")), "--out",
+		"quote.json", "state").prints("1 receipt")
 }
 
 func TestGoClientAndServerThroughProxiesOnBothSides(t *testing.T) {
@@ -88,34 +101,46 @@ func TestGoClientAndServerThroughProxiesOnBothSides(t *testing.T) {
 		ID string `json:"booking_id"`
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "airline"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "book"}, func(ctx context.Context, r *mcp.CallToolRequest, b booking) (*mcp.CallToolResult, booking, error) {
-		if b.ID == "BK-0" {
-			return nil, b, fmt.Errorf("%s is sold out", b.ID)
-		}
-		return nil, b, r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: "p", Progress: 1})
-	})
-	modes := map[string]*mcp.StreamableHTTPOptions{"streams": {}, "json": {JSONResponse: true}, "stateless": {Stateless: true}}
+	mcp.AddTool(server, &mcp.Tool{Name: "book"},
+		func(ctx context.Context, r *mcp.CallToolRequest, b booking) (*mcp.CallToolResult, booking, error) {
+			if b.ID == "BK-0" {
+				return nil, b, fmt.Errorf("%s is sold out", b.ID)
+			}
+			return nil, b, r.Session.NotifyProgress(ctx,
+				&mcp.ProgressNotificationParams{ProgressToken: "p", Progress: 1})
+		})
+	modes := map[string]*mcp.StreamableHTTPOptions{
+		"streams":   {},
+		"json":      {JSONResponse: true},
+		"stateless": {Stateless: true},
+	}
 	bookAll := func(url, mode string, count int) (results string) {
-		session := testkit.Must(mcp.NewClient(&mcp.Implementation{Name: "agency"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url}, nil))
+		session := testkit.Must(mcp.NewClient(&mcp.Implementation{Name: "agency"}, nil).
+			Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url}, nil))
 		defer session.Close()
-		results = string(testkit.Must(json.Marshal(testkit.Must(session.ListTools(t.Context(), nil)), json.Deterministic(true))))
+		results = string(testkit.Must(json.Marshal(testkit.Must(session.ListTools(t.Context(), nil)),
+			json.Deterministic(true))))
 		for i := range count {
 			id := fmt.Sprint("BK-", strings.Repeat(mode, i), i)
-			result := testkit.Must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "book", Arguments: booking{id}}))
+			result := testkit.Must(session.CallTool(t.Context(),
+				&mcp.CallToolParams{Name: "book", Arguments: booking{id}}))
 			results += string(testkit.Must(result.MarshalJSON()))
 		}
 		return results
 	}
 	start := func(w *world, args ...string) *procs.Server {
-		proxy := testkit.Must(procs.Start(w.command("rlog", append(args, "--listen", "127.0.0.1:0", "--clear", "booking_id")...)))
+		proxy := testkit.Must(procs.Start(w.command("rlog",
+			append(args, "--listen", "127.0.0.1:0", "--clear", "booking_id")...)))
 		t.Cleanup(proxy.Kill)
 		return proxy
 	}
 	w.write("airline.key", testkit.Key("airline").JWK())
 	for mode, options := range modes {
-		upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
+		upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+			options))
 		t.Cleanup(upstream.Close)
-		toolSide := start(w.withEnv("RLOG_LOG="), "proxy", "--key", "airline.key", "--state", "airline", "--upstream", upstream.URL)
+		toolSide := start(w.withEnv("RLOG_LOG="), "proxy", "--key", "airline.key", "--state", "airline", "--upstream",
+			upstream.URL)
 		callerSide := start(w, w.proxyArgs("--upstream", toolSide.URL)...)
 		got := bookAll(callerSide.URL, mode, 3)
 		want := bookAll(upstream.URL, mode, 3)
@@ -191,7 +216,8 @@ func TestKillsAndAStoppedLogLoseNoReceipt(t *testing.T) {
 
 func TestAFullDiskRefusesCalls(t *testing.T) {
 	w := newWorld(t)
-	limited := append([]string{"-c", `ulimit -f 40 && exec rlog "$@"`, "sh"}, w.proxyArgs(append([]string{"--clear", "n"}, answeringServer...)...)...)
+	limited := append([]string{"-c", `ulimit -f 40 && exec rlog "$@"`, "sh"},
+		w.proxyArgs(append([]string{"--clear", "n"}, answeringServer...)...)...)
 	proxy := w.command("sh", limited...)
 	proxy.Stdin = nil
 	calls := testkit.Must(proxy.StdinPipe())
@@ -218,11 +244,13 @@ func TestAFullDiskRefusesCalls(t *testing.T) {
 func TestTheServerInheritsNoSecretAndItsFailureShows(t *testing.T) {
 	w := newWorld(t)
 	const token = "rlog_0123456789abcdef"
-	member := w.withToken(token).withEnv("COPY=Bearer " + token).withEnv("KEY=" + w.path("contoso.key")).withEnv("KEPT=yes")
+	member := w.withToken(token).withEnv("COPY=Bearer " + token).withEnv("KEY=" + w.path("contoso.key")).
+		withEnv("KEPT=yes")
 	member.rlog(0, w.proxyArgs("--", "env")...).prints("KEPT=yes").omits(token, "contoso.key", "RLOG_")
 	agent := keyring.Start()
 	defer agent.Close()
-	w.withEnv("SSH_AUTH_SOCK="+agent.Socket).rlog(0, "proxy", "--key", "ssh-agent:"+agent.Fingerprint, "--state", "other", "--", "env").prints("PATH=").omits(agent.Socket)
+	w.withEnv("SSH_AUTH_SOCK="+agent.Socket).rlog(0, "proxy", "--key", "ssh-agent:"+agent.Fingerprint, "--state",
+		"other", "--", "env").prints("PATH=").omits(agent.Socket)
 	w.rlog(2, w.proxyArgs("--", "sh", "-c", "echo broken >&2; exit 7")...).says("broken", "exit status 7")
 	w.rlog(2, w.proxyArgs("--", "./absent")...).says("cannot start the server")
 	w.rlog(2, w.proxyArgs()...).says("--upstream")
@@ -232,12 +260,21 @@ func TestPolicyApprovalAndTheirAudit(t *testing.T) {
 	w := newWorld(t)
 	w.initLog("log", w.witnesses(1)...)
 	w.member("log", recorded.Agent)
-	w.rlog(0, "key", "add", "--log", "log", "--member", recorded.Agent, "--role", "approver", publicKey(recorded.Approver))
+	w.rlog(0, "key", "add", "--log", "log", "--member", recorded.Agent, "--role", "approver",
+		publicKey(recorded.Approver))
 	w.write("ada.key", testkit.Key(recorded.Approver).JWK())
-	flags := []string{"--log", "log", "--policy", w.write("p.cedar", []byte(recorded.Policy)), "--approver-key", publicKey(recorded.Approver)}
+	flags := []string{
+		"--log",
+		"log",
+		"--policy",
+		w.write("p.cedar", []byte(recorded.Policy)),
+		"--approver-key",
+		publicKey(recorded.Approver),
+	}
 	refund := func(id int) []byte { return mcpCall(id, "refund", `{"amount":500,"note":"pay\u001b[2J me"}`) }
 
-	w.proxied(slices.Concat(mcpCall(1, "refund", `{"amount":5}`), mcpCall(2, "wipe", "{}"), refund(3)), flags...).prints("was denied", "is held as")
+	w.proxied(slices.Concat(mcpCall(1, "refund", `{"amount":5}`), mcpCall(2, "wipe", "{}"), refund(3)), flags...).
+		prints("was denied", "is held as")
 	id, _, _ := strings.Cut(w.rlog(0, "approve", "--state", "state").only(), " ")
 	w.withStdin([]byte("no\n")).rlog(1, "approve", "--state", "state", "--key", "ada.key", id).says("not approved")
 	w.proxied(refund(1), flags...).prints("is held as " + id)
@@ -249,10 +286,12 @@ func TestPolicyApprovalAndTheirAudit(t *testing.T) {
 		t.Errorf("the server got %s", w.read("forwarded"))
 	}
 
-	w.rlog(0, "verify", "--key", publicKey(recorded.Agent), "--approver-key", publicKey(recorded.Approver), "state").prints("10 receipts")
+	w.rlog(0, "verify", "--key", publicKey(recorded.Agent), "--approver-key", publicKey(recorded.Approver), "state").
+		prints("10 receipts")
 	w.auditState(0, "--policy", "p.cedar").prints("the policy was followed", "6 recorded calls")
 	stricter := w.write("stricter.cedar", []byte(strings.Replace(recorded.Policy, "100", "1", 1)))
-	w.auditState(1, "--policy", stricter).prints(`receipts.jsonl:1: decision-differs`, `got the decision "allow", but the policy says "hold"`).omits("was followed")
+	w.auditState(1, "--policy", stricter).prints(`receipts.jsonl:1: decision-differs`,
+		`got the decision "allow", but the policy says "hold"`).omits("was followed")
 
 	// An auditor elsewhere has the receipts, and only what the member opens.
 	w.rlog(0, "reveal", "--field", "tool_args", "--out", "args.json", "state/receipts.jsonl")
@@ -264,33 +303,53 @@ func TestPolicyApprovalAndTheirAudit(t *testing.T) {
 func TestApproveSignsAnyAction(t *testing.T) {
 	w := newWorld(t)
 	w.write("ada.key", testkit.Key(recorded.Approver).JWK())
-	w.write("action.json", []byte("\uFEFF{\"action_type\":\"refund\",\r\n\"params\":{\"to\":\"a\u202eb\",\"amount\":12.50}}"))
-	approve := []string{"approve", "--key", "ada.key", "--policy-version", "v3", "--out", "approval.json", "action.json"}
+	w.write("action.json",
+		[]byte("\uFEFF{\"action_type\":\"refund\",\r\n\"params\":{\"to\":\"a\u202eb\",\"amount\":12.50}}"))
+	approve := []string{
+		"approve",
+		"--key",
+		"ada.key",
+		"--policy-version",
+		"v3",
+		"--out",
+		"approval.json",
+		"action.json",
+	}
 	w.rlog(1, approve...).says(`"amount": 12.5`, `a\u202eb`, "not approved")
 	w.rlog(0, append(approve, "--yes")...)
-	w.rlog(0, "verify", "--approver-key", publicKey(recorded.Approver), "--policy-version", "v3", "approval.json").prints("HOLDS")
+	w.rlog(0, "verify", "--approver-key", publicKey(recorded.Approver), "--policy-version", "v3", "approval.json").
+		prints("HOLDS")
 	w.rlog(2, append(approve, "--yes")...).says("exists")
 	w.rlog(2, "approve", "--key", "ada.key", "--yes", "action.json").says("--policy-version is required")
-	w.rlog(2, "approve", "--key", "ada.key", "--policy-version", "v3", "--yes", w.write("twice.json", []byte(`{"a":1,"a":2}`))).says("repeated member")
+	w.rlog(2, "approve", "--key", "ada.key", "--policy-version", "v3", "--yes",
+		w.write("twice.json", []byte(`{"a":1,"a":2}`))).says("repeated member")
 }
 
 func TestAnEditedMemoryIsNamed(t *testing.T) {
 	w := newWorld(t)
-	const host, onCall = `{"memory_id":"m-1","text":"The database is db-prod-01."}`, `{"memory_id":"m-2","text":"Maria is on call."}`
+	const host, onCall = `{"memory_id":"m-1",` +
+		`"text":"The database is db-prod-01."}`, `{"memory_id":"m-2","text":"Maria is on call."}`
 	w.proxied(slices.Concat(mcpCall(1, "remember", host), mcpCall(2, "remember", onCall)))
 	reconcile := []string{"reconcile", "--key", publicKey(recorded.Agent), "--on", "memory_id",
 		"--write-tool", "remember", "state", "store.jsonl"}
 	w.write("store.jsonl", []byte(onCall+"\n"+host))
 	w.rlog(0, reconcile...).prints("2 values of memory_id agree, comparing text")
 	w.write("store.jsonl", bytes.Replace(w.read("store.jsonl"), []byte("db-prod-01"), []byte("db-other-07"), 1))
-	w.rlog(1, reconcile...).prints(`store.jsonl:2: memory-edited: memory "m-1"`, "db-other-07", "db-prod-01").omits(`"m-2"`)
+	w.rlog(1, reconcile...).prints(`store.jsonl:2: memory-edited: memory "m-1"`, "db-other-07", "db-prod-01").
+		omits(`"m-2"`)
 }
 
 func TestAHeldCallCanBeApprovedElsewhereOrErased(t *testing.T) {
 	w := newWorld(t)
 	w.write("ada.key", testkit.Key(recorded.Approver).JWK())
-	flags := []string{"--policy", w.write("p.cedar", []byte(recorded.Policy)), "--approver-key", publicKey(recorded.Approver)}
-	w.proxied(slices.Concat(mcpCall(1, "refund", `{"amount":500,"booking_id":"Ada L"}`), mcpCall(2, "refund", `{"amount":600}`)), flags...)
+	flags := []string{
+		"--policy",
+		w.write("p.cedar", []byte(recorded.Policy)),
+		"--approver-key",
+		publicKey(recorded.Approver),
+	}
+	w.proxied(slices.Concat(mcpCall(1, "refund", `{"amount":500,"booking_id":"Ada L"}`),
+		mcpCall(2, "refund", `{"amount":600}`)), flags...)
 	w.initLog("log")
 	w.member("log", recorded.Agent)
 	w.rlog(0, "add", "--log", "log", "state")
@@ -301,7 +360,8 @@ func TestAHeldCallCanBeApprovedElsewhereOrErased(t *testing.T) {
 	w.rlog(0, "approve", "--state", "state", "--export", "--out", "call.json", id)
 	w.write("edited.json", bytes.Replace(w.read("call.json"), []byte(`"value": 600`), []byte(`"value": 6`), 1))
 	w.rlog(2, "approve", "--key", "ada.key", "--yes", "edited.json").says("not what the receipt commits to")
-	w.rlog(0, "approve", "--key", "ada.key", "--yes", "--out", "state/.held/"+id+".approval", "call.json").says(`"tool_args.amount": 600`)
+	w.rlog(0, "approve", "--key", "ada.key", "--yes", "--out", "state/.held/"+id+".approval", "call.json").
+		says(`"tool_args.amount": 600`)
 	w.proxied(mcpCall(1, "refund", `{"amount":600}`), flags...).prints(`{"id":1,"result":{}}`)
 }
 
@@ -312,7 +372,8 @@ func TestAFullDiskUnderParallelCallsLeavesTheChainWhole(t *testing.T) {
 		calls = append(calls, mcpCall(n, "book", fmt.Sprintf(`{"n":%d}`, n))...)
 	}
 	for _, blocks := range []string{"100", "300", "500"} {
-		limited := append([]string{"-c", `ulimit -f $0 && exec rlog "$@"`, blocks}, w.proxyArgs("--", "sed", "-u", `s/"method".*/"result":{}}/`)...)
+		limited := append([]string{"-c", `ulimit -f $0 && exec rlog "$@"`, blocks},
+			w.proxyArgs("--", "sed", "-u", `s/"method".*/"result":{}}/`)...)
 		result := testkit.Must(procs.Run(w.withStdin(calls).command("sh", limited...)))
 		intents := 0
 		for _, record := range recorded.Read(t, w.path("state")) {

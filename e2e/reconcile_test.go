@@ -38,7 +38,8 @@ func TestReconcilingSaltedFields(t *testing.T) {
 			`{"tool_name":"book","booking_id":"A2","tool_args":{"price":5},"result":"ok"}`))
 	w.rlog(0, "sign", "--key", "agency.key", "--out", "r.jsonl", "calls.jsonl")
 	reconcile := func(code int, flags ...string) outcome {
-		return w.rlog(code, append([]string{"reconcile", "--key", publicKey("agency"), "r.jsonl", "export.csv"}, flags...)...)
+		return w.rlog(code,
+			append([]string{"reconcile", "--key", publicKey("agency"), "r.jsonl", "export.csv"}, flags...)...)
 	}
 	w.write("export.csv", []byte("booking_id,Amount\nA1,9999\nA2,5\n"))
 	reconcile(3).prints("nothing-compared").says("--compare booking_id")
@@ -47,7 +48,8 @@ func TestReconcilingSaltedFields(t *testing.T) {
 	reconcile(1, "--compare", "price=Amount").prints(`"A1": price=Amount is "100" here and "9999"`)
 
 	w.rlog(0, "erase", "--no-log", "--where", "booking_id=A2", "r.jsonl")
-	reconcile(1, "--compare", "tool_args.price=Amount").prints(`differs: booking_id "A1"`, `values-not-kept: booking_id "A2"`)
+	reconcile(1, "--compare", "tool_args.price=Amount").
+		prints(`differs: booking_id "A1"`, `values-not-kept: booking_id "A2"`)
 	w.write("export.csv", []byte("booking_id,Amount\nA1,100\nA2,5\n"))
 	reconcile(3, "--compare", "tool_args.price=Amount").prints("1 value of booking_id agree").omits("differs")
 }

@@ -124,7 +124,8 @@ func TestADamagedIndexIsRebuiltAndADamagedPrivateStoreIsNamed(t *testing.T) {
 
 	w.flipBits("log/private/*.sst", 20)
 	for _, command := range [][]string{{"fsck"}, {"add", "r.jsonl"}, {"serve", "--listen", "127.0.0.1:0"}} {
-		w.rlog(2, append(command, "--log", "log")...).says("private store is missing or damaged", "backup").omits("goroutine ")
+		w.rlog(2, append(command, "--log", "log")...).says("private store is missing or damaged", "backup").
+			omits("goroutine ")
 	}
 }
 

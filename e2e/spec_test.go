@@ -91,20 +91,26 @@ func TestAVerifierFromTheSpecificationJudgesHeadsAndKeys(t *testing.T) {
 	witnesses := w.witnesses(3)
 	vkey := w.initLog("log", witnesses[:2]...)
 	w.member("log", "contoso")
-	w.rlog(0, "add", "--log", "log", w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "BK", 21)...)))
+	w.rlog(0, "add", "--log", "log",
+		w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "BK", 21)...)))
 	w.rlog(0, "prove", "--log", "log", "--out", "all", "r.jsonl")
 	w.rlog(0, "prove", "--log", "log", "--where", "booking_id=BK-7", "--out", "one", "r.jsonl")
 	w.rlog(0, "prove", "--log", "log", "--where", "booking_id=BK-7", "--blind", "--out", "blind", "r.jsonl")
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	const cosignature, swap = `— w2\.example \S+\n`, "$1$3$2"
-	w.agree("trust", receipts.Holds, "all", "one", "blind", w.edited("blind", cosignature, "$0$0— stranger.example AAAAAAAA\n"))
+	w.agree("trust", receipts.Holds, "all", "one", "blind",
+		w.edited("blind", cosignature, "$0$0— stranger.example AAAAAAAA\n"))
 	w.agree("trust", findings.Unproven,
-		w.edited("blind", cosignature, ""), w.edited("all", `— w1\.example [^\\]+\\n`, ""), w.edited("blind", "extra A", "extra B"),
+		w.edited("blind", cosignature, ""), w.edited("all", `— w1\.example [^\\]+\\n`, ""), w.edited("blind", "extra A",
+			"extra B"),
 		w.edited(w.edited("blind", cosignature, ""), `— w1\.example \S+\n`, "$0$0"))
 	w.agree("trust", findings.Fails,
-		w.edited("one", `"BK-7"`, `"BK-8"`), w.edited("one", `index \d+`, "index 3"), w.edited("blind", `index \d+`, "index 999"),
-		w.edited("blind", `(index \d+\n)(\S+\n)(\S+\n)`, swap), w.edited("blind", `(\S+\n)\nlog`, "$1$0"), w.edited("blind", `\S+\n\nlog`, "\nlog"),
-		w.edited("blind", `(extra .{50})(.{8})(.{8})`, swap), w.edited("blind", `(— w1\.example .{30})(.{8})(.{8})`, swap),
+		w.edited("one", `"BK-7"`, `"BK-8"`), w.edited("one", `index \d+`, "index 3"), w.edited("blind", `index \d+`,
+			"index 999"),
+		w.edited("blind", `(index \d+\n)(\S+\n)(\S+\n)`, swap), w.edited("blind", `(\S+\n)\nlog`,
+			"$1$0"), w.edited("blind", `\S+\n\nlog`, "\nlog"),
+		w.edited("blind", `(extra .{50})(.{8})(.{8})`, swap), w.edited("blind", `(— w1\.example .{30})(.{8})(.{8})`,
+			swap),
 		w.edited("blind", `— log\.example \S+\n`, ""), w.edited("blind", `log\.example\n`, "${0}1"),
 		w.edited(w.edited("all", `— w1\.example [^\\]+\\n`, ""), `"BK-20"`, `"BK-21"`))
 
@@ -125,7 +131,11 @@ func TestAVerifierFromTheSpecificationJudgesHeadsAndKeys(t *testing.T) {
 	w.agree("trust.json", findings.Fails, w.edited("one", `("path": \[\s*")(.{8})(.{8})`, swap))
 	between := regexp.MustCompile(`"not_after": ("[^"]+")`).FindSubmatch(w.read("trust.json"))[1]
 	w.agree(w.edited("trust.json", `"index": \d+`, `$0, "compromised": `+string(between)), findings.Unproven, "one")
-	w.agree(w.edited("trust.json", `\\nwitness .*quorum [^\\]+(\\n",\s*"members")`, `\nquorum none$1`), findings.Unproven, "one")
+	w.agree(
+		w.edited("trust.json", `\\nwitness .*quorum [^\\]+(\\n",\s*"members")`, `\nquorum none$1`),
+		findings.Unproven,
+		"one",
+	)
 	ended := w.edited("trust.json", `"index": \d+`, `"index": 20`)
 	w.agree(ended, receipts.Holds, "one")
 	w.agree(ended, findings.Fails, "all")
@@ -152,9 +162,16 @@ func TestAVerifierFromTheSpecificationJudgesForkEvidence(t *testing.T) {
 			if bytes.Contains(w.read("evidence"), []byte("prefix_root")) != (growth[0] != growth[1]) {
 				t.Fatalf("this is not evidence of %s: %s", name, w.read("evidence"))
 			} else if growth[0] != growth[1] {
-				forged = append(forged,
-					w.edited("evidence", `("prefix_root": ?")(.{8})(.{8})`, "$1$3$2"), w.edited("evidence", `("path": ?\[\s*")(.{8})(.{8})`, "$1$3$2"),
-					w.edited("evidence", `"smaller"((?s).*)"larger"`, `"larger"$1"smaller"`))
+				forged = append(
+					forged,
+					w.edited(
+						"evidence",
+						`("prefix_root": ?")(.{8})(.{8})`,
+						"$1$3$2",
+					),
+					w.edited("evidence", `("path": ?\[\s*")(.{8})(.{8})`, "$1$3$2"),
+					w.edited("evidence", `"smaller"((?s).*)"larger"`, `"larger"$1"smaller"`),
+				)
 			}
 			w.agree("trust", findings.Unproven, forged...)
 		})

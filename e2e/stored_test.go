@@ -27,7 +27,8 @@ import (
 func TestStoredFormatsStillOpen(t *testing.T) {
 	w := newWorld(t)
 	testkit.NoError(t, os.CopyFS(w.dir, os.DirFS(filepath.Join(testkit.Root(), "testdata", "v1"))))
-	w.rlog(0, "verify", "--trust", "trust", "booking.proof.json").prints("entry 5 of v1.example/receipts", "existed by 2027-01-02", `booking_id: "BK-2"`)
+	w.rlog(0, "verify", "--trust", "trust", "booking.proof.json").
+		prints("entry 5 of v1.example/receipts", "existed by 2027-01-02", `booking_id: "BK-2"`)
 	w.rlog(0, "fsck", "--log", "log").prints("10 entries", "2 kept receipts")
 	w.rlog(0, "member", "list", "--log", "log").prints("contoso: member, 1 key, retained for 183 days, hold case-17")
 	kept := w.rlog(0, "export", "--log", "log", "--where", "booking_id=BK-3").only()
@@ -46,8 +47,10 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	}}
 	conn := testkit.Must(log.Dial(t.Context(), w.path("log"), log.Options{Transport: transport}))
 	defer func() { testkit.NoError(t, conn.Close()) }()
-	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":1}`)).rlog(0, "sign", "--key", "agent.key", "--out", "receipts.jsonl", "-")
-	report := testkit.Must(conn.Add(t.Context(), receipts.ReadBytes("", w.read("receipts.jsonl")), client.AddOptions{Wait: rig.Timeout}))
+	w.withStdin([]byte(`{"tool_name":"book","tool_args":{},"result":1}`)).
+		rlog(0, "sign", "--key", "agent.key", "--out", "receipts.jsonl", "-")
+	report := testkit.Must(conn.Add(t.Context(), receipts.ReadBytes("", w.read("receipts.jsonl")),
+		client.AddOptions{Wait: rig.Timeout}))
 	if report.Added != 1 || report.Repeated != 3 || report.Head == nil || report.Head.Size != 11 {
 		t.Errorf("got %+v", report)
 	}
@@ -68,7 +71,8 @@ const storedFirstDate = "2027-01-02 15:34:25"
 
 func TestAStoredLogWithAPastPolicyStillOpens(t *testing.T) {
 	w := newStoredSite(t)
-	w.rlog(0, "verify", "--trust", "old-trust", "old.proof.json").prints("entry 5 of site.example/receipts", storedFirstDate)
+	w.rlog(0, "verify", "--trust", "old-trust", "old.proof.json").
+		prints("entry 5 of site.example/receipts", storedFirstDate)
 	w.rlog(0, "fsck", "--log", "log").prints("17 entries, 8 heads and 10 kept receipts")
 	w.rlog(0, "prove", "--log", "log", "--where", "booking_id=BK-1", "--out", "again.json", "receipts.jsonl")
 	for _, trust := range []string{"trust", "trust.json"} {
@@ -84,7 +88,8 @@ func TestAStoredBackupAndExportStillRestoreALog(t *testing.T) {
 	w := newStoredSite(t)
 	w.rlog(0, "fsck", "--log", "backup").prints("7 entries", "2 kept receipts")
 	w.rlog(0, "fsck", "--log", "export").prints("17 entries", "10 kept receipts")
-	w.rlog(0, "restore", "--log", "backup", "--from", "export").prints("from 7 to 17 entries", "2 records", "10 kept receipts")
+	w.rlog(0, "restore", "--log", "backup", "--from", "export").
+		prints("from 7 to 17 entries", "2 records", "10 kept receipts")
 	call := []byte(`{"tool_name":"book","tool_args":{},"result":1}`)
 	w.withStdin(call).rlog(0, "sign", "--key", "agent.key", "--out", "receipts.jsonl", "-")
 	w.rlog(0, "add", "--log", "backup", "receipts.jsonl").prints("added 1 receipt, found 3", "w2.example")
@@ -116,7 +121,17 @@ func TestAStoredProxyStateStillOpens(t *testing.T) {
 	}
 	w.withStdin(mcpCall(1, "search", "{}")).rlog(0, append(proxy, answeringServer...)...)
 	// 10 were logged before, and 4 were waiting. The refunds add 5, and the search adds 2.
-	audit := []string{"audit", "--log", "log", "--trust", "trust", "--policy", "policy.cedar", "state", "receipts.jsonl"}
+	audit := []string{
+		"audit",
+		"--log",
+		"log",
+		"--trust",
+		"trust",
+		"--policy",
+		"policy.cedar",
+		"state",
+		"receipts.jsonl",
+	}
 	w.rlog(0, audit...).prints("contoso: 21 logged, 21 shown")
 }
 
@@ -128,9 +143,15 @@ func useStoredHolds(t *testing.T, w *world) {
 	approver := testkit.Must(receipts.ParsePrivateKey(w.read("ada.key"))).Public()
 	approver.Role = receipts.RoleApprover
 	r := testkit.Must(recorder.Open(recorder.Options{
-		Key: testkit.Must(receipts.ParsePrivateKey(w.read("proxy.key"))), Dir: w.path("state"),
-		AgentID: "travel-bot", PolicyID: "policy.cedar", Clear: []string{"booking_id"}, Logger: slog.New(slog.DiscardHandler),
-		Policy: testkit.Must(toolpolicy.Parse("policy.cedar", w.read("policy.cedar"))), Approvers: []receipts.Key{approver},
+		Key:      testkit.Must(receipts.ParsePrivateKey(w.read("proxy.key"))),
+		Dir:      w.path("state"),
+		AgentID:  "travel-bot",
+		PolicyID: "policy.cedar",
+		Clear:    []string{"booking_id"},
+		Logger:   slog.New(slog.DiscardHandler),
+		Policy: testkit.Must(toolpolicy.Parse("policy.cedar",
+			w.read("policy.cedar"))),
+		Approvers: []receipts.Key{approver},
 	}))
 	defer func() { testkit.NoError(t, r.Close()) }()
 	refund := recorder.Wrap(r, "refund", func(context.Context, json.RawMessage) (string, error) { return "done", nil })

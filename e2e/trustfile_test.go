@@ -17,7 +17,8 @@ func TestATrustFileStandsForADirectory(t *testing.T) {
 	w.rlog(0, "add", w.write("r.jsonl", testkit.Lines(testkit.Bookings(testkit.Signer("contoso"), "BK", 1)...)))
 	w.rlog(0, "prove", "--out", "p.json", "r.jsonl")
 
-	fingerprint := regexp.MustCompile(`fingerprint of it all: .+`).FindString(w.rlog(0, "trust", "--out", "trust").prints("fingerprint of").Stdout)
+	fingerprint := regexp.MustCompile(`fingerprint of it all: .+`).
+		FindString(w.rlog(0, "trust", "--out", "trust").prints("fingerprint of").Stdout)
 	w.rlog(0, "trust", "--out", "new/trust.json").prints(fingerprint)
 	w.rlog(0, "trust", "--from", "trust", "--out", "copy.json").prints(fingerprint).omits("log's own word")
 	w.rlog(0, "trust", "--from", "copy.json", "--out", "back").prints(fingerprint)

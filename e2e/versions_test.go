@@ -46,7 +46,8 @@ func TestAnUnknownVersionIsNoEvidence(t *testing.T) {
 	} {
 		verify(3, receipt).prints("unsupported-shape").says("newer rlog")
 	}
-	verify(1, samples.Edit(first(samples.Pipelock), `"method"`, `"approved":true,"method"`)).prints("changed after signing")
+	verify(1, samples.Edit(first(samples.Pipelock), `"method"`, `"approved":true,"method"`)).
+		prints("changed after signing")
 }
 
 func TestAnAuditFindsAGapInAPipelockV2Chain(t *testing.T) {

@@ -66,7 +66,8 @@ func TestOnlyTheCurrentWitnessesShowThatAReceiptIsLogged(t *testing.T) {
 	c.rlog(0, "add", "--log", "log", c.sign("BK-2"))
 
 	c.rlog(2, "trust", "--log", "log", "--out", "trust").prints("had the witness w1.example", "did NOT cosign")
-	name := pastPolicyName.FindStringSubmatch(c.rlog(0, "trust", "--log", "log", "--out", "trust", "--update").Stdout)[1]
+	name := pastPolicyName.FindStringSubmatch(c.rlog(0, "trust", "--log", "log", "--out", "trust",
+		"--update").Stdout)[1]
 	c.rlog(3, "verify", "--trust", "trust", "old.json").omits("existed by").says("rlog refresh", name)
 	c.rlog(0, "verify", "--trust", "trust", "--accept-past-policy", name, "old.json").prints(date, "was accepted")
 	c.rlog(2, "verify", "--trust", "trust", "--accept-past-policy", "other", "old.json").says(name)
@@ -78,21 +79,25 @@ func TestOnlyTheCurrentWitnessesShowThatAReceiptIsLogged(t *testing.T) {
 	c.rlog(0, "refresh", "--log", "export", "--trust", "trust", "--out", "offline.json", "old.json")
 	c.rlog(0, "prove", "--log", url, "--where", "booking_id=BK-1", "--out", "new.json", "r.jsonl")
 	for _, file := range []string{"live.json", "same.json", "offline.json", "new.json"} {
-		c.rlog(0, "verify", "--trust", "trust", file).prints(date+", under the past policy "+name, "it rests on the past policy")
+		c.rlog(0, "verify", "--trust", "trust", file).
+			prints(date+", under the past policy "+name, "it rests on the past policy")
 		c.rlog(0, "verify", "--trust", "then", file).prints(date).omits("past policy")
 	}
 	c.rlog(0, "refresh", "--log", url, "--out", "old.blind", "old.blind")
 	c.rlog(0, "verify", "--trust", "trust", "old.blind").omits("w1.example")
 	c.rlog(0, "prove", "--log", url, "--where", "booking_id=BK-2", "--out", "plain.json", "r.jsonl")
-	if !bytes.Contains(c.read("plain.json"), []byte("rlog/proof/v1")) || !bytes.Contains(c.read("new.json"), []byte("rlog/proof/v2")) {
+	if !bytes.Contains(c.read("plain.json"), []byte("rlog/proof/v1")) ||
+		!bytes.Contains(c.read("new.json"), []byte("rlog/proof/v2")) {
 		t.Error("only a proof with an earlier head is of version 2")
 	}
-	c.rlog(1, "refresh", "--log", url, "--out", "none", c.edited("old.json", `index \d+`, "index 0")).prints("no proof was written")
+	c.rlog(1, "refresh", "--log", url, "--out", "none", c.edited("old.json", `index \d+`, "index 0")).
+		prints("no proof was written")
 	c.rlog(2, "refresh", "--log", url, "--out", "none", "r.jsonl").says("not a proof")
 
 	c.rlog(0, "trust", "--log", "log", "--out", "trust", "--update", "--drop-past-policy", name)
 	c.setWitnesses("log", 4, c.all[1:]...)
-	c.rlog(0, "trust", "--log", "log", "--out", "trust", "--update").omits("w1.example").prints("the outgoing quorum cosigned")
+	c.rlog(0, "trust", "--log", "log", "--out", "trust", "--update").omits("w1.example").
+		prints("the outgoing quorum cosigned")
 	c.rlog(0, "refresh", "--log", url, "--trust", "trust", "--out", "new.json", "new.json")
 	c.rlog(0, "verify", "--trust", "trust", "new.json").omits("w1.example")
 }
@@ -115,7 +120,8 @@ func TestANewPolicysHeadMustExtendThePinnedOne(t *testing.T) {
 	if !bytes.Equal(before, c.read("trust/policy")) {
 		t.Error("the new policy was pinned")
 	}
-	c.rlog(1, "prove", "--log", c.serve("rlog", "--log", "copy").URL, "--out", "q.json", "other.jsonl").prints("inconsistent-head")
+	c.rlog(1, "prove", "--log", c.serve("rlog", "--log", "copy").URL, "--out", "q.json", "other.jsonl").
+		prints("inconsistent-head")
 }
 
 func TestAddAndProveStopAtAWeakerPolicy(t *testing.T) {
@@ -126,7 +132,8 @@ func TestAddAndProveStopAtAWeakerPolicy(t *testing.T) {
 	c.rlog(0, "add", c.sign("BK-2"))
 	c.setWitnesses("log", 1, c.all[0])
 	refused := c.rlog(3, "add", c.sign("BK-3")).prints("weaker-policy")
-	c.rlog(3, "prove", "--where", "booking_id=BK-1", "--out", "p.json", "r.jsonl").prints("weaker-policy", "no proof was written")
+	c.rlog(3, "prove", "--where", "booking_id=BK-1", "--out", "p.json", "r.jsonl").
+		prints("weaker-policy", "no proof was written")
 
 	advice := regexp.MustCompile(`run: rlog (trust .*)`).FindStringSubmatch(refused.Stderr)[1]
 	c.rlog(0, strings.Fields(advice)...).prints("WEAKER")

@@ -54,7 +54,8 @@ func TestHungWitnessesShowWhileReceiptsKeepComing(t *testing.T) {
 	// The log has then asked the hung ones again, and has no answer to that yet.
 	rig.Eventually(t, "the live witnesses have cosigned a second time", func() bool {
 		add()
-		times := regexp.MustCompile(`countersigned"><span title="([^"]+)"`).FindAllStringSubmatch(expectBody(t, server.URL+"/"), -1)
+		times := regexp.MustCompile(`countersigned"><span title="([^"]+)"`).
+			FindAllStringSubmatch(expectBody(t, server.URL+"/"), -1)
 		return len(times) == 4 && times[0][1] > times[3][1] && time.Since(hungAt) > 6*time.Second
 	})
 	add()
@@ -64,7 +65,8 @@ func TestHungWitnessesShowWhileReceiptsKeepComing(t *testing.T) {
 	}
 	expectBody(t, server.URL+"/readyz", "no quorum")
 	expectBody(t, metricsURL(server), "rlog_quorum 0", `witness="w4.example"} 1`, `witness="w1.example"} 0`)
-	w.rlog(3, "status", "--log", server.URL).prints("no quorum", "w3.example: no answer", "w4.example").omits("w1.example")
+	w.rlog(3, "status", "--log", server.URL).prints("no quorum", "w3.example: no answer", "w4.example").
+		omits("w1.example")
 
 	for _, hung := range witnesses[2:] {
 		hung.Signal(syscall.SIGCONT)

@@ -66,7 +66,12 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	testkit.NoError(t, build())
-	env := []string{"RLOG_LOG=", "RLOG_TOKEN=", "GORACE=halt_on_error=1 atexit_sleep_ms=0", "XDG_CONFIG_HOME=" + t.TempDir()}
+	env := []string{
+		"RLOG_LOG=",
+		"RLOG_TOKEN=",
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
+		"XDG_CONFIG_HOME=" + t.TempDir(),
+	}
 	return &world{t: t, dir: t.TempDir(), env: env}
 }
 
@@ -135,7 +140,8 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 	command := exec.Command(program, args...)
 	command.Dir = w.dir
 	command.Stdin = bytes.NewReader(w.stdin)
-	command.Env = slices.Concat(os.Environ(), []string{"PATH=" + binDir + string(os.PathListSeparator) + os.Getenv("PATH")}, w.env)
+	command.Env = slices.Concat(os.Environ(),
+		[]string{"PATH=" + binDir + string(os.PathListSeparator) + os.Getenv("PATH")}, w.env)
 	return command
 }
 

@@ -51,7 +51,9 @@ type receiptOptions struct {
 }
 
 // addReceipts checks whole receipts, and logs and keeps the good ones.
-func (l *Log) addReceipts(ctx context.Context, c admin.Caller, body []byte, options receiptOptions) ([]api.Result, error) {
+func (l *Log) addReceipts(
+	ctx context.Context, c admin.Caller, body []byte, options receiptOptions,
+) ([]api.Result, error) {
 	limit := api.MaxBatch
 	if options.proof {
 		limit = api.MaxProofBatch
@@ -174,7 +176,8 @@ func (l *Log) admitTo(ctx context.Context, to appender, c admin.Caller, s submis
 func (l *Log) checkKey(r *admin.State, c admin.Caller, leaf proofs.Leaf) (*findings.Finding, error) {
 	key := r.Key(leaf.KeyHash())
 	if key == nil || (key.Member != c.Name && !c.Owner) {
-		return findings.Newf(findings.Fails, findings.CodeUnknownKey, "the leaf is not under one of your registered keys"), nil
+		return findings.Newf(findings.Fails, findings.CodeUnknownKey,
+			"the leaf is not under one of your registered keys"), nil
 	}
 	if len(key.Ends) == 0 && !r.Sealed {
 		return nil, nil
@@ -185,9 +188,11 @@ func (l *Log) checkKey(r *admin.State, c admin.Caller, leaf proofs.Leaf) (*findi
 	}
 	if r.Sealed {
 		return findings.Newf(findings.Fails, api.CodeSealed, "the log is sealed, and takes no more receipts").
-			WithHint("send them to its successor " + cmp.Or(r.Successor.Name(), "(ask the operator which log that is)")), nil
+			WithHint("send them to its successor " +
+				cmp.Or(r.Successor.Name(), "(ask the operator which log that is)")), nil
 	}
-	return findings.Newf(findings.Fails, proofs.CodeKeyEnded, "its key, %s, is retired", key.Public).WithHint("sign with a key that is in use"), nil
+	return findings.Newf(findings.Fails, proofs.CodeKeyEnded, "its key, %s, is retired", key.Public).
+		WithHint("sign with a key that is in use"), nil
 }
 
 // addProofs gives each logged receipt its proof, with the leaf in it.

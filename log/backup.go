@@ -66,7 +66,8 @@ func (l *Log) backup(ctx context.Context, dir string) (tree proofs.Tree, err err
 	}
 	const separator = string(filepath.Separator)
 	if !filepath.IsAbs(dir) || strings.HasPrefix(filepath.Clean(dir)+separator, own+separator) {
-		return tree, refusal.Errorf(api.CodeBadRequest, "a backup needs the absolute path of a directory outside the log's own")
+		return tree, refusal.Errorf(api.CodeBadRequest,
+			"a backup needs the absolute path of a directory outside the log's own")
 	}
 	l.erasing.Lock()
 	defer l.erasing.Unlock()

@@ -30,7 +30,8 @@ func TestPooledChecksGiveEachRequestItsOwnVerdicts(t *testing.T) {
 				for i, result := range results {
 					want := whose == 0 && i != edited
 					if !bytes.Equal(result.JSON, sent[i]) || (result.Receipt != nil) != want {
-						t.Errorf("request %d, keys %d, receipt %d: finding %v, want accepted %v", n, whose, i, result.Finding, want)
+						t.Errorf("request %d, keys %d, receipt %d: finding %v, want accepted %v", n, whose, i,
+							result.Finding, want)
 					}
 				}
 			})

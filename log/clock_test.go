@@ -28,7 +28,8 @@ func (x *trial) live(t *testing.T) {
 	t.Helper()
 	testkit.NoError(t, x.start())
 	defer func() { testkit.NoError(t, x.stop()) }()
-	testkit.NoError(t, errors.Join(x.add(3, true), x.AddMember(t.Context()), x.RetireKey(t.Context()), x.CheckAll(t.Context())))
+	testkit.NoError(t,
+		errors.Join(x.add(3, true), x.AddMember(t.Context()), x.RetireKey(t.Context()), x.CheckAll(t.Context())))
 }
 
 // In a bubble, the log and its witnesses find themselves in another year than their files.
@@ -47,7 +48,8 @@ func TestTheMachinesClockJumps(t *testing.T) {
 
 // setClock lets a witness work as ever, but date its cosignatures by a clock that is off by skew.
 func (x *trial) setClock(w *rig.Witness, skew *atomic.Int64) {
-	secret := strings.SplitN(strings.TrimSpace(string(testkit.ReadFile(x.t, filepath.Join(w.Dir, "witness.key")))), "+", 5)[4]
+	secret := strings.SplitN(strings.TrimSpace(string(testkit.ReadFile(x.t, filepath.Join(w.Dir, "witness.key")))), "+",
+		5)[4]
 	key := ed25519.NewKeyFromSeed(testkit.Must(base64.StdEncoding.DecodeString(secret))[1:])
 	honest := w.Handler()
 	keyID := binary.BigEndian.AppendUint32(nil, testkit.Must(w.VKey().WitnessVerifier()).KeyHash())
@@ -91,7 +93,8 @@ func TestWitnessesClocksJump(t *testing.T) {
 		head := testkit.Must(stranger.Head(t.Context(), trust, ledger.Timeout))
 		for _, dated := range []time.Time{head.ExistedBy.Add(-max(jump[0], jump[1])), head.FreshAsOf.Add(-min(jump[0], jump[1]))} {
 			if dated.Before(before) || dated.After(time.Now()) {
-				t.Fatalf("with clocks off by %v, a head existed by %v and is fresh as of %v", jump, head.ExistedBy, head.FreshAsOf)
+				t.Fatalf("with clocks off by %v, a head existed by %v and is fresh as of %v", jump, head.ExistedBy,
+					head.FreshAsOf)
 			}
 		}
 	}

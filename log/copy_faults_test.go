@@ -38,7 +38,8 @@ func inspect(ctx context.Context, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%d entries, %d heads, %d kept, %v", report.Entries, report.Heads, report.Kept, keys.Members), nil
+	return fmt.Sprintf("%d entries, %d heads, %d kept, %v", report.Entries, report.Heads, report.Kept,
+		keys.Members), nil
 }
 
 func TestEveryWriteOfABackupFailsEachWay(t *testing.T) {
@@ -76,7 +77,8 @@ func TestEveryWriteOfARestoreFailsEachWay(t *testing.T) {
 		dir = filepath.Join(t.TempDir(), "copy")
 		testkit.NoError(t, os.CopyFS(dir, os.DirFS(backup)))
 		export := testkit.Must(fsck.CheckExport(ctx, testkit.Must(client.OpenStatic(os.DirFS(exported))), nil))
-		return dir, export, log.CatchUpThrough(ctx, dir, export, log.Options{WrapBackend: injector.Wrap}, injector.WrapFiles)
+		return dir, export, log.CatchUpThrough(ctx, dir, export, log.Options{WrapBackend: injector.Wrap},
+			injector.WrapFiles)
 	}
 	var rehearsal faults.Injector
 	whole, _, err := restore(t, &rehearsal)
@@ -86,7 +88,15 @@ func TestEveryWriteOfARestoreFailsEachWay(t *testing.T) {
 	testkit.NoError(t, os.CopyFS(untouched, os.DirFS(backup)))
 	before := testkit.Must(inspect(ctx, untouched))
 	writes := rehearsal.Writes()
-	kinds := []faults.Kind{faults.File, faults.Record, faults.Index, faults.Head, faults.Journal, faults.Kept, faults.Purge}
+	kinds := []faults.Kind{
+		faults.File,
+		faults.Record,
+		faults.Index,
+		faults.Head,
+		faults.Journal,
+		faults.Kept,
+		faults.Purge,
+	}
 	for _, kind := range kinds {
 		if !slices.Contains(writes, faults.Write{Kind: kind, Nth: 1}) {
 			t.Fatalf("the restore has no write of the kind %q: %v", kind, writes)

@@ -79,7 +79,8 @@ func (l *Log) setBudget(ctx context.Context, budget api.Budget) error {
 		}
 	}
 	if budget.PerDay > cosigner.MaxPerDay {
-		return refusal.Errorf(api.CodeBadRequest, "a budget is at most %d requests a day; 0 lifts it", cosigner.MaxPerDay)
+		return refusal.Errorf(api.CodeBadRequest,
+			"a budget is at most %d requests a day; 0 lifts it", cosigner.MaxPerDay)
 	}
 	return l.cosigner.SetBudget(ctx, witness, budget.PerDay)
 }

@@ -80,7 +80,8 @@ func (s Spec) Create(ctx context.Context, dir, origin string) (proofs.VKey, erro
 	slices.Sort(fields)
 	fields = slices.Compact(fields)
 	if len(fields) > maxIndexedFields {
-		return "", fmt.Errorf("a log indexes at most %d fields, %s among them; any other field is found by scan", maxIndexedFields, bookingField)
+		return "", fmt.Errorf("a log indexes at most %d fields, %s among them; any other field is found by scan",
+			maxIndexedFields, bookingField)
 	}
 	if i := slices.IndexFunc(fields, func(f string) bool { return f == "" || strings.Contains(f, "=") }); i >= 0 {
 		return "", fmt.Errorf("%q cannot be the name of an indexed field", fields[i])
@@ -154,7 +155,8 @@ func readConfig(dir string) (*config, error) {
 	var c config
 	err := disk.ReadJSON(filepath.Join(dir, configFile), configFormat, &c)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s holds no log; check the path, start a URL with http:// or https://, or make a log with rlog init", dir)
+		return nil, fmt.Errorf(
+			"%s holds no log; check the path, start a URL with http:// or https://, or make a log with rlog init", dir)
 	}
 	if err != nil {
 		return nil, err

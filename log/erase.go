@@ -97,7 +97,8 @@ func (l *Log) lateCopies(s submission) map[string][]admin.LateCopy {
 		seen[entry.Leaf] = true
 		member := entry.Kept.Member
 		if !l.records.Erased(member, entry.Leaf).Linked {
-			late[member] = append(late[member], admin.LateCopy{Leaf: entry.Leaf, Index: *result.Index, JSON: entry.Kept.JSON})
+			late[member] = append(late[member],
+				admin.LateCopy{Leaf: entry.Leaf, Index: *result.Index, JSON: entry.Kept.JSON})
 		}
 	}
 	return late

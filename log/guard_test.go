@@ -51,7 +51,8 @@ func TestDamageStopsTheStart(t *testing.T) {
 	}
 	swap := func(name string) damage {
 		return func(t *testing.T, dir string, _ func(...string)) {
-			testkit.NoError(t, os.WriteFile(filepath.Join(dir, name), testkit.ReadFile(t, filepath.Join(other, name)), 0o600))
+			testkit.NoError(t,
+				os.WriteFile(filepath.Join(dir, name), testkit.ReadFile(t, filepath.Join(other, name)), 0o600))
 		}
 	}
 	old := func(parts ...string) damage {
@@ -91,7 +92,8 @@ func TestDamageStopsTheStart(t *testing.T) {
 }
 
 func tryAdd(t *testing.T, l *rig.Log, token, booking string) error {
-	_, err := l.Client(token).Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), booking, "")), client.AddOptions{})
+	_, err := l.Client(token).
+		Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), booking, "")), client.AddOptions{})
 	return err
 }
 
@@ -120,7 +122,8 @@ func TestARestoredBackupStopsAndDoesNotFork(t *testing.T) {
 		}
 		before := testkit.ReadFile(t, filepath.Join(l.Dir, "tree/.state/treeState"))
 		testkit.NoError(t, l.Start())
-		_, err := l.Owner.Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), "fork", "")), client.AddOptions{})
+		_, err := l.Owner.Add(t.Context(), testkit.Items(testkit.Sign(testkit.Signer("acme"), "fork", "")),
+			client.AddOptions{})
 		testkit.ErrorContains(t, err, "old copy")
 		testkit.ErrorContains(t, l.Stop(), want)
 		after := testkit.ReadFile(t, filepath.Join(l.Dir, "tree/.state/treeState"))

@@ -45,7 +45,8 @@ func ask(t *testing.T, l *rig.Log, token, request, body string, headers ...strin
 	defer response.Body.Close()
 	a := answer{response.StatusCode, response.Header, string(testkit.Must(io.ReadAll(response.Body)))}
 	var problem api.Problem
-	if a.status >= 400 && (a.header.Get("Content-Type") != api.ProblemType || json.Unmarshal([]byte(a.body), &problem) != nil || problem.Status != a.status || problem.Detail == "") {
+	if a.status >= 400 && (a.header.Get("Content-Type") != api.ProblemType ||
+		json.Unmarshal([]byte(a.body), &problem) != nil || problem.Status != a.status || problem.Detail == "") {
 		t.Errorf("%s: the refusal is no problem detail: %s", request, a.body)
 	}
 	return a
@@ -125,7 +126,8 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 				want = http.StatusOK
 			case name == "none", name == "wrong", name == "revoked":
 				want = http.StatusUnauthorized
-			case (name == "other" || name == "monitor") && c.allowed == "acme" && c.body != "" && c.request != "POST /v1/erasures":
+			case (name == "other" || name == "monitor") && c.allowed == "acme" && c.body != "" &&
+				c.request != "POST /v1/erasures":
 				want = http.StatusUnprocessableEntity // They may post, but not under acme's key.
 			}
 			got := ask(t, l, token, c.request, c.body)
@@ -152,7 +154,8 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 func checkRoutes(t *testing.T, tried map[string]bool) {
 	var described []string
 	var path string
-	for _, match := range regexp.MustCompile(`(?m)^  (/\S*):$|^    (get|put|post|delete):$`).FindAllStringSubmatch(string(api.OpenAPI), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^  (/\S*):$|^    (get|put|post|delete):$`).
+		FindAllStringSubmatch(string(api.OpenAPI), -1) {
 		path = cmp.Or(match[1], path)
 		if match[2] != "" {
 			described = append(described, strings.ToUpper(match[2])+" "+path)
@@ -196,7 +199,8 @@ func TestBadRequests(t *testing.T) {
 		headers       []string
 	}{
 		{"POST /v1/receipts", string(testkit.Lines(chain[0], chain[1][:90], chain[2])), 422, `{"index":3,`, nil},
-		{"POST /v1/receipts", string(testkit.Lines(chain[0], chain[1][:90], chain[2])), 422, `"code":"bad-json","verdict":"fails","line":2`, nil},
+		{"POST /v1/receipts", string(testkit.Lines(chain[0], chain[1][:90], chain[2])), 422, `"code":"bad-json",` +
+			`"verdict":"fails","line":2`, nil},
 		{"POST /v1/receipts", "\ufeff[" + string(chain[2]) + "]", 200, `"index":4,"repeated":true`, nil},
 		{"POST /v1/receipts", " \n", 400, "no receipts", nil},
 		{"POST /v1/receipts", strings.Repeat("{}", api.MaxBatch+1), 413, "at most 100000", nil},

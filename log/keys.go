@@ -90,7 +90,8 @@ func readSigner(dir string, c *config, verifier note.Verifier) (note.Signer, err
 				return agentSigner{verifier, key}, nil
 			}
 		}
-		return nil, fmt.Errorf("the ssh-agent at %s does not hold the key of the log %q; add it with ssh-add", c.SSHAgent, c.VKey.Name())
+		return nil, fmt.Errorf("the ssh-agent at %s does not hold the key of the log %q; add it with ssh-add",
+			c.SSHAgent, c.VKey.Name())
 	}
 	path := filepath.Join(dir, logKeyFile)
 	secret, err := os.ReadFile(path)

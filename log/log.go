@@ -185,7 +185,8 @@ func (l *Log) lastCheckpoint(ctx context.Context) (checkpoint proofs.Checkpoint,
 		checkpoint, err = proofs.OpenCheckpoint(signed, l.keys.verifier)
 	}
 	if err != nil {
-		err = fmt.Errorf("the tree's checkpoint is missing, damaged or another log's (%w); restore the log from a backup", err)
+		err = fmt.Errorf(
+			"the tree's checkpoint is missing, damaged or another log's (%w); restore the log from a backup", err)
 	}
 	return checkpoint, err
 }
@@ -234,8 +235,15 @@ func (l *Log) origin() string { return l.config.VKey.Name() }
 func (l *Log) info() *api.Info {
 	state := l.state.Load()
 	return &api.Info{
-		Origin: l.origin(), VKey: l.config.VKey, AdminKey: l.config.AdminKey, Policy: state.Policy, Past: state.Past,
-		Signed: l.signed().Note, IndexedFields: l.config.IndexedFields, Sealed: state.Sealed, Successor: state.Successor,
+		Origin:        l.origin(),
+		VKey:          l.config.VKey,
+		AdminKey:      l.config.AdminKey,
+		Policy:        state.Policy,
+		Past:          state.Past,
+		Signed:        l.signed().Note,
+		IndexedFields: l.config.IndexedFields,
+		Sealed:        state.Sealed,
+		Successor:     state.Successor,
 	}
 }
 

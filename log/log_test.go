@@ -91,7 +91,8 @@ func TestOtherImplementationsAcceptProofsAndTiles(t *testing.T) {
 		if !bytes.Contains(checkpoint, []byte("\n51")) {
 			t.Fatalf("the check would stop at %s", checkpoint)
 		}
-		testkit.NoError(t, fsck.New("log.example", testkit.Must(l.VKey.LogVerifier()), fetcher, hashBundle, fsck.Opts{N: 2}).Check(t.Context()))
+		testkit.NoError(t, fsck.New("log.example", testkit.Must(l.VKey.LogVerifier()), fetcher, hashBundle,
+			fsck.Opts{N: 2}).Check(t.Context()))
 	}
 }
 
@@ -111,7 +112,8 @@ func TestALateProofCarriesTheEarlyHead(t *testing.T) {
 	for receipt, want := range map[int]*proofs.Head{0: early, 2: early, 3: late} {
 		_, head := proofOf(t, l, trust, chain[receipt])
 		if head.Tree != want.Tree || !head.ExistedBy.Equal(want.ExistedBy) {
-			t.Errorf("receipt %d is proved at size %d by %v, want %d by %v", receipt, head.Size, head.ExistedBy, want.Size, want.ExistedBy)
+			t.Errorf("receipt %d is proved at size %d by %v, want %d by %v", receipt, head.Size, head.ExistedBy,
+				want.Size, want.ExistedBy)
 		}
 	}
 	testkit.Must(l.Owner.Consistency(t.Context(), early.Tree, late.Tree))
@@ -127,8 +129,10 @@ func TestWithoutAQuorumReceiptsAreTakenButNothingFailsOpen(t *testing.T) {
 	before := l.Add(chain[0]).Head
 	witnesses[0].Answer(rig.Down)
 	witnesses[1].Answer(rig.Down)
-	report := testkit.Must(l.Owner.Add(t.Context(), testkit.Items(chain[1]), client.AddOptions{Wait: 500 * time.Millisecond}))
-	if report.Added != 1 || report.Verdict != findings.Unproven || report.Head != nil || !strings.Contains(report.Findings[0].Message, "not yet witnessed") {
+	report := testkit.Must(l.Owner.Add(t.Context(), testkit.Items(chain[1]),
+		client.AddOptions{Wait: 500 * time.Millisecond}))
+	if report.Added != 1 || report.Verdict != findings.Unproven || report.Head != nil ||
+		!strings.Contains(report.Findings[0].Message, "not yet witnessed") {
 		t.Fatalf("got %+v", report)
 	}
 	if head := testkit.Must(l.Owner.Head(t.Context(), trust, 0)); head.Tree != before.Tree {
@@ -169,13 +173,15 @@ func TestARetiredKeyKeepsWhatItLogged(t *testing.T) {
 	l, _, _ := witnessedLog(t, 1)
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 2)
 	l.Add(chain[0])
-	testkit.Must(l.Owner.RetireKeys(t.Context(), "acme", rapi.Retirement{Keys: []receipts.Key{testkit.Key("acme").Public()}}))
+	testkit.Must(l.Owner.RetireKeys(t.Context(), "acme",
+		rapi.Retirement{Keys: []receipts.Key{testkit.Key("acme").Public()}}))
 	report := testkit.Must(l.Owner.Add(t.Context(), testkit.Items(chain...), client.AddOptions{}))
 	if report.Repeated != 1 || report.Added != 0 || testkit.Codes(report.Findings) != "key-ended" {
 		t.Errorf("got %+v", report)
 	}
 	trust := l.Trust()
-	proof := testkit.Must(testkit.Must(l.Owner.Prove(t.Context(), client.ProveOptions{Items: testkit.Items(chain[0])})).File())
+	proof := testkit.Must(testkit.Must(l.Owner.Prove(t.Context(), client.ProveOptions{Items: testkit.Items(chain[0])})).
+		File())
 	verifier := proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring())}
 	for text, want := range map[string]findings.Verdict{string(proof): receipts.Holds, string(chain[0]): findings.Unproven} {
 		if got := verifier.Verify(proofs.BytesSource("file", []byte(text))); got.Verdict != want {
@@ -188,9 +194,18 @@ func TestKeptReceiptsComeBackByteForByte(t *testing.T) {
 	t.Parallel()
 	l, _, token := witnessedLog(t, 0)
 	signer := testkit.Signer("acme")
-	spaced := bytes.ReplaceAll(testkit.Sign(signer, "BK-1", `,"guest":{"name":"Zo\u00eb"},"nights":2`), []byte(`,"`), []byte(",\r\n\t\""))
+	spaced := bytes.ReplaceAll(
+		testkit.Sign(signer, "BK-1", `,"guest":{"name":"Zo\u00eb"},"nights":2`),
+		[]byte(`,"`),
+		[]byte(",\r\n\t\""),
+	)
 	// What is not signed is not indexed, whatever it is called.
-	unsigned := bytes.Replace(testkit.Sign(signer, "BK-2", `,"nights":2`), []byte(`"alg"`), []byte(`"booking_id":"BK-1","alg"`), 1)
+	unsigned := bytes.Replace(
+		testkit.Sign(signer, "BK-2", `,"nights":2`),
+		[]byte(`"alg"`),
+		[]byte(`"booking_id":"BK-1","alg"`),
+		1,
+	)
 	large := [][]byte{}
 	for range 5 {
 		large = append(large, testkit.Sign(signer, "BK-3", `,"note":"`+strings.Repeat("x", 900_000)+`"`))
@@ -209,7 +224,9 @@ func TestKeptReceiptsComeBackByteForByte(t *testing.T) {
 		"booking_id=BK":             nil,
 	} {
 		var out bytes.Buffer
-		count := testkit.Must(l.Client(token).Export(t.Context(), &out, "", testkit.Must(rapi.ParseWhere(strings.Fields(conditions)))))
+		count := testkit.Must(
+			l.Client(token).Export(t.Context(), &out, "", testkit.Must(rapi.ParseWhere(strings.Fields(conditions)))),
+		)
 		if count != len(want) || (count > 0 && !bytes.Equal(out.Bytes(), testkit.Lines(want...))) {
 			t.Errorf("%s: got %d receipts: %.300s", conditions, count, &out)
 		}

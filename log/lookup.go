@@ -59,7 +59,9 @@ func (p *page) finish() []byte {
 func (l *Log) lookup(c admin.Caller, member string, where api.Where, from uint64) (*page, error) {
 	// The same answer whether or not the member, or the booking, exists.
 	if !c.Reads(l.state.Load().Members[member]) {
-		return nil, refusal.Errorf(api.CodeForbidden, "the kept receipts of %q are only for that member and for auditors that it names with rlog member grant", member)
+		return nil, refusal.Errorf(api.CodeForbidden,
+			"the kept receipts of %q are only for that member and for auditors that it names with rlog member grant",
+			member)
 	}
 	candidates := l.store.Kept(member, from)
 	isIndexed := func(c api.Condition) bool { return slices.Contains(l.config.IndexedFields, c.Field) }

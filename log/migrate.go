@@ -16,7 +16,8 @@ import (
 	"rlog/storage/backends"
 )
 
-var errMoved = refusal.Errorf(api.CodeForbidden, "this log has moved into a cluster, and its old directory can only be read; use one of the front ends")
+var errMoved = refusal.Errorf(api.CodeForbidden,
+	"this log has moved into a cluster, and its old directory can only be read; use one of the front ends")
 
 // A Migration moves an embedded log into a cluster.
 type Migration struct {

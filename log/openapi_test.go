@@ -39,7 +39,12 @@ type matchedRoute struct {
 }
 
 func newContract(t *testing.T) *contract {
-	c := &contract{t, testkit.Must(openapi3.NewLoader().LoadFromData(api.OpenAPI)), http.NewServeMux(), map[*openapi3.Operation]bool{}}
+	c := &contract{
+		t,
+		testkit.Must(openapi3.NewLoader().LoadFromData(api.OpenAPI)),
+		http.NewServeMux(),
+		map[*openapi3.Operation]bool{},
+	}
 	testkit.NoError(t, c.document.Validate(t.Context()))
 	openapi3filter.RegisterBodyDecoder("text/html", openapi3filter.PlainBodyDecoder)
 	for _, schema := range c.document.Components.Schemas {
@@ -92,10 +97,16 @@ func (c *contract) exchange(client *http.Client, base, token, request, body stri
 	if !described {
 		c.t.Fatalf("%s is not in the OpenAPI file", request)
 	}
-	input := &openapi3filter.RequestValidationInput{Request: r, Route: matched.Route, PathParams: map[string]string{}, Options: &openapi3filter.Options{
-		AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true,
-	}}
-	values := regexp.MustCompile("^" + pathParameter.ReplaceAllString(matched.Path, "(.+?)") + "$").FindStringSubmatch(r.URL.Path)
+	input := &openapi3filter.RequestValidationInput{
+		Request:    r,
+		Route:      matched.Route,
+		PathParams: map[string]string{},
+		Options: &openapi3filter.Options{
+			AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true,
+		},
+	}
+	values := regexp.MustCompile("^" + pathParameter.ReplaceAllString(matched.Path, "(.+?)") + "$").
+		FindStringSubmatch(r.URL.Path)
 	for i, name := range pathParameter.FindAllStringSubmatch(matched.Path, -1) {
 		input.PathParams[name[1]] = values[i+1]
 	}
@@ -112,7 +123,11 @@ func (c *contract) exchange(client *http.Client, base, token, request, body stri
 	defer response.Body.Close()
 	answer := testkit.Must(io.ReadAll(response.Body))
 	output := &openapi3filter.ResponseValidationInput{
-		RequestValidationInput: input, Status: response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(answer)), Options: input.Options,
+		RequestValidationInput: input,
+		Status:                 response.StatusCode,
+		Header:                 response.Header,
+		Body:                   io.NopCloser(bytes.NewReader(answer)),
+		Options:                input.Options,
 	}
 	if err := openapi3filter.ValidateResponse(c.t.Context(), output); err != nil || response.StatusCode != status {
 		c.t.Errorf("%s: got %d, want %d: %v\n%.2000s", request, response.StatusCode, status, err, answer)
@@ -175,7 +190,8 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		{operator, "PUT /v1/witnesses/budget", `{"witness":"second.example","per_day":100}`, ok},
 		{operator, "GET /v1/witnesses", "", ok},
 		{operator, "DELETE /v1/witnesses?witness=" + url.QueryEscape(string(second.VKey())), "", ok},
-		{operator, "PUT /v1/policy", fmt.Sprintf(`{"policy":"witness one %s %s\nquorum one\n"}`, witnesses[0].VKey(), witnesses[0].URL), ok},
+		{operator, "PUT /v1/policy", fmt.Sprintf(`{"policy":"witness one %s %s\nquorum `+
+			`one\n"}`, witnesses[0].VKey(), witnesses[0].URL), ok},
 		{operator, "PUT /v1/policy", `{"default":true}`, ok},
 		{operator, "POST /v1/check", "", ok},
 		{operator, "GET /v1/records?from=1", "", ok},
@@ -198,10 +214,15 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 	} {
 		c.exchange(http.DefaultClient, l.URL, step.token, step.request, step.body, step.status)
 	}
-	owner := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", testkit.Must(filepath.EvalSymlinks(filepath.Join(l.Dir, "run", "socket"))))
-	}}
-	c.exchange(&http.Client{Transport: owner}, "http://localhost", operator, "POST /v1/backup", fmt.Sprintf(`{"dir":%q}`, t.TempDir()), ok)
+	owner := &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).
+				DialContext(ctx, "unix", testkit.Must(filepath.EvalSymlinks(filepath.Join(l.Dir, "run", "socket"))))
+		},
+	}
+	c.exchange(&http.Client{Transport: owner},
+		"http://localhost", operator, "POST /v1/backup", fmt.Sprintf(`{"dir":%q}`, t.TempDir()), ok)
 	for path, item := range c.document.Paths.Map() {
 		for method, operation := range item.Operations() {
 			if !c.succeeded[operation] {

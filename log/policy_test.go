@@ -71,7 +71,8 @@ func (p *policyRig) book() *proofs.Head {
 // expectNoQuorum logs a receipt, and checks that it is not witnessed for the given cause.
 func (p *policyRig) expectNoQuorum(cause string) {
 	p.t.Helper()
-	report := testkit.Must(p.Owner.Add(p.t.Context(), testkit.Items(testkit.Sign(p.signer, "BK", "")), client.AddOptions{}))
+	report := testkit.Must(p.Owner.Add(p.t.Context(), testkit.Items(testkit.Sign(p.signer, "BK", "")),
+		client.AddOptions{}))
 	rig.Eventually(p.t, "the log says: "+cause, func() bool {
 		head, err := p.Owner.HeadCovering(p.t.Context(), p.Trust(), report.Indexes[0].First, 100*time.Millisecond)
 		if !api.HasCode(err, proofs.CodeNotWitnessed) {
@@ -87,7 +88,8 @@ func (p *policyRig) statusOf(number int) api.WitnessStatus {
 
 func TestNestedGroupsAndOptionalWitnesses(t *testing.T) {
 	p := newPolicyRig(t, 5, 0)
-	testkit.NoError(t, p.set(p.lines(1, 2, 3, 4, 5)+"group ours any w1 w2\ngroup theirs any w3 w4\ngroup both all ours theirs\nquorum both"))
+	testkit.NoError(t, p.set(p.lines(1, 2, 3, 4,
+		5)+"group ours any w1 w2\ngroup theirs any w3 w4\ngroup both all ours theirs\nquorum both"))
 	p.witnesses[0].Answer(rig.Down)
 	p.witnesses[2].Answer(rig.Down)
 	size := p.book().Size
@@ -131,8 +133,9 @@ func TestPoliciesThatTheLogRefuses(t *testing.T) {
 	raw := testkit.Must(base64.StdEncoding.DecodeString(strings.SplitN(string(w1.VKey()), "+", 3)[2]))
 	alias := testkit.Must(fnote.VKeyToCosignatureV1(testkit.Must(note.NewEd25519VerifierKey("alias.example", raw[1:]))))
 	for policy, cause := range map[string]string{
-		p.lines(1, 1) + "quorum w1":                                                      "duplicate name",
-		p.lines(1) + "witness again " + alias + " http://x\nquorum w1":                   "duplicate witness public key",
+		p.lines(1, 1) + "quorum w1": "duplicate name",
+		p.lines(1) + "witness again " + alias +
+			" http://x\nquorum w1": "duplicate witness public key",
 		p.lines(1, 2) + "group g 2 w1 w1\nquorum g":                                      "more than once",
 		p.lines(1) + fmt.Sprintf("witness b %s %s/\nquorum b", w2.VKey(), w1.URL):        "one URL",
 		fmt.Sprintf("witness b %s\nquorum b", w2.VKey()):                                 "no URL",
@@ -181,9 +184,11 @@ func TestAllWitnessesAreReplacedWithoutAGap(t *testing.T) {
 	var users sync.WaitGroup
 	users.Go(func() {
 		for signer := testkit.Signer("contoso"); !stop.Load(); served.Add(1) {
-			report, err := p.Owner.Add(t.Context(), testkit.Items(testkit.Sign(signer, "meanwhile", "")), client.AddOptions{})
+			report, err := p.Owner.Add(t.Context(), testkit.Items(testkit.Sign(signer, "meanwhile", "")),
+				client.AddOptions{})
 			if err == nil {
-				_, err = p.Owner.Head(t.Context(), &proofs.Trust{Policy: testkit.Must(proofs.DefaultPolicy(p.VKey, nil))}, 0)
+				_, err = p.Owner.Head(t.Context(),
+					&proofs.Trust{Policy: testkit.Must(proofs.DefaultPolicy(p.VKey, nil))}, 0)
 			}
 			if err != nil || report.Added != 1 {
 				t.Errorf("a gap in service: %v %v", report, err)
@@ -231,9 +236,18 @@ func TestBadWitnessesDoNotStallAQuorum(t *testing.T) {
 		"forged cosignature": func(out http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintln(out, "— w1.example", base64.StdEncoding.EncodeToString(make([]byte, 76)))
 		},
-		"claims a larger tree": func(out http.ResponseWriter, _ *http.Request) { http.Error(out, "999999", http.StatusConflict) },
-		"never the right size": func(out http.ResponseWriter, _ *http.Request) { http.Error(out, "1", http.StatusConflict) },
-		"claims a fork":        func(out http.ResponseWriter, _ *http.Request) { out.WriteHeader(http.StatusUnprocessableEntity) },
+		"claims a larger tree": func(out http.ResponseWriter,
+			_ *http.Request) {
+			http.Error(out, "999999", http.StatusConflict)
+		},
+		"never the right size": func(out http.ResponseWriter,
+			_ *http.Request) {
+			http.Error(out, "1", http.StatusConflict)
+		},
+		"claims a fork": func(out http.ResponseWriter,
+			_ *http.Request) {
+			out.WriteHeader(http.StatusUnprocessableEntity)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPolicyRig(t, 4, 4)
@@ -291,10 +305,12 @@ func countRequests(w *rig.Witness) *atomic.Int64 {
 func TestBudgetHoldsAcrossRestarts(t *testing.T) {
 	p := newPolicyRig(t, 4, 4)
 	size := p.book().Size
-	rig.Eventually(t, "w1 has caught up", func() bool { cosigned := p.statusOf(1).Cosigned; return cosigned != nil && *cosigned == size })
+	rig.Eventually(t, "w1 has caught up",
+		func() bool { cosigned := p.statusOf(1).Cosigned; return cosigned != nil && *cosigned == size })
 	requests := countRequests(p.witnesses[0])
 	testkit.Must(p.Owner.SetBudget(t.Context(), api.Budget{Witness: "w1.example", PerDay: 24}))
-	rig.Eventually(t, "the budget is spent", func() bool { p.book(); return strings.Contains(p.statusOf(1).Problem, "budget") })
+	rig.Eventually(t,
+		"the budget is spent", func() bool { p.book(); return strings.Contains(p.statusOf(1).Problem, "budget") })
 	for range 3 {
 		p.book()
 		p.Restart()

@@ -16,7 +16,8 @@ func (l *Log) proveLeaf(ctx context.Context, leafHash proofs.Hash, wait time.Dur
 		return proofs.Inclusion{}, err
 	}
 	if !logged {
-		return proofs.Inclusion{}, refusal.Errorf(api.CodeNotLogged, "not in this log; add it with rlog add, or check that this is the right log")
+		return proofs.Inclusion{}, refusal.Errorf(api.CodeNotLogged,
+			"not in this log; add it with rlog add, or check that this is the right log")
 	}
 	return l.proveIndex(ctx, index, wait)
 }
@@ -46,7 +47,8 @@ func (l *Log) isOutdated(head *storage.StoredHead) bool {
 
 func (l *Log) proveConsistency(ctx context.Context, from, to uint64) (*api.Consistency, error) {
 	if signed := l.signed().Size; from > to || to > signed {
-		return nil, refusal.Errorf(api.CodeBadRequest, "a consistency proof needs from ≤ to ≤ %d, the size that the log has signed", signed)
+		return nil, refusal.Errorf(api.CodeBadRequest,
+			"a consistency proof needs from ≤ to ≤ %d, the size that the log has signed", signed)
 	}
 	path, err := l.prover.Consistency(ctx, from, to)
 	return &api.Consistency{Path: path}, err

@@ -94,7 +94,8 @@ func (r *restore) run(ctx context.Context, dir string, options Options) error {
 func Vouch(ctx context.Context, dir string) error {
 	return withOpenLog(ctx, dir, func(l *Log) error {
 		if len(l.Policy().Witnesses()) > 0 {
-			return errors.New("this log has witnesses, and only they can vouch for a copy; start it, and it will ask them")
+			return errors.New(
+				"this log has witnesses, and only they can vouch for a copy; start it, and it will ask them")
 		}
 		return l.unmark()
 	})

@@ -52,7 +52,8 @@ func (s *server) getCheckpoint(r *httpapi.Request) error {
 	}
 	head := s.freshHead(r.Context(), wait)
 	if head == nil {
-		return refusal.Errorf(proofs.CodeNotWitnessed, "no checkpoint has been witnessed yet%s", s.view().WitnessProblems())
+		return refusal.Errorf(proofs.CodeNotWitnessed,
+			"no checkpoint has been witnessed yet%s", s.view().WitnessProblems())
 	}
 	return r.Send(httpapi.TextType, head.Note, nil)
 }
@@ -106,7 +107,8 @@ func (s *server) getConsistency(r *httpapi.Request) error {
 		return err
 	}
 	if !r.Query.Has("from") || !r.Query.Has("to") {
-		return refusal.Errorf(api.CodeBadRequest, "a consistency proof needs the two sizes, as the parameters from and to")
+		return refusal.Errorf(api.CodeBadRequest,
+			"a consistency proof needs the two sizes, as the parameters from and to")
 	}
 	proof, err := s.proveConsistency(r.Context(), from, to)
 	return httpapi.SendJSON(r, proof, err)
@@ -121,7 +123,8 @@ func (s *server) getReceipts(r *httpapi.Request) error {
 	// A mistyped condition must not turn one booking's lookup into everyone's.
 	for name := range r.Query {
 		if name != "where" && name != "member" && name != "from" {
-			return refusal.Errorf(api.CodeBadRequest, "there is no parameter %q; a condition is written where=FIELD=VALUE", name)
+			return refusal.Errorf(api.CodeBadRequest,
+				"there is no parameter %q; a condition is written where=FIELD=VALUE", name)
 		}
 	}
 	from, err := r.Number("from", 0)

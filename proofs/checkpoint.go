@@ -38,7 +38,8 @@ func openCheckpoint(signed []byte, logs, witnesses []note.Verifier) (Checkpoint,
 	if unverified, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
 		opened = unverified.Note
 	} else if invalid, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
-		return Checkpoint{}, nil, failf(CodeBadCheckpoint, "the signature of %q on the checkpoint does not match", invalid.Name)
+		return Checkpoint{}, nil, failf(CodeBadCheckpoint,
+			"the signature of %q on the checkpoint does not match", invalid.Name)
 	} else if err != nil {
 		return Checkpoint{}, nil, failf(CodeBadCheckpoint, "the checkpoint is not a signed note: %v", err)
 	}
@@ -50,7 +51,8 @@ func openCheckpoint(signed []byte, logs, witnesses []note.Verifier) (Checkpoint,
 		return log.Name() == checkpoint.Origin && slices.ContainsFunc(opened.Sigs, signedBy(log))
 	}
 	if !slices.ContainsFunc(logs, signedByOrigin) {
-		return Checkpoint{}, nil, failf(CodeUnknownLog, "the checkpoint of %q is not signed by any trusted log", checkpoint.Origin)
+		return Checkpoint{}, nil, failf(CodeUnknownLog,
+			"the checkpoint of %q is not signed by any trusted log", checkpoint.Origin)
 	}
 	checkpoint.Note = string(signed)
 	return checkpoint, opened.Sigs, nil
@@ -66,7 +68,8 @@ func parseCheckpointText(text string) (Checkpoint, error) {
 		return Checkpoint{}, failf(CodeBadCheckpoint, "%v", err)
 	}
 	// The library takes leading zeros and roots of any length; the spec does not.
-	if len(parsed.Hash) != len(Hash{}) || parsed.Size > MaxTreeSize || !bytes.HasPrefix([]byte(text), parsed.Marshal()) {
+	if len(parsed.Hash) != len(Hash{}) || parsed.Size > MaxTreeSize ||
+		!bytes.HasPrefix([]byte(text), parsed.Marshal()) {
 		return Checkpoint{}, failf(CodeBadCheckpoint, "the checkpoint's size or root is not well formed")
 	}
 	return Checkpoint{Origin: parsed.Origin, Tree: Tree{parsed.Size, Hash(parsed.Hash)}}, nil

@@ -33,7 +33,8 @@ func ParseDisclosure(text []byte) (*File, error) {
 	}
 	for i, entry := range file.Entries {
 		if entry.Receipt == nil || entry.IsZero() || entry.Proof != nil || entry.Earlier != nil {
-			return nil, failf(findings.CodeBadOpening, "item %d must hold a receipt and its opened values, and nothing else", i+1)
+			return nil, failf(findings.CodeBadOpening,
+				"item %d must hold a receipt and its opened values, and nothing else", i+1)
 		}
 	}
 	if len(file.Entries) == 0 {

@@ -12,10 +12,13 @@ import (
 )
 
 func FuzzDisclosure(f *testing.F) {
-	call := testkit.Must(receipts.ParseObject([]byte(`{"tool_name":"book","tool_args":{"to":"AMS","seat":"12C"},"result":"ok"}`)))
+	call := testkit.Must(receipts.ParseObject([]byte(
+		`{"tool_name":"book","tool_args":{"to":"AMS","seat":"12C"},"result":"ok"}`)))
 	// Fuzzing runs in several processes, which must all get the same receipt.
-	content := committed.RestoreContent(committed.Secret{1}, nil).With("tool_args", call.Get("tool_args")).With("result", call.Get("result"))
-	call = content.Commit(call.Without("tool_args").Without("result")).With("timestamp", rawjson.Quote("2026-04-25T14:30:00Z"))
+	content := committed.RestoreContent(committed.Secret{1}, nil).With("tool_args", call.Get("tool_args")).
+		With("result", call.Get("result"))
+	call = content.Commit(call.Without("tool_args").Without("result")).
+		With("timestamp", rawjson.Quote("2026-04-25T14:30:00Z"))
 	receipt := testkit.Must(testkit.Signer("contoso").Sign(call))
 	opening := committed.Opening{Disclosure: testkit.Must(content.Disclose(receipt, "tool_args.to"))}
 	good := testkit.Must(proofs.MarshalDisclosure([]proofs.FileEntry{{Receipt: receipt, Opening: opening}}))

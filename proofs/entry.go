@@ -90,7 +90,8 @@ func verifyLeaf(heads headCache, leafHash Hash, proof Inclusion, earlier *Earlie
 			proof.Index, later.Origin)
 	}
 	if err := later.CheckConsistency(first.Tree, earlier.Path); err != nil {
-		return Logged{}, failf(CodeNotIncluded, "the proof does not show that its head extends its earlier one: %v", err)
+		return Logged{}, failf(CodeNotIncluded,
+			"the proof does not show that its head extends its earlier one: %v", err)
 	}
 	if first.refusal == nil { // The verifier still has the policy that the log had then.
 		logged.Head = first.Head
@@ -131,7 +132,8 @@ func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy, past
 		if !inTime(pastDate) {
 			return failf(CodeKeyEnded, "not witnessed before %s, from when its key counts as compromised", since)
 		}
-		doubt = unprovenf(CodeKeyEnded, "only former witnesses date it before %s, from when its key counts as compromised",
+		doubt = unprovenf(CodeKeyEnded,
+			"only former witnesses date it before %s, from when its key counts as compromised",
 			since).WithHint("if you still believe those witnesses, name their policy with --accept-past-policy")
 	}
 	return doubt

@@ -63,7 +63,10 @@ func (l handLog) proof(index, size uint64, by handCosigner, seconds uint64) proo
 }
 
 func (l handLog) earlier(size, laterSize uint64, by handCosigner, seconds uint64) *proofs.EarlierHead {
-	return &proofs.EarlierHead{Checkpoint: l.head(size, by, seconds), Path: hashes(l.tree.ConsistencyProof(size, laterSize))}
+	return &proofs.EarlierHead{
+		Checkpoint: l.head(size, by, seconds),
+		Path:       hashes(l.tree.ConsistencyProof(size, laterSize)),
+	}
 }
 
 // file returns a proof file of the entries at some indexes.
@@ -127,10 +130,12 @@ func TestAPastPolicyOnlyDatesEntriesOfItsTerm(t *testing.T) {
 		"stolen before":       {current, l.earlier(5, 8, "old", 150), compromise(120), findings.Fails, 0},
 		"stolen after":        {current, l.earlier(5, 8, "old", 150), compromise(301), receipts.Holds, 150},
 		"with no bounds": {
-			current, l.earlier(5, 8, "old", 150), func(t *proofs.Trust) { t.Past[0].NotAfter = time.Time{} }, receipts.Holds, 300,
+			current, l.earlier(5, 8, "old",
+				150), func(t *proofs.Trust) { t.Past[0].NotAfter = time.Time{} }, receipts.Holds, 300,
 		},
 		"under the trust of the time": {
-			current, l.earlier(5, 8, "old", 150), func(t *proofs.Trust) { t.Policy = handPolicy("old") }, receipts.Holds, 150,
+			current, l.earlier(5, 8, "old",
+				150), func(t *proofs.Trust) { t.Policy = handPolicy("old") }, receipts.Holds, 150,
 		},
 		"beyond a seal": {current, nil, func(t *proofs.Trust) { t.Seals = map[string]uint64{"log.example": 3} }, findings.Fails, 0},
 		"within a seal": {current, nil, func(t *proofs.Trust) { t.Seals = map[string]uint64{"log.example": 4} }, receipts.Holds, 300},

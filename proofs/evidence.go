@@ -56,7 +56,8 @@ type Fork struct{ Smaller, Larger Checkpoint }
 
 // Finding puts the fork in words.
 func (f Fork) Finding() *findings.Finding {
-	return failf(CodeLogForked, "the log %q signed two histories that cannot both be true, of %d and %d entries", f.Smaller.Origin, f.Smaller.Size, f.Larger.Size).
+	return failf(CodeLogForked, "the log %q signed two histories that cannot both be true, of %d and %d entries",
+		f.Smaller.Origin, f.Smaller.Size, f.Larger.Size).
 		WithHint("stop trusting this log, and keep the evidence")
 }
 

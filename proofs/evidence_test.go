@@ -24,7 +24,8 @@ import (
 func expectNoEvidence(t *testing.T, evidence *proofs.Evidence, logs ...note.Verifier) {
 	t.Helper()
 	_, err := evidence.Verify(logs...)
-	if err == nil || findings.From(err).Code != proofs.CodeBadEvidence || findings.From(err).Verdict != findings.Unproven {
+	if err == nil || findings.From(err).Code != proofs.CodeBadEvidence ||
+		findings.From(err).Verdict != findings.Unproven {
 		t.Fatalf("got %v for %+v", err, evidence)
 	}
 }
@@ -39,10 +40,12 @@ func TestEvidenceInAllSmallTrees(t *testing.T) {
 		key := testkit.Must(left.VKey.LogVerifier())
 		for small := range uint64(most + 1) {
 			for large := small; large <= most; large++ {
-				evidence := proofs.NewEvidence(left.Checkpoint(small), right.Checkpoint(large), right.Tree(small).Root, right.Proof(small, large))
+				evidence := proofs.NewEvidence(left.Checkpoint(small), right.Checkpoint(large), right.Tree(small).Root,
+					right.Proof(small, large))
 				if small <= shared {
 					expectNoEvidence(t, evidence, key)
-				} else if fork, err := evidence.Verify(key); err != nil || fork.Smaller.Size != small || fork.Larger.Size != large {
+				} else if fork, err := evidence.Verify(key); err != nil || fork.Smaller.Size != small ||
+					fork.Larger.Size != large {
 					t.Fatalf("a fork after %d, of %d and %d: %v", shared, small, large, err)
 				}
 				if small == large {
@@ -72,9 +75,11 @@ func TestWhatIsNoEvidence(t *testing.T) {
 	expectNoEvidence(t, proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(5), proofs.Hash{}, nil), otherKey)
 	expectNoEvidence(t, proofs.NewEvidence(log.Checkpoint(9), log.Checkpoint(5), log.Tree(5).Root, nil), key)
 	// The trees do differ, but a proof that fails does not show it.
-	expectNoEvidence(t, proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(9), log.Tree(5).Root, fork.Proof(5, 9)), key)
+	expectNoEvidence(t, proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(9), log.Tree(5).Root, fork.Proof(5, 9)),
+		key)
 
-	text := string(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(5), proofs.Hash{}, nil))))
+	text := string(testkit.Must(textfile.MarshalIndented(proofs.NewEvidence(log.Checkpoint(5), fork.Checkpoint(5),
+		proofs.Hash{}, nil))))
 	testkit.Must(proofs.ParseEvidence([]byte(text)))
 	for _, bad := range []string{text[:len(text)/2], strings.Replace(text, "/v1", "/v2", 1)} {
 		_, err := proofs.ParseEvidence([]byte(bad))
@@ -86,7 +91,11 @@ func TestWitnessKeepsOnlyWhatEvidenceNeeds(t *testing.T) {
 	log := memlog.New("log.example")
 	smaller := log.Fork().Checkpoint(5)
 	larger := log.Checkpoint(5)
-	padded := &proofs.Evidence{Smaller: smaller.Note + "— stranger AAAAAAAA\n", Larger: larger.Note, Path: make([]proofs.Hash, 1000)}
+	padded := &proofs.Evidence{
+		Smaller: smaller.Note + "— stranger AAAAAAAA\n",
+		Larger:  larger.Note,
+		Path:    make([]proofs.Hash, 1000),
+	}
 	kept, _, err := testkit.Must(proofs.NewLogKey(log.Origin, log.VKey)).VerifyEvidence(padded)
 	if err != nil || kept.Smaller != smaller.Note || kept.Path != nil {
 		t.Fatal(kept, err)
@@ -110,8 +119,10 @@ func TestLogKeyAcceptsWhatTheStandardLibraryDoes(t *testing.T) {
 		commitment := testkit.Must(curve.NewEdwardsPoint().Add(times(nonce), torsion).MarshalBinary())
 		digest := sha512.Sum512(slices.Concat(commitment, public, message))
 		response := testkit.Must(scalar.NewFromBytesModOrderWide(digest[:]))
-		signature := append(commitment, testkit.Must(response.Add(response.Mul(response, secret), nonce).MarshalBinary())...)
-		if !voi.Verify(public, message, signature) || ed25519.Verify(public, message, signature) != (i == 0) || verifier.Verify(message, signature) != (i == 0) {
+		signature := append(commitment,
+			testkit.Must(response.Add(response.Mul(response, secret), nonce).MarshalBinary())...)
+		if !voi.Verify(public, message, signature) || ed25519.Verify(public, message, signature) != (i == 0) ||
+			verifier.Verify(message, signature) != (i == 0) {
 			t.Fatalf("the verifiers disagree on torsion point %d", i)
 		}
 	}

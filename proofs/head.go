@@ -84,10 +84,14 @@ func (p *Policy) NewHead(checkpoint Checkpoint, cosignatures []Cosignature) (Hea
 	if !p.NeedsWitnesses() {
 		return head, nil
 	}
-	byTime := slices.SortedFunc(slices.Values(cosignatures), func(a, b Cosignature) int { return a.Time.Compare(b.Time) })
+	byTime := slices.SortedFunc(slices.Values(cosignatures),
+		func(a, b Cosignature) int { return a.Time.Compare(b.Time) })
 	if head.ExistedBy = p.quorumTime(byTime); head.ExistedBy.IsZero() {
-		return Head{}, unprovenf(CodeNotWitnessed, "not witnessed: the checkpoint has %d of the trusted witnesses' cosignatures, which is no quorum", len(cosignatures)).
-			WithHint("if the log has changed its witnesses, rlog trust --update pins the new ones, and rlog refresh renews a proof")
+		return Head{}, unprovenf(CodeNotWitnessed,
+			"not witnessed: the checkpoint has %d of the trusted witnesses' cosignatures, which is no quorum",
+			len(cosignatures)).
+			WithHint("if the log has changed its witnesses, rlog trust --update pins the new ones, " +
+				"and rlog refresh renews a proof")
 	}
 	slices.Reverse(byTime)
 	head.FreshAsOf = p.quorumTime(byTime)

@@ -40,7 +40,8 @@ func (c handCosigner) line(checkpoint proofs.Checkpoint, seconds uint64) string 
 	text, _, _ := strings.Cut(checkpoint.Note, "\n\n")
 	_, id := c.vkey()
 	signature := ed25519.Sign(c.key(), fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s\n", seconds, text))
-	return fmt.Sprintf("— %s %s\n", c, base64.StdEncoding.EncodeToString(append(binary.BigEndian.AppendUint64(id, seconds), signature...)))
+	return fmt.Sprintf("— %s %s\n", c,
+		base64.StdEncoding.EncodeToString(append(binary.BigEndian.AppendUint64(id, seconds), signature...)))
 }
 
 var handLogSecret, handLogVKey, _ = note.GenerateKey(bytes.NewReader(make([]byte, 32)), "log.example")
@@ -101,13 +102,16 @@ func TestWhatMakesNoQuorum(t *testing.T) {
 
 func TestTrustDirectory(t *testing.T) {
 	trust := &proofs.Trust{
-		Policy: handPolicy("a"), AdminKeys: map[string]receipts.PublicKey{"log.example": testkit.Key("admin").Public().Public},
+		Policy: handPolicy(
+			"a"), AdminKeys: map[string]receipts.PublicKey{"log.example": testkit.Key("admin").Public().Public},
 		Members: map[string][]receipts.Key{"acme": {testkit.Key("acme").Public()}},
 	}
 	load := func(edit func(fstest.MapFS)) (*proofs.Trust, error) {
 		dir := fstest.MapFS{}
 		for name, content := range testkit.Must(trust.Files()) {
-			dir[name] = &fstest.MapFile{Data: append([]byte("\ufeff"), bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n"))...)}
+			dir[name] = &fstest.MapFile{
+				Data: append([]byte("\ufeff"), bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n"))...),
+			}
 		}
 		edit(dir)
 		return proofs.LoadTrust(dir)

@@ -58,7 +58,8 @@ func (k LogKey) Open(signed []byte) (Checkpoint, error) {
 	case err != nil:
 		return Checkpoint{}, failf(CodeBadCheckpoint, "the checkpoint is not a signed note: %v", err)
 	case len(opened.Text) > maxCheckpointText:
-		return Checkpoint{}, failf(CodeBadCheckpoint, "the checkpoint's text is over the limit of %d KiB", maxCheckpointText>>10)
+		return Checkpoint{}, failf(CodeBadCheckpoint,
+			"the checkpoint's text is over the limit of %d KiB", maxCheckpointText>>10)
 	}
 	checkpoint, err := parseCheckpointText(opened.Text)
 	if err != nil {

@@ -61,7 +61,8 @@ func (p *PastPolicy) clamp(t time.Time) time.Time {
 
 // replaced is the finding about a head that meets only this policy.
 func (p *PastPolicy) replaced() *findings.Finding {
-	return unprovenf(CodeNotWitnessed, "not witnessed by today's witnesses: the log has replaced those that cosigned this").
+	return unprovenf(CodeNotWitnessed,
+		"not witnessed by today's witnesses: the log has replaced those that cosigned this").
 		WithHint("rlog refresh brings a proof up to date; if the log is gone, and you still believe its former " +
 			"witnesses, give --accept-past-policy " + p.Name())
 }

@@ -83,7 +83,8 @@ func DefaultPolicy(log VKey, witnesses []Witness) (*Policy, error) {
 	var labels []string
 	for i, witness := range witnesses {
 		label := fmt.Sprintf("w%d", i+1)
-		spec.Witnesses = append(spec.Witnesses, policy.Witness{Name: label, VKey: string(witness.VKey), URL: witness.URL})
+		spec.Witnesses = append(spec.Witnesses,
+			policy.Witness{Name: label, VKey: string(witness.VKey), URL: witness.URL})
 		if !witness.Optional {
 			labels = append(labels, label)
 		}

@@ -29,7 +29,9 @@ func (p *Policy) Describe() string {
 	toFork := p.toFork()
 	toStall := p.fewest(p.spec.Quorum, func(k, n int) int { return n - k + 1 })
 	if toFork == 0 {
-		return fmt.Sprintf("quorum %s: bears %d away, but two quorums need not overlap, so a fork needs no lying witness", shape(p.spec.Quorum), toStall-1)
+		return fmt.Sprintf(
+			"quorum %s: bears %d away, but two quorums need not overlap, so a fork needs no lying witness",
+			shape(p.spec.Quorum), toStall-1)
 	}
 	return fmt.Sprintf("quorum %s: bears %d lying and %d away", shape(p.spec.Quorum), toFork-1, toStall-1)
 }

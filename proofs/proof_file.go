@@ -54,7 +54,9 @@ func hasEarlierHead(entry FileEntry) bool { return entry.Earlier != nil }
 func (f File) marshal() ([]byte, error) {
 	text, err := json.Marshal(f, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
 	if len(text) >= MaxFileSize {
-		return nil, fmt.Errorf("a file of these %d receipts would pass the limit of %d MiB; choose fewer receipts or fields", len(f.Entries), MaxFileSize>>20)
+		return nil, fmt.Errorf(
+			"a file of these %d receipts would pass the limit of %d MiB; choose fewer receipts or fields",
+			len(f.Entries), MaxFileSize>>20)
 	}
 	return append(text, '\n'), err
 }

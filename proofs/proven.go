@@ -121,7 +121,17 @@ func keepSigned(result *receipts.Result) signedReceipt {
 
 // proven returns what the receipt shows with no proof from a log.
 func (r signedReceipt) proven() Proven {
-	return Proven{Place: r.place, Commitment: r.Commitment, LeafHash: NewLeaf(r.Receipt).Hash(), Receipt: &ProvenReceipt{
-		Shape: r.Shape, Member: r.Key.Member, Key: r.Key.Public, Signed: r.Signed, Time: r.Time, ApprovalRef: r.approvalRef,
-	}}
+	return Proven{
+		Place:      r.place,
+		Commitment: r.Commitment,
+		LeafHash:   NewLeaf(r.Receipt).Hash(),
+		Receipt: &ProvenReceipt{
+			Shape:       r.Shape,
+			Member:      r.Key.Member,
+			Key:         r.Key.Public,
+			Signed:      r.Signed,
+			Time:        r.Time,
+			ApprovalRef: r.approvalRef,
+		},
+	}
 }

@@ -77,7 +77,9 @@ func decompress(buffered *bufio.Reader) (io.Reader, error) {
 func (r sourceReader) read(source Source, yield func(receipts.Item) bool) bool {
 	place := findings.Place{File: source.Name}
 	cannotRun := func(code findings.Code, format string, args ...any) bool {
-		return yield(receipts.Item{Place: place, Finding: findings.Newf(findings.CannotRun, code, format, args...).At(place)})
+		return yield(
+			receipts.Item{Place: place, Finding: findings.Newf(findings.CannotRun, code, format, args...).At(place)},
+		)
 	}
 	file, err := source.Open()
 	if err != nil {

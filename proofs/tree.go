@@ -37,13 +37,15 @@ func HashChildren(left, right Hash) Hash {
 
 // CheckInclusion checks that the tree holds leafHash at index.
 func (t Tree) CheckInclusion(index uint64, leafHash Hash, path []Hash) error {
-	return plainProofError(proof.VerifyInclusion(rfc6962.DefaultHasher, index, t.Size, leafHash[:], hashSlices(path), t.Root[:]))
+	return plainProofError(proof.VerifyInclusion(rfc6962.DefaultHasher, index, t.Size, leafHash[:], hashSlices(path),
+		t.Root[:]))
 }
 
 // CheckConsistency checks that the tree extends older. Every tree extends the empty one.
 func (t Tree) CheckConsistency(older Tree, path []Hash) error {
 	if older.Size > 0 {
-		return plainProofError(proof.VerifyConsistency(rfc6962.DefaultHasher, older.Size, t.Size, hashSlices(path), older.Root[:], t.Root[:]))
+		return plainProofError(proof.VerifyConsistency(rfc6962.DefaultHasher, older.Size, t.Size, hashSlices(path),
+			older.Root[:], t.Root[:]))
 	}
 	switch {
 	case len(path) > 0:

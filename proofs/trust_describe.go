@@ -99,7 +99,9 @@ func (t *Trust) describeLogs(policy *Policy) []string {
 
 func (p *PastPolicy) describe() []string {
 	name := p.Name()
-	lines := []string{fmt.Sprintf("past     %s, of %s up to %d entries: %s", name, p.Origin, p.Last.Size, p.Policy.Describe())}
+	lines := []string{
+		fmt.Sprintf("past     %s, of %s up to %d entries: %s", name, p.Origin, p.Last.Size, p.Policy.Describe()),
+	}
 	for _, witness := range p.Policy.Witnesses() {
 		lines = append(lines, fmt.Sprintf("         %s had the witness %s", name, shorten(witness.VKey)))
 	}
@@ -115,7 +117,8 @@ func (p *PastPolicy) describe() []string {
 
 // policyPrint stands for a policy's witnesses and groups, which its description leaves out.
 func policyPrint(policy *Policy) string {
-	rules := slices.DeleteFunc(strings.Split(policy.String(), "\n"), func(line string) bool { return strings.HasPrefix(line, "log ") })
+	rules := slices.DeleteFunc(strings.Split(policy.String(), "\n"),
+		func(line string) bool { return strings.HasPrefix(line, "log ") })
 	return fingerprint(strings.Join(rules, "\n"))
 }
 

@@ -32,12 +32,15 @@ func (t *Trust) File() ([]byte, error) {
 	for member, keys := range t.Members {
 		members[member] = receipts.KeySet{Keys: keys}
 	}
-	return textfile.MarshalIndented(trustFile[receipts.KeySet]{t.logs(trustFileFormatV1, trustFileFormatV2), t.Policy, members})
+	return textfile.MarshalIndented(
+		trustFile[receipts.KeySet]{t.logs(trustFileFormatV1, trustFileFormatV2), t.Policy, members},
+	)
 }
 
 // SniffTrustFile reports whether a file calls itself a trust file.
 func SniffTrustFile(file io.Reader) bool {
-	start, _ := io.ReadAll(io.LimitReader(receipts.DecodeText(file), sniffSize)) // Whoever reads it whole gets the error.
+	// Whoever reads it whole gets the error.
+	start, _ := io.ReadAll(io.LimitReader(receipts.DecodeText(file), sniffSize))
 	return isTrustFile(start)
 }
 

@@ -17,7 +17,8 @@ func TestTrustFile(t *testing.T) {
 	key := testkit.Key("acme").Public()
 	key.Ends = []receipts.KeyEnd{{Origin: "log.example", Index: 7}}
 	trust := &proofs.Trust{
-		Policy: handPolicy("a"), AdminKeys: map[string]receipts.PublicKey{"log.example": testkit.Key("admin").Public().Public},
+		Policy: handPolicy(
+			"a"), AdminKeys: map[string]receipts.PublicKey{"log.example": testkit.Key("admin").Public().Public},
 		Past:    []proofs.PastPolicy{{Origin: "log.example", Last: proofs.Tree{Size: 10}, Policy: handPolicy("old")}},
 		Members: map[string][]receipts.Key{"acme": {key}, "keyless": nil},
 	}
@@ -31,7 +32,8 @@ func TestTrustFile(t *testing.T) {
 		t.Errorf("saved on Windows, it has the fingerprint %s, not %s", got, want)
 	}
 	for old, changed := range map[string]string{
-		`"acme"`: `"acne"`, `"index": 7`: `"index": 8`, `"size": 10`: `"size": 11`, key.Public.String(): testkit.Key("thief").Public().Public.String(),
+		`"acme"`: `"acne"`, `"index": 7`: `"index": 8`, `"size": 10`: `"size": 11`, key.Public.String(): testkit.Key(
+			"thief").Public().Public.String(),
 	} {
 		if fingerprint(samples.Edit(text, old, changed)) == want {
 			t.Errorf("the fingerprint does not cover %s", old)

@@ -43,16 +43,24 @@ func TestRFC6962Vectors(t *testing.T) {
 				second = c.Root2
 			}
 			// A Hash cannot be of another length, so such cases cannot even be put.
-			if slices.ContainsFunc(append([][]byte{first, second}, c.Proof...), func(hash []byte) bool { return len(hash) != 32 }) {
+			if slices.ContainsFunc(append([][]byte{first, second}, c.Proof...),
+				func(hash []byte) bool { return len(hash) != 32 }) {
 				continue
 			}
 			var path []proofs.Hash
 			for _, hash := range c.Proof {
 				path = append(path, proofs.Hash(hash))
 			}
-			err := proofs.Tree{Size: c.TreeSize, Root: proofs.Hash(second)}.CheckInclusion(c.LeafIdx, proofs.Hash(first), path)
+			err := proofs.Tree{Size: c.TreeSize, Root: proofs.Hash(second)}.CheckInclusion(c.LeafIdx,
+				proofs.Hash(first), path)
 			if kind == "consistency" {
-				err = proofs.Tree{Size: c.Size2, Root: proofs.Hash(second)}.CheckConsistency(proofs.Tree{Size: c.Size1, Root: proofs.Hash(first)}, path)
+				err = proofs.Tree{
+					Size: c.Size2,
+					Root: proofs.Hash(second),
+				}.CheckConsistency(
+					proofs.Tree{Size: c.Size1, Root: proofs.Hash(first)},
+					path,
+				)
 			}
 			if (err != nil) != c.WantErr {
 				t.Errorf("%s: got %v", c.Name, err)
@@ -74,8 +82,10 @@ func TestTesseraLogVectors(t *testing.T) {
 	verifier := testkit.Must(vectorVKey(t, "tessera-log/log.vkey").LogVerifier())
 	newest := testkit.Must(proofs.OpenCheckpoint(tlogVector(t, "tessera-log/checkpoint"), verifier))
 	for size := range uint64(16) {
-		older := testkit.Must(proofs.OpenCheckpoint(tlogVector(t, fmt.Sprint("tessera-log/checkpoint.", size)), verifier))
-		testkit.NoError(t, newest.CheckConsistency(older.Tree, testkit.Must(tiles.NewProver(source).Consistency(ctx, size, newest.Size))))
+		older := testkit.Must(proofs.OpenCheckpoint(tlogVector(t, fmt.Sprint("tessera-log/checkpoint.", size)),
+			verifier))
+		testkit.NoError(t, newest.CheckConsistency(older.Tree,
+			testkit.Must(tiles.NewProver(source).Consistency(ctx, size, newest.Size))))
 	}
 	var entries []string
 	for block, err := range testkit.Must(tiles.NewReader(ctx, source, newest.Tree)).Blocks(ctx, 0) {
@@ -92,7 +102,8 @@ func TestTesseraLogVectors(t *testing.T) {
 func TestProofVectors(t *testing.T) {
 	leafHash := proofs.HashEntry(tlogVector(t, "derived/entry"))
 	for name, acceptedBy := range map[string]string{
-		"log-only": "none", "one-witness": "none", "two-witnesses": "none 2of3", "extra": "none 2of3", "mldsa": "none mldsa", "wrong-index": "",
+		"log-only": "none", "one-witness": "none", "two-witnesses": "none 2of3", "extra": "none 2of3",
+		"mldsa": "none mldsa", "wrong-index": "",
 	} {
 		var proof proofs.Inclusion
 		testkit.NoError(t, proof.UnmarshalText(tlogVector(t, "derived/"+name+".tlog-proof")))

@@ -123,7 +123,8 @@ func (v *verification) countSignature(result *receipts.Result) Status {
 		status = Unchecked
 		v.unpinned++
 	case result.Receipt.Legacy:
-		v.report.notChecked("the current signing rule: --legacy admitted receipts of the shape " + string(result.Receipt.Shape))
+		v.report.notChecked("the current signing rule: --legacy admitted receipts of the shape " +
+			string(result.Receipt.Shape))
 	}
 	v.report.Receipts++
 	v.report.Signatures.add(status, 1)
@@ -132,7 +133,13 @@ func (v *verification) countSignature(result *receipts.Result) Status {
 
 // receipt takes a receipt that came without a proof.
 func (v *verification) receipt(result *receipts.Result) {
-	row := Row{Place: result.Place, Signature: v.countSignature(result), Link: Unchecked, Sequence: Unchecked, ordinal: v.added}
+	row := Row{
+		Place:     result.Place,
+		Signature: v.countSignature(result),
+		Link:      Unchecked,
+		Sequence:  Unchecked,
+		ordinal:   v.added,
+	}
 	if !result.Parsed() {
 		return
 	}
@@ -206,7 +213,9 @@ func (v *verification) finishChains() {
 		v.report.notChecked(unproven)
 	}
 	if v.added > 0 {
-		v.report.notChecked("that these are all the receipts: a cut tail, a hidden chain or a rewritten history would pass (rlog audit checks that)")
+		v.report.notChecked(
+			"that these are all the receipts: " +
+				"a cut tail, a hidden chain or a rewritten history would pass (rlog audit checks that)")
 	}
 }
 

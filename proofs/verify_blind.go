@@ -105,10 +105,12 @@ func (v *verification) finishBlind() {
 		switch {
 		case blind.opened:
 		case v.added > 0:
-			v.report.Add(unprovenf(CodeNotOpened, "none of the receipts given is the one that this proof is for").At(blind.place).
+			v.report.Add(unprovenf(CodeNotOpened, "none of the receipts given is the one that this proof is for").
+				At(blind.place).
 				WithHint("give its receipt, and name the proof before any long file"))
 		case blind.proof.Extra == nil:
-			v.report.Add(unprovenf(CodeNotOpened, "the proof does not hold its leaf").At(blind.place).WithHint("give its receipt too"))
+			v.report.Add(unprovenf(CodeNotOpened, "the proof does not hold its leaf").At(blind.place).
+				WithHint("give its receipt too"))
 		default:
 			leaf := Leaf(blind.proof.Extra)
 			v.report.Proven = append(v.report.Proven, Proven{

@@ -42,7 +42,8 @@ func (v *verification) needTrust() error {
 	if v.Trust != nil {
 		return nil
 	}
-	return unprovenf(CodeNoPolicy, "no log or witness is pinned, so this cannot be checked against any log").WithHint("give --trust PATH")
+	return unprovenf(CodeNoPolicy, "no log or witness is pinned, so this cannot be checked against any log").
+		WithHint("give --trust PATH")
 }
 
 func (v *verification) openHead(signed []byte) (Head, error) {
@@ -101,7 +102,8 @@ func (v *verification) proofFile(document Document) error {
 			proven.Opened = opened
 		}
 	}
-	v.report.notChecked("that these are all of the booking's receipts, and their links to receipts that the proof leaves out")
+	v.report.notChecked(
+		"that these are all of the booking's receipts, and their links to receipts that the proof leaves out")
 	return v.needTrust()
 }
 

@@ -36,7 +36,8 @@ func TestTheSenderCannotPickTheCheck(t *testing.T) {
 	expect(t, "one proof too few", verifyUnder(trust, l.file(0, 1, 1), bare(chain...)), findings.Unproven, "no-proof")
 	expect(t, "proofs first", verifyUnder(trust, l.file(0, 1, 2), bare(chain...)), receipts.Holds, "")
 	expect(t, "proofs last", verifyUnder(trust, bare(chain...), l.file(2, 1), l.file(0)), receipts.Holds, "")
-	expect(t, "a proof beside a gap", verifyUnder(trust, l.file(0, 2), bare(chain[0], chain[2])), findings.Fails, "broken-link sequence-gap")
+	expect(t, "a proof beside a gap", verifyUnder(trust, l.file(0, 2), bare(chain[0], chain[2])), findings.Fails,
+		"broken-link sequence-gap")
 
 	lenient := proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring()), SignaturesOnly: true}
 	expect(t, "signatures only", lenient.Verify(bare(chain...)), receipts.Holds, "")
@@ -76,7 +77,12 @@ func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
 		return record(id, approval, `"phase":"result","outcome":"`+outcome+`"`)
 	}
 	approve := func(approver string, action rawjson.Object) (text []byte, ref string) {
-		approval := receipts.Approval{ApproverID: approver, Action: action, From: time.Now().Add(-time.Hour), Until: time.Now().Add(time.Hour)}
+		approval := receipts.Approval{
+			ApproverID: approver,
+			Action:     action,
+			From:       time.Now().Add(-time.Hour),
+			Until:      time.Now().Add(time.Hour),
+		}
 		text = testkit.Must(approval.Sign(testkit.Key(approver)))
 		return text, testkit.Must(receipts.ContentHash(text)).Prefixed()
 	}
@@ -85,7 +91,8 @@ func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
 	foreign, foreignRef := approve("rival", action)
 	wrong, wrongRef := approve("boss", action.With("tool_name", rawjson.Quote("search")))
 	lesson := samples.Approval.Start("boss").Next()
-	l := newHandLog(good, call("a", goodRef), call("b", goodRef), foreign, call("c", foreignRef), wrong, call("d", wrongRef),
+	l := newHandLog(good, call("a", goodRef), call("b", goodRef), foreign, call("c", foreignRef), wrong,
+		call("d", wrongRef),
 		lesson, samples.Action.Start("acme").Cites(lesson).Next(),
 		result("a", goodRef, "ok"), result("b", goodRef, "ok"), result("b", goodRef, "not_run"))
 

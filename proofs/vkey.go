@@ -36,7 +36,9 @@ func (v VKey) Name() string {
 func CheckName(name string) error {
 	bad := func(r rune) bool { return r == '+' || unicode.IsSpace(r) || !unicode.IsGraphic(r) }
 	if name == "" || len(name) > 255 || !utf8.ValidString(name) || strings.ContainsFunc(name, bad) || name[0] == '#' {
-		return fmt.Errorf("%q cannot be a name: use up to 255 characters with no spaces or plus signs, such as example.com/receipts", name)
+		return fmt.Errorf(
+			"%q cannot be a name: use up to 255 characters with no spaces or plus signs, such as example.com/receipts",
+			name)
 	}
 	return nil
 }

@@ -63,7 +63,8 @@ func (k *PrivateKey) sealAction(action, body rawjson.Object) ([]byte, error) {
 	}
 	digest, _ := ContentHash(text) // It is canonical already.
 	public := k.Public()
-	return k.seal(body.With("action", text).With("action_digest", rawjson.Quote(digest.Prefixed())), cmp.Or(public.ID, public.Public.String()))
+	return k.seal(body.With("action", text).With("action_digest", rawjson.Quote(digest.Prefixed())),
+		cmp.Or(public.ID, public.Public.String()))
 }
 
 // The fields by which a recorder's receipt of a held call cites its approval.

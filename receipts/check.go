@@ -144,20 +144,24 @@ func (c *checking) refusal(r *Result) *findings.Finding {
 	key := r.key
 	switch {
 	case key.trust == untrusted && !c.AdmitOwnKey:
-		return findings.Failf(findings.CodeUnknownKey, "signed by key %s, which is not one of the trusted keys", key.Public).
+		return findings.Failf(findings.CodeUnknownKey,
+			"signed by key %s, which is not one of the trusted keys", key.Public).
 			WithHint("a key inside a receipt proves nothing; get the signer's key by another channel")
 	case claim.legacy && !c.AdmitLegacy:
 		return findings.Failf(findings.CodeLegacyRule, "%s", claim.Older.Name).
 			WithHint("sign by the current rule; for an archive, --legacy admits the older one")
 	case key.RoleOrAgent() != claim.role():
-		return findings.Failf(findings.CodeWrongRole, "needs a key with the role %s, but is signed by one with the role %s", claim.role(), key.RoleOrAgent())
+		return findings.Failf(findings.CodeWrongRole,
+			"needs a key with the role %s, but is signed by one with the role %s", claim.role(), key.RoleOrAgent())
 	}
 	r.wellSigned = key.trust != untrusted
 	switch terms := claim.Link.Terms; {
 	case claim.HasOwnKey && !claim.OwnKeyIsHint && key.Public != claim.OwnKey:
-		return findings.Failf(findings.CodeKeyMismatch, "carries the key %s, but is signed by %s", PublicKey(claim.OwnKey), key.Public)
+		return findings.Failf(findings.CodeKeyMismatch,
+			"carries the key %s, but is signed by %s", PublicKey(claim.OwnKey), key.Public)
 	case !key.validAt(claim.Time):
-		return findings.Failf(findings.CodeKeyNotValid, "is dated %s, outside its key's valid_from and valid_until", codec.Instant(claim.Time))
+		return findings.Failf(findings.CodeKeyNotValid,
+			"is dated %s, outside its key's valid_from and valid_until", codec.Instant(claim.Time))
 	case terms != nil && terms.Rotation != nil && terms.Rotation.From != key.hash:
 		return findings.Failf(findings.CodeBadRotation, "its old_key_fingerprint is not that of the key that signed it")
 	}

@@ -26,7 +26,8 @@ type file = [][]byte
 func flatParts(receipt []byte) (message, signature []byte) {
 	object := testkit.Must(receipts.ParseObject(receipt))
 	digits, _ := object.Text("signature")
-	return testkit.Must(jcs.Transform(testkit.Must(object.Without("signature").MarshalJSON()))), testkit.Must(hex.DecodeString(digits))
+	return testkit.Must(jcs.Transform(testkit.Must(object.Without("signature").
+		MarshalJSON()))), testkit.Must(hex.DecodeString(digits))
 }
 
 func TestBatchesAndSingleChecksAgreeWithTheStandardLibrary(t *testing.T) {
@@ -70,7 +71,8 @@ func TestTheCommitmentCoversShapeSignatureAndMessage(t *testing.T) {
 	text := samples.ActaFlat.Chain("ann", 1)[0]
 	message, signature := flatParts(text)
 	receipt := testkit.Must(checktest.Trusting("ann").CheckOne(text))
-	checktest.Equal(t, "the commitment", receipt.Commitment, sha256.Sum256(slices.Concat([]byte("rlog/receipt/v1\nacta-flat\n"), signature, message)))
+	checktest.Equal(t, "the commitment", receipt.Commitment,
+		sha256.Sum256(slices.Concat([]byte("rlog/receipt/v1\nacta-flat\n"), signature, message)))
 	checktest.Equal(t, "the key hash", receipt.KeyHash, sha256.Sum256(checktest.StandardKey("ann")[32:]))
 }
 
@@ -82,24 +84,29 @@ func TestACarriedKeyProvesNothing(t *testing.T) {
 	}
 	ann := checktest.StandardKey("ann")[32:]
 	bob := checktest.StandardKey("bob")[32:]
-	checktest.CheckCode(t, checktest.Trusting("ann"), samples.Edit(samples.AGT.Chain("ann", 1)[0], hex.EncodeToString(ann), hex.EncodeToString(bob)), findings.CodeKeyMismatch)
+	checktest.CheckCode(t, checktest.Trusting("ann"), samples.Edit(samples.AGT.Chain("ann", 1)[0],
+		hex.EncodeToString(ann), hex.EncodeToString(bob)), findings.CodeKeyMismatch)
 	for _, member := range []string{
 		fmt.Sprintf(`"public_key":"%x"`, bob), fmt.Sprintf(`"verification_key":"%x"`, bob),
 		fmt.Sprintf(`"verification_jwk":{"x":%q}`, base64.RawURLEncoding.EncodeToString(bob)),
 	} {
-		checktest.CheckCode(t, checktest.Trusting("ann"), samples.ActaEnvelope.Start("ann").Next("{", "{"+member+","), findings.CodeKeyMismatch)
+		checktest.CheckCode(t, checktest.Trusting("ann"), samples.ActaEnvelope.Start("ann").Next("{", "{"+member+","),
+			findings.CodeKeyMismatch)
 	}
 }
 
 func TestKeyIDs(t *testing.T) {
 	envelope := samples.ActaEnvelope.Chain("ann", 1)[0]
-	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("bob", "bob"), checktest.WithID("ann", "ann")), envelope, "")
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("bob", "bob"), checktest.WithID("ann", "ann")), envelope,
+		"")
 	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("bob", "bob"), checktest.WithID("ann", "")), envelope, "")
 	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("ann", "retired")), envelope, findings.CodeUnknownKey)
-	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("bob", "ann"), checktest.WithID("ann", "")), envelope, findings.CodeBadSignature)
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("bob", "ann"), checktest.WithID("ann", "")), envelope,
+		findings.CodeBadSignature)
 	checktest.CheckCode(t, receipts.Checker{}, envelope, findings.CodeNoPinnedKey)
 	// These formats leave open how a key's name is resolved.
-	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("ann", "any")), samples.AgentReceipts.Chain("ann", 1)[0], "")
+	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("ann", "any")), samples.AgentReceipts.Chain("ann", 1)[0],
+		"")
 	checktest.CheckCode(t, checktest.Pinning(checktest.WithID("ann", "any")), samples.PipelockV2.Chain("ann", 1)[0], "")
 }
 

@@ -51,7 +51,14 @@ func (j jwk) key() (Key, error) {
 	case !j.isEd25519():
 		return Key{}, errNotEd25519JWK
 	}
-	key := Key{ID: j.ID, Role: j.Role, Ends: j.Ends, Replaces: j.Replaces, ValidFrom: j.ValidFrom, ValidUntil: j.ValidUntil}
+	key := Key{
+		ID:         j.ID,
+		Role:       j.Role,
+		Ends:       j.Ends,
+		Replaces:   j.Replaces,
+		ValidFrom:  j.ValidFrom,
+		ValidUntil: j.ValidUntil,
+	}
 	if err := key.Public.UnmarshalText([]byte(j.Public)); err != nil {
 		return Key{}, fmt.Errorf(`member "x": %w`, err)
 	}

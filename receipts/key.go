@@ -119,9 +119,11 @@ func (k *Key) CheckApprovesFor(member string) *findings.Finding {
 		return nil
 	}
 	if member == "" {
-		return findings.Newf(findings.Unproven, findings.CodeForeignApprover, "was approved by an approver of %s, and its own key is no member's",
+		return findings.Newf(findings.Unproven, findings.CodeForeignApprover,
+			"was approved by an approver of %s, and its own key is no member's",
 			findings.Clip(k.Member)).WithHint("pin the agent's key under its member's name")
 	}
-	return findings.Failf(findings.CodeForeignApprover, "is an action of %s, but was approved by an approver of %s", findings.Clip(member), findings.Clip(k.Member)).
+	return findings.Failf(findings.CodeForeignApprover,
+		"is an action of %s, but was approved by an approver of %s", findings.Clip(member), findings.Clip(k.Member)).
 		WithHint("if the two have agreed on that, record it with rlog trust --delegate " + member + "=" + k.Member)
 }

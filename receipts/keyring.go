@@ -55,7 +55,8 @@ func NewKeyring(keys ...Key) (*Keyring, error) {
 			ring.byPublic[key.Public] = v
 			ring.roles[key.RoleOrAgent()] = true
 		case v.Member != key.Member:
-			return nil, fmt.Errorf("key %s is given to both %q and %q; a key has one member", key.Public, v.Member, key.Member)
+			return nil, fmt.Errorf("key %s is given to both %q and %q; a key has one member", key.Public, v.Member,
+				key.Member)
 		case v.RoleOrAgent() != key.RoleOrAgent():
 			return nil, fmt.Errorf("key %s is given as both agent and approver; a key has one role", key.Public)
 		default:

@@ -135,7 +135,8 @@ func (c *checking) keyToBlame(claim *claim, tried *verifier) *verifier {
 		return tried
 	}
 	candidates := c.Keys.candidates(claim)
-	if len(candidates) == 0 || slices.ContainsFunc(candidates, func(k *verifier) bool { return k.Member != candidates[0].Member }) {
+	if len(candidates) == 0 ||
+		slices.ContainsFunc(candidates, func(k *verifier) bool { return k.Member != candidates[0].Member }) {
 		return nil
 	}
 	return candidates[0]
@@ -175,22 +176,30 @@ func (c *checking) notSigned(claim *claim, candidates int) *findings.Finding {
 	switch {
 	case claim.HasOwnKey:
 	case c.Keys.Len() == 0:
-		return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey, "carries no key, and none is pinned").WithHint("give the signer's public key")
+		return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey, "carries no key, and none is pinned").
+			WithHint("give the signer's public key")
 	case !c.Keys.hasRole(claim.role()):
-		return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey, "needs a key with the role %s, and none is pinned", claim.role()).
-			WithHint("an approver's key is given with --approver-key, or registered with --role approver; an agent's with neither")
+		return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey,
+			"needs a key with the role %s, and none is pinned", claim.role()).
+			WithHint("an approver's key is given with --approver-key, or registered with --role approver; " +
+				"an agent's with neither")
 	case candidates > maxKeyTrials:
-		return findings.Failf(findings.CodeUnknownKey, "does not say which of %d trusted keys signed it, and rlog tries at most %d", candidates, maxKeyTrials).
+		return findings.Failf(findings.CodeUnknownKey,
+			"does not say which of %d trusted keys signed it, and rlog tries at most %d", candidates, maxKeyTrials).
 			WithHint("pin only this signer's keys")
 	case candidates == 0:
-		return findings.Failf(findings.CodeUnknownKey, "names key id %s, which none of the trusted keys has", findings.Clip(claim.KeyID)).
+		return findings.Failf(findings.CodeUnknownKey,
+			"names key id %s, which none of the trusted keys has", findings.Clip(claim.KeyID)).
 			WithHint(`give the signer's key as a JWK with that "kid", or with none`)
 	}
 	if claim.Unverified != nil {
 		return claim.Unverified
 	}
 	if claim.Unmarked {
-		return findings.Failf(findings.CodeUnsupportedShape, "bears the marks of no format that rlog knows, and does not verify as a flat acta receipt").WithHint(format.ListHint)
+		return findings.Failf(findings.CodeUnsupportedShape,
+			"bears the marks of no format that rlog knows, and does not verify as a flat acta receipt").
+			WithHint(format.ListHint)
 	}
-	return findings.Failf(findings.CodeBadSignature, "the signature does not match: the receipt was changed after signing, or signed by another key")
+	return findings.Failf(findings.CodeBadSignature,
+		"the signature does not match: the receipt was changed after signing, or signed by another key")
 }

@@ -153,7 +153,8 @@ func (s *splitter) item() Item {
 	indent := s.column
 	if s.wantComma {
 		s.wantComma = false
-		item.Finding = findings.Failf(findings.CodeSyntax, "not valid JSON: a comma is missing before this item").At(s.place)
+		item.Finding = findings.Failf(findings.CodeSyntax, "not valid JSON: a comma is missing before this item").
+			At(s.place)
 		s.place.Item--
 		return item
 	}
@@ -217,7 +218,8 @@ func (s *splitter) value() (_ []byte, scanned int, _ *findings.Finding) {
 		switch cut := errors.Is(err, io.ErrUnexpectedEOF); {
 		case len(value) > limit, cut && len(text) > limit:
 			if limit == maxWrapperSize {
-				return nil, limit, findings.Failf(findings.CodeTooLarge, "larger than the limit of %d MiB for a bundle or trail", limit>>20).WithHint("export it in parts")
+				return nil, limit, findings.Failf(findings.CodeTooLarge,
+					"larger than the limit of %d MiB for a bundle or trail", limit>>20).WithHint("export it in parts")
 			}
 			if !format.MayListReceipts(text) {
 				return nil, limit, s.tooLarge()
@@ -258,7 +260,8 @@ func (s *splitter) finalFinding() *findings.Finding {
 	file := findings.Place{File: s.place.File}
 	switch {
 	case !errors.Is(s.end, io.EOF):
-		return findings.Newf(findings.CannotRun, findings.CodeUnreadable, "cannot be read to its end: %v", s.end).At(file)
+		return findings.Newf(findings.CannotRun, findings.CodeUnreadable, "cannot be read to its end: %v", s.end).
+			At(file)
 	case s.inArray:
 		file.Line = s.place.Line
 		return findings.Failf(findings.CodeSyntax, "the array is never closed").At(file).

@@ -45,7 +45,8 @@ func TestReadSplitsAndRecovers(t *testing.T) {
 		{"torn last line", "{\"a\":1}\n{\"b\":\"x", `:1 {"a":1}|:2 bad-json`},
 		{"torn in a string", "{}\n{\"a\":\"x\n{\"b\":2}\n", `:1 {}|:2 bad-json|:3 {"b":2}`},
 		{"torn where it swallows the next", "{}\n{\"a\":\n{\"b\":2}\n{\"c\":3}\n", `:1 {}|:2 bad-json|:3 {"b":2}|:4 {"c":3}`},
-		{"balanced but not JSON", "{}\n{\"a\":[1 2]}\n{\"b\":tru}\n{\"c\":3}\n", `:1 {}|:2 bad-json|:3 bad-json|:4 {"c":3}`},
+		{"balanced but not JSON", "{}\n{\"a\":[1 2]}\n{\"b\":tru}\n" +
+			"{\"c\":3}\n", `:1 {}|:2 bad-json|:3 bad-json|:4 {"c":3}`},
 		{"a stray line", "{}\nwarning: disk full\n{\"b\":2}\n", `:1 {}|:2 bad-json|:3 {"b":2}`},
 		{"broken item of an array", "[\n  {\"a\": x},\n  {\"b\":2}\n]", `:2 (item 1) bad-json|:3 (item 2) {"b":2}`},
 		{"missing comma", `[{"a":1} {"b":2}]`, `:1 (item 1) {"a":1}|:1 (item 2) bad-json|:1 (item 2) {"b":2}`},
@@ -55,7 +56,8 @@ func TestReadSplitsAndRecovers(t *testing.T) {
 		{"an empty array", "[]", ` empty`},
 	} {
 		checktest.Equal(t, c.name, outline(receipts.ReadBytes("", []byte(c.text))), c.want)
-		checktest.Equal(t, c.name+", streamed", outline(receipts.Read("", iotest.OneByteReader(strings.NewReader(c.text)))), c.want)
+		checktest.Equal(t, c.name+", streamed",
+			outline(receipts.Read("", iotest.OneByteReader(strings.NewReader(c.text)))), c.want)
 	}
 }
 
@@ -128,7 +130,8 @@ func TestAmbiguousJSONIsRefusedByName(t *testing.T) {
 	} {
 		for _, receipt := range [][]byte{lesson, agt} {
 			text := samples.Edit(receipt, "{", "{"+c.member+",")
-			for _, finding := range checktest.Judge(checktest.Trusting("ann"), file{text, text}).Finds(t, "a:1 ambiguous-json, a:2 ambiguous-json").Findings {
+			for _, finding := range checktest.Judge(checktest.Trusting("ann"), file{text, text}).
+				Finds(t, "a:1 ambiguous-json, a:2 ambiguous-json").Findings {
 				testkit.ErrorContains(t, finding, c.want)
 			}
 		}
@@ -148,7 +151,8 @@ func TestLetterCaseMakesAnotherMember(t *testing.T) {
 	checktest.Equal(t, "tool_name", name, "book_flight")
 	checktest.CheckCode(t, checker, chain.Next(`"tool_name"`, `"Tool_name"`), findings.CodeMalformed)
 	checktest.CheckCode(t, checker, samples.Edit(chain.Next(), "{", `{"Tool_Name":"other",`), findings.CodeBadSignature)
-	checktest.CheckCode(t, checker, samples.Edit(samples.Pipelock.Start("ann").Next(), `"verdict"`, `"Verdict":"block","verdict"`), findings.CodeUnknownField)
+	checktest.CheckCode(t, checker, samples.Edit(samples.Pipelock.Start("ann").Next(), `"verdict"`,
+		`"Verdict":"block","verdict"`), findings.CodeUnknownField)
 }
 
 func TestWrappersGiveEachReceiptAloneWithItsLine(t *testing.T) {
@@ -186,21 +190,26 @@ func TestWrappersHideNothing(t *testing.T) {
 	checker := checktest.Trusting("ann")
 	acta := samples.ActaEnvelope.Chain("ann", 1)[0]
 	pipelock := samples.Pipelock.Chain("ann", 2)
-	checktest.Judge(checker, file{samples.Edit(samples.Bundle(acta), `"format"`, `"receipts":[],"format"`)}).Finds(t, "a:1 ambiguous-json")
+	checktest.Judge(checker, file{samples.Edit(samples.Bundle(acta), `"format"`, `"receipts":[],"format"`)}).
+		Finds(t, "a:1 ambiguous-json")
 	line := samples.RecorderLine("action_receipt", pipelock[0])
-	checktest.Judge(checker, file{line, samples.Edit(line, "{", `{"detail":{},`)}).Finds(t, "a:2 ambiguous-json").Notes(t, "recorder's own hashes", true)
+	checktest.Judge(checker, file{line, samples.Edit(line, "{", `{"detail":{},`)}).Finds(t, "a:2 ambiguous-json").
+		Notes(t, "recorder's own hashes", true)
 	checktest.Judge(checker, file{samples.RecorderLine("note", pipelock[0]), pipelock[1]}).Finds(t, "")
 	checktest.Judge(checker, file{samples.RecorderLine("checkpoint", []byte("{}"))}).Finds(t, "a:0 empty")
 	checktest.Judge(checker, file{samples.Bundle(acta)}).Finds(t, "").Notes(t, "nobody signed the bundle", true)
 
 	lookalike := samples.Lesson.Start("ann").Next("{", `{"format":"scopeblind:audit-bundle","receipts":[{},{}],`)
-	checktest.Equal(t, "a receipt with a bundle's members", outline(receipts.ReadBytes("", lookalike)), ":1 "+string(lookalike))
+	checktest.Equal(t,
+		"a receipt with a bundle's members", outline(receipts.ReadBytes("", lookalike)), ":1 "+string(lookalike))
 }
 
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{
-		"{}\n{\"a\":[1,{\"b\":\"\\\"}\"}]}\n{\"c\":", "[{},\n {\"a\":x},\n {}]", "{}\n" + string(samples.RecorderLine("x", []byte(`{"a":"b"}`))) + "\n",
-		`{"format":"scopeblind:audit-bundle","receipts":[1,{}]}`, `{"head_hash":"","entries":[{"receipt":{},"index":0},7]}`,
+		"{}\n{\"a\":[1,{\"b\":\"\\\"}\"}]}\n{\"c\":", "[{},\n {\"a\":x},\n {}]",
+		"{}\n" + string(samples.RecorderLine("x", []byte(`{"a":"b"}`))) + "\n",
+		`{"format":"scopeblind:audit-bundle",` +
+			`"receipts":[1,{}]}`, `{"head_hash":"","entries":[{"receipt":{},"index":0},7]}`,
 	} {
 		f.Add([]byte(seed))
 	}

@@ -66,10 +66,17 @@ func (c *checking) followRotations(items iter.Seq[Item], yield func(*Result) boo
 		if !c.follow(r) {
 			room -= len(r.JSON)
 			if room >= 0 {
-				held = append(held, waiting{Item{Place: r.Place, JSON: bytes.Clone(r.JSON), wrapping: r.wrapping}, r.claim.Link.Sequence})
+				held = append(
+					held,
+					waiting{
+						Item{Place: r.Place, JSON: bytes.Clone(r.JSON), wrapping: r.wrapping},
+						r.claim.Link.Sequence,
+					},
+				)
 				continue
 			}
-			r.Finding.Hint = "if the chain's key was rotated in another file, name that file first, or give the new key too"
+			r.Finding.Hint = "if the chain's key was rotated in another file, name that file first, " +
+				"or give the new key too"
 		}
 		if !yield(r) {
 			return

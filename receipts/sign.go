@@ -104,7 +104,8 @@ func (k *PrivateKey) seal(body rawjson.Object, keyID string) ([]byte, error) {
 	if keyID != "" {
 		block = fmt.Appendf(block, `"key_id":%s,`, rawjson.Quote(keyID))
 	}
-	block = fmt.Appendf(block, `"public_key":"%s","sig":"%s"}`, k.Public().Public, codec.Base64URL.EncodeToString(signature))
+	block = fmt.Appendf(block, `"public_key":"%s","sig":"%s"}`, k.Public().Public,
+		codec.Base64URL.EncodeToString(signature))
 	receipt, finding := body.With("signature", block).AppendCanonical(make([]byte, 0, len(message)+len(block)+16))
 	if finding != nil {
 		return nil, finding
@@ -138,7 +139,8 @@ func (s *Signer) complete(call rawjson.Object) (rawjson.Object, *findings.Findin
 			call = call.With(name+"_hash", hash).Remove(name)
 		}
 	}
-	added := append(make(rawjson.Object, 0, 6), rawjson.NewField("sequence", strconv.AppendUint(nil, s.sequence, 10)), rawjson.NewField("previous_receipt_hash", s.previous))
+	added := append(make(rawjson.Object, 0, 6), rawjson.NewField("sequence", strconv.AppendUint(nil, s.sequence, 10)),
+		rawjson.NewField("previous_receipt_hash", s.previous))
 	for _, field := range [][2]string{{"type", format.ToolCallType}, {"agent_id", s.AgentID}, {"policy_id", s.PolicyID}} {
 		name := field[0]
 		fallback := field[1]

@@ -32,9 +32,11 @@ func TestTheSignerWritesWhatTheLessonChecks(t *testing.T) {
 		receipt := testkit.Must(receipts.ParseObject(text))
 		message := testkit.Must(jcs.Transform(testkit.Must(receipt.Without("signature").MarshalJSON())))
 		signature, _ := receipt.Field("signature.sig")
-		checktest.Equal(t, "crypto/ed25519's verdict", ed25519.Verify(ed25519.PublicKey(checktest.StandardKey("ann")[32:]), message, testkit.Must(base64.RawURLEncoding.DecodeString(signature))), true)
+		checktest.Equal(t, "crypto/ed25519's verdict", ed25519.Verify(ed25519.PublicKey(checktest.StandardKey(
+			"ann")[32:]), message, testkit.Must(base64.RawURLEncoding.DecodeString(signature))), true)
 		for name, want := range map[string]string{
-			"sequence": fmt.Sprint(sequence), "previous_receipt_hash": previous, "agent_id": "ann-bot", "tool_args": "", "result": "",
+			"sequence": fmt.Sprint(sequence), "previous_receipt_hash": previous, "agent_id": "ann-bot", "tool_args": "",
+			"result":         "",
 			"tool_args_hash": prefixedHash(`{"a":"é","b":1}`), "result_hash": prefixedHash(`[]`),
 		} {
 			got, _ := receipt.Field(name)
@@ -69,5 +71,6 @@ func TestASignerContinuesOnlyItsOwnChain(t *testing.T) {
 	checktest.WantCode(t, signer.Continue(samples.Lesson.Chain("bob", 1)[0]), findings.CodeUnknownKey)
 	testkit.ErrorContains(t, signer.Continue(samples.Agora.Chain("ann", 1)[0]), "only a chain of")
 	testkit.NoError(t, signer.Continue(chain[1]))
-	checktest.Equal(t, "the number of chains", len(checktest.Judge(checktest.Trusting("ann"), append(chain, testkit.Sign(signer, "BK", ""))).Finds(t, "").Starts), 1)
+	checktest.Equal(t, "the number of chains", len(checktest.Judge(checktest.Trusting("ann"),
+		append(chain, testkit.Sign(signer, "BK", ""))).Finds(t, "").Starts), 1)
 }

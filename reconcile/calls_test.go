@@ -27,7 +27,8 @@ func recordCallsAs(t *testing.T, signer string, store *vault.Store, calls ...str
 	r := recorded.Open(t, options)
 	for _, call := range calls {
 		parts := strings.Fields(call)
-		r.Start(recorder.Request{Tool: parts[0], Args: []byte(parts[2])}).Record(recorder.Outcome(parts[1]), []byte(parts[3]))
+		r.Start(recorder.Request{Tool: parts[0], Args: []byte(parts[2])}).
+			Record(recorder.Outcome(parts[1]), []byte(parts[3]))
 	}
 	testkit.NoError(t, r.Close())
 	path := filepath.Join(options.Dir, recorder.ChainFile)
@@ -52,11 +53,14 @@ func told(options reconcile.Options) string {
 
 func TestTwoRecordersOfTheSameCalls(t *testing.T) {
 	store := new(vault.Store)
-	caller := recordCalls(t, store, `book ok {"id":1} 1`, `book ok {"id":2,"to":"A"} 1`, `book ok {"id":3} 1`, `book unknown {"id":4} 1`,
+	caller := recordCalls(t, store, `book ok {"id":1} 1`, `book ok {"id":2,"to":"A"} 1`, `book ok {"id":3} 1`,
+		`book unknown {"id":4} 1`,
 		`book error {"id":5} 1`, `book error {"id":6} 1`, `wipe ok {"id":7} 1`)
-	tool := recordCallsAs(t, "airline", store, `book ok {"id":1} 1`, `book ok {"id":2,"to":"B"} 1`, `book ok {"id":3} 2`, `book ok {"id":4} 1`,
+	tool := recordCallsAs(t, "airline", store, `book ok {"id":1} 1`, `book ok {"id":2,"to":"B"} 1`,
+		`book ok {"id":3} 2`, `book ok {"id":4} 1`,
 		`book error {"id":5} 1`, `book ok {"id":6} 1`)
-	const want = "fails, differs 2 tool_args, differs 3 result, outcome-unknown 4 outcome, outcome-unknown 4 result, only-right 6"
+	const want = "fails, differs 2 tool_args, differs 3 result, outcome-unknown 4 outcome, " +
+		"outcome-unknown 4 result, only-right 6"
 	got := told(reconcile.Options{Left: caller, Right: tool, On: reconcile.Pair{"id", "id"}, Values: store})
 	if got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -115,7 +119,8 @@ func TestMemoryAgainstOurReceipts(t *testing.T) {
 	checkMemory(t, amounts, store, "id;n\na;1.234\n", "unproven, ambiguous-value a")
 	checkMemory(t, amounts, store, "id;n\na;1.235\n", "fails, memory-edited a")
 	checkMemory(t, writes, new(vault.Store), honest, "unproven, values-not-kept")
-	checkMemory(t, recordCalls(t, store, `remember ok {"memory_id":"a","text":"x"} {}`), store, "[]", "fails, memory-removed a")
+	checkMemory(t, recordCalls(t, store, `remember ok {"memory_id":"a","text":"x"} {}`), store, "[]",
+		"fails, memory-removed a")
 }
 
 func TestMemoryAgainstAgoraAndInspeximus(t *testing.T) {
@@ -126,12 +131,14 @@ func TestMemoryAgainstAgoraAndInspeximus(t *testing.T) {
 	write := func(id, host string) []byte {
 		return inspeximus.Next(`"content_sha256":"`+hash("content"+id), `"content_sha256":"`+content(host),
 			hash("immutable"+id), hash(`{"key":null,"text":"host: `+host+`"}`), `"memory_id":"`+id, `"memory_id":"BK-0`,
-			`"time_sha256":"`+hash(recorded.Agent), `"time_sha256":"`+hash(`{"valid_from":5.0,"valid_from_source":null}`),
+			`"time_sha256":"`+hash(recorded.Agent), `"time_sha256":"`+hash(
+				`{"valid_from":5.0,"valid_from_source":null}`),
 			`"value_sha256":"`+hash("content"+id), `"value_sha256":"`+hash(`{"object":null}`))
 	}
 	first := write("BK-0", "db-prod-01")
 	agora := samples.Agora.Start(recorded.Agent).Next(`"booking_id":"BK-0","fare":120.0`, `"memory_id":"BK-0"`,
-		"mcp.book_flight", "mnemo.remember", hash("resultBK-0"), hash(`{"content_sha256":"`+content("db-prod-01")+`","id":"BK-0"}`))
+		"mcp.book_flight", "mnemo.remember", hash("resultBK-0"),
+		hash(`{"content_sha256":"`+content("db-prod-01")+`","id":"BK-0"}`))
 	const honest = `[{"id":"BK-0","text":"host: db-prod-01","mtype":"semantic","valid_from":5.0}]`
 	moved := strings.Replace(honest, "db-prod-01", "db-x-7", 1)
 	source := func(chain ...[]byte) []proofs.Source {
@@ -140,9 +147,11 @@ func TestMemoryAgainstAgoraAndInspeximus(t *testing.T) {
 	for _, writes := range [][]proofs.Source{source(agora), source(first)} {
 		checkMemory(t, writes, nil, honest, "holds")
 		checkMemory(t, writes, nil, moved, "fails, memory-edited BK-0")
-		checkMemory(t, writes, nil, strings.Replace(honest, "BK-0", "new", 1), "fails, memory-removed BK-0, memory-added new")
+		checkMemory(t, writes, nil, strings.Replace(honest, "BK-0", "new", 1),
+			"fails, memory-removed BK-0, memory-added new")
 	}
-	checkMemory(t, source(first), nil, strings.Replace(honest, "5.0", `5.0,"object":"x"`, 1), "fails, memory-edited BK-0")
+	checkMemory(t, source(first), nil, strings.Replace(honest, "5.0", `5.0,"object":"x"`, 1),
+		"fails, memory-edited BK-0")
 	checkMemory(t, source(first, write("BK-1", "db-x-7")), nil, moved, "fails, memory-edited BK-0")
 
 	tombstone := samples.Tombstone.Start(recorded.Agent).Next()

@@ -159,7 +159,8 @@ func (c comparison) agreement(l, r cells) (findings.Verdict, doubt) {
 	if slices.EqualFunc(l.values, r.values, sameAsWritten) {
 		return receipts.Holds, noDoubt
 	}
-	verdict := c.left.cover(l.values, c.right.readings(r.values)).And(c.right.cover(r.values, c.left.readings(l.values)))
+	verdict := c.left.cover(l.values, c.right.readings(r.values)).
+		And(c.right.cover(r.values, c.left.readings(l.values)))
 	if verdict != receipts.Holds {
 		return verdict, twoReadings
 	}

@@ -20,12 +20,18 @@ const (
 	MonthFirst   Convention = "month-first"
 )
 
-var rivals = map[Convention]Convention{DecimalPoint: DecimalComma, DecimalComma: DecimalPoint, DayFirst: MonthFirst, MonthFirst: DayFirst}
+var rivals = map[Convention]Convention{
+	DecimalPoint: DecimalComma,
+	DecimalComma: DecimalPoint,
+	DayFirst:     MonthFirst,
+	MonthFirst:   DayFirst,
+}
 
 // ParseConvention checks a convention's name.
 func ParseConvention(name string) (Convention, error) {
 	if rivals[Convention(name)] == "" {
-		return "", fmt.Errorf("%q is not one of %s, %s, %s and %s", name, DecimalPoint, DecimalComma, DayFirst, MonthFirst)
+		return "", fmt.Errorf("%q is not one of %s, %s, %s and %s", name, DecimalPoint, DecimalComma, DayFirst,
+			MonthFirst)
 	}
 	return Convention(name), nil
 }
@@ -46,7 +52,8 @@ func (c Convention) read(text string) string {
 // numberPattern matches a sign, whole digits in groups or not, a fraction and an exponent.
 func numberPattern(groupMark, decimalMark string) *regexp.Regexp {
 	group := `[` + groupMark + ` '’\x{a0}\x{202f}]`
-	return regexp.MustCompile(`^([-+−]?)(\d+|[1-9]\d{0,2}(?:` + group + `\d{2,3})*` + group + `\d{3})(?:[` + decimalMark + `](\d+))?([eE][-+]?\d{1,3})?$`)
+	return regexp.MustCompile(`^([-+−]?)(\d+|[1-9]\d{0,2}(?:` + group + `\d{2,3})*` + group + `\d{3})(?:[` +
+		decimalMark + `](\d+))?([eE][-+]?\d{1,3})?$`)
 }
 
 var pointNumber, commaNumber = numberPattern(",", "."), numberPattern(".", ",")
@@ -82,7 +89,8 @@ func readNumber(text string, pattern *regexp.Regexp) string {
 		}
 		return r
 	}, match[2])
-	number, _ := new(big.Rat).SetString(strings.Replace(match[1], "−", "-", 1) + whole + "." + match[3] + "0" + match[4])
+	number, _ := new(big.Rat).
+		SetString(strings.Replace(match[1], "−", "-", 1) + whole + "." + match[3] + "0" + match[4])
 	return numberMeaning + number.RatString()
 }
 

@@ -21,7 +21,8 @@ func (s *side) readExport(name string, text []byte, on string, report *Report) e
 		return errors.New(`this is a workbook or an archive; save the sheet as "CSV UTF-8"`)
 	}
 	if !utf8.Valid(text) {
-		line := 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
+		line := 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")),
+			func(line []byte) bool { return !utf8.Valid(line) })
 		return fmt.Errorf(`line %d is not UTF-8; save the file as "CSV UTF-8" or as UTF-8 text`, line)
 	}
 	switch start := bytes.TrimSpace(text); {
@@ -207,7 +208,8 @@ func (s *side) readCSV(name string, text []byte, on string, report *Report) erro
 	for {
 		cells, err := t.Read()
 		if parseError, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("line %d: %w; a cell with a quote in it must be in quotes, with that quote doubled", parseError.StartLine, parseError.Err)
+			return fmt.Errorf("line %d: %w; a cell with a quote in it must be in quotes, with that quote doubled",
+				parseError.StartLine, parseError.Err)
 		}
 		if err != nil {
 			return nil
@@ -216,7 +218,8 @@ func (s *side) readCSV(name string, text []byte, on string, report *Report) erro
 		switch place := (findings.Place{File: name, Line: line}); {
 		case isBlank(cells), slices.Equal(cells, t.header):
 		case len(cells) > len(t.header) && !isBlank(cells[len(t.header):]):
-			report.find(findings.Newf(findings.CannotRun, codeBadRow, "the row has %d cells, and the header %d", len(cells), len(t.header)).
+			report.find(findings.Newf(findings.CannotRun, codeBadRow,
+				"the row has %d cells, and the header %d", len(cells), len(t.header)).
 				At(place).WithHint("put cells that hold the delimiter in quotes"))
 		default:
 			s.addRow(place, row{t, cells}, on, report)

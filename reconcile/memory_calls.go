@@ -57,7 +57,8 @@ func newWrittenFields(signed, export *side, options Options) (*writtenFields, er
 			return nil, err
 		}
 	}
-	f.unexported = slices.DeleteFunc(slices.Sorted(maps.Keys(written)), func(name string) bool { return f.exported[name] != nil })
+	f.unexported = slices.DeleteFunc(slices.Sorted(maps.Keys(written)),
+		func(name string) bool { return f.exported[name] != nil })
 	if len(f.exported) == 0 && len(written) > 0 {
 		return nil, fmt.Errorf("%w: %s has none of the fields that were written (%s)",
 			ErrUnpaired, export.name, strings.Join(f.unexported, ", "))

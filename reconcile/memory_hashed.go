@@ -38,7 +38,8 @@ func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	const content = "its text, key or mtype is not what was written"
 	last := h[len(h)-1].values.(*call)
 	if last.shape == shapes.Agora {
-		commit := rawjson.Object{}.With("id", rawjson.Quote(stored.key)).With("content_sha256", rawjson.Quote(hashOf("text", "key", "mtype")))
+		commit := rawjson.Object{}.With("id", rawjson.Quote(stored.key)).
+			With("content_sha256", rawjson.Quote(hashOf("text", "key", "mtype")))
 		if signed, _ := last.fields.Text("output_sha256"); signed != pythonHash(commit) {
 			return content, true
 		}
@@ -46,7 +47,8 @@ func (h hashedWrites) differs(stored record, compared map[Pair]bool) (_ string, 
 	}
 	// A later receipt may amend mtype. It must not launder a text that was edited before it.
 	if changed(last, "commit.content_sha256", "text", "key", "mtype") ||
-		slices.ContainsFunc(h, func(r record) bool { return changed(r.values.(*call), "commit.immutable_sha256", "text", "key") }) {
+		slices.ContainsFunc(h,
+			func(r record) bool { return changed(r.values.(*call), "commit.immutable_sha256", "text", "key") }) {
 		return content, true
 	}
 	for field, names := range map[string][]string{"commit.value_sha256": {"object"}, "commit.time_sha256": {"valid_from", "valid_from_source"}} {

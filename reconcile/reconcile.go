@@ -51,7 +51,8 @@ func ParsePair(text string) (Pair, error) {
 		right = left
 	}
 	if left == "" || right == "" {
-		return Pair{}, fmt.Errorf("%q does not name a field; write FIELD, or LEFT=RIGHT if the sides call it differently", text)
+		return Pair{}, fmt.Errorf(
+			"%q does not name a field; write FIELD, or LEFT=RIGHT if the sides call it differently", text)
 	}
 	return Pair{left, right}, nil
 }
@@ -200,7 +201,8 @@ func compareSides(left, right *side, options Options, report *Report) error {
 func (r *Report) stateLimits() {
 	r.notChecked("any field that was not compared")
 	if r.Left.Signed || r.Right.Signed {
-		r.NotChecked = append(r.NotChecked, "that the receipts are all there are, and were logged (rlog audit checks that)")
+		r.NotChecked = append(r.NotChecked,
+			"that the receipts are all there are, and were logged (rlog audit checks that)")
 	}
 	if !r.Left.Signed || !r.Right.Signed {
 		r.NotChecked = append(r.NotChecked, "that the export is true: nobody signed it")
@@ -211,7 +213,20 @@ func (r *Report) stateLimits() {
 func (r *Report) WriteCSV(w io.Writer) error {
 	rows := [][]string{{"code", "verdict", "key", "field", "left", "right", "place", "other place", "message"}}
 	for _, f := range r.Findings {
-		rows = append(rows, []string{string(f.Code), string(f.Verdict), f.Key, f.Field, f.Left, f.Right, f.String(), f.Other.String(), f.Message})
+		rows = append(
+			rows,
+			[]string{
+				string(f.Code),
+				string(f.Verdict),
+				f.Key,
+				f.Field,
+				f.Left,
+				f.Right,
+				f.String(),
+				f.Other.String(),
+				f.Message,
+			},
+		)
 	}
 	return words.WriteCSV(w, rows)
 }

@@ -37,8 +37,12 @@ var agency = signed("agency",
 
 func options(left, right []byte) reconcile.Options {
 	return reconcile.Options{
-		Left: []proofs.Source{proofs.BytesSource("left", left)}, Right: []proofs.Source{proofs.BytesSource("right", right)},
-		On: reconcile.Pair{"booking_id", "booking_id"}, Keys: testkit.Keyring("agency", "airline"),
+		Left: []proofs.Source{
+			proofs.BytesSource("left", left),
+		},
+		Right: []proofs.Source{proofs.BytesSource("right", right)},
+		On:    reconcile.Pair{"booking_id", "booking_id"},
+		Keys:  testkit.Keyring("agency", "airline"),
 	}
 }
 
@@ -50,13 +54,15 @@ func summary(t *testing.T, options reconcile.Options) string {
 	}
 	parts := []string{fmt.Sprint(report.Verdict, " ", report.Matched, "/", len(report.Compared))}
 	for _, f := range report.Findings {
-		parts = append(parts, strings.Join(strings.Fields(fmt.Sprint(f.Code, " ", f.Place, " ", f.Key, " ", f.Field)), " "))
+		parts = append(parts,
+			strings.Join(strings.Fields(fmt.Sprint(f.Code, " ", f.Place, " ", f.Key, " ", f.Field)), " "))
 	}
 	return strings.Join(parts, "; ")
 }
 
 func TestExportsAsPeopleSaveThem(t *testing.T) {
-	const clean = "booking_id,price,day,paid,guest\nA1,1234.50,2026-04-25,true,\"Zoë; \"\"Z\"\"\"\nA2,80,2026-02-01,false,Bo\n"
+	const clean = "booking_id,price,day,paid,guest\nA1,1234.50,2026-04-25,true,\"Zoë; \"\"Z\"\"\"\n" +
+		"A2,80,2026-02-01,false,Bo\n"
 	const objects = `{"booking_id":"A1","price":1234.50,"day":"2026-04-25","paid":true,"guest":"Zoë; \"Z\""}` + "\n" +
 		`{"booking_id":"A2","price":"80.00","day":"2026-02-01T00:00:00Z","paid":false,"guest":"Bo"}`
 	array := "[" + strings.Replace(objects, "\n", ",\n", 1) + "]"
@@ -67,11 +73,13 @@ func TestExportsAsPeopleSaveThem(t *testing.T) {
 		"CR":          strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16":      testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
 		"title, gaps": "Bookings, April\n\n" + strings.Replace(clean, "A2", ",,,,\n\nA2", 1) + ",,,,",
-		"German":      "sep=;\nBooking ID;Price;Day;Paid;Guest\nA1;1.234,50;25.04.2026;TRUE;\"Zoë; \"\"Z\"\"\"\nA2;80,00;01.02.2026;FALSE;Bo\n",
-		"American":    "BookingID\tprice\tday\tpaid\tguest\n A1 \t1,234.50\t4/25/2026\tTrue\t\"Zoë; \"\"Z\"\"\"\nA2\t80\t2/1/2026\tFalse\tBo\n",
-		"JSON Lines":  objects,
-		"array":       array,
-		"wrapped":     `{"count": 2, "bookings": ` + strings.ReplaceAll(array, "booking_id", "bookingId") + "}",
+		"German": "sep=;\nBooking ID;Price;Day;Paid;Guest\nA1;1.234,50;25.04.2026;TRUE;\"Zoë; \"\"Z\"\"\"\n" +
+			"A2;80,00;01.02.2026;FALSE;Bo\n",
+		"American": "BookingID\tprice\tday\tpaid\tguest\n A1 \t1,234.50\t4/25/2026\tTrue\t\"Zoë; \"\"Z\"\"\"\n" +
+			"A2\t80\t2/1/2026\tFalse\tBo\n",
+		"JSON Lines": objects,
+		"array":      array,
+		"wrapped":    `{"count": 2, "bookings": ` + strings.ReplaceAll(array, "booking_id", "bookingId") + "}",
 	} {
 		if got := summary(t, options(agency, []byte(export))); got != "holds 2/4" {
 			t.Errorf("%s: %s", name, got)
@@ -95,9 +103,11 @@ func TestDisagreements(t *testing.T) {
 		{string(signed("airline", `A2,"price":80.0`, `A1,"price":1234.5`)), "holds 2/1"},
 		{string(signed("airline", `A2,"price":90`, `A1,"price":1234.5`)), "fails 1/1; differs left:2 A2 price"},
 		{string(agency), "unproven 2/4; same-signer right"},
-		{string(signed("stranger", `A1`, `A2`)), "fails 0/0; unknown-key right:1; unknown-key right:2; only-left left:1 A1; only-left left:2 A2"},
+		{string(signed("stranger", `A1`, `A2`)), "fails 0/0; unknown-key right:1; " +
+			"unknown-key right:2; only-left left:1 A1; only-left left:2 A2"},
 		// A receipt that fails is not taken for a row of an export.
-		{strings.Replace(string(signed("airline", `A1`, `A9`)), `"A9"`, `"A2"`, 1), "fails 0/0; bad-signature right:2; only-left left:2 A2; nothing-compared left:1 A1"},
+		{strings.Replace(string(signed("airline", `A1`, `A9`)), `"A9"`, `"A2"`, 1), "fails 0/0; bad-signature " +
+			"right:2; only-left left:2 A2; nothing-compared left:1 A1"},
 		{"ref,price\nA1,5\n", `error: right: no header row has a column "booking_id"`},
 		{`[{"ref":"A1"}]`, `error: right: it holds no receipts, and no object with the field "booking_id"`},
 		{"booking_id,guest\nA1,Zo\xeb\n", "error: right: line 2 is not UTF-8"},
@@ -208,8 +218,9 @@ func TestFieldsAreComparedByTheirSignedNames(t *testing.T) {
 		"agent_id":  "fails 0/1; differs left:1 A1 agent_id",
 		"policy_id": "holds 1/1",
 		"price":     "fails 0/1; differs left:1 A1 price",
-		"Price":     `error: left has no field "Price"; it has agent_id, booking_id, policy_id, previous_receipt_hash, price,`,
-		"AgentID":   `error: left has no field "AgentID"`,
+		"Price": `error: left has no field "Price"; it has agent_id, booking_id, ` +
+			`policy_id, previous_receipt_hash, price,`,
+		"AgentID": `error: left has no field "AgentID"`,
 	} {
 		o := options(signed("agency", `A1,"price":1`), signed("airline", `A1,"price":2`))
 		o.Compare = []reconcile.Pair{{field, field}}

@@ -72,7 +72,8 @@ func (r *receiptReader) take(result *receipts.Result) {
 	r.seen[receipt.Commitment] = true
 	counts := r.options.Where.Matches(receipt.Signed)
 	if len(receipt.Key.Ends) > 0 {
-		r.ended = append(r.ended, endedReceipt{result.Place, receipt.KeyHash, receipt.Commitment, result.Link(), counts})
+		r.ended = append(r.ended,
+			endedReceipt{result.Place, receipt.KeyHash, receipt.Commitment, result.Link(), counts})
 	}
 	if !counts {
 		r.side.Skipped++

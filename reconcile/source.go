@@ -41,7 +41,8 @@ func readSide(sources []proofs.Source, index int, options Options, report *Repor
 		}
 	}
 	if len(signed) > 0 && len(plain) > 0 {
-		return nil, fmt.Errorf("%s holds receipts and %s does not; one side is either receipts or an export", signed[0].Name, plain[0].Name)
+		return nil, fmt.Errorf("%s holds receipts and %s does not; one side is either receipts or an export",
+			signed[0].Name, plain[0].Name)
 	}
 	for _, source := range plain {
 		text, err := readWhole(source)
@@ -59,7 +60,8 @@ func readSide(sources []proofs.Source, index int, options Options, report *Repor
 	if s.Signed = len(signed) > 0; s.Signed {
 		s.readReceipts(signed, on, options, report)
 		if len(s.records) == 0 && s.Skipped > 0 && s.unplaced == 0 {
-			return nil, fmt.Errorf("%s: none of its %d receipts has the signed field %q and meets the conditions, so %w",
+			return nil, fmt.Errorf(
+				"%s: none of its %d receipts has the signed field %q and meets the conditions, so %w",
 				s.name, s.Skipped, on, ErrNoneSelected)
 		}
 	}
@@ -83,7 +85,10 @@ func classify(name string, file io.ReadCloser) (again proofs.Source, signed bool
 }
 
 func readerSource(name string, parts ...io.Reader) proofs.Source {
-	return proofs.Source{Name: name, Open: func() (io.ReadCloser, error) { return io.NopCloser(io.MultiReader(parts...)), nil }}
+	return proofs.Source{
+		Name: name,
+		Open: func() (io.ReadCloser, error) { return io.NopCloser(io.MultiReader(parts...)), nil },
+	}
 }
 
 func readWhole(source proofs.Source) ([]byte, error) {

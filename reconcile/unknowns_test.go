@@ -56,7 +56,8 @@ func TestWhatIsUnknownOfOneCallHidesNothingOfAnother(t *testing.T) {
 		{calls{a, b}, calls{a, b}, "booking_id", "", "holds"},
 		{calls{a, erased(b)}, calls{a, b}, "booking_id", "", "unproven, values-not-kept B"},
 		{calls{erased(b)}, calls{erased(b)}, "booking_id", "", "unproven, values-not-kept B"},
-		{calls{a, erased(b)}, calls{book("A", 9), b}, "booking_id", "", "fails, differs A tool_args, values-not-kept B"},
+		{calls{a, erased(b)}, calls{book("A", 9), b}, "booking_id", "", "fails, differs A tool_args, " +
+			"values-not-kept B"},
 		{calls{a, erased(b)}, calls{a, b}, "booking_id", "amount", "unproven, values-not-kept B"},
 		{calls{a, erased(b)}, calls{a, b}, "booking_id", "tool_name", "holds"},
 		// One booking's erased call does not excuse its other calls.

@@ -80,11 +80,13 @@ func TestHowValuesAreRead(t *testing.T) {
 func TestAColumnSettlesItsValues(t *testing.T) {
 	left := signed("agency", `A1,"price":1.234`, `A2,"price":2.5`)
 	for right, want := range map[string]string{
-		"booking_id;price\nA1;1.234\nA2;2.5\n":                   "holds 2/1",
-		"booking_id;price\nA1;1.234\nA2;2,50\n":                  "fails 1/1; differs left:1 A1 price",
-		"booking_id;price\nA1;$1.234\nA2;€2.50\n":                "unproven 0/1; ambiguous-value left:1 A1 price; ambiguous-value left:2 A2 price",
+		"booking_id;price\nA1;1.234\nA2;2.5\n":  "holds 2/1",
+		"booking_id;price\nA1;1.234\nA2;2,50\n": "fails 1/1; differs left:1 A1 price",
+		"booking_id;price\nA1;$1.234\nA2;€2.50\n": "unproven 0/1; ambiguous-value left:1 A1 price; " +
+			"ambiguous-value left:2 A2 price",
 		"booking_id;note;price;Note\nA1;a;1.234;b\nA2;c;2.5;d\n": "holds 2/1",
-		"booking_id;price;Booking ID\n":                          `error: right: two columns are named "booking_id"; rename one`,
+		"booking_id;price;Booking ID\n": `error: right: two columns ` +
+			`are named "booking_id"; rename one`,
 	} {
 		if got := summary(t, options(left, []byte(right))); got != want {
 			t.Errorf("%q:\n got %s\nwant %s", right, got, want)

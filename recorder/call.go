@@ -37,7 +37,12 @@ type Refusal struct {
 
 func (r *Refusal) Error() string {
 	if r.Decision == toolpolicy.Hold {
-		return fmt.Sprintf("the call did not run, and is held as %s: %s. Once a person has approved it with rlog approve, make exactly the same call again", r.Hold, r.Reason)
+		return fmt.Sprintf(
+			"the call did not run, and is held as %s: "+
+				"%s. Once a person has approved it with rlog approve, make exactly the same call again",
+			r.Hold,
+			r.Reason,
+		)
 	}
 	return "the call was denied, and did not run: " + r.Reason
 }
@@ -77,7 +82,12 @@ func (r *Recorder) Start(request Request) *Call {
 	if request.Input != nil {
 		c.content = c.content.With(committed.PartInput, request.Input)
 	}
-	fields := []rawjson.Field{textField("tool_name", request.Tool), textField("call_id", rand.Text()), textField("phase", PhaseIntent), stamp(time.Now())}
+	fields := []rawjson.Field{
+		textField("tool_name", request.Tool),
+		textField("call_id", rand.Text()),
+		textField("phase", PhaseIntent),
+		stamp(time.Now()),
+	}
 	for _, name := range r.options.Clear {
 		if value := clearValue(request.Args, name); value != nil {
 			fields = append(fields, rawjson.NewField(name, value))
@@ -87,7 +97,8 @@ func (r *Recorder) Start(request Request) *Call {
 	reason := ""
 	if r.options.Policy != nil {
 		// An audit will decide on the committed form, so this does too.
-		decision, reason = r.options.Policy.Decide(r.options.AgentID, request.Tool, c.content.Fields().Value(committed.PartArgs))
+		decision, reason = r.options.Policy.Decide(r.options.AgentID, request.Tool,
+			c.content.Fields().Value(committed.PartArgs))
 		fields = append(fields, textField("decision", decision))
 	}
 	switch record := r.shared.with(fields...); decision {

@@ -17,7 +17,9 @@ func ExampleWrap() {
 	}
 	defer os.RemoveAll(dir)
 	// A real agent reads its key with receipts.ParsePrivateKey, and sets Log to recorder.LogAt(url, token).
-	r, err := recorder.Open(recorder.Options{Key: receipts.GenerateKey(), Dir: dir, AgentID: "travel-bot", Clear: []string{"booking_id"}})
+	r, err := recorder.Open(
+		recorder.Options{Key: receipts.GenerateKey(), Dir: dir, AgentID: "travel-bot", Clear: []string{"booking_id"}},
+	)
 	if err != nil {
 		panic(err)
 	}

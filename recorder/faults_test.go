@@ -150,7 +150,8 @@ func TestCallsAreRefusedOnceTheFilesAreDisturbed(t *testing.T) {
 			return errors.Join(os.Rename(chain, chain+".1"), os.WriteFile(chain, nil, 0o600))
 		},
 		"replaced by a copy": func(chain string) error {
-			return errors.Join(os.WriteFile(chain+".1", testkit.ReadFile(t, chain), 0o600), os.Rename(chain+".1", chain))
+			return errors.Join(os.WriteFile(chain+".1", testkit.ReadFile(t, chain), 0o600),
+				os.Rename(chain+".1", chain))
 		},
 		"added to": func(chain string) error {
 			return os.WriteFile(chain, append(testkit.ReadFile(t, chain), '\n'), 0o600)

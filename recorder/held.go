@@ -68,7 +68,8 @@ func newHeld(text jsontext.Value, open func(*receipts.Result) (*committed.Opened
 		return nil, err
 	}
 	record, ours := AsRecord(receipt.Signed)
-	if !ours || record.Phase() != PhaseRefusal || record.Decision() != toolpolicy.Hold || len(opened.Hidden) > 0 || opened.Whole(committed.PartArgs) == nil {
+	if !ours || record.Phase() != PhaseRefusal || record.Decision() != toolpolicy.Hold || len(opened.Hidden) > 0 ||
+		opened.Whole(committed.PartArgs) == nil {
 		return nil, errors.New("it is not a held call with all its values opened")
 	}
 	return &Held{Record: record, Fields: opened.Fields, receipt: text}, nil
@@ -80,7 +81,9 @@ func (h *Held) Export() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return proofs.MarshalDisclosure([]proofs.FileEntry{{Receipt: h.receipt, Opening: committed.Opening{Disclosure: disclosure}}})
+	return proofs.MarshalDisclosure(
+		[]proofs.FileEntry{{Receipt: h.receipt, Opening: committed.Opening{Disclosure: disclosure}}},
+	)
 }
 
 // ParseHeld reads what Export writes.
@@ -104,7 +107,8 @@ func readHeld(dir string, text []byte) (*Held, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, err := newHeld(file.Receipt, func(r *receipts.Result) (*committed.Opened, error) { return content.Open(r.Receipt.Signed) })
+	held, err := newHeld(file.Receipt,
+		func(r *receipts.Result) (*committed.Opened, error) { return content.Open(r.Receipt.Signed) })
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +134,8 @@ func ReadHeld(dir, id string) (*Held, error) {
 	case held.ID() != id:
 		return nil, fmt.Errorf("%s holds the call %s", path, held.ID())
 	case held.expired():
-		return nil, fmt.Errorf("the call %s has waited too long, and the agent must make it again: %w", id, fs.ErrNotExist)
+		return nil, fmt.Errorf("the call %s has waited too long, and the agent must make it again: %w", id,
+			fs.ErrNotExist)
 	}
 	return held, nil
 }

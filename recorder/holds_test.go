@@ -45,7 +45,8 @@ func TestAnApprovalServesOnceAcrossRacesAndRestarts(t *testing.T) {
 	dir = crashed(t, dir)
 	r = recorded.Open(t, recorded.WithPolicy(dir))
 	heldAs(t, refund(r, `{"amount":501,"to":"Ada"}`))
-	heldAs(t, r.Start(recorder.Request{Tool: "refund", Args: []byte(largeRefund), Input: []byte(`{"more":1}`)}).Admitted())
+	heldAs(t, r.Start(recorder.Request{Tool: "refund", Args: []byte(largeRefund), Input: []byte(`{"more":1}`)}).
+		Admitted())
 	var ran atomic.Int32
 	var callers sync.WaitGroup
 	for range 16 {

@@ -70,7 +70,8 @@ func watchKey(options Options, j *journal) (*keyWatch, error) {
 	}
 	if former, changed := j.chain.FormerKey(); changed {
 		if w.known.Find(own) != nil && slices.Contains(w.known.Others, former) {
-			return nil, fmt.Errorf("the chain in %s is another member's; use a key of theirs, or another state directory",
+			return nil, fmt.Errorf(
+				"the chain in %s is another member's; use a key of theirs, or another state directory",
 				options.Dir)
 		}
 		options.Logger.Info("the chain runs on under another key", "from", former, "to", own)

@@ -30,7 +30,11 @@ type site struct {
 func newSite(t *testing.T, witnesses ...*rig.Witness) *site {
 	s := &site{Log: rig.NewLog(t, "log.example", witnesses...), t: t}
 	connect := testkit.Must(recorder.LogAt(s.URL, s.Member(recorded.Agent)))
-	s.options = recorder.Options{Dir: t.TempDir(), Key: testkit.Key(recorded.Agent), Logger: slog.New(slog.DiscardHandler)}
+	s.options = recorder.Options{
+		Dir:    t.TempDir(),
+		Key:    testkit.Key(recorded.Agent),
+		Logger: slog.New(slog.DiscardHandler),
+	}
 	s.options.Log = func(ctx context.Context) (*client.Log, func() error, error) {
 		if s.cutOff.Load() {
 			return nil, nil, errors.New("the log is down")
@@ -70,7 +74,8 @@ func TestCallsStopAtARotationAndGoOnWithTheNextKey(t *testing.T) {
 	s.beginRotation()
 	rig.Eventually(t, "calls are refused", func() bool { return day.call(r, "t") != nil })
 	testkit.ErrorContains(t, day.call(r, "t"), "is being replaced")
-	rig.Eventually(t, "the old key's receipts are logged", func() bool { return unlogged(t, s.Log, s.options.Dir) == 0 })
+	rig.Eventually(t,
+		"the old key's receipts are logged", func() bool { return unlogged(t, s.Log, s.options.Dir) == 0 })
 	s.retire()
 	keyFile.Store(testkit.Key("next"))
 	rig.Eventually(t, "calls run again", func() bool { return day.call(r, "t") == nil })

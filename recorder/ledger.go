@@ -63,7 +63,8 @@ func (l *ledger) openIntents() (intents []Record) {
 	for _, intent := range l.Open {
 		intents = append(intents, Record{intent})
 	}
-	slices.SortFunc(intents, func(a, b Record) int { return cmp.Or(a.Time().Compare(b.Time()), cmp.Compare(a.CallID(), b.CallID())) })
+	slices.SortFunc(intents,
+		func(a, b Record) int { return cmp.Or(a.Time().Compare(b.Time()), cmp.Compare(a.CallID(), b.CallID())) })
 	return intents
 }
 
@@ -87,7 +88,8 @@ func (l *ledger) replay(key *receipts.PrivateKey, chain *chainfile.File) error {
 	for result := range checker.Check(receipts.Read("", chain.Section(l.Size))) {
 		if result.Finding != nil {
 			return fmt.Errorf("cannot continue the chain in %s: one of its last receipts does not verify (%s), "+
-				"and rlog verify names it; put a good copy back, or use another state directory", chain.Path(), result.Finding.Code)
+				"and rlog verify names it; put a good copy back, or use another state directory", chain.Path(),
+				result.Finding.Code)
 		}
 		if record, ours := AsRecord(result.Receipt.Signed); ours {
 			l.apply(Record{record.Without("sequence").Without("previous_receipt_hash")})

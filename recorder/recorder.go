@@ -114,7 +114,11 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	for _, name := range o.Clear {
 		if name == "" || IsOwnField(name) {
-			return nil, fmt.Errorf("the argument %q cannot be in the clear, since receipts have a field of that name; rlog reveal can open it", name)
+			return nil, fmt.Errorf(
+				"the argument %q cannot be in the clear, since receipts have a field of that name; "+
+					"rlog reveal can open it",
+				name,
+			)
 		}
 	}
 	if o.Policy != nil && o.Policy.CanHold() && len(o.Approvers) == 0 {

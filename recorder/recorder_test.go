@@ -46,7 +46,8 @@ func TestWrapRecordsEachEnding(t *testing.T) {
 		recorded.Expect(t, dir, "book:intent")
 		return "seat taken", nil
 	})
-	got := testkit.Must(book(ctx, args{"booking_id": uint64(1<<63 + 1), "seat": args{"row": 12}, "passport": "X-777 Q"}))
+	got := testkit.Must(book(ctx,
+		args{"booking_id": uint64(1<<63 + 1), "seat": args{"row": 12}, "passport": "X-777 Q"}))
 	if got != "seat taken" {
 		t.Errorf("the result is %q", got)
 	}
@@ -60,16 +61,20 @@ func TestWrapRecordsEachEnding(t *testing.T) {
 	_ = try("panic", func() error { panic("oops") })
 	_ = try("slow", func() error { cancel(); return ctx.Err() })
 	_ = try("late", func() error { t.Error("a cancelled call ran"); return nil })
-	records := recorded.Expect(t, dir, "book:intent book:ok fail:intent fail:error wipe:deny panic:intent panic:unknown slow:intent slow:unknown late:intent late:not_run")
+	records := recorded.Expect(t, dir,
+		"book:intent book:ok fail:intent fail:error wipe:deny panic:intent panic:unknown "+
+			"slow:intent slow:unknown late:intent late:not_run")
 
 	result := records[1]
 	value := recorded.Values(t, dir)
-	if result.CallID() != records[0].CallID() || result.CallID() == records[2].CallID() || result.PolicyDigest() != options.Policy.Digest().Prefixed() {
+	if result.CallID() != records[0].CallID() || result.CallID() == records[2].CallID() ||
+		result.PolicyDigest() != options.Policy.Digest().Prefixed() {
 		t.Errorf("the result is %s", result.Object)
 	}
 	id, _ := result.Field("booking_id")
 	row, _ := result.Field("seat.row")
-	if got := fmt.Sprint(id, " ", row, value(result, "tool_args.passport"), value(result, "result")); got != `9223372036854775809 12"X-777 Q""seat taken"` {
+	if got := fmt.Sprint(id, " ", row, value(result, "tool_args.passport"),
+		value(result, "result")); got != `9223372036854775809 12"X-777 Q""seat taken"` {
 		t.Errorf("got %s", got)
 	}
 	chain := testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile))
@@ -171,7 +176,8 @@ func TestReceiptsWaitForTheLog(t *testing.T) {
 	dir := t.TempDir()
 	connect := testkit.Must(recorder.LogAt(l.URL, l.Member(recorded.Agent)))
 	logged := func(l *rig.Log) bool {
-		for result := range (receipts.Checker{Keys: testkit.Keyring(recorded.Agent)}).Check(receipts.ReadBytes("", testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile)))) {
+		for result := range (receipts.Checker{Keys: testkit.Keyring(recorded.Agent)}).
+			Check(receipts.ReadBytes("", testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile)))) {
 			_, _, err := l.Owner.Proof(t.Context(), l.Trust(), proofs.NewLeaf(result.Receipt).Hash(), 0)
 			if err != nil {
 				return false
@@ -201,6 +207,7 @@ func TestReceiptsWaitForTheLog(t *testing.T) {
 	rig.Eventually(t, "the last receipts are logged", func() bool { return logged(l) })
 
 	other := rig.NewLog(t, "other.example")
-	testkit.NoError(t, recorded.Open(t, recorder.Options{Dir: dir, Log: testkit.Must(recorder.LogAt(other.URL, other.Member(recorded.Agent)))}).Close())
+	testkit.NoError(t, recorded.Open(t,
+		recorder.Options{Dir: dir, Log: testkit.Must(recorder.LogAt(other.URL, other.Member(recorded.Agent)))}).Close())
 	rig.Eventually(t, "another log has all the receipts", func() bool { return logged(other) })
 }

@@ -11,7 +11,9 @@ import (
 //
 // The tool runs only once its intent is on disk, and not at all if the policy stops it: the error
 // is then a *Refusal. If it panics, or fails once its context has ended, its outcome is unknown.
-func Wrap[In, Out any](r *Recorder, name string, tool func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+func Wrap[In, Out any](
+	r *Recorder, name string, tool func(context.Context, In) (Out, error),
+) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, in In) (out Out, err error) {
 		args, err := json.Marshal(in)
 		if err != nil {
@@ -25,7 +27,9 @@ func Wrap[In, Out any](r *Recorder, name string, tool func(context.Context, In) 
 }
 
 // Run is Wrap for one call, whose tool names its own outcome. With an error, only OutcomeUnknown stands.
-func Run[Out any](ctx context.Context, r *Recorder, request Request, tool func() (Out, Outcome, error)) (out Out, err error) {
+func Run[Out any](
+	ctx context.Context, r *Recorder, request Request, tool func() (Out, Outcome, error),
+) (out Out, err error) {
 	call := r.Start(request)
 	if err := call.Admitted(); err != nil {
 		return out, err
@@ -49,7 +53,8 @@ func Run[Out any](ctx context.Context, r *Recorder, request Request, tool func()
 		}
 		result, _ = json.Marshal(map[string]string{"error": err.Error()}) // Strings always marshal.
 	}
-	if outcome == OutcomeError && (ctx.Err() != nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
+	if outcome == OutcomeError &&
+		(ctx.Err() != nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
 		outcome = OutcomeUnknown
 	}
 	return out, err

@@ -123,7 +123,11 @@ func newPlan(group []*request) *plan {
 	for _, r := range group {
 		count += len(r.entries)
 	}
-	p := &plan{leaves: make([]proofs.Leaf, 0, count), hashes: make([]proofs.Hash, 0, count), slots: make(map[proofs.Hash]int, count)}
+	p := &plan{
+		leaves: make([]proofs.Leaf, 0, count),
+		hashes: make([]proofs.Hash, 0, count),
+		slots:  make(map[proofs.Hash]int, count),
+	}
 	for _, r := range group {
 		for i, hash := range r.hashes {
 			_, repeated := p.slots[hash]
@@ -163,7 +167,8 @@ func (s *Store) commit(ctx context.Context, group []*request) error {
 			r.placed[i] = Placed{index, r.placed[i].Repeated || index < before}
 		}
 	}
-	return s.settle(p.pending, parts, before, func(hash proofs.Hash) (uint64, bool) { return p.indexes[p.slots[hash]], true })
+	return s.settle(p.pending, parts, before,
+		func(hash proofs.Hash) (uint64, bool) { return p.indexes[p.slots[hash]], true })
 }
 
 // place looks up the plan's leaves from the given one on, and appends and indexes those that are new.

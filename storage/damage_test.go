@@ -40,7 +40,8 @@ func TestAnIndexWithAFlippedBitIsRebuilt(t *testing.T) {
 	t.Parallel()
 	const old, writers, each = 600, 4, 10
 	sound := newEmbedded(t)
-	sound.use(t, faults.Fault{}, func(store *storage.Store) { testkit.Must(store.Append(t.Context(), entries(0, old))) })
+	sound.use(t, faults.Fault{},
+		func(store *storage.Store) { testkit.Must(store.Append(t.Context(), entries(0, old))) })
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, file := range testkit.Must(os.ReadDir(filepath.Join(sound.dir, local.IndexDir))) {
 		size := int(testkit.Must(file.Info()).Size())
@@ -57,7 +58,8 @@ func TestAnIndexWithAFlippedBitIsRebuilt(t *testing.T) {
 					var group errgroup.Group
 					for w := range writers {
 						group.Go(func() error {
-							_, err := store.Append(t.Context(), append(entries(old+w*each, each), entries(w*old/writers, old/writers)...))
+							_, err := store.Append(t.Context(),
+								append(entries(old+w*each, each), entries(w*old/writers, old/writers)...))
 							return err
 						})
 					}

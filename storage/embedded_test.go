@@ -26,7 +26,8 @@ func TestTheTreeDoesNotGrowOverWhatACrashLeft(t *testing.T) {
 		testkit.Must(store.Append(t.Context(), entries(1000, 300)))
 	})
 	// As if that append had died just before it wrote the state.
-	testkit.NoError(t, errors.Join(os.WriteFile(state, before, 0o600), os.RemoveAll(filepath.Join(p.dir, local.IndexDir))))
+	testkit.NoError(t,
+		errors.Join(os.WriteFile(state, before, 0o600), os.RemoveAll(filepath.Join(p.dir, local.IndexDir))))
 	for _, temporary := range []string{".tmp-123", ".state/treeState123"} {
 		testkit.NoError(t, os.WriteFile(filepath.Join(tree, temporary), nil, 0o600))
 	}

@@ -116,7 +116,9 @@ func (s *Store) settleJournal() error {
 //
 // A receipt whose leaf is not in the tree was never acknowledged, and is dropped. A leaf below
 // index newFrom may have a kept copy already, and the first copy stays.
-func (s *Store) settle(pending []pendingReceipt, parts int, newFrom uint64, position func(proofs.Hash) (uint64, bool)) error {
+func (s *Store) settle(
+	pending []pendingReceipt, parts int, newFrom uint64, position func(proofs.Hash) (uint64, bool),
+) error {
 	if parts == 0 {
 		return nil
 	}

@@ -64,7 +64,8 @@ func fieldKey(field FieldKey, index uint64) []byte {
 // Kept yields a member's kept receipts in the order of the log, starting at index from.
 func (s *Store) Kept(member string, from uint64) iter.Seq2[KeptReceipt, error] {
 	return func(yield func(KeptReceipt, error) bool) {
-		for pair, err := range s.backend.Private().Scan(keptKey(member, from), keptKey(member, math.MaxUint64), Ascending) {
+		for pair, err := range s.backend.Private().
+			Scan(keptKey(member, from), keptKey(member, math.MaxUint64), Ascending) {
 			if err != nil {
 				yield(KeptReceipt{}, err)
 				return

@@ -9,7 +9,8 @@ import (
 	"rlog/proofs"
 )
 
-const olderCopy = "an older copy of the tree was put back, and writing to it would fork the log; restore the newest copy"
+const olderCopy = "an older copy of the tree was put back, and writing to it would fork the log; " +
+	"restore the newest copy"
 
 // Recover checks that the tree extends everything in signed, and that its newest tiles agree with
 // it. It then finishes whatever a crash left half done.
@@ -21,7 +22,8 @@ func (s *Store) Recover(ctx context.Context, signed ...proofs.Tree) error {
 	s.coordinator.noteTiled(tree.Size)
 	for _, earlier := range signed {
 		if earlier.Size > tree.Size {
-			return fmt.Errorf("the log has signed a tree of %d entries, but holds only %d: %s", earlier.Size, tree.Size, olderCopy)
+			return fmt.Errorf("the log has signed a tree of %d entries, but holds only %d: %s", earlier.Size, tree.Size,
+				olderCopy)
 		}
 	}
 	reader, err := tiles.NewReader(ctx, s, tree)
@@ -47,7 +49,12 @@ func (s *Store) Recover(ctx context.Context, signed ...proofs.Tree) error {
 			return err
 		}
 		if err != nil {
-			return fmt.Errorf("the tree does not extend the one of %d entries that the log has signed (%w); restore the log from a backup", earlier.Size, err)
+			return fmt.Errorf(
+				"the tree does not extend the one of %d entries that the log has signed (%w); "+
+					"restore the log from a backup",
+				earlier.Size,
+				err,
+			)
 		}
 	}
 	if err := s.locked(ctx, func(now state) error { return s.repair(ctx, now) }); err != nil {

@@ -48,7 +48,8 @@ func (c *sharedWriter) placeWhileNew(ctx context.Context, p *plan) (done int, er
 			done = to
 			appending.Go(func() error {
 				indexes, err := s.appendUpTo(ctx, p.leaves[from:to], before+uint64(to))
-				if err == nil && !slices.Equal(indexes, p.indexes[from:to]) { // Tessera does not promise to keep the order.
+				if err == nil && !slices.Equal(indexes, p.indexes[from:to]) {
+					// Tessera does not promise to keep the order.
 					copy(p.indexes[from:], indexes)
 					enter(final, from, to)
 				}

@@ -67,14 +67,19 @@ func ReadSettings(path string) (*Settings, error) {
 	var s Settings
 	err = json.Unmarshal(text, &s, json.RejectUnknownMembers(true))
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return nil, fmt.Errorf("%s:%d: this is not valid JSON, or a name is there twice; check the quotes, commas and backslashes", path, line(syntax.ByteOffset))
+		return nil, fmt.Errorf(
+			"%s:%d: this is not valid JSON, or a name is there twice; check the quotes, commas and backslashes", path,
+			line(syntax.ByteOffset))
 	}
 	wrong, ok := errors.AsType[*json.SemanticError](err)
 	if ok && errors.Is(err, json.ErrUnknownName) {
-		return nil, fmt.Errorf("%s:%d: there is no setting %q; docs/cluster.md lists them", path, line(wrong.ByteOffset), wrong.JSONPointer.LastToken())
+		return nil, fmt.Errorf("%s:%d: there is no setting %q; docs/cluster.md lists them", path,
+			line(wrong.ByteOffset), wrong.JSONPointer.LastToken())
 	}
 	if ok {
-		return nil, fmt.Errorf("%s:%d: a value of the wrong kind; mysql and s3 are objects of strings, and plaintext is true or false", path, line(wrong.ByteOffset))
+		return nil, fmt.Errorf(
+			"%s:%d: a value of the wrong kind; mysql and s3 are objects of strings, and plaintext is true or false",
+			path, line(wrong.ByteOffset))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a JSON object of settings", path)
@@ -102,19 +107,25 @@ func (s *Settings) Check() error {
 	case !bucketForm.MatchString(s.S3.Bucket):
 		return errors.New("s3.bucket must be the bare name of a bucket")
 	case !prefixForm.MatchString(s.S3.Prefix):
-		return errors.New("s3.prefix must be names of letters, digits, dots and hyphens, with single slashes between them")
+		return errors.New(
+			"s3.prefix must be names of letters, digits, dots and hyphens, with single slashes between them")
 	case (s.S3.AccessKey == "") != (s.S3.SecretKey == ""):
 		return errors.New("s3.access_key and s3.secret_key go together")
 	case s.S3.Endpoint == "" && s.S3.Region == "":
 		return errors.New("s3.region is required for Amazon S3; for another store, give s3.endpoint")
 	case s.S3.Endpoint == "":
 		return nil
-	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Host == "" || endpoint.User != nil || endpoint.RawQuery != "":
+	case err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Host == "" ||
+		endpoint.User != nil || endpoint.RawQuery != "":
 		return errors.New("s3.endpoint must be an http:// or https:// address, with no password or query")
 	case s.S3.AccessKey == "":
-		return errors.New("s3.endpoint needs s3.access_key and s3.secret_key: credentials for Amazon are never sent to another store")
+		return errors.New(
+			"s3.endpoint needs s3.access_key and s3.secret_key: credentials for Amazon are never sent to another store")
 	case endpoint.Scheme == "http" && s.NeedsTLS(endpoint.Hostname()):
-		return errors.New(`s3.endpoint would be reached without TLS; use its https:// address, or set "plaintext": true on a network that you trust`)
+		return errors.New(
+			`s3.endpoint would be reached without TLS; use its https:// address, ` +
+				`or set "plaintext": true on a network that you trust`,
+		)
 	}
 	return nil
 }

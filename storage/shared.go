@@ -135,7 +135,8 @@ func (c *sharedWriter) repairWhileIdle() {
 	for {
 		select {
 		case <-ticks:
-			_ = c.store.Update(c.store.open, func(*WriteTx) error { return nil }) // pollNews reports a failure that lasts.
+			// pollNews reports a failure that lasts.
+			_ = c.store.Update(c.store.open, func(*WriteTx) error { return nil })
 		case <-c.store.open.Done():
 			return
 		}

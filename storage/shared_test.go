@@ -2,6 +2,7 @@ package storage_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/http"
@@ -43,16 +44,18 @@ func TestRepeatsRacingOnTwoStoresGetOneIndex(t *testing.T) {
 func TestAnIdleStoreFinishesWhatAnotherLeft(t *testing.T) {
 	for _, kind := range []faults.Kind{faults.Index, faults.Kept} {
 		t.Run(string(kind), func(t *testing.T) {
-			withTwo(t, faults.Fault{Write: faults.Write{Kind: kind, Nth: 1}, Way: faults.Lost}, func(_ place, dying, idle *storage.Store) {
-				follow(idle)
-				all := entries(0, 300)
-				if _, err := dying.Append(t.Context(), all); !errors.Is(err, faults.ErrInjected) {
-					t.Fatalf("got %v", err)
-				}
-				rig.Eventually(t, "the receipts are filed", func() bool { return testkit.Must(idle.KeptAt("acme", 299)) != nil })
-				testkit.NoError(t, idle.Sync(t.Context()))
-				checkWhole(t, idle, all)
-			})
+			withTwo(t, faults.Fault{Write: faults.Write{Kind: kind, Nth: 1}, Way: faults.Lost},
+				func(_ place, dying, idle *storage.Store) {
+					follow(idle)
+					all := entries(0, 300)
+					if _, err := dying.Append(t.Context(), all); !errors.Is(err, faults.ErrInjected) {
+						t.Fatalf("got %v", err)
+					}
+					rig.Eventually(t,
+						"the receipts are filed", func() bool { return testkit.Must(idle.KeptAt("acme", 299)) != nil })
+					testkit.NoError(t, idle.Sync(t.Context()))
+					checkWhole(t, idle, all)
+				})
 		})
 	}
 }
@@ -70,7 +73,8 @@ func TestAStoreThatHasLostTheLockWritesNothing(t *testing.T) {
 	withTwo(t, faults.Fault{}, func(p place, a, b *storage.Store) {
 		testkit.NoError(t, a.Update(t.Context(), func(late *storage.WriteTx) error {
 			p.loseLock(t)
-			testkit.NoError(t, b.Update(t.Context(), func(tx *storage.WriteTx) error { return tx.AddRecord(storage.Change{Receipt: []byte("b")}) }))
+			testkit.NoError(t, b.Update(t.Context(),
+				func(tx *storage.WriteTx) error { return tx.AddRecord(storage.Change{Receipt: []byte("b")}) }))
 			_, appending := late.Append(t.Context(), []storage.Entry{{Leaf: entries(0, 1)[0].Leaf}})
 			for _, err := range []error{late.AddRecord(storage.Change{Receipt: []byte("a")}), appending} {
 				if !errors.Is(err, storage.ErrUnavailable) {
@@ -96,13 +100,27 @@ func (p place) awaitKeepAlive(t *testing.T) {
 	defer db.Close()
 	var session, longest int
 	testkit.NoError(t, db.QueryRow("SELECT IS_USED_LOCK(CONCAT('rlog ', cluster)) FROM rlog_log").Scan(&session))
-	query := fmt.Sprint("SELECT time FROM information_schema.processlist WHERE id = ", session)
 	rig.Eventually(t, "the session is kept alive", func() bool {
-		var silent int
-		testkit.NoError(t, db.QueryRow(query).Scan(&silent))
+		silent := secondsSilent(t, db, session)
 		longest = max(longest, silent)
 		return silent < longest
 	})
+}
+
+// secondsSilent does not ask information_schema, which fails while another session runs a binary statement.
+func secondsSilent(t *testing.T, db *sql.DB, session int) int {
+	rows := testkit.Must(db.Query("SHOW PROCESSLIST"))
+	defer rows.Close()
+	for rows.Next() {
+		var id, seconds int
+		var other []byte
+		testkit.NoError(t, rows.Scan(&id, &other, &other, &other, &other, &seconds, &other, &other))
+		if id == session {
+			return seconds
+		}
+	}
+	t.Fatalf("the session has ended: %v", rows.Err())
+	return 0
 }
 
 func TestASlowTransactionKeepsItsLock(t *testing.T) {
@@ -183,7 +201,8 @@ func TestPartialTilesAreRemovedAndStillRead(t *testing.T) {
 		rig.Eventually(t, "the partial tile is gone", func() bool {
 			time.Sleep(200 * time.Millisecond)
 			objects := testkit.Must(services.Objects(t.Context(), p.settings))
-			return objects[p.settings.S3.Prefix+"/tile/0/000.p/10"] == 0 && objects[p.settings.S3.Prefix+"/tile/0/000"] > 0
+			return objects[p.settings.S3.Prefix+"/tile/0/000.p/10"] == 0 &&
+				objects[p.settings.S3.Prefix+"/tile/0/000"] > 0
 		})
 	})
 	backend := testkit.Must(p.open(t.Context()))
@@ -228,7 +247,8 @@ func TestCheckpointsAndHeadsNeverGoBack(t *testing.T) {
 			t.Errorf("the newest head has %d entries", newest.Size)
 		}
 		for _, tree := range []proofs.Tree{{Size: 3}, {Size: 2}} {
-			testkit.ErrorContains(t, a.WriteCheckpoint(t.Context(), testkit.Must(proofs.SignCheckpoint(tree, p.signer))), "would fork the log")
+			testkit.ErrorContains(t, a.WriteCheckpoint(t.Context(),
+				testkit.Must(proofs.SignCheckpoint(tree, p.signer))), "would fork the log")
 		}
 	})
 }
@@ -254,7 +274,8 @@ func TestAnOlderDatabaseShowsWithoutACheckpoint(t *testing.T) {
 			p.sign(t, store)
 			forEachTable(t, p, saveTable)
 			testkit.Must(store.Append(t.Context(), entries(10, lost)))
-			rig.Eventually(t, "the tiles are written", func() bool { return store.AwaitTiles(t.Context(), store.Size()) == nil })
+			rig.Eventually(t,
+				"the tiles are written", func() bool { return store.AwaitTiles(t.Context(), store.Size()) == nil })
 		})
 		forEachTable(t, p, restoreTable)
 		_, err := p.open(t.Context())
@@ -267,16 +288,23 @@ func TestAnOlderOrWipedServiceStopsTheStore(t *testing.T) {
 	removeObjects := func(t *testing.T, p place, spared map[string]int64) {
 		for key := range testkit.Must(services.Objects(t.Context(), p.settings)) {
 			if _, found := spared[key]; !found {
-				testkit.Must(services.Bucket(p.settings).DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &p.settings.S3.Bucket, Key: &key}))
+				testkit.Must(services.Bucket(p.settings).
+					DeleteObject(t.Context(), &s3.DeleteObjectInput{Bucket: &p.settings.S3.Bucket, Key: &key}))
 			}
 		}
 	}
 	for want, harm := range map[string]func(*testing.T, place, map[string]int64){
-		"the database holds no log": func(t *testing.T, p place, _ map[string]int64) { forEachTable(t, p, "DROP TABLE %") },
+		"the database holds no log": func(t *testing.T, p place,
+			_ map[string]int64) {
+			forEachTable(t, p, "DROP TABLE %")
+		},
 		"an older copy of the": func(t *testing.T, p place, _ map[string]int64) {
 			forEachTable(t, p, restoreTable)
 		},
-		"the bucket holds no log":           func(t *testing.T, p place, _ map[string]int64) { removeObjects(t, p, nil) },
+		"the bucket holds no log": func(t *testing.T, p place,
+			_ map[string]int64) {
+			removeObjects(t, p, nil)
+		},
 		"the bucket lacks the newest tiles": removeObjects,
 	} {
 		t.Run(want, func(t *testing.T) {

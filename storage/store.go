@@ -156,7 +156,9 @@ func (s *Store) WriteCheckpoint(ctx context.Context, checkpoint proofs.Checkpoin
 func (s *Store) Budgets() ([]byte, error) { return s.backend.Private().Get(spaceBudgets.key()) }
 
 // ChangeBudgets replaces the witnesses' budgets with what change makes of them. Only one goroutine at a time may.
-func (s *Store) ChangeBudgets(ctx context.Context, durability Durability, change func(old []byte) ([]byte, error)) error {
+func (s *Store) ChangeBudgets(
+	ctx context.Context, durability Durability, change func(old []byte) ([]byte, error),
+) error {
 	return s.coordinator.exclusive(ctx, func(state) error {
 		value, err := s.Budgets()
 		if err == nil {

@@ -50,7 +50,10 @@ var quiet = slog.New(slog.DiscardHandler)
 func newIdentity(t *testing.T) place {
 	secret, vkey, err := note.GenerateKey(rand.Reader, "log.example")
 	testkit.NoError(t, err)
-	return place{identity: storage.Identity{Log: proofs.VKey(vkey), OwnKey: proofs.Hash{9}}, signer: testkit.Must(note.NewSigner(secret))}
+	return place{
+		identity: storage.Identity{Log: proofs.VKey(vkey), OwnKey: proofs.Hash{9}},
+		signer:   testkit.Must(note.NewSigner(secret)),
+	}
 }
 
 func newEmbedded(t *testing.T) place {
@@ -70,7 +73,8 @@ func newCluster(t *testing.T) place {
 	}
 	backend := testkit.Must(cluster.Claim(t.Context(), p.settings, p.identity.Log, quiet))
 	testkit.NoError(t, errors.Join(
-		backend.ImportTree(t.Context(), backend, testkit.Must(proofs.SignCheckpoint(proofs.EmptyTree(), p.signer)), func(uint64) {}),
+		backend.ImportTree(t.Context(), backend, testkit.Must(proofs.SignCheckpoint(proofs.EmptyTree(), p.signer)),
+			func(uint64) {}),
 		storage.Initialise(backend, p.identity), backend.Launch(t.Context()), backend.Close()))
 	return p
 }
@@ -100,8 +104,10 @@ func (p place) use(t *testing.T, fault faults.Fault, use func(*storage.Store)) {
 // sign signs and stores the whole tree.
 func (p place) sign(t *testing.T, store *storage.Store) proofs.Checkpoint {
 	t.Helper()
-	rig.Eventually(t, "the tiles are written", func() bool { return store.AwaitTiles(t.Context(), store.Size()) == nil })
-	signed := testkit.Must(proofs.SignCheckpoint(testkit.Must(tiles.NewProver(store).Tree(t.Context(), store.Tiled())), p.signer))
+	rig.Eventually(t,
+		"the tiles are written", func() bool { return store.AwaitTiles(t.Context(), store.Size()) == nil })
+	signed := testkit.Must(proofs.SignCheckpoint(testkit.Must(tiles.NewProver(store).Tree(t.Context(), store.Tiled())),
+		p.signer))
 	testkit.NoError(t, store.WriteCheckpoint(t.Context(), signed))
 	return signed
 }
@@ -111,7 +117,11 @@ func entries(first, count int) (all []storage.Entry) {
 		text := fmt.Append(nil, "receipt ", i)
 		all = append(all, storage.Entry{
 			Leaf: proofs.MakeLeaf(proofs.Hash{1}, proofs.HashEntry(text)),
-			Kept: &storage.Kept{Member: "acme", JSON: text, Fields: []storage.FieldKey{storage.NewFieldKey("acme", "id", string(text))}},
+			Kept: &storage.Kept{
+				Member: "acme",
+				JSON:   text,
+				Fields: []storage.FieldKey{storage.NewFieldKey("acme", "id", string(text))},
+			},
 		})
 	}
 	return all
@@ -186,7 +196,8 @@ func raceRepeats(t *testing.T, stores ...*storage.Store) {
 	results := make([][]storage.Placed, 16)
 	for n := range results {
 		racers.Go(func() {
-			results[n] = testkit.Must(stores[n%len(stores)].Append(t.Context(), slices.Concat(entries(n*10, 50), entries(n*10, 1))))
+			results[n] = testkit.Must(stores[n%len(stores)].Append(t.Context(),
+				slices.Concat(entries(n*10, 50), entries(n*10, 1))))
 		})
 	}
 	racers.Wait()
@@ -209,7 +220,8 @@ func raceRepeats(t *testing.T, stores ...*storage.Store) {
 
 func TestALostIndexIsRebuilt(t *testing.T) {
 	onBoth(t, func(t *testing.T, p place) {
-		p.use(t, faults.Fault{}, func(store *storage.Store) { testkit.Must(store.Append(t.Context(), entries(0, 600))) })
+		p.use(t, faults.Fault{},
+			func(store *storage.Store) { testkit.Must(store.Append(t.Context(), entries(0, 600))) })
 		if p.settings != nil {
 			testkit.NoError(t, services.Exec(p.settings, "TRUNCATE rlog_index"))
 		} else {
@@ -222,7 +234,15 @@ func TestALostIndexIsRebuilt(t *testing.T) {
 func TestHeadHistory(t *testing.T) {
 	withStore(t, func(t *testing.T, store *storage.Store) {
 		add := func(size uint64, second int64, pastUntil uint64) {
-			testkit.NoError(t, store.AddHead(t.Context(), proofs.Head{Checkpoint: proofs.Checkpoint{Tree: proofs.Tree{Size: size}}, ExistedBy: time.Unix(second, 0)}, pastUntil))
+			testkit.NoError(t,
+				store.AddHead(
+					t.Context(),
+					proofs.Head{
+						Checkpoint: proofs.Checkpoint{Tree: proofs.Tree{Size: size}},
+						ExistedBy:  time.Unix(second, 0),
+					},
+					pastUntil,
+				))
 		}
 		add(1, 100, 0)
 		add(2, 100, 0) // Replaces the first, in the same second.
@@ -257,7 +277,8 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 			testkit.Must(store.Append(t.Context(), all))
 			testkit.NoError(t, store.Update(t.Context(), func(tx *storage.WriteTx) error {
 				erased := storage.Erasure{Member: "acme", Index: 3, Fields: all[3].Kept.Fields}
-				testkit.NoError(t, tx.AddRecord(storage.Change{Receipt: []byte("record"), Erase: []storage.Erasure{erased}}))
+				testkit.NoError(t,
+					tx.AddRecord(storage.Change{Receipt: []byte("record"), Erase: []storage.Erasure{erased}}))
 				_, err := tx.Append(t.Context(), []storage.Entry{record})
 				return err
 			}))
@@ -269,7 +290,8 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 				t.Errorf("the checkpoint is %s", got)
 			}
 			var read []proofs.Leaf
-			for block, err := range testkit.Must(tiles.NewReader(t.Context(), store, signed.Tree)).Blocks(t.Context(), 0) {
+			for block, err := range testkit.Must(tiles.NewReader(t.Context(), store, signed.Tree)).
+				Blocks(t.Context(), 0) {
 				testkit.NoError(t, err)
 				for _, entry := range block.Entries {
 					read = append(read, testkit.Must(proofs.ParseLeaf(entry)))
@@ -288,7 +310,8 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 			if fmt.Sprintf("%s", records) != "[record]" || own[record.Leaf.Hash()] != 700 {
 				t.Errorf("the records are %s, at %v", records, own)
 			}
-			if testkit.Must(store.KeptAt("acme", 3)) != nil || testkit.Must(store.IsIndexed(all[3].Kept.Fields[0], 3)) || testkit.Must(store.KeptAt("acme", 4)) == nil {
+			if testkit.Must(store.KeptAt("acme", 3)) != nil || testkit.Must(store.IsIndexed(all[3].Kept.Fields[0],
+				3)) || testkit.Must(store.KeptAt("acme", 4)) == nil {
 				t.Error("not just the one receipt is erased")
 			}
 		})
@@ -297,15 +320,16 @@ func TestTilesCheckpointsAndRecordsOutliveTheProcess(t *testing.T) {
 
 func TestNoHeadIsFiledBehindAPolicyThatMayHaveBeenSaved(t *testing.T) {
 	onBoth(t, func(t *testing.T, p place) {
-		p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Record, Nth: 1}, Way: faults.Saved}, func(store *storage.Store) {
-			changing := store.Update(t.Context(), func(tx *storage.WriteTx) error {
-				return tx.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
+		p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Record, Nth: 1}, Way: faults.Saved},
+			func(store *storage.Store) {
+				changing := store.Update(t.Context(), func(tx *storage.WriteTx) error {
+					return tx.AddRecord(storage.Change{Receipt: []byte("policy"), SetsPolicy: true})
+				})
+				filing := store.AddHead(t.Context(), proofs.Head{}, 0)
+				if changing == nil || filing == nil || testkit.Must(store.NewestHead()) != nil {
+					t.Errorf("got %v and %v", changing, filing)
+				}
 			})
-			filing := store.AddHead(t.Context(), proofs.Head{}, 0)
-			if changing == nil || filing == nil || testkit.Must(store.NewestHead()) != nil {
-				t.Errorf("got %v and %v", changing, filing)
-			}
-		})
 	})
 }
 
@@ -325,11 +349,12 @@ func TestLargeGroupsThatFailRepeatOrLandOutOfOrder(t *testing.T) {
 		all := entries(0, 12_000)
 		open := p.open
 		for _, way := range []faults.Way{faults.Lost, faults.Saved} {
-			p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Tree, Nth: 1}, Way: way}, func(store *storage.Store) {
-				if _, err := store.Append(t.Context(), all[:1100]); !errors.Is(err, faults.ErrInjected) {
-					t.Fatalf("got %v", err)
-				}
-			})
+			p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Tree, Nth: 1}, Way: way},
+				func(store *storage.Store) {
+					if _, err := store.Append(t.Context(), all[:1100]); !errors.Is(err, faults.ErrInjected) {
+						t.Fatalf("got %v", err)
+					}
+				})
 		}
 		p.open = func(ctx context.Context) (storage.Backend, error) { return reversing{testkit.Must(open(ctx))}, nil }
 		p.use(t, faults.Fault{}, func(store *storage.Store) {
@@ -344,7 +369,8 @@ func TestLargeGroupsThatFailRepeatOrLandOutOfOrder(t *testing.T) {
 			if kept := testkit.Must(store.KeptAt("acme", 11_999)); store.Size() != 12_000 || kept == nil {
 				t.Fatalf("there are %d entries, and the last is kept as %q", store.Size(), kept)
 			}
-			for block, err := range testkit.Must(tiles.NewReader(t.Context(), store, p.sign(t, store).Tree)).Blocks(t.Context(), 0) {
+			for block, err := range testkit.Must(tiles.NewReader(t.Context(), store, p.sign(t, store).Tree)).
+				Blocks(t.Context(), 0) {
 				testkit.NoError(t, err)
 				positions := testkit.Must(store.Positions(block.Hashes))
 				for i, hash := range block.Hashes {
@@ -364,11 +390,12 @@ func TestAGroupOfLargeReceiptsSurvivesACrash(t *testing.T) {
 		for i, entry := range all {
 			entry.Kept.JSON = bytes.Repeat([]byte{'\'', '"', '\\', 0}, 1<<18-i)
 		}
-		p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Kept, Nth: 1}, Way: faults.Lost}, func(store *storage.Store) {
-			if _, err := store.Append(t.Context(), all); !errors.Is(err, faults.ErrInjected) {
-				t.Fatalf("got %v", err)
-			}
-		})
+		p.use(t, faults.Fault{Write: faults.Write{Kind: faults.Kept, Nth: 1}, Way: faults.Lost},
+			func(store *storage.Store) {
+				if _, err := store.Append(t.Context(), all); !errors.Is(err, faults.ErrInjected) {
+					t.Fatalf("got %v", err)
+				}
+			})
 		p.use(t, faults.Fault{}, func(store *storage.Store) { checkWhole(t, store, all) })
 	})
 }

@@ -138,9 +138,11 @@ func AddLogs(dir string, logs ...Log) (added int, refused []error, err error) {
 				c.Logs = append(c.Logs, log)
 				origins = append(origins, log.origin())
 			case c.Logs[i].VKey == log.VKey:
-				c.Logs[i].URL, c.Logs[i].Contact = cmp.Or(log.URL, c.Logs[i].URL), cmp.Or(log.Contact, c.Logs[i].Contact)
+				c.Logs[i].URL, c.Logs[i].Contact = cmp.Or(log.URL, c.Logs[i].URL), cmp.Or(log.Contact,
+					c.Logs[i].Contact)
 			default:
-				refused = append(refused, fmt.Errorf("the witness knows %q under another key; a log with a new key needs a new origin", log.origin()))
+				refused = append(refused, fmt.Errorf(
+					"the witness knows %q under another key; a log with a new key needs a new origin", log.origin()))
 			}
 		}
 		// The states come first, so that a listed log without one always means a loss.
@@ -177,7 +179,8 @@ func RemovePeer(dir, nameOrKey string) error {
 		before := len(c.Peers)
 		c.Peers = slices.DeleteFunc(c.Peers, func(peer Peer) bool { return peer.VKey.GoesBy(nameOrKey) })
 		if len(c.Peers) != before-1 {
-			return fmt.Errorf("%d of the witness's peers go by %q; give the name or vkey of one", before-len(c.Peers), nameOrKey)
+			return fmt.Errorf("%d of the witness's peers go by %q; give the name or vkey of one", before-len(c.Peers),
+				nameOrKey)
 		}
 		return nil
 	})

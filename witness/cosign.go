@@ -22,10 +22,12 @@ var (
 	errBadSignature = errors.New("not signed by the log")
 	errMalformed    = errors.New("malformed request")
 	errInconsistent = errors.New("the checkpoint does not extend the one that this witness holds")
-	errForked       = errors.New("this witness holds evidence that the log signed two histories, and cosigns no more for it")
-	errNoEvidence   = errors.New("not evidence")
-	errBusy         = errors.New("too many submitted checkpoints wait for the log's proof; try again later, or another witness")
-	errNothingHeld  = errors.New("this witness holds none for the log")
+	errForked       = errors.New(
+		"this witness holds evidence that the log signed two histories, and cosigns no more for it")
+	errNoEvidence = errors.New("not evidence")
+	errBusy       = errors.New(
+		"too many submitted checkpoints wait for the log's proof; try again later, or another witness")
+	errNothingHeld = errors.New("this witness holds none for the log")
 )
 
 func (w *Witness) find(id proofs.Hash) (*watchedLog, error) {

@@ -66,7 +66,8 @@ func TestEveryStateWriteFailsBothWays(t *testing.T) {
 
 				rest := writes[at:]
 				if fault.saved {
-					testkit.NoError(t, errors.Join(os.RemoveAll(away), os.CopyFS(away, os.DirFS(filepath.Join(twin.dir, statesDir)))))
+					testkit.NoError(t,
+						errors.Join(os.RemoveAll(away), os.CopyFS(away, os.DirFS(filepath.Join(twin.dir, statesDir)))))
 					held = failing.size
 					rest = rest[1:]
 				}

@@ -157,9 +157,11 @@ var (
 // expectFork checks the witness's evidence as a stranger would.
 func (w *node) expectFork(log *memlog.Log, smaller, larger uint64) {
 	w.t.Helper()
-	fork, err := testkit.Must(proofs.DefaultPolicy(log.VKey, nil)).VerifyEvidence([]byte(w.get(http.StatusOK, evidencePath)))
+	fork, err := testkit.Must(proofs.DefaultPolicy(log.VKey, nil)).
+		VerifyEvidence([]byte(w.get(http.StatusOK, evidencePath)))
 	if err != nil || fork.Smaller.Size != smaller || fork.Larger.Size != larger {
-		w.t.Fatalf("%s shows a fork of %d and %d (%v), want %d and %d", w.name, fork.Smaller.Size, fork.Larger.Size, err, smaller, larger)
+		w.t.Fatalf("%s shows a fork of %d and %d (%v), want %d and %d", w.name, fork.Smaller.Size, fork.Larger.Size,
+			err, smaller, larger)
 	}
 	w.expectAlarms(Fork)
 }

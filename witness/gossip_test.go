@@ -188,15 +188,17 @@ func TestLyingPeersCannotFrameALog(t *testing.T) {
 		for i, lie := range lies {
 			text := string(testkit.Must(textfile.MarshalIndented(lie)))
 			w.submit(422, text)
-			liars = append(liars, s.impersonate(t, fmt.Sprint("liar", i), func(out http.ResponseWriter, r *http.Request) {
-				if r.URL.Path == evidencePath {
-					io.WriteString(out, text)
-				} else {
-					http.NotFound(out, r)
-				}
-			}))
+			liars = append(liars,
+				s.impersonate(t, fmt.Sprint("liar", i), func(out http.ResponseWriter, r *http.Request) {
+					if r.URL.Path == evidencePath {
+						io.WriteString(out, text)
+					} else {
+						http.NotFound(out, r)
+					}
+				}))
 		}
-		w.listensTo(append(liars, s.impersonate(t, "forger", func(out http.ResponseWriter, _ *http.Request) { io.WriteString(out, impostor.Checkpoint(130).Note) }))...)
+		w.listensTo(append(liars, s.impersonate(t, "forger",
+			func(out http.ResponseWriter, _ *http.Request) { io.WriteString(out, impostor.Checkpoint(130).Note) }))...)
 		rounds(5)
 		w.expectAlarms()
 		w.add(200, s.left.Request(130, 131))
@@ -215,7 +217,8 @@ func TestPeerOfAnotherMakeAmongBadOnes(t *testing.T) {
 		w := s.shown(t, "w", s.left, 130, "left")
 		w.listensTo(
 			s.impersonate(t, "hanging", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }),
-			s.impersonate(t, "endless", func(out http.ResponseWriter, _ *http.Request) { _, _ = out.Write(make([]byte, 1<<20)) }),
+			s.impersonate(t, "endless",
+				func(out http.ResponseWriter, _ *http.Request) { _, _ = out.Write(make([]byte, 1<<20)) }),
 			s.impersonate(t, "redirecting", func(out http.ResponseWriter, r *http.Request) {
 				http.Redirect(out, r, "http://elsewhere/", http.StatusTemporaryRedirect)
 			}),
@@ -243,7 +246,8 @@ func TestRemovedPeerIsLeftAlone(t *testing.T) {
 	inBubble(t, func(t *testing.T, s split) {
 		var asked atomic.Int64
 		w := s.shown(t, "w", s.left, 130, "left")
-		w.listensTo(s.impersonate(t, "peer", func(out http.ResponseWriter, r *http.Request) { asked.Add(1); http.NotFound(out, r) }))
+		w.listensTo(s.impersonate(t, "peer",
+			func(out http.ResponseWriter, r *http.Request) { asked.Add(1); http.NotFound(out, r) }))
 		rounds(2)
 		contains(t, w.Status().Peers[0].State(), "shows no head")
 		testkit.NoError(t, RemovePeer(w.dir, "peer"))
@@ -337,8 +341,10 @@ func TestStatusPageAndMetrics(t *testing.T) {
 		testkit.NoError(t, err)
 		w.listensTo(peer.asPeer())
 		rounds(90)
-		contains(t, w.get(200, "/"), "log.example", ">130<", "1m30s ago", "shows a head for 1", "&lt;script&gt;", "&lt;img", "<p>None.</p>")
-		contains(t, w.get(200, "/metrics"), `rlog_witness_log_size{origin="log.example"} 130`, `rlog_witness_alarm{kind="fork",origin="log.example"} 0`,
+		contains(t, w.get(200, "/"), "log.example", ">130<", "1m30s ago", "shows a head for 1", "&lt;script&gt;",
+			"&lt;img", "<p>None.</p>")
+		contains(t, w.get(200, "/metrics"), `rlog_witness_log_size{origin="log.example"} 130`,
+			`rlog_witness_alarm{kind="fork",origin="log.example"} 0`,
 			`rlog_witness_requests_total{code="200",route="add-checkpoint"} 1`)
 
 		w.submit(409, s.right.Checkpoint(130).Note)

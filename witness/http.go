@@ -150,8 +150,10 @@ func (w *Witness) postCheckpoint(r *http.Request) (answer, error) {
 	header, signed, found := bytes.Cut(body, []byte("\n\n"))
 	lines := strings.SplitN(string(header), "\n", 2+maxProofHashes)
 	oldSize, err := strconv.ParseUint(strings.TrimPrefix(lines[0], "old "), 10, 64)
-	if !found || err != nil || lines[0] != fmt.Sprint("old ", oldSize) || len(lines) > 1+maxProofHashes || len(signed) == 0 {
-		return answer{}, fmt.Errorf(`%w: expected "old SIZE", up to %d hashes, an empty line and a checkpoint`, errMalformed, maxProofHashes)
+	if !found || err != nil || lines[0] != fmt.Sprint("old ", oldSize) || len(lines) > 1+maxProofHashes ||
+		len(signed) == 0 {
+		return answer{}, fmt.Errorf(`%w: expected "old SIZE", up to %d hashes, an empty line and a checkpoint`,
+			errMalformed, maxProofHashes)
 	}
 	path := make([]proofs.Hash, len(lines)-1)
 	for i, line := range lines[1:] {

@@ -87,7 +87,8 @@ func openKey(dir string, vkey proofs.VKey, socket string) (note.Signer, error) {
 				return signer, nil
 			}
 		}
-		return nil, cmp.Or(err, fmt.Errorf("the ssh-agent at %s does not hold the key of %q; add it with ssh-add", socket, vkey.Name()))
+		return nil, cmp.Or(err,
+			fmt.Errorf("the ssh-agent at %s does not hold the key of %q; add it with ssh-add", socket, vkey.Name()))
 	}
 	path := filepath.Join(dir, keyFile)
 	secret, err := os.ReadFile(path)

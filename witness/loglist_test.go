@@ -13,7 +13,8 @@ import (
 )
 
 func TestPublishedLogList(t *testing.T) {
-	logs := testkit.Must(ParseLogList(testkit.ReadFile(t, testkit.Vector(t, "tlog", "policies", "witness-network-testing.loglist"))))
+	logs := testkit.Must(ParseLogList(testkit.ReadFile(t,
+		testkit.Vector(t, "tlog", "policies", "witness-network-testing.loglist"))))
 	w, _ := lone(t)
 	for _, want := range []int{9, 0} {
 		if added, refused, err := AddLogs(w.dir, logs...); added != want || refused != nil || err != nil {
@@ -29,10 +30,13 @@ func TestPublishedLogList(t *testing.T) {
 func TestLogList(t *testing.T) {
 	a := memlog.New("a.example").VKey
 	b := memlog.New("b.example").VKey
-	list := fmt.Sprintf("# Logs\nlogs/v0\n\nvkey %s\nqpd 24\ncontact Zoë (at) a\n\nvkey %s\norigin b tree\nqpd 86400\ncontact b\n", a, b)
+	list := fmt.Sprintf(
+		"# Logs\nlogs/v0\n\nvkey %s\nqpd 24\ncontact Zoë (at) a\n\nvkey %s\norigin b tree\nqpd 86400\ncontact b\n", a,
+		b)
 	want := []Log{{VKey: a, Contact: "Zoë (at) a"}, {VKey: b, Origin: "b tree", Contact: "b"}}
 	for _, saved := range []string{
-		list, strings.TrimSpace(list), "\ufeff" + list, strings.ReplaceAll(list, "\n", "\r\n"), strings.ReplaceAll(list, "\n", "\r"), strings.ReplaceAll(list, "qpd ", "  qpd\t"),
+		list, strings.TrimSpace(list), "\ufeff" + list, strings.ReplaceAll(list, "\n", "\r\n"), strings.ReplaceAll(list,
+			"\n", "\r"), strings.ReplaceAll(list, "qpd ", "  qpd\t"),
 		testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(list)),
 	} {
 		if got, err := ParseLogList([]byte(saved)); !slices.Equal(got, want) {

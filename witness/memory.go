@@ -93,7 +93,16 @@ func (l *watchedLog) load(s state) (err error) {
 		if err != nil {
 			return err
 		}
-		l.questions = append(l.questions, &observation{Checkpoint: checkpoint, source: stored.Source, since: stored.Since, alarm: stored.Alarm, lasting: true})
+		l.questions = append(
+			l.questions,
+			&observation{
+				Checkpoint: checkpoint,
+				source:     stored.Source,
+				since:      stored.Since,
+				alarm:      stored.Alarm,
+				lasting:    true,
+			},
+		)
 	}
 	if s.Evidence != nil {
 		l.evidence, l.fork, err = l.key.VerifyEvidence(s.Evidence)
@@ -145,7 +154,8 @@ func (l *watchedLog) remember(checkpoint proofs.Checkpoint) {
 
 // recall returns the recently accepted checkpoint of the given size. The caller holds mu.
 func (l *watchedLog) recall(size uint64) (proofs.Checkpoint, bool) {
-	i, found := slices.BinarySearchFunc(l.recent, size, func(c proofs.Checkpoint, size uint64) int { return cmp.Compare(c.Size, size) })
+	i, found := slices.BinarySearchFunc(l.recent, size,
+		func(c proofs.Checkpoint, size uint64) int { return cmp.Compare(c.Size, size) })
 	if !found {
 		return proofs.Checkpoint{}, false
 	}
@@ -168,7 +178,8 @@ func (l *watchedLog) convict(claimed *proofs.Evidence, from source) error {
 	l.ahead = nil
 	l.questions = nil
 	close(l.convicted)
-	l.logger.Error("the log has forked, and gets no more cosignatures", "smaller", fork.Smaller.Size, "larger", fork.Larger.Size, "from", from)
+	l.logger.Error("the log has forked, and gets no more cosignatures", "smaller", fork.Smaller.Size, "larger",
+		fork.Larger.Size, "from", from)
 	return l.save()
 }
 

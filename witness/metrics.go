@@ -31,9 +31,13 @@ var (
 
 func newMetrics(w *Witness) *metrics {
 	m := &metrics{witness: w}
-	m.requests = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "rlog_witness_requests_total", Help: "Requests answered."}, []string{"route", "code"})
+	m.requests = prometheus.NewCounterVec(
+		prometheus.CounterOpts{Name: "rlog_witness_requests_total", Help: "Requests answered."},
+		[]string{"route", "code"},
+	)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, m.requests, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m, m.requests, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 	return m
 }

@@ -85,7 +85,8 @@ func (l *watchedLog) compare(checkpoint proofs.Checkpoint, from source) standing
 	}
 	for _, rival := range rivals {
 		if rival.Size == checkpoint.Size && rival.Root != checkpoint.Root {
-			_ = l.convict(proofs.NewEvidence(rival, checkpoint, proofs.Hash{}, nil), from) // A failed write has stopped the witness.
+			// A failed write has stopped the witness.
+			_ = l.convict(proofs.NewEvidence(rival, checkpoint, proofs.Hash{}, nil), from)
 			return forked
 		}
 	}
@@ -156,7 +157,8 @@ func (l *watchedLog) anchor() proofs.Checkpoint {
 func (l *watchedLog) settle(seen *observation) {
 	l.questions = slices.DeleteFunc(l.questions, func(question *observation) bool {
 		// Without tiles, all there is to go by is that a peer's head extends its earlier ones.
-		overtaken := l.address == nil && seen.source.isPeer() && question.source == seen.source && question.Size < seen.Size
+		overtaken := l.address == nil && seen.source.isPeer() && question.source == seen.source &&
+			question.Size < seen.Size
 		if question.Tree != seen.Tree && !overtaken {
 			return false
 		}
@@ -191,7 +193,8 @@ func (l *watchedLog) fail(question *observation, problem error) {
 		return
 	}
 	if question.alarm == "" {
-		l.logger.Warn("unresolved: a signed checkpoint cannot be shown consistent", "size", question.Size, "from", question.source, "cause", problem)
+		l.logger.Warn("unresolved: a signed checkpoint cannot be shown consistent", "size", question.Size, "from",
+			question.source, "cause", problem)
 	}
 	// The log chose some of these words, and must not be able to make the state unwritable.
 	question.alarm = strings.ToValidUTF8(fmt.Sprintf("%.500s", problem), "?")

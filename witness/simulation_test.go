@@ -55,7 +55,12 @@ type plot struct {
 	lead    uint64
 }
 
-var plots = []plot{{"half, equal sizes", 50, 0}, {"half, unequal sizes", 50, 300}, {"one witness", 1, 300}, {"none", 0, 0}}
+var plots = []plot{
+	{"half, equal sizes", 50, 0},
+	{"half, unequal sizes", 50, 300},
+	{"one witness", 1, 300},
+	{"none", 0, 0},
+}
 
 // A staged log carries out a plot.
 type staged struct {
@@ -85,7 +90,8 @@ type simulation struct {
 
 // chance gives each message its own fate, whatever the order in which goroutines run.
 func (s *simulation) chance(from string, r *http.Request) *rand.Rand {
-	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, s.seed, from, r.Method, r.URL, time.Now().UnixNano()))))
+	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, s.seed, from, r.Method, r.URL,
+		time.Now().UnixNano()))))
 }
 
 func (s *simulation) carry(from string, r *http.Request) error {
@@ -182,7 +188,8 @@ func (s *simulation) run(t *testing.T) float64 {
 			s.show(log, i, size)
 		}
 	}
-	for round := 1; slices.ContainsFunc(s.logs, func(log *staged) bool { return !log.honest() && log.all == 0 }); round++ {
+	for round := 1; slices.ContainsFunc(s.logs,
+		func(log *staged) bool { return !log.honest() && log.all == 0 }); round++ {
 		if round > maxRounds {
 			t.Fatalf("seed %d: a fork is not known to all after %d rounds", s.seed, maxRounds)
 		}
@@ -218,7 +225,12 @@ func (s *simulation) tally(t *testing.T, log *staged, round int) {
 
 // TestSimulation prints the table of docs/gossip.md when run with -v.
 func TestSimulation(t *testing.T) {
-	table := []string{"", "| Peers of each witness | Second history shown to | Rounds until one holds evidence | Until all 100 do | Messages a round |", "|---|---|---|---|---|"}
+	table := []string{
+		"",
+		"| Peers of each witness | Second history shown to | Rounds until one holds " +
+			"evidence | Until all 100 do | Messages a round |",
+		"|---|---|---|---|---|",
+	}
 	spread := func(values []int) string {
 		slices.Sort(values)
 		return fmt.Sprintf("%d (%d)", values[len(values)/2], values[len(values)-1])
@@ -244,7 +256,8 @@ func TestSimulation(t *testing.T) {
 		}
 		for _, plot := range plots {
 			if plot.victims > 0 {
-				table = append(table, fmt.Sprintf("| %s | %s | %s | %s | %.1f |", shape.name, plot.name, spread(first[plot]), spread(all[plot]), traffic))
+				table = append(table, fmt.Sprintf("| %s | %s | %s | %s | %.1f |", shape.name, plot.name,
+					spread(first[plot]), spread(all[plot]), traffic))
 			}
 		}
 	}

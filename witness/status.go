@@ -80,7 +80,8 @@ func (w *Witness) Status() *Status {
 	inForce := w.inForce.Load()
 	status := &Status{Format: statusFormat, VKey: w.vkey, Time: now(), Running: w.lock != nil}
 	for _, p := range inForce.peers {
-		status.Peers = append(status.Peers, PeerStatus{Name: p.VKey.Name(), KeyID: fmt.Sprintf("%08x", p.Verifier.KeyHash())})
+		status.Peers = append(status.Peers,
+			PeerStatus{Name: p.VKey.Name(), KeyID: fmt.Sprintf("%08x", p.Verifier.KeyHash())})
 	}
 	byOrigin := func(a, b *watchedLog) int { return strings.Compare(a.key.Origin, b.key.Origin) }
 	for _, log := range slices.SortedFunc(maps.Values(inForce.logs), byOrigin) {
@@ -93,12 +94,21 @@ func (w *Witness) Status() *Status {
 func (l *watchedLog) report(status *Status, peers []*peer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	own := LogStatus{Origin: l.key.Origin, Contact: l.config.Contact, Size: l.latest.Size, Cosigned: l.accepted, HasURL: l.address != nil}
+	own := LogStatus{
+		Origin:   l.key.Origin,
+		Contact:  l.config.Contact,
+		Size:     l.latest.Size,
+		Cosigned: l.accepted,
+		HasURL:   l.address != nil,
+	}
 	for _, question := range l.questions {
 		if question.alarm != "" {
 			own.Alarm = Unresolved
-			detail := fmt.Sprintf("a signed checkpoint of %d entries, from %s, is neither shown consistent nor a fork: %s", question.Size, question.source, question.alarm)
-			status.Alarms = append(status.Alarms, Alarm{Kind: Unresolved, Origin: own.Origin, Since: question.since, Detail: detail})
+			detail := fmt.Sprintf(
+				"a signed checkpoint of %d entries, from %s, is neither shown consistent nor a fork: %s", question.Size,
+				question.source, question.alarm)
+			status.Alarms = append(status.Alarms,
+				Alarm{Kind: Unresolved, Origin: own.Origin, Since: question.since, Detail: detail})
 		}
 	}
 	if l.evidence != nil {

@@ -158,7 +158,8 @@ func (w *Witness) reload() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", configFile, err)
 		}
-		fresh.peers = append(fresh.peers, &peer{witness, witnessclient.New(witness, peerTransport{w.options.Transport})})
+		fresh.peers = append(fresh.peers,
+			&peer{witness, witnessclient.New(witness, peerTransport{w.options.Transport})})
 	}
 	w.inForce.Store(fresh)
 	return nil

@@ -115,7 +115,8 @@ func TestAgentWithoutTheKey(t *testing.T) {
 	_, err := Create(t.TempDir(), "w.example", KeySpec{SSHAgent: agent.Socket})
 	testkit.ErrorContains(t, err, "it holds "+agent.Fingerprint)
 
-	w := new(network).nodeWithKey(t, "w.example", KeySpec{SSHAgent: agent.Socket, SSHKey: agent.Fingerprint}, Log{VKey: log.VKey})
+	w := new(network).
+		nodeWithKey(t, "w.example", KeySpec{SSHAgent: agent.Socket, SSHKey: agent.Fingerprint}, Log{VKey: log.VKey})
 	testkit.NoError(t, agent.Lock([]byte("x")))
 	w.add(500, log.Request(0, 5))
 	testkit.NoError(t, agent.Unlock([]byte("x")))
@@ -218,7 +219,8 @@ func TestDamagedStateStopsTheWitness(t *testing.T) {
 		"", good[:100], strings.Repeat("\x00", sector), good + good,
 		string(testkit.Must(state{Format: stateFormat, Log: newStateID(origin)}.encode())),
 		string(testkit.Must(state{Format: stateFormat, Log: newStateID(origin), Spilled: true}.encode())),
-		strings.Replace(good, `\n5\n`, `\n4\n`, 1), strings.Replace(good, "/v1", "/v2", 1), strings.Replace(good, "checkpoint", "checkpoinu", 1),
+		strings.Replace(good, `\n5\n`, `\n4\n`, 1), strings.Replace(good, "/v1", "/v2", 1), strings.Replace(good,
+			"checkpoint", "checkpoinu", 1),
 	} {
 		testkit.NoError(t, os.WriteFile(path, []byte(damaged), 0o600))
 		_, err := Open(w.dir, Options{})
@@ -245,7 +247,8 @@ func TestFailedWriteSignsNothingAndStops(t *testing.T) {
 	w.add(500, log.Request(5, 9))
 	w.add(500, log.Request(9, 9))
 	w.get(500, checkpointPath)
-	testkit.ErrorContains(t, w.Serve(t.Context(), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))), `cannot store the state of "log.example"`)
+	testkit.ErrorContains(t, w.Serve(t.Context(), testkit.Must(net.Listen("tcp", "127.0.0.1:0"))),
+		`cannot store the state of "log.example"`)
 }
 
 func TestDirectoryRules(t *testing.T) {

@@ -103,7 +103,8 @@ func (r Record) Sign(signer *receipts.Signer, origin string) ([]byte, error) {
 func ParseRecord(receipt *receipts.Receipt) (Record, error) {
 	var record Record
 	if version, _ := receipt.Signed.Text("policy_id"); version != recordsPolicyID {
-		return record, fmt.Errorf("the record's format is %q, and this rlog reads %q; a newer rlog may read it", version, recordsPolicyID)
+		return record, fmt.Errorf("the record's format is %q, and this rlog reads %q; a newer rlog may read it",
+			version, recordsPolicyID)
 	}
 	err := json.Unmarshal(receipt.Signed.Get("record"), &record, json.RejectUnknownMembers(true))
 	return record, err

@@ -62,7 +62,14 @@ type keySlot struct {
 // New returns the state of a log before its first record.
 func New(log proofs.VKey, adminKey receipts.PublicKey) (*Registry, error) {
 	policy, err := proofs.DefaultPolicy(log, nil)
-	return &Registry{Members: map[string]*Member{}, Policy: policy, origin: log.Name(), adminKey: adminKey.Hash(), keys: map[proofs.Hash]keySlot{}, tokens: map[proofs.Hash]string{}}, err
+	return &Registry{
+		Members:  map[string]*Member{},
+		Policy:   policy,
+		origin:   log.Name(),
+		adminKey: adminKey.Hash(),
+		keys:     map[proofs.Hash]keySlot{},
+		tokens:   map[proofs.Hash]string{},
+	}, err
 }
 
 // Key returns the member's key with the given hash, or nil.
@@ -161,7 +168,8 @@ func (r *Registry) addMember(record Record) error {
 }
 
 func (r *Registry) changeTokens(member *Member, record Record) {
-	member.Tokens = slices.DeleteFunc(member.Tokens, func(token proofs.Hash) bool { return slices.Contains(record.Revoked, token) })
+	member.Tokens = slices.DeleteFunc(member.Tokens,
+		func(token proofs.Hash) bool { return slices.Contains(record.Revoked, token) })
 	for _, token := range record.Revoked {
 		delete(r.tokens, token)
 	}
@@ -181,7 +189,8 @@ func (m *Member) changeHolds(record Record) error {
 	case i >= 0:
 		return fmt.Errorf("%q has a hold %q already; choose another name", m.Name, name)
 	case proofs.CheckMemberName(name) != nil:
-		return fmt.Errorf("%q cannot be a hold's name: use up to 64 lower-case letters, digits, dots, hyphens and underscores", name)
+		return fmt.Errorf(
+			"%q cannot be a hold's name: use up to 64 lower-case letters, digits, dots, hyphens and underscores", name)
 	default:
 		m.Holds = append(m.Holds, record.Hold)
 	}
@@ -192,7 +201,8 @@ func (r *Registry) addKeys(member *Member, keys []receipts.Key) error {
 	for _, key := range keys {
 		hash := key.Public.Hash()
 		if known := r.Key(hash); known != nil {
-			return fmt.Errorf("key %s is registered already, to %q as %s; a key has one member and one role", key.Public, known.Member, known.Role)
+			return fmt.Errorf("key %s is registered already, to %q as %s; a key has one member and one role",
+				key.Public, known.Member, known.Role)
 		}
 		if hash == r.adminKey {
 			return fmt.Errorf("key %s is the log's own; a member needs a key of its own", key.Public)
@@ -218,7 +228,8 @@ func (r *Registry) retireKeys(member *Member, record Record, index uint64) error
 		if len(key.Ends) > 0 && record.Compromised.IsZero() {
 			return fmt.Errorf("key %s is retired already", named.Public)
 		}
-		key.Ends = append(slices.Clip(key.Ends), receipts.KeyEnd{Origin: r.origin, Index: index, Compromised: record.Compromised})
+		key.Ends = append(slices.Clip(key.Ends),
+			receipts.KeyEnd{Origin: r.origin, Index: index, Compromised: record.Compromised})
 	}
 	return nil
 }
@@ -226,7 +237,8 @@ func (r *Registry) retireKeys(member *Member, record Record, index uint64) error
 func (r *Registry) setGrant(member *Member, record Record) error {
 	auditor := r.Members[record.Auditor]
 	if !r.Partial && (auditor == nil || auditor.Kind != KindAuditor) {
-		return fmt.Errorf("the log has no auditor %q; the operator adds one with rlog member add --auditor", record.Auditor)
+		return fmt.Errorf("the log has no auditor %q; the operator adds one with rlog member add --auditor",
+			record.Auditor)
 	}
 	member.Auditors = slices.DeleteFunc(member.Auditors, func(name string) bool { return name == record.Auditor })
 	if record.Type == GrantAuditor {

@@ -76,7 +76,8 @@ func TestAfterAgreesWithApplyAndChangesNoEarlierRegistry(t *testing.T) {
 			testkit.NoError(t, applied.Apply(record, index))
 			newest = next
 			if seen[next] != describe(applied) {
-				t.Fatalf("seed %d, record %d: After gives\n%s\nand Apply\n%s", seed, index, seen[next], describe(applied))
+				t.Fatalf("seed %d, record %d: After gives\n%s\nand Apply\n%s", seed, index, seen[next],
+					describe(applied))
 			}
 		}
 		for earlier, was := range seen {

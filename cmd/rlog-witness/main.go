@@ -12,8 +12,11 @@ import (
 
 func main() {
 	os.Exit(cmdline.Run(context.Background(), &cli.App{
-		Name: "rlog-witness", HelpName: "rlog-witness", Usage: "a C2SP witness for transparency logs, which gossips to catch forks",
-		Description: "Exit codes: 0 all is well; 1 a log has forked, or one was refused; 2 it could not run; 3 something is unresolved.\n\n" +
+		Name:     "rlog-witness",
+		HelpName: "rlog-witness",
+		Usage:    "a C2SP witness for transparency logs, which gossips to catch forks",
+		Description: "Exit codes: 0 all is well; 1 a log has forked, or one was refused; 2 it could not run; " +
+			"3 something is unresolved.\n\n" +
 			"Example:\n   rlog-witness init --dir w1 --name w1.example > w1.vkey",
 		Commands: []*cli.Command{
 			initCommand(), addLogCommand(), addListCommand(), addPeerCommand(), removePeerCommand(),

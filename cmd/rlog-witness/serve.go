@@ -17,11 +17,23 @@ const minGossipEvery = 10 * time.Millisecond
 func serveCommand() *cli.Command {
 	return &cli.Command{
 		Name: "serve", Usage: "answer logs over HTTP, and gossip",
-		Description: "The status page is at /, and metrics are at /metrics.\n\nExample:\n   rlog-witness serve --dir w1",
+		Description: "The status page is at /, and metrics are at /metrics.\n\nExample:\n" +
+			"   rlog-witness serve --dir w1",
 		Flags: dirFlags(
-			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:7381", Usage: "the address, `ADDR`; port 0 picks a free one"},
-			&cli.DurationFlag{Name: "gossip-every", Value: witness.DefaultGossipEvery, Usage: "the `TIME` from one round of gossip to the next"},
-			&cli.StringFlag{Name: "ssh-agent", Usage: "the `SOCKET` of the key's ssh-agent, if it has moved since init"},
+			&cli.StringFlag{
+				Name:  "listen",
+				Value: "127.0.0.1:7381",
+				Usage: "the address, `ADDR`; port 0 picks a free one",
+			},
+			&cli.DurationFlag{
+				Name:  "gossip-every",
+				Value: witness.DefaultGossipEvery,
+				Usage: "the `TIME` from one round of gossip to the next",
+			},
+			&cli.StringFlag{
+				Name:  "ssh-agent",
+				Usage: "the `SOCKET` of the key's ssh-agent, if it has moved since init",
+			},
 		),
 		Action: onDir(0, 0, serve),
 	}
@@ -35,7 +47,8 @@ func serve(c *cli.Context, dir string) error {
 	ctx, stop := cmdline.AsServer(c.Context)
 	defer stop()
 	logger := cmdline.Logger(c, slog.LevelInfo)
-	w, err := witness.Open(dir, witness.Options{Logger: logger, GossipEvery: c.Duration("gossip-every"), SSHAgent: c.String("ssh-agent")})
+	w, err := witness.Open(dir,
+		witness.Options{Logger: logger, GossipEvery: c.Duration("gossip-every"), SSHAgent: c.String("ssh-agent")})
 	if err != nil {
 		return err
 	}

@@ -28,12 +28,20 @@ func initCommand() *cli.Command {
 		Description: "Example:\n   rlog-witness init --dir w1 --name w1.example > w1.vkey",
 		Flags: dirFlags(
 			&cli.StringFlag{Name: "name", Usage: "the witness's lasting `NAME`, such as w1.example"},
-			&cli.StringFlag{Name: "key-type", Value: string(witness.Ed25519), Usage: "the key's `TYPE`: ed25519 or ml-dsa-44"},
+			&cli.StringFlag{
+				Name:  "key-type",
+				Value: string(witness.Ed25519),
+				Usage: "the key's `TYPE`: ed25519 or ml-dsa-44",
+			},
 			&cli.StringFlag{Name: "ssh-agent", Usage: "use a key in the ssh-agent at `SOCKET`, and store none"},
 			&cli.StringFlag{Name: "ssh-key", Usage: "that key's `FINGERPRINT`, as ssh-add -l prints it"},
 		),
 		Action: onDir(0, 0, func(c *cli.Context, dir string) error {
-			key := witness.KeySpec{Type: witness.KeyType(c.String("key-type")), SSHAgent: c.String("ssh-agent"), SSHKey: c.String("ssh-key")}
+			key := witness.KeySpec{
+				Type:     witness.KeyType(c.String("key-type")),
+				SSHAgent: c.String("ssh-agent"),
+				SSHKey:   c.String("ssh-key"),
+			}
 			vkey, err := witness.Create(dir, c.String("name"), key)
 			if err == nil {
 				cmdline.Out(c).Linef("%s", vkey)
@@ -45,24 +53,33 @@ func initCommand() *cli.Command {
 
 func addLogCommand() *cli.Command {
 	return &cli.Command{
-		Name: "add-log", Usage: "cosign for a log, or change its URL", ArgsUsage: "VKEY [URL]",
+		Name:      "add-log",
+		Usage:     "cosign for a log, or change its URL",
+		ArgsUsage: "VKEY [URL]",
 		Description: "VKEY is the log's vkey, or a file that holds it.\n" +
 			"Gossip needs the URL to compare heads of different sizes. A log cannot be removed:\n" +
 			"a witness that forgot one could be made to cosign its fork.\n\n" +
 			"Example:\n   rlog-witness add-log --dir w1 log.vkey https://log.example",
-		Flags: dirFlags(&cli.StringFlag{Name: "origin", Usage: "the first line of the log's checkpoints, if that `ORIGIN` is not the key's name"}),
+		Flags: dirFlags(
+			&cli.StringFlag{
+				Name:  "origin",
+				Usage: "the first line of the log's checkpoints, if that `ORIGIN` is not the key's name",
+			},
+		),
 		Action: onDir(1, 2, func(c *cli.Context, dir string) error {
 			vkey, err := cmdline.VKey(c, c.Args().First())
 			if err != nil {
 				return err
 			}
-			added, refused, err := witness.AddLogs(dir, witness.Log{VKey: vkey, Origin: c.String("origin"), URL: c.Args().Get(1)})
+			added, refused, err := witness.AddLogs(dir,
+				witness.Log{VKey: vkey, Origin: c.String("origin"), URL: c.Args().Get(1)})
 			if err = errors.Join(append(refused, err)...); err != nil {
 				return err
 			}
 			cmdline.Err(c).Linef("The witness cosigns for %s.", cmp.Or(c.String("origin"), vkey.Name()))
 			if added > 0 && c.NArg() == 1 {
-				cmdline.Err(c).Linef("Gossip needs the log's URL: once it has one, run this again with the URL after the vkey.")
+				cmdline.Err(c).
+					Linef("Gossip needs the log's URL: once it has one, run this again with the URL after the vkey.")
 			}
 			return nil
 		}),
@@ -84,7 +101,8 @@ func addListCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			cmdline.Out(c).Linef("%s in the list: %d added, %d known already, %d refused", words.Count(len(logs), "log"), added, len(logs)-added-len(refused), len(refused))
+			cmdline.Out(c).Linef("%s in the list: %d added, %d known already, %d refused",
+				words.Count(len(logs), "log"), added, len(logs)-added-len(refused), len(refused))
 			for _, refusal := range refused {
 				cmdline.Out(c).Linef("refused: %v", refusal)
 			}
@@ -108,7 +126,8 @@ func addPeerCommand() *cli.Command {
 				err = witness.AddPeers(dir, witness.Peer{VKey: vkey, URL: c.Args().Get(1)})
 			}
 			if err == nil {
-				cmdline.Err(c).Linef("The witness gossips with %s. Ask its operator to add this witness too.", vkey.Name())
+				cmdline.Err(c).
+					Linef("The witness gossips with %s. Ask its operator to add this witness too.", vkey.Name())
 			}
 			return err
 		}),
@@ -120,6 +139,7 @@ func removePeerCommand() *cli.Command {
 		Name: "remove-peer", Usage: "stop gossiping with a witness", ArgsUsage: "NAME",
 		Description: "Example:\n   rlog-witness remove-peer --dir w1 w2.example",
 		Flags:       dirFlags(),
-		Action:      onDir(1, 1, func(c *cli.Context, dir string) error { return witness.RemovePeer(dir, c.Args().First()) }),
+		Action: onDir(1, 1,
+			func(c *cli.Context, dir string) error { return witness.RemovePeer(dir, c.Args().First()) }),
 	}
 }

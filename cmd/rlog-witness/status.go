@@ -47,7 +47,8 @@ func printStatus(out cmdline.Printer, status *witness.Status) {
 	out.Linef("witness %s: %s", status.VKey.Name(), running)
 	out.Linef("%s", words.Count(len(status.Logs), "log"))
 	for _, log := range status.Logs {
-		out.Linef("  %s: %s, cosigned %s; %s", log.Origin, words.Count(log.Size, "entry"), status.Age(log.Cosigned), log.State())
+		out.Linef("  %s: %s, cosigned %s; %s", log.Origin, words.Count(log.Size, "entry"), status.Age(log.Cosigned),
+			log.State())
 	}
 	out.Linef("%s", words.Count(len(status.Peers), "peer"))
 	for _, peer := range status.Peers {

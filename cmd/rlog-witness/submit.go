@@ -20,11 +20,15 @@ const submitTimeout = 30 * time.Second
 
 func submitCommand() *cli.Command {
 	return &cli.Command{
-		Name: "submit", Usage: "hand any rlog-witness a checkpoint that a log showed you", ArgsUsage: "URL FILE",
+		Name:      "submit",
+		Usage:     "hand any rlog-witness a checkpoint that a log showed you",
+		ArgsUsage: "URL FILE",
 		Description: "FILE is a checkpoint, a tlog-proof, a proof file or fork evidence. No receipt is sent.\n" +
 			"It exits 1 if the witness says that the log has forked, and 3 if it cannot tell.\n\n" +
 			"Example:\n   rlog-witness submit --out evidence.json https://w1.example booking.proof",
-		Flags:  []cli.Flag{&cli.StringFlag{Name: "out", Usage: "if the log has forked, write the evidence to the new `FILE`"}},
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "out", Usage: "if the log has forked, write the evidence to the new `FILE`"},
+		},
 		Action: submit,
 	}
 }

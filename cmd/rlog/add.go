@@ -28,9 +28,14 @@ func addCommand() *cli.Command {
 		Flags: logFlags(
 			keepFlag(),
 			&cli.BoolFlag{Name: "no-wait", Usage: "return once the receipts are durable, before they are witnessed"},
-			waitFlag(30*time.Second), trustFlag(toJudgeHeads),
-			&cli.StringFlag{Name: "head-out", Usage: "save the head that covers the receipts in `FILE`, to show to an audit"},
-			legacyFlag(), jsonFlag(),
+			waitFlag(30*time.Second),
+			trustFlag(toJudgeHeads),
+			&cli.StringFlag{
+				Name:  "head-out",
+				Usage: "save the head that covers the receipts in `FILE`, to show to an audit",
+			},
+			legacyFlag(),
+			jsonFlag(),
 		),
 		Action: add,
 	}
@@ -44,7 +49,12 @@ func add(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	options := client.AddOptions{Keep: c.Bool("keep"), AdmitLegacy: c.Bool("legacy"), Wait: c.Duration("wait"), Trust: trust}
+	options := client.AddOptions{
+		Keep:        c.Bool("keep"),
+		AdmitLegacy: c.Bool("legacy"),
+		Wait:        c.Duration("wait"),
+		Trust:       trust,
+	}
 	if c.Bool("no-wait") {
 		options.Wait = 0
 	}

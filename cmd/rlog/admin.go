@@ -14,7 +14,9 @@ import (
 )
 
 // changeAction returns the action of a command that changes a log's members, keys or witnesses.
-func changeAction(arguments int, change func(*cli.Context, *client.Log) (*api.Changed, error), required ...string) cli.ActionFunc {
+func changeAction(
+	arguments int, change func(*cli.Context, *client.Log) (*api.Changed, error), required ...string,
+) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if err := cmdline.Expect(c, arguments, arguments, required...); err != nil {
 			return err
@@ -56,7 +58,8 @@ func listCommand(parent, usage string, print func(*page, registry.Member)) *cli.
 				if err != nil {
 					return err
 				}
-				members := slices.DeleteFunc(keys.Members, func(m registry.Member) bool { return c.IsSet("member") && m.Name != c.String("member") })
+				members := slices.DeleteFunc(keys.Members,
+					func(m registry.Member) bool { return c.IsSet("member") && m.Name != c.String("member") })
 				if len(members) == 0 && c.IsSet("member") {
 					return fmt.Errorf("the log has no member %q", c.String("member"))
 				}

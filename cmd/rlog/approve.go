@@ -23,8 +23,11 @@ import (
 
 func approveCommand() *cli.Command {
 	return &cli.Command{
-		Name: "approve", Usage: "show a person the whole of an action, and sign their approval of it", ArgsUsage: "[ID | FILE]",
-		Description: "With --state it lists the calls that a proxy holds, or approves the one with the ID. A FILE is\n" +
+		Name:      "approve",
+		Usage:     "show a person the whole of an action, and sign their approval of it",
+		ArgsUsage: "[ID | FILE]",
+		Description: "With --state it lists the calls that a proxy holds, " +
+			"or approves the one with the ID. A FILE is\n" +
 			"a held call from --export, or any action as a JSON object. An approval serves once.\n\nExamples:\n" +
 			"   rlog approve --state state\n" +
 			"   rlog approve --state state --key ada.key 5c1f0a7be2d94410\n" +
@@ -33,10 +36,23 @@ func approveCommand() *cli.Command {
 			&cli.StringFlag{Name: "state", Usage: "the proxy's state `DIR`"},
 			&cli.StringFlag{Name: "key", Usage: "the approver's private key `FILE`"},
 			&cli.StringFlag{Name: "approver", Usage: "the approver_id, `ID` (default: the public key)"},
-			&cli.StringFlag{Name: "policy-version", Usage: "the `VERSION` of the policy under which an action in a FILE is approved"},
-			&cli.DurationFlag{Name: "valid-for", Value: 15 * time.Minute, Usage: "how long the approval can be used, as a `DURATION`"},
-			&cli.StringFlag{Name: "out", Usage: "write the approval of a FILE to the new file `APPROVAL`, in place of stdout"},
-			&cli.BoolFlag{Name: "export", Usage: "with --state, print the held call and its values for an approver on another machine"},
+			&cli.StringFlag{
+				Name:  "policy-version",
+				Usage: "the `VERSION` of the policy under which an action in a FILE is approved",
+			},
+			&cli.DurationFlag{
+				Name:  "valid-for",
+				Value: 15 * time.Minute,
+				Usage: "how long the approval can be used, as a `DURATION`",
+			},
+			&cli.StringFlag{
+				Name:  "out",
+				Usage: "write the approval of a FILE to the new file `APPROVAL`, in place of stdout",
+			},
+			&cli.BoolFlag{
+				Name:  "export",
+				Usage: "with --state, print the held call and its values for an approver on another machine",
+			},
 			&cli.BoolFlag{Name: "yes", Usage: "sign without asking"},
 		},
 		Action: approve,

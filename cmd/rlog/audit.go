@@ -19,20 +19,32 @@ func auditCommand() *cli.Command {
 		&cli.BoolFlag{Name: "kept", Usage: "read the receipts that the logs keep as well as the files"},
 		&cli.StringFlag{Name: "from", Usage: "audit what was witnessed from this date or `TIME` on"},
 		&cli.StringFlag{Name: "to", Usage: "audit what was witnessed up to this `TIME`, or to the end of this date"},
-		&cli.DurationFlag{Name: "max-delay", Value: audit.DefaultMaxDelay, Usage: "how long after its own timestamp a receipt may first be witnessed, as a `DURATION`"},
-		&cli.StringFlag{Name: "accept-before", Usage: "excuse that delay for receipts witnessed before this date or `TIME`, for a one-time import"},
+		&cli.DurationFlag{
+			Name:  "max-delay",
+			Value: audit.DefaultMaxDelay,
+			Usage: "how long after its own timestamp a receipt may first be witnessed, as a `DURATION`",
+		},
+		&cli.StringFlag{
+			Name:  "accept-before",
+			Usage: "excuse that delay for receipts witnessed before this date or `TIME`, for a one-time import",
+		},
 		&cli.BoolFlag{Name: "accept-erasures", Usage: "accept the log's records of erased receipts and values"},
 		&cli.StringFlag{Name: "policy-version", Usage: "the `VERSION` that approvals must name"},
 		&cli.StringFlag{Name: "report", Usage: "write a report for people to the file `HTML`"},
 		csvFlag(),
-		&cli.StringSliceFlag{Name: "policy", Usage: "decide each recorded call again by the Cedar policy in `FILE`; repeat it for each version"},
+		&cli.StringSliceFlag{
+			Name:  "policy",
+			Usage: "decide each recorded call again by the Cedar policy in `FILE`; repeat it for each version",
+		},
 		valuesFlag(),
 	)
 	return &cli.Command{
 		Name: "audit", Usage: "prove that organisations have shown all their receipts", ArgsUsage: "[FILE...]",
-		Description: "The receipts come from the files or, with none, from those that the log keeps. Files may also be\n" +
+		Description: "The receipts come from the files or, with none, " +
+			"from those that the log keeps. Files may also be\n" +
 			"proofs, and heads that members saved.\n\n" +
-			"Example:\n   rlog audit --log https://log.example --trust trust --report audit.html contoso.jsonl fabrikam.jsonl",
+			"Example:\n   rlog audit --log https://log.example --trust trust " +
+			"--report audit.html contoso.jsonl fabrikam.jsonl",
 		Flags: flags, Action: runAudit,
 	}
 }
@@ -45,7 +57,8 @@ func auditOptions(c *cli.Context) (options audit.Options, err error) {
 		PolicyVersion:  c.String("policy-version"),
 		Command:        words.Shell(cmdline.Arguments(c)),
 	}
-	if !slices.ContainsFunc(cmdline.Arguments(c), func(arg string) bool { return arg == "--log" || strings.HasPrefix(arg, "--log=") }) {
+	if !slices.ContainsFunc(cmdline.Arguments(c),
+		func(arg string) bool { return arg == "--log" || strings.HasPrefix(arg, "--log=") }) {
 		options.Command = "RLOG_LOG=" + words.Shell(c.StringSlice("log")) + " " + options.Command
 	}
 	for name, value := range map[string]*time.Time{"from": &options.From, "to": &options.To, "accept-before": &options.AcceptBefore} {
@@ -67,7 +80,8 @@ func auditOptions(c *cli.Context) (options audit.Options, err error) {
 	} else if c.IsSet("values") {
 		return options, cmdline.Usagef(c, "--values goes with --policy")
 	}
-	return options, errors.Join(htmlOutput.checkReplaceable(c.String("report")), csvOutput.checkReplaceable(c.String("csv")))
+	return options, errors.Join(htmlOutput.checkReplaceable(c.String("report")),
+		csvOutput.checkReplaceable(c.String("csv")))
 }
 
 func runAudit(c *cli.Context) error {
@@ -86,7 +100,8 @@ func runAudit(c *cli.Context) error {
 		if err != nil {
 			return withFlagHint(err)
 		}
-		err = errors.Join(writeIfNamed(c.String("report"), report.WriteHTML), writeIfNamed(c.String("csv"), report.WriteCSV))
+		err = errors.Join(writeIfNamed(c.String("report"), report.WriteHTML),
+			writeIfNamed(c.String("csv"), report.WriteCSV))
 		return finish(conclude(c, report, report.Verdict, func(p *page) { p.audit(report) }), err)
 	})
 }

@@ -78,7 +78,8 @@ func (p *page) outcome(outcome *audit.Outcome) {
 			line = fmt.Sprintf("%s: could not read all of %s", l.Origin, words.Count(l.Head.Size, "entry"))
 		}
 		if !l.Head.FreshAsOf.IsZero() {
-			line += fmt.Sprintf(", fresh as of %s; %d of %d witnesses answered", words.Time(l.Head.FreshAsOf), answered, len(l.Witnesses))
+			line += fmt.Sprintf(", fresh as of %s; %d of %d witnesses answered", words.Time(l.Head.FreshAsOf), answered,
+				len(l.Witnesses))
 		}
 		p.Linef("%s", line)
 	}

@@ -17,10 +17,15 @@ import (
 
 func backupCommand() *cli.Command {
 	return &cli.Command{
-		Name: "backup", Usage: "copy a log, running or not, as it is at one instant",
-		Description: "The copy holds the log's keys and kept receipts. To restore it, serve it in the log's place.\n\n" +
+		Name:  "backup",
+		Usage: "copy a log, running or not, as it is at one instant",
+		Description: "The copy holds the log's keys and kept receipts. To restore it, serve it in the log's place.\n" +
+			"\n" +
 			"Example:\n   rlog backup --log log --out backups/monday",
-		Flags: []cli.Flag{logFlag("the log's directory, `DIR`"), &cli.StringFlag{Name: "out", Usage: "a new or empty directory, `DIR`"}},
+		Flags: []cli.Flag{
+			logFlag("the log's directory, `DIR`"),
+			&cli.StringFlag{Name: "out", Usage: "a new or empty directory, `DIR`"},
+		},
 		Action: func(c *cli.Context) error {
 			if _, err := logDir(c); err != nil {
 				return err
@@ -53,7 +58,10 @@ func restoreCommand() *cli.Command {
 			logFlag("the restored copy's directory, `DIR`"),
 			&cli.StringFlag{Name: "from", Usage: "the directory, `EXPORT`, that rlog export --all wrote"},
 			&cli.BoolFlag{Name: "salvage", Usage: "use a damaged export, without its damaged heads and kept receipts"},
-			&cli.BoolFlag{Name: "vouch", Usage: "declare the copy up to date, for a log with no witnesses to ask; if it is not, the log forks"},
+			&cli.BoolFlag{
+				Name:  "vouch",
+				Usage: "declare the copy up to date, for a log with no witnesses to ask; if it is not, the log forks",
+			},
 		},
 		Action: restore,
 	}
@@ -85,7 +93,8 @@ func catchUp(c *cli.Context, dir string) error {
 	}
 	progress := cmdline.NewProgress(c).Between("catching up")
 	defer progress.Clear()
-	export, err := fsck.CheckExport(c.Context, source, func(done, total uint64) { progress.Show("rehashing", done, total) })
+	export, err := fsck.CheckExport(c.Context, source,
+		func(done, total uint64) { progress.Show("rehashing", done, total) })
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,10 @@ func demoCommand() *cli.Command {
 		Name: "demo", Usage: "see the whole job on this machine, in a few seconds",
 		Description: "Example:\n   rlog demo --dir demo --bookings 1000",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "dir", Usage: "leave the files in the new or empty directory `DIR` (default: a temporary one)"},
+			&cli.StringFlag{
+				Name:  "dir",
+				Usage: "leave the files in the new or empty directory `DIR` (default: a temporary one)",
+			},
 			&cli.IntFlag{Name: "bookings", Value: 50_000, Usage: "the number of bookings, `N`"},
 		},
 		Action: func(c *cli.Context) error {

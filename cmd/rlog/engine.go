@@ -19,7 +19,14 @@ var errNoEngine error
 
 // engineCommands returns the commands that run the log's engine in this process.
 func engineCommands() []*cli.Command {
-	return []*cli.Command{demoCommand(), initCommand(), serveCommand(), backupCommand(), restoreCommand(), migrateCommand()}
+	return []*cli.Command{
+		demoCommand(),
+		initCommand(),
+		serveCommand(),
+		backupCommand(),
+		restoreCommand(),
+		migrateCommand(),
+	}
 }
 
 // logDir returns --log for a command that works on the log's own machine.

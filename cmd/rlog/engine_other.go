@@ -21,7 +21,11 @@ func engineCommands() (commands []*cli.Command) {
 		commands = append(commands, &cli.Command{
 			Name: name, Usage: "needs Linux or macOS", SkipFlagParsing: true,
 			Action: func(*cli.Context) error {
-				return fmt.Errorf("%s needs Linux or macOS; run it there or under WSL, and use this build as a client, with --log URL", name)
+				return fmt.Errorf(
+					"%s needs Linux or macOS; "+
+						"run it there or under WSL, and use this build as a client, with --log URL",
+					name,
+				)
 			},
 		})
 	}

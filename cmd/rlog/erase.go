@@ -28,7 +28,10 @@ func eraseCommand() *cli.Command {
 				Usage: "erase the calls with `FIELD=VALUE` in a receipt, argument or result; may be repeated",
 			},
 			memberFlag("only the receipts of the member `NAME`"),
-			&cli.StringSliceFlag{Name: "values", Usage: "a store of values, `FILE`, that does not lie beside its receipts; may be repeated"},
+			&cli.StringSliceFlag{
+				Name:  "values",
+				Usage: "a store of values, `FILE`, that does not lie beside its receipts; may be repeated",
+			},
 			&cli.BoolFlag{Name: "kept", Usage: "erase the log's copies of the receipts too, for good"},
 			&cli.BoolFlag{Name: "mentions", Usage: "erase calls with the value under another name or in a text, too"},
 			&cli.BoolFlag{Name: "uncited", Usage: "erase matching values that no receipt in the files cites, too"},

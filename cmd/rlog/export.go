@@ -17,11 +17,19 @@ import (
 func exportCommand() *cli.Command {
 	return &cli.Command{
 		Name: "export", Usage: "get a member's kept receipts back byte for byte, or the whole log as static files",
-		Description: "Examples:\n   rlog export --log https://log.example --out receipts.jsonl\n   rlog export --log log --all --out exports/friday",
+		Description: "Examples:\n   rlog export --log https://log.example --out receipts.jsonl\n" +
+			"   rlog export --log log --all --out exports/friday",
 		Flags: logFlags(
-			memberFlag("the member's `NAME`, if the token can read several"), whereFlag(),
-			&cli.StringFlag{Name: "out", Usage: "write to the new `FILE` in place of stdout or, with --all, to that directory"},
-			&cli.BoolFlag{Name: "all", Usage: "write the whole log, for any tlog-tiles client and for rlog audit with no server"},
+			memberFlag("the member's `NAME`, if the token can read several"),
+			whereFlag(),
+			&cli.StringFlag{
+				Name:  "out",
+				Usage: "write to the new `FILE` in place of stdout or, with --all, to that directory",
+			},
+			&cli.BoolFlag{
+				Name:  "all",
+				Usage: "write the whole log, for any tlog-tiles client and for rlog audit with no server",
+			},
 			&cli.BoolFlag{Name: "kept", Usage: "with --all, add the kept receipts that you may read"},
 		),
 		Action: export,
@@ -58,7 +66,8 @@ func export(c *cli.Context) error {
 			progress.Clear()
 		}
 		if err == nil {
-			cmdline.Err(c).Linef("exported %s; the log keeps only those added with --keep or posted whole", words.Count(count, "receipt"))
+			cmdline.Err(c).Linef("exported %s; the log keeps only those added with --keep or posted whole",
+				words.Count(count, "receipt"))
 		}
 		return err
 	})

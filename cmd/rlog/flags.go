@@ -28,11 +28,19 @@ func legacyFlag() cli.Flag {
 func memberFlag(usage string) cli.Flag { return &cli.StringFlag{Name: "member", Usage: usage} }
 
 func waitFlag(fallback time.Duration) cli.Flag {
-	return &cli.DurationFlag{Name: "wait", Value: fallback, Usage: "how long to wait for the witnesses, as a `DURATION` such as 90s"}
+	return &cli.DurationFlag{
+		Name:  "wait",
+		Value: fallback,
+		Usage: "how long to wait for the witnesses, as a `DURATION` such as 90s",
+	}
 }
 
 func whereFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "where", KeepSpace: true, Usage: "only receipts with this signed `FIELD=VALUE`; may be repeated"}
+	return &cli.StringSliceFlag{
+		Name:      "where",
+		KeepSpace: true,
+		Usage:     "only receipts with this signed `FIELD=VALUE`; may be repeated",
+	}
 }
 
 func trustFlag(purpose string) cli.Flag {
@@ -81,7 +89,8 @@ func timeValue(c *cli.Context, name string) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, cmdline.Usagef(c, "--%s must be a date such as 2026-04-25, or a time with its zone such as 2026-04-25T14:30:00Z", name)
+	return time.Time{}, cmdline.Usagef(c,
+		"--%s must be a date such as 2026-04-25, or a time with its zone such as 2026-04-25T14:30:00Z", name)
 }
 
 // parseEach parses every value of a repeated flag.

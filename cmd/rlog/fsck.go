@@ -33,7 +33,8 @@ func runFsck(c *cli.Context, remote *client.Log) error {
 	return conclude(c, report, report.Verdict, func(p *page) {
 		p.findings(report.Findings)
 		p.Linef("%s: checked %s, %s and %s", report.Origin,
-			words.Count(report.Entries, "entry"), words.Count(report.Heads, "head"), words.Count(report.Kept, "kept receipt"))
+			words.Count(report.Entries, "entry"), words.Count(report.Heads, "head"), words.Count(report.Kept,
+				"kept receipt"))
 		p.notChecked(report.NotChecked)
 		p.verdict(report.Verdict)
 	})

@@ -19,7 +19,10 @@ func initCommand() *cli.Command {
 		Flags: []cli.Flag{
 			logFlag("a new or empty directory, `DIR`"),
 			&cli.StringFlag{Name: "origin", Usage: "the log's lasting `NAME`, such as example.com/receipts"},
-			&cli.StringSliceFlag{Name: "index", Usage: "look up kept receipts at once by this `FIELD` too, beside booking_id; may be repeated"},
+			&cli.StringSliceFlag{
+				Name:  "index",
+				Usage: "look up kept receipts at once by this `FIELD` too, beside booking_id; may be repeated",
+			},
 			clusterFlag(),
 			&cli.StringFlag{Name: "ssh-agent", Usage: "keep the log's key in the ssh-agent at `SOCKET`"},
 			&cli.StringFlag{Name: "ssh-key", Usage: "that key's `FINGERPRINT`, as ssh-add -l prints it"},
@@ -29,7 +32,11 @@ func initCommand() *cli.Command {
 			if err = cmp.Or(err, cmdline.Expect(c, 0, 0, "origin")); err != nil {
 				return err
 			}
-			spec := log.Spec{Indexed: c.StringSlice("index"), SSHAgent: c.String("ssh-agent"), SSHKey: c.String("ssh-key")}
+			spec := log.Spec{
+				Indexed:  c.StringSlice("index"),
+				SSHAgent: c.String("ssh-agent"),
+				SSHKey:   c.String("ssh-key"),
+			}
 			if c.IsSet("cluster") {
 				if spec.Cluster, err = storage.ReadSettings(c.String("cluster")); err != nil {
 					return err

@@ -20,7 +20,13 @@ func sources(c *cli.Context, paths []string, progress *cmdline.Progress) []proof
 	var all []proofs.Source
 	for _, path := range paths {
 		if path == "-" {
-			all = append(all, proofs.Source{Name: "stdin", Open: func() (io.ReadCloser, error) { return meter.wrap(io.NopCloser(c.App.Reader)), nil }})
+			all = append(
+				all,
+				proofs.Source{
+					Name: "stdin",
+					Open: func() (io.ReadCloser, error) { return meter.wrap(io.NopCloser(c.App.Reader)), nil },
+				},
+			)
 			continue
 		}
 		for _, file := range disk.ListFiles(path) {

@@ -15,14 +15,27 @@ import (
 )
 
 func valuesFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "values", Usage: "also read values from `FILE`, a store or a disclosure (default: .NAME.values beside each file of receipts)"}
+	return &cli.StringSliceFlag{
+		Name: "values",
+		Usage: "also read values from `FILE`, a store or a disclosure (default: " +
+			".NAME.values beside each file of receipts)",
+	}
 }
 
 // openingFlags say what to open. fieldFlag is what the command calls the flag for fields.
 func openingFlags(fieldFlag string) []cli.Flag {
 	return []cli.Flag{
-		&cli.StringSliceFlag{Name: fieldFlag, KeepSpace: true, Usage: "open the salted `FIELD`, such as tool_args.to, or all of tool_args or result; may be repeated"},
-		&cli.StringSliceFlag{Name: "value", KeepSpace: true, Usage: "only receipts whose NAME, such as result, is or holds the JSON or text in FILE, and open it: `NAME=FILE`"},
+		&cli.StringSliceFlag{
+			Name:      fieldFlag,
+			KeepSpace: true,
+			Usage:     "open the salted `FIELD`, such as tool_args.to, or all of tool_args or result; may be repeated",
+		},
+		&cli.StringSliceFlag{
+			Name:      "value",
+			KeepSpace: true,
+			Usage: "only receipts whose NAME, such as result, is or holds the JSON or text in FILE, and open it: " +
+				"`NAME=FILE`",
+		},
 		valuesFlag(),
 	}
 }

@@ -29,7 +29,11 @@ func keyCommand() *cli.Command {
 			Description: "Example:\n   rlog key add --log log --member contoso agent.key.pub",
 			Flags: logFlags(
 				memberFlag("the member's `NAME`"),
-				&cli.StringFlag{Name: "role", Value: string(receipts.RoleAgent), Usage: "the key's `ROLE`: agent or approver"},
+				&cli.StringFlag{
+					Name:  "role",
+					Value: string(receipts.RoleAgent),
+					Usage: "the key's `ROLE`: agent or approver",
+				},
 			),
 			Action: changeAction(1, addKeys, "member"),
 		},
@@ -42,20 +46,29 @@ func keyCommand() *cli.Command {
 			}, "member"),
 		},
 		{
-			Name: "rotate", Usage: "register a new key in the old one's role, and retire the old one", ArgsUsage: "OLD NEW",
-			Description: "Between the two it waits, so that each running proxy can log its last receipts under OLD. A proxy\n" +
-				"whose key file holds NEW goes on with that, and any other refuses calls until it does. What rlog sign\n" +
+			Name:      "rotate",
+			Usage:     "register a new key in the old one's role, and retire the old one",
+			ArgsUsage: "OLD NEW",
+			Description: "Between the two it waits, " +
+				"so that each running proxy can log its last receipts under OLD. A proxy\n" +
+				"whose key file holds NEW goes on with that, " +
+				"and any other refuses calls until it does. What rlog sign\n" +
 				"has signed with OLD must be logged first.\n\n" +
 				"Example:\n   rlog key rotate --log log --member contoso agent.key.pub next.key.pub",
 			Flags: logFlags(memberFlag("the member's `NAME`"), &cli.DurationFlag{
-				Name: "wait", Value: client.RotationNotice, Usage: "how long to wait before OLD is retired, as a `DURATION`",
+				Name:  "wait",
+				Value: client.RotationNotice,
+				Usage: "how long to wait before OLD is retired, as a `DURATION`",
 			}),
 			Action: rotateKey,
 		},
 		{
-			Name: "revoke", Usage: "end a key that may be in other hands; only what was witnessed before then stays valid", ArgsUsage: "KEY",
+			Name:        "revoke",
+			Usage:       "end a key that may be in other hands; only what was witnessed before then stays valid",
+			ArgsUsage:   "KEY",
 			Description: "Example:\n   rlog key revoke --log log --member contoso --since 2026-04-25 agent.key.pub",
-			Flags:       logFlags(memberFlag("the member's `NAME`"), &cli.StringFlag{Name: "since", Usage: "the date or `TIME` from when the key is not to be trusted"}),
+			Flags: logFlags(memberFlag("the member's `NAME`"),
+				&cli.StringFlag{Name: "since", Usage: "the date or `TIME` from when the key is not to be trusted"}),
 			Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 				since, err := timeValue(c, "since")
 				if err != nil {
@@ -94,7 +107,8 @@ func retireKeys(c *cli.Context, remote *client.Log, compromised time.Time) (*api
 	if err != nil {
 		return nil, err
 	}
-	changed, err := remote.RetireKeys(c.Context, c.String("member"), api.Retirement{Keys: keys, Compromised: compromised})
+	changed, err := remote.RetireKeys(c.Context, c.String("member"),
+		api.Retirement{Keys: keys, Compromised: compromised})
 	if err == nil {
 		cmdline.Err(c).Linef("Verifiers learn of this with rlog trust --update.")
 	}

@@ -19,9 +19,10 @@ import (
 func keygenCommand() *cli.Command {
 	return &cli.Command{
 		Name: "keygen", Usage: "make a key for signing receipts",
-		Description: "Writes FILE, for its owner only, and FILE.pub, and prints the public key.\n\nExample:\n   rlog keygen --out agent.key",
-		Flags:       []cli.Flag{&cli.StringFlag{Name: "out", Usage: "the private key's `FILE`"}},
-		Action:      keygen,
+		Description: "Writes FILE, for its owner only, and FILE.pub, and prints the public key.\n\nExample:\n" +
+			"   rlog keygen --out agent.key",
+		Flags:  []cli.Flag{&cli.StringFlag{Name: "out", Usage: "the private key's `FILE`"}},
+		Action: keygen,
 	}
 }
 

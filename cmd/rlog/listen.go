@@ -13,7 +13,10 @@ func tlsFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "tls-cert", Usage: "serve HTTPS with the certificate chain in the PEM `FILE`"},
 		&cli.StringFlag{Name: "tls-key", Usage: "the certificate's key, in the PEM `FILE`"},
-		&cli.BoolFlag{Name: "behind-tls-proxy", Usage: "allow plain HTTP beyond loopback, because a proxy in front terminates TLS"},
+		&cli.BoolFlag{
+			Name:  "behind-tls-proxy",
+			Usage: "allow plain HTTP beyond loopback, because a proxy in front terminates TLS",
+		},
 	}
 }
 
@@ -23,5 +26,11 @@ func listenSecurely(c *cli.Context) (_ net.Listener, url string, _ error) {
 	if err != nil {
 		return nil, "", err
 	}
-	return httpserver.Security{CertFile: c.String("tls-cert"), KeyFile: c.String("tls-key"), BehindProxy: c.Bool("behind-tls-proxy")}.Secure(listener)
+	return httpserver.Security{
+		CertFile:    c.String("tls-cert"),
+		KeyFile:     c.String("tls-key"),
+		BehindProxy: c.Bool("behind-tls-proxy"),
+	}.Secure(
+		listener,
+	)
 }

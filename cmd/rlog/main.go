@@ -22,7 +22,8 @@ func run(ctx context.Context, streams cmdline.Streams, args []string) int {
 		Name:     "rlog",
 		HelpName: "rlog",
 		Usage:    "a transparency log for AI agents' signed receipts",
-		Description: "Exit codes: 0 it holds; 1 it does not hold, or a receipt was refused; 2 it could not run; 3 unproven.\n\n" +
+		Description: "Exit codes: 0 it holds; 1 it does not hold, or a receipt was refused; 2 it could not run; " +
+			"3 unproven.\n\n" +
 			"Examples:\n   rlog demo\n   rlog verify --help",
 		Commands: commands(),
 	}, streams, args)
@@ -34,7 +35,8 @@ func commands() []*cli.Command {
 	demo := engine[slices.IndexFunc(engine, isDemo)]
 	return slices.Concat(
 		[]*cli.Command{demo},
-		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(), signCommand(), approveCommand(), addCommand(),
+		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(), signCommand(), approveCommand(),
+			addCommand(),
 			proveCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
 		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), refreshCommand(),
 			auditCommand(), reconcileCommand()),

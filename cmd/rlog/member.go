@@ -13,29 +13,38 @@ import (
 )
 
 func memberCommand() *cli.Command {
-	return &cli.Command{Name: "member", Usage: "add members and auditors, and name a member's auditors", Subcommands: []*cli.Command{
-		listCommand("member", "list members, with their auditors, retention and holds", (*page).member),
-		{
-			Name: "add", Usage: "add a member, and hand out its token", ArgsUsage: "NAME",
-			Description: "The token is given only this once.\n\n" +
-				"Example:\n   rlog member add --log log --out contoso.token contoso",
-			Flags: logFlags(
-				&cli.BoolFlag{Name: "auditor", Usage: "a token that reads the log's entries, and writes nothing"},
-				&cli.BoolFlag{Name: "operator", Usage: "a token that changes members, keys and witnesses over HTTP"},
-				&cli.BoolFlag{Name: "monitor", Usage: "does nothing, since every member may monitor", Hidden: true},
-				tokenOutFlag(),
-			),
-			Action: tokenAction(1, addMember),
+	return &cli.Command{
+		Name:  "member",
+		Usage: "add members and auditors, and name a member's auditors",
+		Subcommands: []*cli.Command{
+			listCommand("member", "list members, with their auditors, retention and holds", (*page).member),
+			{
+				Name: "add", Usage: "add a member, and hand out its token", ArgsUsage: "NAME",
+				Description: "The token is given only this once.\n\n" +
+					"Example:\n   rlog member add --log log --out contoso.token contoso",
+				Flags: logFlags(
+					&cli.BoolFlag{Name: "auditor", Usage: "a token that reads the log's entries, and writes nothing"},
+					&cli.BoolFlag{
+						Name:  "operator",
+						Usage: "a token that changes members, keys and witnesses over HTTP",
+					},
+					&cli.BoolFlag{Name: "monitor", Usage: "does nothing, since every member may monitor", Hidden: true},
+					tokenOutFlag(),
+				),
+				Action: tokenAction(1, addMember),
+			},
+			{
+				Name: "grant", Usage: "let an auditor read a member's kept receipts", ArgsUsage: "AUDITOR",
+				Description: "It takes the member's own token.\n\nExample:\n" +
+					"   rlog member grant --log https://log.example --member contoso fabrikam-audit",
+				Flags: logFlags(memberFlag("the member's `NAME`"),
+					&cli.BoolFlag{Name: "revoke", Usage: "take the grant back"}),
+				Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
+					return remote.SetGrant(c.Context, c.String("member"), c.Args().First(), !c.Bool("revoke"))
+				}, "member"),
+			},
 		},
-		{
-			Name: "grant", Usage: "let an auditor read a member's kept receipts", ArgsUsage: "AUDITOR",
-			Description: "It takes the member's own token.\n\nExample:\n   rlog member grant --log https://log.example --member contoso fabrikam-audit",
-			Flags:       logFlags(memberFlag("the member's `NAME`"), &cli.BoolFlag{Name: "revoke", Usage: "take the grant back"}),
-			Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
-				return remote.SetGrant(c.Context, c.String("member"), c.Args().First(), !c.Bool("revoke"))
-			}, "member"),
-		},
-	}}
+	}
 }
 
 func addMember(c *cli.Context, remote *client.Log) (*api.Changed, error) {

@@ -14,19 +14,26 @@ import (
 )
 
 func clusterFlag() cli.Flag {
-	return &cli.StringFlag{Name: "cluster", Usage: "put the log in the empty MySQL database and S3 bucket that the JSON `FILE` names"}
+	return &cli.StringFlag{
+		Name:  "cluster",
+		Usage: "put the log in the empty MySQL database and S3 bucket that the JSON `FILE` names",
+	}
 }
 
 func migrateCommand() *cli.Command {
 	return &cli.Command{
 		Name: "migrate", Usage: "move a stopped log into a cluster",
-		Description: "The origin, keys, indexes and head history stay the same. The old directory can afterwards only be read.\n" +
+		Description: "The origin, keys, indexes and head history stay the same. The " +
+			"old directory can afterwards only be read.\n" +
 			"If this is interrupted, run it again.\n\n" +
 			"Example:\n   rlog migrate --log log --cluster cluster.json --out front",
 		Flags: []cli.Flag{
 			logFlag("the log's directory, `DIR`"),
 			clusterFlag(),
-			&cli.StringFlag{Name: "out", Usage: "a new or empty directory, `DIR`, for each front end to serve a copy of"},
+			&cli.StringFlag{
+				Name:  "out",
+				Usage: "a new or empty directory, `DIR`, for each front end to serve a copy of",
+			},
 		},
 		Action: migrate,
 	}
@@ -49,7 +56,10 @@ func migrate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	cmdline.Out(c).Linef("moved %s with the root %s, and made %s read-only", words.Count(tree.Size, "entry"), tree.Root, dir)
-	cmdline.Err(c).Linef("Copy %s to each front end, and start them with rlog serve. %s still holds the keys and kept receipts; remove it once they run.", c.String("out"), dir)
+	cmdline.Out(c).
+		Linef("moved %s with the root %s, and made %s read-only", words.Count(tree.Size, "entry"), tree.Root, dir)
+	cmdline.Err(c).
+		Linef("Copy %s to each front end, and start them with rlog serve. "+
+			"%s still holds the keys and kept receipts; remove it once they run.", c.String("out"), dir)
 	return nil
 }

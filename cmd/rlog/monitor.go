@@ -21,11 +21,16 @@ func monitorCommand() *cli.Command {
 		Name: "monitor", Usage: "alert on entries under a member's keys that it did not issue", ArgsUsage: "FILE...",
 		Description: "The files hold the receipts that the member issued. An alert is repeated on every run until a\n" +
 			"receipt or --accept accounts for the entry.\n\n" +
-			"Example:\n   rlog monitor --log https://log.example --trust trust --member contoso --state monitor.json receipts.jsonl",
+			"Example:\n   rlog monitor --log https://log.example --trust trust " +
+			"--member contoso --state monitor.json receipts.jsonl",
 		Flags: scopeFlags(
 			&cli.StringFlag{Name: "state", Usage: "keep the position in `FILE`"},
 			&cli.BoolFlag{Name: "follow", Usage: "go on until a signal, or until something does not hold"},
-			&cli.DurationFlag{Name: "every", Value: 30 * time.Second, Usage: "with --follow, the `DURATION` between passes"},
+			&cli.DurationFlag{
+				Name:  "every",
+				Value: 30 * time.Second,
+				Usage: "with --follow, the `DURATION` between passes",
+			},
 		),
 		Action: monitor,
 	}
@@ -65,7 +70,8 @@ func monitorPass(c *cli.Context) (verdict findings.Verdict, err error) {
 		position, err = audit.ParsePosition(text)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("%s is not a monitor's state (%w); restore it, or name a new file to start from the beginning", path, err)
+		return "", fmt.Errorf(
+			"%s is not a monitor's state (%w); restore it, or name a new file to start from the beginning", path, err)
 	}
 	err = withScope(c, func(scope audit.Scope) error {
 		progress := showSources(c, &scope)

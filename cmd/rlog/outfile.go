@@ -34,7 +34,11 @@ var (
 )
 
 func reportOutput(marker string) outputKind {
-	return outputKind{"an earlier report", 64 << 10, func(start []byte) bool { return bytes.Contains(start, []byte(marker)) }}
+	return outputKind{
+		"an earlier report",
+		64 << 10,
+		func(start []byte) bool { return bytes.Contains(start, []byte(marker)) },
+	}
 }
 
 // checkReplaceable refuses to write over a file of any other kind, so that a slip after a flag

@@ -37,7 +37,12 @@ type page struct {
 
 func newPage(c *cli.Context) *page {
 	buffer := bufio.NewWriter(c.App.Writer)
-	return &page{Printer: cmdline.Printer{Writer: buffer}, buffer: buffer, errors: cmdline.Err(c), hinted: map[string]bool{}}
+	return &page{
+		Printer: cmdline.Printer{Writer: buffer},
+		buffer:  buffer,
+		errors:  cmdline.Err(c),
+		hinted:  map[string]bool{},
+	}
 }
 
 func (p *page) flush() {
@@ -72,7 +77,10 @@ func (p *page) notChecked(items []string) {
 }
 
 var verdictWords = map[findings.Verdict]string{
-	receipts.Holds: "HOLDS", findings.Fails: "DOES NOT HOLD", findings.Unproven: "UNPROVEN", findings.CannotRun: "COULD NOT BE CHECKED",
+	receipts.Holds:     "HOLDS",
+	findings.Fails:     "DOES NOT HOLD",
+	findings.Unproven:  "UNPROVEN",
+	findings.CannotRun: "COULD NOT BE CHECKED",
 }
 
 func (p *page) verdict(verdict findings.Verdict) { p.Linef("%s", verdictWords[verdict]) }

@@ -20,14 +20,24 @@ func proveCommand() *cli.Command {
 	return &cli.Command{
 		Name: "prove", Usage: "write a proof that verifies offline and shows no other receipt", ArgsUsage: "[FILE...]",
 		Description: "The receipts come from the files or, with none, from those that the log keeps.\n\n" +
-			"Example:\n   rlog prove --log https://log.example --where booking_id=BK-1234 --out booking.proof.json receipts.jsonl",
-		Flags: logFlags(append(openingFlags("reveal"),
+			"Example:\n   rlog prove --log https://log.example --where booking_id=BK-1234 " +
+			"--out booking.proof.json receipts.jsonl",
+		Flags: logFlags(append(
+			openingFlags("reveal"),
 			whereFlag(),
 			&cli.StringFlag{Name: "out", Usage: "write the proof to the file `PROOF`, or to stdout for -"},
-			&cli.BoolFlag{Name: "blind", Usage: "leave the receipt out, and show only that its commitment existed; one file for each receipt"},
+			&cli.BoolFlag{
+				Name:  "blind",
+				Usage: "leave the receipt out, and show only that its commitment existed; one file for each receipt",
+			},
 			memberFlag("only the receipts of the member `NAME`"),
-			&cli.StringSliceFlag{Name: "key", Usage: "the signer's public `KEY`, for receipts that carry none when there is no token"},
-			waitFlag(10*time.Second), trustFlag(toJudgeHeads), jsonFlag(),
+			&cli.StringSliceFlag{
+				Name:  "key",
+				Usage: "the signer's public `KEY`, for receipts that carry none when there is no token",
+			},
+			waitFlag(10*time.Second),
+			trustFlag(toJudgeHeads),
+			jsonFlag(),
 		)...),
 		Action: prove,
 	}
@@ -113,7 +123,8 @@ func writeProofs(c *cli.Context, report *client.ProveReport) (written []writtenP
 	out := c.String("out")
 	blind := c.Bool("blind")
 	if blind && out == "-" && len(report.Proofs) > 1 {
-		return nil, cmdline.Usagef(c, "%d receipts match, and each blind proof needs a file of its own", len(report.Proofs))
+		return nil, cmdline.Usagef(c,
+			"%d receipts match, and each blind proof needs a file of its own", len(report.Proofs))
 	}
 	for i, proof := range report.Proofs {
 		path := out

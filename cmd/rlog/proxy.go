@@ -23,22 +23,40 @@ import (
 
 func proxyCommand() *cli.Command {
 	return &cli.Command{
-		Name: "proxy", Usage: "stand between an MCP client and its server, and sign a receipt for every tool call", ArgsUsage: "-- COMMAND...",
+		Name:      "proxy",
+		Usage:     "stand between an MCP client and its server, and sign a receipt for every tool call",
+		ArgsUsage: "-- COMMAND...",
 		Description: "Receipts go to DIR/receipts*.jsonl and, in the background, to the log. Arguments and results\n" +
 			"are salted, and kept in DIR for rlog reveal.\n\nExamples:\n" +
 			"   rlog proxy --key agent.key --state state --log https://log.example -- npx some-mcp-server\n" +
 			"   rlog proxy --key agent.key --state state --clear booking_id --upstream https://tools.example/mcp",
 		Flags: append(logFlags(
 			&cli.StringFlag{Name: "key", Usage: "the private key's `FILE`"},
-			&cli.StringFlag{Name: "state", Usage: "keep the chain, values and salts in `DIR`, which is this proxy's alone"},
+			&cli.StringFlag{
+				Name:  "state",
+				Usage: "keep the chain, values and salts in `DIR`, which is this proxy's alone",
+			},
 			&cli.StringFlag{Name: "agent", Usage: "the agent_id, `ID` (default: the public key)"},
-			&cli.StringSliceFlag{Name: "clear", Usage: "put the argument `NAME`, such as booking_id, into receipts in the clear; may be repeated"},
+			&cli.StringSliceFlag{
+				Name:  "clear",
+				Usage: "put the argument `NAME`, such as booking_id, into receipts in the clear; may be repeated",
+			},
 			keepFlag(),
 			&cli.StringFlag{Name: "policy", Usage: "allow, deny or hold each call by the Cedar policy in `FILE`"},
 			&cli.StringFlag{Name: "policy-id", Usage: "the policy_id, `ID` (default: the policy file's name, or none)"},
-			&cli.StringSliceFlag{Name: "approver-key", Usage: "the public `KEY` of someone who may approve held calls; may be repeated"},
-			&cli.StringFlag{Name: "upstream", Usage: "serve streamable HTTP for the server at `URL`, in place of running a command"},
-			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8090", Usage: "with --upstream, the `ADDRESS` to listen on"},
+			&cli.StringSliceFlag{
+				Name:  "approver-key",
+				Usage: "the public `KEY` of someone who may approve held calls; may be repeated",
+			},
+			&cli.StringFlag{
+				Name:  "upstream",
+				Usage: "serve streamable HTTP for the server at `URL`, in place of running a command",
+			},
+			&cli.StringFlag{
+				Name:  "listen",
+				Value: "127.0.0.1:8090",
+				Usage: "with --upstream, the `ADDRESS` to listen on",
+			},
 		), tlsFlags()...),
 		Action: proxy,
 	}

@@ -18,21 +18,35 @@ func reconcileCommand() *cli.Command {
 		Name: "reconcile", Usage: "name what only one of two sides has, and what differs", ArgsUsage: "LEFT RIGHT",
 		Description: "Each side is a file or directory of receipts, or a plain export in CSV or JSON.\n\n" +
 			"Examples:\n   rlog reconcile --trust trust agency.jsonl airline.jsonl\n" +
-			"   rlog reconcile --trust trust --on booking_id=Reference --compare price_eur=Amount agency.jsonl bookings.csv\n" +
+			"   rlog reconcile --trust trust --on booking_id=Reference --compare " +
+			"price_eur=Amount agency.jsonl bookings.csv\n" +
 			"   rlog reconcile --trust trust --on memory_id --write-tool remember state memories.json",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "on", Value: "booking_id", Usage: "join on `FIELD`, or on LEFT=RIGHT if the sides call it differently; memory_id checks a memory store"},
-			&cli.StringSliceFlag{Name: "compare", Usage: "a `FIELD`, or LEFT=RIGHT, that must agree; may be repeated (default: all that both sides have)"},
-			whereFlag(), valuesFlag(),
+			&cli.StringFlag{
+				Name:  "on",
+				Value: "booking_id",
+				Usage: "join on `FIELD`, or on LEFT=RIGHT if the sides call it differently; " +
+					"memory_id checks a memory store",
+			},
+			&cli.StringSliceFlag{
+				Name:  "compare",
+				Usage: "a `FIELD`, or LEFT=RIGHT, that must agree; may be repeated (default: all that both sides have)",
+			},
+			whereFlag(),
+			valuesFlag(),
 			memoryToolFlag("write-tool", "writes a memory"),
 			memoryToolFlag("delete-tool", "deletes a memory"),
 			memoryToolFlag("read-tool", "changes no memory"),
 			trustFlag("with the signers' keys"),
 			&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`"},
 			&cli.StringSliceFlag{Name: "proof", Usage: "a proof `FILE` that dates receipts under a retired key"},
-			&cli.StringSliceFlag{Name: "convention", Usage: "how an export writes values, by `NAME`: decimal-point, decimal-comma, day-first or month-first"},
+			&cli.StringSliceFlag{
+				Name:  "convention",
+				Usage: "how an export writes values, by `NAME`: decimal-point, decimal-comma, day-first or month-first",
+			},
 			csvFlag(),
-			legacyFlag(), jsonFlag(),
+			legacyFlag(),
+			jsonFlag(),
 		},
 		Action: runReconcile,
 	}
@@ -126,7 +140,8 @@ func describeSide(side reconcile.SideReport) string {
 	}
 	text := fmt.Sprintf("%s signed by %s", words.Count(side.Records, "receipt"), strings.Join(side.Signers, ", "))
 	if side.Skipped > 0 {
-		text += fmt.Sprintf(", and %s that lack the field, do not meet the conditions or had no effect", words.Number(side.Skipped))
+		text += fmt.Sprintf(", and %s that lack the field, do not meet the conditions or had no effect",
+			words.Number(side.Skipped))
 	}
 	return text
 }

@@ -18,8 +18,10 @@ import (
 func refreshCommand() *cli.Command {
 	return &cli.Command{
 		Name: "refresh", Usage: "renew a proof after its log has changed its witnesses", ArgsUsage: "PROOF",
-		Description: "It needs no token, and works from an export too. The log learns nothing of the receipts' content.\n\n" +
-			"Example:\n   rlog refresh --log https://log.example --trust trust --out booking.proof.json booking.proof.json",
+		Description: "It needs no token, and works from an export too. The log " +
+			"learns nothing of the receipts' content.\n\n" +
+			"Example:\n   rlog refresh --log https://log.example --trust trust " +
+			"--out booking.proof.json booking.proof.json",
 		Flags: logFlags(
 			&cli.StringFlag{Name: "out", Usage: "write the renewed proof to the file `PROOF`, or to stdout for -"},
 			waitFlag(10*time.Second), trustFlag(toJudgeHeads), jsonFlag(),

@@ -12,7 +12,8 @@ import (
 func revealCommand() *cli.Command {
 	return &cli.Command{
 		Name: "reveal", Usage: "open chosen values behind receipts' hashes, and no others", ArgsUsage: "FILE...",
-		Description: "Writes a disclosure, which rlog verify checks. rlog prove --reveal adds the log's proof to it.\n\nExamples:\n" +
+		Description: "Writes a disclosure, " +
+			"which rlog verify checks. rlog prove --reveal adds the log's proof to it.\n\nExamples:\n" +
 			"   rlog reveal --where booking_id=BK-1234 --field tool_args.to --out to.json receipts.jsonl\n" +
 			"   rlog reveal --value result=quoted.txt --out quoted.json receipts.jsonl",
 		Flags: append(openingFlags("field"), whereFlag(),

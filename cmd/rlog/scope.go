@@ -13,16 +13,32 @@ import (
 // scopeFlags returns the flags that audit and monitor share, followed by a command's own.
 func scopeFlags(own ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
-		&cli.StringSliceFlag{Name: "log", EnvVars: []string{"RLOG_LOG"}, Usage: "a log's directory or `URL`; repeat it for each log of the policy"},
-		&cli.StringSliceFlag{Name: "token-file", Usage: "read a token from `FILE`; with several URLs, give one for each, in the same order"},
+		&cli.StringSliceFlag{
+			Name:    "log",
+			EnvVars: []string{"RLOG_LOG"},
+			Usage:   "a log's directory or `URL`; repeat it for each log of the policy",
+		},
+		&cli.StringSliceFlag{
+			Name:  "token-file",
+			Usage: "read a token from `FILE`; with several URLs, give one for each, in the same order",
+		},
 		trustFlag("whose keys you have confirmed"),
-		&cli.StringSliceFlag{Name: "member", Usage: "cover only the member `NAME`; may be repeated (default: all in the trust directory)"},
+		&cli.StringSliceFlag{
+			Name:  "member",
+			Usage: "cover only the member `NAME`; may be repeated (default: all in the trust directory)",
+		},
 		&cli.StringSliceFlag{
 			Name:  "accept",
 			Usage: "excuse findings, as `[ORIGIN:]INDEX[-INDEX]=REASON` or as ID[-ID]=REASON; may be repeated",
 		},
-		&cli.DurationFlag{Name: "max-age", Value: audit.DefaultMaxAge, Usage: "how old the newest head may be, as a `DURATION`"},
-		acceptPastFlag(), legacyFlag(), jsonFlag(),
+		&cli.DurationFlag{
+			Name:  "max-age",
+			Value: audit.DefaultMaxAge,
+			Usage: "how old the newest head may be, as a `DURATION`",
+		},
+		acceptPastFlag(),
+		legacyFlag(),
+		jsonFlag(),
 	}, own...)
 }
 

@@ -24,17 +24,47 @@ func serveCommand() *cli.Command {
 		Description: "Examples:\n   rlog serve --log log\n   rlog serve --config /etc/rlog/serve.json",
 		Flags: append([]cli.Flag{
 			logFlag("the log's directory, `DIR`"),
-			&cli.StringFlag{Name: "config", Usage: "take flags that are not given from `FILE`, a JSON object with their names as members"},
-			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:7380", Usage: "the address, `ADDR`; port 0 picks a free one"},
-			&cli.BoolFlag{Name: "public-entries", Usage: "let anyone read the entries, which show when and how often each key signs, " +
-				"and the log's records, with everyone's holds, auditors and erasures"},
+			&cli.StringFlag{
+				Name:  "config",
+				Usage: "take flags that are not given from `FILE`, a JSON object with their names as members",
+			},
+			&cli.StringFlag{
+				Name:  "listen",
+				Value: "127.0.0.1:7380",
+				Usage: "the address, `ADDR`; port 0 picks a free one",
+			},
+			&cli.BoolFlag{
+				Name: "public-entries",
+				Usage: "let anyone read the entries, which show when and how often each key signs, " +
+					"and the log's records, with everyone's holds, auditors and erasures",
+			},
 			&cli.StringFlag{Name: "metrics-listen", Usage: "serve Prometheus metrics at `ADDR`, with no token"},
 			&cli.BoolFlag{Name: "json-logs", Usage: "write log lines as JSON"},
-			&cli.UintFlag{Name: "max-connections", Value: uint(limits.Connections), Usage: "the most open connections, `N`"},
-			&cli.UintFlag{Name: "max-requests", Value: uint(limits.Requests), Usage: "the most requests under way, `N`; a member gets a quarter"},
-			&cli.UintFlag{Name: "max-body-memory", Value: uint(limits.BodyMiB), Usage: "the most `MiB` of request bodies held; a member gets three eighths"},
-			&cli.UintFlag{Name: "max-rate", Value: uint(limits.Rate), Usage: "the most receipts a second, `N`, from one member"},
-			&cli.DurationFlag{Name: "timeout", Value: limits.Timeout, Usage: "the `DURATION` that a client gets to send a request, and to read the answer"},
+			&cli.UintFlag{
+				Name:  "max-connections",
+				Value: uint(limits.Connections),
+				Usage: "the most open connections, `N`",
+			},
+			&cli.UintFlag{
+				Name:  "max-requests",
+				Value: uint(limits.Requests),
+				Usage: "the most requests under way, `N`; a member gets a quarter",
+			},
+			&cli.UintFlag{
+				Name:  "max-body-memory",
+				Value: uint(limits.BodyMiB),
+				Usage: "the most `MiB` of request bodies held; a member gets three eighths",
+			},
+			&cli.UintFlag{
+				Name:  "max-rate",
+				Value: uint(limits.Rate),
+				Usage: "the most receipts a second, `N`, from one member",
+			},
+			&cli.DurationFlag{
+				Name:  "timeout",
+				Value: limits.Timeout,
+				Usage: "the `DURATION` that a client gets to send a request, and to read the answer",
+			},
 		}, tlsFlags()...),
 		Action: serve,
 	}

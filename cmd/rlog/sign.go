@@ -22,7 +22,8 @@ import (
 func signCommand() *cli.Command {
 	return &cli.Command{
 		Name: "sign", Usage: "turn tool calls into a chain of signed receipts", ArgsUsage: "FILE...",
-		Description: "Each call is a JSON object with tool_name, tool_args and result. The receipt holds only salted\n" +
+		Description: "Each call is a JSON object with tool_name, " +
+			"tool_args and result. The receipt holds only salted\n" +
 			"hashes of the last two; their values and salts go to a private file, from which rlog reveal opens\n" +
 			"them. Any other member, such as booking_id, is signed as it is.\n\n" +
 			"With --out, a run that was stopped goes on where it was when you give it the same calls again.\n" +
@@ -30,11 +31,24 @@ func signCommand() *cli.Command {
 			"Example:\n   rlog sign --key agent.key --agent travel-bot --out receipts.jsonl calls.jsonl",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "key", Usage: "the private key's `FILE`"},
-			&cli.StringFlag{Name: "agent", Usage: "the agent_id, `ID`, for calls that have none (default: the public key)"},
+			&cli.StringFlag{
+				Name:  "agent",
+				Usage: "the agent_id, `ID`, for calls that have none (default: the public key)",
+			},
 			&cli.StringFlag{Name: "policy-id", Value: "none", Usage: "the policy_id, `ID`, for calls that have none"},
-			&cli.StringFlag{Name: "out", Usage: "append to the chain in `FILE`, in place of starting a chain on stdout"},
-			&cli.StringFlag{Name: "values", Usage: "append values and salts to `FILE` (default: .NAME.values beside the --out file, or else beside the key)"},
-			&cli.BoolFlag{Name: "unsalted", Usage: "write plain hashes, which give away any value that can be guessed, and keep no values"},
+			&cli.StringFlag{
+				Name:  "out",
+				Usage: "append to the chain in `FILE`, in place of starting a chain on stdout",
+			},
+			&cli.StringFlag{
+				Name: "values",
+				Usage: "append values and salts to `FILE` (default: " +
+					".NAME.values beside the --out file, or else beside the key)",
+			},
+			&cli.BoolFlag{
+				Name:  "unsalted",
+				Usage: "write plain hashes, which give away any value that can be guessed, and keep no values",
+			},
 		},
 		Action: sign,
 	}

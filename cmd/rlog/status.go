@@ -15,8 +15,9 @@ import (
 func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name: "status", Usage: "say whether a log takes writes and is witnessed; exit code 3 if not",
-		Description: "This is the log's own word. It needs no token.\n\nExample:\n   rlog status --log https://log.example",
-		Flags:       logFlags(jsonFlag()),
+		Description: "This is the log's own word. It needs no token.\n\nExample:\n" +
+			"   rlog status --log https://log.example",
+		Flags: logFlags(jsonFlag()),
 		Action: func(c *cli.Context) error {
 			if err := cmdline.Expect(c, 0, 0); err != nil {
 				return err
@@ -38,7 +39,8 @@ func status(c *cli.Context, remote *client.Log) error {
 		verdict = findings.Unproven
 	}
 	return conclude(c, status, verdict, func(p *page) {
-		p.Linef("%s: %s, %s witnessed", status.Origin, words.Count(status.Entries, "entry"), words.Number(status.Witnessed))
+		p.Linef("%s: %s, %s witnessed", status.Origin, words.Count(status.Entries, "entry"),
+			words.Number(status.Witnessed))
 		p.Linef("%s", status.Policy)
 		if !status.FreshAsOf.IsZero() {
 			p.Linef("fresh as of %s", words.Time(status.FreshAsOf))

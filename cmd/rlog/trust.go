@@ -22,14 +22,24 @@ func trustCommand() *cli.Command {
 		Description: "The keys come from the log, so confirm those printed by another channel.\n" +
 			"To add a second log, run this for that log with --update.\n" +
 			"A trust file is for handing to a customer. Every --trust takes either form.\n\n" +
-			"Examples:\n   rlog trust --log https://log.example --out trust\n   rlog trust --from trust --member contoso --out trust.json",
+			"Examples:\n   rlog trust --log https://log.example --out trust\n" +
+			"   rlog trust --from trust --member contoso --out trust.json",
 		Flags: logFlags(
 			&cli.StringFlag{Name: "out", Usage: "the trust directory `PATH`, or a trust file if it ends in .json"},
-			&cli.StringFlag{Name: "from", Usage: "take the keys from the trust directory or file `PATH`, and ask no log"},
+			&cli.StringFlag{
+				Name:  "from",
+				Usage: "take the keys from the trust directory or file `PATH`, and ask no log",
+			},
 			&cli.StringSliceFlag{Name: "member", Usage: "take only the keys of the member `NAME`; may be repeated"},
 			&cli.BoolFlag{Name: "update", Usage: "change a directory or file that is there already"},
-			&cli.StringSliceFlag{Name: "delegate", Usage: "as `MEMBER=OTHER`, let the approvers of OTHER approve MEMBER's actions"},
-			&cli.StringSliceFlag{Name: "drop-past-policy", Usage: "stop believing the dates of the past policy `NAME`, for good"},
+			&cli.StringSliceFlag{
+				Name:  "delegate",
+				Usage: "as `MEMBER=OTHER`, let the approvers of OTHER approve MEMBER's actions",
+			},
+			&cli.StringSliceFlag{
+				Name:  "drop-past-policy",
+				Usage: "stop believing the dates of the past policy `NAME`, for good",
+			},
 		),
 		Action: runTrust,
 	}
@@ -112,11 +122,13 @@ func checkUpdate(c *cli.Context, remote *client.Log, old, claimed *proofs.Trust)
 	}
 	switch cosigned, err := remote.OutgoingCosigned(c.Context, origin, outgoing, claimed); {
 	case err != nil:
-		return append(remarks, fmt.Sprintf("not checked: whether the outgoing quorum cosigned the record of this change: %v", err)), nil
+		return append(remarks,
+			fmt.Sprintf("not checked: whether the outgoing quorum cosigned the record of this change: %v", err)), nil
 	case cosigned:
 		return append(remarks, "the outgoing quorum cosigned the log's record of this change"), nil
 	}
-	return append(remarks, "the outgoing quorum did NOT cosign the log's record of this change; ask those witnesses why"), nil
+	return append(remarks,
+		"the outgoing quorum did NOT cosign the log's record of this change; ask those witnesses why"), nil
 }
 
 // planTrust returns what the output is to hold. old is nil if it does not exist yet.
@@ -133,7 +145,8 @@ func planTrust(c *cli.Context, old, claimed *proofs.Trust) (planned *proofs.Trus
 		}
 	}
 	if c.IsSet("member") && len(planned.Members) > len(claimed.Members) {
-		return nil, fmt.Errorf("%s holds other members too, and a member is never dropped; give --out a new name", c.String("out"))
+		return nil, fmt.Errorf("%s holds other members too, and a member is never dropped; give --out a new name",
+			c.String("out"))
 	}
 	for _, pair := range c.StringSlice("delegate") {
 		member, approver, found := strings.Cut(pair, "=")
@@ -171,7 +184,8 @@ func writeTrust(c *cli.Context, old, claimed *proofs.Trust, remarks []string) er
 	}
 	mayWrite := old == nil || c.Bool("update")
 	if len(changes) > 0 && !mayWrite {
-		return fmt.Errorf("%s is left as it is; once you have confirmed these changes, run this again with --update", c.String("out"))
+		return fmt.Errorf("%s is left as it is; once you have confirmed these changes, run this again with --update",
+			c.String("out"))
 	}
 	fingerprint, err := planned.Fingerprint()
 	if err != nil {

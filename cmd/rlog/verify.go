@@ -18,9 +18,13 @@ import (
 func verifyCommand() *cli.Command {
 	return &cli.Command{
 		Name: "verify", Usage: "check receipts and proofs, with no network", ArgsUsage: "FILE...",
-		Description: "Examples:\n   rlog verify --trust trust booking.proof.json\n   rlog verify --key agent.key.pub receipts.jsonl",
+		Description: "Examples:\n   rlog verify --trust trust booking.proof.json\n" +
+			"   rlog verify --key agent.key.pub receipts.jsonl",
 		Flags: verifierFlags(
-			&cli.BoolFlag{Name: "each", Usage: "list every receipt's signature, link and sequence, however many there are"},
+			&cli.BoolFlag{
+				Name:  "each",
+				Usage: "list every receipt's signature, link and sequence, however many there are",
+			},
 			jsonFlag(),
 		),
 		Action: verify,
@@ -128,7 +132,8 @@ func appendTally(parts []string, name string, tally proofs.Tally) []string {
 	var counts []string
 	for i, count := range []int{tally.Good, tally.Bad, tally.Unchecked} {
 		if count > 0 {
-			counts = append(counts, fmt.Sprint(words.Number(count), " ", []proofs.Status{proofs.Good, proofs.Bad, proofs.Unchecked}[i]))
+			counts = append(counts,
+				fmt.Sprint(words.Number(count), " ", []proofs.Status{proofs.Good, proofs.Bad, proofs.Unchecked}[i]))
 		}
 	}
 	if len(counts) == 0 {

@@ -18,29 +18,40 @@ func witnessCommand() *cli.Command {
 		{
 			Name: "add", Usage: "add a witness; more than two thirds make a quorum", ArgsUsage: "VKEY URL",
 			Description: "VKEY is the witness's vkey, or a file that holds it.\n" +
-				"To try a witness out, add it with --optional, look at rlog witness list, and add it again without.\n\n" +
+				"To try a witness out, add it with --optional, look at rlog witness list, " +
+				"and add it again without.\n\n" +
 				"Example:\n   rlog witness add --log log w1.vkey https://w1.example",
 			Flags:  logFlags(&cli.BoolFlag{Name: "optional", Usage: "ask it, but do not count it towards the quorum"}),
 			Action: changeAction(2, addWitness),
 		},
 		{
 			Name: "remove", Usage: "remove a witness", ArgsUsage: "NAME",
-			Description: "Old proofs may then need rlog refresh.\n\nExample:\n   rlog witness remove --log log w1.example",
-			Flags:       logFlags(),
+			Description: "Old proofs may then need rlog refresh.\n\nExample:\n" +
+				"   rlog witness remove --log log w1.example",
+			Flags: logFlags(),
 			Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 				return remote.RemoveWitness(c.Context, c.Args().First())
 			}),
 		},
 		{
-			Name: "policy", Usage: "set all witnesses and the quorum from a tlog-policy file", ArgsUsage: "FILE",
+			Name:      "policy",
+			Usage:     "set all witnesses and the quorum from a tlog-policy file",
+			ArgsUsage: "FILE",
 			Description: "Every witness needs a URL. One that is in no group of the quorum is optional.\n" +
 				"Old proofs may then need rlog refresh.\n\n" +
 				"Example:\n   rlog witness policy --log log policy.txt",
-			Flags:  logFlags(&cli.BoolFlag{Name: "default", Usage: "in place of a file: keep the witnesses, and go back to a quorum of over two thirds"}),
+			Flags: logFlags(
+				&cli.BoolFlag{
+					Name:  "default",
+					Usage: "in place of a file: keep the witnesses, and go back to a quorum of over two thirds",
+				},
+			),
 			Action: setPolicy,
 		},
 		{
-			Name: "budget", Usage: "limit the requests a day to a witness; 0 lifts the limit", ArgsUsage: "NAME REQUESTS",
+			Name:      "budget",
+			Usage:     "limit the requests a day to a witness; 0 lifts the limit",
+			ArgsUsage: "NAME REQUESTS",
 			Description: "With a vkey for NAME, the budget can be set before the witness is added.\n\n" +
 				"Example:\n   rlog witness budget --log log w1.example 8640",
 			Flags: logFlags(),
@@ -66,7 +77,8 @@ func addWitness(c *cli.Context, remote *client.Log) (*api.Changed, error) {
 	if err != nil {
 		return nil, err
 	}
-	changed, err := remote.AddWitness(c.Context, api.NewWitness{VKey: vkey, URL: c.Args().Get(1), Optional: c.Bool("optional")})
+	changed, err := remote.AddWitness(c.Context,
+		api.NewWitness{VKey: vkey, URL: c.Args().Get(1), Optional: c.Bool("optional")})
 	if err != nil {
 		return nil, err
 	}

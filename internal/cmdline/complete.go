@@ -21,9 +21,13 @@ var shells = []string{"bash", "fish", "zsh"}
 
 func completionCommand(program string) *cli.Command {
 	return &cli.Command{
-		Name: "completion", Usage: "print a script that completes commands and flags in bash, zsh or fish", ArgsUsage: "SHELL",
-		Description: fmt.Sprintf("Put the line for your shell in ~/.bashrc, ~/.zshrc or ~/.config/fish/config.fish.\n\nExamples:\n"+
-			"   eval \"$(%[1]s completion bash)\"\n   eval \"$(%[1]s completion zsh)\"\n   %[1]s completion fish | source", program),
+		Name:      "completion",
+		Usage:     "print a script that completes commands and flags in bash, zsh or fish",
+		ArgsUsage: "SHELL",
+		Description: fmt.Sprintf(
+			"Put the line for your shell in ~/.bashrc, ~/.zshrc or ~/.config/fish/config.fish.\n\nExamples:\n"+
+				"   eval \"$(%[1]s completion bash)\"\n   eval \"$(%[1]s completion zsh)\"\n"+
+				"   %[1]s completion fish | source", program),
 		Action: func(c *cli.Context) error {
 			if c.NArg() != 1 || !slices.Contains(shells, c.Args().First()) {
 				return Usagef(c, "name a shell: %s", strings.Join(shells, ", "))

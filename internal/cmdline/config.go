@@ -26,7 +26,8 @@ func ApplyConfig(c *cli.Context, flag string) error {
 	}
 	for _, setting := range settings {
 		name := string(setting.Name)
-		if name == flag || !slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return f.Names()[0] == name }) {
+		if name == flag ||
+			!slices.ContainsFunc(c.Command.Flags, func(f cli.Flag) bool { return f.Names()[0] == name }) {
 			return Usagef(c, "%s: there is no setting %q", path, name)
 		}
 		value, _ := settings.Field(name)

@@ -34,7 +34,8 @@ func (p Printer) Linef(format string, args ...any) {
 
 // PrintJSON prints a value for programs.
 func PrintJSON[T any](p Printer, value T) error {
-	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true),
+		json.Deterministic(true))
 	if err == nil {
 		_, err = fmt.Fprintln(p.Writer, words.EscapeLines(string(text)))
 	}

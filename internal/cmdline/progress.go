@@ -78,8 +78,16 @@ func (p *Progress) draw(what string, done, total uint64) {
 		}
 		// With an interval, the library would draw spinners from a goroutine of its own.
 		p.what = what
-		p.bar = progressbar.NewOptions64(limit, progressbar.OptionSetWriter(p.file), progressbar.OptionSetDescription(what),
-			progressbar.OptionThrottle(redraw), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
+		p.bar = progressbar.NewOptions64(
+			limit,
+			progressbar.OptionSetWriter(p.file),
+			progressbar.OptionSetDescription(what),
+			progressbar.OptionThrottle(
+				redraw,
+			),
+			progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionClearOnFinish(),
+		)
 	}
 	// A bar that cannot be drawn is no reason to stop.
 	if total == 0 {

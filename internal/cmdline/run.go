@@ -27,7 +27,12 @@ type Streams struct {
 // OSStreams returns the process's own streams.
 func OSStreams() Streams { return Streams{os.Stdin, os.Stdout, os.Stderr} }
 
-var exitCodes = map[findings.Verdict]int{receipts.Holds: 0, findings.Fails: 1, findings.CannotRun: 2, findings.Unproven: 3}
+var exitCodes = map[findings.Verdict]int{
+	receipts.Holds:     0,
+	findings.Fails:     1,
+	findings.CannotRun: 2,
+	findings.Unproven:  3,
+}
 
 type verdictError findings.Verdict
 

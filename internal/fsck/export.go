@@ -275,7 +275,8 @@ func (e *Export) checkHeads(ctx context.Context) error {
 	// The log does not file a head that is dated before its history ends.
 	cutShort := last.Size < newest.Size && !last.ExistedBy.After(newest.ExistedBy)
 	if e.registry.Policy.NeedsWitnesses() && cutShort && len(e.Report.Findings) == findings {
-		return exportDamage(codeBadExport, "v1/heads ends at %d entries, so later ones have lost their dates", last.Size)
+		return exportDamage(codeBadExport,
+			"v1/heads ends at %d entries, so later ones have lost their dates", last.Size)
 	}
 	return nil
 }

@@ -67,7 +67,8 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 	}
 	store, err := l.CheckStore(ctx)
 	if api.HasCode(err, api.CodeForbidden) || api.HasCode(err, api.CodeUnauthorized) {
-		report.NotChecked = append(report.NotChecked, "the index and the private store, which only the operator can check")
+		report.NotChecked = append(report.NotChecked,
+			"the index and the private store, which only the operator can check")
 	} else if err != nil {
 		return nil, err
 	} else {

@@ -24,5 +24,6 @@ func Find(socket, fingerprint string) (*Key, error) {
 		}
 		held = append(held, key.fingerprint())
 	}
-	return nil, fmt.Errorf("name one of the ssh-agent's Ed25519 keys by its fingerprint; it holds %s", cmp.Or(strings.Join(held, ", "), "none"))
+	return nil, fmt.Errorf("name one of the ssh-agent's Ed25519 keys by its fingerprint; it holds %s",
+		cmp.Or(strings.Join(held, ", "), "none"))
 }

@@ -33,7 +33,8 @@ func Keys(socket string) (keys []*Key, err error) {
 		listed, err := keeper.List()
 		for _, entry := range listed {
 			if wire, err := ssh.ParsePublicKey(entry.Blob); err == nil && wire.Type() == ssh.KeyAlgoED25519 {
-				keys = append(keys, &Key{socket, wire.(ssh.CryptoPublicKey).CryptoPublicKey().(ed25519.PublicKey), wire})
+				keys = append(keys,
+					&Key{socket, wire.(ssh.CryptoPublicKey).CryptoPublicKey().(ed25519.PublicKey), wire})
 			}
 		}
 		return err

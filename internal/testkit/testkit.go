@@ -142,7 +142,8 @@ func Signer(name string) *receipts.Signer {
 
 // Sign signs a booking. more is JSON text for further fields, each with a comma before it.
 func Sign(signer *receipts.Signer, booking, more string) []byte {
-	call := fmt.Sprintf(`{"tool_name":"book_flight","booking_id":%q,"tool_args":{"for":%[1]q},"result":"ok"%s}`, booking, more)
+	call := fmt.Sprintf(`{"tool_name":"book_flight","booking_id":%q,"tool_args":{"for":%[1]q},"result":"ok"%s}`,
+		booking, more)
 	return Must(signer.Sign(Must(receipts.ParseObject([]byte(call)))))
 }
 

@@ -29,7 +29,8 @@ const fetchWidth = 8
 func (r *Reader) Blocks(ctx context.Context, from uint64) iter.Seq2[Block, error] {
 	return func(yield func(Block, error) bool) {
 		ranges := layout.Range(from, r.tree.Size-min(from, r.tree.Size), r.tree.Size)
-		for block := range parallel.Map(ranges, fetchWidth, func(part layout.RangeInfo) Block { return r.block(ctx, part) }) {
+		for block := range parallel.Map(ranges, fetchWidth,
+			func(part layout.RangeInfo) Block { return r.block(ctx, part) }) {
 			if !yield(block, block.err) || block.err != nil {
 				return
 			}

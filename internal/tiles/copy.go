@@ -58,7 +58,8 @@ func (r *Reader) copyBlock(block Block, write func(string, []byte) error) error 
 	}
 	index := block.First / Width
 	partial := uint8(len(block.Entries))
-	return errors.Join(write(layout.EntriesPath(index, partial), bundle), write(layout.TilePath(0, index, partial), joinHashes(block.Hashes)))
+	return errors.Join(write(layout.EntriesPath(index, partial), bundle),
+		write(layout.TilePath(0, index, partial), joinHashes(block.Hashes)))
 }
 
 func joinHashes(hashes []proofs.Hash) []byte {

@@ -55,7 +55,8 @@ func (l *damageList) add(d Damage) {
 
 func appendMerged(list []Damage, d Damage) []Damage {
 	n := len(list) - 1
-	if n >= 0 && list[n].Code == d.Code && list[n].Level == d.Level && list[n].First <= d.First && d.First <= list[n].End {
+	if n >= 0 && list[n].Code == d.Code && list[n].Level == d.Level && list[n].First <= d.First &&
+		d.First <= list[n].End {
 		list[n].End = max(list[n].End, d.End)
 		return list
 	}

@@ -40,10 +40,12 @@ func provenPrefix(ctx context.Context, source Source, tree proofs.Tree, size uin
 		prefix, err = prover.Tree(ctx, size)
 	}
 	if err != nil {
-		return prefix, nil, fmt.Errorf("the log does not serve the proof from %d to %d entries: %w", size, tree.Size, err)
+		return prefix, nil, fmt.Errorf("the log does not serve the proof from %d to %d entries: %w", size, tree.Size,
+			err)
 	}
 	if tree.CheckConsistency(prefix, path) != nil {
-		return prefix, nil, fmt.Errorf("the log's tiles are not those of the tree of %d entries that it signed", tree.Size)
+		return prefix, nil, fmt.Errorf("the log's tiles are not those of the tree of %d entries that it signed",
+			tree.Size)
 	}
 	return prefix, path, nil
 }

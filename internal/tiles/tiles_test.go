@@ -98,10 +98,12 @@ func TestProofsEqualThoseOfAnotherImplementation(t *testing.T) {
 			if older > size {
 				continue
 			}
-			if !samePath(testkit.Must(prover.Inclusion(ctx, older-1, size)), testkit.Must(tlog.ProveRecord(int64(size), int64(older-1), r))) {
+			if !samePath(testkit.Must(prover.Inclusion(ctx, older-1, size)),
+				testkit.Must(tlog.ProveRecord(int64(size), int64(older-1), r))) {
 				t.Errorf("wrong inclusion proof for %d in %d", older-1, size)
 			}
-			if !samePath(testkit.Must(prover.Consistency(ctx, older, size)), testkit.Must(tlog.ProveTree(int64(size), int64(older), r))) {
+			if !samePath(testkit.Must(prover.Consistency(ctx, older, size)),
+				testkit.Must(tlog.ProveTree(int64(size), int64(older), r))) {
 				t.Errorf("wrong consistency proof from %d to %d", older, size)
 			}
 		}
@@ -114,7 +116,8 @@ func TestProofsStayRightOnceTilesHaveLeftTheCache(t *testing.T) {
 	for pass := range uint64(3) {
 		for index := pass; index < large; index += tiles.Width - 1 {
 			size := max(index+1, large-pass*index/2)
-			if !samePath(testkit.Must(prover.Inclusion(t.Context(), index, size)), testkit.Must(tlog.ProveRecord(int64(size), int64(index), largeTree))) {
+			if !samePath(testkit.Must(prover.Inclusion(t.Context(), index, size)),
+				testkit.Must(tlog.ProveRecord(int64(size), int64(index), largeTree))) {
 				t.Fatalf("wrong inclusion proof for %d in %d", index, size)
 			}
 		}
@@ -149,9 +152,10 @@ func TestReaderNamesEveryBadRange(t *testing.T) {
 			flip(f, "tile/0/002", 40)
 			delete(f, "tile/0/300")
 		}, "bad-tile 512-768, missing-tile 76800-77056", 0},
-		"an upper tile":  {func(f files) { flip(f, "tile/1/001", 0) }, "bad-tile 65536-131072", 0},
-		"an edge tile":   {func(f files) { flip(f, "tile/0/513", 0) }, "bad-tile 131328-131372", 0},
-		"two edge tiles": {func(f files) { flip(f, "tile/2/000", 0); delete(f, "tile/1/002") }, "bad-tile 0-131072, missing-tile 131072-131328", 0},
+		"an upper tile": {func(f files) { flip(f, "tile/1/001", 0) }, "bad-tile 65536-131072", 0},
+		"an edge tile":  {func(f files) { flip(f, "tile/0/513", 0) }, "bad-tile 131328-131372", 0},
+		"two edge tiles": {func(f files) { flip(f, "tile/2/000", 0); delete(f, "tile/1/002") }, "bad-tile 0-131072, " +
+			"missing-tile 131072-131328", 0},
 		"an entry and its tile alike": {func(f files) {
 			editEntry(f, 256)
 			hash := proofs.HashEntry(f["tile/entries/001"][2:bundledSize])

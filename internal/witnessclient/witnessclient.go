@@ -54,7 +54,9 @@ type Cosignature struct {
 }
 
 // Cosign asks the witness to cosign a checkpoint, given the size it holds and the proof from there.
-func (c *Client) Cosign(ctx context.Context, checkpoint proofs.Checkpoint, oldSize uint64, path []proofs.Hash) (Cosignature, error) {
+func (c *Client) Cosign(
+	ctx context.Context, checkpoint proofs.Checkpoint, oldSize uint64, path []proofs.Hash,
+) (Cosignature, error) {
 	body := fmt.Appendf(nil, "old %d\n", oldSize)
 	for _, hash := range path {
 		body = append(base64.StdEncoding.AppendEncode(body, hash[:]), '\n')
@@ -77,7 +79,8 @@ func (c *Client) Cosign(ctx context.Context, checkpoint proofs.Checkpoint, oldSi
 	case http.StatusUnprocessableEntity:
 		return Cosignature{}, ErrInconsistent
 	case http.StatusNotFound:
-		return Cosignature{}, errors.New("it does not know this log; check its URL, and that its operator ran rlog-witness add-log")
+		return Cosignature{}, errors.New(
+			"it does not know this log; check its URL, and that its operator ran rlog-witness add-log")
 	}
 	return Cosignature{}, answer.Unexpected()
 }
@@ -91,7 +94,8 @@ func (c *Client) verify(checkpoint proofs.Checkpoint, lines []byte) (Cosignature
 			return Cosignature{cosignature, proofs.SignatureLine(signature)}, nil
 		}
 	}
-	return Cosignature{}, errors.New("its answer holds no valid cosignature by its key; check that the vkey and the URL belong together")
+	return Cosignature{}, errors.New(
+		"its answer holds no valid cosignature by its key; check that the vkey and the URL belong together")
 }
 
 // Checkpoint returns the newest checkpoint of a log that the witness shows to monitors, unverified.

@@ -41,13 +41,17 @@ func check(_ js.Value, args []js.Value) any {
 }
 
 func fileOf(file js.Value) proofpage.File {
-	return proofpage.File{Name: file.Get("name").String(), Size: int64(file.Get("size").Float()), Read: func(most int64) ([]byte, error) {
-		array := js.Global().Call("readStart", file, most)
-		if array.IsNull() {
-			return nil, errors.New("the browser cannot read it: it is a folder, or has changed since it was chosen")
-		}
-		text := make([]byte, array.Length())
-		js.CopyBytesToGo(text, array)
-		return text, nil
-	}}
+	return proofpage.File{
+		Name: file.Get("name").String(),
+		Size: int64(file.Get("size").Float()),
+		Read: func(most int64) ([]byte, error) {
+			array := js.Global().Call("readStart", file, most)
+			if array.IsNull() {
+				return nil, errors.New("the browser cannot read it: it is a folder, or has changed since it was chosen")
+			}
+			text := make([]byte, array.Length())
+			js.CopyBytesToGo(text, array)
+			return text, nil
+		},
+	}
 }

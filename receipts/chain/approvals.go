@@ -39,8 +39,11 @@ type action struct {
 
 func newApprovals() approvals {
 	return approvals{
-		byHash: map[receipts.Hash]*approval{}, byCommitment: map[receipts.Hash]*approval{}, refused: map[receipts.Hash]findings.Verdict{},
-		actionHashes: map[receipts.Hash]struct{}{}, actionIndex: map[receipts.Hash]int{},
+		byHash:       map[receipts.Hash]*approval{},
+		byCommitment: map[receipts.Hash]*approval{},
+		refused:      map[receipts.Hash]findings.Verdict{},
+		actionHashes: map[receipts.Hash]struct{}{},
+		actionIndex:  map[receipts.Hash]int{},
 	}
 }
 
@@ -51,7 +54,12 @@ func (a *approvals) add(r *entry, at Position) {
 		a.refused[claim.Link.Self] = r.Finding.Verdict
 	case isApproval:
 		if a.byCommitment[at.Commitment] == nil {
-			a.byCommitment[at.Commitment] = &approval{Consent: claim.Consent, place: r.Place, key: r.Receipt.Key, given: r.Receipt.Time}
+			a.byCommitment[at.Commitment] = &approval{
+				Consent: claim.Consent,
+				place:   r.Place,
+				key:     r.Receipt.Key,
+				given:   r.Receipt.Time,
+			}
 		}
 		a.byHash[claim.Link.Self] = a.byCommitment[at.Commitment]
 	case r.Receipt != nil:
@@ -73,7 +81,8 @@ func (c *Checker) judgeActions() {
 		}
 		return 0
 	}
-	slices.SortStableFunc(actions, func(a, b action) int { return cmp.Or(foreign(&a)-foreign(&b), a.done.Compare(b.done)) })
+	slices.SortStableFunc(actions,
+		func(a, b action) int { return cmp.Or(foreign(&a)-foreign(&b), a.done.Compare(b.done)) })
 	for i := range actions {
 		act := &actions[i]
 		cited := c.approvals.byHash[act.Approval]
@@ -83,7 +92,8 @@ func (c *Checker) judgeActions() {
 		}
 		finding := cited.refusal(act, c.PolicyVersion)
 		if finding == nil && cited.usedBy != nil {
-			finding = findings.Failf(findings.CodeApprovalReplayed, "uses an approval that the action at %s has used", cited.usedBy.Place)
+			finding = findings.Failf(findings.CodeApprovalReplayed,
+				"uses an approval that the action at %s has used", cited.usedBy.Place)
 		}
 		if finding != nil {
 			c.fault(act.Position, finding)
@@ -104,7 +114,8 @@ func (c *Checker) unapproved(act *action) *findings.Finding {
 	_, isAction := c.approvals.actionHashes[act.Approval]
 	key := linkKey{c.members[act.Member], act.Approval}
 	if isAction || c.tips.has(key) || c.followed(key) {
-		return findings.Failf(findings.CodeWrongType, "cites as its approval a receipt that is not of the type %s", shapes.ApprovalType)
+		return findings.Failf(findings.CodeWrongType,
+			"cites as its approval a receipt that is not of the type %s", shapes.ApprovalType)
 	}
 	return findings.Failf(findings.CodeNotBound, "its parent_approval_ref is the hash of none of the approvals here").
 		WithHint("give the approval too, as the agent received it")
@@ -118,13 +129,16 @@ func (a *approval) refusal(act *action, policyVersion string) *findings.Finding 
 	case a.Action != act.Action:
 		return findings.Failf(findings.CodeApprovalDigest, "is not the action that was approved at %s", a.place)
 	case policyVersion != "" && a.PolicyVersion != policyVersion:
-		return findings.Failf(findings.CodeStalePolicy, "was approved under the policy version %s, not %s", findings.Clip(a.PolicyVersion), findings.Clip(policyVersion))
+		return findings.Failf(findings.CodeStalePolicy, "was approved under the policy version %s, not %s",
+			findings.Clip(a.PolicyVersion), findings.Clip(policyVersion))
 	case a.Expires.IsZero():
 		return findings.Failf(findings.CodeApprovalExpired, "its approval, at %s, has no expires_at", a.place)
 	case !act.done.Before(a.Expires):
-		return findings.Failf(findings.CodeApprovalExpired, "is dated %s, and its approval expired at %s", codec.Instant(act.done), codec.Instant(a.Expires))
+		return findings.Failf(findings.CodeApprovalExpired,
+			"is dated %s, and its approval expired at %s", codec.Instant(act.done), codec.Instant(a.Expires))
 	case act.done.Before(a.given):
-		return findings.Failf(findings.CodeBeforeApproval, "is dated %s, before it was approved at %s", codec.Instant(act.done), codec.Instant(a.given))
+		return findings.Failf(findings.CodeBeforeApproval,
+			"is dated %s, before it was approved at %s", codec.Instant(act.done), codec.Instant(a.given))
 	}
 	return nil
 }

@@ -26,10 +26,12 @@ func (a *approvals) judgeCalls(results []*entry, policyVersion string) []*findin
 		mayHaveRun := r.Receipt.Signed.Is("phase", "result") && !r.Receipt.Signed.Is("outcome", "not_run")
 		switch first := usedBy[cited]; {
 		case cited == nil:
-			finding = findings.Newf(findings.Unproven, findings.CodeNotBound, "is of a held call whose approval is not here").
+			finding = findings.Newf(findings.Unproven, findings.CodeNotBound,
+				"is of a held call whose approval is not here").
 				WithHint("ask for a proof that holds the approval too")
 		case mayHaveRun && first != nil && !sameCall(first.Receipt, r.Receipt):
-			finding = findings.Failf(findings.CodeApprovalReplayed, "uses an approval that the call at %s has used", first.Place)
+			finding = findings.Failf(findings.CodeApprovalReplayed,
+				"uses an approval that the call at %s has used", first.Place)
 		case r.Receipt.Signed.Is("phase", "intent"):
 			finding = cited.refusal(intendedAction(r), policyVersion)
 		default: // A result commits to more than was approved, and may come after the approval has expired.
@@ -52,5 +54,9 @@ func sameCall(a, b *receipts.Receipt) bool {
 func intendedAction(intent *entry) *action {
 	text, _ := receipts.CallAction(intent.Receipt.Signed).MarshalJSON() // Its fields have been read as JSON.
 	digest, _ := receipts.ContentHash(text)
-	return &action{Consent: &format.Consent{Action: digest}, Position: Position{Member: intent.member}, done: intent.Receipt.Time}
+	return &action{
+		Consent:  &format.Consent{Action: digest},
+		Position: Position{Member: intent.member},
+		done:     intent.Receipt.Time,
+	}
 }

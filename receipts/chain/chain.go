@@ -128,7 +128,10 @@ func (c *Checker) take(r *entry, ordinal int) Position {
 		c.takeCaveats(r, at)
 		c.note(r.claim.Unproven)
 		if r.Receipt.Rotated {
-			c.note("that a key which a chain rotated to is the signer's: it is not pinned, and only the chain's earlier key vouches for it")
+			c.note(
+				"that a key which a chain rotated to is the signer's: " +
+					"it is not pinned, and only the chain's earlier key vouches for it",
+			)
 		}
 	}
 	if r.claim.Consent != nil {
@@ -162,7 +165,10 @@ func (c *Checker) judgeNames(r *entry, at Position) {
 	}
 	if strings.HasPrefix(string(r.Receipt.Shape), "acta-") && at.Line > 0 {
 		if r.claim.Link.First && c.lastActa.File == at.File && c.lastActa.KeyHash == at.KeyHash {
-			c.note("what came before an acta receipt that has no link though it is not its file's first: it starts a new chain")
+			c.note(
+				"what came before an acta receipt that has no link though it is not its file's first: " +
+					"it starts a new chain",
+			)
 		}
 		c.lastActa = at
 	}
@@ -220,7 +226,8 @@ func (c *Checker) judge(r *entry, at Position, previous linkKey) {
 	case !link.Chained:
 	case link.First:
 		if link.Numbered && link.Sequence != uint64(link.FirstSequence) {
-			c.fault(at, findings.Failf(findings.CodeSequenceGap, "has no predecessor, but its sequence is %d, not %d", link.Sequence, link.FirstSequence))
+			c.fault(at, findings.Failf(findings.CodeSequenceGap,
+				"has no predecessor, but its sequence is %d, not %d", link.Sequence, link.FirstSequence))
 		}
 		if authentic {
 			c.Count++
@@ -232,7 +239,8 @@ func (c *Checker) judge(r *entry, at Position, previous linkKey) {
 		c.follow(previous, before, orphan{at, *link, r.claim.HeldBack})
 		return
 	case !link.Continues():
-		c.fault(at, findings.Failf(findings.CodeBadGenesis, "has sequence %d, so it starts a chain, but it links to a predecessor", link.Sequence))
+		c.fault(at, findings.Failf(findings.CodeBadGenesis,
+			"has sequence %d, so it starts a chain, but it links to a predecessor", link.Sequence))
 	default:
 		c.orphans[previous] = append(c.orphans[previous], orphan{at, *link, true})
 	}
@@ -244,12 +252,15 @@ func (c *Checker) judge(r *entry, at Position, previous linkKey) {
 // follow joins a receipt to the open end that it links to.
 func (c *Checker) follow(key linkKey, before tip, r orphan) {
 	if r.displaced && r.Line > 0 && before.place.File == r.File && r.Compare(before.place) <= 0 {
-		c.fault(r.Position, findings.Failf(findings.CodeOutOfOrder, "stands before its predecessor, which is at %s", before.place))
+		c.fault(r.Position,
+			findings.Failf(findings.CodeOutOfOrder, "stands before its predecessor, which is at %s", before.place))
 	}
 	if r.link.Restarts() && r.link.Sequence != 0 {
-		c.fault(r.Position, findings.Failf(findings.CodeSequenceGap, "has sequence %d, but a new key starts at 0", r.link.Sequence))
+		c.fault(r.Position,
+			findings.Failf(findings.CodeSequenceGap, "has sequence %d, but a new key starts at 0", r.link.Sequence))
 	} else if r.link.Numbered && !r.link.Restarts() && r.link.Sequence != before.sequence+1 {
-		c.fault(r.Position, findings.Failf(findings.CodeSequenceGap, "has sequence %d, but its predecessor has %d", r.link.Sequence, before.sequence))
+		c.fault(r.Position, findings.Failf(findings.CodeSequenceGap,
+			"has sequence %d, but its predecessor has %d", r.link.Sequence, before.sequence))
 	}
 	if r.authentic() && before.authentic {
 		if finding := breach(before, &r.link); finding != nil {
@@ -337,9 +348,11 @@ func (c *Checker) judgeUnlinked(unlinked []orphan) {
 		ends[end{key.member, tip.sequence}] = true
 	}
 	for _, o := range unlinked {
-		c.fault(o.Position, findings.Failf(findings.CodeBrokenLink, "links to a predecessor that is not among these receipts: it was removed, changed or left out"))
+		c.fault(o.Position, findings.Failf(findings.CodeBrokenLink,
+			"links to a predecessor that is not among these receipts: it was removed, changed or left out"))
 		if o.link.Numbered && !o.link.Restarts() && !ends[end{c.members[o.Member], o.link.Sequence - 1}] {
-			c.fault(o.Position, findings.Failf(findings.CodeSequenceGap, "has sequence %d, but no chain here stops at %d", o.link.Sequence, o.link.Sequence-1))
+			c.fault(o.Position, findings.Failf(findings.CodeSequenceGap,
+				"has sequence %d, but no chain here stops at %d", o.link.Sequence, o.link.Sequence-1))
 		}
 	}
 }

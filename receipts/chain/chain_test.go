@@ -75,7 +75,8 @@ func TestInterleavedChainsInShuffledFiles(t *testing.T) {
 	for range 12 {
 		files := slices.Collect(slices.Chunk(all, 5+random.IntN(60)))
 		random.Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
-		checktest.Equal(t, "the number of chains", len(checktest.Judge(checktest.Trusting(names...), files...).Finds(t, "").Starts), len(signers))
+		checktest.Equal(t, "the number of chains",
+			len(checktest.Judge(checktest.Trusting(names...), files...).Finds(t, "").Starts), len(signers))
 	}
 }
 
@@ -87,7 +88,8 @@ func TestAForkAndARepeatAreFoundFarBackInALongChain(t *testing.T) {
 		chain = append(chain, signer.Next())
 	}
 	again := file{chain[4150], chain[2], forked.Dated(samples.ApprovedAt).Next()}
-	checktest.Equal(t, "the number of repeats", checktest.Judge(checktest.Trusting("ann"), chain, again).Finds(t, "b:3 fork").Repeats, 2)
+	checktest.Equal(t, "the number of repeats",
+		checktest.Judge(checktest.Trusting("ann"), chain, again).Finds(t, "b:3 fork").Repeats, 2)
 }
 
 func TestOrderMeansNothingInASourceWithoutLines(t *testing.T) {
@@ -101,9 +103,17 @@ func TestOrderMeansNothingInASourceWithoutLines(t *testing.T) {
 func TestSequenceAndGenesis(t *testing.T) {
 	checker := checktest.Trusting("ann")
 	signer := samples.Lesson.Start("ann")
-	checktest.Judge(checker, file{samples.Lesson.Start("ann").Next(`"sequence":0`, `"sequence":3`)}).Finds(t, "a:1 sequence-gap")
+	checktest.Judge(checker, file{samples.Lesson.Start("ann").Next(`"sequence":0`, `"sequence":3`)}).
+		Finds(t, "a:1 sequence-gap")
 	checktest.Judge(checker, file{samples.Lesson.Start("ann").Next("null", `"genesis"`)}).Finds(t, "a:1 bad-genesis")
-	checktest.Judge(checker, file{signer.Next(), signer.Next(`"sequence":1`, `"sequence":1.0`), signer.Next(`"sequence":2`, `"sequence":3`)}).Finds(t, "a:3 sequence-gap")
+	checktest.Judge(
+		checker,
+		file{
+			signer.Next(),
+			signer.Next(`"sequence":1`, `"sequence":1.0`),
+			signer.Next(`"sequence":2`, `"sequence":3`),
+		},
+	).Finds(t, "a:3 sequence-gap")
 }
 
 func TestOnlyTheSignerCanForkItsChain(t *testing.T) {
@@ -117,7 +127,8 @@ func TestOnlyTheSignerCanForkItsChain(t *testing.T) {
 
 	intruder.Signer = "bob"
 	intrusion := intruder.Next()
-	checktest.Judge(receipts.Checker{Keys: testkit.Keyring("ann", "bob")}, file{first, intrusion, second}).Finds(t, "a:2 broken-link, a:2 sequence-gap")
+	checktest.Judge(receipts.Checker{Keys: testkit.Keyring("ann", "bob")}, file{first, intrusion, second}).
+		Finds(t, "a:2 broken-link, a:2 sequence-gap")
 	// One member's chain may pass between its keys.
 	checktest.Judge(checktest.Trusting("ann", "bob"), file{first, intrusion}).Finds(t, "")
 }
@@ -125,6 +136,7 @@ func TestOnlyTheSignerCanForkItsChain(t *testing.T) {
 func TestUnsignedChangesMakeARepeatAndNoFork(t *testing.T) {
 	chain := samples.Lesson.Chain("ann", 3)
 	dressed := samples.Edit(chain[1], `"alg"`, `"note":"x","alg"`)
-	checktest.Equal(t, "the number of repeats", checktest.Judge(checktest.Trusting("ann"), file{chain[0], dressed, chain[1], chain[2]}).Finds(t, "").Repeats, 1)
+	checktest.Equal(t, "the number of repeats",
+		checktest.Judge(checktest.Trusting("ann"), file{chain[0], dressed, chain[1], chain[2]}).Finds(t, "").Repeats, 1)
 	checktest.Judge(checktest.Trusting("ann"), file{chain[0], dressed, chain[2]}).Finds(t, "a:3 broken-link")
 }

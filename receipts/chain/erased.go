@@ -16,7 +16,13 @@ func (c *Checker) AddErased(key receipts.Key, commitment receipts.Hash, noted re
 	}
 	r := &entry{Result: &receipts.Result{Receipt: &receipts.Receipt{Commitment: commitment}}, member: key.Member}
 	own := &r.claim.Link
-	*own = format.Link{Chained: true, Self: noted.Hash, First: noted.Previous == nil, Numbered: noted.Sequence != nil, Terms: unknownTerms}
+	*own = format.Link{
+		Chained:  true,
+		Self:     noted.Hash,
+		First:    noted.Previous == nil,
+		Numbered: noted.Sequence != nil,
+		Terms:    unknownTerms,
+	}
 	if !own.First {
 		own.Previous = *noted.Previous
 	}
@@ -27,7 +33,8 @@ func (c *Checker) AddErased(key receipts.Key, commitment receipts.Hash, noted re
 		}
 	}
 	if previous := c.key(r, own.Previous); !c.repeats(own, previous, commitment) {
-		c.judge(r, Position{Ordinal: c.added, Member: key.Member, KeyHash: key.Public.Hash(), Commitment: commitment}, previous)
+		c.judge(r, Position{Ordinal: c.added, Member: key.Member, KeyHash: key.Public.Hash(), Commitment: commitment},
+			previous)
 		c.added++
 		c.anchor(r, false)
 	}

@@ -22,19 +22,24 @@ func breach(before tip, after *format.Link) *findings.Finding {
 	case was.Closes && !is.Reopens:
 		return findings.Failf(findings.CodeAfterClose, "follows the receipt that closed its chain, at %s", before.place)
 	case was.Chain.ID != is.Chain.ID:
-		return findings.Failf(findings.CodeChainChanged, "has the chain id %s, but its predecessor has %s", findings.Clip(is.Chain.ID), findings.Clip(was.Chain.ID))
+		return findings.Failf(findings.CodeChainChanged,
+			"has the chain id %s, but its predecessor has %s", findings.Clip(is.Chain.ID), findings.Clip(was.Chain.ID))
 	case was.Chain.Issuer != is.Chain.Issuer:
-		return findings.Failf(findings.CodeChainChanged, "has the issuer %s, but its predecessor has %s", findings.Clip(is.Chain.Issuer), findings.Clip(was.Chain.Issuer))
+		return findings.Failf(findings.CodeChainChanged, "has the issuer %s, but its predecessor has %s",
+			findings.Clip(is.Chain.Issuer), findings.Clip(was.Chain.Issuer))
 	case is.Handover != nil:
 		if *is.Handover != (format.Handover{From: was.Signer, Sequence: before.sequence}) {
-			return findings.Failf(findings.CodeBadRotation, "its key_transition does not give the key and sequence number of its predecessor")
+			return findings.Failf(findings.CodeBadRotation,
+				"its key_transition does not give the key and sequence number of its predecessor")
 		}
 	case was.Rotation != nil:
 		if is.Signer != receipts.PublicKey(was.Rotation.To).Hash() {
-			return findings.Failf(findings.CodeWrongChainKey, "is not signed by the key %s, which its predecessor rotated to", receipts.PublicKey(was.Rotation.To))
+			return findings.Failf(findings.CodeWrongChainKey,
+				"is not signed by the key %s, which its predecessor rotated to", receipts.PublicKey(was.Rotation.To))
 		}
 	case is.Signer != was.Signer:
-		return findings.Failf(findings.CodeWrongChainKey, "is signed by another key than its predecessor, and no rotation says so")
+		return findings.Failf(findings.CodeWrongChainKey,
+			"is signed by another key than its predecessor, and no rotation says so")
 	}
 	return nil
 }
@@ -55,7 +60,11 @@ type memberChain struct {
 }
 
 func newNames() names {
-	return names{chains: map[memberChain]findings.Place{}, ids: map[[2]uint64]struct{}{}, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+	return names{
+		chains: map[memberChain]findings.Place{},
+		ids:    map[[2]uint64]struct{}{},
+		seeds:  [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+	}
 }
 
 // add takes an authentic receipt that is no repeat.
@@ -67,7 +76,8 @@ func (n *names) add(r *entry) *findings.Finding {
 	}
 	if r.claim.ID != nil && n.repeats(scope, r.claim.ID) {
 		if r.Receipt.Shape == shapes.AGT {
-			return findings.Failf(findings.CodeRepeatedID, "has the receipt_id %s of another receipt", findings.Clip(r.claim.ID))
+			return findings.Failf(findings.CodeRepeatedID,
+				"has the receipt_id %s of another receipt", findings.Clip(r.claim.ID))
 		}
 		n.repeatedKeys++
 		if n.repeatedKeys == 1 {
@@ -76,7 +86,9 @@ func (n *names) add(r *entry) *findings.Finding {
 	}
 	if link.First && link.InNamedChain() {
 		if start, taken := n.chains[scope]; taken {
-			return findings.Failf(findings.CodeFork, "starts the chain %s, and so does %s: its signer made two histories", findings.Clip(scope.chain.ID), start)
+			return findings.Failf(findings.CodeFork,
+				"starts the chain %s, and so does %s: its signer made two histories", findings.Clip(scope.chain.ID),
+				start)
 		}
 		n.chains[scope] = r.Place
 	}
@@ -99,5 +111,7 @@ func (n *names) warning() string {
 	if n.repeatedKeys == 0 {
 		return ""
 	}
-	return fmt.Sprintf("whether a repeated idempotency_key is a retry or a second action (repeats: %d, the first at %s)", n.repeatedKeys, n.firstRepeatedKey)
+	return fmt.Sprintf(
+		"whether a repeated idempotency_key is a retry or a second action (repeats: %d, the first at %s)",
+		n.repeatedKeys, n.firstRepeatedKey)
 }

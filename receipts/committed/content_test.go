@@ -38,7 +38,8 @@ func disclose(result *receipts.Result, content *committed.Content, paths ...stri
 }
 
 func TestSaltedReceiptHoldsNeitherNamesNorGuessableHashes(t *testing.T) {
-	call := testkit.Must(receipts.ParseObject([]byte(`{"tool_name":"find","tool_args":{"alice@example.com":123456},"result":123456}`)))
+	call := testkit.Must(receipts.ParseObject([]byte(
+		`{"tool_name":"find","tool_args":{"alice@example.com":123456},"result":123456}`)))
 	first, _, err := committed.Sign(testkit.Signer("contoso"), call)
 	testkit.NoError(t, err)
 	second, _, _ := committed.Sign(testkit.Signer("contoso"), call)
@@ -63,7 +64,8 @@ func TestEveryFieldOpensAloneInTreesOfEverySize(t *testing.T) {
 		result, content := saltedCall(t, "{"+strings.Join(members, ",")+"}", `"ok"`)
 		reference := testonly.New(rfc6962.DefaultHasher)
 		for _, field := range disclose(result, content, "tool_args", "result").Disclosure.Fields {
-			reference.AppendData(fmt.Appendf(nil, `{"name":%q,"salt":%q,"value":%s}`, field.Name, field.Salt, field.Value))
+			reference.AppendData(fmt.Appendf(nil, `{"name":%q,"salt":%q,"value":%s}`, field.Name, field.Salt,
+				field.Value))
 		}
 		if root := content.Root(); !bytes.Equal(reference.Hash(), root[:]) {
 			t.Fatalf("with %d arguments the root is not RFC 6962's", size)
@@ -109,7 +111,12 @@ func TestAnyChangeToADisclosureFails(t *testing.T) {
 func TestASignerCannotCommitToTwoValuesOfOneField(t *testing.T) {
 	for _, second := range []string{"tool_args.amount", "tool_args.amount~text", "tool_args", "tool_args.amount.cents"} {
 		content := committed.RestoreListedContent(committed.Secret{}, committed.Fields{
-			{Name: "result", Value: []byte("null")}, {Name: "tool_args.amount", Value: []byte("10")}, {Name: second, Value: []byte(`"1000"`)},
+			{
+				Name:  "result",
+				Value: []byte("null"),
+			},
+			{Name: "tool_args.amount", Value: []byte("10")},
+			{Name: second, Value: []byte(`"1000"`)},
 		})
 		result := signedAsIs(t, content.Commit(nil))
 		_, err := disclose(result, content, "result", "tool_args").Verify(result)
@@ -121,7 +128,11 @@ func TestASignerCannotCommitToTwoValuesOfOneField(t *testing.T) {
 	content := committed.NewContent().With("tool_args", []byte("10")).With("result", []byte("null"))
 	plain := receipts.Hash(sha256.Sum256([]byte("1000")))
 	result := signedAsIs(t, content.Commit(nil).With("tool_args_hash", rawjson.Quote(plain.Prefixed())))
-	_, err := committed.Opening{Preimages: []committed.Preimage{{Field: "tool_args_hash", Value: []byte("1000")}}}.Verify(result)
+	_, err := committed.Opening{
+		Preimages: []committed.Preimage{{Field: "tool_args_hash", Value: []byte("1000")}},
+	}.Verify(
+		result,
+	)
 	testkit.ErrorContains(t, err, "is salted")
 	_, err = disclose(result, content, "tool_args").Verify(result)
 	testkit.ErrorContains(t, err, "tool_args_hash is not that of its committed fields")

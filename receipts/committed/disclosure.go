@@ -91,7 +91,8 @@ func (c *Content) Disclose(receipt jsontext.Value, paths ...string) (*Disclosure
 func (c *Content) Open(signed rawjson.Object) (*Opened, error) {
 	opened := &Opened{Fields: c.fields}
 	if root, _ := Root(signed); root != c.Root() || !distinctPaths(c.fields.names()) {
-		return nil, findings.Failf(findings.CodeBadOpening, "the values are not one set of fields that the receipt commits to")
+		return nil, findings.Failf(findings.CodeBadOpening,
+			"the values are not one set of fields that the receipt commits to")
 	}
 	if finding := checkPartHashes(signed, opened, c.leaves); finding != nil {
 		return nil, finding
@@ -146,15 +147,18 @@ func (d *Disclosure) verify(result *receipts.Result, opened *Opened) *findings.F
 	parent, err := receipts.ContentHash(result.JSON)
 	switch {
 	case d.Type != disclosureType:
-		return findings.Failf(findings.CodeUnsupportedShape, "the disclosure's type is %s, and rlog reads %q", findings.Clip(d.Type), disclosureType)
+		return findings.Failf(findings.CodeUnsupportedShape,
+			"the disclosure's type is %s, and rlog reads %q", findings.Clip(d.Type), disclosureType)
 	case !commits:
-		return findings.Failf(findings.CodeBadOpening, "the receipt has no signed %s, so it has no fields to open", rootField)
+		return findings.Failf(findings.CodeBadOpening,
+			"the receipt has no signed %s, so it has no fields to open", rootField)
 	case err != nil, d.Parent != parent, d.Root != root:
 		return findings.Failf(findings.CodeBadOpening, "the disclosure is for another receipt")
 	case len(d.Fields) == 0:
 		return findings.Failf(findings.CodeBadOpening, "the disclosure opens no field")
 	}
-	fields := slices.SortedFunc(slices.Values(d.Fields), func(a, b DisclosedField) int { return strings.Compare(a.Name, b.Name) })
+	fields := slices.SortedFunc(slices.Values(d.Fields),
+		func(a, b DisclosedField) int { return strings.Compare(a.Name, b.Name) })
 	var leaves []receipts.Hash
 	for i, disclosed := range fields {
 		field, leaf, finding := disclosed.verify(parent, root)
@@ -180,7 +184,8 @@ func (d *Disclosure) verify(result *receipts.Result, opened *Opened) *findings.F
 }
 
 func misplaced(field DisclosedField) *findings.Finding {
-	return findings.Failf(findings.CodeBadOpening, "field %s is not in the place that the receipt gives it", findings.Clip(field.Name))
+	return findings.Failf(findings.CodeBadOpening,
+		"field %s is not in the place that the receipt gives it", findings.Clip(field.Name))
 }
 
 // checkListed holds the fields to a list of names, in the receipt or in the first leaf.
@@ -211,7 +216,8 @@ func (o *Opened) checkPlaced(signed rawjson.Object, fields []DisclosedField, lea
 	size := uint64(1)
 	call := parsePlace(o.Fields[0].Value, &size)
 	if call == nil || first.Path.Index != 0 || first.Path.size() != size {
-		return findings.Failf(findings.CodeBadOpening, "the receipt's %s does not fix the places of its fields", placesField)
+		return findings.Failf(findings.CodeBadOpening,
+			"the receipt's %s does not fix the places of its fields", placesField)
 	}
 	o.Fields = o.Fields[1:]
 	if !distinctPaths(o.Fields.names()) {
@@ -233,10 +239,13 @@ const maxCallFields = 3 * maxPartFields
 // checkUnlisted takes fields that come without the first leaf, as those of older receipts do, since
 // that leaf would give away the hidden names. Only a part that is opened whole is then known to have no
 // second value.
-func (o *Opened) checkUnlisted(signed rawjson.Object, fields []DisclosedField, leaves []receipts.Hash) *findings.Finding {
+func (o *Opened) checkUnlisted(
+	signed rawjson.Object, fields []DisclosedField, leaves []receipts.Hash,
+) *findings.Finding {
 	size := fields[0].Path.size()
 	if size > 1+maxCallFields || size <= 1+uint64(len(fields)) {
-		return findings.Failf(findings.CodeBadOpening, "the disclosure lacks the first leaf, which fixes the places of the others")
+		return findings.Failf(findings.CodeBadOpening,
+			"the disclosure lacks the first leaf, which fixes the places of the others")
 	}
 	if !distinctPaths(o.Fields.names()) {
 		return findings.Failf(findings.CodeBadOpening, "the opened fields do not have distinct names")
@@ -267,7 +276,8 @@ func (p FieldPath) size() uint64 { return max(p.TreeSize, p.DraftTreeSize) }
 func (d DisclosedField) verify(parent, root receipts.Hash) (field Field, leaf receipts.Hash, _ *findings.Finding) {
 	value, finding := rawjson.AppendCanonical(nil, d.Value)
 	if finding != nil {
-		return field, leaf, findings.Failf(findings.CodeBadOpening, "field %s has no usable value: %s", findings.Clip(d.Name), finding.Message)
+		return field, leaf, findings.Failf(findings.CodeBadOpening,
+			"field %s has no usable value: %s", findings.Clip(d.Name), finding.Message)
 	}
 	field = Field{d.Name, value}
 	leaf = hashLeaf(field, d.Salt)
@@ -275,8 +285,10 @@ func (d DisclosedField) verify(parent, root receipts.Hash) (field Field, leaf re
 	for i := range siblings {
 		siblings[i] = d.Path.Siblings[i][:]
 	}
-	if (d.Parent != receipts.Hash{} && d.Parent != parent) || proof.VerifyInclusion(rfc6962.DefaultHasher, d.Path.Index, d.Path.size(), leaf[:], siblings, root[:]) != nil {
-		return field, leaf, findings.Failf(findings.CodeBadOpening, "field %s is not what the receipt commits to: its value, salt or proof was changed", findings.Clip(d.Name))
+	if (d.Parent != receipts.Hash{} && d.Parent != parent) ||
+		proof.VerifyInclusion(rfc6962.DefaultHasher, d.Path.Index, d.Path.size(), leaf[:], siblings, root[:]) != nil {
+		return field, leaf, findings.Failf(findings.CodeBadOpening,
+			"field %s is not what the receipt commits to: its value, salt or proof was changed", findings.Clip(d.Name))
 	}
 	return field, leaf, nil
 }
@@ -296,7 +308,8 @@ func committedNames(signed rawjson.Object, first DisclosedField) (names []string
 		usable = usable && slices.IsSorted(names) && distinctPaths(names)
 	}
 	if !usable || len(names) == 0 {
-		return nil, findings.Failf(findings.CodeBadOpening, "the receipt's %s is not a list of distinct names", namesField)
+		return nil, findings.Failf(findings.CodeBadOpening,
+			"the receipt's %s is not a list of distinct names", namesField)
 	}
 	return names, nil
 }
@@ -309,7 +322,8 @@ func checkPartHashes(signed rawjson.Object, opened *Opened, leaves []receipts.Ha
 	for _, part := range format.HashedParts {
 		hash, _ := partHash(part, opened.Fields, leaves)
 		if opened.Whole(part) != nil && !signed.Is(part+"_hash", hash.Prefixed()) {
-			return findings.Failf(findings.CodeBadOpening, "the receipt's %s_hash is not that of its committed fields", part)
+			return findings.Failf(findings.CodeBadOpening,
+				"the receipt's %s_hash is not that of its committed fields", part)
 		}
 	}
 	return nil

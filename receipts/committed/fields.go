@@ -73,7 +73,8 @@ func (f Field) children(most int) (children Fields) {
 	}
 	for field, err := range rawjson.Fields(f.Value) {
 		name := f.Name + "." + escapeSegment.Replace(string(field.Name))
-		if err != nil || len(children) == most || len(name) > maxFieldName || strings.ContainsRune(name, utf8.RuneError) {
+		if err != nil || len(children) == most || len(name) > maxFieldName ||
+			strings.ContainsRune(name, utf8.RuneError) {
 			return nil
 		}
 		children = append(children, Field{name, field.Value})
@@ -118,7 +119,8 @@ func (f Field) json() jsontext.Value {
 	case strings.HasSuffix(f.Name, asText):
 		return rawjson.Plain(f.Value)
 	case strings.HasSuffix(f.Name, asBase64):
-		text, _ := codec.Base64URL.AppendDecode(nil, rawjson.Plain(f.Value)) // Readers of the result refuse what is not JSON.
+		// Readers of the result refuse what is not JSON.
+		text, _ := codec.Base64URL.AppendDecode(nil, rawjson.Plain(f.Value))
 		return text
 	}
 	return f.Value
@@ -173,7 +175,8 @@ func distinctPaths(names []string) bool {
 	paths := make(map[string]bool, len(names))
 	for _, name := range names {
 		path := pathOf(name)
-		if paths[path] || len(path) > maxFieldName || strings.Count(path, "~") != strings.Count(path, "~0")+strings.Count(path, "~1") {
+		if paths[path] || len(path) > maxFieldName ||
+			strings.Count(path, "~") != strings.Count(path, "~0")+strings.Count(path, "~1") {
 			return false
 		}
 		paths[path] = true

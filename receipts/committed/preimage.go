@@ -81,11 +81,14 @@ func (p Preimage) verify(receipt *receipts.Receipt) *findings.Finding {
 	text, signed := receipt.Field(p.Field)
 	switch {
 	case !signed:
-		return findings.Failf(findings.CodeBadOpening, "the receipt has no signed member %s to hold a value against", findings.Clip(p.Field))
+		return findings.Failf(findings.CodeBadOpening,
+			"the receipt has no signed member %s to hold a value against", findings.Clip(p.Field))
 	case isSalted(receipt.Signed, p.Field):
-		return findings.Failf(findings.CodeBadOpening, "the receipt's %s is salted, and only its fields can open it", findings.Clip(p.Field))
+		return findings.Failf(findings.CodeBadOpening,
+			"the receipt's %s is salted, and only its fields can open it", findings.Clip(p.Field))
 	case !holdsHash(text, p.hashes()):
-		return findings.Failf(findings.CodeBadOpening, "the value shown is not the one whose hash is the receipt's %s", findings.Clip(p.Field))
+		return findings.Failf(findings.CodeBadOpening,
+			"the value shown is not the one whose hash is the receipt's %s", findings.Clip(p.Field))
 	}
 	return nil
 }

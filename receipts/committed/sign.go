@@ -83,7 +83,8 @@ func prepareCall(item receipts.Item, salted bool) preparedCall {
 // If the key fails, its error comes last: that is no fault of the call, which must not be passed over.
 func SignAll(s *receipts.Signer, items iter.Seq[receipts.Item], salted bool) iter.Seq2[Signed, error] {
 	return func(yield func(Signed, error) bool) {
-		for p := range receipts.MapItems(items, func(item receipts.Item) preparedCall { return prepareCall(item, salted) }) {
+		for p := range receipts.MapItems(items,
+			func(item receipts.Item) preparedCall { return prepareCall(item, salted) }) {
 			var err error
 			if p.Finding == nil {
 				p.Receipt, err = s.Sign(p.call)

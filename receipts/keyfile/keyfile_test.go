@@ -40,10 +40,12 @@ func pemText(kind string, content []byte) string {
 func publicForms(public ed25519.PublicKey) map[string]string {
 	jwk := fmt.Sprintf(`{"kty":"OKP","crv":"Ed25519","x":%q}`, base64.RawURLEncoding.EncodeToString(public))
 	return map[string]string{
-		"JWK":              jwk,
-		"JWK Set":          `{"keys":[{"kty":"RSA","n":"AQAB","e":"AQAB"},` + jwk + `]}`,
-		"PEM":              pemText("PUBLIC KEY", testkit.Must(x509.MarshalPKIXPublicKey(public))),
-		"OpenSSH":          strings.TrimSpace(string(ssh.MarshalAuthorizedKey(testkit.Must(ssh.NewPublicKey(public))))) + " ann@laptop\n",
+		"JWK":     jwk,
+		"JWK Set": `{"keys":[{"kty":"RSA","n":"AQAB","e":"AQAB"},` + jwk + `]}`,
+		"PEM":     pemText("PUBLIC KEY", testkit.Must(x509.MarshalPKIXPublicKey(public))),
+		"OpenSSH": strings.TrimSpace(
+			string(ssh.MarshalAuthorizedKey(testkit.Must(ssh.NewPublicKey(public)))),
+		) + " ann@laptop\n",
 		"hex":              hex.EncodeToString(public),
 		"upper-case hex":   strings.ToUpper(hex.EncodeToString(public)) + "\n",
 		"base64url":        base64.RawURLEncoding.EncodeToString(public),
@@ -74,7 +76,8 @@ func TestPublicKeysInEveryForm(t *testing.T) {
 		}
 	}
 	for _, form := range []string{"PEM", "OpenSSH", "upper-case hex"} {
-		both := publicForms(want[:])[form] + publicForms(checktest.StandardKey("bob").Public().(ed25519.PublicKey))[form]
+		both := publicForms(want[:])[form] +
+			publicForms(checktest.StandardKey("bob").Public().(ed25519.PublicKey))[form]
 		checktest.Equal(t, "the number of keys as "+form, len(testkit.Must(keyfile.ParsePublic([]byte(both)))), 2)
 	}
 }
@@ -82,7 +85,8 @@ func TestPublicKeysInEveryForm(t *testing.T) {
 func TestAPrivateKeyIsRefusedAndNotEchoed(t *testing.T) {
 	forms := privateForms("ann")
 	for form, text := range forms {
-		checktest.Equal(t, "the public half of "+form, testkit.Must(keyfile.ParsePrivate([]byte(text))).Public().Public, testkit.Key("ann").Public().Public)
+		checktest.Equal(t, "the public half of "+form, testkit.Must(keyfile.ParsePrivate([]byte(text))).Public().Public,
+			testkit.Key("ann").Public().Public)
 	}
 	forms["JWK Set"], forms["hex"] = `{"keys":[`+forms["JWK"]+`]}`, hex.EncodeToString(checktest.StandardKey("ann"))
 	for form, text := range forms {
@@ -127,8 +131,10 @@ func TestKeysOfSmallOrderAreRefusedEverywhere(t *testing.T) {
 	signature := append(neutral[:32:32], make([]byte, 32)...)
 	checktest.Equal(t, "crypto/ed25519's verdict", ed25519.Verify(neutral, []byte("anything"), signature), true)
 	forged := testkit.Must(testkit.Must(receipts.ParseObject(samples.Agora.Chain("ann", 1)[0])).
-		With("pubkey", rawjson.Quote(hex.EncodeToString(neutral))).With("sig", rawjson.Quote(hex.EncodeToString(signature))).MarshalJSON())
-	checktest.Judge(receipts.Checker{AdmitOwnKey: true}, file{forged, forged}).Finds(t, "a:1 bad-signature, a:2 bad-signature")
+		With("pubkey", rawjson.Quote(hex.EncodeToString(neutral))).
+		With("sig", rawjson.Quote(hex.EncodeToString(signature))).MarshalJSON())
+	checktest.Judge(receipts.Checker{AdmitOwnKey: true}, file{forged, forged}).
+		Finds(t, "a:1 bad-signature, a:2 bad-signature")
 	checktest.CheckCode(t, receipts.Checker{AdmitOwnKey: true}, forged, findings.CodeBadSignature)
 
 	next := testkit.Key("bob").Public().Public
@@ -140,7 +146,8 @@ func TestKeysOfSmallOrderAreRefusedEverywhere(t *testing.T) {
 
 func TestAKeyHasOneMemberAndOneRole(t *testing.T) {
 	public := testkit.Key("ann").Public().Public
-	_, err := receipts.NewKeyring(receipts.Key{Public: public}, receipts.Key{Public: public, Role: receipts.RoleApprover})
+	_, err := receipts.NewKeyring(receipts.Key{Public: public},
+		receipts.Key{Public: public, Role: receipts.RoleApprover})
 	testkit.ErrorContains(t, err, "one role")
 	_, err = receipts.NewKeyring(receipts.Key{Public: public, Member: "a"}, receipts.Key{Public: public, Member: "b"})
 	testkit.ErrorContains(t, err, "one member")

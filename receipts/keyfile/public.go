@@ -99,5 +99,6 @@ func nextBareKey(text []byte) (raw, rest []byte, err error) {
 	case err == nil && len(raw) == ed25519.PrivateKeySize:
 		return nil, nil, receipts.ErrPrivateKey
 	}
-	return nil, nil, errors.New("not a key: expected a JWK, a JWK Set, PEM, an OpenSSH key, 64 hex digits or 43 characters of base64url")
+	return nil, nil, errors.New(
+		"not a key: expected a JWK, a JWK Set, PEM, an OpenSSH key, 64 hex digits or 43 characters of base64url")
 }

@@ -83,7 +83,8 @@ func checkNumbers(value jsontext.Value) *findings.Finding {
 }
 
 func numberWouldChange(number jsontext.Value) *findings.Finding {
-	return findings.Failf(findings.CodeAmbiguous, "canonical JSON would change the number %s", findings.Clip(number)).WithHint("write it as a string")
+	return findings.Failf(findings.CodeAmbiguous, "canonical JSON would change the number %s", findings.Clip(number)).
+		WithHint("write it as a string")
 }
 
 func survivesCanonical(number jsontext.Value) bool {

@@ -94,7 +94,8 @@ func tooDeep() *findings.Finding {
 }
 
 func repeatedField(where string) *findings.Finding {
-	return findings.Failf(findings.CodeAmbiguous, "repeated member%s", where).WithHint("parsers disagree on which one counts; keep one")
+	return findings.Failf(findings.CodeAmbiguous, "repeated member%s", where).
+		WithHint("parsers disagree on which one counts; keep one")
 }
 
 // Explain words an error from First. The library exports no values for the causes that
@@ -114,11 +115,13 @@ func Explain(err error) *findings.Finding {
 	case strings.Contains(cause, "invalid UTF-8"):
 		return findings.Failf(findings.CodeAmbiguous, "invalid UTF-8%s", where).WithHint("save the file as UTF-8")
 	case strings.Contains(cause, "surrogate"):
-		return findings.Failf(findings.CodeAmbiguous, "lone surrogate in a \\u escape%s", where).WithHint("the text was cut inside a character")
+		return findings.Failf(findings.CodeAmbiguous, "lone surrogate in a \\u escape%s", where).
+			WithHint("the text was cut inside a character")
 	case strings.Contains(cause, "exceeded max depth"):
 		return tooDeep()
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return findings.Failf(findings.CodeSyntax, "the JSON is cut short%s", where).WithHint("the writer may have stopped midway; get a whole copy")
+		return findings.Failf(findings.CodeSyntax, "the JSON is cut short%s", where).
+			WithHint("the writer may have stopped midway; get a whole copy")
 	}
 	return findings.Failf(findings.CodeSyntax, "not valid JSON: %s%s", cause, where)
 }

@@ -32,7 +32,9 @@ func (t *tracker) admit(s scope, text []byte, check func([]message) error) *admi
 	for i, m := range a.messages {
 		switch m.method {
 		case methodCall:
-			call := t.recorder.Start(recorder.Request{Tool: m.params.text("name"), Args: m.params.get("arguments"), Input: m.input()})
+			call := t.recorder.Start(
+				recorder.Request{Tool: m.params.text("name"), Args: m.params.get("arguments"), Input: m.input()},
+			)
 			t.mu.Lock()
 			a.requests[i].call = call
 			t.mu.Unlock()
@@ -64,7 +66,12 @@ func (t *tracker) reserve(s scope, a *admission) error {
 			t.forget(a.requests)
 			return fmt.Errorf("%d requests are waiting for their answers already", maxOpen)
 		}
-		a.requests[i] = &request{key: k, method: m.method, wantsTask: m.params.get("task") != nil, taskID: m.params.text("taskId")}
+		a.requests[i] = &request{
+			key:       k,
+			method:    m.method,
+			wantsTask: m.params.get("task") != nil,
+			taskID:    m.params.text("taskId"),
+		}
 		t.open[k] = a.requests[i]
 	}
 	return nil

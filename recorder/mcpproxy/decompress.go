@@ -26,7 +26,8 @@ func decompress(response *http.Response) (io.Reader, error) {
 		case "deflate":
 			body = &lazyReader{source: body, open: openDeflate}
 		default:
-			return nil, fmt.Errorf("it was asked for no compression, and answered in %.20q, which cannot be recorded", coding)
+			return nil, fmt.Errorf("it was asked for no compression, and answered in %.20q, which cannot be recorded",
+				coding)
 		}
 		response.Header.Del("Content-Encoding")
 		response.Header.Del("Content-Length")

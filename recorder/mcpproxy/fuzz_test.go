@@ -32,7 +32,8 @@ func FuzzAForgivingParserSeesTheSameCall(f *testing.F) {
 		_ = json.Unmarshal([]byte(text), &seen) // It reads on past a value of the wrong type.
 		for i, other := range seen {
 			m := messages[i]
-			if other.Method == methodCall && (m.method != methodCall || m.params.text("name") != other.Params.Name || string(m.params.get("arguments")) != string(other.Params.Arguments)) {
+			if other.Method == methodCall && (m.method != methodCall || m.params.text("name") != other.Params.Name ||
+				string(m.params.get("arguments")) != string(other.Params.Arguments)) {
 				t.Errorf("encoding/json finds %+v where the proxy finds %+v", other, m)
 			}
 		}
@@ -40,14 +41,17 @@ func FuzzAForgivingParserSeesTheSameCall(f *testing.F) {
 }
 
 func tapped(t *testing.T, source io.Reader, stream string) (events []string) {
-	passed, err := io.ReadAll(&eventTap{source: source, message: func(data []byte) { events = append(events, string(data)) }})
+	passed, err := io.ReadAll(
+		&eventTap{source: source, message: func(data []byte) { events = append(events, string(data)) }},
+	)
 	if err != nil || string(passed) != stream {
 		t.Fatalf("%q passed as %q: %v", stream, passed, err)
 	}
 	return events
 }
 
-const awkwardStream = "\uFEFFdata: a\r\n\r\n: ping\n\nevent: other\ndata: x\n\nid: 1\revent: message\rdata:b\rdata:  c\r\rdata: d"
+const awkwardStream = "\uFEFFdata: a\r\n\r\n: ping\n\nevent: other\ndata: x\n\n" +
+	"id: 1\revent: message\rdata:b\rdata:  c\r\rdata: d"
 
 func TestEventsEndInAnyWay(t *testing.T) {
 	got := tapped(t, strings.NewReader(awkwardStream), awkwardStream)

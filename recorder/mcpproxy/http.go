@@ -132,7 +132,8 @@ func checkHeaders(header http.Header, messages []message) error {
 		}
 		for _, name := range header.Values("Mcp-Name") {
 			want := m.params.text("name")
-			if m.method == methodCall && name != want && name != "=?base64?"+base64.StdEncoding.EncodeToString([]byte(want))+"?=" {
+			if m.method == methodCall && name != want &&
+				name != "=?base64?"+base64.StdEncoding.EncodeToString([]byte(want))+"?=" {
 				return errors.New("its Mcp-Name header differs from the tool's name")
 			}
 		}

@@ -69,7 +69,8 @@ func TestHTTPPairsAnswersWithinASession(t *testing.T) {
 		t.Errorf("the server heard %q, and the client %q", heard, reply)
 	}
 	stream := func(status int, target, body, session, events string) {
-		reply := f.send(status, target, body, "Mcp-Session-Id", session, "Want-Type", "text/event-stream", "Want-Body", events)
+		reply := f.send(status, target, body, "Mcp-Session-Id", session, "Want-Type", "text/event-stream", "Want-Body",
+			events)
 		if reply != strings.ReplaceAll(events, "|", "\r\n") {
 			t.Errorf("the stream arrived as %q", reply)
 		}
@@ -85,8 +86,9 @@ func TestHTTPPairsAnswersWithinASession(t *testing.T) {
 	f.upstream.Close()
 	f.send(502, "GET /", "") // This uses up any connection that was kept.
 	f.send(502, "POST /", toolCall("1", "down"))
-	recorded.Expect(t, f.dir, "json:intent json:ok a:intent a:unknown b:intent b:unknown a:ok c:intent c:not_run c:intent c:ok "+
-		"moved:intent moved:unknown down:intent down:not_run")
+	recorded.Expect(t, f.dir,
+		"json:intent json:ok a:intent a:unknown b:intent b:unknown a:ok c:intent c:not_run c:intent c:ok "+
+			"moved:intent moved:unknown down:intent down:not_run")
 }
 
 func TestHTTPForwardsNothingThatItCannotRead(t *testing.T) {

@@ -21,7 +21,8 @@ func errorReply(id jsontext.Value, code int, err error) []byte {
 	if _, valid := idKey(id); !valid {
 		id = jsontext.Value("null")
 	}
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, id, code, rawjson.Quote("rlog: "+err.Error()))
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, id, code,
+		rawjson.Quote("rlog: "+err.Error()))
 }
 
 // refusalReply answers a request that is not forwarded. A policy's refusal is a tool's error, which
@@ -30,8 +31,13 @@ func refusalReply(m message, err error) []byte {
 	if _, byPolicy := errors.AsType[*recorder.Refusal](err); !byPolicy || m.params.get("task") != nil {
 		return errorReply(m.id, codeInternal, err)
 	}
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","isError":true,"content":[{"type":"text","text":%s}]}}`,
-		m.id, rawjson.Quote("rlog: "+err.Error()))
+	return fmt.Appendf(
+		nil,
+		`{"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","isError":true,`+
+			`"content":[{"type":"text","text":%s}]}}`,
+		m.id,
+		rawjson.Quote("rlog: "+err.Error()),
+	)
 }
 
 func invalidReply(id jsontext.Value, cause error) []byte {

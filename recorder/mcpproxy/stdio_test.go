@@ -86,7 +86,8 @@ func (w *wire) refused(line string, want ...string) {
 }
 
 func toolCall(id, tool string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":%q,"arguments":{"n":1}}}`, id, tool)
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":%q,"arguments":{"n":1}}}`, id,
+		tool)
 }
 
 func answer(id, result string) string {
@@ -143,10 +144,12 @@ func TestEachKindOfAnswer(t *testing.T) {
 		w.up(toolCall("1", c[0]))
 		w.down(c[1])
 	}
-	records := recorded.Expect(t, w.dir, "cut:intent cut:ok large:intent large:ok isError:intent isError:error rpcError:intent rpcError:error "+
-		"asks:intent asks:input_required twice:intent twice:unknown notATask:intent notATask:ok")
+	records := recorded.Expect(t, w.dir,
+		"cut:intent cut:ok large:intent large:ok isError:intent isError:error rpcError:intent rpcError:error "+
+			"asks:intent asks:input_required twice:intent twice:unknown notATask:intent notATask:ok")
 	value := recorded.Values(t, w.dir)
-	if value(records[1], "tool_args") != cut || value(records[1], "result") != cut || value(records[3], "result") != large {
+	if value(records[1], "tool_args") != cut || value(records[1], "result") != cut ||
+		value(records[3], "result") != large {
 		t.Error("a value does not open as it was sent")
 	}
 }
@@ -187,8 +190,9 @@ func TestATasksResultBelongsToItsCall(t *testing.T) {
 	about("tasks/get", "d", `{"taskId":"d","status":"completed","result":{"n":4}}`)
 	about("tasks/result", "a", `{"n":1}`)
 	testkit.NoError(t, w.recorder.Close())
-	records := recorded.Expect(t, w.dir, "a:intent a:started b:intent b:started c:intent c:started d:intent d:started e:intent e:started "+
-		"b:unknown c:error d:ok a:ok e:unknown")
+	records := recorded.Expect(t, w.dir,
+		"a:intent a:started b:intent b:started c:intent c:started d:intent d:started e:intent e:started "+
+			"b:unknown c:error d:ok a:ok e:unknown")
 	value := recorded.Values(t, w.dir)
 	if value(records[12], "result") != `{"n":4}` || value(records[13], "result") != `{"n":1}` {
 		t.Error("a task's result does not open as it was sent")
@@ -233,7 +237,8 @@ func TestWhatParsersCouldReadDifferentlyIsNotForwarded(t *testing.T) {
 func TestRefusalsAndBatches(t *testing.T) {
 	w := newWire(t)
 	w.refused(toolCall(`"x"`, "wipe"), `"id":"x"`, `"isError":true`, "denied")
-	w.refused("["+toolCall("1", "a")+","+toolCall("2", "wipe")+"]", `[{"jsonrpc":"2.0","id":1,"error"`, `"id":2,"result"`)
+	w.refused("["+toolCall("1", "a")+","+toolCall("2", "wipe")+"]", `[{"jsonrpc":"2.0","id":1,"error"`,
+		`"id":2,"result"`)
 	w.up("[" + toolCall("1", "b") + ", " + toolCall("2", "c") + "]")
 	w.down("[" + answer("2", "{}") + "," + answer("1", "{}") + "]")
 	recorded.Expect(t, w.dir, "wipe:deny a:intent wipe:deny a:not_run b:intent c:intent c:ok b:ok")

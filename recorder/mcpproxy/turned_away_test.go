@@ -50,7 +50,8 @@ func TestOnlyACallThatWasTurnedAwayKeepsItsApproval(t *testing.T) {
 		approvals := testkit.ReadFile(t, filepath.Join(f.dir, recorder.ApprovalsFile))
 		actions := bytes.Count(approvals, []byte("agent.action.v1"))
 		if actions != c.actions || bytes.Count(approvals, []byte("\n")) != 1+c.actions {
-			t.Errorf("after %d %s, want the approval and %d actions, and got %s", c.status, c.body, c.actions, approvals)
+			t.Errorf("after %d %s, want the approval and %d actions, and got %s", c.status, c.body, c.actions,
+				approvals)
 		}
 	}
 }

@@ -72,26 +72,30 @@ func TestMiddlewareOnEitherSide(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		mcp.AddTool(server, &mcp.Tool{Name: "book"}, book)
 		mcp.AddTool(server, &mcp.Tool{Name: "wipe"}, book)
-		mcp.AddTool(server, &mcp.Tool{Name: "slow"}, func(ctx context.Context, _ *mcp.CallToolRequest, _ trip) (*mcp.CallToolResult, any, error) {
-			cancel()
-			<-ctx.Done()
-			return nil, nil, ctx.Err()
-		})
+		mcp.AddTool(server, &mcp.Tool{Name: "slow"},
+			func(ctx context.Context, _ *mcp.CallToolRequest, _ trip) (*mcp.CallToolResult, any, error) {
+				cancel()
+				<-ctx.Done()
+				return nil, nil, ctx.Err()
+			})
 		session := connect(server, client)
 		fails := func(tool, to string) bool {
 			result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: trip{to}})
 			return err != nil || result.IsError
 		}
-		if fails("book", "AMS") || !fails("book", "") || !fails("wipe", "AMS") || !fails("absent", "AMS") || !fails("slow", "AMS") {
+		if fails("book", "AMS") || !fails("book", "") || !fails("wipe", "AMS") || !fails("absent", "AMS") ||
+			!fails("slow", "AMS") {
 			t.Errorf("on the %s's side, a call ended wrongly", side)
 		}
 		testkit.NoError(t, session.Close())
 		for serving := range server.Sessions() {
 			_ = serving.Wait()
 		}
-		records := recorded.Expect(t, dir, "book:intent book:ok book:intent book:error wipe:deny absent:intent absent:error slow:intent slow:unknown")
+		records := recorded.Expect(t, dir,
+			"book:intent book:ok book:intent book:error wipe:deny absent:intent absent:error slow:intent slow:unknown")
 		value := recorded.Values(t, dir)
-		if value(records[1], "tool_args") != `{"to":"AMS"}` || !strings.Contains(value(records[1], "result.content"), "booked to AMS") {
+		if value(records[1], "tool_args") != `{"to":"AMS"}` ||
+			!strings.Contains(value(records[1], "result.content"), "booked to AMS") {
 			t.Errorf("on the %s's side, the result opens as %s", side, value(records[1], "result"))
 		}
 	}

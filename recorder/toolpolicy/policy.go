@@ -58,7 +58,8 @@ func Parse(name string, file []byte) (*Policy, error) {
 		count++
 		_, marked := rule.Annotations()["hold"]
 		if marked && rule.Effect() == cedar.Permit {
-			return nil, fmt.Errorf("%s:%d: @hold belongs on a forbid, which an approval then lifts", name, rule.Position().Line)
+			return nil, fmt.Errorf("%s:%d: @hold belongs on a forbid, which an approval then lifts", name,
+				rule.Position().Line)
 		}
 		if marked {
 			p.holds[id] = true
@@ -92,7 +93,8 @@ func (p *Policy) Decide(agent, tool string, args jsontext.Value) (_ Decision, re
 	switch {
 	case len(diagnostic.Errors) > 0: // Cedar itself skips a rule that fails, even a forbid.
 		failure := diagnostic.Errors[0]
-		return Deny, fmt.Sprintf("the policy's rule at line %d failed: %s", failure.Position.Line, explain(failure.Message))
+		return Deny, fmt.Sprintf("the policy's rule at line %d failed: %s", failure.Position.Line,
+			explain(failure.Message))
 	case allowed == cedar.Allow:
 		return Allow, ""
 	}

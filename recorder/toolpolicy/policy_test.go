@@ -79,7 +79,8 @@ func TestARuleForOneKindOfNumberDeniesTheOtherAndSaysWhatToWrite(t *testing.T) {
 		`context.args.amount <= 50`:                            "49.99",
 		`context.args.amount.lessThanOrEqual(decimal("50.0"))`: "50",
 	} {
-		policy := testkit.Must(toolpolicy.Parse("p", []byte("permit (principal, action, resource) when {"+condition+"};")))
+		policy := testkit.Must(toolpolicy.Parse("p",
+			[]byte("permit (principal, action, resource) when {"+condition+"};")))
 		got, reason := policy.Decide("bot", "refund", []byte(`{"amount":`+amount+`}`))
 		if got != toolpolicy.Deny || !strings.Contains(reason, "context.decimals") {
 			t.Errorf("under %s, %s gets %s: %s", condition, amount, got, reason)

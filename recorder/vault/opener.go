@@ -89,12 +89,17 @@ func (o *Opener) Unopened() (found []*findings.Finding) {
 	}
 	// Without its values, a receipt neither has nor lacks a field.
 	if len(o.notKept) > 0 && (len(missing) > 0 || len(o.Quotations) == 0) {
-		return append(found, findings.Newf(findings.Unproven, CodeNotKept, "the values of this receipt and %d more are not at hand", len(o.notKept)-1).
-			At(o.notKept[0]).WithHint("name the signer's "+suffix+" file with --values, or choose other receipts with --where"))
+		return append(found, findings.Newf(findings.Unproven, CodeNotKept,
+			"the values of this receipt and %d more are not at hand", len(o.notKept)-1).
+			At(o.notKept[0]).
+			WithHint("name the signer's "+suffix+" file with --values, or choose other receipts with --where"))
 	}
 	for _, what := range missing {
-		found = append(found, findings.Newf(findings.Fails, codeNothingToOpen, "none of these receipts commits to %s", what).
-			WithHint("fields are named like tool_args.to or result, and an array is opened whole; an unsalted hash is opened with --value"))
+		found = append(found,
+			findings.Newf(findings.Fails, codeNothingToOpen, "none of these receipts commits to %s", what).
+				WithHint("fields are named like tool_args.to or result, and an array is opened whole; "+
+					"an unsalted hash is opened with --value"),
+		)
 	}
 	return found
 }

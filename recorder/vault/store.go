@@ -49,7 +49,9 @@ func (s *Store) Add(path string) error {
 	}
 	reader := bufio.NewReaderSize(file, 256<<10)
 	if start, _ := reader.Peek(len(formatPrefix)); !couldStart(formatPrefix, start) {
-		return s.addDisclosures(proofs.Source{Name: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(reader), nil }})
+		return s.addDisclosures(
+			proofs.Source{Name: path, Open: func() (io.ReadCloser, error) { return io.NopCloser(reader), nil }},
+		)
 	}
 	at := span{file: uint32(len(s.files) - 1)}
 	for number := 1; err == nil; number++ {
@@ -91,7 +93,8 @@ func (s *Store) addDisclosures(source proofs.Source) error {
 		return fmt.Errorf("%s: %w", source.Name, err)
 	}
 	if file == nil {
-		return fmt.Errorf("%s is neither a store of values, whose name ends in %s, nor a whole disclosure", source.Name, suffix)
+		return fmt.Errorf("%s is neither a store of values, whose name ends in %s, nor a whole disclosure", source.Name,
+			suffix)
 	}
 	for _, entry := range file.Entries {
 		if d := entry.Disclosure; d != nil {

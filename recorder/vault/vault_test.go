@@ -58,7 +58,8 @@ func TestABlankedOrTornLineCostsOnlyItsOwnValues(t *testing.T) {
 func TestEditedValuesAreNotBelieved(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "r.values")
 	c := content("AMS")
-	testkit.NoError(t, os.WriteFile(path, bytes.Replace(vault.AppendLine(nil, c), []byte(`"AMS"`), []byte(`"LHR"`), 1), 0o600))
+	testkit.NoError(t,
+		os.WriteFile(path, bytes.Replace(vault.AppendLine(nil, c), []byte(`"AMS"`), []byte(`"LHR"`), 1), 0o600))
 	_, err := lookUp(t, path, c)
 	testkit.ErrorContains(t, err, "changed after their receipt was signed")
 }

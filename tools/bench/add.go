@@ -73,16 +73,28 @@ func benchAdd(b *bench) error {
 		}
 	}
 	ways := []*wayIn{
-		{name: "Tessera's conformance server, one a request, 512 connections", count: singleReceipts, measure: func(dir string) (float64, error) {
-			return b.conformanceRate(conformance, dir, chain[:singleReceipts])
-		}},
-		{name: "Rekor v2, one a request, 3,000 connections", count: rekorEntries, measure: func(dir string) (rate float64, err error) {
-			rate, rekorAlone, err = b.measureRekor(rekor, dir, chain)
-			return rate, err
-		}},
-		{name: "`POST /v1/receipts`, one a request, 512 connections", count: singleReceipts, measure: onNewLog(func(s *site) float64 {
-			return s.load(connections, posts("/v1/receipts", s.token, chain[:singleReceipts]), 0).rate
-		})},
+		{
+			name:  "Tessera's conformance server, one a request, 512 connections",
+			count: singleReceipts,
+			measure: func(dir string) (float64, error) {
+				return b.conformanceRate(conformance, dir, chain[:singleReceipts])
+			},
+		},
+		{
+			name:  "Rekor v2, one a request, 3,000 connections",
+			count: rekorEntries,
+			measure: func(dir string) (rate float64, err error) {
+				rate, rekorAlone, err = b.measureRekor(rekor, dir, chain)
+				return rate, err
+			},
+		},
+		{
+			name:  "`POST /v1/receipts`, one a request, 512 connections",
+			count: singleReceipts,
+			measure: onNewLog(func(s *site) float64 {
+				return s.load(connections, posts("/v1/receipts", s.token, chain[:singleReceipts]), 0).rate
+			}),
+		},
 		{name: "`rlog add`, until witnessed", count: batchReceipts, measure: onNewLog(func(s *site) float64 {
 			return perSecond(batchReceipts, s.add("batch.jsonl").Took)
 		})},
@@ -104,8 +116,13 @@ func benchAdd(b *bench) error {
 	durable := s.load(1, posts("/v1/receipts", s.token, chain[:loneReceipts]), idle)
 	witnessed := s.load(1, posts("/v1/receipts?proof=true", s.token, chain[loneReceipts:2*loneReceipts]), idle)
 	if s.close() == nil {
-		fmt.Printf("\nA lone receipt on an idle log is durable in %s, and has its witnessed proof in %s. Rekor answers in %s.\n",
-			milliseconds(durable.median), milliseconds(witnessed.median), milliseconds(rekorAlone))
+		fmt.Printf(
+			"\nA lone receipt on an idle log is durable in %s, "+
+				"and has its witnessed proof in %s. Rekor answers in %s.\n",
+			milliseconds(durable.median),
+			milliseconds(witnessed.median),
+			milliseconds(rekorAlone),
+		)
 	}
 	return s.err
 }

@@ -51,7 +51,8 @@ func (b *bench) writeChains(parts []part) ([][]sample, error) {
 				booking := fmt.Sprint("BK-", n, "-", i)
 				receipt := testkit.Sign(signer, booking, "")
 				if i%sampleStep == 0 {
-					samples[n] = append(samples[n], sample{booking, proofs.NewLeaf(testkit.Must(checker.CheckOne(receipt))).Hash()})
+					samples[n] = append(samples[n],
+						sample{booking, proofs.NewLeaf(testkit.Must(checker.CheckOne(receipt))).Hash()})
 				}
 				return receipt
 			})

@@ -67,7 +67,8 @@ func (b *bench) newClusterSite(name string, on *services.Services) *clusterSite 
 func (s *clusterSite) addLeaves(batches [][]proofs.Leaf) (spent cost) {
 	var requests []string
 	for _, batch := range batches {
-		requests = append(requests, rawRequest(http.MethodPost, "/v1/leaves", s.token, testkit.Must(json.Marshal(api.Leaves{Leaves: batch}))))
+		requests = append(requests,
+			rawRequest(http.MethodPost, "/v1/leaves", s.token, testkit.Must(json.Marshal(api.Leaves{Leaves: batch}))))
 	}
 	return s.measure(clusterLeaves, func() error {
 		before, err := s.size()
@@ -79,7 +80,14 @@ func (s *clusterSite) addLeaves(batches [][]proofs.Leaf) (spent cost) {
 			})
 		}
 		if err = errors.Join(err, fronts.Wait()); err == nil {
-			_, err = applyLoad(s.url(), 1, []string{rawRequest(http.MethodGet, fmt.Sprintf("/v1/heads/%d?wait=30", before+clusterLeaves-1), "", nil)}, 0)
+			_, err = applyLoad(
+				s.url(),
+				1,
+				[]string{
+					rawRequest(http.MethodGet, fmt.Sprintf("/v1/heads/%d?wait=30", before+clusterLeaves-1), "", nil),
+				},
+				0,
+			)
 		}
 		return err
 	})
@@ -149,10 +157,13 @@ func benchCluster(b *bench) error {
 		row(name, words.Number(count), words.Number(int(rate)), spread, fmt.Sprintf("%.2f×", rate/baseline))
 	}
 	spread := func(low, high float64) string { return words.Number(int(low)) + ", " + words.Number(int(high)) }
-	report("Tessera's AWS driver, two appenders in process, until published", clusterLeaves, baseline, spread(bare[0], bare[clusterRuns-1]))
-	report("`POST /v1/leaves` to two front ends, until witnessed", clusterLeaves, leaves.rate, spread(costs[0].rate, costs[clusterRuns-1].rate))
+	report("Tessera's AWS driver, two appenders in process, until published", clusterLeaves, baseline,
+		spread(bare[0], bare[clusterRuns-1]))
+	report("`POST /v1/leaves` to two front ends, until witnessed", clusterLeaves, leaves.rate,
+		spread(costs[0].rate, costs[clusterRuns-1].rate))
 	report("`rlog add --keep` to one of them, until witnessed", clusterKept, kept.rate, "one run")
-	fmt.Printf("\nA lone receipt on an idle cluster is durable in %s, and has its witnessed proof in %s.\n\n", milliseconds(durable.median), milliseconds(witnessed.median))
+	fmt.Printf("\nA lone receipt on an idle cluster is durable in %s, and has its witnessed proof in %s.\n\n",
+		milliseconds(durable.median), milliseconds(witnessed.median))
 	printSizing(leaves, kept, len(chain[clusterKept-1]))
 	return nil
 }

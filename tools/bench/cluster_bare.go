@@ -29,7 +29,8 @@ func bareDriver(ctx context.Context, on *services.Services, batches [][]proofs.L
 	if err != nil {
 		return 0, err
 	}
-	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).WithCheckpointInterval(time.Second)
+	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).
+		WithCheckpointInterval(time.Second)
 	var appenders [2]*tessera.Appender
 	var reader tessera.LogReader
 	for i := range appenders {

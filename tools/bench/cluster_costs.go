@@ -53,7 +53,8 @@ func (s *clusterSite) measure(count int, work func() error) (c cost) {
 			c.objects = c.objects + 1/n
 		}
 		for table, bytes := range map[string]*float64{"rlog_index": &c.index, "rlog_private": &c.private} {
-			file, missing := os.Stat(filepath.Join(s.services.MySQL.Dir(), "data", s.settings.MySQL.Database, table+".ibd"))
+			file, missing := os.Stat(filepath.Join(s.services.MySQL.Dir(), "data", s.settings.MySQL.Database,
+				table+".ibd"))
 			err = errors.Join(err, missing)
 			if missing == nil {
 				*bytes = float64(file.Size()) / n
@@ -78,7 +79,8 @@ func (s *clusterSite) objects(least int) (objects map[string]int64, err error) {
 
 func printSizing(leaves, kept cost, receiptBytes int) {
 	const billion = 1e9
-	table("Cost", "A leaf, measured", fmt.Sprintf("A kept receipt of %d bytes, measured", receiptBytes), "A billion leaves, extrapolated", "A billion kept, extrapolated")
+	table("Cost", "A leaf, measured", fmt.Sprintf("A kept receipt of %d bytes, measured", receiptBytes),
+		"A billion leaves, extrapolated", "A billion kept, extrapolated")
 	line := func(name string, of func(cost) float64, one, all func(float64) string) {
 		row(name, one(of(leaves)), one(of(kept)), all(of(leaves)*billion), all(of(kept)*billion))
 	}
@@ -93,11 +95,13 @@ func printSizing(leaves, kept cost, receiptBytes int) {
 	micros := scaled("%.1f µs", 1e-6)
 	hours := scaled("%.1f core-hours", 3600)
 	line("Bucket", func(c cost) float64 { return c.bucket }, bytes, gigabytes)
-	line("Objects, each written once", func(c cost) float64 { return c.objects }, scaled("%.4f", 1), scaled("%.1f million", 1e6))
+	line("Objects, each written once", func(c cost) float64 { return c.objects }, scaled("%.4f", 1),
+		scaled("%.1f million", 1e6))
 	line("MySQL's file of the index", func(c cost) float64 { return c.index }, bytes, gigabytes)
 	line("MySQL's file of the private table", func(c cost) float64 { return c.private }, bytes, gigabytes)
 	line("Processor, front ends", func(c cost) float64 { return c.fronts }, micros, hours)
 	line("Processor, MySQL", func(c cost) float64 { return c.mysql }, micros, hours)
 	line("Processor, SeaweedFS", func(c cost) float64 { return c.store }, micros, hours)
-	fmt.Printf("\nA front end held at most %s with leaves, and %s with kept receipts.\n", megabytes(leaves.frontPeak), megabytes(kept.frontPeak))
+	fmt.Printf("\nA front end held at most %s with leaves, and %s with kept receipts.\n", megabytes(leaves.frontPeak),
+		megabytes(kept.frontPeak))
 }

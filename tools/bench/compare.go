@@ -56,7 +56,9 @@ func benchCompare(b *bench) error {
 			if err != nil {
 				return err
 			}
-			witness := contender{start: func(dir string) (*peers.Witness, error) { return build.startWitness(dir, vkeys) }}
+			witness := contender{
+				start: func(dir string) (*peers.Witness, error) { return build.startWitness(dir, vkeys) },
+			}
 			cosigning, err := witness.measure(build, loads)
 			if err != nil {
 				return err
@@ -77,7 +79,8 @@ func (b *bench) timeCommands(name string, proofRequests []string) ([]time.Durati
 		s.timed("rlog", "sign", "--key", "key", "--out", name+".jsonl", "calls.jsonl").Took,
 		s.timed("rlog", "verify", "--key", signerKey.String(), "chain.jsonl").Took,
 		s.add("chain.jsonl").Took,
-		s.timed("rlog", "audit", "--log", s.url(), "--token-file", "auditor.token", "--trust", name+".trust", "chain.jsonl").Took,
+		s.timed("rlog", "audit", "--log", s.url(), "--token-file", "auditor.token", "--trust", name+".trust",
+			"chain.jsonl").Took,
 	}
 	started := time.Now()
 	s.load(readers, proofRequests, 0)

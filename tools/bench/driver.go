@@ -23,7 +23,8 @@ func (b *bench) driverRate(dir string) (float64, error) {
 		return 0, err
 	}
 	secret, _, _ := note.GenerateKey(rand.Reader, "peer.example")
-	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).WithBatching(4096, 10*time.Millisecond)
+	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).
+		WithBatching(4096, 10*time.Millisecond)
 	appender, _, err := driver.(*posix.Storage).Appender(ctx, options)
 	if err != nil {
 		return 0, err

@@ -44,12 +44,25 @@ func (b *bench) formatCases() []formatCase {
 		manyKeys = append(manyKeys, "--key", testkit.Key(fmt.Sprint("other", i)).Public().Public.String())
 	}
 	recorded := chainOf(samples.Pipelock)
-	return append(cases,
-		formatCase{"approvals and their actions", lines(approvedActions()), append([]string{"--approver-key", testkit.Key(approverName).Public().Public.String()}, oneKey...)},
-		formatCase{"`pipelock-v1` in recorder lines", lines(func() []byte { return samples.RecorderLine("action_receipt", recorded()) }), oneKey},
+	return append(
+		cases,
+		formatCase{
+			"approvals and their actions",
+			lines(approvedActions()),
+			append([]string{"--approver-key", testkit.Key(approverName).Public().Public.String()}, oneKey...),
+		},
+		formatCase{
+			"`pipelock-v1` in recorder lines",
+			lines(func() []byte { return samples.RecorderLine("action_receipt", recorded()) }),
+			oneKey,
+		},
 		formatCase{"`acta-envelope` in a bundle", wrapped(samples.ActaEnvelope, samples.Bundle), oneKey},
 		formatCase{"`nobulex` in a trail", wrapped(samples.Nobulex, samples.Trail), oneKey},
-		formatCase{"`agent-receipts`, 100 keys pinned", lines(chainOf(samples.AgentReceipts)), append(manyKeys, oneKey...)},
+		formatCase{
+			"`agent-receipts`, 100 keys pinned",
+			lines(chainOf(samples.AgentReceipts)),
+			append(manyKeys, oneKey...),
+		},
 	)
 }
 
@@ -83,12 +96,14 @@ func benchFormats(b *bench) error {
 		if err != nil {
 			return err
 		}
-		result, err := median(5, func() (procs.Result, error) { return b.run(0, "rlog", append([]string{"verify", file}, c.keys...)...) })
+		result, err := median(5,
+			func() (procs.Result, error) { return b.run(0, "rlog", append([]string{"verify", file}, c.keys...)...) })
 		if err != nil {
 			return err
 		}
 		rate := perSecond(plainReceipts, result.Took)
-		row(c.name, words.Number(int(info.Size()/plainReceipts)), words.Number(int(rate)), fmt.Sprintf("%.1f×", rate/plain), megabytes(result.PeakBytes))
+		row(c.name, words.Number(int(info.Size()/plainReceipts)), words.Number(int(rate)),
+			fmt.Sprintf("%.1f×", rate/plain), megabytes(result.PeakBytes))
 	}
 	return nil
 }

@@ -39,7 +39,8 @@ func benchKept(b *bench) error {
 	lookup := s.load(readers, randomRequests(samples[0], func(r sample) string {
 		return rawRequest(http.MethodGet, "/v1/receipts?where=booking_id="+r.booking, s.token, nil)
 	}), 0)
-	found := s.must("rlog", "prove", "--log", s.url(), "--token-file", "member.token", "--where", "booking_id="+samples[0][1].booking, "--out", "-")
+	found := s.must("rlog", "prove", "--log", s.url(), "--token-file", "member.token", "--where",
+		"booking_id="+samples[0][1].booking, "--out", "-")
 	if s.err == nil && !strings.Contains(found, samples[0][1].booking) {
 		s.err = fmt.Errorf("a lookup does not find its booking: %.300s", found)
 	}
@@ -51,12 +52,14 @@ func benchKept(b *bench) error {
 		return err
 	}
 	table("Measure", words.Number(perFile)+" kept receipts")
-	row("`rlog add --keep`", fmt.Sprintf("%s/s, server %s", words.Number(int(perSecond(perFile, added.Took))), megabytes(peak)))
+	row("`rlog add --keep`",
+		fmt.Sprintf("%s/s, server %s", words.Number(int(perSecond(perFile, added.Took))), megabytes(peak)))
 	row("Proof by leaf hash", proof.String())
 	row("Lookup of one booking", lookup.String())
 	row("A lookup's cost against a proof's", fmt.Sprintf("%.1f×", proof.rate/lookup.rate))
 	row("A receipt as JSON", fmt.Sprint(file.Size()/perFile-1, " bytes"))
-	row("Disk for a leaf; more for its kept receipt", fmt.Sprintf("%d bytes; %d bytes", leafDisk/perFile, keptDisk/perFile))
+	row("Disk for a leaf; more for its kept receipt",
+		fmt.Sprintf("%d bytes; %d bytes", leafDisk/perFile, keptDisk/perFile))
 	row("The same, fed one receipt at a time", fmt.Sprintf("%d bytes; %d bytes", singleLeaf, singleKept))
 	return nil
 }

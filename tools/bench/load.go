@@ -17,7 +17,8 @@ import (
 
 // rawRequest returns an HTTP request as text. Made beforehand, it costs the load next to nothing.
 func rawRequest(method, path, token string, body []byte) string {
-	return fmt.Sprintf("%s %s HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", method, path, token, len(body), body)
+	return fmt.Sprintf("%s %s HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
+		method, path, token, len(body), body)
 }
 
 // A load is how a server fared under a fixed number of requests, all of which it must answer with 200 or 201.

@@ -58,7 +58,8 @@ func run(names []string) error {
 	if err := errors.Join(os.Setenv("CGO_ENABLED", "0"), procs.Build(dir)); err != nil {
 		return err
 	}
-	fmt.Printf("%s, %d cores, %s/%s, %s\n", processor(), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	fmt.Printf("%s, %d cores, %s/%s, %s\n", processor(), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH,
+		runtime.Version())
 	for _, name := range names {
 		fmt.Printf("\n### %s\n\n", name)
 		b := &bench{dir: filepath.Join(dir, name+".d"), programs: dir}
@@ -94,7 +95,8 @@ func (b *bench) command(program string, args ...string) *exec.Cmd {
 func (b *bench) run(code int, program string, args ...string) (procs.Result, error) {
 	result, err := procs.Run(b.command(program, args...))
 	if err == nil && result.Code != code {
-		err = fmt.Errorf("%s %s: exit code %d, not %d: %.500s %.500s", program, args[0], result.Code, code, result.Stdout, result.Stderr)
+		err = fmt.Errorf("%s %s: exit code %d, not %d: %.500s %.500s", program, args[0], result.Code, code,
+			result.Stdout, result.Stderr)
 	}
 	return result, err
 }

@@ -60,16 +60,21 @@ const (
 // measureRekor returns Rekor's rate under load, and its time for a lone entry.
 func (b *bench) measureRekor(program, dir string, chain [][]byte) (rate float64, alone time.Duration, _ error) {
 	_, key, _ := ed25519.GenerateKey(nil)
-	keyFile := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(key))})
+	keyFile := pem.EncodeToMemory(
+		&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(key))},
+	)
 	if err := os.WriteFile(b.path("rekor/key"), keyFile, 0o600); err != nil {
 		return 0, 0, err
 	}
 	port := func(address string) string { _, port, _ := net.SplitHostPort(address); return port }
 	address := peers.FreeAddress()
-	stop, err := peers.Serve(exec.Command(program, "serve", "--storage-dir", b.path(dir), "--signer-filepath", b.path("rekor/key"),
-		"--hostname", "peer.example", "--log-level", "error", "--checkpoint-interval", "100ms", "--batch-max-age", "10ms",
+	stop, err := peers.Serve(exec.Command(program, "serve", "--storage-dir", b.path(dir), "--signer-filepath",
+		b.path("rekor/key"),
+		"--hostname", "peer.example", "--log-level", "error", "--checkpoint-interval", "100ms", "--batch-max-age",
+		"10ms",
 		"--http-address", "127.0.0.1", "--grpc-address", "127.0.0.1",
-		"--http-port", port(address), "--grpc-port", port(peers.FreeAddress()), "--http-metrics-port", port(peers.FreeAddress())), address)
+		"--http-port", port(address), "--grpc-port", port(peers.FreeAddress()), "--http-metrics-port",
+		port(peers.FreeAddress())), address)
 	if err != nil {
 		return 0, 0, err
 	}

@@ -51,7 +51,8 @@ func plainCheckOne(line []byte, key ed25519.PublicKey, sequence int, previous st
 		return "", err
 	}
 	sig, _ := base64.RawURLEncoding.DecodeString(signature.Sig)
-	if !ed25519.Verify(key, message, sig) || string(members["previous_receipt_hash"]) != previous || string(members["sequence"]) != fmt.Sprint(sequence) {
+	if !ed25519.Verify(key, message, sig) || string(members["previous_receipt_hash"]) != previous ||
+		string(members["sequence"]) != fmt.Sprint(sequence) {
 		return "", fmt.Errorf("receipt %d does not hold", sequence)
 	}
 	whole, err := jcs.Transform(line)

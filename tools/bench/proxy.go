@@ -27,7 +27,8 @@ func init() {
 	}
 }
 
-const bookedResult = `"result":{"content":[{"type":"text","text":"confirmed"}],"structuredContent":{"seat":"12C","price_eur":412}}}`
+const bookedResult = `"result":{"content":[{"type":"text","text":"confirmed"}],` +
+	`"structuredContent":{"seat":"12C","price_eur":412}}}`
 
 func serveTool() {
 	in := bufio.NewReader(os.Stdin)
@@ -70,8 +71,10 @@ func (c *toolClient) run(count, width int) (took time.Duration, _ error) {
 		}
 		c.sent++
 		if i < count {
-			if _, err := fmt.Fprintf(c.calls, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"book_flight",`+
-				`"arguments":{"booking_id":"BK-%[1]d","from":"AMS","to":"JFK","traveller":"T-1f3a9c"}}}`+"\n", c.sent); err != nil {
+			if _, err := fmt.Fprintf(c.calls,
+				`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"book_flight",`+
+					`"arguments":{"booking_id":"BK-%[1]d","from":"AMS","to":"JFK",`+
+					`"traveller":"T-1f3a9c"}}}`+"\n", c.sent); err != nil {
 				return 0, err
 			}
 		}
@@ -119,15 +122,18 @@ func milliseconds(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seco
 
 func benchProxy(b *bench) error {
 	self, err := os.Executable()
-	err = errors.Join(err, os.WriteFile(b.path("key"), testkit.Key(signerName).JWK(), 0o600), os.WriteFile(b.path("p.cedar"), []byte(recorded.Policy), 0o600))
+	err = errors.Join(err, os.WriteFile(b.path("key"), testkit.Key(signerName).JWK(), 0o600),
+		os.WriteFile(b.path("p.cedar"), []byte(recorded.Policy), 0o600))
 	if err != nil {
 		return err
 	}
-	table("Proxy", "Median call", "Without the proxy", "Its four disk syncs", "Added beyond those", "Calls/s, one at a time", "Calls/s, 64 at once", "Gain")
+	table("Proxy", "Median call", "Without the proxy", "Its four disk syncs", "Added beyond those",
+		"Calls/s, one at a time", "Calls/s, 64 at once", "Gain")
 	if err := b.measureProxy("plain", self); err != nil {
 		return err
 	}
-	return b.measureProxy("with a Cedar policy", self, "--policy", "p.cedar", "--approver-key", testkit.Key(recorded.Approver).Public().Public.String())
+	return b.measureProxy("with a Cedar policy", self, "--policy", "p.cedar", "--approver-key",
+		testkit.Key(recorded.Approver).Public().Public.String())
 }
 
 func (b *bench) measureProxy(name, server string, flags ...string) (err error) {
@@ -144,7 +150,9 @@ func (b *bench) measureProxy(name, server string, flags ...string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, direct.stop()) }()
-	proxied, err := startToolClient(b.command("rlog", slices.Concat([]string{"proxy", "--key", "key", "--state", name, "--clear", "booking_id"}, flags, []string{"--", server})...))
+	proxied, err := startToolClient(b.command("rlog",
+		slices.Concat([]string{"proxy", "--key", "key", "--state", name, "--clear", "booking_id"}, flags,
+			[]string{"--", server})...))
 	if err != nil {
 		return err
 	}
@@ -165,7 +173,8 @@ func (b *bench) measureProxy(name, server string, flags ...string) (err error) {
 	}
 	one := perSecond(single, alone)
 	many := perSecond(parallel, together)
-	row(name, milliseconds(middle[0]), milliseconds(middle[1]), milliseconds(middle[2]), milliseconds(middle[0]-middle[1]-middle[2]),
+	row(name, milliseconds(middle[0]), milliseconds(middle[1]), milliseconds(middle[2]),
+		milliseconds(middle[0]-middle[1]-middle[2]),
 		words.Number(int(one)), words.Number(int(many)), fmt.Sprintf("%.1f×", many/one))
 	return nil
 }

@@ -41,7 +41,8 @@ func benchScale(b *bench) error {
 		count = count + p.count
 		added := s.add(p.file)
 		if s.err == nil && (n < 2 || n == len(parts)-1) {
-			stages = append(stages, s.measure(stage{count: count, addRate: perSecond(p.count, added.Took)}, files, slices.Concat(samples[:n+1]...)))
+			stages = append(stages, s.measure(stage{count: count, addRate: perSecond(p.count, added.Took)}, files,
+				slices.Concat(samples[:n+1]...)))
 		}
 	}
 	if err := s.close(); err != nil {
@@ -56,9 +57,12 @@ func (s *site) measure(st stage, files []string, samples []sample) stage {
 	st.start = s.restart()
 	st.disk = s.disk()
 	st.verify = s.timed("rlog", append([]string{"verify", "--signatures-only", "--trust", "log.trust"}, files...)...)
-	st.audit = s.timed("rlog", append([]string{"audit", "--log", s.url(), "--token-file", "auditor.token", "--trust", "log.trust"}, files...)...)
+	st.audit = s.timed("rlog",
+		append([]string{"audit", "--log", s.url(), "--token-file", "auditor.token", "--trust", "log.trust"},
+			files...)...)
 	st.proof = s.load(readers, randomRequests(samples, sample.proofRequest), 0)
-	st.checkpoint = s.load(readers, slices.Repeat([]string{rawRequest(http.MethodGet, "/checkpoint", "", nil)}, reads), 0)
+	st.checkpoint = s.load(readers, slices.Repeat([]string{rawRequest(http.MethodGet, "/checkpoint", "", nil)}, reads),
+		0)
 	return st
 }
 
@@ -77,12 +81,15 @@ func printStages(stages []stage, emptyStart time.Duration) {
 	}
 	line("`rlog verify`", func(s stage) string { return command(s.verify) })
 	line("`rlog audit`", func(s stage) string { return command(s.audit) })
-	line("The audit's rate against verify's", func(s stage) string { return fmt.Sprintf("%.0f%%", 100*s.verify.Took.Seconds()/s.audit.Took.Seconds()) })
+	line("The audit's rate against verify's",
+		func(s stage) string { return fmt.Sprintf("%.0f%%", 100*s.verify.Took.Seconds()/s.audit.Took.Seconds()) })
 	line("`rlog add` of the last file, receipts/s", func(s stage) string { return words.Number(int(s.addRate)) })
 	line("The server's peak memory while adding", func(s stage) string { return megabytes(s.serverPeak) })
-	line("Disk for each leaf, with its index", func(s stage) string { return fmt.Sprint(s.disk/int64(s.count), " bytes") })
+	line("Disk for each leaf, with its index",
+		func(s stage) string { return fmt.Sprint(s.disk/int64(s.count), " bytes") })
 	line("Start-up (empty: "+milliseconds(emptyStart)+")", func(s stage) string { return milliseconds(s.start) })
 	line("Proof by leaf hash", func(s stage) string { return s.proof.String() })
 	line("`/checkpoint`", func(s stage) string { return s.checkpoint.String() })
-	line("The proofs' rate against that of `/checkpoint`", func(s stage) string { return fmt.Sprintf("%.0f%%", 100*s.proof.rate/s.checkpoint.rate) })
+	line("The proofs' rate against that of `/checkpoint`",
+		func(s stage) string { return fmt.Sprintf("%.0f%%", 100*s.proof.rate/s.checkpoint.rate) })
 }

@@ -40,7 +40,8 @@ func benchVerify(b *bench) error {
 		return err
 	}
 	table("Check", "Receipts", "Time", "Receipts/s", "Against the plain check", "Peak memory")
-	row("plain check", words.Number(plainReceipts), fmt.Sprintf("%.2f s", plainReceipts/plain), words.Number(int(plain)), "1.0×", "")
+	row("plain check", words.Number(plainReceipts), fmt.Sprintf("%.2f s", plainReceipts/plain),
+		words.Number(int(plain)), "1.0×", "")
 	signer := testkit.Signer(signerName)
 	for _, c := range []struct {
 		name        string
@@ -60,7 +61,8 @@ func benchVerify(b *bench) error {
 		}},
 		{"chains of one", plainReceipts, 0, 5, func(i int) []byte { return testkit.Sign(testkit.Signer(signerName), fmt.Sprint("BK-", i), "") }},
 		{"64 KB each", 2000, 0, 5, func(i int) []byte {
-			return testkit.Sign(testkit.Signer(signerName), fmt.Sprint("BK-", i), `,"note":"`+strings.Repeat("x", 64_000)+`"`)
+			return testkit.Sign(testkit.Signer(signerName), fmt.Sprint("BK-", i),
+				`,"note":"`+strings.Repeat("x", 64_000)+`"`)
 		}},
 	} {
 		if c.line == nil {
@@ -82,7 +84,8 @@ func benchVerify(b *bench) error {
 		if c.count >= plainReceipts { // The others are not the same work.
 			ratio = fmt.Sprintf("%.1f×", rate/plain)
 		}
-		row("`rlog verify`, "+c.name, words.Number(c.count), fmt.Sprintf("%.3f s", result.Took.Seconds()), words.Number(int(rate)), ratio, megabytes(result.PeakBytes))
+		row("`rlog verify`, "+c.name, words.Number(c.count), fmt.Sprintf("%.3f s", result.Took.Seconds()),
+			words.Number(int(rate)), ratio, megabytes(result.PeakBytes))
 	}
 	return nil
 }

@@ -26,7 +26,9 @@ type goCall struct {
 func wideCalls(b *bench) error {
 	sheet := newSheet("Go call, for each receipt")
 	for _, size := range []struct{ name, note string }{{"Small", ""}, {"64 KB", strings.Repeat("x", largeNote)}} {
-		err := b.inScratch(func(b *bench) error { return timeCalls(sheet.column(size.name), b.path("state"), size.note) })
+		err := b.inScratch(
+			func(b *bench) error { return timeCalls(sheet.column(size.name), b.path("state"), size.note) },
+		)
 		if err != nil {
 			return err
 		}
@@ -41,7 +43,8 @@ func timeCalls(c column, stateDir, note string) error {
 		return err
 	}
 	defer state.Close()
-	tool := recorder.Wrap(state, "echo", func(_ context.Context, args map[string]string) (string, error) { return args["note"], nil })
+	tool := recorder.Wrap(state, "echo",
+		func(_ context.Context, args map[string]string) (string, error) { return args["note"], nil })
 	wrapped := func() error { return errorOf(tool(context.Background(), map[string]string{"note": note})) }
 	for _, call := range append(receiptCalls(note), goCall{"A tool in `recorder.Wrap`, with its syncs", 2, wrapped}) {
 		runs := 0
@@ -61,7 +64,8 @@ func errorOf[T any](_ T, err error) error { return err }
 func receiptCalls(note string) []goCall {
 	signer := testkit.Signer(signerName)
 	checker := receipts.Checker{Keys: testkit.Keyring(signerName)}
-	call := testkit.Must(receipts.ParseObject(fmt.Appendf(nil, `{"tool_name":"book_flight","tool_args":{"to":"AMS"},"result":"ok","note":%q}`, note)))
+	call := testkit.Must(receipts.ParseObject(fmt.Appendf(nil,
+		`{"tool_name":"book_flight","tool_args":{"to":"AMS"},"result":"ok","note":%q}`, note)))
 	chain := make([][]byte, 300)
 	for i := range chain {
 		chain[i] = testkit.Must(signer.Sign(call))

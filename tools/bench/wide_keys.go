@@ -66,7 +66,8 @@ func (s survey) useKeys(count int) {
 		signers[i] = testkit.Signer(keyName(i))
 		named[i] = samples.AgentReceipts.Start(keyName(i))
 	}
-	s.lines("carried.jsonl", keyedReceipts, func(i int) []byte { return testkit.Sign(signers[i%count], fmt.Sprint("BK-", i), "") })
+	s.lines("carried.jsonl", keyedReceipts,
+		func(i int) []byte { return testkit.Sign(signers[i%count], fmt.Sprint("BK-", i), "") })
 	s.lines("named.jsonl", keyedReceipts, func(i int) []byte { return named[i%count].Next() })
 	many := words.Number(keyedReceipts)
 	s.rlog("`trust`", s.as("auditor", "trust", "--out", "trust")...)

@@ -51,7 +51,14 @@ func (s survey) signAndLog(count, noteSize int) {
 		note = `,"note":"` + strings.Repeat("x", noteSize) + `"`
 	}
 	s.lines("calls.jsonl", count, func(i int) []byte {
-		return fmt.Appendf(nil, `{"tool_name":"book_flight","booking_id":"BK-%d","tool_args":{"to":"AMS","seat":%[1]d},"result":{"price":%d}%s}`, i, 100+i%900, note)
+		return fmt.Appendf(
+			nil,
+			`{"tool_name":"book_flight","booking_id":"BK-%d","tool_args":{"to":"AMS",`+
+				`"seat":%[1]d},"result":{"price":%d}%s}`,
+			i,
+			100+i%900,
+			note,
+		)
 	})
 	s.lines("bookings.csv", count+1, func(i int) []byte {
 		if i == 0 {
@@ -77,21 +84,25 @@ func (s survey) signAndLog(count, noteSize int) {
 
 func (s survey) judge(count int) {
 	booking := fmt.Sprint("booking_id=BK-", count/2)
-	s.rlog("`prove` one, from the file", s.as("member", "prove", "--where", booking, "--out", "one.proof", "agency.jsonl")...)
+	s.rlog("`prove` one, from the file",
+		s.as("member", "prove", "--where", booking, "--out", "one.proof", "agency.jsonl")...)
 	s.rlog("`prove` one, from the log", s.as("member", "prove", "--where", booking, "--out", "kept.proof")...)
 	s.rlog("`reveal` one", "reveal", "--where", booking, "--field", "tool_args.to", "--out", "to.json", "agency.jsonl")
 	s.rlog("`verify` one proof", "verify", "--trust", "trust", "one.proof")
-	s.rlog("`prove` a tenth or less, up to 1,000", s.as("member", "prove", "--out", "many.proof", s.firstLines("agency.jsonl", min(max(count/10, 1), 1000)))...)
+	s.rlog("`prove` a tenth or less, up to 1,000",
+		s.as("member", "prove", "--out", "many.proof", s.firstLines("agency.jsonl", min(max(count/10, 1), 1000)))...)
 	s.rlog("`verify` those proofs", "verify", "--trust", "trust", "many.proof")
 	scope := []string{"--trust", "trust", "--member", signerName}
-	s.rlog("`audit --report`", s.as("auditor", append([]string{"audit", "--report", "audit.html", "agency.jsonl"}, scope...)...)...)
+	s.rlog("`audit --report`",
+		s.as("auditor", append([]string{"audit", "--report", "audit.html", "agency.jsonl"}, scope...)...)...)
 	s.rlog("`audit` of kept receipts", s.as("auditor", append([]string{"audit"}, scope...)...)...)
 	monitor := s.as("auditor", append([]string{"monitor", "--state", "monitor.json", "agency.jsonl"}, scope...)...)
 	s.rlog("`monitor`, first pass", monitor...)
 	s.rlog("`monitor`, nothing new", monitor...)
 	s.rlog("`reconcile` with receipts", "reconcile", "--trust", "trust", "--compare", "booking_id",
 		"agency.jsonl", "airline.jsonl")
-	s.rlog("`reconcile` with a CSV file", "reconcile", "--trust", "trust", "--compare", "result.price=price", "agency.jsonl", "bookings.csv")
+	s.rlog("`reconcile` with a CSV file", "reconcile", "--trust", "trust", "--compare", "result.price=price",
+		"agency.jsonl", "bookings.csv")
 }
 
 // firstLines copies the start of a file, and returns the copy's name.
@@ -111,7 +122,8 @@ func (s survey) copyAndErase(count int) {
 	s.rlog("`fsck`", "fsck", "--log", "log")
 	s.rlog("`backup`", "backup", "--log", "log", "--out", "backup")
 	s.rlog("`restore` of everything", "restore", "--log", "empty-backup", "--from", "export")
-	s.rlog("`erase --kept` one", s.as("member", "erase", "--kept", "--where", fmt.Sprint("booking_id=BK-", count-1), "agency.jsonl")...)
+	s.rlog("`erase --kept` one",
+		s.as("member", "erase", "--kept", "--where", fmt.Sprint("booking_id=BK-", count-1), "agency.jsonl")...)
 	s.timeRestart()
 }
 
@@ -136,7 +148,8 @@ func wideShapes(b *bench) error {
 			s.write("singles.jsonl", testkit.Lines(singles...))
 			s.rlog("`verify`, chains of one", append(verify, "singles.jsonl")...)
 			s.add("singles.jsonl")
-			s.rlog("`audit --report`, chains of one", s.as("auditor", "audit", "--trust", "log.trust", "--report", "audit.html", "singles.jsonl")...)
+			s.rlog("`audit --report`, chains of one",
+				s.as("auditor", "audit", "--trust", "log.trust", "--report", "audit.html", "singles.jsonl")...)
 			s.do(func() error { return os.Mkdir(s.path("files"), 0o700) })
 			for i, receipt := range singles[:count/10] {
 				s.write(filepath.Join("files", fmt.Sprint(i, ".json")), receipt)
@@ -145,7 +158,8 @@ func wideShapes(b *bench) error {
 			s.do(func() error { return s.writeChain("chain.jsonl", count, "") })
 			s.rlog("`verify`, each given twice", append(verify, "chain.jsonl", "chain.jsonl")...)
 			s.do(func() error {
-				refused, err := s.run(1, "rlog", "verify", "--key", testkit.Key("other").Public().Public.String(), "chain.jsonl")
+				refused, err := s.run(1, "rlog", "verify", "--key", testkit.Key("other").Public().Public.String(),
+					"chain.jsonl")
 				s.column.command("`verify` under the wrong key", refused)
 				return err
 			})

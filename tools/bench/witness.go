@@ -59,8 +59,14 @@ func benchWitness(b *bench) error {
 	contenders := []contender{
 		{"litewitness", func(dir string) (*peers.Witness, error) { return peers.Litewitness(dir, vkeys...) }},
 		{"`rlog-witness`, Ed25519", func(dir string) (*peers.Witness, error) { return b.startWitness(dir, vkeys) }},
-		{"`rlog-witness`, Ed25519 in an ssh-agent", func(dir string) (*peers.Witness, error) { return b.startAgentWitness(dir, vkeys) }},
-		{"`rlog-witness`, ML-DSA-44", func(dir string) (*peers.Witness, error) { return b.startWitness(dir, vkeys, "--key-type", "ml-dsa-44") }},
+		{
+			"`rlog-witness`, Ed25519 in an ssh-agent",
+			func(dir string) (*peers.Witness, error) { return b.startAgentWitness(dir, vkeys) },
+		},
+		{
+			"`rlog-witness`, ML-DSA-44",
+			func(dir string) (*peers.Witness, error) { return b.startWitness(dir, vkeys, "--key-type", "ml-dsa-44") },
+		},
 	}
 	// They take turns, so that a slow spell of the machine hits them all.
 	times := make([][]time.Duration, len(contenders))
@@ -77,7 +83,8 @@ func benchWitness(b *bench) error {
 	table("Witness", "Logs", "Cosignatures", "Time", "Cosignatures/s", "Against litewitness")
 	for i, c := range contenders {
 		row(c.name, fmt.Sprint(witnessedLogs), words.Number(total), fmt.Sprintf("%.2f s", middle(times[i]).Seconds()),
-			words.Number(int(perSecond(total, middle(times[i])))), fmt.Sprintf("%.1f×", middle(times[0]).Seconds()/middle(times[i]).Seconds()))
+			words.Number(int(perSecond(total, middle(times[i])))), fmt.Sprintf("%.1f×",
+				middle(times[0]).Seconds()/middle(times[i]).Seconds()))
 	}
 	return nil
 }
@@ -101,7 +108,8 @@ func (c contender) measure(b *bench, loads []logLoad) (time.Duration, error) {
 }
 
 func (b *bench) startWitness(dir string, logs []proofs.VKey, initFlags ...string) (*peers.Witness, error) {
-	made, err := b.run(0, "rlog-witness", append([]string{"init", "--dir", dir, "--name", "witness.example"}, initFlags...)...)
+	made, err := b.run(0, "rlog-witness",
+		append([]string{"init", "--dir", dir, "--name", "witness.example"}, initFlags...)...)
 	for i := 0; i < len(logs) && err == nil; i++ {
 		_, err = b.run(0, "rlog-witness", "add-log", "--dir", dir, string(logs[i]))
 	}

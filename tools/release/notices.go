@@ -47,7 +47,8 @@ func (t target) notices() ([]byte, error) {
 			paths[work+": "+filepath.ToSlash(name)] = filepath.Join(root, name)
 		}
 	}
-	text := []byte("rlog includes the following works. Their source is in Go's own release, and at their module paths.\n")
+	text := []byte(
+		"rlog includes the following works. Their source is in Go's own release, and at their module paths.\n")
 	for _, title := range slices.Sorted(maps.Keys(paths)) {
 		notice, err := os.ReadFile(paths[title])
 		if err != nil {

@@ -27,7 +27,9 @@ func packTar(name string, modified time.Time, files []file) (file, error) {
 	compressor := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(compressor)
 	for _, f := range files {
-		err := archive.WriteHeader(&tar.Header{Name: name + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.content)), ModTime: modified})
+		err := archive.WriteHeader(
+			&tar.Header{Name: name + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.content)), ModTime: modified},
+		)
 		if err != nil {
 			return file{}, err
 		}

@@ -76,7 +76,8 @@ func (t target) build(version string) (files []file, _ error) {
 		_, err = output(pinned, "go", "run", "./page", "--out", filepath.Join(dir, "verify.html"))
 	} else {
 		_, err = output(t.settings(), "go", slices.Concat([]string{
-			"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X rlog/internal/cmdline.release=" + version, "-o", dir,
+			"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X rlog/internal/cmdline.release=" + version, "-o",
+			dir,
 		}, t.programs)...)
 	}
 	if err != nil {
@@ -93,7 +94,10 @@ func (t target) build(version string) (files []file, _ error) {
 
 // load returns every package of the target's programs.
 func (t target) load(mode packages.LoadMode) (all []*packages.Package, err error) {
-	config := &packages.Config{Mode: mode | packages.NeedImports | packages.NeedDeps, Env: append(os.Environ(), t.settings()...)}
+	config := &packages.Config{
+		Mode: mode | packages.NeedImports | packages.NeedDeps,
+		Env:  append(os.Environ(), t.settings()...),
+	}
 	programs, err := packages.Load(config, t.programs...)
 	for p := range packages.Postorder(programs) {
 		all = append(all, p)

@@ -138,7 +138,8 @@ func (f *File) followByReading(signer *receipts.Signer, end int64) (key receipts
 	}
 	switch {
 	case last.Finding != nil:
-		return key, fmt.Errorf("line %d: %s; repair it, or start a new chain elsewhere", last.Line, last.Finding.Message)
+		return key, fmt.Errorf("line %d: %s; repair it, or start a new chain elsewhere", last.Line,
+			last.Finding.Message)
 	case last.Item > 0:
 		return key, errors.New("it holds an array, and only JSON Lines can be appended to")
 	}

@@ -170,7 +170,8 @@ func (f *File) Check() error {
 		return err
 	}
 	if err != nil || !os.SameFile(f.opened, now) || now.Size() != f.Size() {
-		return fmt.Errorf("%s: %w; put it back whole and start again, or start anew elsewhere", f.file.Name(), ErrChanged)
+		return fmt.Errorf("%s: %w; put it back whole and start again, or start anew elsewhere", f.file.Name(),
+			ErrChanged)
 	}
 	return nil
 }

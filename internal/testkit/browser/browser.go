@@ -50,7 +50,8 @@ func Start(t *testing.T) *Tab {
 	}
 	ctx, cancel := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(program), chromedp.StartTimeout(timeout), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update",
+			true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	t.Cleanup(cancel)
 	tab := &Tab{t: t}
@@ -60,7 +61,8 @@ func Start(t *testing.T) *Tab {
 		cancel()
 	})
 	testkit.NoError(t, chromedp.Do(tab.ctx))
-	tab.check(chromedp.Call(tab.ctx, page.SetInterceptFileChooserDialog, page.SetInterceptFileChooserDialogParams{Enabled: true}))
+	tab.check(chromedp.Call(tab.ctx, page.SetInterceptFileChooserDialog,
+		page.SetInterceptFileChooserDialogParams{Enabled: true}))
 	tab.use(screens[0])
 	return tab
 }
@@ -169,7 +171,8 @@ func (b *Tab) Drop(selector string, paths ...string) {
 		const r = e.getBoundingClientRect(); [r.x + r.width / 2, r.y + r.height / 2] }`, selector))
 	data := &input.DragData{Items: []*input.DragDataItem{}, Files: paths, DragOperationsMask: 1}
 	for _, step := range []input.DispatchDragEventType{input.DispatchDragEventTypeDragEnter, input.DispatchDragEventTypeDragOver, input.DispatchDragEventTypeDrop} {
-		b.check(chromedp.Call(b.ctx, input.DispatchDragEvent, input.DispatchDragEventParams{Type: step, X: at[0], Y: at[1], Data: data}))
+		b.check(chromedp.Call(b.ctx, input.DispatchDragEvent,
+			input.DispatchDragEventParams{Type: step, X: at[0], Y: at[1], Data: data}))
 	}
 }
 
@@ -215,8 +218,15 @@ var screens = []screen{
 func (b *Tab) use(s screen) {
 	b.t.Helper()
 	run(b, chromedp.EmulateViewport(s.width, s.height))
-	b.check(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}}}))
-	b.check(chromedp.Call(b.ctx, emulation.SetEmulatedVisionDeficiency, emulation.SetEmulatedVisionDeficiencyParams{Type: s.vision}))
+	b.check(chromedp.Call(
+		b.ctx,
+		emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}},
+		},
+	))
+	b.check(chromedp.Call(b.ctx, emulation.SetEmulatedVisionDeficiency,
+		emulation.SetEmulatedVisionDeficiencyParams{Type: s.vision}))
 }
 
 // lowContrast returns the first text whose contrast is below WCAG's 4.5 to 1, or "".
@@ -244,7 +254,8 @@ func (b *Tab) Look(name string) {
 			b.t.Errorf("%s, %s: too little contrast in %q", name, s.name, text)
 		}
 		if dir := os.Getenv("RLOG_TEST_SCREENSHOTS"); dir != "" {
-			testkit.NoError(b.t, os.WriteFile(filepath.Join(dir, name+"-"+s.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
+			testkit.NoError(b.t,
+				os.WriteFile(filepath.Join(dir, name+"-"+s.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
 		}
 	}
 	b.use(screens[0])

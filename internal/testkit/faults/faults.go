@@ -136,7 +136,12 @@ func (in *Injector) WrapFiles(write disk.WriteFunc) disk.WriteFunc {
 
 // Wrap suits log.Options.WrapBackend.
 func (in *Injector) Wrap(inner storage.Backend) storage.Backend {
-	return &backend{inner, in, &table{Table: inner.Index(), injector: in, kind: Index}, &table{Table: inner.Private(), injector: in}}
+	return &backend{
+		inner,
+		in,
+		&table{Table: inner.Index(), injector: in, kind: Index},
+		&table{Table: inner.Private(), injector: in},
+	}
 }
 
 type backend struct {

@@ -25,8 +25,13 @@ type Agent struct {
 // Start starts an agent. Its socket has a directory of its own, since a socket's path must be short.
 func Start() *Agent {
 	public, private, _ := ed25519.GenerateKey(nil) // The system's randomness cannot fail.
-	a := &Agent{Agent: agent.NewKeyring(), Key: private, Socket: filepath.Join(testkit.Must(os.MkdirTemp("", "agent")), "socket")}
-	a.Fingerprint = testkit.Must(ssh.FingerprintSHA256(testkit.Must(ssh.NewPublicKey(public))), a.Add(agent.AddedKey{PrivateKey: private}))
+	a := &Agent{
+		Agent:  agent.NewKeyring(),
+		Key:    private,
+		Socket: filepath.Join(testkit.Must(os.MkdirTemp("", "agent")), "socket"),
+	}
+	a.Fingerprint = testkit.Must(ssh.FingerprintSHA256(testkit.Must(ssh.NewPublicKey(public))),
+		a.Add(agent.AddedKey{PrivateKey: private}))
 	a.listener = testkit.Must(net.Listen("unix", a.Socket))
 	go func() {
 		for conn, err := a.listener.Accept(); err == nil; conn, err = a.listener.Accept() {

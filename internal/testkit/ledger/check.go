@@ -50,7 +50,8 @@ func (l *Ledger) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.checkCheckpoints(ctx, reader, final), l.checkPlaces(ctx, reader, final.Size), l.checkProofs(ctx, trust), l.checkKept(ctx), runFsck(ctx, operator))
+	return errors.Join(l.checkCheckpoints(ctx, reader, final), l.checkPlaces(ctx, reader, final.Size),
+		l.checkProofs(ctx, trust), l.checkKept(ctx), runFsck(ctx, operator))
 }
 
 // CheckAll is Check, which fetches each receipt's proof only once, with every proof fetched anew.

@@ -233,7 +233,8 @@ func (l *Ledger) ReplaceToken(ctx context.Context) error {
 	}
 	old := last.token
 	last.token = ""
-	changed, err := l.as(l.operatorToken).ChangeTokens(ctx, last.name, api.TokenChange{Issue: true, Revoke: api.AllTokens})
+	changed, err := l.as(l.operatorToken).
+		ChangeTokens(ctx, last.name, api.TokenChange{Issue: true, Revoke: api.AllTokens})
 	if err == nil {
 		last.token = changed.Token
 		if old != "" {

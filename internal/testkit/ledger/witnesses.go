@@ -52,7 +52,8 @@ func (l *Ledger) Watch(next http.RoundTripper) http.RoundTripper {
 				held = numberOnLine(answer, 0)
 			}
 			if held < floor {
-				l.breaches = append(l.breaches, fmt.Errorf("the witness at %s cosigned %d entries, and went back to %d", witness, floor, held))
+				l.breaches = append(l.breaches,
+					fmt.Errorf("the witness at %s cosigned %d entries, and went back to %d", witness, floor, held))
 			}
 		})
 		return response, nil

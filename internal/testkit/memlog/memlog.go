@@ -37,14 +37,25 @@ type Log struct {
 func New(name string) *Log {
 	seed := sha256.Sum256([]byte(name))
 	secret, vkey, err := note.GenerateKey(bytes.NewReader(seed[:]), name)
-	return &Log{Origin: name, VKey: proofs.VKey(testkit.Must(vkey, err)), signer: testkit.Must(note.NewSigner(secret)), tree: testonly.New(rfc6962.DefaultHasher)}
+	return &Log{
+		Origin: name,
+		VKey:   proofs.VKey(testkit.Must(vkey, err)),
+		signer: testkit.Must(note.NewSigner(secret)),
+		tree:   testonly.New(rfc6962.DefaultHasher),
+	}
 }
 
 // Fork returns a copy under the same key, whose new entries differ from this log's.
 func (l *Log) Fork() *Log {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	fork := &Log{Origin: l.Origin, VKey: l.VKey, signer: l.signer, branch: l.branch + "'", tree: testonly.New(rfc6962.DefaultHasher)}
+	fork := &Log{
+		Origin: l.Origin,
+		VKey:   l.VKey,
+		signer: l.signer,
+		branch: l.branch + "'",
+		tree:   testonly.New(rfc6962.DefaultHasher),
+	}
 	for i := range l.tree.Size() {
 		fork.tree.Append(l.tree.LeafHash(i))
 	}
@@ -71,7 +82,11 @@ func (l *Log) Tree(size uint64) proofs.Tree {
 // Sign signs any tree, with any extension lines.
 func (l *Log) Sign(tree proofs.Tree, extension string) proofs.Checkpoint {
 	text := flog.Checkpoint{Origin: l.Origin, Size: tree.Size, Hash: tree.Root[:]}.Marshal()
-	return proofs.Checkpoint{Origin: l.Origin, Tree: tree, Note: string(testkit.Must(note.Sign(&note.Note{Text: string(text) + extension}, l.signer)))}
+	return proofs.Checkpoint{
+		Origin: l.Origin,
+		Tree:   tree,
+		Note:   string(testkit.Must(note.Sign(&note.Note{Text: string(text) + extension}, l.signer))),
+	}
 }
 
 // Checkpoint signs the first size entries.

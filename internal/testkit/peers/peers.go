@@ -40,7 +40,8 @@ func Litewitness(dir string, logs ...proofs.VKey) (*Witness, error) {
 	database := filepath.Join(dir, "litewitness.db")
 	for _, log := range logs {
 		for _, args := range [][]string{{"add-log"}, {"add-key", "-key", string(log)}} {
-			out, err := exec.Command("witnessctl", append(args, "-db", database, "-origin", log.Name())...).CombinedOutput()
+			out, err := exec.Command("witnessctl", append(args, "-db", database, "-origin", log.Name())...).
+				CombinedOutput()
 			if err != nil {
 				return nil, fmt.Errorf("witnessctl: %w: %s", err, out)
 			}
@@ -48,7 +49,8 @@ func Litewitness(dir string, logs ...proofs.VKey) (*Witness, error) {
 	}
 	agent := keyring.Start()
 	vkey := testkit.Must(torchwood.NewCosignatureSigner(name, agent.Key)).Verifier().String()
-	w, err := start(vkey, "litewitness", "-name", name, "-db", database, "-ssh-agent", agent.Socket, "-key", agent.Fingerprint)
+	w, err := start(vkey, "litewitness", "-name", name, "-db", database, "-ssh-agent", agent.Socket, "-key",
+		agent.Fingerprint)
 	if err != nil {
 		return nil, errors.Join(err, agent.Close())
 	}

@@ -60,8 +60,18 @@ const startPatience = 3 * time.Minute
 func Start(dir string) (*Services, error) {
 	port := freePorts(9)
 	s := &Services{
-		MySQL: &Server{script: "mysql.sh", dir: filepath.Join(dir, "mysql"), port: port, announces: "ready for connections"},
-		S3:    &Server{script: "seaweedfs.sh", dir: filepath.Join(dir, "s3"), port: port + 1, announces: "Start Seaweed S3 API Server"},
+		MySQL: &Server{
+			script:    "mysql.sh",
+			dir:       filepath.Join(dir, "mysql"),
+			port:      port,
+			announces: "ready for connections",
+		},
+		S3: &Server{
+			script:    "seaweedfs.sh",
+			dir:       filepath.Join(dir, "s3"),
+			port:      port + 1,
+			announces: "Start Seaweed S3 API Server",
+		},
 	}
 	mysqlUp := make(chan error, 1)
 	go func() { mysqlUp <- s.MySQL.Start() }()
@@ -69,8 +79,18 @@ func Start(dir string) (*Services, error) {
 	password, noPassword := os.ReadFile(filepath.Join(s.MySQL.dir, "password"))
 	secret, noSecret := os.ReadFile(filepath.Join(s.S3.dir, "secret"))
 	s.base = storage.Settings{
-		MySQL: storage.MySQL{Address: fmt.Sprint("127.0.0.1:", s.MySQL.port), Database: "rlog", User: "rlog", Password: string(password)},
-		S3:    storage.S3{Endpoint: fmt.Sprint("http://127.0.0.1:", s.S3.port), Bucket: "rlog", AccessKey: "rlog", SecretKey: string(secret)},
+		MySQL: storage.MySQL{
+			Address:  fmt.Sprint("127.0.0.1:", s.MySQL.port),
+			Database: "rlog",
+			User:     "rlog",
+			Password: string(password),
+		},
+		S3: storage.S3{
+			Endpoint:  fmt.Sprint("http://127.0.0.1:", s.S3.port),
+			Bucket:    "rlog",
+			AccessKey: "rlog",
+			SecretKey: string(secret),
+		},
 	}
 	if err = errors.Join(err, noPassword, noSecret); err == nil {
 		err = s.createBucket()
@@ -109,7 +129,8 @@ func (s *Services) createBucket() (err error) {
 	name := &s.base.S3.Bucket
 	for written := 0; written < 2 && ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		_, _ = client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: name}) // It may exist by now.
-		_, err = client.PutObject(ctx, &s3.PutObjectInput{Bucket: name, Key: aws.String("ready"), Body: strings.NewReader("ready")})
+		_, err = client.PutObject(ctx,
+			&s3.PutObjectInput{Bucket: name, Key: aws.String("ready"), Body: strings.NewReader("ready")})
 		if err == nil {
 			written++
 		}
@@ -222,7 +243,8 @@ func Bucket(settings *storage.Settings) *s3.Client {
 // Objects returns the size of each of a log's objects, by key.
 func Objects(ctx context.Context, settings *storage.Settings) (map[string]int64, error) {
 	sizes := map[string]int64{}
-	pages := s3.NewListObjectsV2Paginator(Bucket(settings), &s3.ListObjectsV2Input{Bucket: &settings.S3.Bucket, Prefix: aws.String(settings.S3.Prefix + "/")})
+	pages := s3.NewListObjectsV2Paginator(Bucket(settings),
+		&s3.ListObjectsV2Input{Bucket: &settings.S3.Bucket, Prefix: aws.String(settings.S3.Prefix + "/")})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

@@ -26,7 +26,8 @@ func (s Security) Secure(listener net.Listener) (_ net.Listener, url string, err
 	case s.CertFile != "":
 		certificate := &certificate{Security: s}
 		if _, err = certificate.get(nil); err == nil {
-			return tls.NewListener(listener, &tls.Config{GetCertificate: certificate.get}), "https://" + address.String(), nil
+			return tls.NewListener(listener, &tls.Config{GetCertificate: certificate.get}), "https://" +
+				address.String(), nil
 		}
 	case address.IP.IsLoopback(), s.BehindProxy:
 		return listener, "http://" + address.String(), nil

@@ -43,7 +43,11 @@ func (p *Page) Doorway() (path string, err error) {
 		return "", err
 	}
 	path = filepath.Join(p.dir, "open.html")
-	text := fmt.Appendf(nil, `<!doctype html><meta http-equiv="refresh" content="0;url=%s"><a href="%[1]s">Open the proof</a>`, html.EscapeString(p.URL()))
+	text := fmt.Appendf(
+		nil,
+		`<!doctype html><meta http-equiv="refresh" content="0;url=%s"><a href="%[1]s">Open the proof</a>`,
+		html.EscapeString(p.URL()),
+	)
 	return path, os.WriteFile(path, text, disk.PrivateFile)
 }
 
@@ -59,7 +63,8 @@ func (p *Page) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	header.Set("Content-Security-Policy", webpage.HeaderPolicy())
 	// A website can point its own name at loopback, but its requests still bear that name.
 	host, _, _ := net.SplitHostPort(r.Host)
-	if (host != "127.0.0.1" && host != "localhost") || subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(p.path)) != 1 {
+	if (host != "127.0.0.1" && host != "localhost") ||
+		subtle.ConstantTimeCompare([]byte(r.URL.Path), []byte(p.path)) != 1 {
 		http.Error(out, "Open the whole address that rlog view printed.", http.StatusNotFound)
 		return
 	}

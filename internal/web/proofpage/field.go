@@ -46,7 +46,18 @@ var pathLabel = strings.NewReplacer(".", " › ", "~1", ".", "~0", "~").Replace
 
 var (
 	hashValue      = regexp.MustCompile(`^"(sha256:)?[0-9a-f]{64}"$`)
-	technicalNames = []string{"@context", "algorithm", "committed_field_names", "kid", "previous_receipt_hash", "seq", "sequence", "type", "v", "version"}
+	technicalNames = []string{
+		"@context",
+		"algorithm",
+		"committed_field_names",
+		"kid",
+		"previous_receipt_hash",
+		"seq",
+		"sequence",
+		"type",
+		"v",
+		"version",
+	}
 )
 
 // isTechnical spots what means nothing to a customer, and is folded away.
@@ -56,7 +67,8 @@ func isTechnical(member rawjson.Field) bool {
 
 // actionFields is where the formats name a receipt's tool or action.
 var actionFields = []string{
-	"tool_name", "tool", "payload.tool_name", "payload.tool", "credentialSubject.action.type", "action_type", "payload.action_type",
+	"tool_name", "tool", "payload.tool_name", "payload.tool", "credentialSubject.action.type", "action_type",
+	"payload.action_type",
 	"action.tool_name", "action.tool", "action.action_type", "action.type", "action",
 }
 

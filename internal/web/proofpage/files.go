@@ -65,7 +65,9 @@ func Check(files []File, trustFile *File) (*Result, error) {
 	for _, file := range files {
 		total += file.Size
 		if total > proofs.MaxFileSize {
-			return refuse(file, findings.CodeTooLarge, "this page takes at most %d MiB in all; rlog verify reads longer files of receipts", proofs.MaxFileSize>>20)
+			return refuse(file, findings.CodeTooLarge,
+				"this page takes at most %d MiB in all; rlog verify reads longer files of receipts",
+				proofs.MaxFileSize>>20)
 		}
 		text, err := file.Read(file.Size)
 		if err != nil {
@@ -89,5 +91,9 @@ func readTrust(file File) (*proofs.Trust, error) {
 
 func refuse(file File, code findings.Code, format string, args ...any) (*Result, error) {
 	finding := findings.Newf(findings.CannotRun, code, format, args...).At(findings.Place{File: file.Name})
-	return Explain(&proofs.Report{Outcome: findings.Outcome{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}}}, proofs.Verifier{}, "")
+	return Explain(
+		&proofs.Report{Outcome: findings.Outcome{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}}},
+		proofs.Verifier{},
+		"",
+	)
 }

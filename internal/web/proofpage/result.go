@@ -46,7 +46,11 @@ type trustView struct {
 
 // Explain words the report that a verifier made.
 func Explain(report *proofs.Report, verifier proofs.Verifier, trustName string) (*Result, error) {
-	result := &Result{Verdict: report.Verdict, Problems: problemsOf(report.Findings), Receipts: report.Receipts - report.Repeats}
+	result := &Result{
+		Verdict:  report.Verdict,
+		Problems: problemsOf(report.Findings),
+		Receipts: report.Receipts - report.Repeats,
+	}
 	if trust := verifier.Trust; trust != nil {
 		fingerprint, err := trust.Fingerprint()
 		if err != nil {

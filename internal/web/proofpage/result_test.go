@@ -34,7 +34,8 @@ func shown(t *testing.T, chain ...[]byte) string {
 func TestEveryFormatIsExplained(t *testing.T) {
 	for _, format := range samples.All {
 		html := shown(t, format.Chain("acme", 2)...)
-		if strings.Count(html, `class="card"`) != 2 || !strings.Contains(html, "not shown to be logged") || !strings.Contains(html, "What happened") {
+		if strings.Count(html, `class="card"`) != 2 || !strings.Contains(html, "not shown to be logged") ||
+			!strings.Contains(html, "What happened") {
 			t.Errorf("%s: %s", format.Shape, html)
 		}
 		// inspeximus records writes to a memory, and names no action.
@@ -73,7 +74,8 @@ func TestARepeatedProofCoversNoOtherReceipt(t *testing.T) {
 	verifier := proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring())}
 	leaf := proofs.NewLeaf(testkit.Must(receipts.Checker{Keys: verifier.Keys}.CheckOne(rotation)))
 	head := log.Sign(proofs.Tree{Size: 1, Root: leaf.Hash()}, "")
-	proof := proofs.BytesSource("proof", testkit.Must(proofs.Inclusion{Checkpoint: []byte(head.Note)}.Blind(leaf).MarshalText()))
+	proof := proofs.BytesSource("proof",
+		testkit.Must(proofs.Inclusion{Checkpoint: []byte(head.Note)}.Blind(leaf).MarshalText()))
 	for want, text := range map[string][]byte{"Signed and logged, but not witnessed": rotation, "Signed, but not shown to be logged": testkit.Lines(rotation, chain.Next())} {
 		report := verifier.Verify(proof, proof, proofs.BytesSource("receipts", text))
 		if result := testkit.Must(proofpage.Explain(report, verifier, "")); result.Headline != want {
@@ -87,7 +89,8 @@ func TestAnActionNamesItsOwnApprover(t *testing.T) {
 	cited := approvals.Next(`"approver_id":"boss"`, `"approver_id":"alice"`)
 	other := approvals.Next(`"approver_id":"boss"`, `"approver_id":"bob"`)
 	html := shown(t, other, cited, samples.Action.Start("acme").Cites(cited).Next())
-	if !strings.Contains(html, `Approved by</dt><dd><span class="value"><bdi>alice`) || !strings.Contains(html, "The approval, number 2,") {
+	if !strings.Contains(html, `Approved by</dt><dd><span class="value"><bdi>alice`) ||
+		!strings.Contains(html, "The approval, number 2,") {
 		t.Error(html)
 	}
 }

@@ -33,38 +33,76 @@ var explanations = func() map[findings.Code]explanation {
 			byCode[code] = explanation{plain, advice}
 		}
 	}
-	add("This file is damaged, or is not a proof", "Check that you chose the right file. A proof’s name usually ends in .proof.json.",
+	add("This file is damaged, or is not a proof",
+		"Check that you chose the right file. A proof’s name usually ends in .proof.json.",
 		findings.CodeUnreadable, findings.CodeEmpty, findings.CodeSyntax, findings.CodeAmbiguous, findings.CodeTooDeep,
 		findings.CodeUnsupportedShape, proofs.CodeBadProof)
-	add("This is too large to check here", "Check that you chose the right file. A proof is usually a few kilobytes.", findings.CodeTooLarge)
+	add("This is too large to check here", "Check that you chose the right file. A proof is usually a few kilobytes.",
+		findings.CodeTooLarge)
 	add("The trust file cannot be used", giveTrust, codeBadTrust)
-	add("This is a second trust file, not a proof", "It has not been used. If you mean to trust it instead, choose it under “Trust file”.", codeSecondTrust)
-	add("A receipt was changed after it was signed, or is forged", askAgain, findings.CodeBadSignature, findings.CodeWrongHash, findings.CodeKeyMismatch)
+	add("This is a second trust file, not a proof",
+		"It has not been used. If you mean to trust it instead, choose it under “Trust file”.", codeSecondTrust)
+	add("A receipt was changed after it was signed, or is forged", askAgain, findings.CodeBadSignature,
+		findings.CodeWrongHash, findings.CodeKeyMismatch)
 	add("A receipt is not properly made or signed", askAgain, findings.CodeUnsupportedAlgorithm, findings.CodeMalformed,
 		findings.CodeUnsigned, findings.CodeMalformedSignature, findings.CodeUnknownField, findings.CodeLegacyRule)
 	add("The signer is not in your trust file", checkTrust, findings.CodeUnknownKey)
 	add("The log is not the one in your trust file", checkTrust, proofs.CodeUnknownLog)
 	add("The signer’s key does not count for this receipt", askWhy, findings.CodeWrongRole, findings.CodeKeyNotValid)
 	add("The signer’s key has been withdrawn, and the receipt is not shown to be older", askWhy, proofs.CodeKeyEnded)
-	add("The check needs a trust file that names the signer and the log", "Without one, anyone could have made this. "+giveTrust, proofs.CodeNoPolicy, findings.CodeNoPinnedKey)
+	add("The check needs a trust file that names the signer and the log",
+		"Without one, anyone could have made this. "+giveTrust, proofs.CodeNoPolicy, findings.CodeNoPinnedKey)
 	add("The receipt is not where the proof says it is in the log", askAgain, proofs.CodeNotIncluded)
 	add("The log’s signed statement has been changed or damaged", askAgain, proofs.CodeBadCheckpoint)
-	add("Too few of the witnesses that you trust have confirmed this", "The log may have changed its witnesses. Ask the organisation to renew the proof, and check that your trust file is up to date.", proofs.CodeNotWitnessed)
-	add("No proof from a log came with it", "Ask the organisation for a proof. Its name usually ends in .proof.json.", proofs.CodeNoProof)
-	add("No witness has confirmed this", "The log had no witnesses when your trust file was made. Ask for a new trust file and a new proof.", proofs.CodeNoWitness)
+	add(
+		"Too few of the witnesses that you trust have confirmed this",
+		"The log may have changed its witnesses. Ask the organisation to renew the proof, "+
+			"and check that your trust file is up to date.",
+		proofs.CodeNotWitnessed,
+	)
+	add("No proof from a log came with it", "Ask the organisation for a proof. Its name usually ends in .proof.json.",
+		proofs.CodeNoProof)
+	add("No witness has confirmed this",
+		"The log had no witnesses when your trust file was made. Ask for a new trust file and a new proof.",
+		proofs.CodeNoWitness)
 	add("The receipt was logged after the log was closed", askWhy, proofs.CodeAfterSeal)
 	add("The approver belongs to another organisation", askWhy, findings.CodeForeignApprover)
 	add("A receipt is chained in a way that cannot be checked", askWhy, findings.CodeUnknownLink)
 	add("This proof needs its own receipt", "Choose the proof and its receipt together.", proofs.CodeNotOpened)
 	add("A disclosed value is not the one that was signed", askAgain, findings.CodeBadOpening)
-	add("The log has shown two different histories", "Stop relying on this log, keep the evidence, and tell its auditor.", proofs.CodeLogForked)
-	add("This evidence shows no fault in the log", "It says nothing for or against the log. Check that the trust file is for the same log.", proofs.CodeBadEvidence)
-	add("The receipts do not follow one another as they should", askWhy, findings.CodeBadGenesis, findings.CodeBrokenLink, findings.CodeOutOfOrder,
-		findings.CodeFork, findings.CodeSequenceGap, findings.CodeBrokenTrail, findings.CodeAfterClose, findings.CodeChainChanged,
-		findings.CodeRepeatedID, findings.CodeBadRotation, findings.CodeWrongChainKey)
-	add("The action’s approval is missing or cannot be confirmed", "Ask for a proof that holds the approval too.", findings.CodeNotBound)
-	add("The approval does not cover this action", askWhy, findings.CodeWrongType, findings.CodeApprovalDigest, findings.CodeActionDigest,
-		findings.CodeStalePolicy, findings.CodeApprovalExpired, findings.CodeApprovalReplayed, findings.CodeBeforeApproval)
+	add("The log has shown two different histories",
+		"Stop relying on this log, keep the evidence, and tell its auditor.", proofs.CodeLogForked)
+	add("This evidence shows no fault in the log",
+		"It says nothing for or against the log. Check that the trust file is for the same log.",
+		proofs.CodeBadEvidence)
+	add(
+		"The receipts do not follow one another as they should",
+		askWhy,
+		findings.CodeBadGenesis,
+		findings.CodeBrokenLink,
+		findings.CodeOutOfOrder,
+		findings.CodeFork,
+		findings.CodeSequenceGap,
+		findings.CodeBrokenTrail,
+		findings.CodeAfterClose,
+		findings.CodeChainChanged,
+		findings.CodeRepeatedID,
+		findings.CodeBadRotation,
+		findings.CodeWrongChainKey,
+	)
+	add("The action’s approval is missing or cannot be confirmed", "Ask for a proof that holds the approval too.",
+		findings.CodeNotBound)
+	add(
+		"The approval does not cover this action",
+		askWhy,
+		findings.CodeWrongType,
+		findings.CodeApprovalDigest,
+		findings.CodeActionDigest,
+		findings.CodeStalePolicy,
+		findings.CodeApprovalExpired,
+		findings.CodeApprovalReplayed,
+		findings.CodeBeforeApproval,
+	)
 	return byCode
 }()
 
@@ -109,13 +147,19 @@ func problemsOf(found []*findings.Finding) (problems []problem) {
 
 // plainLimits rewords, by how they start, those of the verifier's limits that speak of its own terms or flags.
 var plainLimits = map[string]string{
-	"that these are all of the booking's receipts": "That these are all the receipts. There may be others, such as a later change or cancellation",
-	"that these are all the receipts":              "That these are all the receipts. Only an audit can show that none is left out or rewritten",
-	"that the action was right":                    "That the action was right, or really took place. A receipt is its signer’s own account",
-	"the policy version of approvals":              "That the approval was given under the rules that were then in force",
-	"that approver_id names":                       "That the approver’s key is held by the person whom the approval names",
-	"the date, by today's witnesses":               "That today’s witnesses vouch for the earlier date. It rests on witnesses that the log has since replaced",
-	"who signed, and what":                         "Who signed a sealed entry, and what it says",
+	"that these are all of the booking's " +
+		"receipts": "That these are all the receipts. There may be others, such as a later change or cancellation",
+	"that these are all the receipts": "That these are all the receipts. " +
+		"Only an audit can show that none is left out or rewritten",
+	"that the action was right": "That the action was right, or really took place. " +
+		"A receipt is its signer’s own account",
+	"the policy version of approvals": "That the approval was given under the " +
+		"rules that were then in force",
+	"that approver_id names": "That the approver’s key is held by " +
+		"the person whom the approval names",
+	"the date, by today's witnesses": "That today’s witnesses vouch for the earlier date. " +
+		"It rests on witnesses that the log has since replaced",
+	"who signed, and what": "Who signed a sealed entry, and what it says",
 }
 
 func plainLimit(limit string) string {

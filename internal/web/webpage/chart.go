@@ -126,7 +126,18 @@ func (c *Chart) AddLane(name, description string, columns []Column) *Lane {
 	for _, column := range columns {
 		solid := height(column.Solid)
 		hatched := height(column.Hatched)
-		lane.Bars = append(lane.Bars, Bar{column, c.left(column.Start) + c.width()*0.08, c.width() * 0.84, 100 - solid, solid, 100 - solid - hatched, hatched})
+		lane.Bars = append(
+			lane.Bars,
+			Bar{
+				column,
+				c.left(column.Start) + c.width()*0.08,
+				c.width() * 0.84,
+				100 - solid,
+				solid,
+				100 - solid - hatched,
+				hatched,
+			},
+		)
 	}
 	c.Lanes = append(c.Lanes, lane)
 	return lane

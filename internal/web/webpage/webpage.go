@@ -59,7 +59,12 @@ func Capital(text string) string {
 
 // policy returns a Content-Security-Policy that allows the shared style, the given directives and nothing else.
 func policy(more ...string) string {
-	return strings.Join(append([]string{"default-src 'none'", "base-uri 'none'", "form-action 'none'", "style-src " + Source(style)}, more...), "; ")
+	return strings.Join(
+		append(
+			[]string{"default-src 'none'", "base-uri 'none'", "form-action 'none'", "style-src " + Source(style)},
+			more...),
+		"; ",
+	)
 }
 
 // Source returns how a Content-Security-Policy names one inline script or style.

@@ -186,7 +186,8 @@ func (e Eraser) add(s *State, change *Change, index uint64, kept []byte) error {
 	checker := receipts.Checker{Keys: keys, AdmitLegacy: true}
 	for result := range checker.Check(slices.Values([]receipts.Item{{JSON: kept}})) {
 		if result.Receipt == nil {
-			return fmt.Errorf("the receipt kept at index %d does not verify (%s); run rlog fsck", index, result.Finding.Code)
+			return fmt.Errorf("the receipt kept at index %d does not verify (%s); run rlog fsck", index,
+				result.Finding.Code)
 		}
 		erased := registry.Erased{Index: index, Commitment: result.Receipt.Commitment, Link: result.Link()}
 		fields := storage.FieldKeys(change.Member, result.Receipt.Signed, e.Fields)

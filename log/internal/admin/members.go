@@ -49,7 +49,8 @@ func AddKeys(member string, keys []receipts.Key) Decision {
 func RetireKeys(member string, retirement api.Retirement) Decision {
 	return func(*State) (*Change, error) {
 		if len(retirement.Keys) == 0 || retirement.Compromised.After(time.Now().Add(time.Minute)) {
-			return nil, badRequest("a retirement needs at least one key, and a time of compromise, if any, that is past")
+			return nil, badRequest(
+				"a retirement needs at least one key, and a time of compromise, if any, that is past")
 		}
 		record := registry.Record{Type: registry.RetireKey, Member: member, Compromised: retirement.Compromised.UTC()}
 		for _, key := range retirement.Keys {

@@ -29,7 +29,8 @@ func AddWitness(terms api.NewWitness) Decision {
 		case witnesses[i].Optional && !terms.Optional:
 			return slices.Replace(witnesses, i, i+1, added), nil
 		}
-		return nil, fmt.Errorf("%q is a witness of this log already; to change its URL, remove it first", terms.VKey.Name())
+		return nil, fmt.Errorf("%q is a witness of this log already; to change its URL, remove it first",
+			terms.VKey.Name())
 	})
 }
 
@@ -43,9 +44,11 @@ func RemoveWitness(nameOrKey string) Decision {
 
 // FindWitness returns the one witness that goes by a name or vkey.
 func FindWitness(witnesses []proofs.Witness, nameOrKey string) (proofs.VKey, error) {
-	matches := slices.DeleteFunc(slices.Clone(witnesses), func(w proofs.Witness) bool { return !w.VKey.GoesBy(nameOrKey) })
+	matches := slices.DeleteFunc(slices.Clone(witnesses),
+		func(w proofs.Witness) bool { return !w.VKey.GoesBy(nameOrKey) })
 	if len(matches) != 1 {
-		return "", fmt.Errorf("%d of the log's witnesses go by %q; give the name or vkey of one", len(matches), nameOrKey)
+		return "", fmt.Errorf("%d of the log's witnesses go by %q; give the name or vkey of one", len(matches),
+			nameOrKey)
 	}
 	return matches[0].VKey, nil
 }
@@ -116,13 +119,15 @@ func policyChange(s *State, policy *proofs.Policy, custom bool) (*Change, error)
 		return nil, badRequest("a log may have at most %d witnesses", maxWitnesses)
 	}
 	if s.Policy.NeedsWitnesses() && !policy.NeedsWitnesses() {
-		return nil, badRequest("the log's last witness that counts cannot go, as nothing would then stop a fork; add its successor first")
+		return nil, badRequest(
+			"the log's last witness that counts cannot go, as nothing would then stop a fork; add its successor first")
 	}
 	owners := map[string]string{}
 	for _, witness := range witnesses {
 		name := witness.VKey.Name()
 		if witness.URL == nil {
-			return nil, badRequest("the policy gives no URL for %q, so the log cannot ask it; add one to its line", name)
+			return nil, badRequest("the policy gives no URL for %q, so the log cannot ask it; add one to its line",
+				name)
 		}
 		address, err := httpclient.ParseURL(witness.URL.String())
 		if err != nil {
@@ -130,7 +135,8 @@ func policyChange(s *State, policy *proofs.Policy, custom bool) (*Change, error)
 		}
 		place := strings.ToLower(address.Host) + path.Clean("/"+address.Path)
 		if other, taken := owners[place]; taken {
-			return nil, badRequest("%q and %q have one URL, so one witness would count twice; list one key for each witness", other, name)
+			return nil, badRequest(
+				"%q and %q have one URL, so one witness would count twice; list one key for each witness", other, name)
 		}
 		owners[place] = name
 	}

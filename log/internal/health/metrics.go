@@ -39,12 +39,18 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 // NewMetrics returns the metrics of the log that view shows.
 func NewMetrics(view func() View) *Metrics {
 	return &Metrics{
-		view:     view,
-		requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "rlog_requests_total", Help: "Requests answered."}, []string{"route", "code"}),
+		view: view,
+		requests: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: "rlog_requests_total", Help: "Requests answered."},
+			[]string{"route", "code"},
+		),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "rlog_request_seconds", Help: "Time to answer.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 8),
 		}, []string{"route"}),
-		receipts: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "rlog_receipts_total", Help: "Receipts and leaves sent."}, []string{"outcome"}),
+		receipts: prometheus.NewCounterVec(
+			prometheus.CounterOpts{Name: "rlog_receipts_total", Help: "Receipts and leaves sent."},
+			[]string{"outcome"},
+		),
 	}
 }
 

@@ -14,7 +14,10 @@ func TestGrowthCostsTheSameAtAnySize(t *testing.T) {
 		reads := 0
 		growth, err := sampleGrowth(size, func(index uint64) (*storage.StoredHead, error) {
 			reads++
-			return &storage.StoredHead{Size: (index/perHead + 1) * perHead, ExistedBy: start.Add(time.Duration(index/perHead) * time.Second)}, nil
+			return &storage.StoredHead{
+				Size:      (index/perHead + 1) * perHead,
+				ExistedBy: start.Add(time.Duration(index/perHead) * time.Second),
+			}, nil
 		})
 		if err != nil || reads > growthSamples+1 {
 			t.Fatalf("%d entries took %d reads: %v", size, reads, err)

@@ -70,7 +70,8 @@ func (g *Gate) enter(ctx context.Context, c admin.Caller, waits bool) (*pass, er
 	share := g.shareOf(c)
 	most := max(1, g.limits.Requests/4)
 	if share.requests >= most {
-		return nil, refusal.Errorf(api.CodeTooBusy, "at most %d such requests may be under way at once; send this again in a moment", most)
+		return nil, refusal.Errorf(api.CodeTooBusy,
+			"at most %d such requests may be under way at once; send this again in a moment", most)
 	}
 	if g.total.requests >= g.limits.Requests {
 		return nil, errOverloaded
@@ -118,9 +119,11 @@ func (p *pass) hold(size int) error {
 	defer g.mu.Unlock()
 	switch {
 	case p.bytes+more > most/8*3:
-		return refusal.Errorf(findings.CodeTooLarge, "this log takes requests of at most %d KiB; send several", most/8*3>>10)
+		return refusal.Errorf(findings.CodeTooLarge,
+			"this log takes requests of at most %d KiB; send several", most/8*3>>10)
 	case p.share.bytes+more > most/8*3:
-		return refusal.Errorf(api.CodeTooBusy, "your requests under way hold %d MiB; send this again when they are answered", p.share.bytes>>20)
+		return refusal.Errorf(api.CodeTooBusy,
+			"your requests under way hold %d MiB; send this again when they are answered", p.share.bytes>>20)
 	case g.total.bytes+more > most:
 		return errOverloaded
 	}
@@ -139,7 +142,8 @@ func (g *Gate) Spend(c admin.Caller, count int) error {
 	limiter := g.shareOf(c).rate
 	g.mu.Unlock()
 	if !limiter.AllowN(time.Now(), count) {
-		return refusal.Errorf(api.CodeTooBusy, "a member may send %d receipts a second; send this again in a moment", g.limits.Rate)
+		return refusal.Errorf(api.CodeTooBusy,
+			"a member may send %d receipts a second; send this again in a moment", g.limits.Rate)
 	}
 	return nil
 }

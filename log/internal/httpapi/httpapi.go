@@ -95,7 +95,8 @@ func Fallback(patterns []string) func(*Request) error {
 		_, path := paths.Handler(r.Request)
 		allowed := methods[path]
 		if allowed == nil {
-			return refusal.Errorf(api.CodeNotFound, "an rlog has nothing at this path; /v1/openapi.yaml lists what it has")
+			return refusal.Errorf(api.CodeNotFound,
+				"an rlog has nothing at this path; /v1/openapi.yaml lists what it has")
 		}
 		r.Out.Header().Set("Allow", strings.Join(allowed, ", "))
 		return refusal.Errorf(api.CodeWrongMethod, "this path takes only %s", strings.Join(allowed, " and "))

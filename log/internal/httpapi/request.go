@@ -19,7 +19,8 @@ import (
 	"rlog/receipts/findings"
 )
 
-var errBodyTooLarge = refusal.Errorf(findings.CodeTooLarge, "a request may have at most %d MiB; send several", api.MaxBody>>20)
+var errBodyTooLarge = refusal.Errorf(findings.CodeTooLarge,
+	"a request may have at most %d MiB; send several", api.MaxBody>>20)
 
 // ReadBody returns the request's text as UTF-8, within the limit both before and after decompression.
 func (r *Request) ReadBody() ([]byte, error) {
@@ -67,7 +68,8 @@ func WithJSON[In any](serve func(*Request, In) error) func(*Request) error {
 		}
 		var in In
 		if err := json.Unmarshal(body, &in, json.RejectUnknownMembers(true)); err != nil {
-			return refusal.Errorf(api.CodeBadRequest, "the request's body is not as /v1/openapi.yaml describes it: %v", err)
+			return refusal.Errorf(api.CodeBadRequest,
+				"the request's body is not as /v1/openapi.yaml describes it: %v", err)
 		}
 		return serve(r, in)
 	}

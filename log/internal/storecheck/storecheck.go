@@ -85,14 +85,19 @@ func (c *checker) checkIndex(ctx context.Context, tree proofs.Tree) error {
 		}
 	}
 	for _, span := range bad {
-		c.report.Findings = append(c.report.Findings, findings.Newf(findings.Fails, codeBadIndex, "entries %d to %d: the index does not lead to them", span[0], span[1]).
-			WithHint("stop the log and remove its directory named index, or empty a cluster's table rlog_index; it is then rebuilt"))
+		c.report.Findings = append(c.report.Findings, findings.Newf(findings.Fails, codeBadIndex,
+			"entries %d to %d: the index does not lead to them", span[0], span[1]).
+			WithHint("stop the log and remove its directory named index, or empty a cluster's table rlog_index; "+
+				"it is then rebuilt"),
+		)
 	}
 	return ctx.Err()
 }
 
 // isIndexed reports whether the index leads to the entry, or to an earlier copy of it.
-func isIndexed(ctx context.Context, reader *tiles.Reader, positions map[proofs.Hash]uint64, hash proofs.Hash, index uint64) (bool, error) {
+func isIndexed(
+	ctx context.Context, reader *tiles.Reader, positions map[proofs.Hash]uint64, hash proofs.Hash, index uint64,
+) (bool, error) {
 	first, found := positions[hash]
 	if !found || first >= index {
 		return found && first == index, nil
@@ -129,7 +134,8 @@ func (c *checker) checkKept(ctx context.Context, state *admin.State, member stri
 		}
 		c.report.Kept++
 		if problem != "" {
-			c.report.Findings = append(c.report.Findings, findings.Newf(findings.Fails, codeBadKept, "the receipt kept for %q at index %d %s", member, index, problem).
+			c.report.Findings = append(c.report.Findings, findings.Newf(findings.Fails, codeBadKept,
+				"the receipt kept for %q at index %d %s", member, index, problem).
 				WithHint("restore the private store from a backup"))
 		}
 	}

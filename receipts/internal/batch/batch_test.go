@@ -66,7 +66,8 @@ func edgeCases() (cases []edgeCase) {
 		cases = append(cases, edgeCase{name, signed, holds})
 	}
 	for i := range curve.EIGHT_TORSION {
-		add(fmt.Sprint("a key of small order ", i), false, craft(zero, nonce, encode(zero, i), encode(nonce, 0), message))
+		add(fmt.Sprint("a key of small order ", i), false,
+			craft(zero, nonce, encode(zero, i), encode(nonce, 0), message))
 		add(fmt.Sprint("an R of small order ", i), true, craft(secret, zero, key, encode(zero, i), message))
 		for j := range curve.EIGHT_TORSION {
 			mixed := craft(secret, nonce, encode(secret, i), encode(nonce, j), message)
@@ -105,7 +106,8 @@ func TestEdgeCasesGetOneVerdictAloneAndInBatches(t *testing.T) {
 		checktest.Equal(t, c.name+", alone", batch.VerifyAll([]batch.Triple{s})[0], c.holds)
 		among := []batch.Triple{honest(0, 1), s, honest(1, 2), s}
 		checktest.Equal(t, c.name+", by the sum", batch.SumHolds(among, anyWeight), c.holds)
-		checktest.Equal(t, c.name+", in a batch", fmt.Sprint(batch.VerifyAll(among)), fmt.Sprint([]bool{true, c.holds, true, c.holds}))
+		checktest.Equal(t, c.name+", in a batch", fmt.Sprint(batch.VerifyAll(among)),
+			fmt.Sprint([]bool{true, c.holds, true, c.holds}))
 	}
 }
 
@@ -123,7 +125,8 @@ func TestBadSignaturesThatCancelAreRefused(t *testing.T) {
 				want := slices.Clone(want)
 				forged[0], forged[second] = shifted(all[0], by), shifted(all[second], scalar.New().Neg(by))
 				want[0], want[second] = false, false
-				checktest.Equal(t, "the sum under equal weights", batch.SumHolds(forged, func(int) []byte { return anyWeight(0) }), true)
+				checktest.Equal(t, "the sum under equal weights",
+					batch.SumHolds(forged, func(int) []byte { return anyWeight(0) }), true)
 				checktest.Equal(t, "the verdicts", fmt.Sprint(batch.VerifyAll(forged)), fmt.Sprint(want))
 			}
 		}

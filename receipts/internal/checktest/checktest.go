@@ -74,7 +74,8 @@ func JudgeWith(chains *chain.Checker, checker receipts.Checker, items iter.Seq[r
 	for _, fault := range chains.Faults {
 		j.Findings = append(j.Findings, fault.Finding)
 	}
-	slices.SortStableFunc(j.Findings, func(a, b *findings.Finding) int { return cmp.Or(strings.Compare(a.File, b.File), a.Compare(b.Place)) })
+	slices.SortStableFunc(j.Findings,
+		func(a, b *findings.Finding) int { return cmp.Or(strings.Compare(a.File, b.File), a.Compare(b.Place)) })
 	return j
 }
 

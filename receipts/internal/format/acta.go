@@ -37,7 +37,8 @@ var (
 func actaIndexRule(shape shapes.Shape, write func(*Writer, rawjson.Object) ([]byte, [32]byte)) *OlderRule {
 	return &OlderRule{
 		Shape: shape,
-		Name:  `signed with numeric names in numeric order ("2" before "10"), protect-mcp's older rule, which departs from RFC 8785`,
+		Name: `signed with numeric names in numeric order ("2" before "10"), ` +
+			`protect-mcp's older rule, which departs from RFC 8785`,
 		apply: func(o rawjson.Object, _ *Claim, w *Writer) ([]byte, [32]byte) {
 			return write(w.start(javaScriptJSON), o)
 		},
@@ -89,14 +90,17 @@ func parseActaEnvelope(o rawjson.Object, c *Claim, w *Writer) *findings.Finding 
 		return finding
 	}
 	if payload.Is("type", "protectmcp:decision") {
-		c.flawed(cmp.Or(needStrings(payload, "tool_name"), needOneOf(payload, "decision", "allow", "deny", "rate_limit", "require_approval")))
+		c.flawed(cmp.Or(needStrings(payload, "tool_name"),
+			needOneOf(payload, "decision", "allow", "deny", "rate_limit", "require_approval")))
 	}
 	if payload.Has("signature") { // Section 6.6 of the draft.
-		c.flawed(findings.Failf(findings.CodeMalformed, `its payload has a member "signature", which acta forbids even if it is empty`))
+		c.flawed(findings.Failf(findings.CodeMalformed,
+			`its payload has a member "signature", which acta forbids even if it is empty`))
 	}
 	c.KeyID, _ = payload.Bytes("issuer_id")
 	if kid, _ := signature.Bytes("kid"); !bytes.Equal(kid, c.KeyID) {
-		c.flawed(findings.Failf(findings.CodeKeyMismatch, "its issuer_id is %s, but its signature names the key id %s", findings.Clip(c.KeyID), findings.Clip(kid)))
+		c.flawed(findings.Failf(findings.CodeKeyMismatch,
+			"its issuer_id is %s, but its signature names the key id %s", findings.Clip(c.KeyID), findings.Clip(kid)))
 	}
 	c.readActaBody(payload)
 	c.Shape = shapeActaEnvelope
@@ -115,7 +119,8 @@ func parseActaV2(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	inner := payload.Get(actaLinkName)
 	outer := o.Get(actaLinkName)
 	if isNotNull(inner) && isNotNull(outer) && !bytes.Equal(rawjson.Plain(inner), rawjson.Plain(outer)) {
-		c.flawed(findings.Failf(findings.CodeMalformed, "has two different links, one in its payload and one beside it"))
+		c.flawed(findings.Failf(findings.CodeMalformed,
+			"has two different links, one in its payload and one beside it"))
 	}
 	if !isNotNull(inner) {
 		inner = outer
@@ -188,7 +193,8 @@ func parseActaFailure(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	c.Link.Chained = !c.Link.First
 	c.Message = w.start(rfc8785).object(o).whole()
 	c.Link.Self = w.hash()
-	c.Void = findings.Failf(findings.CodeUnsigned, "records that a receipt could not be signed, and proves nothing itself")
+	c.Void = findings.Failf(findings.CodeUnsigned,
+		"records that a receipt could not be signed, and proves nothing itself")
 	return nil
 }
 
@@ -219,7 +225,8 @@ func (c *Claim) readOtherActaLinks(body rawjson.Object) {
 		if continuesChain(field) {
 			c.Caveat = findings.Newf(findings.Unproven, findings.CodeUnknownLink,
 				"its place in a chain is given by %s, which rlog cannot check, so a gap or fork would go unseen",
-				findings.Clip(field.Name)).WithHint("have its signer link receipts by " + actaLinkName + ", as the draft says")
+				findings.Clip(field.Name)).
+				WithHint("have its signer link receipts by " + actaLinkName + ", as the draft says")
 			return
 		}
 	}
@@ -248,7 +255,8 @@ func (c *Claim) readActaLink(previous jsontext.Value) {
 	}
 	c.Link.setPrevious(digits, codec.ParseHash)
 	if algorithm, _, prefixed := bytes.Cut(digits, []byte(":")); prefixed {
-		c.flawed(findings.Newf(findings.Unproven, findings.CodeUnsupportedAlgorithm, "its link uses the hash %s; rlog supports only sha256", findings.Clip(algorithm)))
+		c.flawed(findings.Newf(findings.Unproven, findings.CodeUnsupportedAlgorithm,
+			"its link uses the hash %s; rlog supports only sha256", findings.Clip(algorithm)))
 	} else if _, ok := codec.ParseHash(digits); !ok {
 		c.flawed(malformed(actaLinkName, "a hash of 64 lower-case hex digits"))
 	}
@@ -276,7 +284,9 @@ var actaBundle = Wrapper{
 	list:       "receipts",
 	recognises: func(o rawjson.Object) bool { return o.Is("format", "scopeblind:audit-bundle") },
 	open: func(o rawjson.Object, yield func(int, Item) bool) {
-		wrapping := &Wrapping{Unproven: "the audit bundle's own keys, anchors and disclosures: nobody signed the bundle"}
+		wrapping := &Wrapping{
+			Unproven: "the audit bundle's own keys, anchors and disclosures: nobody signed the bundle",
+		}
 		for offset, receipt := range rawjson.Elements(o.Get("receipts")) {
 			if !yield(offset, Item{JSON: receipt, Wrapping: wrapping}) {
 				return

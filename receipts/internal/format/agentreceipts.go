@@ -24,9 +24,13 @@ const agentReceiptProofType = "Ed25519Signature2020"
 var agentReceiptVersions = []string{"0.1.0", "0.2.0", "0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0"}
 
 // agentReceiptJSON is RFC 8785 without the optional fields that are null.
-var agentReceiptJSON = &dialect{compare: rawjson.CompareNames, number: rawjson.AppendNumber, omits: func(m rawjson.Field) bool {
-	return m.Value[0] == 'n' && string(m.Name) != "previous_receipt_hash"
-}}
+var agentReceiptJSON = &dialect{
+	compare: rawjson.CompareNames,
+	number:  rawjson.AppendNumber,
+	omits: func(m rawjson.Field) bool {
+		return m.Value[0] == 'n' && string(m.Name) != "previous_receipt_hash"
+	},
+}
 
 func isAgentReceipt(o rawjson.Object) bool {
 	for _, kind := range rawjson.Elements(o.Get("type")) {
@@ -51,7 +55,8 @@ func parseAgentReceipt(o rawjson.Object, c *Claim, w *Writer) *findings.Finding 
 		return unknown
 	}
 	c.Unverified = unknown
-	c.Caveat = findings.Newf(findings.Unproven, findings.CodeUnsupportedShape, "its signature holds, but %s", unknown.Message).
+	c.Caveat = findings.Newf(findings.Unproven, findings.CodeUnsupportedShape,
+		"its signature holds, but %s", unknown.Message).
 		WithHint(upgradeHint)
 	return nil
 }
@@ -81,11 +86,18 @@ func parseAgentReceiptBody(o rawjson.Object, c *Claim, w *Writer) (finding *find
 		return finding
 	}
 	subject := new(rawjson.Buffer).Of(o.Get("credentialSubject"))
-	finding = cmp.Or(needStrings(o, "id"), needObjects(o, "credentialSubject"), needObjects(subject, "principal", "action", "outcome", "chain"))
+	finding = cmp.Or(needStrings(o, "id"), needObjects(o, "credentialSubject"),
+		needObjects(subject, "principal", "action", "outcome", "chain"))
 	if finding != nil {
 		return finding
 	}
-	c.Link = Link{Chained: true, Numbered: true, FirstSequence: 1, Self: w.hash(), Terms: &Terms{Chain: ChainName{Issuer: issuer}}}
+	c.Link = Link{
+		Chained:       true,
+		Numbered:      true,
+		FirstSequence: 1,
+		Self:          w.hash(),
+		Terms:         &Terms{Chain: ChainName{Issuer: issuer}},
+	}
 	if key, _ := new(rawjson.Buffer).Of(subject.Get("action")).Bytes("idempotency_key"); len(key) > 0 {
 		c.ID = key
 	}
@@ -110,7 +122,8 @@ func parseAgentReceiptProof(value jsontext.Value, c *Claim) *findings.Finding {
 	}
 	proof := new(rawjson.Buffer).Of(value)
 	if !proof.Is("type", agentReceiptProofType) {
-		return findings.Failf(findings.CodeUnsupportedAlgorithm, "the proof's type is %s; rlog supports only %s", findings.Clip(rawjson.Plain(proof.Get("type"))), agentReceiptProofType)
+		return findings.Failf(findings.CodeUnsupportedAlgorithm, "the proof's type is %s; rlog supports only %s",
+			findings.Clip(rawjson.Plain(proof.Get("type"))), agentReceiptProofType)
 	}
 	if !decodeMultibase(c.Signature[:], rawjson.Plain(proof.Get("proofValue"))) {
 		return malformed("proof.proofValue", `"u" and 64 bytes as base64url without padding`)
@@ -163,7 +176,8 @@ func parseKeyRotation(event rawjson.Object) (*Rotation, *findings.Finding) {
 		return nil, findings.Failf(findings.CodeBadRotation, "its new_public_key cannot be used: %v", err)
 	}
 	if !event.Is("new_key_fingerprint", codec.HashPrefix+hex.EncodeToString(new(sha256.Sum256(to[:]))[:])) {
-		return nil, findings.Failf(findings.CodeBadRotation, "its new_key_fingerprint is not that of its new_public_key")
+		return nil, findings.Failf(findings.CodeBadRotation,
+			"its new_key_fingerprint is not that of its new_public_key")
 	}
 	from, ok := codec.ParsePrefixedHash(rawjson.Plain(event.Get("old_key_fingerprint")))
 	if !ok {

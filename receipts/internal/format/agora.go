@@ -25,7 +25,9 @@ func parseAgora(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 
 // parseHashedCore reads what agora and inspeximus share: a hash of the core fields, which is both
 // the message and the link.
-func parseHashedCore(o rawjson.Object, c *Claim, w *Writer, core, coreUnlessEmpty []string) (finding *findings.Finding) {
+func parseHashedCore(
+	o rawjson.Object, c *Claim, w *Writer, core, coreUnlessEmpty []string,
+) (finding *findings.Finding) {
 	if finding = cmp.Or(needStrings(o, "prev"), c.readHexSignature(o, "sig", "pubkey")); finding != nil {
 		return finding
 	}

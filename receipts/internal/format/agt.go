@@ -11,10 +11,19 @@ import (
 
 // The receipts of Microsoft's Agent Governance Toolkit.
 
-const agtUnproven = `the member "error" of Agent Governance Toolkit receipts, and the text of their Cedar policy: neither is signed`
+const agtUnproven = `the member "error" of Agent Governance Toolkit receipts, ` +
+	`and the text of their Cedar policy: neither is signed`
 
 var (
-	agtSigned           = []string{"agent_did", "args_hash", "cedar_decision", "cedar_policy_id", "receipt_id", "timestamp", "tool_name"}
+	agtSigned = []string{
+		"agent_did",
+		"args_hash",
+		"cedar_decision",
+		"cedar_policy_id",
+		"receipt_id",
+		"timestamp",
+		"tool_name",
+	}
 	agtSignedUnlessNull = []string{"parent_receipt_hash", "session_id"}
 )
 

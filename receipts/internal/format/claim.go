@@ -113,6 +113,7 @@ func (c *Claim) readHexSignature(o rawjson.Object, signatureName, keyName string
 // checkStoredHash notes a flaw if a receipt's own copy of a hash is not the hash.
 func (c *Claim) checkStoredHash(name string, stored jsontext.Value, want [32]byte) {
 	if hash, ok := codec.ParseHash(rawjson.Plain(stored)); !ok || hash != want {
-		c.flawed(findings.Failf(findings.CodeWrongHash, "member %q is not the hash of the members that it stands for", name))
+		c.flawed(findings.Failf(findings.CodeWrongHash,
+			"member %q is not the hash of the members that it stands for", name))
 	}
 }

@@ -214,7 +214,8 @@ func (w *Writer) order(o rawjson.Object) {
 	}
 	for i := 1; w.composed && i < len(o); i++ {
 		if bytes.Equal(o[i-1].Name, o[i].Name) {
-			w.fail(findings.Failf(findings.CodeAmbiguous, "repeated member %s, once its accents are composed", findings.Clip(o[i].Name)))
+			w.fail(findings.Failf(findings.CodeAmbiguous,
+				"repeated member %s, once its accents are composed", findings.Clip(o[i].Name)))
 		}
 	}
 }

@@ -29,7 +29,8 @@ func wantCanonical(t *testing.T, input []byte, want string) {
 	signed, err := receipts.Canonical(input)
 	checked, checkedErr := format.CheckedCanonical(input)
 	if string(signed) != want || checked != want {
-		t.Fatalf("%s\n  signed as %s (%v)\n checked as %s (%v)\n       want %s", input, signed, err, checked, checkedErr, want)
+		t.Fatalf("%s\n  signed as %s (%v)\n checked as %s (%v)\n       want %s", input, signed, err, checked,
+			checkedErr, want)
 	}
 }
 
@@ -37,7 +38,8 @@ func TestRFC8785Vectors(t *testing.T) {
 	inputs := testkit.Must(filepath.Glob(testkit.Vector(t, "jcs", "input", "*.json")))
 	checktest.Equal(t, "the number of vectors", len(inputs), 6)
 	for _, input := range inputs {
-		wantCanonical(t, testkit.ReadFile(t, input), string(testkit.ReadFile(t, testkit.Vector(t, "jcs", "output", filepath.Base(input)))))
+		wantCanonical(t, testkit.ReadFile(t, input),
+			string(testkit.ReadFile(t, testkit.Vector(t, "jcs", "output", filepath.Base(input)))))
 	}
 }
 
@@ -53,7 +55,8 @@ func TestAgentReceiptsVectors(t *testing.T) {
 			Hash    string         `json:"expectedHash"`
 		} `json:"receipt_hash_vectors"`
 	}
-	testkit.NoError(t, json.Unmarshal(testkit.ReadFile(t, testkit.Vector(t, "agent-receipts", "published", "canonicalization_vectors.json")), &vectors))
+	testkit.NoError(t, json.Unmarshal(testkit.ReadFile(t,
+		testkit.Vector(t, "agent-receipts", "published", "canonicalization_vectors.json")), &vectors))
 	checktest.Equal(t, "the number of vectors", len(vectors.Canonical), 32)
 	for _, vector := range vectors.Canonical {
 		wantCanonical(t, vector.Input, vector.Canonical)
@@ -78,7 +81,8 @@ type jsonMaker struct{ *rand.Rand }
 
 func (m jsonMaker) runes() (text []rune) {
 	for range m.IntN(m.IntN(20) + 1) {
-		text = append(text, checktest.Pick(m.Rand, []rune("aAb019 /\"\\<&\x00\b\t\n\x1f\x7f\u0080é\u0301\u2028\ud7ff\ue000～\uffff😀\U0010ffff")...))
+		text = append(text, checktest.Pick(m.Rand,
+			[]rune("aAb019 /\"\\<&\x00\b\t\n\x1f\x7f\u0080é\u0301\u2028\ud7ff\ue000～\uffff😀\U0010ffff")...))
 	}
 	return text
 }
@@ -103,11 +107,13 @@ func (m jsonMaker) value(depth int) string {
 	var parts []string
 	switch kind := m.IntN(7); {
 	case kind == 0:
-		return checktest.Pick(m.Rand, "null", "true", "false", "-0", "0.0", "1.0", "1E2", "1e21", "1e-7", "0.000001", "5e-324", "100000000000000000000")
+		return checktest.Pick(m.Rand, "null", "true", "false", "-0", "0.0", "1.0", "1E2", "1e21", "1e-7", "0.000001",
+			"5e-324", "100000000000000000000")
 	case kind == 1:
 		return fmt.Sprint(m.Int64N(1<<54)>>m.IntN(54) - 1<<m.IntN(53))
 	case kind == 2:
-		return strconv.FormatFloat(math.Float64frombits(m.Uint64()&^(1<<52)), checktest.Pick[byte](m.Rand, 'e', 'E'), checktest.Pick(m.Rand, -1, 3, 20), 64)
+		return strconv.FormatFloat(math.Float64frombits(m.Uint64()&^(1<<52)), checktest.Pick[byte](m.Rand, 'e', 'E'),
+			checktest.Pick(m.Rand, -1, 3, 20), 64)
 	case kind == 3 || depth == 0:
 		return m.quote(m.runes())
 	case kind == 4:
@@ -139,15 +145,17 @@ func TestCanonicalFormEqualsTheReferenceImplementation(t *testing.T) {
 
 func TestOtherDialects(t *testing.T) {
 	for input, want := range map[string]string{
-		`[1, 1.0, -0.0, -0, 1.50, 1E2, 0.0001, 0.00001, 2.5e-5, 1e15, 1e16, 1.5e300]`: `[1,1.0,-0.0,0,1.5,100.0,0.0001,1e-05,2.5e-05,1000000000000000.0,1e+16,1.5e+300]`,
-		`[123456789012345678901234567890]`:                                            `[123456789012345678901234567890]`,
-		`{"\ud83d\ude00": "\u00e9\n\/", "～": {}}`:                                     `{"～":{},"😀":"é\n/"}`,
+		`[1, 1.0, -0.0, -0, 1.50, 1E2, 0.0001, 0.00001, 2.5e-5, 1e15, 1e16, ` +
+			`1.5e300]`: `[1,1.0,-0.0,0,1.5,100.0,0.0001,1e-05,2.5e-05,1000000000000000.0,1e+16,1.5e+300]`,
+		`[123456789012345678901234567890]`:        `[123456789012345678901234567890]`,
+		`{"\ud83d\ude00": "\u00e9\n\/", "～": {}}`: `{"～":{},"😀":"é\n/"}`,
 	} {
 		checktest.Equal(t, "Python's form", testkit.Must(format.PythonJSON([]byte(input))), want)
 	}
 	_, err := format.PythonJSON([]byte("1e400"))
 	checktest.WantCode(t, err, findings.CodeAmbiguous)
-	checktest.Equal(t, "JavaScript's form", testkit.Must(format.JavaScriptJSON([]byte(`{"":0,"a":0,"4294967295":0,"10":0,"02":0,"2":0,"0":0,"-1":0}`))),
+	checktest.Equal(t, "JavaScript's form",
+		testkit.Must(format.JavaScriptJSON([]byte(`{"":0,"a":0,"4294967295":0,"10":0,"02":0,"2":0,"0":0,"-1":0}`))),
 		`{"0":0,"2":0,"10":0,"":0,"-1":0,"02":0,"4294967295":0,"a":0}`)
 }
 
@@ -159,7 +167,8 @@ func FuzzCanonical(f *testing.F) {
 			return
 		}
 		wantCanonical(t, text, checked)
-		checktest.Equal(t, "the reference's form", string(testkit.Must(jcs.Transform([]byte("["+string(text)+"]")))), "["+checked+"]")
+		checktest.Equal(t,
+			"the reference's form", string(testkit.Must(jcs.Transform([]byte("["+string(text)+"]")))), "["+checked+"]")
 		python := testkit.Must(format.PythonJSON(text))
 		checktest.Equal(t, "Python's form, written again", testkit.Must(format.PythonJSON([]byte(python))), python)
 	})

@@ -96,14 +96,17 @@ func unsupportedVersion(format string, version jsontext.Value) *findings.Finding
 	if version == nil {
 		return findings.Failf(findings.CodeMalformed, "does not say which version of %s it follows", format)
 	}
-	return findings.Newf(findings.Unproven, findings.CodeUnsupportedShape, "rlog does not know version %s of %s", findings.Clip(rawjson.Plain(version)), format).
+	return findings.Newf(findings.Unproven, findings.CodeUnsupportedShape,
+		"rlog does not know version %s of %s", findings.Clip(rawjson.Plain(version)), format).
 		WithHint(upgradeHint)
 }
 
 func unsupportedAlgorithm(name []byte) *findings.Finding {
-	return findings.Failf(findings.CodeUnsupportedAlgorithm, "the signature algorithm is %s; rlog supports only EdDSA (Ed25519)", findings.Clip(name))
+	return findings.Failf(findings.CodeUnsupportedAlgorithm,
+		"the signature algorithm is %s; rlog supports only EdDSA (Ed25519)", findings.Clip(name))
 }
 
 func unsigned() *findings.Finding {
-	return findings.Failf(findings.CodeUnsigned, "has no signature, so anyone could have written it").WithHint("give the program that wrote it a signing key")
+	return findings.Failf(findings.CodeUnsigned, "has no signature, so anyone could have written it").
+		WithHint("give the program that wrote it a signing key")
 }

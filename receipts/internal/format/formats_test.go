@@ -99,12 +99,14 @@ func TestChangingAnySignedValueFails(t *testing.T) {
 				}
 				// These may be left out, and the first two may gain members.
 				dispensable := pointer == "/signature" || pointer == "/proof" ||
-					(slices.Contains([]string{"/payload_hash", "/signer_public_key", "/pubkey"}, pointer) && (other == "null" || other == "[]"))
+					(slices.Contains([]string{"/payload_hash", "/signer_public_key", "/pubkey"}, pointer) &&
+						(other == "null" || other == "[]"))
 				if !dispensable && !slices.Contains(changeable[format.Shape], pointer) {
 					t.Errorf("%s: %s may be %s in place of %s", format.Shape, pointer, other, value)
 				}
 				checktest.Equal(t, "the commitment after a change to "+pointer, changed.Commitment, original.Commitment)
-				checktest.Equal(t, "what is signed after a change to "+pointer, signedText(changed), signedText(original))
+				checktest.Equal(t,
+					"what is signed after a change to "+pointer, signedText(changed), signedText(original))
 			}
 		}
 		if tried < 80 {
@@ -115,7 +117,8 @@ func TestChangingAnySignedValueFails(t *testing.T) {
 
 func TestAnAddedMemberIsRefusedOrNotShown(t *testing.T) {
 	for _, format := range everyFormat {
-		receipt, err := checktest.Trusting("ann", "boss").CheckOne(samples.Edit(secondOf(format), "{", `{"refund":"granted",`))
+		receipt, err := checktest.Trusting("ann", "boss").
+			CheckOne(samples.Edit(secondOf(format), "{", `{"refund":"granted",`))
 		if err == nil {
 			_, shown := receipt.Field("refund")
 			checktest.Equal(t, string(format.Shape)+" showing an unsigned member", shown, false)
@@ -130,7 +133,8 @@ func TestAnAddedMemberIsRefusedOrNotShown(t *testing.T) {
 		{samples.Nobulex, `"verdict"`, `"attempt_id":"",`, "attempt_id"},
 		{samples.Inspeximus, `"prev"`, `"amends":[],`, "amends"},
 	} {
-		_, shown := testkit.Must(checktest.Trusting("ann").CheckOne(samples.Edit(secondOf(c.format), c.before, c.added+c.before))).Field(c.field)
+		_, shown := testkit.Must(checktest.Trusting("ann").
+			CheckOne(samples.Edit(secondOf(c.format), c.before, c.added+c.before))).Field(c.field)
 		checktest.Equal(t, "showing the empty member "+c.field, shown, false)
 	}
 }
@@ -144,8 +148,10 @@ func TestHowAReceiptIsSpeltChangesNothing(t *testing.T) {
 		if format.Shape != shapes.Approval && format.Shape != shapes.Action && age.Abs() > time.Minute {
 			t.Errorf("%s is dated %s", format.Shape, original.Time)
 		}
-		respelt := testkit.Must(jsontext.AppendFormat([]byte(" "), text, jsontext.Multiline(true), jsontext.ReorderRawObjects(true)))
-		respelt = bytes.ReplaceAll(bytes.ReplaceAll(respelt, []byte("_"), []byte(`\u005f`)), []byte("\n"), []byte("\r\n"))
+		respelt := testkit.Must(jsontext.AppendFormat([]byte(" "), text, jsontext.Multiline(true),
+			jsontext.ReorderRawObjects(true)))
+		respelt = bytes.ReplaceAll(bytes.ReplaceAll(respelt, []byte("_"), []byte(`\u005f`)), []byte("\n"),
+			[]byte("\r\n"))
 		receipt, err := checker.CheckOne(respelt)
 		if err != nil || receipt.Commitment != original.Commitment || signedText(receipt) != signedText(original) {
 			t.Errorf("%s: %v\n%s", format.Shape, err, respelt)
@@ -194,7 +200,8 @@ func TestEachFormatsOwnRules(t *testing.T) {
 		{samples.Pipelock, nil, edit{`"delegation_chain":null`, `"delegation_chain":[]`}, findings.CodeBadSignature},
 		{samples.Pipelock, edit{`"write"`, `"scribble"`}, nil, findings.CodeMalformed},
 		{samples.Pipelock, edit{`"allow"`, `""`}, nil, findings.CodeMalformed},
-		{samples.Pipelock, edit{`"POST"`, `"POST","redaction":{"profile":"\u2028\u003c","by_class":{"a":1,"b":2}},"shield":{}`},
+		{samples.Pipelock, edit{`"POST"`, `"POST","redaction":{"profile":"\u2028\u003c",` +
+			`"by_class":{"a":1,"b":2}},"shield":{}`},
 			edit{`\u2028\u003c`, "\u2028<", `"a":1,"b":2`, `"b":2,"a":1`}, ""},
 		{samples.PipelockV2, edit{"flights", `café\u0026`}, edit{`é\u0026`, "e\u0301&"}, ""},
 		{samples.PipelockV2, edit{`"target"`, `"é":1,"target"`}, edit{`"target"`, "\"e\u0301\":2,\"target\""}, findings.CodeAmbiguous},
@@ -213,7 +220,8 @@ func TestEachFormatsOwnRules(t *testing.T) {
 		{samples.Inspeximus, nil, edit{"{", `{"amends":["mtype"],`}, findings.CodeBadSignature},
 	} {
 		t.Run(fmt.Sprint(c.format.Shape, c.before, c.after), func(t *testing.T) {
-			checktest.CheckCode(t, checktest.Trusting("ann"), samples.Edit(c.format.Start("ann").Next(c.before...), c.after...), c.want)
+			checktest.CheckCode(t, checktest.Trusting("ann"),
+				samples.Edit(c.format.Start("ann").Next(c.before...), c.after...), c.want)
 		})
 	}
 }
@@ -221,7 +229,8 @@ func TestEachFormatsOwnRules(t *testing.T) {
 func TestOlderRulesAreNamedAndAdmittedOnlyOnRequest(t *testing.T) {
 	sign := func(message string) []byte { return ed25519.Sign(checktest.StandardKey("ann"), []byte(message)) }
 	const counts, when = `"counts":{"2":0,"10":0}`, `"2026-05-01T10:00:00Z"`
-	lesson := `{"agent_id":"a","policy_id":"p","previous_receipt_hash":null,"result_hash":"","sequence":0,"timestamp":` + when +
+	lesson := `{"agent_id":"a","policy_id":"p","previous_receipt_hash":null,"result_hash":"",` +
+		`"sequence":0,"timestamp":` + when +
 		`,"tool_args_hash":"","tool_name":"t","type":"agent.tool_call.v1"}`
 	payload := `{` + counts + `,"issued_at":` + when + `,"issuer_id":"ann","type":"t"}`
 	envelope := fmt.Sprintf(`{"payload":%s,"signature":{"alg":"EdDSA","kid":"ann","sig":"%x"}}`, payload, sign(payload))
@@ -235,9 +244,10 @@ func TestOlderRulesAreNamedAndAdmittedOnlyOnRequest(t *testing.T) {
 		"lesson18-digest": fmt.Sprintf(`{"signature":{"alg":"EdDSA","sig":%q},%s`,
 			base64.RawURLEncoding.EncodeToString(sign(string(new(sha256.Sum256([]byte(lesson)))[:]))), lesson[1:]),
 		"acta-envelope-index-order": envelope,
-		"acta-v2-index-order":       signedInPlace(`{"issued_at":` + when + `,"issuer":"a","kid":"ann","payload":{` + counts + `},"v":2}`),
-		"acta-flat-index-order":     signedInPlace(`{` + counts + `,"timestamp":` + when + `,"v":1}`),
-		"nobulex-python":            strings.Replace(signedInPlace(nobulex), `"scope":"",`, "", 1),
+		"acta-v2-index-order": signedInPlace(`{"issued_at":` + when + `,"issuer":"a","kid":"ann","payload":{` +
+			counts + `},"v":2}`),
+		"acta-flat-index-order": signedInPlace(`{` + counts + `,"timestamp":` + when + `,"v":1}`),
+		"nobulex-python":        strings.Replace(signedInPlace(nobulex), `"scope":"",`, "", 1),
 	} {
 		_, err := checktest.Trusting("ann").CheckOne([]byte(text))
 		checktest.WantCode(t, err, findings.CodeLegacyRule)
@@ -247,20 +257,23 @@ func TestOlderRulesAreNamedAndAdmittedOnlyOnRequest(t *testing.T) {
 		checktest.Equal(t, "Legacy", receipt.Legacy, true)
 	}
 	// The link to such a receipt is a hash by the same rule.
-	next := samples.ActaEnvelope.Start("ann").Next("{", fmt.Sprintf(`{"previousReceiptHash":"%x",`, sha256.Sum256([]byte(envelope))))
+	next := samples.ActaEnvelope.Start("ann").
+		Next("{", fmt.Sprintf(`{"previousReceiptHash":"%x",`, sha256.Sum256([]byte(envelope))))
 	checktest.Judge(legacy, file{[]byte(envelope), next}).Finds(t, "")
 }
 
 func TestActaChainsThatStartAgain(t *testing.T) {
 	first := samples.ActaEnvelope.Chain("ann", 2)
 	second := samples.ActaFlat.Chain("ann", 1)
-	checktest.Judge(checktest.Trusting("ann"), slices.Concat(first, second)).Finds(t, "").Notes(t, "starts a new chain", true)
+	checktest.Judge(checktest.Trusting("ann"), slices.Concat(first, second)).Finds(t, "").
+		Notes(t, "starts a new chain", true)
 	checktest.Judge(checktest.Trusting("ann"), first, second).Finds(t, "").Notes(t, "starts a new chain", false)
 
 	signer := samples.ActaEnvelope.Start("ann")
 	before := signer.Next()
 	failure := fmt.Appendf(nil, `{"type":"scopeblind.signing_failure.v1","previousReceiptHash":%q}`, signer.Previous())
-	checktest.Judge(checktest.Trusting("ann"), file{before, failure, signer.Cites(failure).Next()}).Finds(t, "a:2 unsigned")
+	checktest.Judge(checktest.Trusting("ann"), file{before, failure, signer.Cites(failure).Next()}).
+		Finds(t, "a:2 unsigned")
 }
 
 func TestNobulexTrailsProveNoOrder(t *testing.T) {
@@ -269,15 +282,20 @@ func TestNobulexTrailsProveNoOrder(t *testing.T) {
 	checktest.Judge(checker, file{samples.Trail(chain[2], chain[0])}).Finds(t, "").Notes(t, "not proven", true)
 	lines := bytes.Split(samples.Trail(chain...), []byte("\n"))
 	checktest.Judge(checker, slices.Delete(slices.Clone(lines), 2, 3)).Finds(t, "a:3 broken-trail")
-	checktest.Judge(checker, file{lines[0], lines[1], bytes.TrimSuffix(lines[2], []byte(",")), lines[4]}).Finds(t, "a:3 broken-trail")
-	checktest.Judge(checker, file{samples.Edit(samples.Trail(chain...), string(chain[1]), string(chain[0]))}).Finds(t, "a:3 broken-trail")
-	checktest.Judge(checker, file{samples.Edit(samples.Trail(chain...), `"index":1`, `"index":5`)}).Finds(t, "a:3 broken-trail")
+	checktest.Judge(checker, file{lines[0], lines[1], bytes.TrimSuffix(lines[2], []byte(",")), lines[4]}).
+		Finds(t, "a:3 broken-trail")
+	checktest.Judge(checker, file{samples.Edit(samples.Trail(chain...), string(chain[1]), string(chain[0]))}).
+		Finds(t, "a:3 broken-trail")
+	checktest.Judge(checker, file{samples.Edit(samples.Trail(chain...), `"index":1`, `"index":5`)}).
+		Finds(t, "a:3 broken-trail")
 }
 
 func TestRepeatedIDs(t *testing.T) {
 	agt := samples.AGT.Start("ann")
-	checktest.Judge(checktest.Trusting("ann"), file{agt.Next(), agt.Next("000000000001", "000000000000")}).Finds(t, "a:2 repeated-id")
-	checktest.Judge(receipts.Checker{Keys: testkit.Keyring("ann", "bob")}, samples.AGT.Chain("ann", 1), samples.AGT.Chain("bob", 1)).Finds(t, "")
+	checktest.Judge(checktest.Trusting("ann"), file{agt.Next(), agt.Next("000000000001", "000000000000")}).
+		Finds(t, "a:2 repeated-id")
+	checktest.Judge(receipts.Checker{Keys: testkit.Keyring("ann", "bob")}, samples.AGT.Chain("ann", 1),
+		samples.AGT.Chain("bob", 1)).Finds(t, "")
 
 	retried := samples.AgentReceipts.Start("ann")
 	key := []string{`"risk_level"`, `"idempotency_key":"k","risk_level"`}
@@ -316,11 +334,13 @@ func TestRotationIsFollowedOnlyOnRequest(t *testing.T) {
 	checktest.Judge(following, r).Finds(t, "").Notes(t, "is not pinned", true)
 	checktest.Judge(following, r[4:], r[2:4], r[:2]).Finds(t, "")
 	checktest.Judge(following, file{r[0], r[2], r[1]}).Finds(t, "a:2 out-of-order")
-	checktest.Judge(following, file{r[0], samples.Edit(r[1], "success", "failure"), r[2]}).Finds(t, "a:2 bad-signature, a:3 bad-signature, a:3 broken-link")
+	checktest.Judge(following, file{r[0], samples.Edit(r[1], "success", "failure"), r[2]}).
+		Finds(t, "a:2 bad-signature, a:3 bad-signature, a:3 broken-link")
 
 	// The new key has no say before the rotation or in another chain, and the old one none after it.
 	elsewhere := stale
-	checktest.Judge(following, r, file{elsewhere.Next(`"bookings"`, `"refunds"`), samples.ActaFlat.Chain("bob", 1)[0]}).Finds(t, "b:1 bad-signature, b:2 bad-signature")
+	checktest.Judge(following, r, file{elsewhere.Next(`"bookings"`, `"refunds"`), samples.ActaFlat.Chain("bob", 1)[0]}).
+		Finds(t, "b:1 bad-signature, b:2 bad-signature")
 	early := samples.AgentReceipts.Start("ann")
 	early.Signer = "bob"
 	checktest.Judge(following, r, file{early.Next()}).Finds(t, "b:1 bad-signature")
@@ -329,7 +349,8 @@ func TestRotationIsFollowedOnlyOnRequest(t *testing.T) {
 
 	for _, name := range []string{"ann", "bob"} {
 		fingerprint := testkit.Key(name).Public().Public.Hash().String()
-		checktest.CheckCode(t, following, samples.AgentReceipts.Start("ann").Rotate("bob", fingerprint, receipts.Hash{}.String()), findings.CodeBadRotation)
+		checktest.CheckCode(t, following, samples.AgentReceipts.Start("ann").
+			Rotate("bob", fingerprint, receipts.Hash{}.String()), findings.CodeBadRotation)
 	}
 }
 
@@ -372,5 +393,11 @@ func TestPipelockSessionsAndKeys(t *testing.T) {
 	reopened, _ := after(closed, "ann", 2, opening)
 	checktest.Judge(checker, file{first, closing, late}).Finds(t, "a:3 after-close")
 	checktest.Judge(checker, file{first, closing, reopened}).Finds(t, "")
-	checktest.Judge(checker, file{samples.Pipelock.Start("ann").Next(`"genesis"`, `"g1:`+receipts.Hash{}.String()+`"`, end+"0", end+"0"+opening)}).Finds(t, "a:1 bad-genesis")
+	checktest.Judge(
+		checker,
+		file{
+			samples.Pipelock.Start("ann").
+				Next(`"genesis"`, `"g1:`+receipts.Hash{}.String()+`"`, end+"0", end+"0"+opening),
+		},
+	).Finds(t, "a:1 bad-genesis")
 }

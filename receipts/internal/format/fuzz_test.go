@@ -81,14 +81,17 @@ func FuzzAGT(f *testing.F) { fuzzReceipts(f, seeds(samples.AGT)...) }
 
 func FuzzAgentReceipts(f *testing.F) {
 	chain := seedChain(samples.AgentReceipts, "ann")
-	fuzzReceipts(f, chain.Next(), testkit.Lines(chain.Rotate("bob"), chain.Next(`"sequence"`, `"terminal":true,"sequence"`)))
+	fuzzReceipts(f, chain.Next(),
+		testkit.Lines(chain.Rotate("bob"), chain.Next(`"sequence"`, `"terminal":true,"sequence"`)))
 }
 
 func FuzzPipelock(f *testing.F) {
 	all := seeds(samples.Pipelock, samples.PipelockV2)
-	nested := seedChain(samples.Pipelock, "ann").Next(`"transport"`, `"recent_taint_sources":[{"url":"u","kind":"k","level":1,"timestamp":"2026-05-01T10:00:00Z"}],"transport"`,
+	nested := seedChain(samples.Pipelock, "ann").Next(`"transport"`,
+		`"recent_taint_sources":[{"url":"u","kind":"k","level":1,"timestamp":"2026-05-01T10:00:00Z"}],"transport"`,
 		`"chain_seq":0`, `"chain_seq":0,"session_control":{"kind":"session_open"}`)
-	fuzzReceipts(f, append(all, checktest.Recorded(all[:2]...), samples.Edit(nested, "{", `{"ext":{"b":1.0,"a":"<"},`))...)
+	fuzzReceipts(f,
+		append(all, checktest.Recorded(all[:2]...), samples.Edit(nested, "{", `{"ext":{"b":1.0,"a":"<"},`))...)
 }
 
 func FuzzNobulex(f *testing.F) {

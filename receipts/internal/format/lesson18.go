@@ -107,7 +107,8 @@ func CheckCall(call rawjson.Object) *findings.Finding {
 	}
 	for _, part := range HashedParts {
 		if (call.Get(part) == nil) == (call.Get(part+"_hash") == nil) {
-			return findings.Failf(findings.CodeMalformed, "a call needs exactly one of the members %q and %q", part, part+"_hash")
+			return findings.Failf(findings.CodeMalformed,
+				"a call needs exactly one of the members %q and %q", part, part+"_hash")
 		}
 	}
 	return nil

@@ -41,7 +41,8 @@ func TestAPipelockSessionAgreesWithItsChain(t *testing.T) {
 		t.Helper()
 		from := *signer
 		added := `"chain_seq":2,"session_control":{"kind":` + fmt.Sprintf(control, head) + "}"
-		checktest.CheckCode(t, checktest.Trusting("ann"), from.Next(append([]string{`"chain_seq":2`, added}, edits...)...), want)
+		checktest.CheckCode(t, checktest.Trusting("ann"),
+			from.Next(append([]string{`"chain_seq":2`, added}, edits...)...), want)
 	}
 	for control, numbers := range map[string][]string{
 		open:      {`"chain_open_seq":`, `"prior_chain_seq":`},
@@ -64,8 +65,10 @@ func TestAPipelockGroupBindingIsSignedWhole(t *testing.T) {
 		`"shard_index":0,"session_id":"s","open_manifest_sha256":"m","signer_key":"k"`+unset+`}}}`)
 	checker := checktest.Trusting("ann")
 	checktest.Judge(checker, file{receipt}).Finds(t, "")
-	checktest.Judge(checker, file{samples.Edit(receipt, unset, "", `"shard_index":0`, `"shard_index":null`)}).Finds(t, "")
-	checktest.CheckCode(t, checker, samples.Edit(receipt, `"shard_index":0`, `"shard_index":1`), findings.CodeBadSignature)
+	checktest.Judge(checker, file{samples.Edit(receipt, unset, "", `"shard_index":0`, `"shard_index":null`)}).
+		Finds(t, "")
+	checktest.CheckCode(t, checker, samples.Edit(receipt, `"shard_index":0`, `"shard_index":1`),
+		findings.CodeBadSignature)
 }
 
 func TestAnActaV2LinkMayStandBesideThePayload(t *testing.T) {
@@ -85,5 +88,6 @@ func TestTombstonesFormAChain(t *testing.T) {
 	writes := samples.Inspeximus.Chain("ann", 3)
 	deletions := samples.Tombstone.Chain("ann", 3)
 	checktest.Judge(checktest.Trusting("ann"), writes, deletions).Finds(t, "")
-	checktest.Judge(checktest.Trusting("ann"), file{deletions[0], deletions[2]}).Finds(t, "a:2 broken-link, a:2 sequence-gap")
+	checktest.Judge(checktest.Trusting("ann"), file{deletions[0], deletions[2]}).
+		Finds(t, "a:2 broken-link, a:2 sequence-gap")
 }

@@ -18,7 +18,8 @@ const (
 	shapeNobulexPython shapes.Shape = "nobulex-python"
 
 	nobulexVersionPrefix = "nobulex-receipt-"
-	nobulexUnproven      = "the order of nobulex receipts, and that none was dropped: their links are not signed, so they are not proven"
+	nobulexUnproven      = "the order of nobulex receipts, and that none was dropped: " +
+		"their links are not signed, so they are not proven"
 )
 
 var (
@@ -61,7 +62,8 @@ func parseNobulex(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 	c.flawed(needOneOf(o, "verdict", "ALLOW", "DENY"))
 	o = keep(o, nobulexSigned, nobulexSignedUnlessEmpty, isFilled)
 	referenced := rawjson.Object(append(new(rawjson.Buffer)[:0], o...))
-	c.checkStoredHash("action_ref", o.Get("action_ref"), w.start(rfc8785).object(keep(referenced, nobulexReferenced, nil, nil)).hash())
+	c.checkStoredHash("action_ref", o.Get("action_ref"),
+		w.start(rfc8785).object(keep(referenced, nobulexReferenced, nil, nil)).hash())
 	c.Shape = shapeNobulex
 	c.Time = time.UnixMilli(int64(milliseconds)).UTC()
 	c.Signed = o
@@ -81,16 +83,22 @@ var nobulexTrail = Wrapper{
 		position := 0
 		for offset, text := range rawjson.Elements(entries) {
 			entry := new(rawjson.Buffer).Of(text)
-			item := Item{JSON: entry.Get("receipt"), Finding: cmp.Or(entry.CheckDistinct(), needObjects(entry, "receipt"))}
+			item := Item{
+				JSON:    entry.Get("receipt"),
+				Finding: cmp.Or(entry.CheckDistinct(), needObjects(entry, "receipt")),
+			}
 			problem := nobulexEntryProblem(entry, position, head)
 			head = rawjson.Plain(entry.Get("chain_hash"))
 			position = position + 1
 			if last := string(bytes.TrimSpace(entries[offset+len(text):])) == "]"; last && problem == "" &&
-				(!isNumber(trail, "chain_length", float64(position)) || !bytes.Equal(rawjson.Plain(trail.Get("head_hash")), head)) {
+				(!isNumber(trail, "chain_length", float64(position)) ||
+					!bytes.Equal(rawjson.Plain(trail.Get("head_hash")), head)) {
 				problem = "is the last, but the trail's chain_length and head_hash do not say so"
 			}
 			if problem != "" {
-				item.Wrapping = &Wrapping{Fault: findings.Failf(findings.CodeBrokenTrail, "its entry in the trail %s", problem)}
+				item.Wrapping = &Wrapping{
+					Fault: findings.Failf(findings.CodeBrokenTrail, "its entry in the trail %s", problem),
+				}
 			}
 			if !yield(offset, item) {
 				return

@@ -28,14 +28,18 @@ var (
 	pipelockJSON   = &dialect{compare: bytes.Compare, number: appendPipelockNumber, escapeHTML: true}
 	pipelockV2JSON = &dialect{compare: bytes.Compare, number: appendPipelockNumber, escapeHTML: true, composed: true}
 	// pipelockExtJSON is how Go writes a json.RawMessage.
-	pipelockExtJSON = &dialect{escapeHTML: true, number: func(dst []byte, number jsontext.Value) ([]byte, *findings.Finding) {
-		return append(dst, number...), nil
-	}}
+	pipelockExtJSON = &dialect{
+		escapeHTML: true,
+		number: func(dst []byte, number jsontext.Value) ([]byte, *findings.Finding) {
+			return append(dst, number...), nil
+		},
+	}
 )
 
 func appendPipelockNumber(dst []byte, number jsontext.Value) ([]byte, *findings.Finding) {
 	if !rawjson.IsInteger(number) {
-		return nil, findings.Failf(findings.CodeMalformed, "pipelock signs only integers, not %s", findings.Clip(number))
+		return nil, findings.Failf(findings.CodeMalformed,
+			"pipelock signs only integers, not %s", findings.Clip(number))
 	}
 	return appendPythonNumber(dst, number)
 }
@@ -193,8 +197,12 @@ func (s goStruct) order(fields rawjson.Object) (unlisted bool, _ *findings.Findi
 func (w *Writer) goName(field goField) *Writer { return w.comma().raw(`"`).raw(field.name).raw(`":`) }
 
 func unknownPipelockField(name []byte) *findings.Finding {
-	return findings.Newf(findings.Unproven, findings.CodeUnknownField,
-		"has the member %s, which is not in the pipelock format that rlog knows", findings.Clip(name)).WithHint(upgradeHint)
+	return findings.Newf(
+		findings.Unproven,
+		findings.CodeUnknownField,
+		"has the member %s, which is not in the pipelock format that rlog knows",
+		findings.Clip(name),
+	).WithHint(upgradeHint)
 }
 
 func isPipelock(o rawjson.Object) bool { return o.Has("action_record") && o.Has("signer_key") }
@@ -204,7 +212,10 @@ func parsePipelock(o rawjson.Object, c *Claim, w *Writer) *findings.Finding {
 		return unsupportedVersion("pipelock's action receipts", o.Get("version"))
 	}
 	for _, field := range o {
-		if !slices.Contains([]string{"version", "action_record", "signature", "signer_key", "ext"}, string(field.Name)) {
+		if !slices.Contains(
+			[]string{"version", "action_record", "signature", "signer_key", "ext"},
+			string(field.Name),
+		) {
 			return unknownPipelockField(field.Name)
 		}
 	}
@@ -260,7 +271,21 @@ func parsePipelockRecord(record rawjson.Object, c *Claim) (finding *findings.Fin
 			c.flawed(malformed(name, "a string that is not empty"))
 		}
 	}
-	c.flawed(needOneOf(record, "action_type", "read", "derive", "write", "delegate", "authorize", "spend", "commit", "actuate", "unclassified"))
+	c.flawed(
+		needOneOf(
+			record,
+			"action_type",
+			"read",
+			"derive",
+			"write",
+			"delegate",
+			"authorize",
+			"spend",
+			"commit",
+			"actuate",
+			"unclassified",
+		),
+	)
 	if c.Time, finding = needTime(record, "timestamp"); finding != nil {
 		return finding
 	}
@@ -272,7 +297,8 @@ func parsePipelockRecord(record rawjson.Object, c *Claim) (finding *findings.Fin
 	control := new(rawjson.Buffer).Of(record.Get("session_control"))
 	terms.Closes = control.Is("kind", "session_close")
 	terms.Reopens = control.Is("kind", "session_open")
-	c.Link.First = string(previous) == "genesis" || (terms.Reopens && isPipelockGenesis(previous, rawjson.Sorted(control.Get("open"))))
+	c.Link.First = string(previous) == "genesis" ||
+		(terms.Reopens && isPipelockGenesis(previous, rawjson.Sorted(control.Get("open"))))
 	c.Link.setPrevious(previous, codec.ParseHash)
 	if transition := record.Get("key_transition"); transition != nil {
 		terms.Reopens = true
@@ -324,14 +350,24 @@ func (p sessionPart) needLink(name, want string) *findings.Finding {
 	if link, _ := p.fields.Bytes(name); len(p.fields) == 0 || string(link) == want {
 		return nil
 	}
-	return findings.Failf(findings.CodeBrokenLink, "its session_control.%s.%s does not agree with its chain_prev_hash", p.name, name)
+	return findings.Failf(
+		findings.CodeBrokenLink,
+		"its session_control.%s.%s does not agree with its chain_prev_hash",
+		p.name,
+		name,
+	)
 }
 
 func (p sessionPart) needNumber(name string, want float64) *findings.Finding {
 	if number, _ := numberOf(p.fields, name); len(p.fields) == 0 || number == want {
 		return nil
 	}
-	return findings.Failf(findings.CodeSequenceGap, "its session_control.%s.%s does not agree with its chain_seq", p.name, name)
+	return findings.Failf(
+		findings.CodeSequenceGap,
+		"its session_control.%s.%s does not agree with its chain_seq",
+		p.name,
+		name,
+	)
 }
 
 // isPipelockGenesis reports whether a link is the one that binds a chain to the opening of its session.
@@ -354,8 +390,12 @@ func isPipelockGenesis(link []byte, open rawjson.Object) bool {
 func parseKeyTransition(transition rawjson.Object, previous []byte) (*Handover, *findings.Finding) {
 	var from [32]byte
 	sequence, finding := needCount(transition, "prior_chain_seq")
-	if finding != nil || !readHex(transition, "prior_signer_key", from[:]) || !transition.Is("prior_chain_hash", string(previous)) {
-		return nil, findings.Failf(findings.CodeBadRotation, "its key_transition does not name a key, a sequence number and the receipt that it links to")
+	if finding != nil || !readHex(transition, "prior_signer_key", from[:]) ||
+		!transition.Is("prior_chain_hash", string(previous)) {
+		return nil, findings.Failf(
+			findings.CodeBadRotation,
+			"its key_transition does not name a key, a sequence number and the receipt that it links to",
+		)
 	}
 	return &Handover{From: sha256.Sum256(from[:]), Sequence: sequence}, nil
 }
@@ -417,7 +457,9 @@ func (c *Claim) readPipelockV2Link(o rawjson.Object, self [32]byte) *findings.Fi
 	return nil
 }
 
-var recorderWrapping = &Wrapping{Unproven: "the pipelock recorder's own hashes, checkpoints and other lines: rlog takes only the receipts from its files"}
+var recorderWrapping = &Wrapping{
+	Unproven: "the pipelock recorder's own hashes, checkpoints and other lines: rlog takes only the receipts from its files",
+}
 
 // A line of pipelock's recorder holds one receipt, or something else.
 var pipelockRecorderLine = Wrapper{

@@ -71,7 +71,11 @@ type bucket struct {
 }
 
 func newBucket(s *storage.Settings, config aws.Config) *bucket {
-	return &bucket{client: s3.NewFromConfig(config, func(o *s3.Options) { setEndpoint(s, o) }), name: s.S3.Bucket, prefix: s.S3.Prefix}
+	return &bucket{
+		client: s3.NewFromConfig(config, func(o *s3.Options) { setEndpoint(s, o) }),
+		name:   s.S3.Bucket,
+		prefix: s.S3.Prefix,
+	}
 }
 
 func (b *bucket) key(name string) *string { return aws.String(path.Join(b.prefix, name)) }
@@ -176,7 +180,9 @@ func (b *bucket) probe(ctx context.Context) (err error) {
 		_, removal := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: b.key(name)})
 		err = cmp.Or(err, fromS3(removal))
 	}()
-	careless := errors.New("the store does not honour conditional writes (If-None-Match and If-Match), so a tile could be overwritten; use one that does")
+	careless := errors.New(
+		"the store does not honour conditional writes (If-None-Match and If-Match), so a tile could be overwritten; " +
+			"use one that does")
 	for _, unmet := range []condition{ifAbsent, ifTagged(`"00000000000000000000000000000000"`)} {
 		err := b.put(ctx, name, []byte("second"), unmet)
 		if err == nil {
@@ -198,10 +204,12 @@ func (b *bucket) probe(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	}
-	answer, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: b.key(name)}, func(o *s3.Options) { o.Credentials = nil })
+	answer, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: b.key(name)},
+		func(o *s3.Options) { o.Credentials = nil })
 	if err == nil {
 		answer.Body.Close()
-		return errors.New("anyone can read the bucket, and its entries show when and how often each key signs; make it private")
+		return errors.New(
+			"anyone can read the bucket, and its entries show when and how often each key signs; make it private")
 	}
 	if _, refused := errors.AsType[smithy.APIError](err); !refused {
 		return fromS3(err)

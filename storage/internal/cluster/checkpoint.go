@@ -54,17 +54,25 @@ func (b *Backend) checkAgreement(ctx context.Context, prefixes ...proofs.Tree) (
 	}
 	for _, prefix := range append(prefixes, signed.Tree) {
 		if prefix.Size > tree.Size {
-			return filed, fmt.Errorf("the log has signed a tree of %d entries, but its database knows only %d: %s", prefix.Size, tree.Size, olderDatabase)
+			return filed, fmt.Errorf("the log has signed a tree of %d entries, but its database knows only %d: %s",
+				prefix.Size, tree.Size, olderDatabase)
 		}
 		switch own, err := reader.Prefix(ctx, prefix.Size); {
 		case errors.Is(err, storage.ErrUnavailable):
 			return filed, err
 		case len(reader.Damage()) > 0:
-			return filed, fmt.Errorf("the bucket lacks the newest tiles of the database's tree (%w): it is damaged, or an older copy of it was put back; %s", reader.Damage()[0].Finding(), advice)
+			return filed, fmt.Errorf(
+				"the bucket lacks the newest tiles of the database's tree (%w): "+
+					"it is damaged, or an older copy of it was put back; %s",
+				reader.Damage()[0].Finding(),
+				advice,
+			)
 		case err != nil:
 			return filed, err
 		case own != prefix:
-			return filed, fmt.Errorf("the database's tree does not extend the one of %d entries that the log has signed: %s", prefix.Size, olderDatabase)
+			return filed, fmt.Errorf(
+				"the database's tree does not extend the one of %d entries that the log has signed: %s", prefix.Size,
+				olderDatabase)
 		}
 	}
 	return filedCheckpoint{signed.Size, stored.tag}, nil
@@ -92,7 +100,8 @@ func (b *Backend) checkNothingBeyond(ctx context.Context) error {
 	}
 	// Other front ends may have gone on meanwhile.
 	if snapshot, err = b.Snapshot(ctx, nil, nil); err == nil && stored > snapshot.Appended {
-		err = fmt.Errorf("the bucket holds at least %d entries, but the database knows only %d: %s", stored, snapshot.Appended, olderDatabase)
+		err = fmt.Errorf("the bucket holds at least %d entries, but the database knows only %d: %s", stored,
+			snapshot.Appended, olderDatabase)
 	}
 	return err
 }
@@ -132,7 +141,8 @@ func (b *Backend) WriteCheckpoint(ctx context.Context, signed []byte) error {
 	if err != nil {
 		return err
 	}
-	result, err := b.db.pool.ExecContext(ctx, "UPDATE rlog_log SET size = ?, checkpoint = ? WHERE size < ?", checkpoint.Size, signed, checkpoint.Size)
+	result, err := b.db.pool.ExecContext(ctx,
+		"UPDATE rlog_log SET size = ?, checkpoint = ? WHERE size < ?", checkpoint.Size, signed, checkpoint.Size)
 	if err != nil {
 		return fromMySQL(err)
 	}

@@ -90,7 +90,9 @@ func connect(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, 
 }
 
 // Open joins the cluster that holds the log of the given key. It never starts a new tree.
-func Open(ctx context.Context, settings *storage.Settings, vkey proofs.VKey, signer note.Signer, logger *slog.Logger) (*Backend, error) {
+func Open(
+	ctx context.Context, settings *storage.Settings, vkey proofs.VKey, signer note.Signer, logger *slog.Logger,
+) (*Backend, error) {
 	b, err := connect(ctx, settings, vkey, logger)
 	if err != nil {
 		return nil, err
@@ -173,7 +175,8 @@ const clusterFormat = "rlog/cluster/v1"
 func (b *Backend) readOwner(ctx context.Context) error {
 	var format string
 	var owner proofs.VKey
-	switch err := b.db.pool.QueryRowContext(ctx, "SELECT format, vkey, cluster, launched FROM rlog_log").Scan(&format, &owner, &b.id, &b.launched); {
+	switch err := b.db.pool.QueryRowContext(ctx, "SELECT format, vkey, cluster, launched FROM rlog_log").
+		Scan(&format, &owner, &b.id, &b.launched); {
 	case err != nil:
 		return fromMySQL(err)
 	case format != clusterFormat:

@@ -62,7 +62,9 @@ func (m *mockStore) bucket(t *testing.T) *bucket {
 	m.objects = map[string][]byte{}
 	server := httptest.NewServer(m)
 	t.Cleanup(server.Close)
-	settings := &storage.Settings{S3: storage.S3{Endpoint: server.URL, Bucket: "b", AccessKey: "given", SecretKey: "secret"}}
+	settings := &storage.Settings{
+		S3: storage.S3{Endpoint: server.URL, Bucket: "b", AccessKey: "given", SecretKey: "secret"},
+	}
 	return newBucket(settings, testkit.Must(awsConfig(t.Context(), settings)))
 }
 
@@ -106,7 +108,8 @@ func TestTesseraMakesNoNeedlessCalls(t *testing.T) {
 	plain := store.bucket(t)
 	plain.prefix = "log"
 	b := &bucket{client: s3.New(plain.client.Options(), s3.WithAPIOptions(repairTessera(plain))), name: "b"}
-	testkit.Must(b.client.DeleteObjects(t.Context(), &s3.DeleteObjectsInput{Bucket: aws.String("b"), Delete: &types.Delete{}}))
+	testkit.Must(b.client.DeleteObjects(t.Context(),
+		&s3.DeleteObjectsInput{Bucket: aws.String("b"), Delete: &types.Delete{}}))
 	for range 2 {
 		testkit.NoError(t, b.put(t.Context(), "tile", []byte("same"), ifAbsent))
 	}

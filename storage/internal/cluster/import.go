@@ -39,7 +39,8 @@ func (b *Backend) claim(ctx context.Context) error {
 			return err
 		}
 		if len(names) > 0 {
-			return fmt.Errorf("the bucket %q holds a log already; give this one a bucket or s3.prefix of its own", b.name)
+			return fmt.Errorf("the bucket %q holds a log already; give this one a bucket or s3.prefix of its own",
+				b.name)
 		}
 	}
 	store, err := newDriver(ctx, b.settings, b.aws, b.bucket, b.db.config(b.settings))
@@ -52,7 +53,8 @@ func (b *Backend) claim(ctx context.Context) error {
 	}
 	for _, schema := range []string{
 		b.index.schema(), b.private.schema(),
-		"CREATE TABLE IF NOT EXISTS rlog_log (id TINYINT NOT NULL PRIMARY KEY, format TINYBLOB NOT NULL, vkey BLOB NOT NULL, cluster TINYBLOB NOT NULL, " +
+		"CREATE TABLE IF NOT EXISTS rlog_log (id TINYINT NOT NULL PRIMARY KEY, format TINYBLOB NOT NULL, " +
+			"vkey BLOB NOT NULL, cluster TINYBLOB NOT NULL, " +
 			"launched BOOL NOT NULL, size BIGINT UNSIGNED NOT NULL, checkpoint BLOB NOT NULL) ENGINE=InnoDB",
 	} {
 		if err := b.db.commit(ctx, statement{text: schema}); err != nil {
@@ -86,7 +88,9 @@ const importStep = 256 * tiles.Width
 // It calls progress with the number of entries that are there.
 //
 // Appending the entries would not do: Tessera does not promise to keep their order.
-func (b *Backend) ImportTree(ctx context.Context, source tiles.Source, signed proofs.Checkpoint, progress func(uint64)) error {
+func (b *Backend) ImportTree(
+	ctx context.Context, source tiles.Source, signed proofs.Checkpoint, progress func(uint64),
+) error {
 	reader, err := tiles.NewReader(ctx, source, signed.Tree)
 	if err != nil {
 		return err
@@ -96,7 +100,8 @@ func (b *Backend) ImportTree(ctx context.Context, source tiles.Source, signed pr
 		return err
 	}
 	if prefix, err := reader.Prefix(ctx, imported.Size); err != nil || prefix != imported {
-		return errors.Join(errors.New("the cluster holds a part of another copy of this log; use an empty database and bucket"), err)
+		return errors.Join(errors.New(
+			"the cluster holds a part of another copy of this log; use an empty database and bucket"), err)
 	}
 	for imported.Size < signed.Size {
 		progress(imported.Size)
@@ -119,7 +124,8 @@ func (b *Backend) ImportTree(ctx context.Context, source tiles.Source, signed pr
 func (b *Backend) importUpTo(ctx context.Context, source tiles.Source, from uint64, tree proofs.Tree) error {
 	reader, err := tiles.NewReader(ctx, source, tree)
 	if err == nil {
-		err = reader.Copy(ctx, from, func(name string, content []byte) error { return b.put(ctx, name, content, always) })
+		err = reader.Copy(ctx, from,
+			func(name string, content []byte) error { return b.put(ctx, name, content, always) })
 	}
 	if err != nil {
 		return err

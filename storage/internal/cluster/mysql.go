@@ -126,7 +126,8 @@ type serverSettings struct {
 func (d *database) checkServer(ctx context.Context) error {
 	var s serverSettings
 	var readOnly bool
-	const query = "SELECT @@innodb_flush_log_at_trx_commit, @@sync_binlog, @@max_allowed_packet, @@log_bin, " + isReadOnly
+	const query = "SELECT @@innodb_flush_log_at_trx_commit, @@sync_binlog, @@max_allowed_packet, @@log_bin, " +
+		isReadOnly
 	err := d.pool.QueryRowContext(ctx, query).Scan(&s.flushLog, &s.syncBinlog, &s.maxPacket, &s.binlog, &readOnly)
 	if err != nil {
 		return err
@@ -183,7 +184,8 @@ func (d *database) lock(ctx context.Context, name string) (unlock func(), err er
 		return nil, fromMySQL(err)
 	}
 	var granted sql.NullBool
-	err = conn.QueryRowContext(ctx, "SELECT GET_LOCK(?, ?) AND GET_LOCK(?, 1)", name, lockWait.Seconds(), d.id).Scan(&granted)
+	err = conn.QueryRowContext(ctx, "SELECT GET_LOCK(?, ?) AND GET_LOCK(?, 1)", name, lockWait.Seconds(), d.id).
+		Scan(&granted)
 	if err == nil && !granted.Bool {
 		err = fmt.Errorf("another front end has held the log's lock for %v", lockWait)
 	}

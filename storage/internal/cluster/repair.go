@@ -37,7 +37,9 @@ func repairTessera(b *bucket) func(*middleware.Stack) error {
 
 func (*repairer) ID() string { return "rlog" }
 
-func (m *repairer) HandleInitialize(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
+func (m *repairer) HandleInitialize(
+	ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler,
+) (out middleware.InitializeOutput, meta middleware.Metadata, err error) {
 	switch call := in.Parameters.(type) {
 	case *s3.GetObjectInput:
 		call.Key = m.bucket.key(*call.Key)
@@ -80,7 +82,8 @@ func (m *repairer) writeOnce(ctx context.Context, name string, content []byte, w
 		if stored, unread := m.bucket.get(ctx, name); unread == nil && bytes.Equal(stored.content, content) {
 			err = nil
 		} else if unread == nil {
-			m.bucket.disagreement.Store(new(fmt.Errorf("the bucket's %s holds other entries than the database has there: %s", name, olderDatabase)))
+			m.bucket.disagreement.Store(new(fmt.Errorf(
+				"the bucket's %s holds other entries than the database has there: %s", name, olderDatabase)))
 		}
 	}
 	if err == nil {

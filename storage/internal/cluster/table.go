@@ -32,7 +32,8 @@ const (
 )
 
 func (t *table) schema() string {
-	return "CREATE TABLE IF NOT EXISTS " + t.name + " (k VARBINARY(128) NOT NULL PRIMARY KEY, v MEDIUMBLOB NOT NULL) ENGINE=InnoDB"
+	return "CREATE TABLE IF NOT EXISTS " + t.name +
+		" (k VARBINARY(128) NOT NULL PRIMARY KEY, v MEDIUMBLOB NOT NULL) ENGINE=InnoDB"
 }
 
 func list(item string, count int) string { return strings.Repeat(item+",", count-1) + item }
@@ -88,7 +89,8 @@ func (t *table) GetMany(keys [][]byte, found func(int, []byte)) error {
 			return a.err
 		}
 		for _, pair := range a.pairs {
-			for i, _ := slices.BinarySearchFunc(keys, pair.Key, bytes.Compare); i < len(keys) && bytes.Equal(keys[i], pair.Key); i++ {
+			for i, _ := slices.BinarySearchFunc(keys, pair.Key, bytes.Compare); i < len(keys) &&
+				bytes.Equal(keys[i], pair.Key); i++ {
 				found(i, pair.Value)
 			}
 		}
@@ -203,9 +205,11 @@ func (b *batch) endRun() {
 	switch {
 	case b.rows == 0:
 	case b.deleting:
-		b.statements = append(b.statements, statement{"DELETE FROM " + b.table + " WHERE k IN (" + list("?", b.rows) + ")", b.args})
+		b.statements = append(b.statements,
+			statement{"DELETE FROM " + b.table + " WHERE k IN (" + list("?", b.rows) + ")", b.args})
 	default:
-		b.statements = append(b.statements, statement{b.verb + " INTO " + b.table + " VALUES " + list("(?,?)", b.rows), b.args})
+		b.statements = append(b.statements,
+			statement{b.verb + " INTO " + b.table + " VALUES " + list("(?,?)", b.rows), b.args})
 	}
 	b.args = nil
 	b.rows = 0

@@ -26,7 +26,8 @@ func (Mute) Sign([]byte) ([]byte, error) { return nil, errors.New("rlog signs it
 // the clock is set back.
 func Options(signer note.Signer) *tessera.AppendOptions {
 	const never = 100 * 365 * 24 * time.Hour
-	return tessera.NewAppendOptions().WithCheckpointSigner(signer).WithCheckpointInterval(never).WithCheckpointRepublishInterval(0)
+	return tessera.NewAppendOptions().WithCheckpointSigner(signer).WithCheckpointInterval(never).
+		WithCheckpointRepublishInterval(0)
 }
 
 // Append adds the leaves, and waits for every one of them, also after a failure.
@@ -62,7 +63,8 @@ func LogTo(logger *slog.Logger) {
 type withoutBanner struct{ slog.Handler }
 
 func (h withoutBanner) Handle(ctx context.Context, record slog.Record) error {
-	if strings.HasPrefix(record.Message, "Running in non-AWS mode") || strings.HasPrefix(record.Message, "Here be dragons") {
+	if strings.HasPrefix(record.Message, "Running in non-AWS mode") ||
+		strings.HasPrefix(record.Message, "Here be dragons") {
 		return nil
 	}
 	return h.Handler.Handle(ctx, record)

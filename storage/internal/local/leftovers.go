@@ -19,7 +19,8 @@ import (
 func removeBeyond(dir string, size uint64) error {
 	err := removeFromEdge(dir, size, layout.EntriesPath)
 	for level := uint64(0); level < 64/layout.TileHeight && err == nil; level++ {
-		err = removeFromEdge(dir, size>>(level*layout.TileHeight), func(index uint64, partial uint8) string { return layout.TilePath(level, index, partial) })
+		err = removeFromEdge(dir, size>>(level*layout.TileHeight),
+			func(index uint64, partial uint8) string { return layout.TilePath(level, index, partial) })
 	}
 	return err
 }

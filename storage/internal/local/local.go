@@ -48,7 +48,9 @@ func Open(ctx context.Context, dir string, signer note.Signer, logger *slog.Logg
 	return open(ctx, dir, driver.Mute{Signer: signer}, logger, false)
 }
 
-func open(ctx context.Context, dir string, signer note.Signer, logger *slog.Logger, create bool) (_ *Backend, err error) {
+func open(
+	ctx context.Context, dir string, signer note.Signer, logger *slog.Logger, create bool,
+) (_ *Backend, err error) {
 	b := &Backend{
 		index:   newTable(filepath.Join(dir, IndexDir), logger),
 		private: newTable(filepath.Join(dir, PrivateDir), logger),

@@ -17,7 +17,8 @@ const fullTileBytes = tiles.Width * len(proofs.Hash{})
 // large log. Tessera's reader gets whatever is not the plain case.
 func (t *tree) ReadTile(ctx context.Context, level, index uint64, partial uint8) ([]byte, error) {
 	if partial == 0 {
-		fd, err := syscall.Open(filepath.Join(t.dir, layout.TilePath(level, index, 0)), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		fd, err := syscall.Open(filepath.Join(t.dir, layout.TilePath(level, index, 0)),
+			syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 		if err == nil {
 			defer syscall.Close(fd)
 			tile := make([]byte, fullTileBytes+1) // One more shows a file that is too long.

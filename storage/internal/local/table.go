@@ -49,7 +49,8 @@ func privateOptions() *pebble.Options {
 	options := &pebble.Options{CacheSize: 64 << 20}
 	kept := storage.KeptSpan()
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.FastestCompression }
-	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare, pebble.KeyRange{Start: kept.From, End: kept.To}, pebble.SpanPolicy{})
+	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,
+		pebble.KeyRange{Start: kept.From, End: kept.To}, pebble.SpanPolicy{})
 	return options
 }
 

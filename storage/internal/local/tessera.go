@@ -29,8 +29,9 @@ func readTreeState(dir string) (proofs.Tree, error) {
 		err = json.Unmarshal(text, &state)
 	}
 	if err != nil {
-		return proofs.Tree{}, fmt.Errorf("the tree's state is missing or damaged (%w), and going on without it would fork the log; "+
-			"restore %s, which copies that skip hidden files leave out", err, filepath.Dir(path))
+		return proofs.Tree{}, fmt.Errorf(
+			"the tree's state is missing or damaged (%w), and going on without it would fork the log; "+
+				"restore %s, which copies that skip hidden files leave out", err, filepath.Dir(path))
 	}
 	return proofs.Tree{Size: state.Size, Root: state.Root}, nil
 }
@@ -52,11 +53,13 @@ func checkLockFile(dir string) error {
 func removeTemporaries(dir string) error {
 	return errors.Join(
 		removeIf(dir, func(name string) bool { return strings.HasPrefix(name, ".tmp-") }),
-		removeIf(filepath.Join(dir, stateDir), func(name string) bool { return strings.ContainsAny(name, "0123456789") }),
+		removeIf(filepath.Join(dir, stateDir),
+			func(name string) bool { return strings.ContainsAny(name, "0123456789") }),
 	)
 }
 
-// writeTreeState makes Tessera go on from a tree whose tiles are in place. write takes paths within the tree's directory.
+// writeTreeState makes Tessera go on from a tree whose tiles are in place. write takes paths within the tree's
+// directory.
 func writeTreeState(write disk.WriteFunc, tree proofs.Tree) error {
 	state, err := json.Marshal(struct {
 		Size uint64 `json:"size"`

@@ -31,7 +31,11 @@ func TestShortCommandsLeavePartialTilesOnlyAtTheEdge(t *testing.T) {
 		testkit.NoError(t, backend.Close())
 	}
 	tiles := filepath.Join(dir, TreeDir, "tile")
-	want := []string{filepath.Join(tiles, "0/002.p"), filepath.Join(tiles, "1/000.p"), filepath.Join(tiles, "entries/002.p")}
+	want := []string{
+		filepath.Join(tiles, "0/002.p"),
+		filepath.Join(tiles, "1/000.p"),
+		filepath.Join(tiles, "entries/002.p"),
+	}
 	if got := testkit.Must(filepath.Glob(filepath.Join(tiles, "*", "*.p"))); !slices.Equal(got, want) {
 		t.Errorf("600 entries have partial tiles in %q, want %q", got, want)
 	}

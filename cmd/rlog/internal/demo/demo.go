@@ -53,7 +53,8 @@ func Run(ctx context.Context, options Options) (err error) {
 	address := s.startLog()
 	s.logBookings(address)
 	s.say("4. A customer gets the proof of one booking, and the keys to check it with.")
-	s.show(0, "prove", "--log", address, "--where", "booking_id="+bookingID(s.Bookings/2), "--out", "@booking.proof.json", "@contoso.jsonl")
+	s.show(0, "prove", "--log", address, "--where", "booking_id="+bookingID(s.Bookings/2), "--out",
+		"@booking.proof.json", "@contoso.jsonl")
 	s.quietly("trust", "--log", "@log", "--out", "@trust")
 	s.quietly("trust", "--from", "@trust", "--member", "contoso", "--out", "@trust.json")
 	s.audit(address)
@@ -101,7 +102,8 @@ func (s *stage) enrol(name string) {
 func (s *stage) logBookings(address string) {
 	s.say("2. Contoso's travel agent signs a receipt for each of %s.", words.Count(s.Bookings, "booking"))
 	s.write("contoso.calls.jsonl", calls(s.Bookings))
-	s.show(0, "sign", "--key", "@contoso.key", "--agent", "contoso-travel-bot", "--out", "@contoso.jsonl", "@contoso.calls.jsonl")
+	s.show(0, "sign", "--key", "@contoso.key", "--agent", "contoso-travel-bot", "--out", "@contoso.jsonl",
+		"@contoso.calls.jsonl")
 	s.say("3. Contoso logs them. Only 65-byte leaves are sent: the log never sees a booking.")
 	s.show(0, "add", "--log", address, "--token-file", "@contoso.token", "@contoso.jsonl")
 }
@@ -125,7 +127,8 @@ func (s *stage) verifyOffline() {
 
 func (s *stage) suggest() {
 	s.say("The audit's report is %s", s.path("audit.html"))
-	s.say("To read the proof in a browser: %s %s", program(), words.Shell(expand(s.Dir, []string{"view", "--trust", "@trust.json", "@booking.proof.json"})))
+	s.say("To read the proof in a browser: %s %s", program(),
+		words.Shell(expand(s.Dir, []string{"view", "--trust", "@trust.json", "@booking.proof.json"})))
 	s.say("Try these on the demo's files. None needs a server.")
 	for _, args := range [][]string{
 		{"verify", "--trust", "@trust", "--signatures-only", "@contoso.jsonl"},
