@@ -24,9 +24,9 @@ import (
 
 const (
 	// A route is asked this often, or for this long.
-	routeTrials   = 201
-	routePatience = 150 * time.Millisecond
-	loadReceipts  = 200_000
+	routeTrials  = 201
+	routeBudget  = 150 * time.Millisecond
+	loadReceipts = 200_000
 )
 
 // A probe is a request that can be repeated.
@@ -98,7 +98,7 @@ func (s survey) timeProbes(c column, probes []probe) {
 	for _, p := range probes {
 		s.do(func() error {
 			trial, err := applyLoad(p.url, 1, slices.Repeat([]string{p.request}, 3), 0)
-			if trials := min(routeTrials, int(routePatience/max(trial.median, 1))); err == nil && trials > 3 {
+			if trials := min(routeTrials, int(routeBudget/max(trial.median, 1))); err == nil && trials > 3 {
 				trial, err = applyLoad(p.url, 1, slices.Repeat([]string{p.request}, trials), 0)
 			}
 			c.set(p.name, trial.median, 0)

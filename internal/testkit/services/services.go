@@ -54,7 +54,7 @@ type Server struct {
 	exited      chan struct{}
 }
 
-const startPatience = 3 * time.Minute
+const startTimeout = 3 * time.Minute
 
 // Start starts both servers with their data in dir.
 func Start(dir string) (*Services, error) {
@@ -123,7 +123,7 @@ func freePorts(count int) int {
 
 // createBucket also waits out SeaweedFS's first 15 seconds, in which it holds up every write but the first.
 func (s *Services) createBucket() (err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), startPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	client := Bucket(&s.base)
 	name := &s.base.S3.Bucket
@@ -159,7 +159,7 @@ func (s *Server) Start() error {
 		_ = command.Wait() // Its output says more.
 		close(exited)
 	}()
-	for giveUp := time.After(startPatience); ; {
+	for giveUp := time.After(startTimeout); ; {
 		said, _ := os.ReadFile(output.Name())
 		if strings.Contains(string(said), s.announces) {
 			return nil
