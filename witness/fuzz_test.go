@@ -68,6 +68,18 @@ func (x *target) isHonest(tree proofs.Tree) bool {
 	return tree.Size <= 600 && x.honest.Tree(tree.Size) == tree
 }
 
+// extendsHeld reports whether a tree is honest, or has an honest root under another size. A consistency
+// proof does not tell sizes apart whose paths have one shape, and either tree holds the older one.
+func (x *target) extendsHeld(tree proofs.Tree) bool {
+	if x.isHonest(tree) {
+		return true
+	}
+	held := x.honest.Tree(heldSize)
+	return slices.ContainsFunc([]uint64{heldSize + 1, 600}, func(size uint64) bool {
+		return tree.CheckConsistency(held, x.honest.Proof(heldSize, size)) == nil
+	})
+}
+
 // check holds the witness to what no input may change: it runs, its state opens, it has not left or
 // gone back on its history, and any evidence holds. It returns the tree that the witness holds.
 func (x *target) check(w *node) proofs.Tree {
@@ -75,7 +87,7 @@ func (x *target) check(w *node) proofs.Tree {
 	w.get(http.StatusOK, "/status.json")
 	x.reread(w.t)
 	log := testkit.Must(w.find(proofs.OriginHash(origin)))
-	if log.latest.Size < heldSize || !x.isHonest(log.latest.Tree) {
+	if log.latest.Size < heldSize || !x.extendsHeld(log.latest.Tree) {
 		w.t.Fatalf("it holds %s", log.latest.Note)
 	}
 	if log.evidence != nil && x.isHonest(log.fork.Smaller.Tree) && x.isHonest(log.fork.Larger.Tree) {
