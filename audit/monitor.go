@@ -162,7 +162,7 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 		for _, l := range e.logs {
 			if found := l.entries.find(proofs.NewLeaf(result.Receipt).Hash()); found != nil && found.shown.File == 0 {
 				found.shown.File = 1
-				open = open - 1
+				open--
 			}
 		}
 		if open == 0 || ctx.Err() != nil {

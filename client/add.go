@@ -394,6 +394,6 @@ func (p *promises) add(index uint64, leafHash proofs.Hash) {
 		*p = append(*p, promise{Run: Run{First: index}})
 	}
 	last := &(*p)[len(*p)-1]
-	last.Count = last.Count + 1
+	last.Count++
 	last.digest = chainDigest(last.digest, leafHash)
 }

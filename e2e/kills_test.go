@@ -108,8 +108,8 @@ func (k *killTally) add(count int, struck []*node, o *ordeal) {
 		}
 	}
 	held := o.Tally()
-	k.kills = k.kills + count
-	k.Receipts = k.Receipts + held.Receipts
-	k.Tokens = k.Tokens + held.Tokens
-	k.Checkpoints = k.Checkpoints + held.Checkpoints
+	k.kills += count
+	k.Receipts += held.Receipts
+	k.Tokens += held.Tokens
+	k.Checkpoints += held.Checkpoints
 }

@@ -55,8 +55,8 @@ func (p Proven) Steps() []Step {
 			size = left
 		} else {
 			steps = append(steps, Step{Entries: left, Earlier: true})
-			index = index - left
-			size = size - left
+			index -= left
+			size -= left
 		}
 	}
 	slices.Reverse(steps)

@@ -294,7 +294,7 @@ func (s *splitter) consume(n int) {
 		s.column += n
 	}
 	s.window = s.window[n:]
-	s.spare = s.spare + n
+	s.spare += n
 }
 
 // fill multiplies the window, so that a long value is seldom copied or scanned again. Blocks start

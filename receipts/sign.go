@@ -84,7 +84,7 @@ func (s *Signer) Sign(call rawjson.Object) ([]byte, error) {
 	}
 	receipt, err := s.key.seal(body, "")
 	if err == nil {
-		s.sequence = s.sequence + 1
+		s.sequence++
 		s.previous = rawjson.Quote(Hash(sha256.Sum256(receipt)).Prefixed())
 	}
 	return receipt, err

@@ -145,7 +145,7 @@ func (l *watchedLog) accept(checkpoint proofs.Checkpoint) error {
 
 func (l *watchedLog) remember(checkpoint proofs.Checkpoint) {
 	l.recent = append(l.recent, checkpoint)
-	l.recentBytes = l.recentBytes + len(checkpoint.Note)
+	l.recentBytes += len(checkpoint.Note)
 	for l.recentBytes > maxRecentBytes {
 		l.recentBytes -= len(l.recent[0].Note)
 		l.recent = l.recent[1:]

@@ -125,7 +125,7 @@ func (l *watchedLog) enqueue(seen *observation) *observation {
 			return question
 		}
 		if question.source == seen.source {
-			count = count + 1
+			count++
 			newest = i
 		}
 	}

@@ -38,7 +38,7 @@ func scanString(text []byte, i int) (end int, escaped bool) {
 		case '"':
 			return i + 1, escaped
 		case '\\':
-			i = i + 1
+			i++
 			escaped = true
 		}
 		i++

@@ -49,8 +49,8 @@ func (s *clusterSite) measure(count int, work func() error) (c cost) {
 		}
 		objects, err := s.objects(2 * count / tiles.Width)
 		for _, size := range objects {
-			c.bucket = c.bucket + float64(size)/n
-			c.objects = c.objects + 1/n
+			c.bucket += float64(size) / n
+			c.objects += 1 / n
 		}
 		for table, bytes := range map[string]*float64{"rlog_index": &c.index, "rlog_private": &c.private} {
 			file, missing := os.Stat(filepath.Join(s.services.MySQL.Dir(), "data", s.settings.MySQL.Database,

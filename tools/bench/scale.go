@@ -38,7 +38,7 @@ func benchScale(b *bench) error {
 	count := 0
 	for n, p := range parts {
 		files = append(files, p.file)
-		count = count + p.count
+		count += p.count
 		added := s.add(p.file)
 		if s.err == nil && (n < 2 || n == len(parts)-1) {
 			stages = append(stages, s.measure(stage{count: count, addRate: perSecond(p.count, added.Took)}, files,

@@ -73,7 +73,7 @@ func (c *Chain) Next(edits ...string) []byte {
 	}
 	receipt, hash := c.seal(c, string(Edit([]byte(c.body(c)), edits...)))
 	c.previous = hash
-	c.Sequence = c.Sequence + 1
+	c.Sequence++
 	return []byte(receipt)
 }
 

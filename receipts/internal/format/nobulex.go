@@ -89,7 +89,7 @@ var nobulexTrail = Wrapper{
 			}
 			problem := nobulexEntryProblem(entry, position, head)
 			head = rawjson.Plain(entry.Get("chain_hash"))
-			position = position + 1
+			position++
 			if last := string(bytes.TrimSpace(entries[offset+len(text):])) == "]"; last && problem == "" &&
 				(!isNumber(trail, "chain_length", float64(position)) ||
 					!bytes.Equal(rawjson.Plain(trail.Get("head_hash")), head)) {

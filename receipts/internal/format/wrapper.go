@@ -69,7 +69,7 @@ func (w *Wrapper) Unwrap(whole Item, o rawjson.Object, yield func(Item) bool) bo
 	w.open(o, func(offset int, item Item) bool {
 		if w.list != "" {
 			place.Line += bytes.Count(list[counted:offset], []byte("\n"))
-			place.Item = place.Item + 1
+			place.Item++
 			counted = offset
 		}
 		item.Place = place

@@ -64,7 +64,7 @@ func readPairs(on querier, maxBytes int, query string, args ...any) (pairs []sto
 			return nil, false, fromMySQL(err)
 		}
 		pairs = append(pairs, pair)
-		maxBytes = maxBytes - len(pair.Value)
+		maxBytes -= len(pair.Value)
 	}
 	return pairs, maxBytes <= 0, fromMySQL(rows.Err())
 }
@@ -189,11 +189,11 @@ func (b *batch) add(deleting bool, columns ...[]byte) {
 		b.endRun()
 	}
 	for _, column := range columns {
-		b.args = append(b.args, append([]byte{}, column...))
-		b.bytes = b.bytes + len(column) // nil would be NULL.
+		b.args = append(b.args, append([]byte{}, column...)) // nil would be NULL.
+		b.bytes += len(column)
 	}
 	b.deleting = deleting
-	b.rows = b.rows + 1
+	b.rows++
 }
 
 func (b *batch) end() []statement {

@@ -30,8 +30,8 @@ func removeBeyond(dir string, size uint64) error {
 func removePartials(dir string, from, to uint64) (err error) {
 	remove := func(full string) { err = errors.Join(err, os.RemoveAll(filepath.Join(dir, full+".p"))) }
 	for level := uint64(0); to > 0; level++ {
-		from = from / tiles.Width
-		to = to / tiles.Width
+		from /= tiles.Width
+		to /= tiles.Width
 		for index := from; index < to; index++ {
 			remove(layout.TilePath(level, index, 0))
 			if level == 0 {
