@@ -1,9 +1,6 @@
 package proofs
 
 import (
-	"encoding/base64"
-	"strconv"
-
 	fproof "github.com/transparency-dev/formats/proof"
 )
 
@@ -18,18 +15,13 @@ type Inclusion struct {
 
 const tlogProofHeader = "c2sp.org/tlog-proof@"
 
-// MarshalText returns the tlog-proof. The library's writer would take 7% of a log's time for a proof.
+// MarshalText returns the tlog-proof.
 func (p Inclusion) MarshalText() ([]byte, error) {
-	const hashLine, otherLines = 45, 160
-	text := append(make([]byte, 0, otherLines+hashLine*len(p.Path)+len(p.Checkpoint)), tlogProofHeader+"v1\n"...)
-	if p.Extra != nil {
-		text = append(base64.StdEncoding.AppendEncode(append(text, "extra "...), p.Extra), '\n')
+	proof := fproof.TLogProof{Index: p.Index, Checkpoint: p.Checkpoint, ExtraData: p.Extra}
+	for _, hash := range p.Path {
+		proof.Hashes = append(proof.Hashes, hash)
 	}
-	text = append(strconv.AppendUint(append(text, "index "...), p.Index, 10), '\n')
-	for i := range p.Path {
-		text = append(base64.StdEncoding.AppendEncode(text, p.Path[i][:]), '\n')
-	}
-	return append(append(text, '\n'), p.Checkpoint...), nil
+	return proof.Marshal(), nil
 }
 
 // UnmarshalText reads a tlog-proof.

@@ -83,8 +83,6 @@ func proxy(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	// So small a heap would be collected every few calls. A percentage would multiply large results too.
-	defer runtime.KeepAlive(make([]byte, 16<<20))
 	// A thread that waits for the disk or for stdin keeps its share of the processors for a while.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2))
 	untilStopped := untilClientLeaves
