@@ -222,12 +222,25 @@ func (k *keyState) refusal(e *entry) error {
 	return k.ended
 }
 
+// signedPerSync is about how many receipts can be signed in the time of one sync.
+const signedPerSync = 3
+
 // store writes the chain last: that is the commit point.
 func (j *journal) store(batch []*entry, values []byte) error {
-	valuesStored := make(chan error, 1)
-	go func() { valuesStored <- j.values.Append(values) }() // Signing is hidden behind this sync.
-	chain, approvals, signErr := j.sign(batch)
-	if err := errors.Join(signErr, <-valuesStored); err != nil {
+	var chain, approvals []byte
+	sign := func() (err error) {
+		chain, approvals, err = j.sign(batch)
+		return err
+	}
+	storeValues := func() error { return j.values.Append(values) }
+	// The two overlap. The longer runs here, so that it need not wait for a thread to wake.
+	longer, shorter := storeValues, sign
+	if len(batch) > signedPerSync {
+		longer, shorter = shorter, longer
+	}
+	shorterDone := make(chan error, 1)
+	go func() { shorterDone <- shorter() }()
+	if err := errors.Join(longer(), <-shorterDone); err != nil {
 		return err
 	}
 	if err := j.appendApprovals(approvals); err != nil {
