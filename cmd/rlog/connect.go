@@ -59,9 +59,15 @@ func withLogFor(c *cli.Context, why purpose, use func(*client.Log) error) error 
 	return finish(use(remote), release())
 }
 
+// throwawayLog is a context key. It marks the demo's commands, which must leave no pin behind.
+type throwawayLog struct{}
+
 // userPins returns where this user's commands pin the logs that they reach by URL. A log's
 // directory needs no pin: whoever can open it is its operator.
 func userPins(c *cli.Context) *client.Pins {
+	if c.Context.Value(throwawayLog{}) != nil {
+		return nil
+	}
 	pins := &client.Pins{Logger: cmdline.Logger(c, slog.LevelWarn)}
 	if dir, err := os.UserConfigDir(); err == nil {
 		pins.Dir = filepath.Join(dir, "rlog", "pins")

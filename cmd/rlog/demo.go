@@ -30,6 +30,7 @@ func demoCommand() *cli.Command {
 			return demo.Run(c.Context, demo.Options{
 				Dir: c.String("dir"), Bookings: c.Int("bookings"), Out: c.App.Writer,
 				Command: func(ctx context.Context, out, errors io.Writer, args []string) int {
+					ctx = context.WithValue(ctx, throwawayLog{}, true)
 					return run(ctx, cmdline.Streams{In: c.App.Reader, Out: out, Err: errors}, args)
 				},
 			})

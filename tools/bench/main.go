@@ -88,6 +88,7 @@ func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
 func (b *bench) command(program string, args ...string) *exec.Cmd {
 	command := exec.Command(filepath.Join(b.programs, program), args...)
 	command.Dir = b.dir
+	command.Env = append(os.Environ(), "XDG_CONFIG_HOME="+b.dir) // for the pins
 	return command
 }
 
