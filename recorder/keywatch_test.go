@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -164,5 +165,29 @@ func TestASuccessorNeedNotKnowTheKeysOfReceiptsThatAreLogged(t *testing.T) {
 	got := unlogged(t, successor, s.options.Dir)
 	if got != 2 || !bytes.Contains(sent, fmt.Appendf(nil, `"chain":%d,`, size)) {
 		t.Errorf("the successor lacks %d receipts, and of %d bytes sending has come to %s", got, size, sent)
+	}
+}
+
+func TestApprovalsAreSentAfterTheirFileWasMovedAway(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	options := recorded.WithPolicy(s.options.Dir)
+	options.Log = s.options.Log
+	approver := options.Approvers[0]
+	approver.Role = receipts.RoleApprover
+	testkit.Must(s.Owner.AddKeys(t.Context(), recorded.Agent, []receipts.Key{approver}))
+	path := filepath.Join(options.Dir, recorder.ApprovalsFile)
+	for _, args := range []string{`{"amount":500,"to":"Ada"}`, `{"amount":600,"to":"Ada"}`} {
+		r := recorded.Open(t, options)
+		recorded.Approve(options.Dir, heldAs(t, refund(r, args)))
+		testkit.NoError(t, refund(r, args))
+		testkit.NoError(t, r.Close())
+		report := testkit.Must(
+			s.Owner.Add(t.Context(), receipts.ReadBytes("", testkit.ReadFile(t, path)), client.AddOptions{}),
+		)
+		if report.Added != 0 || report.Repeated == 0 {
+			t.Errorf("of the approvals, %d were sent and %d were not", report.Repeated, report.Added)
+		}
+		testkit.NoError(t, os.Remove(path))
 	}
 }

@@ -1,7 +1,9 @@
 package recorder
 
 import (
+	"bufio"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"path/filepath"
@@ -42,6 +44,8 @@ type sent struct {
 	Log       proofs.VKey `json:"log,omitzero"`
 	Chain     int64       `json:"chain"`
 	Approvals int64       `json:"approvals"`
+	// FirstApproval is a hash of the start of the approvals' file, which may be moved away between runs.
+	FirstApproval receipts.Hash `json:"first_approval,omitzero"`
 	// These say the same of the logs that came before it.
 	FormerChain     int64 `json:"former_chain,omitzero"`
 	FormerApprovals int64 `json:"former_approvals,omitzero"`
@@ -171,13 +175,14 @@ func (s *shipper) round(ctx context.Context, last bool) (err error) {
 			Format:          sentFormat,
 			Log:             info.VKey,
 			FormerChain:     max(before.Chain, before.FormerChain),
+			FirstApproval:   before.FirstApproval,
 			FormerApprovals: max(before.Approvals, before.FormerApprovals),
 		}
 	}
 	err = s.send(ctx, remote, s.journal.chain, &s.sent.Chain, &s.sent.FormerChain)
 	approvals := s.journal.approvals.Load()
 	if err == nil && approvals != nil {
-		err = s.send(ctx, remote, approvals, &s.sent.Approvals, &s.sent.FormerApprovals)
+		err = s.sendApprovals(ctx, remote, approvals)
 		if err != nil {
 			err = errors.Join(errApprovals, err)
 		}
@@ -213,6 +218,21 @@ type spool interface {
 	Size() int64
 	LineStart(end int64) (int64, error)
 	Section(from int64) *io.SectionReader
+}
+
+// sendApprovals starts again if the file is another than before. Sending a receipt twice is harmless.
+func (s *shipper) sendApprovals(ctx context.Context, remote *client.Log, file spool) error {
+	line, err := bufio.NewReader(file.Section(0)).ReadBytes('\n')
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	first := receipts.Hash(sha256.Sum256(line))
+	if first != s.sent.FirstApproval {
+		s.sent.Approvals = 0
+		s.sent.FormerApprovals = 0
+		s.sent.FirstApproval = first
+	}
+	return s.send(ctx, remote, file, &s.sent.Approvals, &s.sent.FormerApprovals)
 }
 
 // send moves offset past the receipts that the log acknowledges or can never take, and no further.
