@@ -89,12 +89,35 @@ func (e *examination) judgeSilence(l *auditedLog) {
 	e.findAbout(l, finding.withHint("audit again when they cosign or answer, or check their URLs in the policy"))
 }
 
+// freshInItsTerm returns as of when a head of the current policy is fresh for the witnesses that the log
+// had at its size, or zero. New witnesses would cosign any old tree, since they have seen nothing larger.
+func (e *examination) freshInItsTerm(l *auditedLog, head proofs.Head) time.Time {
+	for _, past := range e.Trust.Past { // They are in the order of their terms.
+		if past.Origin != l.Origin || past.Last.Size < head.Size {
+			continue
+		}
+		then, err := past.Policy.OpenHead([]byte(head.Note))
+		if err != nil {
+			return time.Time{}
+		}
+		return slices.MinFunc([]time.Time{then.FreshAsOf, head.FreshAsOf}, time.Time.Compare)
+	}
+	if head.Size < l.termStart {
+		return time.Time{}
+	}
+	return head.FreshAsOf
+}
+
 func (e *examination) judgeHead(l *auditedLog) {
 	switch {
 	case l.Head.FreshAsOf.IsZero():
 		finding := findingf(findings.Unproven, proofs.CodeNoWitness,
 			"the policy requires no witnesses, so the log could be showing this audit a history of its own")
 		e.findAbout(l, finding.withHint("add witnesses to the log, and update the trust directory"))
+	case l.Head.Past == nil && e.freshInItsTerm(l, *l.Head).IsZero():
+		finding := findingf(findings.Unproven, codeStaleHead,
+			"the newest head is from before the log's last change of witnesses, so later entries may be hidden")
+		e.findAbout(l, finding.withHint("audit the live log, or a newer export"))
 	case l.sealPinned:
 	case l.sealed: // Nothing follows a seal, and the witnesses have been asked if anything does.
 	case e.isAfterPeriod(l.Head.FreshAsOf):

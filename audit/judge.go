@@ -141,7 +141,11 @@ func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member
 	if late := a.Trust.CheckSeal(l.Origin, e.index); late != nil {
 		return late
 	}
-	if ended := proofs.CheckKeyEnd(key, l.Origin, e.index, confirmed, witnessed); ended != nil {
+	pastDate := witnessed
+	if l.gaps && witnessed.Equal(confirmed) {
+		pastDate = time.Time{}
+	}
+	if ended := proofs.CheckKeyEnd(key, l.Origin, e.index, confirmed, pastDate); ended != nil {
 		return ended
 	}
 	if witnessed.IsZero() {

@@ -51,6 +51,8 @@ type auditedLog struct {
 	forked, disputed bool
 	// closesPeriod says that nothing beyond the head was witnessed in the period.
 	closesPeriod bool
+	// termStart is the size of the first tree that holds the record of the current policy.
+	termStart uint64
 	// sealPinned says that the trust has the log's seal, and the head holds all that came before it.
 	sealPinned bool
 

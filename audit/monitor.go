@@ -136,7 +136,7 @@ func (e *examination) resume(ctx context.Context, l *auditedLog, saved *LogPosit
 		l.carried = saved.Open
 	}
 	if e.read(ctx, l, known) {
-		l.addTime(*l.Head)
+		l.addTime(*l.Head, false)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"rlog/internal/tiles"
@@ -12,7 +13,7 @@ import (
 
 // readHistory checks the log's past heads against the tree, and sets the period by them.
 func (a *auditRun) readHistory(ctx context.Context, l *auditedLog) {
-	l.addTime(*l.Head)
+	l.addTime(*l.Head, false)
 	for head, err := range l.remote.Heads(ctx, a.Trust, l.Head.Size) {
 		_, isFinding := errors.AsType[*findings.Finding](err)
 		if isFinding || (err == nil && head.Origin != l.Origin) {
@@ -39,8 +40,9 @@ func (a *auditRun) readHistory(ctx context.Context, l *auditedLog) {
 		a.Progress("checking the heads of "+l.Origin, head.Size, l.Head.Size)
 	}
 	l.sortTimes()
-	l.First, l.End = a.narrow(l.First, l.End, l.times)
-	l.datedFirst, l.datedEnd = a.narrow(l.First, l.End, l.pastTimes)
+	l.First, l.End = a.narrow(l.First, l.End, l.times, func(t witnessedTime) bool { return t.closes })
+	isAfter := func(t witnessedTime) bool { return a.isAfterPeriod(time.Unix(t.freshAsOf, 0)) }
+	l.datedFirst, l.datedEnd = a.narrow(l.First, l.End, l.pastTimes, isAfter)
 }
 
 // leaveOutHead notes a head that dates nothing. That can only make entries look later and a period longer.
@@ -51,7 +53,7 @@ func (a *auditRun) leaveOutHead(l *auditedLog) {
 }
 
 func (a *auditRun) dateBy(l *auditedLog, head proofs.Head) {
-	switch dates := l.addTime(head); {
+	switch dates := l.addTime(head, a.closes(l, head)); {
 	case head.Past == nil:
 	case !dates:
 		a.leaveOutHead(l)
@@ -65,14 +67,30 @@ func (a *auditRun) dateBy(l *auditedLog, head proofs.Head) {
 	}
 }
 
+// closes reports whether a head shows that nothing larger was witnessed in the period.
+func (a *auditRun) closes(l *auditedLog, head proofs.Head) bool {
+	if !head.Current() || !a.isAfterPeriod(head.FreshAsOf) {
+		return false
+	}
+	if head.Past != nil { // The auditor has accepted that policy.
+		return true
+	}
+	unknown := l.witnessesThat(func(w *WitnessReport) bool {
+		return !slices.ContainsFunc(head.Cosignatures, func(c proofs.Cosignature) bool {
+			return c.Label == w.label && a.isAfterPeriod(c.Time)
+		})
+	})
+	return !l.couldHideHead(unknown) && a.isAfterPeriod(a.freshInItsTerm(l, head))
+}
+
 // narrow returns the part of a range of entries that heads put in the period. Both ends are rounded
 // outward, so a log that withholds heads only widens it.
-func (a *auditRun) narrow(first, end uint64, heads timeline) (uint64, uint64) {
+func (a *auditRun) narrow(first, end uint64, heads timeline, ends func(witnessedTime) bool) (uint64, uint64) {
 	for _, t := range heads {
 		if !a.options.From.IsZero() && t.existedBy < a.options.From.Unix() {
 			first = max(first, t.size)
 		}
-		if a.isAfterPeriod(time.Unix(t.freshAsOf, 0)) {
+		if ends(t) {
 			end = min(end, t.size)
 		}
 	}

@@ -143,6 +143,9 @@ func (e *examination) replayRecords(
 		for _, erased := range record.Erased {
 			l.erased[erased.Index] = erased
 		}
+		if record.Type == registry.SetPolicy {
+			l.termStart = index + 1
+		}
 		if record.Type == registry.EraseValues {
 			for _, leaf := range record.Leaves {
 				l.erasedValues[erasedValues{record.Member, leaf.Hash()}] = true

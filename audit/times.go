@@ -13,6 +13,8 @@ type witnessedTime struct {
 	// It dates the entries from first up to size.
 	first, size          uint64
 	existedBy, freshAsOf int64
+	// closes says that no quorum can have cosigned a larger tree in the period.
+	closes bool
 }
 
 // A timeline holds the heads that date a log's entries.
@@ -39,11 +41,12 @@ func (t timeline) of(index uint64) (existedBy, freshAsOf time.Time) {
 }
 
 // addTime takes a head that the log's head extends, and reports whether it dates any entry.
-func (l *auditedLog) addTime(head proofs.Head) bool {
+func (l *auditedLog) addTime(head proofs.Head, closes bool) bool {
 	if head.Size == 0 || !head.Dates(head.Size-1) {
 		return false
 	}
 	dated := witnessedTime{size: head.Size, existedBy: head.ExistedBy.Unix(), freshAsOf: head.FreshAsOf.Unix()}
+	dated.closes = closes
 	if head.Current() {
 		l.times = append(l.times, dated)
 	} else {

@@ -68,8 +68,8 @@ func (p *Pins) Pin(ctx context.Context, l *Log, info *api.Info) (*proofs.Trust, 
 		if err != nil {
 			return nil, err
 		}
-		if !found { // Receipts need not wait for the new witnesses. The old pin stays until they answer.
-			return claimed, nil
+		if !found { // Receipts need not wait for the new witnesses. Until they answer, the old pin judges.
+			return pin, nil
 		}
 		claimed.Heads = map[string]string{info.Origin: head.Note}
 		if _, err := l.CheckExtends(ctx, info.Origin, pin, claimed); err != nil {

@@ -42,15 +42,32 @@ func (l *Log) ClaimedTrust(ctx context.Context) (*proofs.Trust, error) {
 		trust.Past = append(trust.Past, term)
 	}
 	head, found, err := l.currentHead(ctx, info)
-	if err != nil || !found {
+	if err != nil || !found || head.Size <= info.TermStart() {
 		return trust, err
 	}
 	trust.Heads = map[string]string{info.Origin: head.Note}
-	signed, _, err := trust.OpenCheckpoint([]byte(info.Signed))
-	if err == nil && info.Sealed && head.Size >= signed.Size {
-		trust.Seals = map[string]uint64{info.Origin: head.Size}
+	if info.Sealed {
+		if trust.Seals, err = l.provenSeal(ctx, head, trust.AdminKeys[info.Origin]); err != nil {
+			return nil, err
+		}
 	}
 	return trust, l.boundTerms(ctx, info, trust.Past)
+}
+
+// provenSeal returns the log's seal by its origin, or nil unless the head holds the signed record of one.
+func (l *Log) provenSeal(ctx context.Context, head proofs.Head, admin receipts.PublicKey) (map[string]uint64, error) {
+	seal, err := l.lastRecord(ctx, admin, registry.Seal)
+	if errors.Is(err, errNoRecord) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	included, err := l.includes(ctx, head.Tree, seal)
+	if !included {
+		return nil, err
+	}
+	return map[string]uint64{head.Origin: seal.index}, nil
 }
 
 // currentHead returns the newest head, if there is one that the current policy's witnesses cosigned.
@@ -62,7 +79,7 @@ func (l *Log) currentHead(ctx context.Context, info *api.Info) (_ proofs.Head, f
 	if finding := asFinding(err); finding != nil && finding.Code == proofs.CodeNotWitnessed {
 		return proofs.Head{}, false, nil
 	}
-	return head, err == nil && head.Size > info.TermStart(), err
+	return head, err == nil, err
 }
 
 // boundTerms sets the times between which each past policy may date entries. No policy can move a
@@ -159,7 +176,13 @@ func (l *Log) CheckExtends(ctx context.Context, origin string, old, claimed *pro
 	if err != nil {
 		return false, err
 	}
-	if head.Size < seen.Size && l.IsStatic() && !changed { // An export may be older than the pin.
+	isOldExport := head.Size < seen.Size && l.IsStatic()
+	if isOldExport && changed {
+		return false, findings.Newf(findings.Unproven, proofs.CodeNotWitnessed,
+			"this export of %q is older than the pin, and has other witnesses", origin).
+			WithHint("use the live log, or a newer export")
+	}
+	if isOldExport {
 		return false, nil
 	}
 	if head.Size >= seen.Size {
@@ -176,60 +199,74 @@ func (l *Log) CheckExtends(ctx context.Context, origin string, old, claimed *pro
 		WithHint("the log has lost or rewritten entries; keep the pin, and tell its witnesses and auditor")
 }
 
-var errNoRecord = errors.New("the log shows no record of this policy")
+var errNoRecord = errors.New("the log shows no record of this change")
 
 // OutgoingCosigned reports whether a quorum of the outgoing policy has cosigned a head that holds the
 // log's record of the policy that it has now.
 func (l *Log) OutgoingCosigned(
 	ctx context.Context, origin string, outgoing *proofs.Policy, claimed *proofs.Trust,
 ) (bool, error) {
-	index, leaf, err := l.policyRecord(ctx, origin, claimed)
+	change, err := l.lastRecord(ctx, claimed.AdminKeys[origin], registry.SetPolicy)
 	if err != nil {
 		return false, err
 	}
+	if change.Policy == nil || !change.Policy.SameRules(claimed.PolicyOf(origin)) {
+		return false, errNoRecord
+	}
 	notes := []string{claimed.Heads[origin]}
-	if earliest, err := l.do(ctx, get(headPath(index), nil)); err == nil { // An export has no such route.
+	if earliest, err := l.do(ctx, get(headPath(change.index), nil)); err == nil { // An export has no such route.
 		notes = append(notes, string(earliest))
 	}
 	for _, signed := range notes {
 		head, err := outgoing.OpenHead([]byte(signed))
-		if err != nil || head.Size <= index {
+		if err != nil {
 			continue
 		}
-		path, err := tiles.NewProver(l).Inclusion(ctx, index, head.Size)
-		if err != nil {
-			return false, err
-		}
-		if head.CheckInclusion(index, leaf.Hash(), path) == nil {
-			return true, nil
+		if included, err := l.includes(ctx, head.Tree, change); included || err != nil {
+			return included, err
 		}
 	}
 	return false, nil
 }
 
-// policyRecord finds the last record that sets the claimed policy.
-func (l *Log) policyRecord(ctx context.Context, origin string, claimed *proofs.Trust) (uint64, proofs.Leaf, error) {
-	admin, err := receipts.NewKeyring(receipts.Key{Public: claimed.AdminKeys[origin]})
-	if err != nil {
-		return 0, proofs.Leaf{}, err
+// A signedRecord is one of the log's own, at the index that the log claims for it.
+type signedRecord struct {
+	registry.Record
+	index uint64
+	leaf  proofs.Leaf
+}
+
+func (l *Log) includes(ctx context.Context, tree proofs.Tree, record signedRecord) (bool, error) {
+	if record.index >= tree.Size {
+		return false, nil
 	}
-	setsPolicy := api.Where{{Field: "record.act", Value: string(registry.SetPolicy)}}
+	path, err := tiles.NewProver(l).Inclusion(ctx, record.index, tree.Size)
+	return err == nil && tree.CheckInclusion(record.index, record.leaf.Hash(), path) == nil, err
+}
+
+// lastRecord finds the log's last record of a type.
+func (l *Log) lastRecord(ctx context.Context, admin receipts.PublicKey, wanted registry.Type) (signedRecord, error) {
+	ring, err := receipts.NewKeyring(receipts.Key{Public: admin})
+	if err != nil {
+		return signedRecord{}, err
+	}
+	ofType := api.Where{{Field: "record.act", Value: string(wanted)}}
 	var last api.Receipt
 	for stored, err := range l.Records(ctx) {
 		if err != nil {
-			return 0, proofs.Leaf{}, err
+			return signedRecord{}, err
 		}
-		if setsPolicy.MayMatch(stored.Receipt) {
+		if !stored.Withheld && ofType.MayMatch(stored.Receipt) {
 			last = stored
 		}
 	}
-	receipt, err := receipts.Checker{Keys: admin}.CheckOne(last.Receipt)
+	receipt, err := receipts.Checker{Keys: ring}.CheckOne(last.Receipt)
 	if err != nil {
-		return 0, proofs.Leaf{}, errNoRecord
+		return signedRecord{}, errNoRecord
 	}
 	record, err := registry.ParseRecord(receipt)
-	if err != nil || record.Policy == nil || !record.Policy.SameRules(claimed.PolicyOf(origin)) {
-		return 0, proofs.Leaf{}, errNoRecord
+	if err != nil || record.Type != wanted {
+		return signedRecord{}, errNoRecord
 	}
-	return last.Index, proofs.NewLeaf(receipt), nil
+	return signedRecord{record, last.Index, proofs.NewLeaf(receipt)}, nil
 }

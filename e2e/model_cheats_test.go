@@ -40,6 +40,8 @@ var cheats = []cheat{
 	{"a former quorum forges a proof", forgeProof},
 	{"a former quorum ends a period early", endPeriodEarly},
 	{"a thief logs a receipt", logStolen},
+	{"the operator has new witnesses cosign an old tree", cosignOldTree},
+	{"the operator claims that an old export is sealed", claimSeal},
 }
 
 func (l *life) logged(key, file string) (booking string) {
@@ -184,8 +186,22 @@ func forgeProof(l *life) func() {
 	}
 }
 
-// endPeriodEarly dates a true head in the far future, so that a period seems to end before a hidden receipt.
 func endPeriodEarly(l *life) func() {
+	return l.slipInHead(func(log *lifeLog, tree proofs.Tree, former []*rig.Witness) string {
+		return l.forgeHead(log, tree, former, time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
+	})
+}
+
+// Honest witnesses do this for a log that they have not seen before.
+func cosignOldTree(l *life) func() {
+	return l.slipInHead(func(log *lifeLog, tree proofs.Tree, _ []*rig.Witness) string {
+		return l.forgeHead(log, tree, log.witnesses, time.Now())
+	})
+}
+
+// slipInHead hides a receipt, and puts in an export's history a head of the tree before it that is dated
+// after the period. The log has replaced its witnesses in between.
+func (l *life) slipInHead(forge func(log *lifeLog, tree proofs.Tree, former []*rig.Witness) string) func() {
 	log := l.log()
 	l.book()
 	l.updateTrust()
@@ -193,7 +209,7 @@ func endPeriodEarly(l *life) func() {
 	last := testkit.Must(before.OpenHead([]byte(before.Heads[log.vkey.Name()])))
 	l.logged(pick(l, l.members).key, "side.jsonl")
 	to := l.mark()
-	forged := l.forgeHead(log, last.Tree, l.dismissWitnesses(), time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
+	former := l.dismissWitnesses()
 	return func() {
 		l.closePeriod()
 		archive := l.archives[len(l.archives)-1]
@@ -201,8 +217,21 @@ func endPeriodEarly(l *life) func() {
 		history := archive.exports[slices.Index(l.logs, log)] + "/v1/heads/0"
 		var page api.Heads
 		testkit.NoError(l.t, json.Unmarshal(l.read(history), &page))
-		l.write(history, testkit.Must(json.Marshal(api.Heads{Heads: append([]string{forged}, page.Heads...)})))
+		page.Heads = slices.Insert(page.Heads, 0, forge(log, last.Tree, former))
+		l.write(history, testkit.Must(json.Marshal(page)))
 		l.accuses(l.auditArchive(archive)...).prints("not-shown")
+	}
+}
+
+func claimSeal(l *life) func() {
+	log := l.log()
+	l.rlog(0, "export", "--log", log.dir, "--all", "--out", "old")
+	l.write("old/v1/log", bytes.Replace(l.read("old/v1/log"), []byte("{"), []byte(`{"sealed": true,`), 1))
+	l.logged(pick(l, l.members).key, "side.jsonl")
+	return func() {
+		l.rlog(0, "trust", "--log", "old", "--out", "fresh").omits("sealed")
+		l.among([]int{0, 3}, "trust", "--log", "old", "--out", "trust", "--update")
+		l.accuses(l.audit(l.files())...).prints("not-shown").omits("after-seal")
 	}
 }
 

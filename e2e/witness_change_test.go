@@ -107,6 +107,7 @@ func TestANewPolicysHeadMustExtendThePinnedOne(t *testing.T) {
 	testkit.NoError(t, os.CopyFS(c.path("copy"), os.DirFS(c.path("log"))))
 	c.rlog(0, "add", "--log", "log", c.sign("BK-1"))
 	c.rlog(0, "trust", "--log", "log", "--out", "trust")
+	c.rlog(0, "trust", "--from", "trust", "--out", "copy.json")
 	server := c.serve("rlog", "--log", "log")
 	c.rlog(0, "prove", "--log", server.URL, "--out", "p.json", "r.jsonl")
 
@@ -117,6 +118,7 @@ func TestANewPolicysHeadMustExtendThePinnedOne(t *testing.T) {
 	c.rlog(0, "add", "--log", "copy", "other.jsonl")
 	before := c.read("trust/policy")
 	c.rlog(1, "trust", "--log", "copy", "--out", "trust", "--update").prints("inconsistent-head")
+	c.rlog(1, "trust", "--log", "copy", "--out", "copy.json", "--update").prints("inconsistent-head")
 	if !bytes.Equal(before, c.read("trust/policy")) {
 		t.Error("the new policy was pinned")
 	}

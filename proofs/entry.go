@@ -1,6 +1,7 @@
 package proofs
 
 import (
+	"slices"
 	"time"
 
 	"rlog/receipts"
@@ -55,7 +56,11 @@ func verifyReceipt(heads headCache, receipt *receipts.Receipt, proof Inclusion, 
 	if finding := heads.trust.CheckSeal(origin, logged.Index); finding != nil {
 		return Logged{}, finding
 	}
-	finding := CheckKeyEnd(receipt.Key, origin, logged.Index, logged.Head.ExistedBy, logged.Dating().ExistedBy)
+	pastDate := logged.Dating().ExistedBy
+	if logged.Earlier == nil && heads.trust.mayBeOlder(logged, earlier) {
+		pastDate = time.Time{}
+	}
+	finding := CheckKeyEnd(receipt.Key, origin, logged.Index, logged.Head.ExistedBy, pastDate)
 	if finding != nil {
 		return Logged{}, finding
 	}
@@ -106,6 +111,16 @@ func verifyLeaf(heads headCache, leafHash Hash, proof Inclusion, earlier *Earlie
 	return logged, nil
 }
 
+// mayBeOlder reports whether former witnesses saw an entry before its head did, at a time that is not known.
+func (t *Trust) mayBeOlder(logged Logged, earlier *EarlierHead) bool {
+	if earlier != nil && earlier.Checkpoint != logged.Head.Note {
+		return true
+	}
+	return slices.ContainsFunc(t.Past, func(p PastPolicy) bool {
+		return p.Origin == logged.Head.Origin && logged.Index < p.Last.Size && p.Last.Size < logged.Head.Size
+	})
+}
+
 // CheckSeal reports whether a member's entry came after its log's pinned seal.
 func (t *Trust) CheckSeal(origin string, index uint64) *findings.Finding {
 	size, sealed := t.Seals[origin]
@@ -116,8 +131,8 @@ func (t *Trust) CheckSeal(origin string, index uint64) *findings.Finding {
 }
 
 // CheckKeyEnd reports whether an entry came too late for its key. existedBy is the entry's date under
-// the current policy, and pastDate the same or an earlier one under a past policy. A receipt's own
-// timestamp plays no part: a thief can write any.
+// the current policy. pastDate is the same, or an earlier one under a past policy, or zero if there is an
+// earlier one that is not known. A receipt's own timestamp plays no part: a thief can write any.
 func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy, pastDate time.Time) *findings.Finding {
 	var doubt *findings.Finding
 	for _, end := range key.Ends {
@@ -129,11 +144,11 @@ func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy, past
 			continue
 		}
 		since := end.Compromised.UTC().Format(time.RFC3339)
-		if !inTime(pastDate) {
+		if existedBy.IsZero() || (!pastDate.IsZero() && !inTime(pastDate)) {
 			return failf(CodeKeyEnded, "not witnessed before %s, from when its key counts as compromised", since)
 		}
 		doubt = unprovenf(CodeKeyEnded,
-			"only former witnesses date it before %s, from when its key counts as compromised",
+			"only former witnesses could date it before %s, from when its key counts as compromised",
 			since).WithHint("if you still believe those witnesses, name their policy with --accept-past-policy")
 	}
 	return doubt

@@ -1,6 +1,7 @@
 package proofs_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -79,6 +80,16 @@ func (l handLog) file(indexes ...uint64) proofs.Source {
 	return proofs.BytesSource("proof", testkit.Must(proofs.MarshalFile(entries)))
 }
 
+// blind returns the receipts at some indexes, each in a file of its own and with a blind proof.
+func (l handLog) blind(indexes ...uint64) (sources []proofs.Source) {
+	for _, index := range indexes {
+		proof := l.proof(index, l.tree.Size(), "new", 300).Blind(proofs.NewLeaf(l.receipt(handTrust(), index)))
+		sources = append(sources, proofs.BytesSource(fmt.Sprint(index, ".proof"), testkit.Must(proof.MarshalText())),
+			proofs.BytesSource(fmt.Sprint(index, ".json"), l.texts[index]))
+	}
+	return sources
+}
+
 // termed returns trust in which the witness "old" had the entries from 2 to 5, between the times 100 and 200.
 func termed(l handLog) *proofs.Trust {
 	trust := handTrust()
@@ -113,22 +124,24 @@ func TestAPastPolicyOnlyDatesEntriesOfItsTerm(t *testing.T) {
 		verdict findings.Verdict
 		date    int64
 	}{
-		"alone":               {l.proof(3, 5, "old", 150), nil, nil, findings.Unproven, 0},
-		"alone, and wrong":    {other.proof(3, 5, "old", 150), nil, nil, findings.Fails, 0},
-		"accepted":            {l.proof(3, 5, "old", 150), nil, accept, receipts.Holds, 150},
-		"accepted, too large": {l.proof(3, 7, "old", 150), nil, accept, findings.Unproven, 0},
-		"twice":               {l.proof(3, 6, "old", 160), l.earlier(5, 6, "old", 150), nil, findings.Unproven, 0},
-		"extended":            {current, l.earlier(5, 8, "old", 150), nil, receipts.Holds, 150},
-		"backdated":           {current, l.earlier(5, 8, "old", 1), nil, receipts.Holds, 100},
-		"postdated":           {current, l.earlier(5, 8, "old", 4e9), nil, receipts.Holds, 200},
-		"before its term":     {l.proof(1, 8, "new", 300), l.earlier(5, 8, "old", 150), nil, receipts.Holds, 300},
-		"after its term":      {current, l.earlier(7, 8, "old", 150), nil, receipts.Holds, 300},
-		"a stranger":          {current, l.earlier(5, 8, "stranger", 150), nil, receipts.Holds, 300},
-		"another history":     {current, other.earlier(5, 8, "old", 150), nil, findings.Fails, 0},
-		"without the entry":   {current, l.earlier(3, 8, "old", 150), nil, findings.Fails, 0},
-		"stolen in between":   {current, l.earlier(5, 8, "old", 150), compromise(250), findings.Unproven, 0},
-		"stolen before":       {current, l.earlier(5, 8, "old", 150), compromise(120), findings.Fails, 0},
-		"stolen after":        {current, l.earlier(5, 8, "old", 150), compromise(301), receipts.Holds, 150},
+		"alone":                      {l.proof(3, 5, "old", 150), nil, nil, findings.Unproven, 0},
+		"alone, and wrong":           {other.proof(3, 5, "old", 150), nil, nil, findings.Fails, 0},
+		"accepted":                   {l.proof(3, 5, "old", 150), nil, accept, receipts.Holds, 150},
+		"accepted, too large":        {l.proof(3, 7, "old", 150), nil, accept, findings.Unproven, 0},
+		"twice":                      {l.proof(3, 6, "old", 160), l.earlier(5, 6, "old", 150), nil, findings.Unproven, 0},
+		"extended":                   {current, l.earlier(5, 8, "old", 150), nil, receipts.Holds, 150},
+		"backdated":                  {current, l.earlier(5, 8, "old", 1), nil, receipts.Holds, 100},
+		"postdated":                  {current, l.earlier(5, 8, "old", 4e9), nil, receipts.Holds, 200},
+		"before its term":            {l.proof(1, 8, "new", 300), l.earlier(5, 8, "old", 150), nil, receipts.Holds, 300},
+		"after its term":             {current, l.earlier(7, 8, "old", 150), nil, receipts.Holds, 300},
+		"a stranger":                 {current, l.earlier(5, 8, "stranger", 150), nil, receipts.Holds, 300},
+		"another history":            {current, other.earlier(5, 8, "old", 150), nil, findings.Fails, 0},
+		"without the entry":          {current, l.earlier(3, 8, "old", 150), nil, findings.Fails, 0},
+		"stolen in between":          {current, l.earlier(5, 8, "old", 150), compromise(250), findings.Unproven, 0},
+		"stolen before":              {current, l.earlier(5, 8, "old", 150), compromise(120), findings.Fails, 0},
+		"stolen, with no date":       {current, nil, compromise(250), findings.Unproven, 0},
+		"stolen before its own term": {l.proof(7, 8, "new", 300), nil, compromise(250), findings.Fails, 0},
+		"stolen after":               {current, l.earlier(5, 8, "old", 150), compromise(301), receipts.Holds, 150},
 		"with no bounds": {
 			current, l.earlier(5, 8, "old",
 				150), func(t *proofs.Trust) { t.Past[0].NotAfter = time.Time{} }, receipts.Holds, 300,

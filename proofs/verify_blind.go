@@ -24,6 +24,7 @@ type blindProof struct {
 
 type opener struct {
 	signedReceipt
+	result  *receipts.Result
 	ordinal int
 }
 
@@ -65,7 +66,7 @@ func (v *verification) offerToBlind(result *receipts.Result, ordinal int) {
 	if len(result.Receipt.Key.Ends) > 0 {
 		v.underEndedKeys++
 	}
-	candidate := opener{keepSigned(result), ordinal}
+	candidate := opener{keepSigned(result), result, ordinal}
 	if len(v.blind.early) < maxEarlyOpeners {
 		v.blind.early = append(v.blind.early, candidate)
 	} else if len(v.blind.all) > 0 {
@@ -85,6 +86,7 @@ func (v *verification) open(candidate opener) {
 		if len(candidate.Key.Ends) > 0 && !v.blind.openers[candidate.ordinal] {
 			v.underEndedKeys--
 		}
+		v.excerpts.Adopt(candidate.result, candidate.ordinal)
 		blind.opened = true
 		v.blind.openers[candidate.ordinal] = true
 		v.blind.opened[candidate.Commitment] = true

@@ -57,6 +57,13 @@ func TestAProofFileGetsTheChecksOfAChain(t *testing.T) {
 	expect(t, "a fork", verifyUnder(handTrust(), l.file(2, 3, 4)), findings.Fails, "fork")
 	expect(t, "a fork from a receipt left out", verifyUnder(handTrust(), l.file(3), l.file(4)), findings.Fails, "fork")
 	expect(t, "neighbours that do not link", verifyUnder(handTrust(), l.file(1, 7)), findings.Unproven, "broken-link")
+	expect(
+		t,
+		"the same with blind proofs",
+		verifyUnder(handTrust(), l.blind(1, 7)...),
+		findings.Unproven,
+		"broken-link",
+	)
 	expect(t, "two chains", verifyUnder(handTrust(), l.file(1, 6, 7)), receipts.Holds, "")
 
 	named := func(more ...string) [][]byte {
@@ -102,6 +109,15 @@ func TestAProofFileGetsTheChecksOfAnApproval(t *testing.T) {
 	expect(t, "two calls", verifyUnder(trust, l.file(0, 1, 2, 9, 10)), findings.Fails, "approval-replayed")
 	expect(t, "two calls, of which one never ran", verifyUnder(trust, l.file(0, 1, 2, 9, 11)), receipts.Holds, "")
 	expect(t, "another call's approval", verifyUnder(trust, l.file(5, 6)), findings.Fails, "approval-digest-mismatch")
+	expect(t, "the same with blind proofs", verifyUnder(trust, l.blind(5, 6)...), findings.Fails,
+		"approval-digest-mismatch")
+	expect(
+		t,
+		"a result without its intent",
+		verifyUnder(trust, l.file(0, 2, 9)),
+		findings.Unproven,
+		"approval-not-bound",
+	)
 	expect(t, "an approved action", verifyUnder(trust, l.file(7, 8)), receipts.Holds, "")
 	expect(t, "an action without its approval", verifyUnder(trust, l.file(8)), findings.Unproven, "approval-not-bound")
 	expect(t, "another member's approver", verifyUnder(trust, l.file(3, 4)), findings.Fails, "foreign-approver")

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -66,8 +67,18 @@ func runTrust(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	claimed.Heads = nil // Without the log, nothing shows that they extend those pinned.
+	if old != nil {
+		maps.DeleteFunc(claimed.Heads, func(origin, _ string) bool {
+			return pinnedSize(claimed, origin) < pinnedSize(old, origin)
+		})
+	}
 	return writeTrust(c, old, claimed, nil)
+}
+
+// pinnedSize returns the size of a log's pinned head, or 0.
+func pinnedSize(trust *proofs.Trust, origin string) uint64 {
+	head, _, _ := trust.OpenCheckpoint([]byte(trust.Heads[origin]))
+	return head.Size
 }
 
 func fetchTrust(c *cli.Context, remote *client.Log, old *proofs.Trust) error {
@@ -112,6 +123,7 @@ func checkUpdate(c *cli.Context, remote *client.Log, old, claimed *proofs.Trust)
 	}
 	if !newer {
 		claimed.Heads = nil
+		claimed.Seals = nil
 	}
 	outgoing := old.PolicyOf(origin)
 	if claimed.Policy.SameRules(outgoing) || !outgoing.NeedsWitnesses() {

@@ -303,7 +303,7 @@ class Trust:
 
 # Files
 
-Logged = collections.namedtuple("Logged", "origin index existed_by date")
+Logged = collections.namedtuple("Logged", "origin index existed_by date may_be_older")
 
 
 def check_proof(trust, text, leaf=None, earlier=None):
@@ -315,17 +315,19 @@ def check_proof(trust, text, leaf=None, earlier=None):
     leaf, index, tree = leaf or extra, int(lines[0].removeprefix("index ")), policy.open(note)
     require(len(leaf) == 65 and leaf[0] == 1, Unproven)
     require(includes(tree, index, leaf, [base64.b64decode(line) for line in lines[1:]]))
-    time, past_date = policy.existed_by(note), None
+    time, past_date, size, may_be_older = policy.existed_by(note), None, tree.size, False
     if earlier:
         first = policy.open(earlier["checkpoint"])
         require(first.origin == tree.origin and index < first.size)
         require(extends(tree, first.size, first.root, [bytes.fromhex(node) for node in earlier["path"]]))
         if policy.existed_by(earlier["checkpoint"]):
-            time = policy.existed_by(earlier["checkpoint"])
+            time, size = policy.existed_by(earlier["checkpoint"]), first.size
         else:
-            past_date = trust.past_date(earlier["checkpoint"], index)
+            past_date, may_be_older = trust.past_date(earlier["checkpoint"], index), True
     require(time, Unproven)
-    return Logged(tree.origin, index, time, min(time, past_date or time))
+    date = min(time, past_date or time)
+    may_be_older |= any(past["origin"] == tree.origin and index < past["last"]["size"] < size for past in trust.past)
+    return Logged(tree.origin, index, time, date, may_be_older and date == time)
 
 
 def check_element(trust, element):
@@ -339,7 +341,7 @@ def check_element(trust, element):
     ends = keys[0].get("rlog_ends", [])
     require(all(end["origin"] != logged.origin or logged.index < end["index"] for end in ends))
     compromises = [seconds(end["compromised"]) for end in ends if "compromised" in end]
-    require(all(logged.date < time for time in compromises))
+    require(logged.may_be_older or all(logged.date < time for time in compromises))
     require(all(logged.existed_by < time for time in compromises), Unproven)
     return logged
 

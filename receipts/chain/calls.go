@@ -12,6 +12,12 @@ import (
 func (a *approvals) judgeCalls(results []*entry, policyVersion string) []*findings.Finding {
 	var found []*findings.Finding
 	usedBy := map[*approval]*entry{}
+	intents := map[callTerms]bool{}
+	for _, r := range results {
+		if r.Receipt != nil && r.Receipt.Signed.Is("phase", "intent") {
+			intents[termsOf(r)] = true
+		}
+	}
 	for _, r := range results {
 		if r.Receipt == nil || r.Receipt.Shape != shapes.Lesson18 {
 			continue
@@ -29,13 +35,17 @@ func (a *approvals) judgeCalls(results []*entry, policyVersion string) []*findin
 			finding = findings.Newf(findings.Unproven, findings.CodeNotBound,
 				"is of a held call whose approval is not here").
 				WithHint("ask for a proof that holds the approval too")
-		case mayHaveRun && first != nil && !sameCall(first.Receipt, r.Receipt):
+		case mayHaveRun && first != nil && termsOf(first) != termsOf(r):
 			finding = findings.Failf(findings.CodeApprovalReplayed,
 				"uses an approval that the call at %s has used", first.Place)
 		case r.Receipt.Signed.Is("phase", "intent"):
 			finding = cited.refusal(intendedAction(r), policyVersion)
-		default: // A result commits to more than was approved, and may come after the approval has expired.
+		case cited.key.CheckApprovesFor(r.member) != nil:
 			finding = cited.key.CheckApprovesFor(r.member)
+		case !intents[termsOf(r)]: // A result commits to more than was approved, so only its intent can be compared.
+			finding = findings.Newf(findings.Unproven, findings.CodeNotBound,
+				"is of a held call whose intent is not here, so its approval cannot be checked").
+				WithHint("ask for a proof that holds all of the call's receipts")
 		}
 		if finding != nil {
 			found = append(found, finding.At(r.Place))
@@ -46,9 +56,18 @@ func (a *approvals) judgeCalls(results []*entry, policyVersion string) []*findin
 	return found
 }
 
-func sameCall(a, b *receipts.Receipt) bool {
-	id, _ := a.Signed.Text("call_id")
-	return a.Key.Member == b.Key.Member && b.Signed.Is("call_id", id)
+// callTerms are what all the receipts of one call repeat.
+type callTerms struct{ member, id, agent, tool, args, policy, approval string }
+
+func termsOf(r *entry) callTerms {
+	text := func(name string) string {
+		value, _ := r.Receipt.Signed.Text(name)
+		return value
+	}
+	return callTerms{
+		r.member, text("call_id"), text("agent_id"), text("tool_name"),
+		text("tool_args_hash"), text("policy_digest"), text("approval_ref"),
+	}
 }
 
 func intendedAction(intent *entry) *action {

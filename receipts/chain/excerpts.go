@@ -2,6 +2,7 @@ package chain
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
 	"rlog/receipts"
@@ -14,6 +15,17 @@ import (
 type Excerpts struct {
 	results []*entry
 	first   int // the ordinal of results[0]
+	// adopted holds, by ordinal, those that the Checker has been given already.
+	adopted map[int]*entry
+}
+
+// Adopt takes a good receipt that the Checker has been given already, and that has turned out to be
+// an excerpt. Its faults stay with the Checker.
+func (e *Excerpts) Adopt(r *receipts.Result, ordinal int) {
+	if e.adopted == nil {
+		e.adopted = map[int]*entry{}
+	}
+	e.adopted[ordinal] = new(entryOf(r))
 }
 
 // Add takes the next result, good or bad.
@@ -59,6 +71,7 @@ func (e *Excerpts) Judge(c *Checker) []*findings.Finding {
 		switch {
 		case fault.Ordinal < e.first:
 			c.Faults = append(c.Faults, fault)
+			unlinked[fault.Ordinal] = unlinked[fault.Ordinal] || finding.Code == findings.CodeBrokenLink
 		case finding.Code == findings.CodeBrokenLink:
 			unlinked[fault.Ordinal] = true
 		case finding.Code == findings.CodeSequenceGap && unlinked[fault.Ordinal]:
@@ -69,7 +82,20 @@ func (e *Excerpts) Judge(c *Checker) []*findings.Finding {
 			found = append(found, finding)
 		}
 	}
-	return slices.Concat(found, e.judgeNeighbours(c, unlinked), c.approvals.judgeCalls(e.results, c.PolicyVersion))
+	var all, loose []*entry
+	take := func(r *entry, ordinal int) {
+		all = append(all, r)
+		if unlinked[ordinal] {
+			loose = append(loose, r)
+		}
+	}
+	for _, ordinal := range slices.Sorted(maps.Keys(e.adopted)) {
+		take(e.adopted[ordinal], ordinal)
+	}
+	for i, r := range e.results {
+		take(r, e.first+i)
+	}
+	return slices.Concat(found, c.judgeNeighbours(all, loose), c.approvals.judgeCalls(all, c.PolicyVersion))
 }
 
 // A slot is a receipt's place as far as its own fields tell it.
@@ -89,18 +115,18 @@ func slotOf(r *entry) slot {
 	return at
 }
 
-// judgeNeighbours finds the excerpts that are numbered right after another, and do not link to it.
-func (e *Excerpts) judgeNeighbours(c *Checker, unlinked map[int]bool) []*findings.Finding {
+// judgeNeighbours finds the unlinked excerpts that are numbered right after another.
+func (c *Checker) judgeNeighbours(all, unlinked []*entry) []*findings.Finding {
 	isNumbered := func(r *entry) bool { return r.Receipt != nil && r.claim.Link.Numbered }
 	openEnds := map[slot]findings.Place{}
-	for _, r := range e.results {
+	for _, r := range all {
 		if isNumbered(r) && c.tips.has(c.key(r, r.claim.Link.Self)) {
 			openEnds[slotOf(r)] = r.Place
 		}
 	}
 	var found []*findings.Finding
-	for i, r := range e.results {
-		if !unlinked[e.first+i] || !isNumbered(r) || r.claim.Link.Restarts() {
+	for _, r := range unlinked {
+		if !isNumbered(r) || r.claim.Link.Restarts() {
 			continue
 		}
 		before := slotOf(r)
