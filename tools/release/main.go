@@ -102,7 +102,7 @@ type source struct {
 var plainVersion = regexp.MustCompile(`^[\w.+-]+$`)
 
 func readSource() (s source, err error) {
-	if _, err := os.Stat("release/main.go"); err != nil {
+	if _, err := os.Stat("tools/release/main.go"); err != nil {
 		return s, errors.New("this is not the top of rlog's repository; run it there")
 	}
 	s.version, err = output(nil, "git", "describe", "--tags", "--match=v*", "--always", "--dirty", "--abbrev=12")
