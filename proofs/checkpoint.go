@@ -72,6 +72,9 @@ func parseCheckpointText(text string) (Checkpoint, error) {
 		!bytes.HasPrefix([]byte(text), parsed.Marshal()) {
 		return Checkpoint{}, failf(CodeBadCheckpoint, "the checkpoint's size or root is not well formed")
 	}
+	if strings.Contains(text, "\n\n") {
+		return Checkpoint{}, failf(CodeBadCheckpoint, "the checkpoint has an empty extension line")
+	}
 	return Checkpoint{Origin: parsed.Origin, Tree: Tree{parsed.Size, Hash(parsed.Hash)}}, nil
 }
 

@@ -168,6 +168,7 @@ func FuzzAddSignedCheckpoint(f *testing.F) {
 			root := log.Tree(size).Root
 			f.Add(uint64(heldSize), path, size, root[:], "")
 			f.Add(size, path, size, root[:], "an extension\n")
+			f.Add(size, path, size, root[:], "\nafter an empty line\n")
 		}
 	}
 	f.Fuzz(func(t *testing.T, old uint64, pathBytes []byte, size uint64, root []byte, extension string) {

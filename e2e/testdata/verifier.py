@@ -236,6 +236,7 @@ class Policy:
     def open(self, note, cosigned=True):
         text, _, lines = note.rpartition("\n\n")
         origin, size, root = text.split("\n")[:3]
+        require(all(text.split("\n")))
         text, root = (text + "\n").encode(), base64.b64decode(root, validate=True)
         require(re.fullmatch("0|[1-9][0-9]*", size) and int(size) <= 2**62 and len(root) == 32 and lines.endswith("\n"))
         known = {(key.name, key.id): key for key in self.logs + list(self.witnesses.values()) * cosigned}
