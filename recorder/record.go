@@ -115,13 +115,8 @@ func (r Record) Time() time.Time {
 
 // Action is what a person approves of a held call. It names the arguments by their salted root, so
 // that an approval is as safe to keep and show as any other receipt.
-func (r Record) Action() (action rawjson.Object) {
-	for _, name := range []string{"agent_id", "tool_name", "committed_fields_root", "policy_digest"} {
-		if value := r.Get(name); value != nil {
-			action = action.With(name, value)
-		}
-	}
-	return action
+func (r Record) Action() rawjson.Object {
+	return receipts.CallAction(r.Object)
 }
 
 func textField[Text ~string](name string, text Text) rawjson.Field {

@@ -52,7 +52,7 @@ func withLogFor(c *cli.Context, why purpose, use func(*client.Log) error) error 
 	}
 	options := tokenOptions(token, c.String("token-file"))
 	options.Pins = userPins(c)
-	remote, release, err := connectWith(c, c.String("log"), options, why)
+	remote, release, err := connect(c, c.String("log"), options, why)
 	if err != nil {
 		return err
 	}
@@ -104,11 +104,7 @@ func tokenOptions(token, path string) client.Options {
 	return options
 }
 
-func connect(c *cli.Context, location, token string, why purpose) (_ *client.Log, release func() error, _ error) {
-	return connectWith(c, location, client.Options{Token: token}, why)
-}
-
-func connectWith(c *cli.Context, location string, options client.Options, why purpose) (
+func connect(c *cli.Context, location string, options client.Options, why purpose) (
 	_ *client.Log, release func() error, _ error,
 ) {
 	if isURL(location) {

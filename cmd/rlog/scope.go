@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/audit"
+	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/proofs"
 )
@@ -56,7 +57,7 @@ func withScope(c *cli.Context, use func(audit.Scope) error) (err error) {
 		return err
 	}
 	for i, location := range c.StringSlice("log") {
-		remote, release, connectErr := connect(c, location, tokens[i], toInspect)
+		remote, release, connectErr := connect(c, location, client.Options{Token: tokens[i]}, toInspect)
 		if connectErr != nil {
 			return connectErr
 		}
