@@ -10,7 +10,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -18,10 +17,17 @@ import (
 	"rlog/receipts/findings"
 )
 
-// Root returns the module's directory.
+// startDir is the directory of the package under test, read before any test can leave it.
+var startDir = Must(os.Getwd())
+
+// Root returns the module's directory. It does not ask the runtime, whose paths -trimpath cuts.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	panic("run this from inside rlog's source tree")
 }
 
 // Missing skips a test for want of something outside the repository, or fails it in CI.
@@ -59,11 +65,9 @@ func noteSkip(t testing.TB) {
 	if path == "" {
 		return
 	}
-	dir, err := os.Getwd() // It is the package's.
-	NoError(t, err)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	NoError(t, err)
-	_, err = fmt.Fprintf(file, "%s: %s\n", filepath.Base(dir), t.Name())
+	_, err = fmt.Fprintf(file, "%s: %s\n", filepath.Base(startDir), t.Name())
 	NoError(t, errors.Join(err, file.Close()))
 }
 
