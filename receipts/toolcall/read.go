@@ -1,0 +1,179 @@
+package toolcall
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
+)
+
+const (
+	recorderFormat = "rlog/call/v1"
+	rejectionType  = "human.rejection.v1"
+	rootField      = "committed_fields_root"
+
+	decisionDeny = "deny"
+	decisionHold = "hold"
+)
+
+// Where the formats keep each fact. The first field that is there counts.
+var (
+	toolFields = []string{
+		"tool_name", "tool", "payload.tool_name", "payload.tool", "credentialSubject.action.type", "action_type",
+		"payload.action_type", "action.tool_name", "action.tool", "action.action_type", "action.type", "action",
+	}
+	agentFields = []string{
+		"agent_id", "agent_did", "actor", "payload.agent_id", "action.agent_id", "issuer.id", "issuer_id", "issuer",
+	}
+	decisionFields = []string{"decision", "cedar_decision", "verdict", "payload.decision", "payload.verdict"}
+	outcomeFields  = []string{"outcome", "credentialSubject.outcome.status"}
+)
+
+// The other formats' words for what a recorder says too.
+var (
+	decisionWords = map[string]string{
+		"block": decisionDeny, "rate_limit": decisionDeny,
+		"require_approval": decisionHold, "ask": decisionHold, "defer": decisionHold,
+	}
+	outcomeWords = map[string]Outcome{"success": OK, "performed": OK, "claimed_performed": OK,
+		"failure": Error, "pending": Unknown}
+)
+
+func (r *Receipt) text(name string) string {
+	text, _ := r.Signed.Text(name)
+	return text
+}
+
+// first returns the first of the fields that holds anything but an object or null.
+func (r *Receipt) first(names []string) string {
+	for _, name := range names {
+		text, found := r.Signed.Field(name)
+		if found && text != "null" && !strings.HasPrefix(text, "{") {
+			return text
+		}
+	}
+	return ""
+}
+
+// Recorded reports whether rlog's recorder issued the receipt.
+func (r *Receipt) Recorded() bool {
+	return r.Shape == shapes.Lesson18 && r.Signed.Is("recorder", recorderFormat)
+}
+
+// Kind returns the moment of its call that the receipt records.
+func (r *Receipt) Kind() Kind {
+	switch {
+	case r.Recorded():
+		for _, phase := range []Kind{Intent, Result, Refusal} {
+			if r.Signed.Is("phase", string(phase)) {
+				return phase
+			}
+		}
+	case r.Shape == shapes.Action:
+		return Action
+	case r.Signed.Is("type", shapes.ApprovalType), r.Signed.Is("type", rejectionType):
+		// Another format's signer can write such a type too, but not under an approver's shape.
+		if strings.Contains(string(r.Shape), "approval") || strings.Contains(string(r.Shape), "rejection") {
+			return Verdict
+		}
+	}
+	return Report
+}
+
+// Tool names the receipt's tool or action, if it says.
+func (r *Receipt) Tool() string {
+	switch r.Shape {
+	case shapes.Inspeximus:
+		return "write memory"
+	case shapes.Tombstone:
+		return "delete memory"
+	}
+	return r.first(toolFields)
+}
+
+func (r *Receipt) decision() string {
+	word := strings.ToLower(r.first(decisionFields))
+	return cmp.Or(decisionWords[word], word)
+}
+
+func (r *Receipt) step(index int) Step {
+	s := Step{Index: index, Kind: r.Kind(), Time: r.Time}
+	switch s.Kind {
+	case Verdict:
+		s.Outcome = Approved
+		if r.Signed.Is("type", rejectionType) {
+			s.Outcome = Rejected
+		}
+		s.Person = r.text("approver_id")
+		s.Reason = r.text("reason")
+	case Refusal:
+		s.Outcome = r.refusal()
+	case Intent:
+		s.Outcome = Unknown
+	case Result:
+		s.Outcome = cmp.Or(r.statedOutcome(), Unknown)
+	default:
+		s.Outcome = cmp.Or(r.statedOutcome(), decidedOutcome(r.decision()))
+	}
+	return s
+}
+
+func (r *Receipt) refusal() Outcome {
+	switch {
+	case r.Signed.Has("rejection_ref"):
+		return Rejected
+	case r.decision() == decisionHold:
+		return Held
+	}
+	return Denied
+}
+
+func (r *Receipt) statedOutcome() Outcome {
+	word := r.first(outcomeFields)
+	if slices.Contains(Outcomes, Outcome(word)) {
+		return Outcome(word)
+	}
+	return outcomeWords[word]
+}
+
+func decidedOutcome(decision string) Outcome {
+	switch decision {
+	case decisionDeny:
+		return Denied
+	case decisionHold:
+		return Held
+	}
+	return Unstated
+}
+
+// heldAs returns what all the tries of a held call, and all that cites it, have in common. It is
+// empty in a result, and in a call that was never held.
+func (r *Receipt) heldAs() string {
+	switch r.Kind() {
+	case Verdict, Action:
+		root, _ := new(rawjson.Buffer).Of(r.Signed.Get("action")).Text(rootField)
+		return cmp.Or(root, r.text("action_digest"))
+	case Refusal, Intent:
+		if r.Signed.Is("decision", decisionHold) {
+			return r.text(rootField)
+		}
+	}
+	return ""
+}
+
+// Links returns the words by which to find a receipt's fellows. All the receipts of one call are
+// joined by a path of shared links.
+func (r *Receipt) Links() (links []string) {
+	if r.Kind() == Report {
+		return nil
+	}
+	if r.Recorded() {
+		links = append(links, r.text("call_id"))
+	}
+	if held := r.heldAs(); held != "" {
+		links = append(links, held)
+	}
+	return links
+}
