@@ -28,6 +28,17 @@ const (
 	CodeAfterSeal     findings.Code = "after-seal"
 )
 
+// Findings about identity keys and statements.
+const (
+	CodeBadGrant       findings.Code = "bad-grant"
+	CodeNotGranted     findings.Code = "not-granted"
+	CodeDisowned       findings.Code = "disowned"
+	CodeNoStatement    findings.Code = "no-statement"
+	CodeOldStatement   findings.Code = "old-statement"
+	CodeFalseStatement findings.Code = "false-statement"
+	CodeIncomplete     findings.Code = "incomplete"
+)
+
 func failf(code findings.Code, format string, args ...any) *findings.Finding {
 	return findings.Newf(findings.Fails, code, format, args...)
 }

@@ -56,6 +56,9 @@ func verifyReceipt(heads headCache, receipt *receipts.Receipt, proof Inclusion, 
 	if finding := heads.trust.CheckSeal(origin, logged.Index); finding != nil {
 		return Logged{}, finding
 	}
+	if finding := CheckKeyGrant(receipt.Key, origin, logged.Index); finding != nil {
+		return Logged{}, finding
+	}
 	pastDate := logged.Dating().ExistedBy
 	if logged.Earlier == nil && heads.trust.mayBeOlder(logged, earlier) {
 		pastDate = time.Time{}
@@ -130,6 +133,16 @@ func (t *Trust) CheckSeal(origin string, index uint64) *findings.Finding {
 	return failf(CodeAfterSeal, "logged at index %d, but %q was sealed at %d entries", index, origin, size)
 }
 
+// CheckKeyGrant reports whether an entry came too early for its key, or in a log that the key is not for.
+func CheckKeyGrant(key *receipts.Key, origin string, index uint64) *findings.Finding {
+	precedes := func(grant receipts.KeyGrant) bool { return grant.Origin == origin && grant.Index < index }
+	if len(key.Grants) == 0 || slices.ContainsFunc(key.Grants, precedes) {
+		return nil
+	}
+	return failf(CodeNotGranted, "logged at index %d of %q, and no grant of its key by %s comes before that",
+		index, origin, key.Member)
+}
+
 // CheckKeyEnd reports whether an entry came too late for its key. existedBy is the entry's date under
 // the current policy. pastDate is the same, or an earlier one under a past policy, or zero if there is an
 // earlier one that is not known. A receipt's own timestamp plays no part: a thief can write any.
@@ -144,14 +157,27 @@ func CheckKeyEnd(key *receipts.Key, origin string, index uint64, existedBy, past
 			continue
 		}
 		since := end.Compromised.UTC().Format(time.RFC3339)
-		if existedBy.IsZero() || (!pastDate.IsZero() && !inTime(pastDate)) {
+		late := existedBy.IsZero() || (!pastDate.IsZero() && !inTime(pastDate))
+		switch {
+		case !late:
+			doubt = unprovenf(CodeKeyEnded,
+				"only former witnesses could date it before %s, from when its key counts as compromised",
+				since).WithHint("if you still believe those witnesses, name their policy with --accept-past-policy")
+		case end.ByMember && mayPrecede(end, origin, pastDate):
+			doubt = unprovenf(CodeDisowned,
+				"disowned by %s: it was in the log before %[1]s declared its key compromised, with effect from %s",
+				key.Member, since).WithHint("either a thief signed it or its signer denies it; ask " + key.Member)
+		default:
 			return failf(CodeKeyEnded, "not witnessed before %s, from when its key counts as compromised", since)
 		}
-		doubt = unprovenf(CodeKeyEnded,
-			"only former witnesses could date it before %s, from when its key counts as compromised",
-			since).WithHint("if you still believe those witnesses, name their policy with --accept-past-policy")
 	}
 	return doubt
+}
+
+// mayPrecede reports whether an entry that is not beyond an end in its own log may be older than that
+// end. A member could otherwise make any of its receipts look forged, by backdating a compromise.
+func mayPrecede(end receipts.KeyEnd, origin string, date time.Time) bool {
+	return end.Origin == origin || end.Witnessed.IsZero() || !date.After(end.Witnessed)
 }
 
 // A headCache opens each checkpoint once, since a proof file repeats them.

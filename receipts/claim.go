@@ -37,6 +37,9 @@ func (c *claim) role() Role {
 	if c.Shape == shapes.Approval {
 		return RoleApprover
 	}
+	if c.Shape == shapes.Identity {
+		return RoleIdentity
+	}
 	return RoleAgent
 }
 

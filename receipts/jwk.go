@@ -14,14 +14,15 @@ import (
 
 // jwk is an Ed25519 JSON Web Key (RFC 8037) with rlog's own fields.
 type jwk struct {
-	Type     string    `json:"kty"`
-	Curve    string    `json:"crv"`
-	Public   string    `json:"x"`
-	Private  string    `json:"d,omitzero"`
-	ID       string    `json:"kid,omitzero"`
-	Role     Role      `json:"rlog_role,omitzero"`
-	Ends     []KeyEnd  `json:"rlog_ends,omitempty"`
-	Replaces PublicKey `json:"rlog_replaces,omitzero"`
+	Type     string     `json:"kty"`
+	Curve    string     `json:"crv"`
+	Public   string     `json:"x"`
+	Private  string     `json:"d,omitzero"`
+	ID       string     `json:"kid,omitzero"`
+	Role     Role       `json:"rlog_role,omitzero"`
+	Ends     []KeyEnd   `json:"rlog_ends,omitempty"`
+	Replaces PublicKey  `json:"rlog_replaces,omitzero"`
+	Grants   []KeyGrant `json:"rlog_grants,omitempty"`
 	// The acta draft defines these two.
 	ValidFrom  time.Time `json:"valid_from,omitzero"`
 	ValidUntil time.Time `json:"valid_until,omitzero"`
@@ -31,6 +32,7 @@ func newJWK(key Key) jwk {
 	return jwk{
 		Type: "OKP", Curve: "Ed25519", Public: key.Public.String(), ID: key.ID,
 		Role: key.Role, Ends: key.Ends, Replaces: key.Replaces, ValidFrom: key.ValidFrom, ValidUntil: key.ValidUntil,
+		Grants: key.Grants,
 	}
 }
 
@@ -54,6 +56,7 @@ func (j jwk) key() (Key, error) {
 	key := Key{
 		ID:         j.ID,
 		Role:       j.Role,
+		Grants:     j.Grants,
 		Ends:       j.Ends,
 		Replaces:   j.Replaces,
 		ValidFrom:  j.ValidFrom,

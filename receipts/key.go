@@ -50,12 +50,14 @@ type Role string
 const (
 	RoleAgent    Role = "agent"
 	RoleApprover Role = "approver"
+	// RoleIdentity signs no receipt, but grants and ends its member's other keys.
+	RoleIdentity Role = "identity"
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (r *Role) UnmarshalText(text []byte) error {
-	if *r = Role(text); *r != RoleAgent && *r != RoleApprover {
-		return fmt.Errorf("role %s is neither %q nor %q", findings.Clip(text), RoleAgent, RoleApprover)
+	if *r = Role(text); *r != RoleAgent && *r != RoleApprover && *r != RoleIdentity {
+		return fmt.Errorf("role %s is none of %q, %q and %q", findings.Clip(text), RoleAgent, RoleApprover, RoleIdentity)
 	}
 	return nil
 }
@@ -71,6 +73,9 @@ type Key struct {
 	Role Role
 	// ApprovesFor names the other members whose actions an approver's key may approve.
 	ApprovesFor []string
+	// Grants, if there are any, say in which logs the key counts, and from where. A key without them
+	// is pinned for itself.
+	Grants []KeyGrant
 	// Ends says from where, in each log that has ended it, the key no longer counts.
 	Ends []KeyEnd
 	// Replaces, if set, is a key that is retired soon after this one is registered. It warns those
@@ -88,6 +93,10 @@ type KeyEnd struct {
 	Index uint64 `json:"index"`
 	// Compromised, if set, leaves only the entries that were witnessed before that time.
 	Compromised time.Time `json:"compromised,omitzero"`
+	// ByMember says that the member's identity key signed the end.
+	ByMember bool `json:"by_member,omitzero"`
+	// Witnessed is when a compromise that the member signed was itself witnessed, if that is known.
+	Witnessed time.Time `json:"witnessed,omitzero"`
 }
 
 // RoleOrAgent returns the key's role.

@@ -58,7 +58,8 @@ func NewKeyring(keys ...Key) (*Keyring, error) {
 			return nil, fmt.Errorf("key %s is given to both %q and %q; a key has one member", key.Public, v.Member,
 				key.Member)
 		case v.RoleOrAgent() != key.RoleOrAgent():
-			return nil, fmt.Errorf("key %s is given as both agent and approver; a key has one role", key.Public)
+			return nil, fmt.Errorf("key %s is given as both %s and %s; a key has one role", key.Public,
+				min(v.RoleOrAgent(), key.RoleOrAgent()), max(v.RoleOrAgent(), key.RoleOrAgent()))
 		default:
 			v.Ends = append(slices.Clip(v.Ends), key.Ends...)
 			if key.ValidFrom.After(v.ValidFrom) {

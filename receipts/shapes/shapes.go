@@ -16,6 +16,19 @@ const (
 	// Inspeximus is made when a memory is written, and Tombstone when one is deleted.
 	Inspeximus Shape = "inspeximus"
 	Tombstone  Shape = "inspeximus-tombstone"
+	// Identity is a grant or an end of a key, and Statement says which are all of a booking's receipts.
+	Identity  Shape = "rlog-identity"
+	Statement Shape = "rlog-statement"
+)
+
+// IsDeclaration reports whether the shape is that of a member's word about its keys or receipts. Such an
+// entry is signed and logged like a receipt, but records nothing that an agent did.
+func (s Shape) IsDeclaration() bool { return s == Identity || s == Statement }
+
+// The values of the field "type" in an Identity and a Statement.
+const (
+	IdentityType  = "rlog.identity.v1"
+	StatementType = "rlog.statement.v1"
 )
 
 // The values of the field "type" in an Approval and an Action.

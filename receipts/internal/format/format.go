@@ -40,6 +40,7 @@ var formats = []format{
 	{isInspeximus, parseInspeximus, ""},
 	{isActa, parseActa, ""},
 	{isTombstone, parseTombstone, ""},
+	{IsDeclaration, parseDeclaration, ""},
 }
 
 func formatOf(o rawjson.Object) *format {
@@ -63,6 +64,8 @@ var versionedMarks = []struct{ field, prefix string }{
 	{"type", "human.approval.v"},
 	{"type", "agent.action.v"},
 	{"type", "scopeblind.receipt.committed.v"},
+	{"type", "rlog.identity.v"},
+	{"type", "rlog.statement.v"},
 	{"record_type", "evidence_receipt_v"},
 }
 
