@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"rlog/internal/web/plain"
 	"rlog/internal/web/webpage"
 	"rlog/internal/words"
 	"rlog/receipts"
@@ -53,28 +54,37 @@ func (r *Report) groupActivity() {
 	}
 }
 
-// chart has one lane for each member.
-func (r *Report) chart() *webpage.Chart {
-	first, last, found := r.span()
-	if !found {
+// minChartStep keeps time off the axis of receipts that all came within minutes, where it would say nothing.
+const minChartStep = 60
+
+// chartOf draws a member's receipts over the time of the whole audit, or returns nil.
+func (r *Report) chartOf(member *MemberReport, found []*Finding) *webpage.Chart {
+	if r.StepSeconds < minChartStep || len(member.Activity) == 0 {
 		return nil
 	}
+	first, last, _ := r.span()
 	chart := webpage.NewChart(time.Unix(first, 0), time.Unix(last, 0), r.StepSeconds)
-	for _, member := range r.Members {
-		var columns []webpage.Column
-		for _, activity := range member.Activity {
-			columns = append(columns, webpage.Column{
-				Start: activity.Witnessed, Solid: uint64(activity.Shown), Hatched: uint64(activity.NotShown),
-				Title: fmt.Sprintf("%s: %s shown, %s not shown", words.Time(activity.Witnessed),
-					words.Number(activity.Shown), words.Number(activity.NotShown)),
-			})
-		}
-		lane := chart.AddLane(member.Name, fmt.Sprintf("Receipts of %s in each %s", member.Name, chart.Step()), columns)
-		for i, finding := range r.Findings {
-			if finding.Member == member.Name && finding.Verdict != receipts.Holds {
-				lane.Mark(finding.Witnessed, i+1)
-			}
+	chart.Description = fmt.Sprintf("Receipts of %s %s", member.Name, chart.Span())
+	chart.Legend = webpage.Legend{Present: "Receipts shown", Missing: "Logged, but not shown"}
+	marked := map[int64]bool{}
+	for _, finding := range found {
+		if finding.Verdict != receipts.Holds && finding.Code != codeNotShown {
+			marked[finding.Witnessed.Unix()/r.StepSeconds] = true
 		}
 	}
+	var columns []webpage.Column
+	for _, activity := range member.Activity {
+		column := webpage.Column{
+			Start: activity.Witnessed, Present: uint64(activity.Shown), Missing: uint64(activity.NotShown),
+			Marked: marked[activity.Witnessed.Unix()/r.StepSeconds],
+			Title: fmt.Sprintf("From %s: %s shown, %s not shown", plain.Date(activity.Witnessed),
+				words.Number(activity.Shown), words.Number(activity.NotShown)),
+		}
+		if column.Marked {
+			chart.Legend.Marked = "Another finding"
+		}
+		columns = append(columns, column)
+	}
+	chart.Draw(columns)
 	return chart
 }

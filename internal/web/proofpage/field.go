@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/internal/web/webpage"
+	"rlog/internal/web/plain"
 	"rlog/receipts"
 	"rlog/receipts/rawjson"
 )
@@ -39,7 +39,7 @@ func newField(name string, value jsontext.Value, depth int) field {
 	return f
 }
 
-func label(name string) string { return webpage.Capital(strings.ReplaceAll(name, "_", " ")) }
+func label(name string) string { return plain.Capital(strings.ReplaceAll(name, "_", " ")) }
 
 // pathLabel spells out the name of a committed.Field.
 var pathLabel = strings.NewReplacer(".", " › ", "~1", ".", "~0", "~").Replace

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rlog/internal/web/webpage"
+	"rlog/internal/web/plain"
 	"rlog/proofs"
 	"rlog/receipts/findings"
 )
@@ -168,5 +168,5 @@ func plainLimit(limit string) string {
 			return plain
 		}
 	}
-	return webpage.Capital(limit)
+	return plain.Capital(limit)
 }

@@ -1,9 +1,11 @@
 package webpage
 
 import (
-	"fmt"
+	"cmp"
 	"strings"
 	"time"
+
+	"rlog/internal/web/plain"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 
 	maxSteps = 60
 	minSteps = 12
+	// maxTicks is as many dates as fit side by side on a phone.
+	maxTicks = 4
 )
 
 var stepLengths = []int64{1, 5, 15, minute, 5 * minute, 15 * minute, hour, 6 * hour, day, 7 * day, 30 * day, 365 * day}
@@ -27,133 +31,138 @@ func StepFor(span int64) (step int64) {
 	return step
 }
 
-// A Chart has lanes of bars over one axis of time. Positions are percentages, so that it fits any page.
+// A Legend names what a chart shows. A part that has no name is left out.
+type Legend struct{ Present, Missing, Marked string }
+
+// A Chart has bars over an axis of time. Positions are percentages, so that it fits any page.
 type Chart struct {
-	Lanes    []*Lane
-	From, To time.Time
+	// Description is for those who cannot see the bars.
+	Description string
+	Legend      Legend
+	From, To    time.Time
+	// Top is the count at the top of the scale.
+	Top  uint64
+	Bars []Bar
 
 	step int64
+}
+
+// A Column is the counts of one step. Missing stands on Present.
+type Column struct {
+	Start            time.Time
+	Present, Missing uint64
+	// Marked puts a dot over the bar.
+	Marked bool
+	Title  string
+}
+
+// A Bar is a Column in its place.
+type Bar struct {
+	Column
+	X, Width, Middle                                 float64
+	PresentY, PresentHeight, MissingY, MissingHeight float64
 }
 
 // NewChart returns an empty chart whose steps, of so many seconds each, cover first and last.
 func NewChart(first, last time.Time, step int64) *Chart {
 	end := last.Unix()/step + 1
 	start := min(first.Unix()/step, end-minSteps)
-	return &Chart{From: time.Unix(start*step, 0), To: time.Unix(end*step, 0), step: step}
+	return &Chart{From: time.Unix(start*step, 0).UTC(), To: time.Unix(end*step, 0).UTC(), step: step}
 }
 
 // StepLength is the time that one bar stands for.
 func (c *Chart) StepLength() time.Duration { return time.Duration(c.step) * time.Second }
 
-// Step names that time, as in "in each hour".
-func (c *Chart) Step() string { return strings.TrimPrefix(c.OneStep(), "one ") }
-
-// OneStep names that time, as in "in one hour".
-func (c *Chart) OneStep() string {
-	count := c.step
-	name := "second"
-	for _, unit := range []struct {
-		seconds int64
-		name    string
-	}{{minute, "minute"}, {hour, "hour"}, {day, "day"}} {
-		if c.step >= unit.seconds {
-			count = c.step / unit.seconds
-			name = unit.name
-		}
+// Step names that time, as in "each bar is one hour".
+func (c *Chart) Step() string {
+	length := plain.Duration(c.StepLength())
+	if c.step == day {
+		return "one day"
 	}
-	if count == 1 {
-		return "one " + name
+	if unit, isOne := strings.CutPrefix(length, "1 "); isOne {
+		return "one " + unit
 	}
-	return fmt.Sprintf("%d %ss", count, name)
+	return length
 }
 
-func (c *Chart) width() float64 { return 100 / float64((c.To.Unix()-c.From.Unix())/c.step) }
-
-func (c *Chart) left(t time.Time) float64 {
-	return float64((t.Unix()-c.From.Unix())/c.step) * c.width()
+// Span names the days that the chart covers.
+func (c *Chart) Span() string {
+	first := plain.Day(c.From)
+	last := plain.Day(c.To.Add(-time.Second))
+	if first == last {
+		return "on " + first
+	}
+	return "from " + first + " to " + last
 }
 
-// A Column is the counts of one step. Hatched stands on Solid.
-type Column struct {
-	Start          time.Time
-	Solid, Hatched uint64
-	Title          string
+func (c *Chart) steps() int64 { return (c.To.Unix() - c.From.Unix()) / c.step }
+
+func (c *Chart) width() float64 { return 100 / float64(c.steps()) }
+
+// minHeight lets a count of one be seen.
+const minHeight = 4.0
+
+// Draw sets the bars, and a scale that suits them.
+func (c *Chart) Draw(columns []Column) {
+	var peak uint64
+	for _, column := range columns {
+		peak = max(peak, column.Present+column.Missing)
+	}
+	c.Top = roundUp(peak)
+	for _, column := range columns {
+		left := float64((column.Start.Unix()-c.From.Unix())/c.step) * c.width()
+		bar := Bar{Column: column, X: left + c.width()*0.08, Width: c.width() * 0.84, Middle: left + c.width()/2}
+		bar.MissingHeight = c.height(column.Missing)
+		bar.PresentHeight = min(c.height(column.Present), 100-bar.MissingHeight)
+		bar.PresentY = 100 - bar.PresentHeight
+		bar.MissingY = bar.PresentY - bar.MissingHeight
+		c.Bars = append(c.Bars, bar)
+	}
 }
 
-// A Lane is one row of bars, with a scale of its own.
-type Lane struct {
-	// Description is for those who cannot see the bars.
-	Name, Description string
-	// Peak is the count that the tallest bar stands for.
-	Peak  uint64
-	Bars  []Bar
-	Marks []Mark
-
-	chart *Chart
+func (c *Chart) height(count uint64) float64 {
+	if count == 0 {
+		return 0
+	}
+	return max(100*float64(count)/float64(c.Top), minHeight)
 }
 
-// A Bar is a Column in its place.
-type Bar struct {
-	Column
-	X, Width                                     float64
-	SolidY, SolidHeight, HatchedY, HatchedHeight float64
+// roundUp returns a round number that is at least n, and whose half is whole.
+func roundUp(n uint64) uint64 {
+	unit := uint64(1)
+	for n/unit > 20 {
+		unit *= 10
+	}
+	return cmp.Or((n+2*unit-1)/(2*unit), 1) * 2 * unit
 }
 
-// A Mark points at a bar.
-type Mark struct {
+// Half is the count at the middle of the scale.
+func (c *Chart) Half() uint64 { return c.Top / 2 }
+
+// A Tick labels the point of an axis at which it starts.
+type Tick struct {
 	X     float64
 	Label string
 }
 
-// Bars leave room above them for the marks, and a count of one is still seen.
-const (
-	barRoom   = 76.0
-	minHeight = 4.0
-)
-
-// AddLane adds a row of bars.
-func (c *Chart) AddLane(name, description string, columns []Column) *Lane {
-	lane := &Lane{Name: name, Description: description, chart: c}
-	for _, column := range columns {
-		lane.Peak = max(lane.Peak, column.Solid+column.Hatched)
+// Ticks returns labels that lie far enough from each other, and from the chart's end, never to overlap.
+func (c *Chart) Ticks() (ticks []Tick) {
+	stride := (c.steps() + maxTicks - 1) / maxTicks
+	for i := int64(0); 5*(c.steps()-i) >= c.steps(); i += stride {
+		at := c.From.Add(time.Duration(i) * c.StepLength())
+		ticks = append(ticks, Tick{float64(i) * c.width(), at.Format(c.tickLayout(stride))})
 	}
-	height := func(count uint64) float64 {
-		if count == 0 {
-			return 0
-		}
-		return max(barRoom*float64(count)/float64(lane.Peak), minHeight)
-	}
-	for _, column := range columns {
-		solid := height(column.Solid)
-		hatched := height(column.Hatched)
-		lane.Bars = append(
-			lane.Bars,
-			Bar{
-				column,
-				c.left(column.Start) + c.width()*0.08,
-				c.width() * 0.84,
-				100 - solid,
-				solid,
-				100 - solid - hatched,
-				hatched,
-			},
-		)
-	}
-	c.Lanes = append(c.Lanes, lane)
-	return lane
+	return ticks
 }
 
-// Mark puts a number over the bar of the given time, or a plus sign if one is there already.
-func (l *Lane) Mark(at time.Time, number int) {
-	if at.Before(l.chart.From) || !at.Before(l.chart.To) {
-		return
+func (c *Chart) tickLayout(stride int64) string {
+	switch apart := stride * c.step; {
+	case c.step < minute:
+		return "15:04:05"
+	case apart < day:
+		return "15:04"
+	case apart < 90*day:
+		return "2 Jan"
 	}
-	x := l.chart.left(at) + l.chart.width()/2
-	for i, mark := range l.Marks {
-		if mark.X == x {
-			l.Marks[i].Label = strings.TrimSuffix(mark.Label, "+") + "+"
-			return
-		}
-	}
-	l.Marks = append(l.Marks, Mark{x, fmt.Sprint(number)})
+	return "Jan 2006"
 }

@@ -5,12 +5,13 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
 
+	"rlog/internal/web/markup"
+	"rlog/internal/web/plain"
 	"rlog/internal/words"
 )
 
@@ -34,27 +35,19 @@ func Template(source string, funcs template.FuncMap) func() *template.Template {
 			"entries": func(n uint64) string { return words.Count(n, "entry") },
 			"time":    words.Time,
 			"text":    words.Escape,
-			"quoted":  quoted,
-			"capital": Capital,
+			"date":    plain.Date,
+			"ago":     plain.Ago,
+			"verdict": plain.Verdict,
+			"capital": plain.Capital,
+			"quoted":  func(text string) template.HTML { return template.HTML(markup.Quoted(text)) },
+			"prose":   func(text string) template.HTML { return template.HTML(markup.Prose(text)) },
+			"sign":    func(tone string) template.HTML { return template.HTML(markup.Sign(tone)) },
+			"percent": func(share float64) string { return fmt.Sprintf("%.2f%%", share) },
 			"style":   func() template.CSS { return template.CSS(style) },
 			"policy":  policy,
 		}).Funcs(funcs)
 		return template.Must(template.Must(page.Parse(parts)).Parse(source))
 	})
-}
-
-// quoted returns someone else's text, which can then neither hide nor reorder the words around it.
-func quoted(text string) template.HTML {
-	return template.HTML("<bdi>" + template.HTMLEscapeString(words.Escape(text)) + "</bdi>")
-}
-
-// Capital returns text with its first letter in upper case.
-func Capital(text string) string {
-	first, length := utf8.DecodeRuneInString(text)
-	if length == 0 {
-		return text
-	}
-	return string(unicode.ToUpper(first)) + text[length:]
 }
 
 // policy returns a Content-Security-Policy that allows the shared style, the given directives and nothing else.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/internal/web/plain"
 	"rlog/internal/web/webpage"
 	"rlog/internal/words"
 	"rlog/proofs"
@@ -19,7 +20,7 @@ import (
 //go:embed page.html
 var pageSource string
 
-var pageTemplate = webpage.Template(pageSource, template.FuncMap{"ago": ago})
+var pageTemplate = webpage.Template(pageSource, template.FuncMap{"quorum": plain.Quorum})
 
 // The page is public, so it reads a fixed number of heads, and no more often than this.
 const (
@@ -33,6 +34,8 @@ type Page struct {
 	mu      sync.Mutex
 	sampled time.Time
 	growth  []sizeAt
+	// records counts the log's own entries before the index uncounted.
+	records, uncounted uint64
 }
 
 type sizeAt struct {
@@ -42,8 +45,10 @@ type sizeAt struct {
 
 type pageData struct {
 	*api.Status
-	Now  time.Time
-	VKey proofs.VKey
+	// Receipts and Records make up the entries. Waiting counts those that are not witnessed.
+	Receipts, Records, Waiting uint64
+	Now                        time.Time
+	VKey                       proofs.VKey
 	// Head is nil until there is one.
 	Head           *proofs.Head
 	NeedsWitnesses bool
@@ -70,6 +75,13 @@ func (p *Page) Render(v View) ([]byte, error) {
 		Status: v.Status(), Now: time.Now(), VKey: v.Info.VKey, Head: head,
 		NeedsWitnesses: v.Info.Policy.NeedsWitnesses(),
 	}
+	records, err := p.countRecords(v.Store)
+	if err != nil {
+		return nil, err
+	}
+	data.Records = min(records, data.Entries)
+	data.Receipts = data.Entries - data.Records
+	data.Waiting = data.Entries - min(data.Witnessed, data.Entries)
 	for _, witness := range v.Info.Policy.Witnesses() {
 		data.Witnesses = append(data.Witnesses, v.witnessRow(witness, head))
 	}
@@ -82,7 +94,7 @@ func (p *Page) Render(v View) ([]byte, error) {
 		data.Chart = growthChart(append(slices.Clip(growth), newest), data.Now)
 	}
 	var page bytes.Buffer
-	err := pageTemplate().Execute(&page, data)
+	err = pageTemplate().Execute(&page, data)
 	return page.Bytes(), err
 }
 
@@ -102,6 +114,21 @@ func (v View) witnessRow(witness proofs.Witness, head *proofs.Head) witnessRow {
 	row.Failing = fared.Err != nil
 	row.Overdue = fared.CosignedAt.IsZero() || fared.Behind > overdueAfter
 	return row
+}
+
+// countRecords reads only the records that are new since its last call.
+func (p *Page) countRecords(store *storage.Store) (uint64, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	newer, err := store.OwnLeaves(p.uncounted)
+	if err != nil {
+		return 0, err
+	}
+	for _, index := range newer {
+		p.records++
+		p.uncounted = max(p.uncounted, index+1)
+	}
+	return p.records, nil
 }
 
 func (p *Page) sample(store *storage.Store, size uint64) (_ []sizeAt, err error) {
@@ -147,26 +174,12 @@ func growthChart(growth []sizeAt, now time.Time) *webpage.Chart {
 				size = max(size, sample.Size)
 			}
 		}
-		title := fmt.Sprintf("at least %s by %s", words.Count(size, "entry"), words.Time(end))
-		columns = append(columns, webpage.Column{Start: start, Solid: size, Title: title})
+		title := fmt.Sprintf("at least %s by %s", words.Count(size, "entry"), plain.Date(end))
+		columns = append(columns, webpage.Column{Start: start, Present: size, Title: title})
 	}
-	summary := fmt.Sprintf("The log has grown to %s since %s", words.Count(size, "witnessed entry"), words.Time(first))
-	chart.AddLane("Witnessed entries", summary, columns)
+	chart.Description = fmt.Sprintf("The log has grown to %s since %s",
+		words.Count(size, "witnessed entry"), plain.Date(first))
+	chart.Legend.Present = "Entries witnessed so far"
+	chart.Draw(columns)
 	return chart
-}
-
-// ago says how long before now something was.
-func ago(now, then time.Time) string {
-	switch age := now.Sub(then); {
-	case age < 5*time.Second:
-		return "just now"
-	case age < 2*time.Minute:
-		return words.Count(int(age/time.Second), "second") + " ago"
-	case age < 2*time.Hour:
-		return words.Count(int(age/time.Minute), "minute") + " ago"
-	case age < 48*time.Hour:
-		return words.Count(int(age/time.Hour), "hour") + " ago"
-	default:
-		return words.Count(int(age/(24*time.Hour)), "day") + " ago"
-	}
 }

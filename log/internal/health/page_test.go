@@ -23,14 +23,14 @@ func TestGrowthCostsTheSameAtAnySize(t *testing.T) {
 			t.Fatalf("%d entries took %d reads: %v", size, reads, err)
 		}
 		chart := growthChart(growth, start.Add(time.Duration(size/perHead)*time.Second))
-		bars := chart.Lanes[0].Bars
-		if len(bars) > 61 || bars[len(bars)-1].Solid != size {
+		bars := chart.Bars
+		if len(bars) > 61 || bars[len(bars)-1].Present != size {
 			t.Fatalf("%d entries: %+v", size, bars)
 		}
 		for _, bar := range bars {
 			actual := min(size, uint64(max(0, bar.Start.Add(chart.StepLength()).Sub(start)/time.Second))*perHead)
-			if bar.Solid > actual || actual-bar.Solid > size/100 {
-				t.Errorf("%d entries: the bar of %v shows %d, not %d", size, bar.Start, bar.Solid, actual)
+			if bar.Present > actual || actual-bar.Present > size/100 {
+				t.Errorf("%d entries: the bar of %v shows %d, not %d", size, bar.Start, bar.Present, actual)
 			}
 		}
 	}
