@@ -1,17 +1,17 @@
 package recorder
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/rawjson"
 	"rlog/recorder/toolpolicy"
@@ -25,6 +25,10 @@ type Request struct {
 	Args jsontext.Value
 	// Input, if set, is JSON for anything else that the tool is handed.
 	Input jsontext.Value
+	// Server and Conversation, if set, say where the call is made. They are salted like the arguments.
+	Server, Conversation string
+	// Way is WayLibrary if empty. It is for the code that takes calls in, and never an agent's to choose.
+	Way Way
 }
 
 // A Refusal says that the policy denied or held a call.
@@ -33,9 +37,14 @@ type Refusal struct {
 	Reason   string
 	// Hold names a held call to rlog approve.
 	Hold string
+	// Rejected says that a person has rejected a held call. Reason then says who, and why.
+	Rejected bool
 }
 
 func (r *Refusal) Error() string {
+	if r.Rejected {
+		return "the call was rejected, and did not run: " + r.Reason
+	}
 	if r.Decision == toolpolicy.Hold {
 		return fmt.Sprintf(
 			"the call did not run, and is held as %s: "+
@@ -60,11 +69,8 @@ type Call struct {
 	grant *grant
 }
 
-const (
-	maxToolName = 1024
-	// maxClear bounds an argument in the clear. A longer one is only committed to.
-	maxClear = 4096
-)
+// maxName bounds the name of a tool, a server or a conversation.
+const maxName = 1024
 
 var anyJSON = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 
@@ -72,84 +78,120 @@ var anyJSON = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.Allow
 // Admitted then returns nil. Calls that are started together share their disk syncs.
 func (r *Recorder) Start(request Request) *Call {
 	c := &Call{recorder: r}
-	if request.Args == nil {
-		request.Args = jsontext.Value("{}")
-	}
-	if c.refusal = request.check(); c.refusal != nil {
+	c.refusal = request.check()
+	if c.refusal != nil {
 		return c
 	}
-	c.content = committed.NewContent().With(committed.PartArgs, request.Args)
-	if request.Input != nil {
-		c.content = c.content.With(committed.PartInput, request.Input)
-	}
-	fields := []rawjson.Field{
-		textField("tool_name", request.Tool),
-		textField("call_id", rand.Text()),
-		textField("phase", PhaseIntent),
-		stamp(time.Now()),
-	}
-	for _, name := range r.options.Clear {
-		if value := clearValue(request.Args, name); value != nil {
-			fields = append(fields, rawjson.NewField(name, value))
-		}
-	}
-	decision := toolpolicy.Allow
-	reason := ""
-	if r.options.Policy != nil {
+	content := request.salt()
+	ruling := toolpolicy.Ruling{Decision: toolpolicy.Allow}
+	var decided []rawjson.Field
+	if policy := r.options.Policy; policy != nil {
 		// An audit will decide on the committed form, so this does too.
-		decision, reason = r.options.Policy.Decide(r.options.AgentID, request.Tool,
-			c.content.Fields().Value(committed.PartArgs))
-		fields = append(fields, textField("decision", decision))
+		ruling = policy.Judge(r.options.AgentID, request.Tool, content.Fields().Value(committed.PartArgs))
+		decided = append(decided,
+			textField("decision", ruling.Decision), textField("policy_digest", policy.Digest().Prefixed()))
 	}
-	switch record := r.shared.with(fields...); decision {
+	context := r.contextOf(request, grounds(ruling))
+	if context != nil {
+		content = content.With(PartContext, context)
+	}
+	record := r.describe(request, rand.Text(), context).with(decided...)
+	c.content = content
+	switch ruling.Decision {
 	case toolpolicy.Allow:
-		c.first = r.journal.submit(newEntry(record, c.content))
+		c.first = r.journal.submit(newEntry(record, content))
 	case toolpolicy.Hold:
-		r.holds.decide(c, record, reason)
+		r.holds.decide(c, record, ruling.Reason)
 	default:
-		c.first = r.journal.submit(newEntry(record.as(PhaseRefusal), c.content))
-		c.refusal = &Refusal{Decision: decision, Reason: reason}
+		c.first = r.journal.submit(newEntry(record.as(PhaseRefusal), content))
+		c.refusal = &Refusal{Decision: ruling.Decision, Reason: ruling.Reason}
 	}
 	return c
 }
 
-func (r Request) check() error {
-	if r.Tool == "" || len(r.Tool) > maxToolName || !utf8.ValidString(r.Tool) {
-		return fmt.Errorf("the call did not run: a tool's name is text of 1 to %d bytes", maxToolName)
+func (r Request) args() jsontext.Value {
+	if r.Args == nil {
+		return jsontext.Value("{}")
 	}
-	if !r.Args.IsValid(anyJSON...) || (r.Input != nil && !r.Input.IsValid(anyJSON...)) {
-		return errors.New("the call did not run: its arguments are not JSON")
+	return r.Args
+}
+
+func (r Request) check() error {
+	if r.Tool == "" || len(r.Tool) > maxName || !utf8.ValidString(r.Tool) {
+		return fmt.Errorf("%w: a tool's name is text of 1 to %d bytes", ErrBadRequest, maxName)
+	}
+	if len(r.Server) > maxName || len(r.Conversation) > maxName {
+		return fmt.Errorf("%w: the name of a server or conversation has at most %d bytes", ErrBadRequest, maxName)
+	}
+	if !r.args().IsValid(anyJSON...) || (r.Input != nil && !r.Input.IsValid(anyJSON...)) {
+		return fmt.Errorf("%w: its arguments are not JSON", ErrBadRequest)
 	}
 	return nil
 }
 
-// clearValue returns the argument of a name, as a receipt can hold it.
-func clearValue(args jsontext.Value, name string) (value jsontext.Value) {
-	for field, err := range rawjson.Fields(args) {
-		if err != nil {
-			break
-		}
-		if string(field.Name) == name && len(field.Value) <= maxClear {
-			return signable(field.Value)
-		}
-		rest, leadsIn := strings.CutPrefix(name, string(field.Name)+".")
-		if leadsIn && value == nil {
-			value = clearValue(field.Value, rest)
-		}
+// ErrBadRequest says that a call has no receipt because of its own form.
+var ErrBadRequest = errors.New("the call cannot be recorded")
+
+// grounds returns what a call's context says of the rule that stopped it. An approver gets to read the rule.
+func grounds(ruling toolpolicy.Ruling) rawjson.Object {
+	switch ruling.Decision {
+	case toolpolicy.Allow:
+		return nil
+	case toolpolicy.Hold:
+		return rawjson.Object{textField("rule", ruling.Rule), textField("rule_text", ruling.Text)}
 	}
-	return value
+	return rawjson.Object{textField("rule", cmp.Or(ruling.Rule, "default deny"))}
 }
 
-// signable returns a value as canonical JSON, or as a string if it has no such form, like a very long number.
-func signable(value jsontext.Value) jsontext.Value {
-	if _, err := receipts.ParseObject(fmt.Appendf(nil, `{"":%s}`, value)); err != nil {
-		return rawjson.Quote(string(value))
+func (r Request) salt() *committed.Content {
+	content := committed.NewContent().With(committed.PartArgs, r.args())
+	if r.Input == nil {
+		return content
 	}
-	canonical, err := receipts.Canonical(value)
-	if err != nil {
-		return rawjson.Quote(string(value))
+	return content.With(committed.PartInput, r.Input)
+}
+
+// contextOf returns a call's PartContext, or nil if there is nothing to say.
+func (r *Recorder) contextOf(request Request, context rawjson.Object) jsontext.Value {
+	if server := cmp.Or(request.Server, r.options.Server); server != "" {
+		context = context.WithAll(textField("server", server))
 	}
-	return canonical
+	if request.Conversation != "" {
+		context = context.WithAll(textField("conversation", request.Conversation))
+	}
+	if len(context) == 0 {
+		return nil
+	}
+	text, _ := context.MarshalJSON() // It cannot fail.
+	return text
+}
+
+// describe returns the fields of a request's intent, but for its commitments and decision.
+func (r *Recorder) describe(request Request, id string, context jsontext.Value) Record {
+	r.used.Store(true)
+	own := []rawjson.Field{
+		textField("tool_name", request.Tool),
+		textField("call_id", id),
+		textField("phase", PhaseIntent),
+		textField("recorded_by", cmp.Or(request.Way, WayLibrary)),
+		stamp(time.Now()),
+	}
+	// Of two fields with one name the later stays. Only a call that is stopped has a rule to name.
+	return r.shared.with(slices.Concat(
+		r.clear.find(request.Tool, PartContext, context, false),
+		r.clear.find(request.Tool, committed.PartInput, request.Input, false),
+		r.clear.find(request.Tool, committed.PartArgs, request.args(), true),
+		own,
+	)...)
+}
+
+// resultEntry returns the entry for a result's fields and the answer that it commits to.
+func (r *Recorder) resultEntry(record Record, content *committed.Content, answer jsontext.Value) *entry {
+	if !answer.IsValid(anyJSON...) {
+		answer = quoteBytes(answer)
+	}
+	clear := r.clear.find(record.Tool(), committed.PartResult, answer, record.Outcome() == OutcomeOK)
+	return newEntry(record.with(clear...), content.With(committed.PartResult, answer))
 }
 
 func newEntry(record Record, content *committed.Content) *entry {
@@ -180,10 +222,7 @@ func (c *Call) Record(outcome Outcome, result jsontext.Value) Stored {
 	c.last = outcome
 	e := &entry{record: c.first.record.result(outcome)}
 	if result != nil {
-		if !result.IsValid(anyJSON...) {
-			result = quoteBytes(result)
-		}
-		e = newEntry(e.record, c.content.With(committed.PartResult, result))
+		e = c.recorder.resultEntry(e.record, c.content, result)
 	}
 	e.intent = c.first
 	if c.grant != nil && showsThatItRan(outcome, result) {

@@ -125,9 +125,13 @@ func TestEveryWriteOfARecorderFailsEachWay(t *testing.T) {
 }
 
 // unlogged counts the receipts of a directory's chain that the log lacks.
-func unlogged(t *testing.T, l *rig.Log, dir string) (count int) {
+func unlogged(t *testing.T, l *rig.Log, dir string) int {
+	return unloggedIn(t, l, filepath.Join(dir, recorder.ChainFile))
+}
+
+func unloggedIn(t *testing.T, l *rig.Log, path string) (count int) {
 	t.Helper()
-	chain := testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile))
+	chain := testkit.ReadFile(t, path)
 	if len(chain) == 0 {
 		return 0
 	}

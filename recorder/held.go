@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/internal/disk"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/committed"
@@ -34,9 +33,10 @@ type Held struct {
 }
 
 const (
-	heldFormat     = "rlog/held/v1"
-	heldSuffix     = ".call"
-	approvalSuffix = ".approval"
+	heldFormat      = "rlog/held/v1"
+	heldSuffix      = ".call"
+	approvalSuffix  = ".approval"
+	rejectionSuffix = ".rejection"
 	// holdLifetime is how long a held call can wait.
 	holdLifetime = 24 * time.Hour
 )
@@ -52,9 +52,13 @@ func heldPath(dir, id, suffix string) string { return filepath.Join(dir, heldDir
 
 // A heldFile points into the store, so that erasing a call's values there leaves no copy.
 type heldFile struct {
-	Format   string         `json:"format"`
-	Receipt  jsontext.Value `json:"receipt"`
-	ValuesAt int64          `json:"values_at"`
+	Format  string         `json:"format"`
+	Receipt jsontext.Value `json:"receipt"`
+	// Chain is the one beside which the values are.
+	Chain    Chain `json:"chain,omitzero"`
+	ValuesAt int64 `json:"values_at"`
+	// Stored is the hash of an approval or rejection of the call that is among the receipts already.
+	Stored receipts.Hash `json:"stored,omitzero"`
 }
 
 // newHeld checks that open gives all the values that an approval of the receipt would be for.
@@ -77,7 +81,7 @@ func newHeld(text jsontext.Value, open func(*receipts.Result) (*committed.Opened
 
 // Export returns a disclosure of a call from ReadHeld, for an approver on another machine.
 func (h *Held) Export() ([]byte, error) {
-	disclosure, err := h.content.Disclose(h.receipt, committed.PartArgs, committed.PartInput)
+	disclosure, err := h.content.Disclose(h.receipt, committed.PartArgs, committed.PartInput, PartContext)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +107,7 @@ func readHeld(dir string, text []byte) (*Held, error) {
 	if err := textfile.UnmarshalFormat(text, heldFormat, &file); err != nil {
 		return nil, err
 	}
-	content, err := vault.ReadAt(vault.Beside(filepath.Join(dir, ChainFile)), file.ValuesAt)
+	content, err := vault.ReadAt(vault.Beside(filepath.Join(dir, file.Chain.File())), file.ValuesAt)
 	if err != nil {
 		return nil, err
 	}
@@ -142,8 +146,8 @@ func ReadHeld(dir, id string) (*Held, error) {
 
 // HeldIDs lists the calls that have a file in a state directory.
 func HeldIDs(dir string) (ids []string, _ error) {
-	if _, err := os.Stat(filepath.Join(dir, ChainFile)); err != nil {
-		return nil, fmt.Errorf("%s is not a proxy's state directory: %w", dir, err)
+	if _, err := Chains(dir); err != nil {
+		return nil, err
 	}
 	entries, err := os.ReadDir(filepath.Join(dir, heldDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -160,9 +164,4 @@ func HeldIDs(dir string) (ids []string, _ error) {
 // Approval returns what a person signs to let the call run.
 func (h *Held) Approval() receipts.Approval {
 	return receipts.Approval{Action: h.Action(), PolicyVersion: h.PolicyDigest()}
-}
-
-// Deliver puts a signed approval where the Recorder of a state directory looks for it.
-func (h *Held) Deliver(dir string, approval []byte) error {
-	return disk.Replace(heldPath(dir, h.ID(), approvalSuffix), append(approval, '\n'), disk.PrivateFile)
 }

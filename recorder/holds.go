@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,179 +23,256 @@ import (
 // maxHolds is how many calls can wait. One more pushes the oldest out.
 const maxHolds = 1000
 
-// holds knows the calls that wait for approval. Only the chain says which those are: a call's file
-// and approval, copied back after use or into another state, let nothing run.
+// holds deals with the calls that wait for approval, which all Recorders on a directory share. Only the
+// chains say which those are: a call's file and approval, copied back after use or into another state,
+// let nothing run.
 type holds struct {
 	options   Options
 	approvers *receipts.Keyring
+	journal   *journal
 
-	// mu is kept from finding an approval until its intent is on disk, so that it serves once.
-	mu      sync.Mutex
-	waiting []hold // oldest first
+	// mu lines this process's calls up for the directory's lock. That is kept from finding an approval
+	// until its intent is on disk, so that it serves once.
+	mu sync.Mutex
+	// known spares reading each held call's file again.
+	known map[string]hold
 }
 
 type hold struct {
-	id string
 	// call is an unsalted hash of the call, and never leaves memory.
 	call receipts.Hash
-	// stored is the hash of an approval that is among the receipts already, and was given back.
-	stored receipts.Hash
+	at   time.Time
 }
 
 // A grant is an approval that a call has taken.
 type grant struct {
-	hold     hold
 	held     *Held
 	approval []byte
 	// performance is signed once the call is known to have run.
 	performance receipts.Performance
 }
 
-func fingerprint(record Record, fields committed.Fields) (sum receipts.Hash) {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q", record.AgentID(), record.Tool(), record.PolicyDigest())
-	for _, field := range fields {
-		fmt.Fprintf(hash, "%q %d %s", field.Name, len(field.Value), []byte(field.Value))
-	}
-	hash.Sum(sum[:0])
-	return sum
+func newHolds(options Options, approvers *receipts.Keyring, j *journal) *holds {
+	return &holds{options: options, approvers: approvers, journal: j, known: map[string]hold{}}
 }
 
-func loadHolds(options Options, approvers *receipts.Keyring, roots []receipts.Hash) (*holds, error) {
-	h := &holds{options: options, approvers: approvers}
-	kept := map[string]bool{}
-	for _, root := range roots {
-		if held, err := ReadHeld(options.Dir, holdID(root)); err == nil && held.Root() == root {
-			h.waiting = append(h.waiting, hold{id: held.ID(), call: fingerprint(held.Record, held.Fields)})
-			kept[held.ID()] = true
+// fingerprint leaves the context out: a call may be made again in another conversation.
+func fingerprint(record Record, fields committed.Fields) receipts.Hash {
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", record.AgentID(), record.Tool(), record.PolicyDigest(),
+		[]byte(fields.Value(committed.PartArgs)), []byte(fields.Value(committed.PartInput))))
+}
+
+// isFor reports whether a verdict on the held call is one on a call with these values.
+func (h *Held) isFor(record Record, fields committed.Fields) bool {
+	server := h.Fields.Value(PartContext + ".server")
+	sameServer := server == nil || bytes.Equal(server, fields.Value(PartContext+".server"))
+	return sameServer && fingerprint(h.Record, h.Fields) == fingerprint(record, fields)
+}
+
+// locked runs do with the directory's held calls to itself, and known up to date.
+func (h *holds) locked(do func() error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	lock, err := lockHeld(h.options.Dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	ids, err := HeldIDs(h.options.Dir)
+	if err != nil {
+		return err
+	}
+	known := make(map[string]hold, len(ids))
+	for _, id := range ids {
+		if before, found := h.known[id]; found {
+			known[id] = before
+		} else if held := h.read(id); held != nil {
+			known[id] = hold{fingerprint(held.Record, held.Fields), held.Time()}
 		}
 	}
-	ids, err := HeldIDs(options.Dir)
-	for _, id := range ids {
-		if !kept[id] {
+	h.known = known
+	return do()
+}
+
+// read returns nil for a call that cannot be read, and forgets one that has expired or was erased.
+func (h *holds) read(id string) *Held {
+	held, err := ReadHeld(h.options.Dir, id)
+	if errors.Is(err, fs.ErrNotExist) {
+		h.forget(id)
+	}
+	return held
+}
+
+// waiting returns the held calls that wanted chooses, and forgets those that no longer wait.
+func (h *holds) waiting(wanted func(hold) bool) ([]*Held, error) {
+	var found []*Held
+	var roots map[receipts.Hash]bool
+	for _, id := range slices.Sorted(maps.Keys(h.known)) {
+		if !wanted(h.known[id]) {
+			continue
+		}
+		held := h.read(id)
+		if held == nil {
+			continue
+		}
+		if roots == nil {
+			var err error
+			roots, err = waitingRoots(h.options.Dir)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if roots[held.Root()] {
+			found = append(found, held)
+		} else {
 			h.forget(id)
 		}
 	}
-	return h, err
+	return found, nil
+}
+
+// tidy removes what a crash left of calls that no longer wait.
+func (h *holds) tidy() {
+	if ids, _ := HeldIDs(h.options.Dir); len(ids) == 0 {
+		return
+	}
+	err := h.locked(func() error {
+		_, err := h.waiting(func(hold) bool { return true })
+		return err
+	})
+	if err != nil {
+		h.options.Logger.Warn("the held calls cannot be read", "error", err)
+	}
 }
 
 // decide lets a call that the policy holds run if it is approved, and otherwise refuses it.
 func (h *holds) decide(c *Call, record Record, reason string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	call := fingerprint(record, c.content.Fields())
-	now := time.Now()
-	g, unapproved := h.find(call, now)
-	if g == nil {
-		h.putAside(c, call, record, reason)
-		return
-	}
-	// With the held call's salts, this receipt has the very root that was approved.
-	c.content = g.held.content
-	record.Object = c.content.Commit(record.WithAll(stamp(now)))
-	if unapproved != nil {
-		if !errors.Is(unapproved, fs.ErrNotExist) {
-			reason = "its approval does not count, because " + unapproved.Error()
+	err := h.locked(func() error {
+		call := fingerprint(record, c.content.Fields())
+		same, err := h.waiting(func(other hold) bool { return other.call == call })
+		if err != nil {
+			return err
 		}
-		c.first = c.recorder.journal.submit(&entry{record: record.as(PhaseRefusal)})
-		c.refusal = &Refusal{toolpolicy.Hold, reason, g.hold.id}
+		same = slices.DeleteFunc(same, func(held *Held) bool { return !held.isFor(record, c.content.Fields()) })
+		if len(same) == 0 {
+			return h.putAside(c, record, reason)
+		}
+		h.repeat(c, record, reason, same)
+		return nil
+	})
+	if err == nil {
 		return
 	}
-	ref := receipts.Hash(sha256.Sum256(g.approval))
-	intent := &entry{record: record.with(textField("approval_ref", ref.Prefixed()))}
-	if g.hold.stored != ref {
-		intent.approval = g.approval
+	c.refusal = fmt.Errorf("the call did not run: it needs approval, and could not be put aside for that: %w", err)
+	if c.first == nil {
+		c.first = h.journal.submit(newEntry(record.as(PhaseRefusal), c.content))
 	}
-	c.first = c.recorder.journal.submit(intent)
-	if (Stored{c.first}).Wait() != nil {
-		return
-	}
-	h.forget(g.hold.id)
-	g.hold.stored = ref
-	g.performance = receipts.Performance{
-		AgentID: record.AgentID(), RunID: record.CallID(), Action: g.held.Action(), Approval: ref, At: now,
-	}
-	c.grant = g
 }
 
 // putAside refuses a call, and makes it wait for approval.
-func (h *holds) putAside(c *Call, call receipts.Hash, record Record, reason string) {
+func (h *holds) putAside(c *Call, record Record, reason string) error {
 	id := holdID(c.content.Root())
-	c.first = c.recorder.journal.submit(newEntry(record.as(PhaseRefusal), c.content))
-	c.refusal = &Refusal{toolpolicy.Hold, reason, id}
+	c.first = h.journal.submit(newEntry(record.as(PhaseRefusal), c.content))
+	if err := (Stored{c.first}).Wait(); err != nil {
+		return err
+	}
+	file := heldFile{Format: heldFormat, Receipt: c.first.receipt, Chain: h.journal.number, ValuesAt: c.first.valuesAt}
+	if err := h.add(id, file); err != nil {
+		return err
+	}
+	c.refusal = &Refusal{Decision: toolpolicy.Hold, Reason: reason, Hold: id}
+	h.options.Logger.Info("a call is held; rlog approve shows it", "id", id)
+	return nil
+}
+
+// repeat decides a call that is held already. It is held twice if it was made again while the first
+// was under way, and the first then came back.
+func (h *holds) repeat(c *Call, record Record, reason string, same []*Held) {
+	now := time.Now()
+	record = record.with(stamp(now))
+	for _, held := range same {
+		approval, err := h.approval(held, now)
+		if err == nil {
+			h.admit(c, record, &grant{held: held, approval: approval})
+			return
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			reason = "its approval does not count, because " + err.Error()
+		}
+	}
+	c.first = h.journal.submit(h.entryFor(same[0], record.as(PhaseRefusal)))
+	c.refusal = &Refusal{Decision: toolpolicy.Hold, Reason: reason, Hold: same[0].ID()}
+}
+
+// entryFor returns an entry with the very root that was held. Each chain's store holds its own values.
+func (h *holds) entryFor(held *Held, record Record) *entry {
+	e := newEntry(record, held.content)
+	if max(held.file.Chain, firstChain) == h.journal.number {
+		e.values = nil
+	}
+	return e
+}
+
+func (h *holds) admit(c *Call, record Record, g *grant) {
+	ref := receipts.Hash(sha256.Sum256(g.approval))
+	intent := h.entryFor(g.held, record.with(textField("approval_ref", ref.Prefixed())))
+	if g.held.file.Stored != ref {
+		intent.approval = g.approval
+	}
+	c.first = h.journal.submit(intent)
 	if (Stored{c.first}).Wait() != nil {
 		return
 	}
-	if err := h.add(hold{id: id, call: call}, heldFile{heldFormat, c.first.receipt, c.first.valuesAt}); err != nil {
-		c.refusal = fmt.Errorf("the call did not run: it needs approval, and could not be put aside for that: %w", err)
-		return
+	h.forget(g.held.ID())
+	g.held.file.Stored = ref
+	g.performance = receipts.Performance{
+		AgentID: record.AgentID(), RunID: record.CallID(), Action: g.held.Action(), Approval: ref, At: record.Time(),
 	}
-	h.options.Logger.Info("a call is held; rlog approve shows it", "id", id)
-}
-
-// find returns the hold of a call, or nil, and why its approval does not count. A call has two
-// holds if it was made again while the first was under way, and the first then came back.
-func (h *holds) find(call receipts.Hash, now time.Time) (found *grant, unapproved error) {
-	for _, waiting := range slices.Clone(h.waiting) {
-		if waiting.call != call {
-			continue
-		}
-		held, err := ReadHeld(h.options.Dir, waiting.id)
-		if err != nil || fingerprint(held.Record, held.Fields) != call {
-			h.forget(waiting.id)
-			continue
-		}
-		found = &grant{hold: waiting, held: held}
-		found.approval, unapproved = h.approval(held, now)
-		if unapproved == nil {
-			break
-		}
-	}
-	return found, unapproved
+	// Under the held call's salts, the result has the intent's hash of the arguments, and its own conversation.
+	c.content = committed.RestoreContent(g.held.content.Secret(), c.content.Fields())
+	c.grant = g
 }
 
 // giveBack lets an approval serve again, once the chain says that its call never ran.
 // A crash before it is done loses the approval, and the call is held anew.
 func (h *holds) giveBack(g *grant) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	err := h.add(g.hold, g.held.file)
-	if err == nil {
-		err = g.held.Deliver(h.options.Dir, g.approval)
-	}
+	id := g.held.ID()
+	err := h.locked(func() error {
+		if err := h.add(id, g.held.file); err != nil {
+			return err
+		}
+		return writeVerdict(h.options.Dir, id, approvalSuffix, g.approval)
+	})
 	if err != nil {
-		h.options.Logger.Warn("an approved call did not run, and must be approved again", "id", g.hold.id, "error", err)
+		h.options.Logger.Warn("an approved call did not run, and must be approved again", "id", id, "error", err)
 	}
 }
 
-func (h *holds) add(waiting hold, file heldFile) error {
-	if len(h.waiting) == maxHolds {
-		h.forget(h.waiting[0].id)
+func (h *holds) add(id string, file heldFile) error {
+	if len(h.known) >= maxHolds {
+		byAge := func(a, b string) int { return h.known[a].at.Compare(h.known[b].at) }
+		h.forget(slices.MinFunc(slices.Collect(maps.Keys(h.known)), byAge))
 	}
 	if err := os.MkdirAll(filepath.Join(h.options.Dir, heldDir), disk.PrivateDir); err != nil {
 		return err
 	}
-	if err := saveState(heldPath(h.options.Dir, waiting.id, heldSuffix), &file); err != nil {
-		return err
-	}
-	h.waiting = append(h.waiting, waiting)
-	return nil
+	return saveState(heldPath(h.options.Dir, id, heldSuffix), &file)
 }
 
 func (h *holds) forget(id string) {
-	h.waiting = slices.DeleteFunc(h.waiting, func(w hold) bool { return w.id == id })
+	delete(h.known, id)
 	// A file that stays lets nothing run, and the next start tries again.
-	_ = os.Remove(heldPath(h.options.Dir, id, approvalSuffix))
-	_ = os.Remove(heldPath(h.options.Dir, id, heldSuffix))
+	for _, suffix := range []string{approvalSuffix, rejectionSuffix, heldSuffix} {
+		_ = os.Remove(heldPath(h.options.Dir, id, suffix))
+	}
 }
 
 // approval returns the held call's approval, in canonical form, if it counts now.
 func (h *holds) approval(held *Held, now time.Time) ([]byte, error) {
-	text, err := os.ReadFile(heldPath(h.options.Dir, held.ID(), approvalSuffix))
+	text, err := readVerdict(h.options.Dir, held.ID(), approvalSuffix)
 	if err != nil {
 		return nil, err
 	}
-	text = bytes.TrimSpace(receipts.DecodeBytes(text))
 	receipt, err := receipts.Checker{Keys: h.approvers}.CheckOne(text)
 	if err != nil {
 		return nil, fmt.Errorf("no approver's key verifies it (%s)", findings.From(err).Code)

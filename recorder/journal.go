@@ -3,6 +3,7 @@ package recorder
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -35,6 +36,7 @@ type entry struct {
 type journal struct {
 	options Options
 	dir     stateDir
+	number  Chain
 	chain   *chainfile.File
 	values  *vault.Writer
 	// approvals is made with its first line, so that no file of receipts is empty.
@@ -66,17 +68,17 @@ const usualLine = 900
 const saveEvery = 4096
 
 // openJournal recovers the chain, of which the log is known to have the first sent bytes.
-func openJournal(options Options, dir stateDir, sent int64, stored func()) (*journal, error) {
-	j := &journal{options: options, dir: dir, stored: stored, finished: make(chan error, 1)}
+func openJournal(options Options, dir stateDir, number Chain, sent int64, stored func()) (*journal, error) {
+	j := &journal{options: options, dir: dir, number: number, stored: stored, finished: make(chan error, 1)}
 	j.arrived.L = &j.mu
 	j.signer = receipts.NewSigner(options.Key)
 	j.key.Store(&keyState{key: options.Key})
 	var err error
-	j.ledger, err = loadLedger(dir)
+	j.ledger, err = loadLedger(dir.path, number)
 	if err != nil {
 		return nil, err
 	}
-	j.chain, err = chainfile.Open(filepath.Join(options.Dir, ChainFile), j.signer, chainfile.Options{
+	j.chain, err = chainfile.Open(filepath.Join(options.Dir, number.File()), j.signer, chainfile.Options{
 		Known: j.ledger.Mark, MinSize: sent, Intercept: options.intercept,
 	})
 	if err != nil {
@@ -98,7 +100,7 @@ func (j *journal) recover() error {
 		return err
 	}
 	j.values.Intercept(j.options.intercept)
-	_, err = os.Stat(filepath.Join(j.options.Dir, ApprovalsFile))
+	_, err = os.Stat(filepath.Join(j.options.Dir, j.number.ApprovalsFile()))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -109,9 +111,8 @@ func (j *journal) recover() error {
 }
 
 func (j *journal) openApprovals() error {
-	file, err := linefile.OpenIfFree(filepath.Join(j.options.Dir, ApprovalsFile), func(file *linefile.File) error {
-		return file.Repair(linefile.IsJSON)
-	})
+	path := filepath.Join(j.options.Dir, j.number.ApprovalsFile())
+	file, err := linefile.OpenIfFree(path, func(file *linefile.File) error { return file.Repair(linefile.IsJSON) })
 	if err != nil {
 		return err
 	}
@@ -126,17 +127,23 @@ func (j *journal) start() {
 	go j.run()
 }
 
-func (j *journal) submit(e *entry) *entry {
+// fail ends an entry that will not be stored.
+func (e *entry) fail(err error) *entry {
+	e.err = err
 	e.done = make(chan struct{})
+	close(e.done)
+	return e
+}
+
+func (j *journal) submit(e *entry) *entry {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed {
-		e.err = errClosed
-		close(e.done)
-	} else {
-		j.queue = append(j.queue, e)
-		j.arrived.Signal()
+		return e.fail(errClosed)
 	}
+	e.done = make(chan struct{})
+	j.queue = append(j.queue, e)
+	j.arrived.Signal()
 	return e
 }
 
@@ -160,12 +167,18 @@ func (j *journal) run() {
 		}
 		if j.unsaved >= saveEvery {
 			j.unsaved = 0
-			if err := j.ledger.save(j.dir, j.chain); err != nil {
+			if err := j.saveLedger(); err != nil {
 				j.options.Logger.Warn("the next start will have more to read", "error", err)
 			}
 		}
 	}
-	j.finished <- errors.Join(j.endOpenCalls(), j.ledger.save(j.dir, j.chain))
+	j.finished <- errors.Join(j.endOpenCalls(), j.saveLedger())
+}
+
+func (j *journal) saveLedger() error {
+	j.ledger.Mark = j.chain.Mark()
+	maps.DeleteFunc(j.ledger.Decided, func(_ receipts.Hash, at time.Time) bool { return time.Since(at) > holdLifetime })
+	return saveIn(j.dir, j.number.progressFile(), j.ledger)
 }
 
 func (j *journal) endOpenCalls() error {
@@ -302,13 +315,13 @@ func (j *journal) finish() error {
 	return <-j.finished
 }
 
-func (j *journal) close() error {
-	err := j.chain.Close()
+// close lets go of the chain last, so that its next writer finds the other files free.
+func (j *journal) close() (err error) {
 	if j.values != nil {
-		err = errors.Join(err, j.values.Close())
+		err = j.values.Close()
 	}
 	if approvals := j.approvals.Load(); approvals != nil {
 		err = errors.Join(err, approvals.Close())
 	}
-	return err
+	return errors.Join(err, j.chain.Close())
 }

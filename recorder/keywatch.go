@@ -15,6 +15,8 @@ import (
 // A keyState says what the journal may sign, and with which key.
 type keyState struct {
 	key *receipts.PrivateKey
+	// member holds the keys of the member that has key, as far as they are known.
+	member client.MemberKeys
 	// ended is why no call may start. The results of calls under way are signed until resultsUntil.
 	ended        error
 	resultsUntil time.Time
@@ -76,6 +78,7 @@ func watchKey(options Options, j *journal) (*keyWatch, error) {
 		}
 		options.Logger.Info("the chain runs on under another key", "from", former, "to", own)
 	}
+	j.key.Store(&keyState{key: options.Key, member: w.known})
 	if options.Log != nil {
 		var ctx context.Context
 		ctx, w.cancel = context.WithCancel(context.Background())
@@ -112,6 +115,8 @@ func (w *keyWatch) look(ctx context.Context, own receipts.PublicKey, timeout tim
 	if key == nil || len(key.Ends) == 0 || slices.Contains(w.ended.Keys, own) {
 		return
 	}
+	// Another process may have added to the file. If it is damaged, it is written anew.
+	_ = loadState(filepath.Join(w.options.Dir, endedFile), endedFormat, &w.ended)
 	w.ended.Keys = append(w.ended.Keys, own)
 	if err := saveIn(w.journal.dir, endedFile, &w.ended); err != nil {
 		w.options.Logger.Warn("the next start must learn from the log that the key has ended", "error", err)
@@ -145,11 +150,11 @@ func (w *keyWatch) decide() {
 	was := w.journal.key.Load()
 	own := was.key.Public().Public
 	if next := w.nextKey(own); next != nil {
-		w.journal.key.Store(&keyState{key: next})
+		w.journal.key.Store(&keyState{key: next, member: w.known})
 		w.options.Logger.Info("the chain runs on under another key", "from", own, "to", next.Public().Public)
 		return
 	}
-	now := &keyState{key: was.key, ended: w.unfit(own), resultsUntil: was.resultsUntil}
+	now := &keyState{key: was.key, member: w.known, ended: w.unfit(own), resultsUntil: was.resultsUntil}
 	if now.ended != nil && was.ended == nil {
 		now.resultsUntil = time.Now().Add(resultsGrace)
 		w.options.Logger.Error("calls are refused", "error", now.ended)

@@ -1,10 +1,17 @@
 package recorder
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"rlog/internal/disk/chainfile"
 	"rlog/receipts"
@@ -22,6 +29,8 @@ type ledger struct {
 	Open map[string]rawjson.Object `json:"open"`
 	// Held lists the roots of the calls that an approval could still let run, oldest first.
 	Held []receipts.Hash `json:"held"`
+	// Decided says when each held call ran or was rejected. It may have been held in another chain.
+	Decided map[receipts.Hash]time.Time `json:"decided,omitempty"`
 }
 
 const ledgerFormat = "rlog/recorder-progress/v1"
@@ -31,22 +40,31 @@ func (l *ledger) apply(r Record) {
 	case PhaseIntent:
 		l.Open[r.CallID()] = r.Object
 		if r.ApprovalRef() != "" {
-			root := r.Root()
-			l.Held = slices.DeleteFunc(l.Held, func(held receipts.Hash) bool { return held == root })
+			l.decide(r)
 		}
 	case PhaseResult:
 		intent, open := l.Open[r.CallID()]
 		if open && r.Outcome() == OutcomeNotRun && r.ApprovalRef() != "" {
-			l.hold(Record{intent}.Root()) // The call never ran, so its approval is not spent.
+			root := Record{intent}.Root() // The call never ran, so its approval is not spent.
+			delete(l.Decided, root)
+			l.hold(root)
 		}
 		if r.Outcome() != OutcomeStarted {
 			delete(l.Open, r.CallID())
 		}
 	case PhaseRefusal:
-		if r.Decision() == toolpolicy.Hold {
+		if r.RejectionRef() != "" {
+			l.decide(r)
+		} else if r.Decision() == toolpolicy.Hold {
 			l.hold(r.Root())
 		}
 	}
+}
+
+func (l *ledger) decide(r Record) {
+	root := r.Root()
+	l.Held = slices.DeleteFunc(l.Held, func(held receipts.Hash) bool { return held == root })
+	l.Decided[root] = r.Time()
 }
 
 func (l *ledger) hold(root receipts.Hash) {
@@ -68,14 +86,61 @@ func (l *ledger) openIntents() (intents []Record) {
 	return intents
 }
 
-func (l *ledger) save(dir stateDir, chain *chainfile.File) error {
-	l.Mark = chain.Mark()
-	return saveIn(dir, progressFile, l)
+func loadLedger(dir string, chain Chain) (*ledger, error) {
+	l := &ledger{Format: ledgerFormat, Open: map[string]rawjson.Object{}, Decided: map[receipts.Hash]time.Time{}}
+	return l, loadState(filepath.Join(dir, chain.progressFile()), ledgerFormat, l)
 }
 
-func loadLedger(dir stateDir) (*ledger, error) {
-	l := &ledger{Format: ledgerFormat, Open: map[string]rawjson.Object{}}
-	return l, loadState(filepath.Join(dir.path, progressFile), ledgerFormat, l)
+// waitingRoots returns the held calls that no chain of a directory has run or rejected. That holds
+// for as long as the caller has the lock on held calls.
+func waitingRoots(dir string) (map[receipts.Hash]bool, error) {
+	chains, err := Chains(dir)
+	if err != nil {
+		return nil, err
+	}
+	waiting := map[receipts.Hash]bool{}
+	var decided []receipts.Hash
+	for _, chain := range chains {
+		l, err := loadLedger(dir, chain)
+		if err != nil {
+			return nil, err
+		}
+		if err := l.followHolds(filepath.Join(dir, chain.File())); err != nil {
+			return nil, err
+		}
+		for _, root := range l.Held {
+			waiting[root] = true
+		}
+		decided = slices.AppendSeq(decided, maps.Keys(l.Decided))
+	}
+	for _, root := range decided {
+		delete(waiting, root)
+	}
+	return waiting, nil
+}
+
+// heldMark is in each receipt of a call that the policy held, since receipts are canonical JSON.
+var heldMark = []byte(`"decision":"hold"`)
+
+// followHolds applies what a chain says of held calls after the saved ledger. It may have a writer.
+func (l *ledger) followHolds(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(io.NewSectionReader(file, l.Size, math.MaxInt64-l.Size))
+	lines.Buffer(make([]byte, 64<<10), 2*rawjson.MaxSize)
+	for lines.Scan() {
+		if !bytes.Contains(lines.Bytes(), heldMark) {
+			continue
+		}
+		// A line that is cut short was never acknowledged.
+		if signed, err := receipts.ParseObject(bytes.Clone(lines.Bytes())); err == nil {
+			l.apply(Record{signed})
+		}
+	}
+	return lines.Err()
 }
 
 // replay reads the chain from where the saved ledger stops. Those receipts may be under earlier keys.

@@ -9,12 +9,13 @@ import (
 	"rlog/receipts/committed"
 	"rlog/receipts/rawjson"
 	"rlog/recorder/toolpolicy"
+	"rlog/recorder/vault"
 )
 
 // A Phase says which moment of a call a receipt records.
 type Phase string
 
-// The phases. A call has a refusal, or else an intent and then at least one result.
+// The phases. A call has a refusal, or else an intent and then at least one result. A span has only a result.
 const (
 	PhaseRefusal Phase = "refusal"
 	PhaseIntent  Phase = "intent"
@@ -43,6 +44,24 @@ func (o Outcome) Settles() bool {
 	return o == OutcomeOK || o == OutcomeError || o == OutcomeNotRun || o == OutcomeInputRequired
 }
 
+// A Way says how a call reached the Recorder, and so what its receipts prove.
+type Way string
+
+// The ways.
+const (
+	// WayProxy stood between the agent and the tool.
+	WayProxy Way = "proxy"
+	// WayWrapper was asked by the agent before the call, and told its outcome.
+	WayWrapper Way = "wrapper"
+	// WayLibrary is a Go program's own Recorder.
+	WayLibrary Way = "library"
+	// WaySpan is the agent's own account afterwards. Such a call has a result and no intent.
+	WaySpan Way = "span"
+)
+
+// PartContext is the salted part of a call that names its server and conversation, and the rule that stopped it.
+const PartContext = vault.PartContext
+
 const (
 	formatMember = "recorder"
 	formatV1     = "rlog/call/v1"
@@ -52,6 +71,7 @@ var ownFields = []string{
 	"type", "agent_id", "tool_name", "tool_args_hash", "result_hash", "policy_id", "timestamp", "sequence",
 	"previous_receipt_hash", "signature", "committed_fields_root", "committed_field_names", "payload",
 	formatMember, "call_id", "phase", "outcome", "decision", "policy_digest", "approval_ref",
+	"rejection_ref", "recorded_by",
 }
 
 // IsOwnField reports whether a receipt's field is the Recorder's own, and not an argument in the clear.
@@ -100,6 +120,12 @@ func (r Record) PolicyDigest() string { return r.text("policy_digest") }
 
 // ApprovalRef is the hash of the approval that let a held call run, or else empty.
 func (r Record) ApprovalRef() string { return r.text("approval_ref") }
+
+// RejectionRef is the hash of the rejection of a held call, or else empty.
+func (r Record) RejectionRef() string { return r.text("rejection_ref") }
+
+// Way is empty in older receipts.
+func (r Record) Way() Way { return Way(r.text("recorded_by")) }
 
 // Root is the commitment to the call's values.
 func (r Record) Root() receipts.Hash {

@@ -4,7 +4,6 @@ package recorder
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"rlog/internal/disk"
 	"rlog/internal/disk/linefile"
@@ -22,15 +24,19 @@ import (
 	"rlog/recorder/toolpolicy"
 )
 
-// The files of a state directory. All but receipts are hidden, so that it reads as a directory of receipts.
+// The files of a state directory's first chain.
 const (
 	ChainFile     = "receipts.jsonl"
 	ApprovalsFile = "receipts-approvals.jsonl"
-	progressFile  = ".progress"
-	sentFile      = ".sent"
-	endedFile     = ".ended"
-	pinsDir       = ".pins"
-	heldDir       = ".held"
+)
+
+// What all chains share. It is hidden, so that a state directory reads as a directory of receipts.
+const (
+	endedFile  = ".ended"
+	pinsDir    = ".pins"
+	heldDir    = ".held"
+	heldLock   = ".held.lock"
+	chainsLock = ".chains.lock"
 )
 
 // Options configure a Recorder. Key and Dir are required.
@@ -40,11 +46,14 @@ type Options struct {
 	// NextKey, if set, is asked each second which key should sign. The chain passes to that one
 	// once Log lists it beside Key.
 	NextKey func() (*receipts.PrivateKey, error)
-	// Dir holds the chain, and the values and salts behind it. It is made if need be.
+	// Dir holds the chains, and the values and salts behind them. It is made if need be.
 	Dir string
 	// AgentID is the public key if empty, and PolicyID is "none".
 	AgentID, PolicyID string
-	// Clear names the arguments that go into receipts as they are. A dot leads into an object.
+	// Server names where the tools are, for the calls that do not say.
+	Server string
+	// Clear names the values that go into receipts as they are, each as [NAME=][TOOL:]PATH. A path is an
+	// argument's name, or starts with a part of the call, as in booking_id=book_flight:result.id.
 	Clear []string
 	// Policy, if set, decides each call. Approvers may approve those that it holds.
 	Policy    *toolpolicy.Policy
@@ -66,42 +75,44 @@ type Options struct {
 
 // A Recorder keeps one chain. It is safe for concurrent use.
 type Recorder struct {
+	*writer
 	options Options
+	dir     stateDir
 	// shared holds the fields that every receipt has.
-	shared  Record
-	journal *journal
-	holds   *holds
-	shipper *shipper
-	keys    *keyWatch
-	close   func() error
+	shared Record
+	clear  clearRules
+	holds  *holds
+	keys   *keyWatch
+	// used says that a call has come.
+	used atomic.Bool
+
+	background sync.WaitGroup
+	closing    chan struct{}
+	close      func() error
 }
 
-// Open continues the chain in a directory, or starts one. Each call that the last run left open
-// gets the outcome "unknown". Only one Recorder at a time can have a directory.
-func Open(options Options) (_ *Recorder, err error) {
+// Open continues a chain in a directory, or starts one if each has its Recorder. The calls that
+// earlier runs left open get the outcome "unknown". Recorders on one directory share held calls.
+func Open(options Options) (*Recorder, error) {
 	approvers, err := options.check()
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{options: options}
+	r := &Recorder{options: options, closing: make(chan struct{})}
+	r.clear, err = parseClear(options.Clear, options.Logger)
+	if err != nil {
+		return nil, err
+	}
 	r.shared = r.shared.with(textField(formatMember, formatV1), textField("agent_id", options.AgentID),
 		textField("policy_id", options.PolicyID), rawjson.NewField("result_hash", noResult))
-	if options.Policy != nil {
-		r.shared = r.shared.with(textField("policy_digest", options.Policy.Digest().Prefixed()))
-	}
-	lock, err := lockDir(options.Dir)
+	lock, err := shareDir(options.Dir)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.open(approvers); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	r.close = sync.OnceValue(func() error {
-		err := r.journal.finish()
-		r.keys.finish()
-		r.shipper.finish()
-		return errors.Join(err, r.journal.close(), lock.Close())
-	})
+	r.close = sync.OnceValue(func() error { return errors.Join(r.finish(), lock.Close()) })
 	return r, nil
 }
 
@@ -112,15 +123,6 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 	o.AgentID = cmp.Or(o.AgentID, o.Key.Public().Public.String())
 	o.PolicyID = cmp.Or(o.PolicyID, "none")
 	o.Logger = cmp.Or(o.Logger, slog.Default())
-	for _, name := range o.Clear {
-		if name == "" || IsOwnField(name) {
-			return nil, fmt.Errorf(
-				"the argument %q cannot be in the clear, since receipts have a field of that name; "+
-					"rlog reveal can open it",
-				name,
-			)
-		}
-	}
 	if o.Policy != nil && o.Policy.CanHold() && len(o.Approvers) == 0 {
 		return nil, errors.New("the policy holds calls, but nobody could approve them; give an approver's public key")
 	}
@@ -137,50 +139,53 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 // lockTimeout covers a client that starts its proxy again while the last one is still ending.
 const lockTimeout = 2 * time.Second
 
-func lockDir(dir string) (io.Closer, error) {
+// shareDir keeps out whoever needs a directory alone, as a log does, and a recorder that knows of one chain.
+func shareDir(dir string) (io.Closer, error) {
 	if err := os.MkdirAll(dir, disk.PrivateDir); err != nil {
 		return nil, err
 	}
 	if err := disk.SyncDir(filepath.Dir(filepath.Clean(dir))); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
-	defer cancel()
-	for ; ; time.Sleep(20 * time.Millisecond) {
-		lock, err := disk.LockDir(dir)
-		if !errors.Is(err, disk.ErrLocked) {
-			return lock, err
-		}
-		if ctx.Err() != nil {
-			return nil, fmt.Errorf("%s: %w; give each proxy or recorder a state directory of its own", dir, err)
-		}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	err := awaitLock(dir, lockTimeout, lock.TryRLockContext)
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("%w, and cannot share it; stop that one if it is an older rlog", err)
 	}
+	return lock, err
 }
 
-func (r *Recorder) open(approvers *receipts.Keyring) error {
-	dir, err := newStateDir(r.options)
+func (r *Recorder) open(approvers *receipts.Keyring) (err error) {
+	r.dir, err = newStateDir(r.options)
 	if err != nil {
 		return err
 	}
-	r.shipper, err = newShipper(r.options, dir)
+	r.writer, err = openFreeWriter(r.options, r.dir)
 	if err != nil {
 		return err
-	}
-	r.journal, err = openJournal(r.options, dir, r.shipper.sent.Chain, r.shipper.wake)
-	if err != nil {
-		return err
-	}
-	r.holds, err = loadHolds(r.options, approvers, r.journal.ledger.Held)
-	if err != nil {
-		return errors.Join(err, r.journal.close())
 	}
 	r.keys, err = watchKey(r.options, r.journal)
 	if err != nil {
 		return errors.Join(err, r.journal.close())
 	}
-	r.journal.start()
-	r.shipper.start(r.journal)
+	r.holds = newHolds(r.options, approvers, r.journal)
+	r.start()
+	r.holds.tidy()
+	r.background.Go(r.keepHouse)
 	return nil
+}
+
+func (r *Recorder) finish() error {
+	close(r.closing)
+	if r.used.Load() {
+		r.clear.reportUnmatched()
+	}
+	err := r.journal.finish()
+	r.keys.finish()
+	r.shipper.finish()
+	err = errors.Join(err, r.journal.close())
+	r.background.Wait()
+	return err
 }
 
 // Close gives each call that is still open the outcome "unknown", and tries briefly to send what

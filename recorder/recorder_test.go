@@ -159,7 +159,6 @@ func TestOpenRefusesWhatWouldForkOrMislead(t *testing.T) {
 		_, err := recorder.Open(options)
 		testkit.ErrorContains(t, err, want)
 	}
-	refused(recorder.Options{Dir: dir, Key: key}, "another process is using it")
 	testkit.NoError(t, r.Close())
 	refused(recorder.Options{Dir: dir, Key: key, Clear: []string{"outcome"}}, "cannot be in the clear")
 	refused(recorder.Options{Dir: dir, Key: key, Approvers: []receipts.Key{key.Public()}}, "cannot approve")

@@ -78,12 +78,12 @@ type shipper struct {
 	cancel        context.CancelFunc
 }
 
-func newShipper(options Options, dir stateDir) (*shipper, error) {
+func newShipper(options Options, dir stateDir, chain Chain) (*shipper, error) {
 	s := &shipper{
 		options: options, dir: dir, sent: sent{Format: sentFormat},
 		awake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
 	}
-	return s, loadState(filepath.Join(options.Dir, sentFile), sentFormat, &s.sent)
+	return s, loadState(filepath.Join(options.Dir, chain.sentFile()), sentFormat, &s.sent)
 }
 
 func (s *shipper) wake() {
@@ -153,7 +153,7 @@ func isClosed(c chan struct{}) bool {
 	}
 }
 
-var errApprovals = errors.New("the log does not take " + ApprovalsFile)
+var errApprovals = errors.New("the log does not take the approvals")
 
 func (s *shipper) round(ctx context.Context, last bool) (err error) {
 	remote, release, err := s.options.Log(ctx)
@@ -188,7 +188,7 @@ func (s *shipper) round(ctx context.Context, last bool) (err error) {
 		}
 	}
 	if s.sent != before {
-		err = errors.Join(err, saveIn(s.dir, sentFile, &s.sent))
+		err = errors.Join(err, saveIn(s.dir, s.journal.number.sentFile(), &s.sent))
 	}
 	if last && s.logged > 0 {
 		// The receipts are durable in the log, whether or not the witnesses are there.

@@ -30,24 +30,7 @@ func proxyCommand() *cli.Command {
 			"are salted, and kept in DIR for rlog reveal.\n\nExamples:\n" +
 			"   rlog proxy --key agent.key --state state --log https://log.example -- npx some-mcp-server\n" +
 			"   rlog proxy --key agent.key --state state --clear booking_id --upstream https://tools.example/mcp",
-		Flags: append(logFlags(
-			&cli.StringFlag{Name: "key", Usage: "the private key's `FILE`"},
-			&cli.StringFlag{
-				Name:  "state",
-				Usage: "keep the chain, values and salts in `DIR`, which is this proxy's alone",
-			},
-			&cli.StringFlag{Name: "agent", Usage: "the agent_id, `ID` (default: the public key)"},
-			&cli.StringSliceFlag{
-				Name:  "clear",
-				Usage: "put the argument `NAME`, such as booking_id, into receipts in the clear; may be repeated",
-			},
-			keepFlag(),
-			&cli.StringFlag{Name: "policy", Usage: "allow, deny or hold each call by the Cedar policy in `FILE`"},
-			&cli.StringFlag{Name: "policy-id", Usage: "the policy_id, `ID` (default: the policy file's name, or none)"},
-			&cli.StringSliceFlag{
-				Name:  "approver-key",
-				Usage: "the public `KEY` of someone who may approve held calls; may be repeated",
-			},
+		Flags: append(recorderFlags(
 			&cli.StringFlag{
 				Name:  "upstream",
 				Usage: "serve streamable HTTP for the server at `URL`, in place of running a command",
@@ -62,6 +45,28 @@ func proxyCommand() *cli.Command {
 	}
 }
 
+// recorderFlags are those of a command that records calls, with more of its own.
+func recorderFlags(more ...cli.Flag) []cli.Flag {
+	return logFlags(append([]cli.Flag{
+		&cli.StringFlag{Name: "key", Usage: "the private key's `FILE`"},
+		&cli.StringFlag{Name: "state", Usage: "keep receipts, values and salts in `DIR`, which processes can share"},
+		&cli.StringFlag{Name: "agent", Usage: "the agent_id, `ID` (default: the public key)"},
+		&cli.StringFlag{Name: "server", Usage: "the `NAME` by which receipts know the tools' server"},
+		&cli.StringSliceFlag{
+			Name: "clear",
+			Usage: "put a value into receipts in the clear, as `[NAME=][TOOL:]PATH`: the argument booking_id, " +
+				"or booking_id=book:result.id; may be repeated",
+		},
+		keepFlag(),
+		&cli.StringFlag{Name: "policy", Usage: "allow, deny or hold each call by the Cedar policy in `FILE`"},
+		&cli.StringFlag{Name: "policy-id", Usage: "the policy_id, `ID` (default: the policy file's name, or none)"},
+		&cli.StringSliceFlag{
+			Name:  "approver-key",
+			Usage: "the public `KEY` of someone who may approve held calls; may be repeated",
+		},
+	}, more...)...)
+}
+
 func proxy(c *cli.Context) error {
 	if err := cmdline.Expect(c, 0, -1, "key", "state"); err != nil {
 		return err
@@ -72,9 +77,6 @@ func proxy(c *cli.Context) error {
 	if c.Args().Present() && c.IsSet("listen") {
 		return cmdline.Usagef(c, "--listen goes with --upstream")
 	}
-	if c.Bool("keep") && c.String("log") == "" {
-		return cmdline.Usagef(c, "--keep goes with --log")
-	}
 	token, err := readToken(c.String("token-file"))
 	if err != nil {
 		return err
@@ -82,6 +84,9 @@ func proxy(c *cli.Context) error {
 	options, err := recorderOptions(c, token)
 	if err != nil {
 		return err
+	}
+	if options.Server == "" {
+		options.Server = serverName(c)
 	}
 	// A thread that waits for the disk or for stdin keeps its share of the processors for a while.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2))
@@ -100,6 +105,13 @@ func proxy(c *cli.Context) error {
 	}
 	server := mcpproxy.Command{Args: c.Args().Slice(), Stderr: c.App.ErrWriter, Secrets: proxySecrets(c, token)}
 	return errors.Join(server.Run(ctx, r, mcpproxy.Peer{Reader: c.App.Reader, Writer: c.App.Writer}), r.Close())
+}
+
+func serverName(c *cli.Context) string {
+	if c.IsSet("upstream") {
+		return mcpproxy.Upstream{URL: c.String("upstream")}.Name()
+	}
+	return mcpproxy.Command{Args: c.Args().Slice()}.Name()
 }
 
 // untilClientLeaves is cmdline.UntilSignal for a stdio proxy, which also ends at a hang-up.
@@ -133,8 +145,12 @@ func proxySecrets(c *cli.Context, token string) []string {
 }
 
 func recorderOptions(c *cli.Context, token string) (options recorder.Options, err error) {
+	if c.Bool("keep") && c.String("log") == "" {
+		return options, cmdline.Usagef(c, "--keep goes with --log")
+	}
 	options = recorder.Options{
-		Dir: c.String("state"), AgentID: c.String("agent"), PolicyID: c.String("policy-id"),
+		Server: c.String("server"),
+		Dir:    c.String("state"), AgentID: c.String("agent"), PolicyID: c.String("policy-id"),
 		Clear: c.StringSlice("clear"), Keep: c.Bool("keep"), Logger: cmdline.Logger(c, slog.LevelInfo),
 	}
 	if options.Key, err = readPrivateKey(c.String("key")); err != nil {

@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -32,9 +33,7 @@ func (t *tracker) admit(s scope, text []byte, check func([]message) error) *admi
 	for i, m := range a.messages {
 		switch m.method {
 		case methodCall:
-			call := t.recorder.Start(
-				recorder.Request{Tool: m.params.text("name"), Args: m.params.get("arguments"), Input: m.input()},
-			)
+			call := t.recorder.Start(m.request(cmp.Or(s.conversation(), t.connection)))
 			t.mu.Lock()
 			a.requests[i].call = call
 			t.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts/rawjson"
+	"rlog/recorder"
 )
 
 // MaxMessage bounds a message that the proxy reads. A client's larger one is refused. A server's
@@ -172,6 +173,27 @@ func parseMessage(value jsontext.Value) (m message, _ error) {
 		return m, errors.New("a tool call needs params with the tool's name")
 	}
 	return m, nil
+}
+
+// conversationKeys are the members of _meta in which clients name their conversation.
+var conversationKeys = []string{"gen_ai.conversation.id", "vscode.conversationId", "openai/session"}
+
+// maxConversation bounds what is taken for the name of a conversation.
+const maxConversation = 256
+
+// request describes a call. If the client names no conversation, the one given stands for it.
+func (m message) request(conversation string) recorder.Request {
+	meta := objectOf(m.params.get("_meta"))
+	for _, key := range conversationKeys {
+		if named := meta.text(key); named != "" && len(named) <= maxConversation {
+			conversation = named
+			break
+		}
+	}
+	return recorder.Request{
+		Tool: m.params.text("name"), Args: m.params.get("arguments"), Input: m.input(),
+		Conversation: conversation, Way: recorder.WayProxy,
+	}
 }
 
 // input returns the params of a call that are neither its arguments nor the protocol's own.

@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,7 @@ func Relay(r *recorder.Recorder, client, server Peer, endInput func()) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	p := &relay{tracker: newTracker(r), client: client, server: server}
+	p.connection = rand.Text()
 	go func() {
 		// A client that cannot be read is gone, and the server is told so.
 		_ = pump(ctx, client, p.fromClient)

@@ -3,6 +3,8 @@
 package mcpproxy
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"strings"
 	"sync"
 
@@ -29,6 +31,15 @@ type scope struct {
 	exchange uint64
 }
 
+// conversation names a session by its hash, since whoever has its id may be able to use it.
+func (s scope) conversation() string {
+	if s.session == "" {
+		return ""
+	}
+	hash := sha256.Sum256([]byte(s.session))
+	return hex.EncodeToString(hash[:16])
+}
+
 type key struct {
 	scope
 	id string
@@ -48,6 +59,8 @@ type request struct {
 // A tracker pairs a server's answers with a client's calls. It is safe for concurrent use.
 type tracker struct {
 	recorder *recorder.Recorder
+	// connection names the conversation of a stdio client.
+	connection string
 
 	mu        sync.Mutex
 	open      map[key]*request

@@ -7,10 +7,12 @@ package toolpolicy
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"rlog/internal/textfile"
@@ -77,11 +79,27 @@ func (p *Policy) Digest() receipts.Hash { return p.digest }
 // CanHold reports whether any rule asks for approval.
 func (p *Policy) CanHold() bool { return len(p.holds) > 0 }
 
+// A Ruling is a decision with its grounds.
+type Ruling struct {
+	Decision Decision
+	// Reason is for the caller alone, as it may quote an argument.
+	Reason string
+	// Rule is the @id of the rule that denied or held the call, or else its line. Text is that rule in Cedar.
+	// Both are empty if no one rule did.
+	Rule, Text string
+}
+
 // Decide decides a call. The reason is for the caller alone, as it may quote an argument.
 func (p *Policy) Decide(agent, tool string, args jsontext.Value) (_ Decision, reason string) {
+	ruling := p.Judge(agent, tool, args)
+	return ruling.Decision, ruling.Reason
+}
+
+// Judge is Decide, and names the rule too.
+func (p *Policy) Judge(agent, tool string, args jsontext.Value) Ruling {
 	context, err := p.context(args)
 	if err != nil {
-		return Deny, "the policy cannot read the arguments: " + err.Error()
+		return Ruling{Decision: Deny, Reason: "the policy cannot read the arguments: " + err.Error()}
 	}
 	request := cedar.Request{
 		Principal: cedar.NewEntityUID("Agent", cedar.String(agent)),
@@ -92,21 +110,37 @@ func (p *Policy) Decide(agent, tool string, args jsontext.Value) (_ Decision, re
 	allowed, diagnostic := cedar.Authorize(p.rules, nil, request)
 	switch {
 	case len(diagnostic.Errors) > 0: // Cedar itself skips a rule that fails, even a forbid.
-		failure := diagnostic.Errors[0]
-		return Deny, fmt.Sprintf("the policy's rule at line %d failed: %s", failure.Position.Line,
-			explain(failure.Message))
+		failure := slices.MinFunc(diagnostic.Errors, func(a, b cedar.DiagnosticError) int {
+			return a.Position.Offset - b.Position.Offset
+		})
+		return p.ruling(Deny, failure.PolicyID, "failed: "+explain(failure.Message))
 	case allowed == cedar.Allow:
-		return Allow, ""
+		return Ruling{Decision: Allow}
 	}
+	// Cedar gives them in any order, and a call must name the same rule each time.
+	slices.SortFunc(diagnostic.Reasons, func(a, b cedar.DiagnosticReason) int {
+		return a.Position.Offset - b.Position.Offset
+	})
 	for _, forbid := range diagnostic.Reasons {
 		if !p.holds[forbid.PolicyID] {
-			return Deny, fmt.Sprintf("the policy's rule at line %d forbids it", forbid.Position.Line)
+			return p.ruling(Deny, forbid.PolicyID, "forbids it")
 		}
 	}
 	if allowed, _ = cedar.Authorize(withoutHolds{p}, nil, request); allowed == cedar.Allow {
-		return Hold, fmt.Sprintf("the policy's rule at line %d asks for approval", diagnostic.Reasons[0].Position.Line)
+		return p.ruling(Hold, diagnostic.Reasons[0].PolicyID, "asks for approval")
 	}
-	return Deny, "no rule of the policy permits it"
+	return Ruling{Decision: Deny, Reason: "no rule of the policy permits it"}
+}
+
+func (p *Policy) ruling(decision Decision, id cedar.PolicyID, what string) Ruling {
+	rule := p.rules.Get(id)
+	line := fmt.Sprint("line ", rule.Position().Line)
+	return Ruling{
+		Decision: decision,
+		Reason:   "the policy's rule at " + line + " " + what,
+		Rule:     cmp.Or(string(rule.Annotations()["id"]), line),
+		Text:     string(rule.MarshalCedar()),
+	}
 }
 
 func (p *Policy) context(args jsontext.Value) (cedar.Record, error) {

@@ -65,10 +65,13 @@ func (o *Opener) Open(result *receipts.Result) (opening committed.Opening, wante
 	return opening, true, err
 }
 
+// PartContext is the part in which a recorder says where a call was made, and which rule stopped it.
+const PartContext = "tool_context"
+
 // FullPath takes a name that starts with no part of a call for an argument's.
 func FullPath(name string) string {
 	switch part, _, _ := strings.Cut(name, "."); part {
-	case committed.PartArgs, committed.PartInput, committed.PartResult:
+	case committed.PartArgs, committed.PartInput, committed.PartResult, PartContext:
 		return name
 	}
 	return committed.PartArgs + "." + name

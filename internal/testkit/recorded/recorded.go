@@ -59,9 +59,15 @@ func Approve(dir, id string) {
 }
 
 // Read returns the records in a state directory, and ends the test unless they are one good chain.
-func Read(t testing.TB, dir string) (records []recorder.Record) {
+func Read(t testing.TB, dir string) []recorder.Record {
 	t.Helper()
-	text := testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile))
+	return ReadChain(t, dir, 1)
+}
+
+// ReadChain is Read for any of a directory's chains.
+func ReadChain(t testing.TB, dir string, chain recorder.Chain) (records []recorder.Record) {
+	t.Helper()
+	text := testkit.ReadFile(t, filepath.Join(dir, chain.File()))
 	if len(text) == 0 {
 		return nil
 	}

@@ -1,0 +1,51 @@
+package recorder
+
+import (
+	"cmp"
+	"crypto/rand"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"rlog/receipts/rawjson"
+)
+
+// Finished is an agent's own account of a call that has ended, such as a span.
+type Finished struct {
+	Request
+	// CallID is random if empty. It is in the clear.
+	CallID  string
+	Outcome Outcome
+	// Result is JSON, or nil if there is none.
+	Result jsontext.Value
+	// At dates the receipt, and is now if zero.
+	At time.Time
+	// Context holds further members of PartContext.
+	Context rawjson.Object
+}
+
+// Report begins to store the one receipt of a finished call, whose way is WaySpan. It comes too late
+// for the policy to decide. Calls that are reported together share their disk syncs.
+func (r *Recorder) Report(call Finished) Stored {
+	if err := call.check(); err != nil {
+		return Stored{new(entry).fail(err)}
+	}
+	call.Way = WaySpan
+	if call.CallID == "" {
+		call.CallID = rand.Text()
+	}
+	content := call.salt()
+	context := r.contextOf(call.Request, call.Context)
+	if context != nil {
+		content = content.With(PartContext, context)
+	}
+	record := r.describe(call.Request, call.CallID, context).result(cmp.Or(call.Outcome, OutcomeUnknown))
+	record = record.with(textField("policy_id", "none"))
+	if !call.At.IsZero() {
+		record = record.with(stamp(call.At))
+	}
+	if call.Result == nil {
+		return Stored{r.journal.submit(newEntry(record, content))}
+	}
+	return Stored{r.journal.submit(r.resultEntry(record, content, call.Result))}
+}

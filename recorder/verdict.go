@@ -1,0 +1,98 @@
+package recorder
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"rlog/internal/disk"
+	"rlog/receipts"
+)
+
+// A Verdict is what a person has said of a held call. It is empty while the call waits for one.
+type Verdict string
+
+// The verdicts.
+const (
+	Approved Verdict = "approved"
+	Rejected Verdict = "rejected"
+)
+
+// ErrDecided says that a held call has the opposite verdict already.
+var ErrDecided = errors.New("the call has been decided already")
+
+// heldTimeout is far longer than the lock on held calls is ever needed.
+const heldTimeout = 30 * time.Second
+
+// lockHeld orders all that any process does to a directory's held calls.
+func lockHeld(dir string) (io.Closer, error) {
+	return lockFile(filepath.Join(dir, heldLock), heldTimeout)
+}
+
+// Decided returns the verdict that has been delivered. A Recorder checks its signature before it acts on it.
+// An approval that has expired is none.
+func (h *Held) Decided(dir string) Verdict {
+	if _, err := os.Stat(heldPath(dir, h.ID(), rejectionSuffix)); err == nil {
+		return Rejected
+	}
+	text, err := readVerdict(dir, h.ID(), approvalSuffix)
+	if err != nil {
+		return ""
+	}
+	signed, err := receipts.UnverifiedFields(text)
+	if err != nil || CheckApproval(signed, h.Record, time.Now()) != nil {
+		return ""
+	}
+	return Approved
+}
+
+// Answer returns the rejection or else the approval that has been delivered, unverified. With neither
+// it fails with fs.ErrNotExist.
+func (h *Held) Answer(dir string) ([]byte, error) {
+	text, err := readVerdict(dir, h.ID(), rejectionSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return readVerdict(dir, h.ID(), approvalSuffix)
+	}
+	return text, err
+}
+
+func readVerdict(dir, id, suffix string) ([]byte, error) {
+	text, err := os.ReadFile(heldPath(dir, id, suffix))
+	return bytes.TrimSpace(receipts.DecodeBytes(text)), err
+}
+
+// Deliver puts a signed approval where the Recorders of a state directory look for it. It fails with
+// ErrDecided if the call has been rejected, and with fs.ErrNotExist if it is no longer held.
+func (h *Held) Deliver(dir string, approval []byte) error {
+	return h.deliver(dir, approvalSuffix, approval, Rejected)
+}
+
+// Reject is Deliver for a signed rejection, and fails with ErrDecided if the call has been approved.
+func (h *Held) Reject(dir string, rejection []byte) error {
+	return h.deliver(dir, rejectionSuffix, rejection, Approved)
+}
+
+func (h *Held) deliver(dir, suffix string, signed []byte, opposite Verdict) error {
+	lock, err := lockHeld(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	_, err = os.Stat(heldPath(dir, h.ID(), heldSuffix))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the call %s is no longer held: %w", h.ID(), fs.ErrNotExist)
+	}
+	if h.Decided(dir) == opposite {
+		return fmt.Errorf("%w: %s is %s", ErrDecided, h.ID(), opposite)
+	}
+	return writeVerdict(dir, h.ID(), suffix, signed)
+}
+
+func writeVerdict(dir, id, suffix string, signed []byte) error {
+	return disk.Replace(heldPath(dir, id, suffix), append(signed, '\n'), disk.PrivateFile)
+}
