@@ -95,14 +95,13 @@ func (j *callJudge) fault(at shownAt, finding *findings.Finding) {
 func (j *callJudge) add(result *receipts.Result, logged loggedAt) {
 	j.seen++
 	receipt := result.Receipt
-	if receipt.Shape == shapes.Approval {
-		hash, _ := receipts.ContentHash(result.JSON) // It has been verified.
+	if hash, isApproval := result.ApprovalHash(); isApproval {
 		j.approvals[hash.Prefixed()] = approval{receipt.Signed.Clone(), receipt.Commitment, receipt.Key}
 		return
 	}
 	record, ours := recorder.AsRecord(receipt.Signed)
 	if !ours || receipt.Shape != shapes.Lesson18 {
-		if receipt.Shape != shapes.Action && !logged.isOutsidePeriod() {
+		if receipt.Shape != shapes.Action && !receipt.Shape.IsRejection() && !logged.isOutsidePeriod() {
 			j.foreign++
 		}
 		return

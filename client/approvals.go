@@ -35,14 +35,17 @@ func leftOut(why string) *findings.Finding {
 			"log it, and give a token or --trust for its key")
 }
 
-// citedBy returns the approvals that the chosen receipts cite, and the actions that the same member
-// took on those or on a chosen approval.
+// citedBy returns the approvals and rejections that the chosen receipts cite, and the actions that the same
+// member took on those or on a chosen approval.
 func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find func(...*findings.Finding)) []choice {
 	citing := map[proofs.Hash]choice{} // by the approval's hash
 	have := map[proofs.Hash]bool{}
 	for _, c := range chosen {
 		have[c.Receipt.Commitment] = true
 		if hash, cites := c.Receipt.CitedApproval(); cites {
+			citing[hash] = c
+		}
+		if hash, cites := c.Receipt.CitedRejection(); cites {
 			citing[hash] = c
 		}
 		if hash, isApproval := c.ApprovalHash(); isApproval && citing[hash].Result == nil {
@@ -64,6 +67,8 @@ func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find f
 	for _, r := range candidates {
 		if hash, isApproval := r.ApprovalHash(); isApproval {
 			approved[hash] = r.Receipt.Signed.Get("action_digest")
+		}
+		if r.Receipt.Shape.IsDecision() {
 			bring(r)
 		}
 	}
@@ -99,7 +104,7 @@ func (s *approvalSource) candidates(
 		}
 		checker := receipts.Checker{Keys: keys}
 		if keys.Len() == 0 {
-			checker.Keys = carriedKey(object)
+			checker.Keys = carriedKey(item.JSON)
 		}
 		for r := range checker.Check(slices.Values([]receipts.Item{item})) {
 			if r.Receipt != nil {
@@ -115,7 +120,7 @@ func (s *approvalSource) all() iter.Seq[receipts.Item] {
 		return slices.Values(s.items)
 	}
 	return func(yield func(receipts.Item) bool) {
-		for _, kind := range []string{shapes.ApprovalType, shapes.ActionType} {
+		for _, kind := range []string{shapes.ApprovalType, shapes.RejectionType, shapes.ActionType} {
 			for item := range s.search(api.Where{{Field: "type", Value: kind}}) {
 				if !yield(item) {
 					return
@@ -125,11 +130,11 @@ func (s *approvalSource) all() iter.Seq[receipts.Item] {
 	}
 }
 
-// approvalConcerned returns the hash of an approval, or that of the one which an action cites. It is
+// approvalConcerned returns the hash of an approval or a rejection, or that which an action cites. It is
 // zero for anything else.
 func approvalConcerned(text []byte, object rawjson.Object) (hash proofs.Hash) {
-	if kind, _ := object.Text("type"); kind == shapes.ApprovalType {
-		hash, _ = receipts.ContentHash(text)
+	if !object.Is("type", shapes.ActionType) {
+		hash, _ = receipts.DecisionRef(text)
 		return hash
 	}
 	hash, _ = (&receipts.Receipt{Shape: shapes.Action, Signed: object}).CitedApproval()
@@ -138,13 +143,9 @@ func approvalConcerned(text []byte, object rawjson.Object) (hash proofs.Hash) {
 
 // carriedKey returns the key that an approval or action names, or nil. That is enough to find its
 // leaf: a wrong key gives one that is not in the log.
-func carriedKey(object rawjson.Object) *receipts.Keyring {
-	key := receipts.Key{Role: receipts.RoleAgent}
-	if kind, _ := object.Text("type"); kind == shapes.ApprovalType {
-		key.Role = receipts.RoleApprover
-	}
-	text, _ := object.Field("signature.public_key")
-	if key.Public.UnmarshalText([]byte(text)) != nil {
+func carriedKey(text []byte) *receipts.Keyring {
+	key, carried := receipts.CarriedKey(text)
+	if !carried {
 		return nil
 	}
 	ring, _ := receipts.NewKeyring(key) // One key cannot contradict itself.

@@ -143,7 +143,7 @@ func TestTheLeafIsAsSpecified(t *testing.T) {
 	signature := testkit.Must(base64.RawURLEncoding.DecodeString(encoded))
 	message := testkit.Must(receipts.Canonical(testkit.Must(object.Without("signature").MarshalJSON())))
 	public := testkit.Key("acme").Public().Public
-	keyHash := sha256.Sum256(public[:])
+	keyHash := sha256.Sum256(public.Bytes())
 	commitment := sha256.Sum256(fmt.Appendf(nil, "rlog/receipt/v1\nlesson18\n%s%s", signature, message))
 	leaf := proofs.NewLeaf(testkit.Must(receipts.Checker{Keys: testkit.Keyring("acme")}.CheckOne(text)))
 	want := fmt.Sprintf("\x01%s%s", keyHash, commitment)

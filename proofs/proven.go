@@ -111,10 +111,8 @@ type signedReceipt struct {
 
 func keepSigned(result *receipts.Result) signedReceipt {
 	kept := signedReceipt{Receipt: result.Receipt, place: result.Place}
-	if kept.Shape == shapes.Approval {
-		if hash, err := receipts.ContentHash(result.JSON); err == nil {
-			kept.approvalRef = hash.Prefixed()
-		}
+	if hash, isApproval := result.ApprovalHash(); isApproval {
+		kept.approvalRef = hash.Prefixed()
 	}
 	return kept
 }

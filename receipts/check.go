@@ -124,7 +124,7 @@ func (c *checking) conclude(r *Result) {
 		Pinned:     r.key.trust != untrusted,
 		Rotated:    r.key.trust == rotatedTo,
 		Legacy:     claim.legacy,
-		Commitment: commit(claim.Shape, &claim.Signature, claim.Message),
+		Commitment: claim.commitment(),
 		Time:       claim.Time,
 		Signed:     claim.Signed,
 	}
@@ -156,9 +156,9 @@ func (c *checking) refusal(r *Result) *findings.Finding {
 	}
 	r.wellSigned = key.trust != untrusted
 	switch terms := claim.Link.Terms; {
-	case claim.HasOwnKey && !claim.OwnKeyIsHint && key.Public != claim.OwnKey:
+	case claim.HasOwnKey && !claim.OwnKeyIsHint && key.Public != bareKey(claim.OwnKey):
 		return findings.Failf(findings.CodeKeyMismatch,
-			"carries the key %s, but is signed by %s", PublicKey(claim.OwnKey), key.Public)
+			"carries the key %s, but is signed by %s", bareKey(claim.OwnKey), key.Public)
 	case !key.validAt(claim.Time):
 		return findings.Failf(findings.CodeKeyNotValid,
 			"is dated %s, outside its key's valid_from and valid_until", codec.Instant(claim.Time))

@@ -34,7 +34,7 @@ func parseClaim(text []byte, c *claim) *findings.Finding {
 }
 
 func (c *claim) role() Role {
-	if c.Shape == shapes.Approval {
+	if c.Shape.IsDecision() {
 		return RoleApprover
 	}
 	if c.Shape == shapes.Identity {

@@ -59,16 +59,31 @@ func (k *PrivateKey) Countersign(origin string, identity Key, role Role) (jsonte
 
 // CheckCountersignature checks that the key has accepted the terms of a grant.
 func (k Key) CheckCountersignature(terms []byte, value jsontext.Value) error {
+	if k.Public.IsPasskey() {
+		return k.checkPasskeysCountersignature(terms, value)
+	}
 	var parsed countersignature
 	var signature [64]byte
 	err := json.Unmarshal(value, &parsed, json.RejectUnknownMembers(true))
 	if err != nil || !codec.DecodeBase64URL(signature[:], []byte(parsed.Signature)) {
 		return errors.New(`it is not an object whose "sig" is 64 bytes as base64url`)
 	}
-	if !batch.NewKey(k.Public).Verifies(terms, &signature) {
+	if !batch.NewKey(k.Public.ed25519).Verifies(terms, &signature) {
 		return errors.New("it is by another key, or for another log, member, role or identity key")
 	}
 	return nil
+}
+
+// checkPasskeysCountersignature takes an Assertion whose challenge is the hash of the terms.
+func (k Key) checkPasskeysCountersignature(terms []byte, value jsontext.Value) error {
+	var assertion Assertion
+	if json.Unmarshal(value, &assertion, json.RejectUnknownMembers(true)) != nil {
+		return errors.New("it is not a passkey's assertion")
+	}
+	if finding := k.CheckAssertion(codec.Sum(terms), assertion); finding != nil {
+		return errors.New(finding.Message)
+	}
+	return k.Validate()
 }
 
 // Find returns the pinned key with a public half, or nil.
@@ -89,7 +104,11 @@ func (r *Keyring) With(keys ...Key) (*Keyring, error) {
 	for _, v := range r.all {
 		if added[v.Public] == nil {
 			ring.all = append(ring.all, v)
-			ring.byPublic[v.Public] = v
+		}
+	}
+	for public, v := range r.byPublic {
+		if added[public] == nil {
+			ring.byPublic[public] = v
 			ring.roles[v.RoleOrAgent()] = true
 		}
 	}

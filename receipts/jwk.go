@@ -2,6 +2,7 @@ package receipts
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -10,30 +11,64 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts/findings"
+	"rlog/receipts/internal/codec"
+	"rlog/receipts/internal/passkey"
 )
 
-// jwk is an Ed25519 JSON Web Key (RFC 8037) with rlog's own fields.
+// jwk is a JSON Web Key with rlog's own fields: an Ed25519 key (RFC 8037), or a passkey.
 type jwk struct {
-	Type     string     `json:"kty"`
-	Curve    string     `json:"crv"`
-	Public   string     `json:"x"`
-	Private  string     `json:"d,omitzero"`
-	ID       string     `json:"kid,omitzero"`
+	Type     string `json:"kty"`
+	Curve    string `json:"crv,omitzero"`
+	Public   string `json:"x,omitzero"`
+	Y        string `json:"y,omitzero"`
+	Modulus  string `json:"n,omitzero"`
+	Exponent string `json:"e,omitzero"`
+	Private  string `json:"d,omitzero"`
+	ID       string `json:"kid,omitzero"`
+	// Passkey marks a passkey, and holds its site.
+	Passkey  *Site      `json:"rlog_passkey,omitzero"`
 	Role     Role       `json:"rlog_role,omitzero"`
 	Ends     []KeyEnd   `json:"rlog_ends,omitempty"`
-	Replaces PublicKey  `json:"rlog_replaces,omitzero"`
 	Grants   []KeyGrant `json:"rlog_grants,omitempty"`
+	Replaces PublicKey  `json:"rlog_replaces,omitzero"`
 	// The acta draft defines these two.
 	ValidFrom  time.Time `json:"valid_from,omitzero"`
 	ValidUntil time.Time `json:"valid_until,omitzero"`
 }
 
+const (
+	// rsaExponent is passkey.RSAExponent as a JWK has it.
+	rsaExponent = "AQAB"
+	// uncompressed starts a point on P-256, and its two coordinates follow.
+	uncompressed   = 0x04
+	coordinateSize = 32
+)
+
 func newJWK(key Key) jwk {
-	return jwk{
-		Type: "OKP", Curve: "Ed25519", Public: key.Public.String(), ID: key.ID,
-		Role: key.Role, Ends: key.Ends, Replaces: key.Replaces, ValidFrom: key.ValidFrom, ValidUntil: key.ValidUntil,
-		Grants: key.Grants,
+	j := jwk{
+		ID: key.ID, Role: key.Role, Ends: key.Ends, Grants: key.Grants, Replaces: key.Replaces,
+		ValidFrom: key.ValidFrom, ValidUntil: key.ValidUntil,
 	}
+	if key.Public.IsPasskey() {
+		j.Passkey = &key.Site
+	}
+	encode := codec.Base64URL.EncodeToString
+	switch raw := key.Public.Bytes(); key.Public.passkey.Algorithm() {
+	case passkey.ES256:
+		j.Type = "EC"
+		j.Curve = "P-256"
+		j.Public = encode(raw[1 : 1+coordinateSize])
+		j.Y = encode(raw[1+coordinateSize:])
+	case passkey.RS256:
+		j.Type = "RSA"
+		j.Modulus = encode(raw)
+		j.Exponent = rsaExponent
+	default:
+		j.Type = "OKP"
+		j.Curve = "Ed25519"
+		j.Public = encode(raw)
+	}
+	return j
 }
 
 func (j jwk) isEd25519() bool { return j.Type == "OKP" && j.Curve == "Ed25519" }
@@ -42,30 +77,52 @@ func (j jwk) isEd25519() bool { return j.Type == "OKP" && j.Curve == "Ed25519" }
 var ErrPrivateKey = errors.New("this is a private key; give the public one (rlog keygen writes it to FILE.pub)")
 
 var (
-	errNotEd25519    = errors.New("this is not an Ed25519 key, the only kind that rlog supports")
+	errNotEd25519    = errors.New("this is not an Ed25519 key, the only kind that rlog supports beside passkeys")
 	errNotEd25519JWK = fmt.Errorf(`%w: a JWK needs "kty": "OKP" and "crv": "Ed25519"`, errNotEd25519)
 )
 
-func (j jwk) key() (Key, error) {
-	switch {
-	case j.Private != "":
-		return Key{}, ErrPrivateKey
-	case !j.isEd25519():
-		return Key{}, errNotEd25519JWK
-	}
-	key := Key{
+func (j jwk) key() (key Key, err error) {
+	key = Key{
 		ID:         j.ID,
 		Role:       j.Role,
-		Grants:     j.Grants,
 		Ends:       j.Ends,
+		Grants:     j.Grants,
 		Replaces:   j.Replaces,
 		ValidFrom:  j.ValidFrom,
 		ValidUntil: j.ValidUntil,
 	}
-	if err := key.Public.UnmarshalText([]byte(j.Public)); err != nil {
+	switch {
+	case j.Private != "":
+		return Key{}, ErrPrivateKey
+	case j.Passkey != nil:
+		key.Site = *j.Passkey
+		key.Role = cmp.Or(key.Role, RoleApprover)
+		key.Public.passkey, err = j.passkey()
+		return key, err
+	case !j.isEd25519():
+		return Key{}, errNotEd25519JWK
+	}
+	if key.Public, err = parseBareKey([]byte(j.Public)); err != nil {
 		return Key{}, fmt.Errorf(`member "x": %w`, err)
 	}
 	return key, nil
+}
+
+func (j jwk) passkey() (passkey.Key, error) {
+	switch {
+	case j.isEd25519():
+		return passkey.ParseKey([]byte(string(passkey.Ed25519) + ":" + j.Public))
+	case j.Type == "RSA" && j.Exponent == rsaExponent:
+		return passkey.ParseKey([]byte(string(passkey.RS256) + ":" + j.Modulus))
+	case j.Type != "EC" || j.Curve != "P-256":
+		return passkey.Key{}, passkey.ErrOtherKind
+	}
+	point := [1 + 2*coordinateSize]byte{uncompressed}
+	if !codec.DecodeBase64URL(point[1:1+coordinateSize], []byte(j.Public)) ||
+		!codec.DecodeBase64URL(point[1+coordinateSize:], []byte(j.Y)) {
+		return passkey.Key{}, errors.New(`members "x" and "y" are 43 characters of base64url each`)
+	}
+	return passkey.NewKey(passkey.ES256, point[:])
 }
 
 // MarshalJSON writes the key as a JWK. Its member is not part of that.

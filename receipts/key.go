@@ -1,6 +1,7 @@
 package receipts
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -13,34 +14,74 @@ import (
 	"rlog/receipts/findings"
 	"rlog/receipts/internal/batch"
 	"rlog/receipts/internal/codec"
+	"rlog/receipts/internal/passkey"
+	"rlog/receipts/shapes"
 )
 
-// A PublicKey is an Ed25519 public key. As text it is base64url.
-type PublicKey [ed25519.PublicKeySize]byte
+// A PublicKey is an Ed25519 public key, or a passkey's. Keys can be compared with ==. As text, the first
+// is base64url, and the second its algorithm's name, a colon and base64url.
+type PublicKey struct {
+	ed25519 [ed25519.PublicKeySize]byte
+	passkey passkey.Key
+}
 
-// NewPublicKey checks raw key bytes. It refuses keys of small order, for which anyone can sign.
+// NewPublicKey checks an Ed25519 key's bytes. It refuses keys of small order, for which anyone can sign.
 func NewPublicKey(raw []byte) (PublicKey, error) {
 	if err := batch.CheckKey(raw); err != nil {
 		return PublicKey{}, err
 	}
-	return PublicKey(raw), nil
+	return bareKey([ed25519.PublicKeySize]byte(raw)), nil
 }
 
-// Hash returns the key's SHA-256, which names it in leaves and fingerprints.
-func (k PublicKey) Hash() Hash { return sha256.Sum256(k[:]) }
+// bareKey takes any bytes. Under those that NewPublicKey refuses, no signature is valid.
+func bareKey(raw [ed25519.PublicKeySize]byte) PublicKey { return PublicKey{ed25519: raw} }
 
-func (k PublicKey) String() string { return codec.Base64URL.EncodeToString(k[:]) }
+// IsPasskey reports whether the key signs by WebAuthn.
+func (k PublicKey) IsPasskey() bool { return k.passkey.Algorithm() != "" }
+
+// Bytes returns the key's one encoding, which does not say its algorithm.
+func (k PublicKey) Bytes() []byte {
+	if k.IsPasskey() {
+		return k.passkey.Encoding()
+	}
+	return k.ed25519[:]
+}
+
+// Hash names the key in leaves and fingerprints. That of an Ed25519 key is its SHA-256.
+func (k PublicKey) Hash() Hash {
+	if k.IsPasskey() {
+		return k.passkey.Hash()
+	}
+	return sha256.Sum256(k.ed25519[:])
+}
+
+func (k PublicKey) String() string {
+	if k.IsPasskey() {
+		return k.passkey.String()
+	}
+	return codec.Base64URL.EncodeToString(k.ed25519[:])
+}
 
 // MarshalText implements encoding.TextMarshaler.
 func (k PublicKey) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (k *PublicKey) UnmarshalText(text []byte) (err error) {
-	if !codec.DecodeBase64URL(k[:], text) {
-		return errors.New("a public key is 43 characters of base64url")
+	if bytes.HasPrefix(text, []byte(shapes.PasskeyPrefix)) && bytes.Contains(text, []byte(":")) {
+		*k = PublicKey{}
+		k.passkey, err = passkey.ParseKey(text)
+		return err
 	}
-	*k, err = NewPublicKey(k[:])
+	*k, err = parseBareKey(text)
 	return err
+}
+
+func parseBareKey(text []byte) (PublicKey, error) {
+	var raw [ed25519.PublicKeySize]byte
+	if !codec.DecodeBase64URL(raw[:], text) {
+		return PublicKey{}, errors.New("a public key is 43 characters of base64url")
+	}
+	return NewPublicKey(raw[:])
 }
 
 // A Role says what a key may sign. A key has one role.
@@ -65,6 +106,8 @@ func (r *Role) UnmarshalText(text []byte) error {
 // A Key is a public key with what its holder is trusted for.
 type Key struct {
 	Public PublicKey
+	// Site is where a passkey's signatures count. It is pinned with the key.
+	Site Site
 	// ID is the key's "kid". A bare key has none and answers to any.
 	ID string
 	// Member owns the key. Chains may pass between keys of one member.
@@ -102,6 +145,19 @@ type KeyEnd struct {
 // RoleOrAgent returns the key's role.
 func (k Key) RoleOrAgent() Role {
 	return cmp.Or(k.Role, RoleAgent)
+}
+
+// Validate refuses a passkey that could sign nothing, before it is registered.
+func (k Key) Validate() error {
+	switch {
+	case !k.Public.IsPasskey():
+		return nil
+	case k.Role != RoleApprover:
+		return fmt.Errorf("a passkey can have only the role %s", RoleApprover)
+	case k.Site == Site{}:
+		return errors.New("a passkey needs the site where it was made; give it as a JWK, which names that")
+	}
+	return k.Site.Validate()
 }
 
 func (k *Key) validAt(t time.Time) bool {

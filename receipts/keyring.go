@@ -1,6 +1,7 @@
 package receipts
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -25,7 +26,7 @@ type verifier struct {
 }
 
 func newVerifier(key Key, trust trust) *verifier {
-	return &verifier{Key: key, trust: trust, hash: key.Public.Hash(), ready: batch.NewKey(key.Public)}
+	return &verifier{Key: key, trust: trust, hash: key.Public.Hash(), ready: batch.NewKey(key.Public.ed25519)}
 }
 
 func (v *verifier) verifies(message []byte, c *claim) bool {
@@ -35,11 +36,12 @@ func (v *verifier) verifies(message []byte, c *claim) bool {
 // A Keyring is a fixed set of pinned keys. A nil Keyring is empty. It is safe for concurrent use, and
 // faster the longer it is kept.
 type Keyring struct {
-	all      []*verifier
 	byPublic map[PublicKey]*verifier
-	byID     map[string][]*verifier
-	roles    map[Role]bool
-	signers  recentSigners
+	// all and byID leave out passkeys, which are tried only on receipts that name them.
+	all     []*verifier
+	byID    map[string][]*verifier
+	roles   map[Role]bool
+	signers recentSigners
 }
 
 // NewKeyring pins keys. A key may be listed again, but not with another member or role;
@@ -51,7 +53,6 @@ func NewKeyring(keys ...Key) (*Keyring, error) {
 		switch {
 		case !listed:
 			v = newVerifier(key, pinned)
-			ring.all = append(ring.all, v)
 			ring.byPublic[key.Public] = v
 			ring.roles[key.RoleOrAgent()] = true
 		case v.Member != key.Member:
@@ -60,7 +61,11 @@ func NewKeyring(keys ...Key) (*Keyring, error) {
 		case v.RoleOrAgent() != key.RoleOrAgent():
 			return nil, fmt.Errorf("key %s is given as both %s and %s; a key has one role", key.Public,
 				min(v.RoleOrAgent(), key.RoleOrAgent()), max(v.RoleOrAgent(), key.RoleOrAgent()))
+		case v.Site != key.Site && v.Site != Site{} && key.Site != Site{}:
+			return nil, fmt.Errorf("passkey %s is given for both %q and %q; a passkey has one site", key.Public,
+				v.Site.Origin, key.Site.Origin)
 		default:
+			v.Site = cmp.Or(v.Site, key.Site)
 			v.Ends = append(slices.Clip(v.Ends), key.Ends...)
 			if key.ValidFrom.After(v.ValidFrom) {
 				v.ValidFrom = key.ValidFrom
@@ -68,6 +73,12 @@ func NewKeyring(keys ...Key) (*Keyring, error) {
 			if !key.ValidUntil.IsZero() && (v.ValidUntil.IsZero() || key.ValidUntil.Before(v.ValidUntil)) {
 				v.ValidUntil = key.ValidUntil
 			}
+		}
+		if key.Public.IsPasskey() {
+			continue
+		}
+		if !listed {
+			ring.all = append(ring.all, v)
 		}
 		ring.byID[key.ID] = append(ring.byID[key.ID], v)
 	}
@@ -79,7 +90,7 @@ func (r *Keyring) Len() int {
 	if r == nil {
 		return 0
 	}
-	return len(r.all)
+	return len(r.byPublic)
 }
 
 func (r *Keyring) hasRole(role Role) bool { return r != nil && r.roles[role] }

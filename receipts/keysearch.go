@@ -75,13 +75,17 @@ func (r *Keyring) candidates(c *claim) []*verifier {
 // likelyKey picks the key to try first, if one stands out.
 func (c *checking) likelyKey(claim *claim, ownKeys map[PublicKey]*verifier) *verifier {
 	if claim.HasOwnKey {
-		if pinned := c.Keys.find(claim.OwnKey); pinned != nil {
+		own := bareKey(claim.OwnKey)
+		if pinned := c.Keys.find(own); pinned != nil {
 			return pinned
 		}
-		if ownKeys[claim.OwnKey] == nil {
-			ownKeys[claim.OwnKey] = newVerifier(Key{Public: claim.OwnKey}, untrusted)
+		if ownKeys[own] == nil {
+			ownKeys[own] = newVerifier(Key{Public: own}, untrusted)
 		}
-		return ownKeys[claim.OwnKey]
+		return ownKeys[own]
+	}
+	if claim.Passkey != nil {
+		return nil // It cannot join a batch.
 	}
 	if rotated := c.rotations.keyFor(&claim.Link); rotated != nil {
 		return rotated
@@ -104,6 +108,9 @@ func (c *checking) likelyKey(claim *claim, ownKeys map[PublicKey]*verifier) *ver
 // search looks for another pinned key, or an older rule, under which the signature verifies.
 func (c *checking) search(r *Result) *findings.Finding {
 	claim := &r.claim
+	if claim.Passkey != nil {
+		return c.checkPasskey(r)
+	}
 	candidates := c.Keys.candidates(claim)
 	var others []*verifier
 	if carriesPinned := claim.HasOwnKey && r.key.trust == pinned; !carriesPinned && len(candidates) <= maxKeyTrials {
@@ -179,10 +186,7 @@ func (c *checking) notSigned(claim *claim, candidates int) *findings.Finding {
 		return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey, "carries no key, and none is pinned").
 			WithHint("give the signer's public key")
 	case !c.Keys.hasRole(claim.role()):
-		return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey,
-			"needs a key with the role %s, and none is pinned", claim.role()).
-			WithHint("an approver's key is given with --approver-key, or registered with --role approver; " +
-				"an agent's with neither")
+		return noKeyOfRole(claim.role())
 	case candidates > maxKeyTrials:
 		return findings.Failf(findings.CodeUnknownKey,
 			"does not say which of %d trusted keys signed it, and rlog tries at most %d", candidates, maxKeyTrials).
@@ -202,4 +206,11 @@ func (c *checking) notSigned(claim *claim, candidates int) *findings.Finding {
 	}
 	return findings.Failf(findings.CodeBadSignature,
 		"the signature does not match: the receipt was changed after signing, or signed by another key")
+}
+
+func noKeyOfRole(role Role) *findings.Finding {
+	return findings.Newf(findings.Unproven, findings.CodeNoPinnedKey,
+		"needs a key with the role %s, and none is pinned", role).
+		WithHint("an approver's key is given with --approver-key, or registered with --role approver; " +
+			"an agent's with neither")
 }

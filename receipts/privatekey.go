@@ -33,7 +33,7 @@ func GenerateKey() *PrivateKey {
 // KeyFromSeed returns the key with the given RFC 8032 seed.
 func KeyFromSeed(seed [ed25519.SeedSize]byte) *PrivateKey {
 	key := ed25519.NewKeyFromSeed(seed[:])
-	return &PrivateKey{key, Key{Public: PublicKey(key[ed25519.SeedSize:])}, seed[:]}
+	return &PrivateKey{key, Key{Public: bareKey([ed25519.PublicKeySize]byte(key[ed25519.SeedSize:]))}, seed[:]}
 }
 
 // KeyFromSigner returns a key that is held elsewhere, such as in an ssh-agent or an HSM.

@@ -28,10 +28,13 @@ type Receipt struct {
 	Signed rawjson.Object
 }
 
-func commit(shape shapes.Shape, signature *[64]byte, message []byte) Hash {
+func (c *claim) commitment() Hash {
 	head := append(make([]byte, 0, 128), "rlog/receipt/v1\n"...)
-	head = append(append(head, shape...), '\n')
-	return codec.Sum(append(head, signature[:]...), message)
+	head = append(append(head, c.Shape...), '\n')
+	if c.Passkey != nil {
+		return codec.Sum(head, c.Passkey.Key.Committed(c.Passkey.Assertion), c.Message)
+	}
+	return codec.Sum(append(head, c.Signature[:]...), c.Message)
 }
 
 // Field is Object.Field of the signed fields.

@@ -116,9 +116,9 @@ func (c *checking) follow(r *Result) (final bool) {
 		c.conclude(r)
 	}
 	if rotation := link.Terms.Rotation; rotation != nil && r.Receipt != nil {
-		key := c.Keys.find(rotation.To)
+		key := c.Keys.find(bareKey(rotation.To))
 		if key == nil {
-			key = newVerifier(Key{Public: rotation.To, Member: r.key.Member, Ends: r.key.Ends}, rotatedTo)
+			key = newVerifier(Key{Public: bareKey(rotation.To), Member: r.key.Member, Ends: r.key.Ends}, rotatedTo)
 		}
 		c.rotations.add(link, key)
 	}

@@ -106,7 +106,12 @@ func (k *PrivateKey) seal(body rawjson.Object, keyID string) ([]byte, error) {
 	}
 	block = fmt.Appendf(block, `"public_key":"%s","sig":"%s"}`, k.Public().Public,
 		codec.Base64URL.EncodeToString(signature))
-	receipt, finding := body.With("signature", block).AppendCanonical(make([]byte, 0, len(message)+len(block)+16))
+	return withSignature(body, block, len(message))
+}
+
+// withSignature returns a whole receipt, as canonical JSON. size is about that of the body.
+func withSignature(body rawjson.Object, block []byte, size int) ([]byte, error) {
+	receipt, finding := body.With("signature", block).AppendCanonical(make([]byte, 0, size+len(block)+16))
 	if finding != nil {
 		return nil, finding
 	}

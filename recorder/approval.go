@@ -1,20 +1,21 @@
 package recorder
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"time"
 
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/receipts/rawjson"
+	"rlog/recorder/internal/roster"
 )
 
 // CheckApproval reports why the signed fields of an approver's receipt do not let a call run at
 // the given time.
 func CheckApproval(signed rawjson.Object, call Record, at time.Time) error {
 	approval := Record{signed}
-	action, _ := call.Action().MarshalJSON() // It cannot fail.
-	want, _ := receipts.ContentHash(action)
-	got, _ := receipts.ContentHash(signed.Get("action"))
 	from, fromErr := time.Parse(time.RFC3339, approval.text("approved_at"))
 	until, untilErr := time.Parse(time.RFC3339, approval.text("expires_at"))
 	// A receipt tells time in whole seconds, and must not seem to come before its approval.
@@ -22,7 +23,7 @@ func CheckApproval(signed rawjson.Object, call Record, at time.Time) error {
 	switch {
 	case approval.text("type") != "human.approval.v1":
 		return errors.New("it is no approval")
-	case got != want || approval.text("action_digest") != want.Prefixed():
+	case !isAbout(signed, call):
 		return errors.New("it is for another action")
 	case approval.text("policy_version") != call.PolicyDigest():
 		return errors.New("it is for another policy")
@@ -32,4 +33,79 @@ func CheckApproval(signed rawjson.Object, call Record, at time.Time) error {
 		return errors.New("it has expired")
 	}
 	return nil
+}
+
+// checkRejection reports why the signed fields of an approver's receipt do not reject a call.
+func checkRejection(signed rawjson.Object, call Record) error {
+	if !isAbout(signed, call) {
+		return errors.New("it is for another action")
+	}
+	return nil
+}
+
+func isAbout(decision rawjson.Object, call Record) bool {
+	action, _ := call.Action().MarshalJSON() // It cannot fail.
+	want, _ := receipts.ContentHash(action)
+	got, _ := receipts.ContentHash(decision.Get("action"))
+	return got == want && decision.Is("action_digest", want.Prefixed())
+}
+
+// An Answer is a person's approval or rejection of a held call.
+type Answer struct {
+	// Text is the receipt, as canonical JSON, and Ref the hash by which others cite it.
+	Text       []byte
+	Ref        receipts.Hash
+	Rejected   bool
+	By, Reason string
+}
+
+// checkAnswer returns an approval or a rejection of a call, if it counts now. It must be signed by one of
+// the given approvers or, if rosterDir is set, by a passkey that the console has confirmed there.
+func checkAnswer(text []byte, given []receipts.Key, rosterDir string, call Record, now time.Time) (*Answer, error) {
+	text = bytes.TrimSpace(receipts.DecodeBytes(text))
+	keys, err := keysFor(text, given, rosterDir)
+	if err != nil {
+		return nil, err
+	}
+	receipt, err := receipts.Checker{Keys: keys}.CheckOne(text)
+	if err != nil {
+		return nil, fmt.Errorf("no approver's key verifies it (%s)", findings.From(err).Code)
+	}
+	answer := &Answer{Rejected: receipt.Shape.IsRejection()}
+	if answer.Rejected {
+		err = checkRejection(receipt.Signed, call)
+	} else {
+		err = CheckApproval(receipt.Signed, call, now)
+	}
+	if err != nil {
+		return nil, err
+	}
+	answer.Ref, _ = receipts.DecisionRef(text)
+	answer.By, _ = receipt.Signed.Text("approver_id")
+	answer.Reason, _ = receipt.Signed.Text("reason")
+	answer.Text, err = receipts.Canonical(text)
+	return answer, err
+}
+
+// keysFor returns the keys under which an answer may count.
+func keysFor(text []byte, given []receipts.Key, rosterDir string) (*receipts.Keyring, error) {
+	keys, err := receipts.NewKeyring(given...)
+	named, _ := receipts.CarriedKey(text)
+	if err != nil || !named.Public.IsPasskey() || keys.Find(named.Public) != nil {
+		return keys, err
+	}
+	if rosterDir == "" {
+		return nil, errors.New("it is signed with a passkey, and the recorder was not told to take the console's")
+	}
+	people, err := roster.Read(rosterDir)
+	if err != nil {
+		return nil, err
+	}
+	fields, _ := receipts.UnverifiedFields(text) // It has been parsed.
+	name, _ := fields.Text("approver_id")
+	key, err := people.Vouch(named.Public, name)
+	if err != nil {
+		return nil, err
+	}
+	return receipts.NewKeyring(key)
 }

@@ -210,9 +210,12 @@ func (r *Registry) addKeys(member *Member, keys []receipts.Key) error {
 		if key.Role == "" {
 			return fmt.Errorf("key %s has no role", key.Public)
 		}
+		if err := key.Validate(); err != nil {
+			return err
+		}
 		r.keys[hash] = keySlot{member.Name, len(member.Keys)}
 		member.Keys = append(member.Keys, receipts.Key{
-			Public: key.Public, ID: key.ID, Role: key.Role, Member: member.Name, Replaces: key.Replaces,
+			Public: key.Public, Site: key.Site, ID: key.ID, Role: key.Role, Member: member.Name, Replaces: key.Replaces,
 		})
 	}
 	return nil

@@ -57,7 +57,7 @@ func randomRecord(random *rand.Rand, policy *proofs.Policy) registry.Record {
 
 func TestAfterAgreesWithApplyAndChangesNoEarlierRegistry(t *testing.T) {
 	admin := testkit.Key("admin").Public().Public
-	vkey := proofs.VKey(testkit.Must(note.NewEd25519VerifierKey("log.example", admin[:])))
+	vkey := proofs.VKey(testkit.Must(note.NewEd25519VerifierKey("log.example", admin.Bytes())))
 	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		newest := testkit.Must(registry.New(vkey, admin))

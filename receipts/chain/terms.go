@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"hash/maphash"
 
-	"rlog/receipts"
 	"rlog/receipts/findings"
+	"rlog/receipts/internal/codec"
 	"rlog/receipts/internal/format"
 	"rlog/receipts/shapes"
 )
@@ -33,9 +33,10 @@ func breach(before tip, after *format.Link) *findings.Finding {
 				"its key_transition does not give the key and sequence number of its predecessor")
 		}
 	case was.Rotation != nil:
-		if is.Signer != receipts.PublicKey(was.Rotation.To).Hash() {
+		if is.Signer != codec.Sum(was.Rotation.To[:]) {
 			return findings.Failf(findings.CodeWrongChainKey,
-				"is not signed by the key %s, which its predecessor rotated to", receipts.PublicKey(was.Rotation.To))
+				"is not signed by the key %s, which its predecessor rotated to",
+				codec.Base64URL.EncodeToString(was.Rotation.To[:]))
 		}
 	case is.Signer != was.Signer:
 		return findings.Failf(findings.CodeWrongChainKey,

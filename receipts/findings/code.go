@@ -31,6 +31,13 @@ const (
 	CodeKeyNotValid          Code = "key-not-valid"
 )
 
+// Findings about what a passkey signed.
+const (
+	CodeWrongChallenge  Code = "wrong-challenge"
+	CodeWrongOrigin     Code = "wrong-origin"
+	CodeUserNotVerified Code = "user-not-verified"
+)
+
 // Findings about a receipt's place in its chain.
 const (
 	CodeBadGenesis    Code = "bad-genesis"

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
@@ -63,7 +64,7 @@ func privateForms(name string) map[string]string {
 
 func TestPublicKeysInEveryForm(t *testing.T) {
 	want := testkit.Key("ann").Public().Public
-	for form, text := range publicForms(want[:]) {
+	for form, text := range publicForms(want.Bytes()) {
 		for way, saved := range map[string]string{
 			"as it is": text,
 			"CRLF":     "\r\n" + strings.ReplaceAll(text, "\n", "\r\n") + "\r\n",
@@ -76,7 +77,7 @@ func TestPublicKeysInEveryForm(t *testing.T) {
 		}
 	}
 	for _, form := range []string{"PEM", "OpenSSH", "upper-case hex"} {
-		both := publicForms(want[:])[form] +
+		both := publicForms(want.Bytes())[form] +
 			publicForms(checktest.StandardKey("bob").Public().(ed25519.PublicKey))[form]
 		checktest.Equal(t, "the number of keys as "+form, len(testkit.Must(keyfile.ParsePublic([]byte(both)))), 2)
 	}
@@ -138,8 +139,8 @@ func TestKeysOfSmallOrderAreRefusedEverywhere(t *testing.T) {
 	checktest.CheckCode(t, receipts.Checker{AdmitOwnKey: true}, forged, findings.CodeBadSignature)
 
 	next := testkit.Key("bob").Public().Public
-	rotation := samples.AgentReceipts.Start("ann").Rotate("bob", next.String(), receipts.PublicKey(neutral).String(),
-		next.Hash().String(), receipts.PublicKey(neutral).Hash().String())
+	rotation := samples.AgentReceipts.Start("ann").Rotate("bob", next.String(), base64.RawURLEncoding.EncodeToString(neutral),
+		next.Hash().String(), receipts.Hash(sha256.Sum256(neutral)).String())
 	_, err := checktest.Trusting("ann").CheckOne(rotation)
 	testkit.ErrorContains(t, err, "small order")
 }
@@ -184,7 +185,7 @@ func FuzzParseKeys(f *testing.F) {
 			}
 		}
 		for _, key := range keys {
-			if _, keyErr := receipts.NewPublicKey(key.Public[:]); err == nil && keyErr != nil {
+			if _, keyErr := receipts.NewPublicKey(key.Public.Bytes()); err == nil && keyErr != nil {
 				t.Fatal(keyErr)
 			}
 		}

@@ -14,9 +14,11 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"rlog/receipts"
+	"rlog/receipts/shapes"
 )
 
-// ParsePublic reads public keys from a JWK, a JWK Set, PEM, OpenSSH lines, hex or base64url.
+// ParsePublic reads public keys from a JWK, a JWK Set, PEM, OpenSSH lines, hex or base64url. It also
+// reads a passkey as text, which is enough to name it, but has no site.
 // Its errors never quote the input, which may be a secret given by mistake.
 func ParsePublic(data []byte) ([]receipts.Key, error) {
 	text, err := keyText(data)
@@ -29,13 +31,17 @@ func ParsePublic(data []byte) ([]receipts.Key, error) {
 		return nil, receipts.ErrPrivateKey
 	case bytes.Contains(text, []byte("-----BEGIN")):
 		return parseEach(text, nextPEMKey)
+	case bytes.HasPrefix(text, []byte(shapes.PasskeyPrefix)) && bytes.Contains(text, []byte(":")):
+		key := receipts.Key{Role: receipts.RoleApprover}
+		err := key.Public.UnmarshalText(text)
+		return []receipts.Key{key}, err
 	case bytes.Contains(text, []byte(" AAAA")):
 		return parseEach(text, nextSSHKey)
 	}
 	return parseEach(text, nextBareKey)
 }
 
-var errNotEd25519 = errors.New("this is not an Ed25519 key, the only kind that rlog supports")
+var errNotEd25519 = errors.New("this is not an Ed25519 key, the only kind that rlog supports beside passkeys")
 
 func keyText(data []byte) ([]byte, error) {
 	text := bytes.TrimSpace(receipts.DecodeBytes(data))

@@ -120,7 +120,7 @@ func (c *card) fillReceipt() (size int) {
 }
 
 func (c *card) IsApproval() bool {
-	return c.Receipt != nil && c.Receipt.Shape == shapes.Approval
+	return c.Receipt != nil && c.Receipt.Shape.IsApproval()
 }
 
 func (c *card) IsAction() bool { return c.Receipt != nil && c.Receipt.Shape == shapes.Action }

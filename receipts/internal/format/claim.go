@@ -21,6 +21,8 @@ type Claim struct {
 	Signed    rawjson.Object
 	Message   []byte
 	Signature [64]byte
+	// Passkey, if set, stands in for Signature.
+	Passkey *PasskeySignature
 	Relations
 
 	// The receipt may carry a key or name one. Neither is ever a reason to trust it.

@@ -40,6 +40,7 @@ var formats = []format{
 	{isInspeximus, parseInspeximus, ""},
 	{isActa, parseActa, ""},
 	{isTombstone, parseTombstone, ""},
+	{IsRejection, parseRejection, approverUnproven},
 	{IsDeclaration, parseDeclaration, ""},
 }
 
@@ -62,6 +63,7 @@ const (
 var versionedMarks = []struct{ field, prefix string }{
 	{"type", "agent.tool_call.v"},
 	{"type", "human.approval.v"},
+	{"type", "human.rejection.v"},
 	{"type", "agent.action.v"},
 	{"type", "scopeblind.receipt.committed.v"},
 	{"type", "rlog.identity.v"},

@@ -9,7 +9,8 @@ import (
 	"rlog/receipts/shapes"
 )
 
-// The lesson's approvals, which a person signs, and the actions that cite them.
+// The lesson's approvals, which a person signs, and the actions that cite them. A rejection is rlog's own
+// counterpart of an approval.
 
 const approverUnproven = "that approver_id names the person who holds the approver's key"
 
@@ -27,13 +28,16 @@ type Consent struct {
 // IsApproval reports whether an object calls itself an approval.
 func IsApproval(o rawjson.Object) bool { return o.Is("type", shapes.ApprovalType) }
 
+// IsRejection reports whether an object calls itself a rejection.
+func IsRejection(o rawjson.Object) bool { return o.Is("type", shapes.RejectionType) }
+
 // IsAction reports whether an object calls itself an approved action.
 func IsAction(o rawjson.Object) bool { return o.Is("type", shapes.ActionType) }
 
 func parseApproval(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Finding) {
 	c.Shape = shapes.Approval
 	c.Consent = &Consent{IsApproval: true}
-	if finding = parseConsentSignature(o, c); finding != nil {
+	if finding = parseDecisionSignature(o, c); finding != nil {
 		return finding
 	}
 	if finding = needStrings(o, "approver_id"); finding != nil {
@@ -48,7 +52,24 @@ func parseApproval(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Fin
 			return finding
 		}
 	}
-	return parseConsentAction(o, c, w, findings.CodeApprovalDigest)
+	c.Consent.Action, finding = parseConsentAction(o, c, w, findings.CodeApprovalDigest)
+	return finding
+}
+
+// parseRejection sets no Consent, since a rejection allows nothing.
+func parseRejection(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Finding) {
+	c.Shape = shapes.Rejection
+	if finding = parseDecisionSignature(o, c); finding != nil {
+		return finding
+	}
+	if finding = needStrings(o, "approver_id", "reason"); finding != nil {
+		return finding
+	}
+	if c.Time, finding = needTime(o, "rejected_at"); finding != nil {
+		return finding
+	}
+	_, finding = parseConsentAction(o, c, w, findings.CodeApprovalDigest)
+	return finding
 }
 
 func parseAction(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Finding) {
@@ -74,7 +95,8 @@ func parseAction(o rawjson.Object, c *Claim, w *Writer) (finding *findings.Findi
 	if approval, ok := codec.ParsePrefixedHash(rawjson.Plain(o.Get("parent_approval_ref"))); ok {
 		c.Consent.Approval = approval
 	}
-	return parseConsentAction(o, c, w, findings.CodeActionDigest)
+	c.Consent.Action, finding = parseConsentAction(o, c, w, findings.CodeActionDigest)
+	return finding
 }
 
 func parseConsentSignature(o rawjson.Object, c *Claim) *findings.Finding {
@@ -92,15 +114,18 @@ func parseConsentSignature(o rawjson.Object, c *Claim) *findings.Finding {
 	return nil
 }
 
-func parseConsentAction(o rawjson.Object, c *Claim, w *Writer, mismatch findings.Code) *findings.Finding {
+// parseConsentAction finishes the claim, and returns the digest of its action.
+func parseConsentAction(
+	o rawjson.Object, c *Claim, w *Writer, mismatch findings.Code,
+) (action [32]byte, _ *findings.Finding) {
 	if finding := needObjects(o, "action"); finding != nil {
-		return finding
+		return action, finding
 	}
-	c.Consent.Action = w.start(rfc8785).value(o.Get("action")).hash()
+	action = w.start(rfc8785).value(o.Get("action")).hash()
 	digest, _ := o.Bytes("action_digest")
-	if stated, ok := codec.ParsePrefixedHash(digest); !ok || stated != c.Consent.Action {
+	if stated, ok := codec.ParsePrefixedHash(digest); !ok || stated != action {
 		c.flawed(findings.Failf(mismatch, "its action_digest is not the digest of its action"))
 	}
 	c.signsAllButSignature(o, w)
-	return nil
+	return action, nil
 }
