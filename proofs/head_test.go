@@ -128,7 +128,7 @@ func TestTrustDirectory(t *testing.T) {
 		"small order":           func(dir fstest.MapFS) { dir["policy"].Data = []byte("witness w " + smallOrder + "\nquorum w\n") },
 		"a key has one member":  func(dir fstest.MapFS) { dir["members/other.jwks"] = dir["members/acme.jwks"] },
 		"rename or remove":      func(dir fstest.MapFS) { dir["members/other.json"] = dir["members/acme.jwks"] },
-		"a newer rlog":          func(dir fstest.MapFS) { dir["logs.json"].Data = []byte(`{"format":"rlog/trust/v3"}`) },
+		"a newer rlog":          func(dir fstest.MapFS) { dir["logs.json"].Data = []byte(`{"format":"rlog/trust/v9"}`) },
 		"private key":           func(dir fstest.MapFS) { dir["members/acme.jwks"].Data = testkit.Key("acme").JWK() },
 	} {
 		_, err := load(edit)

@@ -40,6 +40,22 @@ func IdentityKey(keys []receipts.Key) *receipts.Key {
 	return nil
 }
 
+// HasIdentity reports whether any of a member's keys is an identity key, ended or not.
+func HasIdentity(keys []receipts.Key) bool {
+	return slices.ContainsFunc(keys, func(key receipts.Key) bool { return key.Role == receipts.RoleIdentity })
+}
+
+// CheckOneIdentity refuses a member's keys if several are identity keys in use.
+func CheckOneIdentity(member string, keys []receipts.Key) error {
+	first := IdentityKey(keys)
+	for _, key := range keys {
+		if key.Role == receipts.RoleIdentity && len(key.Ends) == 0 && key.Public != first.Public {
+			return fmt.Errorf("%q has the identity keys %s and %s; a member has one", member, first.Public, key.Public)
+		}
+	}
+	return nil
+}
+
 // Request returns a key's consent to be granted in a role.
 func (id Identity) Request(key *receipts.PrivateKey, role receipts.Role) (GrantRequest, error) {
 	request := GrantRequest{Key: key.Public()}
@@ -92,7 +108,9 @@ func (id Identity) Open(text []byte) (*IdentityEntry, error) {
 }
 
 // Check reports why an entry cannot be the chain's next. Its errors are of type *findings.Finding.
-func (id Identity) Check(entry *IdentityEntry) error {
+func (id Identity) Check(entry *IdentityEntry) error { return id.checkAt(entry, MaxTreeSize) }
+
+func (id Identity) checkAt(entry *IdentityEntry, index uint64) error {
 	switch {
 	case entry.Leaf.KeyHash() != id.Key.Public.Hash():
 		return failf(CodeBadGrant, "is signed by another identity key than %s", id.Key.Public)
@@ -115,7 +133,8 @@ func (id Identity) Check(entry *IdentityEntry) error {
 	if known.RoleOrAgent() != entry.Key.Role {
 		return failf(CodeBadGrant, "key %s has the role %s already; a key has one role", known.Public, known.RoleOrAgent())
 	}
-	if slices.ContainsFunc(known.Ends, func(end receipts.KeyEnd) bool { return end.Origin == id.Origin }) {
+	precedes := func(end receipts.KeyEnd) bool { return end.Origin == id.Origin && end.Index < index }
+	if slices.ContainsFunc(known.Ends, precedes) {
 		return failf(CodeBadGrant, "key %s has ended, and cannot be granted again", known.Public)
 	}
 	return nil
@@ -124,7 +143,7 @@ func (id Identity) Check(entry *IdentityEntry) error {
 // After returns the chain with its next entry, which is logged at index. witnessed is the entry's date,
 // or zero if that is not known. Its errors are of type *findings.Finding.
 func (id Identity) After(entry *IdentityEntry, index uint64, witnessed time.Time) (Identity, error) {
-	if err := id.Check(entry); err != nil {
+	if err := id.checkAt(entry, index); err != nil {
 		return id, err
 	}
 	if id.Length > 0 && index <= id.LastIndex {
@@ -141,7 +160,10 @@ func (id Identity) After(entry *IdentityEntry, index uint64, witnessed time.Time
 	case entry.Act == ActAffirm && counts:
 		id.Public = entry.Public
 		// The member cannot speak for the future, nor the log make an old word new by holding it back.
-		id.Affirmed = slices.MinFunc([]time.Time{entry.Time, witnessed}, time.Time.Compare)
+		date := slices.MinFunc([]time.Time{entry.Time, witnessed}, time.Time.Compare)
+		if date.After(id.Affirmed) {
+			id.Affirmed = date
+		}
 	}
 	return id, nil
 }

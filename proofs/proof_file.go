@@ -14,6 +14,8 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 )
 
 // MaxFileSize bounds a proof file, which is read whole.
@@ -24,6 +26,8 @@ const (
 	proofFormatV1     = proofFormatPrefix + "v1"
 	// proofFormatV2 adds earlier heads.
 	proofFormatV2 = proofFormatPrefix + "v2"
+	// proofFormatV3 adds grants and a statement among the receipts.
+	proofFormatV3 = proofFormatPrefix + "v3"
 )
 
 // A File is a proof file: receipts, each with its proof. Nothing in it has been verified.
@@ -43,6 +47,9 @@ type FileEntry struct {
 
 // MarshalFile returns the proof file that holds entries.
 func MarshalFile(entries []FileEntry) ([]byte, error) {
+	if slices.ContainsFunc(entries, isDeclaration) {
+		return File{proofFormatV3, entries}.marshal()
+	}
 	if slices.ContainsFunc(entries, hasEarlierHead) {
 		return File{proofFormatV2, entries}.marshal()
 	}
@@ -50,6 +57,18 @@ func MarshalFile(entries []FileEntry) ([]byte, error) {
 }
 
 func hasEarlierHead(entry FileEntry) bool { return entry.Earlier != nil }
+
+func isDeclaration(entry FileEntry) bool {
+	kind := entry.claimedType()
+	return kind == shapes.IdentityType || kind == shapes.StatementType
+}
+
+// claimedType returns what the entry's receipt calls itself.
+func (e FileEntry) claimedType() string {
+	fields, _ := rawjson.Parse(e.Receipt) // What cannot be parsed has no type.
+	kind, _ := fields.Text("type")
+	return kind
+}
 
 func (f File) marshal() ([]byte, error) {
 	text, err := json.Marshal(f, jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true))
@@ -64,7 +83,8 @@ func (f File) marshal() ([]byte, error) {
 // ParseFile reads a proof file.
 func ParseFile(text []byte) (*File, error) {
 	var file File
-	if err := textfile.UnmarshalVersions(bytes.TrimSpace(text), &file, proofFormatV1, proofFormatV2); err != nil {
+	err := textfile.UnmarshalVersions(bytes.TrimSpace(text), &file, proofFormatV1, proofFormatV2, proofFormatV3)
+	if err != nil {
 		return nil, findings.Newf(findings.CannotRun, CodeBadProof, "not a whole proof file: %v", err)
 	}
 	if file.Format == proofFormatV1 && slices.ContainsFunc(file.Entries, hasEarlierHead) {
@@ -80,6 +100,9 @@ func ParseFile(text []byte) (*File, error) {
 	}
 	return &file, nil
 }
+
+// entry returns the entry that Items gave a place.
+func (f *File) entry(place findings.Place) FileEntry { return f.Entries[place.Item-1] }
 
 // Items yields the file's receipts in order, placed in the file of the given name.
 func (f *File) Items(name string) iter.Seq[receipts.Item] {

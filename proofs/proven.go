@@ -93,7 +93,9 @@ type ProvenReceipt struct {
 	Shape  shapes.Shape       `json:"shape"`
 	Member string             `json:"member,omitzero"`
 	Key    receipts.PublicKey `json:"key"`
-	Signed rawjson.Object     `json:"signed"`
+	// Granted says that the key counts because the member's identity key granted it.
+	Granted bool           `json:"granted,omitzero"`
+	Signed  rawjson.Object `json:"signed"`
 	// Opened holds the values behind the receipt's hashes that were shown and match them.
 	Opened *committed.Opened `json:"opened,omitzero"`
 	// Time is when its signer says that it was made.
@@ -127,6 +129,7 @@ func (r signedReceipt) proven() Proven {
 			Shape:       r.Shape,
 			Member:      r.Key.Member,
 			Key:         r.Key.Public,
+			Granted:     len(r.Key.Grants) > 0,
 			Signed:      r.Signed,
 			Time:        r.Time,
 			ApprovalRef: r.approvalRef,

@@ -2,6 +2,7 @@ package proofs
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,10 +24,26 @@ type Booking struct {
 
 func (b Booking) String() string { return b.Field + "=" + b.Value }
 
+// Check reports why no statement can be about the booking.
+func (b Booking) Check() error {
+	if !IsClearField(b.Field) {
+		return fmt.Errorf("a statement is about a field that its signer added, such as booking_id, and not about %s",
+			findings.Clip(b.Field))
+	}
+	return nil
+}
+
 // Names reports whether a receipt has the booking's value itself.
 func (b Booking) Names(receipt *receipts.Receipt) bool {
-	value, found := receipt.Field(b.Field)
-	return found && value == b.Value && !receipt.Shape.IsDeclaration()
+	if receipt.Shape.IsDeclaration() {
+		return false
+	}
+	for name, value := range ClearFields(receipt.Signed) {
+		if string(name) == b.Field && string(value) == b.Value {
+			return true
+		}
+	}
+	return false
 }
 
 // Select returns those of one member's receipts that belong to the booking.
@@ -58,6 +75,9 @@ type Statement struct {
 	Booking `json:",embed"`
 	// Commitments are in ascending order, each once.
 	Commitments []Hash `json:"commitments"`
+	// Attached are the commitments of the approvals, rejections and actions that go with those receipts. A proof
+	// must hold them too, but the statement does not say that they are all.
+	Attached []Hash `json:"attached,omitempty"`
 	// Heads are signed checkpoints with their cosignatures, one for each log. They have not been verified.
 	Heads []string  `json:"heads"`
 	Time  time.Time `json:"timestamp"`
@@ -70,9 +90,14 @@ type statementBody struct {
 
 func compareHashes(a, b Hash) int { return bytes.Compare(a[:], b[:]) }
 
+func ascending(hashes []Hash) []Hash {
+	return slices.Compact(slices.SortedFunc(slices.Values(hashes), compareHashes))
+}
+
 // Sign returns the statement as canonical JSON. The key is one of the member's agents'.
 func (s Statement) Sign(key *receipts.PrivateKey) ([]byte, error) {
-	s.Commitments = slices.Compact(slices.SortedFunc(slices.Values(s.Commitments), compareHashes))
+	s.Commitments = ascending(s.Commitments)
+	s.Attached = ascending(s.Attached)
 	s.Time = s.Time.UTC().Truncate(time.Second)
 	if finding := s.check(); finding != nil {
 		return nil, finding
@@ -102,13 +127,14 @@ func ParseStatement(receipt *receipts.Receipt) (*Statement, error) {
 }
 
 func (s *Statement) check() *findings.Finding {
-	if s.Member == "" || s.Field == "" || len(s.Heads) == 0 {
-		return failf(findings.CodeMalformed, "a statement needs a member, a field and at least one head")
+	if s.Member == "" || len(s.Commitments) == 0 || len(s.Heads) == 0 {
+		return failf(findings.CodeMalformed, "a statement needs a member, and at least one commitment and one head")
 	}
-	for i := 1; i < len(s.Commitments); i++ {
-		if compareHashes(s.Commitments[i-1], s.Commitments[i]) >= 0 {
-			return failf(findings.CodeMalformed, "a statement lists its commitments in ascending order, each once")
-		}
+	if err := s.Check(); err != nil {
+		return failf(findings.CodeMalformed, "%v", err)
+	}
+	if !slices.Equal(s.Commitments, ascending(s.Commitments)) || !slices.Equal(s.Attached, ascending(s.Attached)) {
+		return failf(findings.CodeMalformed, "a statement lists commitments in ascending order, each once")
 	}
 	origins := map[string]bool{}
 	for _, head := range s.Heads {
@@ -123,6 +149,11 @@ func (s *Statement) check() *findings.Finding {
 // Lists reports whether the statement names a commitment.
 func (s *Statement) Lists(commitment Hash) bool {
 	_, found := slices.BinarySearchFunc(s.Commitments, commitment, compareHashes)
+	return found
+}
+
+func (s *Statement) attaches(commitment Hash) bool {
+	_, found := slices.BinarySearchFunc(s.Attached, commitment, compareHashes)
 	return found
 }
 

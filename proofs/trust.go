@@ -26,6 +26,10 @@ type Trust struct {
 	// Members holds each member's keys, by the member's name.
 	Members     map[string][]receipts.Key
 	Delegations []Delegation
+	// EndsKnown says, by member and then by the origin of each of its logs, as of when its keys' ends are known.
+	EndsKnown map[string]map[string]EndsKnown
+	// Auditors holds the keys that sign audit records, by the auditor's name.
+	Auditors map[string][]receipts.PublicKey
 }
 
 // A Delegation lets the approvers of one member approve the actions of another.
@@ -135,6 +139,10 @@ func (t *Trust) Keyring(others ...receipts.Key) (*receipts.Keyring, error) {
 func (t *Trust) Only(members ...string) (*Trust, error) {
 	only := *t
 	only.Members = map[string][]receipts.Key{}
+	only.EndsKnown = maps.Clone(t.EndsKnown)
+	maps.DeleteFunc(only.EndsKnown, func(member string, _ map[string]EndsKnown) bool {
+		return !slices.Contains(members, member)
+	})
 	for _, member := range members {
 		if err := t.checkMember(member); err != nil {
 			return nil, err
@@ -157,6 +165,25 @@ func (t *Trust) Delegate(delegation Delegation) error {
 	if !slices.Contains(t.Delegations, delegation) {
 		t.Delegations = append(slices.Clip(t.Delegations), delegation)
 	}
+	return nil
+}
+
+// PinAuditor records a key that signs an auditor's records.
+func (t *Trust) PinAuditor(name string, key receipts.PublicKey) error {
+	if err := CheckMemberName(name); err != nil {
+		return err
+	}
+	for other, keys := range t.Auditors {
+		if other != name && slices.Contains(keys, key) {
+			return fmt.Errorf("key %s is the auditor %q's already", key, other)
+		}
+	}
+	auditors := map[string][]receipts.PublicKey{}
+	maps.Copy(auditors, t.Auditors)
+	if !slices.Contains(auditors[name], key) {
+		auditors[name] = append(slices.Clip(auditors[name]), key)
+	}
+	t.Auditors = auditors
 	return nil
 }
 
@@ -186,6 +213,11 @@ func (t *Trust) check() error {
 	for _, past := range t.Past {
 		if past.Policy == nil || !past.Policy.NeedsWitnesses() {
 			return fmt.Errorf("a past policy of %q requires no witnesses; remove it", past.Origin)
+		}
+	}
+	for member, keys := range t.Members {
+		if err := CheckOneIdentity(member, keys); err != nil {
+			return err
 		}
 	}
 	_, err := t.Keyring()

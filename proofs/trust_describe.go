@@ -10,7 +10,7 @@ import (
 )
 
 // Fingerprint stands for all that is pinned, in a form that can be read out. The logs' addresses
-// and newest heads are left out, since they depend on where and when the trust was fetched.
+// and newest heads, and the dates, are left out, since they depend on where and when the trust was fetched.
 func (t *Trust) Fingerprint() (string, error) {
 	var policies []*Policy
 	for _, policy := range t.policies() {
@@ -28,6 +28,7 @@ func (t *Trust) Fingerprint() (string, error) {
 	bare.Policy = policies[0]
 	bare.OtherPolicies = policies[1:]
 	bare.Heads = nil
+	bare.EndsKnown = nil
 	text, err := bare.File()
 	hash := sha256.Sum256(text)
 	var groups []string
@@ -51,12 +52,20 @@ func (t *Trust) Describe() []string {
 	for _, delegation := range t.Delegations {
 		add("delegate the approvers of %s may approve for %s", delegation.Approver, delegation.Member)
 	}
+	for _, auditor := range slices.Sorted(maps.Keys(t.Auditors)) {
+		for _, key := range t.Auditors[auditor] {
+			add("auditor  %s %s", auditor, key)
+		}
+	}
 	for _, member := range slices.Sorted(maps.Keys(t.Members)) {
 		if len(t.Members[member]) == 0 {
 			add("member   %s has no keys", member)
 		}
 		for _, key := range t.Members[member] {
 			add("member   %s %s %s", member, key.RoleOrAgent(), key.Public)
+			for _, grant := range key.Grants {
+				add("         %s %s", key.Public, grant)
+			}
 			for _, end := range key.Ends {
 				add("         %s %s", key.Public, end)
 			}

@@ -15,13 +15,16 @@ import (
 
 // The files of a trust directory.
 const (
-	PolicyFile    = "policy"
-	logsFile      = "logs.json"
-	membersDir    = "members"
-	keySetSuffix  = ".jwks"
-	trustFormatV1 = "rlog/trust/v1"
-	trustFormatV2 = "rlog/trust/v2"
+	PolicyFile   = "policy"
+	logsFile     = "logs.json"
+	membersDir   = "members"
+	keySetSuffix = ".jwks"
 )
+
+// trustFormats names the versions of a format, oldest first.
+type trustFormats [3]string
+
+var trustDirFormats = trustFormats{"rlog/trust/v1", "rlog/trust/v2", "rlog/trust/v3"}
 
 // trustLogs is the part of the trust that is neither the policy file nor members' keys.
 type trustLogs struct {
@@ -34,15 +37,23 @@ type trustLogs struct {
 	Heads         map[string]string `json:"heads,omitempty"`
 	Seals         map[string]uint64 `json:"seals,omitempty"`
 	Delegations   []Delegation      `json:"delegations,omitempty"`
+	// These need version 3.
+	EndsKnown map[string]map[string]EndsKnown `json:"ends_known,omitempty"`
+	Auditors  map[string][]receipts.PublicKey `json:"auditors,omitempty"`
 }
 
-// logs returns the part in the older of two formats if that can hold it, so that more verifiers
+// logs returns the part in the oldest format that can hold it, so that more verifiers
 // can read it and its fingerprint stays the same.
-func (t *Trust) logs(v1, v2 string) trustLogs {
-	logs := trustLogs{v1, t.AdminKeys, t.Past, t.OtherPolicies, t.Heads, t.Seals, t.Delegations}
+func (t *Trust) logs(formats trustFormats) trustLogs {
+	logs := trustLogs{
+		formats[0], t.AdminKeys, t.Past, t.OtherPolicies, t.Heads, t.Seals, t.Delegations, t.EndsKnown, t.Auditors,
+	}
 	bounded := slices.ContainsFunc(t.Past, func(p PastPolicy) bool { return p.First > 0 || !p.NotAfter.IsZero() })
 	if bounded || len(t.OtherPolicies)+len(t.Heads)+len(t.Seals)+len(t.Delegations) > 0 {
-		logs.Format = v2
+		logs.Format = formats[1]
+	}
+	if len(t.EndsKnown)+len(t.Auditors) > 0 {
+		logs.Format = formats[2]
 	}
 	return logs
 }
@@ -54,6 +65,8 @@ func (t *Trust) setLogs(logs trustLogs) {
 	t.Heads = logs.Heads
 	t.Seals = logs.Seals
 	t.Delegations = logs.Delegations
+	t.EndsKnown = logs.EndsKnown
+	t.Auditors = logs.Auditors
 }
 
 // LoadTrust reads a trust directory. Only its policy is required.
@@ -90,7 +103,7 @@ func (t *Trust) loadLogs(dir fs.FS) error {
 		return err
 	}
 	var logs trustLogs
-	if err := textfile.UnmarshalVersions(textfile.PlainText(text), &logs, trustFormatV1, trustFormatV2); err != nil {
+	if err := textfile.UnmarshalVersions(textfile.PlainText(text), &logs, trustDirFormats[:]...); err != nil {
 		return err
 	}
 	t.setLogs(logs)
@@ -125,7 +138,7 @@ func loadMembers(dir fs.FS) (map[string][]receipts.Key, error) {
 
 // Files returns the content of the trust directory, by slash-separated path.
 func (t *Trust) Files() (map[string][]byte, error) {
-	logs, err := textfile.MarshalIndented(t.logs(trustFormatV1, trustFormatV2))
+	logs, err := textfile.MarshalIndented(t.logs(trustDirFormats))
 	if err != nil {
 		return nil, err
 	}

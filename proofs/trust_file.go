@@ -13,11 +13,9 @@ import (
 	"rlog/receipts"
 )
 
-const (
-	trustFileFormatPrefix = "rlog/trust-file/"
-	trustFileFormatV1     = trustFileFormatPrefix + "v1"
-	trustFileFormatV2     = trustFileFormatPrefix + "v2"
-)
+const trustFileFormatPrefix = "rlog/trust-file/"
+
+var trustFileFormats = trustFormats{"rlog/trust-file/v1", "rlog/trust-file/v2", "rlog/trust-file/v3"}
 
 // A trustFile is a whole trust directory as one file, for people who have no terminal.
 type trustFile[Keys any] struct {
@@ -33,7 +31,7 @@ func (t *Trust) File() ([]byte, error) {
 		members[member] = receipts.KeySet{Keys: keys}
 	}
 	return textfile.MarshalIndented(
-		trustFile[receipts.KeySet]{t.logs(trustFileFormatV1, trustFileFormatV2), t.Policy, members},
+		trustFile[receipts.KeySet]{t.logs(trustFileFormats), t.Policy, members},
 	)
 }
 
@@ -64,7 +62,7 @@ func ReadTrustFile(r io.Reader) (*Trust, error) {
 		return nil, errors.New("not a trust file; rlog trust --out trust.json writes one")
 	}
 	var file trustFile[jsontext.Value]
-	if err := textfile.UnmarshalVersions(text, &file, trustFileFormatV1, trustFileFormatV2); err != nil {
+	if err := textfile.UnmarshalVersions(text, &file, trustFileFormats[:]...); err != nil {
 		return nil, fmt.Errorf("not a whole trust file: %w", err)
 	}
 	if file.Policy == nil {

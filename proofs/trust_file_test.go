@@ -41,7 +41,7 @@ func TestTrustFile(t *testing.T) {
 	}
 	keySet := string(testkit.Must(textfile.MarshalIndented(receipts.KeySet{Keys: []receipts.Key{key}})))
 	for want, bad := range map[string][]byte{
-		"a newer rlog":         samples.Edit(text, "trust-file/v1", "trust-file/v3"),
+		"a newer rlog":         samples.Edit(text, "trust-file/v1", "trust-file/v9"),
 		"not a whole":          text[:len(text)/2],
 		`no "policy"`:          []byte(`{"format":"rlog/trust-file/v1"}`),
 		"not a trust file":     nil,

@@ -3,6 +3,7 @@ package proofs
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"rlog/receipts"
 	"rlog/receipts/chain"
@@ -21,6 +22,11 @@ type Verifier struct {
 	SignaturesOnly bool
 	// PolicyVersion, if set, is the one under which every approval must have been given.
 	PolicyVersion string
+	// Complete, if set, requires of each proof a statement that its receipts are all of this booking's. The zero
+	// Booking stands for any.
+	Complete *Booking
+	// NotBefore, if set, is the earliest time as of which a statement may be.
+	NotBefore time.Time
 	// Rows is how many receipts the report lists singly.
 	Rows int
 }
@@ -43,6 +49,8 @@ type verification struct {
 	unpinned int
 	// underEndedKeys counts receipts that need a proof to count, and have none.
 	underEndedKeys int
+	// proofFiles counts those that were read, and covered the receipts in them that a statement accounts for.
+	proofFiles, covered int
 	// unwitnessed says that some head met a policy that needs no witnesses.
 	unwitnessed bool
 }
@@ -76,6 +84,8 @@ func (v Verifier) Verify(sources ...Source) *Report {
 	if run.unpinned > 0 {
 		run.report.Add(noPinnedKey())
 	}
+	run.finishStatements()
+	run.dateEnds()
 	compare := placeOrder(sources)
 	slices.SortStableFunc(run.report.Findings, func(a, b *findings.Finding) int { return compare(a.Place, b.Place) })
 	slices.SortStableFunc(run.report.Rows, func(a, b Row) int { return compare(a.Place, b.Place) })

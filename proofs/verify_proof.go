@@ -5,6 +5,7 @@ import (
 
 	"rlog/receipts"
 	"rlog/receipts/findings"
+	"rlog/receipts/shapes"
 )
 
 func (v *verification) document(document Document) {
@@ -88,27 +89,61 @@ func (v *verification) proofFile(document Document) error {
 	if err != nil {
 		return err
 	}
-	for result := range v.checker.Check(file.Items(document.File)) {
-		entry := file.Entries[result.Item.Item-1]
-		v.excerpt(result, true)
-		if result.Receipt == nil {
-			continue
-		}
-		opened := v.opening(result, entry.Opening)
-		if v.Trust == nil {
-			continue
-		}
-		if proven := v.prove(keepSigned(result), *entry.Proof, entry.Earlier); proven != nil {
-			proven.Opened = opened
+	var grants, others []receipts.Item
+	for item := range file.Items(document.File) {
+		if file.entry(item.Place).claimedType() == shapes.IdentityType {
+			grants = append(grants, item)
+		} else {
+			others = append(others, item)
 		}
 	}
-	v.report.notChecked(
-		"that these are all of the booking's receipts, and their links to receipts that the proof leaves out")
+	checker := v.checker
+	var doubted map[receipts.PublicKey]bool
+	if checker.Keys, doubted, err = v.followGrants(file, grants); err != nil {
+		return err
+	}
+	content := proofContent{place: document.Place, present: map[Hash]bool{}}
+	for result := range checker.Check(slices.Values(others)) {
+		v.proofEntry(result, file.entry(result.Place), &content, doubted)
+	}
+	if content.elements == 0 {
+		v.report.Add(unprovenf(CodeNoProof, "the proof holds no receipt").At(document.Place))
+	}
+	v.judgeStatements(content)
 	return v.needTrust()
 }
 
+// proofEntry takes one of a proof file's receipts or statements. Under a doubted key it shows nothing.
+func (v *verification) proofEntry(
+	result *receipts.Result, entry FileEntry, content *proofContent, doubted map[receipts.PublicKey]bool,
+) {
+	receipt := result.Receipt
+	provable := receipt != nil && v.Trust != nil && !doubted[receipt.Key.Public]
+	if receipt != nil && receipt.Shape == shapes.Statement {
+		if provable {
+			v.takeStatement(result, entry, content)
+		}
+		return
+	}
+	content.elements++
+	v.excerpt(result, true)
+	if receipt == nil {
+		content.unchecked = content.unchecked || result.Finding.Verdict != findings.Fails
+		return
+	}
+	content.present[receipt.Commitment] = true
+	opened := v.opening(result, entry.Opening)
+	if !provable {
+		return
+	}
+	if proven := v.prove(keepSigned(result), *entry.Proof, entry.Earlier); proven != nil {
+		proven.Receipt.Opened = opened
+		content.proven = append(content.proven, loggedReceipt{receipt, result.Place, proven.Head.Origin, proven.Index})
+	}
+}
+
 // prove checks a receipt's proof, and lists the receipt if that holds.
-func (v *verification) prove(receipt signedReceipt, proof Inclusion, earlier *EarlierHead) *ProvenReceipt {
+func (v *verification) prove(receipt signedReceipt, proof Inclusion, earlier *EarlierHead) *Proven {
 	logged, err := verifyReceipt(v.heads, receipt.Receipt, proof, earlier)
 	if err != nil {
 		if finding := findings.From(err); finding.Code != findings.CodeNoPinnedKey { // That is said once.
@@ -125,7 +160,8 @@ func (v *verification) prove(receipt signedReceipt, proof Inclusion, earlier *Ea
 	if logged.Head.Note == string(proof.Checkpoint) {
 		proven.Path = proof.Path
 	}
-	return v.show(proven, receipt.Receipt)
+	v.show(proven, receipt.Receipt)
+	return &proven
 }
 
 // finishProofs reports the receipts that no witnessed proof came for.

@@ -22,9 +22,21 @@ func Merge(old, claimed *proofs.Trust) (*proofs.Trust, error) {
 		Seals:         union(claimed.Seals, old.Seals),
 		Members:       union(old.Members, nil),
 		Delegations:   old.Delegations,
+		EndsKnown:     mergeEndsKnown(old, claimed),
+		Auditors:      old.Auditors,
 	}
 	for member, keys := range claimed.Members {
+		if err := CheckSameIdentity(member, merged.Members[member], keys); err != nil {
+			return nil, err
+		}
 		merged.Members[member] = mergeKeys(merged.Members[member], keys)
+	}
+	for auditor, keys := range claimed.Auditors {
+		for _, key := range keys {
+			if err := merged.PinAuditor(auditor, key); err != nil {
+				return nil, err
+			}
+		}
 	}
 	for _, delegation := range claimed.Delegations {
 		if err := merged.Delegate(delegation); err != nil {
@@ -209,9 +221,33 @@ func mergeKeys(old, claimed []receipts.Key) []receipts.Key {
 			merged = append(merged, key)
 			continue
 		}
-		for _, end := range key.Ends {
-			if !slices.ContainsFunc(merged[i].Ends, end.Equal) {
-				merged[i].Ends = append(slices.Clip(merged[i].Ends), end)
+		merged[i] = proofs.MergeKey(merged[i], key)
+	}
+	return merged
+}
+
+// CheckSameIdentity refuses an identity key beside the one that is pinned. Whoever could put one in
+// another's place could grant any key.
+func CheckSameIdentity(member string, pinned, claimed []receipts.Key) error {
+	next := proofs.IdentityKey(claimed)
+	if next == nil || !proofs.HasIdentity(pinned) {
+		return nil
+	}
+	if slices.ContainsFunc(pinned, func(key receipts.Key) bool { return key.Public == next.Public }) {
+		return nil
+	}
+	return fmt.Errorf("the identity key of %q is given as %s, which is not the pinned one; an identity key is "+
+		"replaced only by pinning anew, so confirm the new one with that member and write a new trust", member, next.Public)
+}
+
+// mergeEndsKnown takes each later date, but for one that rests on a log's word alone.
+func mergeEndsKnown(old, claimed *proofs.Trust) map[string]map[string]proofs.EndsKnown {
+	merged := union(old.EndsKnown, nil)
+	for member, logs := range claimed.EndsKnown {
+		merged[member] = union(logs, old.EndsKnown[member])
+		for origin, known := range logs {
+			if known.Basis != proofs.BasisLog && !known.AsOf.Before(merged[member][origin].AsOf) {
+				merged[member][origin] = known
 			}
 		}
 	}
