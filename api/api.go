@@ -79,6 +79,8 @@ type Keys struct {
 	Members []registry.Member `json:"members"`
 	// Readable names the members whose kept receipts the caller may read.
 	Readable []string `json:"readable"`
+	// Invitations lists those that can still be used, for an operator.
+	Invitations []registry.Invitation `json:"invitations,omitempty"`
 }
 
 // ByMember returns the keys of each member, leaving out auditors and operators.
@@ -149,6 +151,19 @@ type NewMember struct {
 	Monitor bool `json:"monitor,omitzero"`
 }
 
+// NewKeys asks for keys to be registered. It is a JWK Set.
+type NewKeys struct {
+	Keys  []receipts.Key `json:"keys"`
+	Label string         `json:"label,omitzero"`
+}
+
+// IdentityEntry asks for what a member's identity key has signed to be logged, and put in force.
+type IdentityEntry struct {
+	Receipt jsontext.Value `json:"receipt"`
+	// Label is that of a granted key.
+	Label string `json:"label,omitzero"`
+}
+
 // Retirement asks for keys to be retired.
 type Retirement struct {
 	Keys        []receipts.Key `json:"keys"`
@@ -160,6 +175,8 @@ type Changed struct {
 	// Token is a new one. The log keeps only its hash.
 	Token  string         `json:"token,omitzero"`
 	Policy *proofs.Policy `json:"policy,omitzero"`
+	// Invitation is a new one. The log keeps only its hash.
+	Invitation *Invitation `json:"invitation,omitzero"`
 	// Held says that the change's record enters the tree only once the witnesses have answered.
 	Held bool `json:"held,omitzero"`
 }

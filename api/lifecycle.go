@@ -1,8 +1,12 @@
 package api
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
+	"regexp"
 	"time"
 
+	"rlog/api/registry"
 	"rlog/proofs"
 )
 
@@ -12,6 +16,18 @@ const (
 	AllTokens     = "all"
 )
 
+// NewToken returns a random token. Its prefix lets scanners for leaked secrets recognise it.
+func NewToken() string { return "rlog_" + rand.Text() + rand.Text() }
+
+var tokenForm = regexp.MustCompile(`^rlog_[A-Z2-7]{52,256}$`)
+
+// IsToken reports whether a text has the form that NewToken gives.
+func IsToken(text string) bool { return tokenForm.MatchString(text) }
+
+// HashToken returns what a log keeps of a token. A token has too much entropy to be guessed, so a plain
+// hash is enough.
+func HashToken(token string) proofs.Hash { return sha256.Sum256([]byte(token)) }
+
 // TokenID returns the id of the token with the given hash.
 func TokenID(hash proofs.Hash) string { return hash.String()[:TokenIDLength] }
 
@@ -20,6 +36,16 @@ type TokenChange struct {
 	Issue bool `json:"issue,omitzero"`
 	// Revoke is a token's id, or AllTokens.
 	Revoke string `json:"revoke,omitzero"`
+	// Scope and Label are the new token's. By default they are those of the token that it replaces: the one
+	// that Revoke names or, if that is all, the caller's own.
+	Scope registry.Scope `json:"scope,omitzero"`
+	Label string         `json:"label,omitzero"`
+}
+
+// RightsChange gives a member some rights, and takes others.
+type RightsChange struct {
+	Allow []registry.Right `json:"allow,omitempty"`
+	Deny  []registry.Right `json:"deny,omitempty"`
 }
 
 // Seal asks the log to take no more receipts, for good.

@@ -42,7 +42,7 @@ paths:
   /tile/entries/{index}:
     get:
       summary: A bundle of leaves
-      x-allowed: any token, or anyone with --public-entries
+      x-allowed: any token but one of the scope add, or anyone with --public-entries
       parameters:
         - $ref: "#/components/parameters/tileIndex"
       responses:
@@ -157,7 +157,7 @@ paths:
     get:
       summary: The log's own records
       description: A member gets only the index of a record about anyone else, with withheld. With --public-entries all are public.
-      x-allowed: any token, or anyone with --public-entries
+      x-allowed: any token but one of the scope add, or anyone with --public-entries
       parameters:
         - $ref: "#/components/parameters/from"
       responses:
@@ -168,7 +168,7 @@ paths:
   /v1/receipts:
     get:
       summary: Kept receipts
-      x-allowed: that member, and auditors that it names
+      x-allowed: that member and auditors that it names, with the scope standard or admin
       parameters:
         - $ref: "#/components/parameters/keptMember"
         - $ref: "#/components/parameters/where"
@@ -181,7 +181,7 @@ paths:
     post:
       summary: Check, log and keep whole receipts
       description: Sending a receipt again gives the same index. The Content-Type is ignored, and the body may have Content-Encoding gzip.
-      x-allowed: members
+      x-allowed: members with the rights add and keep
       parameters:
         - $ref: "#/components/parameters/proof"
         - $ref: "#/components/parameters/legacy"
@@ -199,7 +199,7 @@ paths:
   /v1/leaves:
     post:
       summary: Log leaves
-      x-allowed: members
+      x-allowed: members with the right add
       requestBody:
         required: true
         content:
@@ -213,7 +213,7 @@ paths:
     post:
       summary: Erase kept receipts, or record that their values are erased; all or none
       description: The log never keeps an erased receipt again, nor one that it had not got yet.
-      x-allowed: that member
+      x-allowed: that member, with the scope standard or admin
       requestBody:
         required: true
         content:
@@ -234,6 +234,93 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Changed"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/invitations:
+    post:
+      summary: Invite a member, auditor, operator or witness
+      description: It takes the place of any invitation that the same party has not used.
+      x-allowed: the operator
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/NewInvitation"}}
+      responses:
+        "200": {$ref: "#/components/responses/Changed"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Withdraw an invitation
+      x-allowed: the operator
+      parameters:
+        - {name: name, in: query, required: true, schema: {type: string}, description: "Whom it is for."}
+        - {name: kind, in: query, schema: {$ref: "#/components/schemas/InvitedKind"}, description: "Needed for a witness."}
+      responses:
+        "200": {$ref: "#/components/responses/Changed"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/join:
+    get:
+      summary: Whether an invitation can be used
+      description: The status is 410 if it is used, expired or withdrawn, and 401 if it is altered.
+      x-allowed: an invitation's credential, in place of a token
+      responses:
+        "200":
+          description: It can.
+          content: {application/json: {schema: {$ref: "#/components/schemas/InvitationTerms"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Use an invitation
+      x-allowed: an invitation's credential, in place of a token
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Joining"}}
+      responses:
+        "200": {$ref: "#/components/responses/Changed"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/members/{member}/rights:
+    post:
+      summary: Give and take rights
+      x-allowed: the operator
+      parameters:
+        - $ref: "#/components/parameters/member"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/RightsChange"}}
+      responses:
+        "200": {$ref: "#/components/responses/Changed"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/members/{member}/end:
+    post:
+      summary: End a membership for good, with its keys and tokens
+      x-allowed: the operator
+      parameters:
+        - $ref: "#/components/parameters/member"
+      responses:
+        "200": {$ref: "#/components/responses/Changed"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/members/{member}/identity:
+    get:
+      summary: The grants, ends and affirmations that a member's identity keys have signed
+      x-allowed: any token; anyone if the member's last affirmation says so, or with --public-entries
+      parameters:
+        - $ref: "#/components/parameters/member"
+      responses:
+        "200":
+          description: All of them, by index.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Log the next of them, and put it in force
+      description: Sending one again changes nothing.
+      x-allowed: the operator, or that member with the scope standard or admin
+      parameters:
+        - $ref: "#/components/parameters/member"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/IdentityEntry"}}
+      responses:
+        "200": {$ref: "#/components/responses/Changed"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/members/{member}/jwks.json:
     get:
       summary: The keys that a member has in use
@@ -248,20 +335,22 @@ paths:
   /v1/members/{member}/keys:
     post:
       summary: Register keys
-      x-allowed: the operator
+      description: Refused with identity-key where only the member's identity key may do it.
+      x-allowed: the operator, or that member with the scope admin
       parameters:
         - $ref: "#/components/parameters/member"
       requestBody:
         required: true
         content:
-          application/json: {schema: {$ref: "#/components/schemas/KeySet"}}
+          application/json: {schema: {$ref: "#/components/schemas/NewKeys"}}
       responses:
         "200": {$ref: "#/components/responses/Changed"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/members/{member}/retirements:
     post:
       summary: Retire or revoke keys
-      x-allowed: the operator
+      description: Refused with identity-key where only the member's identity key may do it.
+      x-allowed: the operator, or that member with the scope admin
       parameters:
         - $ref: "#/components/parameters/member"
       requestBody:
@@ -274,7 +363,7 @@ paths:
   /v1/members/{member}/tokens:
     post:
       summary: Issue and revoke tokens
-      x-allowed: the operator
+      x-allowed: the operator, or that member with the scope admin
       parameters:
         - $ref: "#/components/parameters/member"
       requestBody:
@@ -323,7 +412,7 @@ paths:
   /v1/members/{member}/auditors/{auditor}:
     put:
       summary: Let an auditor read kept receipts
-      x-allowed: that member
+      x-allowed: that member, with the scope standard or admin
       parameters:
         - $ref: "#/components/parameters/member"
         - $ref: "#/components/parameters/auditor"
@@ -332,7 +421,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       summary: Take that back
-      x-allowed: that member
+      x-allowed: that member, with the scope standard or admin
       parameters:
         - $ref: "#/components/parameters/member"
         - $ref: "#/components/parameters/auditor"
@@ -519,7 +608,8 @@ components:
         crv: {const: Ed25519}
         x: {type: string}
         kid: {type: string}
-        rlog_role: {enum: [agent, approver]}
+        rlog_role: {enum: [agent, approver, identity]}
+        rlog_grants: {type: array, items: {type: object, properties: {origin: {type: string}, index: {type: integer, minimum: 0}}}}
         rlog_replaces: {type: string, description: "The `x` of a key that is retired soon after this one is registered."}
         rlog_ends: {type: array, items: {$ref: "#/components/schemas/KeyEnd"}}
     KeyEnd:
@@ -528,6 +618,70 @@ components:
         origin: {type: string}
         index: {type: integer, minimum: 0}
         compromised: {type: string, format: date-time}
+        by_member: {type: boolean}
+    NewKeys:
+      type: object
+      properties:
+        keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        label: {$ref: "#/components/schemas/Label"}
+    IdentityEntry:
+      type: object
+      properties:
+        receipt: {type: object, description: "An rlog.identity.v1, signed by the identity key."}
+        label: {$ref: "#/components/schemas/Label"}
+    Label: {type: string, maxLength: 64}
+    Right: {enum: [add, keep, audit, operate]}
+    Scope: {enum: [add, standard, admin]}
+    InvitedKind: {enum: [member, auditor, operator, witness]}
+    RightsChange:
+      type: object
+      properties:
+        allow: {type: array, items: {$ref: "#/components/schemas/Right"}}
+        deny: {type: array, items: {$ref: "#/components/schemas/Right"}}
+    NewInvitation:
+      type: object
+      properties:
+        name: {type: string}
+        kind: {$ref: "#/components/schemas/InvitedKind"}
+        log_url: {type: string, description: "Where the invited party reaches the log."}
+        seconds: {type: integer, minimum: 0, description: "How long it lasts: 7 days by default, and at most 90."}
+        new_identity: {type: boolean, description: "For a member that is there already, to take a new identity key."}
+        url: {type: string, description: "A witness's."}
+        optional: {type: boolean}
+        peers: {type: array, items: {type: string}, description: "The URLs of witnesses that are about to be invited too."}
+    Invitation:
+      type: object
+      description: Its credential is rlog_invitation_ and the hex SHA-256 of its compact JSON, in this order and with an empty id.
+      properties:
+        format: {const: rlog/invitation/v1}
+        id: {type: string, description: "The first 12 digits of the hex SHA-256 of its credential."}
+        name: {type: string}
+        kind: {$ref: "#/components/schemas/InvitedKind"}
+        expires: {type: string, format: date-time}
+        url: {type: string}
+        peers: {type: array, items: {type: string}}
+        log_url: {type: string}
+        vkey: {type: string}
+        admin_key: {type: string}
+        policy: {$ref: "#/components/schemas/Policy"}
+        secret: {type: string}
+    InvitationTerms:
+      type: object
+      properties:
+        hash: {$ref: "#/components/schemas/Hash"}
+        name: {type: string}
+        kind: {$ref: "#/components/schemas/InvitedKind"}
+        expires: {type: string, format: date-time}
+        url: {type: string}
+        optional: {type: boolean}
+        new_identity: {type: boolean}
+        replaces: {type: string, description: "The identity key that is to be replaced."}
+    Joining:
+      type: object
+      properties:
+        token: {type: string, pattern: "^rlog_[A-Z2-7]{52,256}$", description: "Random, and made by who joins. It gets the scope admin."}
+        identity_key: {type: string, description: "A member's, as the `x` of its JWK."}
+        vkey: {type: string, description: "All that a witness sends."}
     KeySet:
       type: object
       properties:
@@ -540,6 +694,10 @@ components:
         keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
         auditors: {type: array, items: {type: string}}
         tokens: {type: array, items: {$ref: "#/components/schemas/Hash"}}
+        token_terms: {type: object, additionalProperties: {type: object, properties: {scope: {$ref: "#/components/schemas/Scope"}, label: {$ref: "#/components/schemas/Label"}}}, description: "By a token's hash. One with no scope is standard."}
+        key_labels: {type: object, additionalProperties: {$ref: "#/components/schemas/Label"}}
+        rights: {type: array, items: {$ref: "#/components/schemas/Right"}}
+        ended: {type: boolean}
         retention_days: {type: integer, minimum: 0}
         holds: {type: array, items: {$ref: "#/components/schemas/Hold"}}
     Keys:
@@ -547,6 +705,7 @@ components:
       properties:
         you: {type: string}
         members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        invitations: {type: array, items: {$ref: "#/components/schemas/InvitationTerms"}, description: "Those that can still be used, for an operator."}
         readable: {type: array, items: {type: string}, description: "The members whose kept receipts the caller may read."}
     Receipts:
       type: object
@@ -592,6 +751,7 @@ components:
       properties:
         token: {type: string, description: "Shown only this once."}
         policy: {$ref: "#/components/schemas/Policy"}
+        invitation: {$ref: "#/components/schemas/Invitation"}
         held: {type: boolean, description: "The record enters the tree once the witnesses answer."}
     Retirement:
       type: object
@@ -603,6 +763,9 @@ components:
       properties:
         issue: {type: boolean}
         revoke: {type: string, description: "A token's id, or all."}
+        scope: {$ref: "#/components/schemas/Scope"}
+        label: {$ref: "#/components/schemas/Label"}
+      description: The scope and label default to those of the token that is replaced, which with all is the caller's own.
     Retention:
       type: object
       properties:

@@ -20,7 +20,12 @@ const (
 	CodeTooBusy      findings.Code = "too-busy"
 	CodeTimeout      findings.Code = "timeout"
 	CodeSealed       findings.Code = "log-sealed"
-	CodeInternal     findings.Code = "internal"
+	// CodeIdentityKey refuses what only the member's identity key may do.
+	CodeIdentityKey         findings.Code = "identity-key"
+	CodeInvitationUsed      findings.Code = "invitation-used"
+	CodeInvitationExpired   findings.Code = "invitation-expired"
+	CodeInvitationWithdrawn findings.Code = "invitation-withdrawn"
+	CodeInternal            findings.Code = "internal"
 )
 
 // ProblemType is the media type of a Problem.

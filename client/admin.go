@@ -33,14 +33,29 @@ func (l *Log) AddMember(ctx context.Context, member api.NewMember) (*api.Changed
 	return change(ctx, l, http.MethodPost, "v1/members", member)
 }
 
+// ChangeRights gives a member some rights, and takes others.
+func (l *Log) ChangeRights(ctx context.Context, member string, rights api.RightsChange) (*api.Changed, error) {
+	return changeMember(ctx, l, http.MethodPost, member, "rights", rights)
+}
+
+// EndMember ends a membership for good, with all its keys and tokens. What was logged before stays valid.
+func (l *Log) EndMember(ctx context.Context, member string) (*api.Changed, error) {
+	return changeMember(ctx, l, http.MethodPost, member, "end", struct{}{})
+}
+
 // keysPerRecord keeps a record well under the size limit of a receipt.
 const keysPerRecord = 1000
 
-// AddKeys registers keys to a member. Keys that it has already are left as they are.
-func (l *Log) AddKeys(ctx context.Context, member string, keys []receipts.Key) (changed *api.Changed, err error) {
+// AddKeys registers keys to a member that has no identity key. Keys that it has already are left as they are.
+func (l *Log) AddKeys(ctx context.Context, member string, keys []receipts.Key) (*api.Changed, error) {
+	return l.AddLabelledKeys(ctx, member, api.NewKeys{Keys: keys})
+}
+
+// AddLabelledKeys is AddKeys with a label for them.
+func (l *Log) AddLabelledKeys(ctx context.Context, member string, keys api.NewKeys) (changed *api.Changed, err error) {
 	changed = &api.Changed{}
-	for part := range slices.Chunk(keys, keysPerRecord) {
-		changed, err = changeMember(ctx, l, http.MethodPost, member, "keys", receipts.KeySet{Keys: part})
+	for part := range slices.Chunk(keys.Keys, keysPerRecord) {
+		changed, err = changeMember(ctx, l, http.MethodPost, member, "keys", api.NewKeys{Keys: part, Label: keys.Label})
 		if err != nil {
 			break
 		}

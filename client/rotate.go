@@ -67,7 +67,8 @@ func (l *Log) UpdateMemberKeys(ctx context.Context, own receipts.PublicKey, know
 		if err != nil {
 			return err
 		}
-		before := slices.DeleteFunc(slices.Clone(known.Keys), func(key receipts.Key) bool { return len(key.Ends) > 0 })
+		unlisted := func(key receipts.Key) bool { return len(key.Ends) > 0 || key.Role == receipts.RoleIdentity }
+		before := slices.DeleteFunc(slices.Clone(known.Keys), unlisted)
 		if slices.EqualFunc(before, inUse.Keys, func(a, b receipts.Key) bool { return a.Public == b.Public }) {
 			return nil
 		}

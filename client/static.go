@@ -136,6 +136,9 @@ func (l *Log) copyMembers(ctx context.Context, kept bool, write disk.WriteFunc) 
 			registry.Member{Name: name, Kind: registry.KindMember, Keys: memberKeys})
 	}
 	slices.SortFunc(public.Members, func(a, b registry.Member) int { return strings.Compare(a.Name, b.Name) })
+	if err := l.copyIdentityChains(ctx, public.Members, write); err != nil {
+		return err
+	}
 	if kept {
 		public.Readable = keys.Readable
 	}

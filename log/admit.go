@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/log/internal/admin"
 	"rlog/log/internal/refusal"
 	"rlog/proofs"
@@ -32,7 +33,7 @@ func checkBatchSize(count, limit int) error {
 }
 
 func (l *Log) addLeaves(ctx context.Context, c admin.Caller, leaves []proofs.Leaf) ([]api.Result, error) {
-	if err := checkBatchSize(len(leaves), api.MaxBatch); err != nil {
+	if err := cmp.Or(c.Need(registry.RightAdd), checkBatchSize(len(leaves), api.MaxBatch)); err != nil {
 		return nil, err
 	}
 	if err := l.gate.Spend(c, len(leaves)); err != nil {
@@ -54,6 +55,9 @@ type receiptOptions struct {
 func (l *Log) addReceipts(
 	ctx context.Context, c admin.Caller, body []byte, options receiptOptions,
 ) ([]api.Result, error) {
+	if err := cmp.Or(c.Need(registry.RightAdd), c.Need(registry.RightKeep)); err != nil {
+		return nil, err
+	}
 	limit := api.MaxBatch
 	if options.proof {
 		limit = api.MaxProofBatch
@@ -138,6 +142,9 @@ func (l *Log) admit(ctx context.Context, c admin.Caller, s submission) error {
 // admitTo is admit for a caller that holds admission.
 func (l *Log) admitTo(ctx context.Context, to appender, c admin.Caller, s submission) error {
 	state := l.state.Load()
+	if err := state.Confirm(c); err != nil {
+		return err
+	}
 	admitted := make([]storage.Entry, 0, len(s.entries))
 	for i, entry := range s.entries {
 		result := &s.results[i]
@@ -179,12 +186,18 @@ func (l *Log) checkKey(r *admin.State, c admin.Caller, leaf proofs.Leaf) (*findi
 		return findings.Newf(findings.Fails, findings.CodeUnknownKey,
 			"the leaf is not under one of your registered keys"), nil
 	}
-	if len(key.Ends) == 0 && !r.Sealed {
+	isIdentity := key.Role == receipts.RoleIdentity
+	if len(key.Ends) == 0 && !r.Sealed && !isIdentity {
 		return nil, nil
 	}
 	// What was logged before the key's end, or the log's, may be sent again.
 	if _, logged, err := l.store.Position(leaf.Hash()); logged || err != nil {
 		return nil, err
+	}
+	if isIdentity { // A leaf that nobody could open would keep every audit of the member from passing.
+		return findings.Newf(findings.Fails, api.CodeIdentityKey, "its key is an identity key, which signs no receipts").
+				WithHint("grants and ends are logged with rlog key"),
+			nil
 	}
 	if r.Sealed {
 		return findings.Newf(findings.Fails, api.CodeSealed, "the log is sealed, and takes no more receipts").

@@ -48,6 +48,9 @@ func (l *Log) recordErasure(ctx context.Context, c admin.Caller, erasure api.Era
 	var outcome api.Erasability
 	eraser := l.eraser()
 	_, err := l.change(ctx, func(state *admin.State) (*admin.Change, error) {
+		if err := state.Confirm(c); err != nil {
+			return nil, err
+		}
 		plan, err := eraser.Plan(state, c, erasure.Leaves)
 		if err != nil {
 			return nil, err

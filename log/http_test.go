@@ -63,6 +63,12 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		"operator": l.Token(api.NewMember{Name: "operator", Kind: registry.KindOperator}),
 		"revoked":  l.Token(api.NewMember{Name: "former", Kind: registry.KindOperator}),
 	}
+	tokens["recorder"] = scopedToken(t, l, "acme", registry.ScopeAdd)
+	tokens["admin"] = scopedToken(t, l, "acme", registry.ScopeAdmin)
+	tokens["rival"] = scopedToken(t, l, "other", registry.ScopeAdmin)
+	tokens["invited"] = credential(invite(t, l, api.NewInvitation{Name: "guest"}))
+	contoso := join(t, l, api.NewInvitation{Name: "contoso"}, "identity")
+	tokens["contoso"] = contoso.token
 	testkit.Must(l.Owner.ChangeTokens(t.Context(), "former", api.TokenChange{Revoke: api.AllTokens}))
 	testkit.Must(l.Client(acme).SetGrant(t.Context(), "acme", "granted", true))
 	l.Token(api.NewMember{Name: "spare", Kind: registry.KindAuditor})
@@ -76,8 +82,10 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 	second := rig.NewWitness(t, "second.example")
 	testkit.NoError(t, witness.AddLog(second.Dir, l.VKey, ""))
 	const (
-		holders  = "acme other monitor auditor granted operator"
-		everyone = "none wrong revoked " + holders
+		adders   = "acme admin recorder"
+		readers  = "acme admin other rival contoso monitor auditor granted operator"
+		holders  = "recorder " + readers
+		everyone = "none wrong revoked invited " + holders
 	)
 	for _, c := range []struct{ request, body, allowed string }{
 		{"GET /checkpoint", "", everyone},
@@ -94,21 +102,30 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		{"GET /readyz", "", everyone},
 		{"GET /v1/keys", "", holders},
 		{"GET /v1/members/acme/jwks.json", "", holders},
-		{"GET /tile/entries/000.p/3", "", holders},
-		{"GET /v1/records", "", holders},
-		{"GET /v1/receipts?member=acme", "", "acme granted"},
-		{"POST /v1/receipts", string(receipt), "acme"},
-		{"POST /v1/leaves", leaves, "acme"},
-		{"PUT /v1/members/acme/auditors/spare", "", "acme"},
-		{"DELETE /v1/members/acme/auditors/spare", "", "acme"},
+		{"GET /tile/entries/000.p/3", "", readers},
+		{"GET /v1/records", "", readers},
+		{"GET /v1/members/contoso/identity", "", holders},
+		{"POST /v1/members/contoso/identity", asJSON(contoso.sign(contoso.grant("agent"))), "contoso operator"},
+		{"POST /v1/members/spare/rights", `{"allow":["audit"]}`, "operator"},
+		{"POST /v1/members/former/end", "", "operator"},
+		{"POST /v1/invitations", `{"name":"next","log_url":"https://log.example"}`, "operator"},
+		{"DELETE /v1/invitations?name=next", "", "operator"},
+		{"GET /v1/join", "", "invited"},
+		{"GET /v1/receipts?member=acme", "", "acme admin granted"},
+		{"POST /v1/receipts", string(receipt), adders},
+		{"POST /v1/leaves", leaves, adders},
+		{"PUT /v1/members/acme/auditors/spare", "", "acme admin"},
+		{"DELETE /v1/members/acme/auditors/spare", "", "acme admin"},
 		{"POST /v1/members", `{"name":"new"}`, "operator"},
-		{"POST /v1/members/acme/keys", key, "operator"},
-		{"POST /v1/members/acme/retirements", key, "operator"},
+		{"POST /v1/members/acme/keys", key, "admin operator"},
+		{"POST /v1/members/acme/retirements", strings.TrimSuffix(key, "}") + `,"compromised":"1999-01-01T00:00:00Z"}`,
+			"admin operator"},
+		{"POST /v1/members/acme/tokens", `{"issue":true}`, "admin operator"},
 		{"POST /v1/members/spare/tokens", `{"issue":true}`, "operator"},
 		{"PUT /v1/members/acme/retention", `{"days":0}`, "operator"},
 		{"POST /v1/members/acme/holds", `{"name":"case"}`, "operator"},
 		{"DELETE /v1/members/acme/holds/case", "", "operator"},
-		{"POST /v1/erasures", leaves, "acme"},
+		{"POST /v1/erasures", leaves, "acme admin"},
 		{"POST /v1/backup", `{"dir":""}`, ""},
 		{"POST /v1/check", "", "operator"},
 		{"GET /v1/witnesses", "", "operator"},
@@ -117,6 +134,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		{"POST /v1/seal", `{}`, "operator"},
 		{"POST /v1/witnesses", fmt.Sprintf(`{"vkey":%q,"url":%q}`, second.VKey(), second.URL), "operator"},
 		{"DELETE /v1/witnesses?witness=" + witnesses[0].VKey().Name(), "", "operator"},
+		{"POST /v1/join", asJSON(api.Joining{Token: api.NewToken()}), "invited"},
 	} {
 		tried[c.request] = true
 		for name, token := range tokens {
@@ -126,8 +144,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 				want = http.StatusOK
 			case name == "none", name == "wrong", name == "revoked":
 				want = http.StatusUnauthorized
-			case (name == "other" || name == "monitor") && c.allowed == "acme" && c.body != "" &&
-				c.request != "POST /v1/erasures":
+			case c.allowed == adders && strings.Contains("other rival contoso monitor", name):
 				want = http.StatusUnprocessableEntity // They may post, but not under acme's key.
 			}
 			got := ask(t, l, token, c.request, c.body)

@@ -156,6 +156,11 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 	second := rig.NewWitness(t, "second.example")
 	leaves := fmt.Sprintf(`"leaves":[%q]`, testkit.Must(leaf.MarshalText()))
 	keys := fmt.Sprintf(`"keys":[%s]`, testkit.Must(testkit.Key("second").Public().MarshalJSON()))
+	contoso := join(t, l, api.NewInvitation{Name: "contoso"}, "identity")
+	grant := contoso.sign(contoso.grant("agent"))
+	grant.Label = "first"
+	invited := credential(invite(t, l, api.NewInvitation{Name: "guest"}))
+	joining := api.Joining{Token: api.NewToken(), IdentityKey: testkit.Key("guest").Public().Public}
 	const anyone, ok = "", http.StatusOK
 	for _, step := range []struct {
 		token, request, body string
@@ -173,6 +178,18 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		{operator, "POST /v1/members/acme/keys", "{" + keys + "}", ok},
 		{operator, "POST /v1/members/acme/retirements", "{" + keys + `,"compromised":"1999-01-01T00:00:00Z"}`, ok},
 		{operator, "POST /v1/members/auditor/tokens", `{"issue":true,"revoke":"all"}`, ok},
+		{contoso.token, "POST /v1/members/contoso/tokens", `{"issue":true,"scope":"add","label":"desk"}`, ok},
+		{contoso.token, "POST /v1/members/contoso/identity", asJSON(grant), ok},
+		{acme, "GET /v1/members/contoso/identity", "", ok},
+		{invited, "GET /v1/join", "", ok},
+		{invited, "POST /v1/join", asJSON(joining), ok},
+		{invited, "GET /v1/join", "", http.StatusGone},
+		{operator, "POST /v1/members/guest/rights", `{"allow":["audit"],"deny":["keep"]}`, ok},
+		{operator, "POST /v1/members/guest/end", "", ok},
+		{operator, "POST /v1/invitations", `{"name":"acme","log_url":"https://log.example","new_identity":true}`, ok},
+		{operator, "POST /v1/invitations", `{"name":"w9.example","kind":"witness","log_url":"https://log.example",` +
+			`"url":"https://w9.example","optional":true,"peers":["https://w8.example"],"seconds":600}`, ok},
+		{operator, "DELETE /v1/invitations?name=w9.example&kind=witness", "", ok},
 		{operator, "PUT /v1/members/acme/retention", `{"days":7}`, ok},
 		{operator, "POST /v1/members/acme/holds", `{"name":"case","entries":[4]}`, ok},
 		{operator, "GET /v1/keys", "", ok},

@@ -42,7 +42,7 @@ func (l *Log) change(ctx context.Context, decide admin.Decision) (*api.Changed, 
 		if err != nil || change == nil {
 			return err
 		}
-		changed = api.Changed{Token: change.NewToken, Policy: change.Policy}
+		changed = api.Changed{Token: change.NewToken, Policy: change.Policy, Invitation: change.NewInvitation}
 		return l.storeChange(ctx, tx, change)
 	})
 	if err != nil {
@@ -98,8 +98,10 @@ func (l *Log) advance(tx *storage.WriteTx, step *admin.Step) error {
 func (l *Log) logRecords(ctx context.Context, tx *storage.WriteTx) error {
 	// One at a time, since Tessera does not promise to keep the order of a batch.
 	for _, link := range l.records.All[l.records.Logged:] {
-		if _, err := l.append(ctx, tx, []storage.Entry{{Leaf: link.Leaf}}); err != nil {
-			return err
+		for _, leaf := range link.ToAppend() {
+			if _, err := l.append(ctx, tx, []storage.Entry{{Leaf: leaf}}); err != nil {
+				return err
+			}
 		}
 		l.records.Logged++
 		tx.Seen(uint64(l.records.Logged))

@@ -13,11 +13,11 @@ import (
 )
 
 func (s *server) routes() []route {
-	entries := httpapi.AnyToken
+	entries := httpapi.Readers
 	if s.options.PublicEntries {
 		entries = httpapi.Anyone
 	}
-	return slices.Concat(s.policyRoutes(), s.adminRoutes(), s.statusRoutes(), []route{
+	return slices.Concat(s.policyRoutes(), s.adminRoutes(), s.memberRoutes(), s.statusRoutes(), []route{
 		{"GET /checkpoint", httpapi.Anyone, s.getCheckpoint},
 		{"GET /tile/{level}/{index...}", httpapi.Anyone, s.getTile},
 		{"GET /tile/entries/{index...}", entries, s.getBundle},
@@ -39,9 +39,9 @@ func (s *server) routes() []route {
 			return httpapi.SendJSON(r, set, err)
 		}},
 		{"GET /v1/records", entries, s.getRecords},
-		{"GET /v1/receipts", httpapi.AnyToken, s.getReceipts},
-		{"POST /v1/receipts", httpapi.Members, s.postReceipts},
-		{"POST /v1/leaves", httpapi.Members, httpapi.WithJSON(s.postLeaves)},
+		{"GET /v1/receipts", httpapi.Readers, s.getReceipts},
+		{"POST /v1/receipts", httpapi.Adders, s.postReceipts},
+		{"POST /v1/leaves", httpapi.Adders, httpapi.WithJSON(s.postLeaves)},
 	})
 }
 

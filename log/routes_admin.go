@@ -11,29 +11,13 @@ import (
 	"rlog/log/internal/httpapi"
 	"rlog/log/internal/refusal"
 	"rlog/log/internal/storecheck"
-	"rlog/receipts"
 )
 
 func (s *server) adminRoutes() []route {
 	return []route{
 		{"PUT /v1/members/{member}/auditors/{auditor}", httpapi.Members, s.changeGrant},
 		{"DELETE /v1/members/{member}/auditors/{auditor}", httpapi.Members, s.changeGrant},
-		{"POST /v1/members", httpapi.Operators, httpapi.WithJSON(func(r *httpapi.Request, member api.NewMember) error {
-			return s.serveChange(r, admin.AddMember(member))
-		})},
-		{"POST /v1/members/{member}/keys", httpapi.Operators,
-			httpapi.WithJSON(func(r *httpapi.Request, set receipts.KeySet) error {
-				return s.serveChange(r, admin.AddKeys(r.PathValue("member"), set.Keys))
-			})},
-		{"POST /v1/members/{member}/retirements", httpapi.Operators,
-			httpapi.WithJSON(func(r *httpapi.Request, retirement api.Retirement) error {
-				return s.serveChange(r, admin.RetireKeys(r.PathValue("member"), retirement))
-			})},
 		{"POST /v1/check", httpapi.Operators, s.postCheck},
-		{"POST /v1/members/{member}/tokens", httpapi.Operators,
-			httpapi.WithJSON(func(r *httpapi.Request, change api.TokenChange) error {
-				return s.serveChange(r, admin.ChangeTokens(r.PathValue("member"), change))
-			})},
 		{"PUT /v1/members/{member}/retention", httpapi.Operators,
 			httpapi.WithJSON(func(r *httpapi.Request, retention api.Retention) error {
 				return s.serveRecord(r, registry.Record{Type: registry.SetRetention, RetentionDays: retention.Days})
@@ -62,7 +46,7 @@ func (s *server) adminRoutes() []route {
 }
 
 func (s *server) serveChange(r *httpapi.Request, decide admin.Decision) error {
-	changed, err := s.change(r.Context(), decide)
+	changed, err := s.change(r.Context(), decide.For(r.Caller))
 	return httpapi.SendJSON(r, changed, err)
 }
 

@@ -27,7 +27,7 @@ func (s *server) policyRoutes() []route {
 }
 
 func (s *server) putPolicy(r *httpapi.Request, wanted api.NewPolicy) error {
-	changed, err := s.change(r.Context(), admin.SetPolicy(wanted))
+	changed, err := s.change(r.Context(), admin.SetPolicy(wanted).For(r.Caller))
 	if err == nil && changed.Policy == nil { // It was in force already.
 		changed.Policy = s.Policy()
 	}

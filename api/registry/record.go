@@ -31,6 +31,13 @@ const (
 	PlaceHold     Type = "rlog.hold.place"
 	ReleaseHold   Type = "rlog.hold.release"
 	SetPolicy     Type = "rlog.policy.set"
+
+	SetRights        Type = "rlog.member.rights"
+	EndMember        Type = "rlog.member.end"
+	AddIdentityEntry Type = "rlog.identity.entry"
+	Invite           Type = "rlog.invitation.issue"
+	Withdraw         Type = "rlog.invitation.withdraw"
+	Join             Type = "rlog.member.join"
 )
 
 // A Record is one change that the log itself makes. It is logged as an ordinary receipt under the log's
@@ -44,11 +51,22 @@ type Record struct {
 	Keys    []receipts.Key `json:"keys,omitzero"`
 	// Compromised, in a retirement, is from when the key may have been in other hands.
 	Compromised time.Time `json:"compromised,omitzero"`
-	Auditor     string    `json:"auditor,omitzero"`
+	// ByMember says that the member itself asked for the retirement.
+	ByMember bool          `json:"by_member,omitzero"`
+	Entry    IdentityEntry `json:"entry,omitzero"`
+	// Label is that of the new keys or token.
+	Label   string  `json:"label,omitzero"`
+	Auditor string  `json:"auditor,omitzero"`
+	Rights  []Right `json:"rights,omitempty"`
+
+	Invitation Invitation `json:"invitation,omitzero"`
+	// Invited is the hash of the invitation that the record uses up.
+	Invited proofs.Hash `json:"invited,omitzero"`
 
 	// Token is the SHA-256 of a new token, and Revoked lists those of tokens that stop working.
 	Token   proofs.Hash   `json:"token,omitzero"`
 	Revoked []proofs.Hash `json:"revoked,omitzero"`
+	Scope   Scope         `json:"scope,omitzero"`
 	// Successor, in a seal, is the log that takes over.
 	Successor proofs.VKey `json:"successor,omitzero"`
 

@@ -20,28 +20,40 @@ const (
 	KindMember   Kind = "member"
 	KindAuditor  Kind = "auditor"
 	KindOperator Kind = "operator"
+	// KindWitness is only in invitations. A witness holds no token.
+	KindWitness Kind = "witness"
 )
 
 // A Member is an organisation or person that the log knows.
 type Member struct {
-	Name string         `json:"name"`
-	Kind Kind           `json:"kind"`
-	Keys []receipts.Key `json:"keys"`
+	Name   string  `json:"name"`
+	Kind   Kind    `json:"kind"`
+	Rights []Right `json:"rights,omitempty"`
+	// Ended says that the membership is over, for good. What was logged before still counts.
+	Ended     bool                          `json:"ended,omitzero"`
+	Keys      []receipts.Key                `json:"keys"`
+	KeyLabels map[receipts.PublicKey]string `json:"key_labels,omitempty"`
 	// Auditors may read the member's kept receipts.
 	Auditors []string `json:"auditors,omitempty"`
 	// Tokens holds the SHA-256 of each of its tokens that works.
-	Tokens []proofs.Hash `json:"tokens,omitempty"`
+	Tokens     []proofs.Hash              `json:"tokens,omitempty"`
+	TokenTerms map[proofs.Hash]TokenTerms `json:"token_terms,omitempty"`
 	// Nothing of the member's is erased within RetentionDays of being witnessed, or under a hold.
 	RetentionDays uint32 `json:"retention_days,omitzero"`
 	Holds         []Hold `json:"holds,omitempty"`
+
+	identity        proofs.Identity
+	identityEntries []IdentityEntry
 }
 
 // A Registry is the state that a log's records add up to.
 type Registry struct {
 	Members map[string]*Member
-	Policy  *proofs.Policy
-	Custom  bool
-	Past    []proofs.PastPolicy
+	// Invitations holds all that were ever made, by their hashes.
+	Invitations map[proofs.Hash]Invitation
+	Policy      *proofs.Policy
+	Custom      bool
+	Past        []proofs.PastPolicy
 	// Sealed says that the log takes no more receipts. Successor may name the log that does.
 	Sealed    bool
 	Successor proofs.VKey
@@ -54,34 +66,19 @@ type Registry struct {
 	tokens   map[proofs.Hash]string
 }
 
-type keySlot struct {
-	member string
-	at     int
-}
-
 // New returns the state of a log before its first record.
 func New(log proofs.VKey, adminKey receipts.PublicKey) (*Registry, error) {
 	policy, err := proofs.DefaultPolicy(log, nil)
 	return &Registry{
-		Members:  map[string]*Member{},
-		Policy:   policy,
-		origin:   log.Name(),
-		adminKey: adminKey.Hash(),
-		keys:     map[proofs.Hash]keySlot{},
-		tokens:   map[proofs.Hash]string{},
+		Members:     map[string]*Member{},
+		Invitations: map[proofs.Hash]Invitation{},
+		Policy:      policy,
+		origin:      log.Name(),
+		adminKey:    adminKey.Hash(),
+		keys:        map[proofs.Hash]keySlot{},
+		tokens:      map[proofs.Hash]string{},
 	}, err
 }
-
-// Key returns the member's key with the given hash, or nil.
-func (r *Registry) Key(hash proofs.Hash) *receipts.Key {
-	if slot, found := r.keys[hash]; found {
-		return &r.Members[slot.member].Keys[slot.at]
-	}
-	return nil
-}
-
-// TokenHolder returns whose token has the given hash, or nil.
-func (r *Registry) TokenHolder(hash proofs.Hash) *Member { return r.Members[r.tokens[hash]] }
 
 // After is Apply on a copy, and leaves the registry as it is for those who are reading it. The two
 // share whatever the record does not change, so Apply must not be called on either again.
@@ -89,10 +86,11 @@ func (r *Registry) After(record Record, index uint64) (*Registry, error) {
 	next := *r
 	next.Members = maps.Clone(r.Members)
 	next.Past = slices.Clip(r.Past)
-	if len(record.Keys) > 0 {
+	changesKeys := len(record.Keys) > 0 || record.Type == AddIdentityEntry || record.Type == EndMember
+	if changesKeys {
 		next.keys = maps.Clone(r.keys)
 	}
-	if record.Token != (proofs.Hash{}) || len(record.Revoked) > 0 {
+	if record.Token != (proofs.Hash{}) || len(record.Revoked) > 0 || record.Type == EndMember {
 		next.tokens = maps.Clone(r.tokens)
 	}
 	if old := r.Members[record.Member]; old != nil {
@@ -100,7 +98,7 @@ func (r *Registry) After(record Record, index uint64) (*Registry, error) {
 		member.Auditors = slices.Clone(old.Auditors)
 		member.Tokens = slices.Clone(old.Tokens)
 		member.Holds = slices.Clone(old.Holds)
-		if len(record.Keys) > 0 {
+		if changesKeys {
 			member.Keys = append(make([]receipts.Key, 0, len(old.Keys)+len(record.Keys)), old.Keys...)
 		}
 		next.Members[record.Member] = &member
@@ -113,9 +111,19 @@ func (r *Registry) After(record Record, index uint64) (*Registry, error) {
 
 // Apply carries out the record that stands at index. After an error the registry must be discarded.
 func (r *Registry) Apply(record Record, index uint64) error {
+	if err := checkLabel(record.Label); err != nil {
+		return err
+	}
 	switch record.Type {
 	case AddMember:
 		return r.addMember(record)
+	case Invite:
+		return r.invite(record.Invitation)
+	case Withdraw:
+		r.withdraw(record.Invitation.Name, record.Invitation.Kind)
+		return nil
+	case Join:
+		return r.join(record, index)
 	case SetPolicy:
 		return r.setPolicy(record)
 	case Seal:
@@ -130,8 +138,27 @@ func (r *Registry) Apply(record Record, index uint64) error {
 	if member == nil {
 		return fmt.Errorf("the log has no member %q; add it with rlog member add", record.Member)
 	}
-	if record.Type == IssueToken || record.Type == RevokeTokens {
-		r.changeTokens(member, record)
+	return r.changeMember(member, record, index)
+}
+
+// onlyForMembers lists the changes that end with a membership. Its receipts may still be held or erased, and
+// a key's compromise may come to light later.
+var onlyForMembers = []Type{IssueToken, AddKeys, AddIdentityEntry, SetRights, EndMember}
+
+func (r *Registry) changeMember(member *Member, record Record, index uint64) error {
+	if member.Ended && slices.Contains(onlyForMembers, record.Type) {
+		return fmt.Errorf("the membership of %q has ended; it can come back only under another name", member.Name)
+	}
+	switch record.Type {
+	case IssueToken, RevokeTokens:
+		return r.changeTokens(member, record)
+	case SetRights:
+		return member.setRights(record.Rights)
+	case EndMember:
+		r.endAll(member, index)
+		r.withdraw(member.Name, member.Kind)
+		member.Rights = nil
+		member.Ended = true
 		return nil
 	}
 	if member.Kind != KindMember {
@@ -139,7 +166,9 @@ func (r *Registry) Apply(record Record, index uint64) error {
 	}
 	switch record.Type {
 	case AddKeys:
-		return r.addKeys(member, record.Keys)
+		return r.addKeys(member, record.Keys, record.Label)
+	case AddIdentityEntry:
+		return r.addIdentityEntry(member, record, index)
 	case RetireKey:
 		return r.retireKeys(member, record, index)
 	case GrantAuditor, RevokeAuditor:
@@ -159,24 +188,15 @@ func (r *Registry) addMember(record Record) error {
 	if r.Members[record.Member] != nil {
 		return fmt.Errorf("the log has a member %q already; choose another name", record.Member)
 	}
-	if !slices.Contains([]Kind{KindMember, KindAuditor, KindOperator}, record.Kind) {
+	rights, known := firstRights[record.Kind]
+	if !known {
 		return fmt.Errorf("%q is not a kind of member", record.Kind)
 	}
-	r.Members[record.Member] = &Member{Name: record.Member, Kind: record.Kind}
-	r.changeTokens(r.Members[record.Member], record)
-	return proofs.CheckMemberName(record.Member)
-}
-
-func (r *Registry) changeTokens(member *Member, record Record) {
-	member.Tokens = slices.DeleteFunc(member.Tokens,
-		func(token proofs.Hash) bool { return slices.Contains(record.Revoked, token) })
-	for _, token := range record.Revoked {
-		delete(r.tokens, token)
+	if err := proofs.CheckMemberName(record.Member); err != nil {
+		return err
 	}
-	if record.Token != (proofs.Hash{}) {
-		member.Tokens = append(member.Tokens, record.Token)
-		r.tokens[record.Token] = member.Name
-	}
+	r.Members[record.Member] = &Member{Name: record.Member, Kind: record.Kind, Rights: rights}
+	return r.changeTokens(r.Members[record.Member], record)
 }
 
 func (m *Member) changeHolds(record Record) error {
@@ -197,46 +217,6 @@ func (m *Member) changeHolds(record Record) error {
 	return nil
 }
 
-func (r *Registry) addKeys(member *Member, keys []receipts.Key) error {
-	for _, key := range keys {
-		hash := key.Public.Hash()
-		if known := r.Key(hash); known != nil {
-			return fmt.Errorf("key %s is registered already, to %q as %s; a key has one member and one role",
-				key.Public, known.Member, known.Role)
-		}
-		if hash == r.adminKey {
-			return fmt.Errorf("key %s is the log's own; a member needs a key of its own", key.Public)
-		}
-		if key.Role == "" {
-			return fmt.Errorf("key %s has no role", key.Public)
-		}
-		if err := key.Validate(); err != nil {
-			return err
-		}
-		r.keys[hash] = keySlot{member.Name, len(member.Keys)}
-		member.Keys = append(member.Keys, receipts.Key{
-			Public: key.Public, Site: key.Site, ID: key.ID, Role: key.Role, Member: member.Name, Replaces: key.Replaces,
-		})
-	}
-	return nil
-}
-
-func (r *Registry) retireKeys(member *Member, record Record, index uint64) error {
-	for _, named := range record.Keys {
-		key := r.Key(named.Public.Hash())
-		if key == nil || key.Member != member.Name {
-			return fmt.Errorf("key %s is not one of %q's", named.Public, member.Name)
-		}
-		// A compromise may come to light after the retirement.
-		if len(key.Ends) > 0 && record.Compromised.IsZero() {
-			return fmt.Errorf("key %s is retired already", named.Public)
-		}
-		key.Ends = append(slices.Clip(key.Ends),
-			receipts.KeyEnd{Origin: r.origin, Index: index, Compromised: record.Compromised})
-	}
-	return nil
-}
-
 func (r *Registry) setGrant(member *Member, record Record) error {
 	auditor := r.Members[record.Auditor]
 	if !r.Partial && (auditor == nil || auditor.Kind != KindAuditor) {
@@ -253,6 +233,11 @@ func (r *Registry) setGrant(member *Member, record Record) error {
 func (r *Registry) setPolicy(record Record) error {
 	if record.Policy == nil {
 		return errors.New("the record holds no policy")
+	}
+	if record.Invited != (proofs.Hash{}) {
+		if _, err := r.useInvitation(record.Invited); err != nil {
+			return err
+		}
 	}
 	if record.Closes.Size > 0 {
 		r.Past = append(r.Past, proofs.PastPolicy{Origin: r.origin, Last: record.Closes, Policy: r.Policy})

@@ -66,13 +66,15 @@ type Change struct {
 	registry.Record
 	// NewToken, if set, is for the caller. The record holds only its hash.
 	NewToken string
+	// NewInvitation, if set, is for the caller too.
+	NewInvitation *api.Invitation
 	// Erase lists the kept receipts that go when the record is stored.
 	Erase []storage.Erasure
 }
 
 func (c *Change) issueToken() {
-	c.NewToken = newToken()
-	c.Token = hashToken(c.NewToken)
+	c.NewToken = api.NewToken()
+	c.Token = api.HashToken(c.NewToken)
 }
 
 // A Decision works out a request's change from the state that it is made to. The change is nil if
@@ -82,6 +84,17 @@ type Decision func(*State) (*Change, error)
 // Always decides on a record whatever the state.
 func Always(record registry.Record) Decision {
 	return func(*State) (*Change, error) { return &Change{Record: record}, nil }
+}
+
+// For makes a decision only if the caller's token still does what it did when the request came in.
+// A thief could otherwise hold a request open until its token is revoked, and get a new one then.
+func (decide Decision) For(c Caller) Decision {
+	return func(s *State) (*Change, error) {
+		if err := s.Confirm(c); err != nil {
+			return nil, err
+		}
+		return decide(s)
+	}
 }
 
 func badRequest(format string, args ...any) error {

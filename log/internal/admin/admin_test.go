@@ -34,7 +34,9 @@ func TestATokenWorksUntilItIsReplaced(t *testing.T) {
 	empty := stateWith(t)
 	added := testkit.Must(AddMember(api.NewMember{Name: "acme"})(empty))
 	before := apply(empty, added)
-	replaced := testkit.Must(ChangeTokens("acme", api.TokenChange{Issue: true, Revoke: api.AllTokens})(before))
+	replaced := testkit.Must(
+		ChangeTokens(Caller{Owner: true}, "acme", api.TokenChange{Issue: true, Revoke: api.AllTokens})(before),
+	)
 	after := apply(before, replaced)
 	for name, c := range map[string]struct {
 		state *State
@@ -54,7 +56,7 @@ func TestATokenWorksUntilItIsReplaced(t *testing.T) {
 }
 
 func TestARequestThatChangesNothingMakesNoRecord(t *testing.T) {
-	addKey := AddKeys("acme", []receipts.Key{testkit.Key("acme").Public()})
+	addKey := AddKeys("acme", api.NewKeys{Keys: []receipts.Key{testkit.Key("acme").Public()}})
 	state := stateWith(t, AddMember(api.NewMember{Name: "acme"}), addKey)
 	for name, decide := range map[string]Decision{"key": addKey, "policy": SetPolicy(api.NewPolicy{Default: true})} {
 		if change := testkit.Must(decide(state)); change != nil {
@@ -67,12 +69,13 @@ func TestARequestThatChangesNothingMakesNoRecord(t *testing.T) {
 func TestMistakesInARequestAreRefusals(t *testing.T) {
 	keys := []receipts.Key{testkit.Key("acme").Public()}
 	state := stateWith(t,
-		AddMember(api.NewMember{Name: "acme"}), AddKeys("acme", keys), RetireKeys("acme", api.Retirement{Keys: keys}))
+		AddMember(api.NewMember{Name: "acme"}), AddKeys("acme", api.NewKeys{Keys: keys}),
+		RetireKeys(Caller{Owner: true}, "acme", api.Retirement{Keys: keys}))
 	for want, decide := range map[string]Decision{
-		"no keys were given":   AddKeys("acme", nil),
-		"cannot come back":     AddKeys("acme", keys),
-		"at least one key":     RetireKeys("acme", api.Retirement{}),
-		"no such token":        ChangeTokens("acme", api.TokenChange{Issue: true, Revoke: "mistyped"}),
+		"no keys were given":   AddKeys("acme", api.NewKeys{}),
+		"cannot come back":     AddKeys("acme", api.NewKeys{Keys: keys}),
+		"at least one key":     RetireKeys(Caller{Owner: true}, "acme", api.Retirement{}),
+		"no such token":        ChangeTokens(Caller{Owner: true}, "acme", api.TokenChange{Issue: true, Revoke: "mistyped"}),
 		"an origin of its own": Seal(api.Seal{Successor: state.log}),
 		"either a policy":      SetPolicy(api.NewPolicy{}),
 		"go by":                RemoveWitness("nobody"),

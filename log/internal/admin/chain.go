@@ -31,6 +31,16 @@ type Link struct {
 	Leaf    proofs.Leaf
 	// Index is where the leaf stands in the tree, or will.
 	Index uint64
+	// Before, if set, is the leaf of the record's identity entry, which is still to be logged before its own.
+	Before *proofs.Leaf
+}
+
+// ToAppend returns the leaves of a record that is not in the tree, in order.
+func (l Link) ToAppend() []proofs.Leaf {
+	if l.Before == nil {
+		return []proofs.Leaf{l.Leaf}
+	}
+	return []proofs.Leaf{*l.Before, l.Leaf}
 }
 
 // NewChain returns the chain of a log, before any record is loaded.
@@ -61,13 +71,32 @@ func (c *Chain) Advance(step *Step) {
 	c.erased.catchUp(c.All)
 }
 
-// nextIndex returns where the next record will stand. Nothing else enters the tree while records wait.
-func (c *Chain) nextIndex(treeSize uint64) uint64 { return treeSize + uint64(len(c.All)-c.Logged) }
+// place says where a record that is not in the tree will stand. Nothing else enters the tree while records wait.
+func (c *Chain) place(store *storage.Store, link *Link) error {
+	if link.Type == registry.AddIdentityEntry {
+		// A crash may have come between the two leaves.
+		_, logged, err := store.Position(link.Entry.Leaf.Hash())
+		if err != nil {
+			return err
+		}
+		if !logged {
+			link.Before = new(link.Entry.Leaf)
+		}
+	}
+	link.Index = store.Size() + uint64(len(link.ToAppend())) - 1
+	for _, waiting := range c.All[c.Logged:] {
+		link.Index += uint64(len(waiting.ToAppend()))
+	}
+	return nil
+}
 
 // Sign signs a change's record. It returns what must be stored, and the step that then follows.
 func (c *Chain) Sign(store *storage.Store, state *State, change *Change) (storage.Change, *Step, error) {
 	stored := storage.Change{Sequence: uint64(len(c.All)), Erase: change.Erase}
-	link := Link{Record: change.Record, Index: c.nextIndex(store.Size())}
+	link := Link{Record: change.Record}
+	if err := c.place(store, &link); err != nil {
+		return stored, nil, err
+	}
 	if link.Type == registry.SetPolicy {
 		stored.SetsPolicy = true
 		closes, err := c.closingTree(store, state)
@@ -174,12 +203,12 @@ func (c *Chain) readStored(store *storage.Store) error {
 		}
 		index, logged := inTree[link.Leaf.Hash()]
 		if logged {
+			link.Index = index
 			c.Logged++
 			delete(inTree, link.Leaf.Hash())
-		} else {
-			index = c.nextIndex(store.Size())
+		} else if err := c.place(store, &link); err != nil {
+			return err
 		}
-		link.Index = index
 		c.All = append(c.All, link)
 	}
 	if len(inTree) > 0 {

@@ -53,12 +53,14 @@ func FindWitness(witnesses []proofs.Witness, nameOrKey string) (proofs.VKey, err
 	return matches[0].VKey, nil
 }
 
+var errCustomPolicy = badRequest("the log's policy was set from a file, and this would replace its quorum; " +
+	"edit the file and run rlog witness policy again, or first run rlog witness policy --default")
+
 // changeWitnesses sets the default policy for the witnesses that edit returns.
 func changeWitnesses(edit func([]proofs.Witness) ([]proofs.Witness, error)) Decision {
 	return func(s *State) (*Change, error) {
 		if s.Custom {
-			return nil, badRequest("the log's policy was set from a file, and this would replace its quorum; " +
-				"edit the file and run rlog witness policy again, or first run rlog witness policy --default")
+			return nil, errCustomPolicy
 		}
 		witnesses, err := edit(s.Policy.Witnesses())
 		if err != nil {

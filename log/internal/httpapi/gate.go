@@ -62,7 +62,7 @@ func (g *Gate) enter(ctx context.Context, c admin.Caller, waits bool) (*pass, er
 	if httpserver.IsExcess(ctx) {
 		return nil, errOverloaded
 	}
-	if c.Owner || (c.Name == "" && !waits) {
+	if c.Owner || (c.Name == "" && c.Invitation == nil && !waits) {
 		return nil, nil
 	}
 	g.mu.Lock()

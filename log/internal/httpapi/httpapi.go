@@ -30,17 +30,35 @@ type Request struct {
 
 // An Access is a rule for who may use a route.
 type Access struct {
-	allows func(admin.Caller) bool
+	// allows is given the member that the route's path names, if any.
+	allows func(c admin.Caller, member string) bool
 	who    string
 }
 
+func byCaller(who string, allows func(admin.Caller) bool) Access {
+	return Access{func(c admin.Caller, _ string) bool { return allows(c) }, who}
+}
+
+func isMember(c admin.Caller) bool { return c.Owner || c.Kind == registry.KindMember }
+
 // The rules.
 var (
-	Anyone    = Access{func(admin.Caller) bool { return true }, "anyone"}
-	AnyToken  = Access{func(c admin.Caller) bool { return c.Owner || c.Name != "" }, "the holder of a token"}
-	Members   = Access{func(c admin.Caller) bool { return c.Owner || c.Kind == registry.KindMember }, "a member"}
-	Operators = Access{admin.Caller.IsOperator, "the operator"}
-	Owners    = Access{func(c admin.Caller) bool { return c.Owner }, "the owner of the log's directory"}
+	Anyone   = byCaller("anyone", func(admin.Caller) bool { return true })
+	Invited  = byCaller("the holder of an invitation", func(c admin.Caller) bool { return c.Invitation != nil })
+	AnyToken = byCaller("the holder of a token", func(c admin.Caller) bool { return c.Owner || c.Name != "" })
+	Readers  = byCaller("a token with the scope standard or admin", admin.Caller.MayRead)
+	Adders   = byCaller("a member", isMember)
+	Members  = byCaller("a member, with a token of the scope standard or admin,",
+		func(c admin.Caller) bool { return isMember(c) && c.MayRead() })
+	Operators = byCaller("the operator", admin.Caller.IsOperator)
+	Owners    = byCaller("the owner of the log's directory", func(c admin.Caller) bool { return c.Owner })
+
+	Managers = Access{admin.Caller.Manages, "the operator, or that member with a token of the scope admin,"}
+	// Relays may hand in what a member has signed.
+	Relays = Access{
+		func(c admin.Caller, member string) bool { return c.IsOperator() || (c.Name == member && c.MayRead()) },
+		"the operator, or that member with a token of the scope standard or admin,",
+	}
 )
 
 // Enter reads the query, and takes the request's place at the gate. Call Leave once it is answered.
@@ -61,7 +79,8 @@ func (r *Request) Leave() { r.pass.leave() }
 // Authorise refuses a caller whom the rule does not allow. It sets Caller, if that matters.
 func (r *Request) Authorise(a Access, state *admin.State) error {
 	// A public route ignores tokens, so that a stale one is no obstacle to a proof.
-	if a.allows(r.Caller) {
+	member := r.PathValue("member")
+	if a.allows(r.Caller, member) {
 		return nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -73,11 +92,20 @@ func (r *Request) Authorise(a Access, state *admin.State) error {
 		return err
 	}
 	r.Caller = caller
-	if !a.allows(caller) {
-		return refusal.Errorf(api.CodeForbidden,
-			"only %s may do this, and the token is that of the %s %q", a.who, caller.Kind, caller.Name)
+	if a.allows(caller, member) {
+		return nil
 	}
-	return nil
+	if caller.Invitation != nil {
+		return refusal.Errorf(api.CodeForbidden, "an invitation is no token; use it with rlog join")
+	}
+	return refusal.Errorf(
+		api.CodeForbidden,
+		"only %s may do this, and the token is that of the %s %q, with the scope %s",
+		a.who,
+		caller.Kind,
+		caller.Name,
+		caller.Scope,
+	)
 }
 
 // Fallback returns a function that refuses a request that matches none of the patterns.

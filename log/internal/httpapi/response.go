@@ -13,20 +13,24 @@ import (
 )
 
 var statuses = map[findings.Code]int{
-	api.CodeBadRequest:      http.StatusBadRequest,
-	api.CodeUnauthorized:    http.StatusUnauthorized,
-	api.CodeForbidden:       http.StatusForbidden,
-	api.CodeNotFound:        http.StatusNotFound,
-	api.CodeNotLogged:       http.StatusNotFound,
-	api.CodeWrongMethod:     http.StatusMethodNotAllowed,
-	proofs.CodeNotWitnessed: http.StatusConflict,
-	findings.CodeTooLarge:   http.StatusRequestEntityTooLarge,
-	api.CodeRefused:         http.StatusUnprocessableEntity,
-	api.CodeTooBusy:         http.StatusTooManyRequests,
-	api.CodeTimeout:         http.StatusRequestTimeout,
-	api.CodeInternal:        http.StatusInternalServerError,
-	api.CodeWritesHeld:      http.StatusServiceUnavailable,
-	api.CodeUnavailable:     http.StatusServiceUnavailable,
+	api.CodeBadRequest:          http.StatusBadRequest,
+	api.CodeUnauthorized:        http.StatusUnauthorized,
+	api.CodeForbidden:           http.StatusForbidden,
+	api.CodeIdentityKey:         http.StatusForbidden,
+	api.CodeInvitationUsed:      http.StatusGone,
+	api.CodeInvitationExpired:   http.StatusGone,
+	api.CodeInvitationWithdrawn: http.StatusGone,
+	api.CodeNotFound:            http.StatusNotFound,
+	api.CodeNotLogged:           http.StatusNotFound,
+	api.CodeWrongMethod:         http.StatusMethodNotAllowed,
+	proofs.CodeNotWitnessed:     http.StatusConflict,
+	findings.CodeTooLarge:       http.StatusRequestEntityTooLarge,
+	api.CodeRefused:             http.StatusUnprocessableEntity,
+	api.CodeTooBusy:             http.StatusTooManyRequests,
+	api.CodeTimeout:             http.StatusRequestTimeout,
+	api.CodeInternal:            http.StatusInternalServerError,
+	api.CodeWritesHeld:          http.StatusServiceUnavailable,
+	api.CodeUnavailable:         http.StatusServiceUnavailable,
 }
 
 // Problem answers with the status that goes with the problem's code.
