@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -25,7 +26,8 @@ func signCommand() *cli.Command {
 		Description: "Each call is a JSON object with tool_name, " +
 			"tool_args and result. The receipt holds only salted\n" +
 			"hashes of the last two; their values and salts go to a private file, from which rlog reveal opens\n" +
-			"them. Any other member, such as booking_id, is signed as it is.\n\n" +
+			"them. Any other member, such as booking_id, is signed in the clear, for all who get the receipt\n" +
+			"to read. A call that failed has error in place of result, and that is salted too.\n\n" +
 			"With --out, a run that was stopped goes on where it was when you give it the same calls again.\n" +
 			"A pipe is signed as its lines come.\n\n" +
 			"Example:\n   rlog sign --key agent.key --agent travel-bot --out receipts.jsonl calls.jsonl",
@@ -45,6 +47,10 @@ func signCommand() *cli.Command {
 				Usage: "append values and salts to `FILE` (default: " +
 					".NAME.values beside the --out file, or else beside the key)",
 			},
+			&cli.StringSliceFlag{
+				Name: "clear", KeepSpace: true,
+				Usage: "sign the member `NAME` in the clear even if it is an object, an array or a long text; may be repeated",
+			},
 			&cli.BoolFlag{
 				Name:  "unsalted",
 				Usage: "write plain hashes, which give away any value that can be guessed, and keep no values",
@@ -62,7 +68,7 @@ func sign(c *cli.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	job := &chainfile.Job{Signer: receipts.NewSigner(key), Out: c.App.Writer}
+	job := &chainfile.Job{Signer: receipts.NewSigner(key), Out: c.App.Writer, Clear: c.StringSlice("clear")}
 	job.Signer.AgentID = cmp.Or(c.String("agent"), key.Public().Public.String())
 	job.Signer.PolicyID = c.String("policy-id")
 	c.App.Writer = c.App.ErrWriter // The receipts have stdout to themselves.
@@ -124,8 +130,19 @@ func runSigning(c *cli.Context, job *chainfile.Job) error {
 	defer job.Input.Close()
 	p := newPage(c)
 	job.Report = func(found []*findings.Finding) {
+		for _, finding := range found {
+			if finding.Code == chainfile.CodeInTheClear {
+				finding.Hint = "move it into tool_args or result, where it is salted, or name it with --clear"
+			}
+		}
 		p.findings(found)
 		p.buffer.Flush() // cmdline.Run notices a failure.
+	}
+	job.InTheClear = func(names []string) {
+		for i, name := range names {
+			names[i] = findings.Clip(name)
+		}
+		cmdline.Err(c).Linef("In the clear, for all who get a receipt: %s", strings.Join(names, ", "))
 	}
 	tally, err := job.Run()
 	progress.Clear()

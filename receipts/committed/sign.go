@@ -52,25 +52,38 @@ type Signed struct {
 	// Place is where the call stands in its input.
 	Place   findings.Place
 	Receipt []byte
+	// Call has the fields that the receipt was made of.
+	Call rawjson.Object
 	// Content opens a salted receipt.
 	Content *Content
 	Finding *findings.Finding
 }
 
-// A preparedCall has had all done to it that needs no place in the chain.
-type preparedCall struct {
-	Signed
-	call rawjson.Object
+// SignOptions vary how SignAll signs.
+type SignOptions struct {
+	// Salted signs as Sign does, and not as the Signer.
+	Salted bool
+	// Prepare, if set, may change or refuse each call first. It runs on several goroutines.
+	Prepare func(call rawjson.Object) (rawjson.Object, *findings.Finding)
 }
 
-func prepareCall(item receipts.Item, salted bool) preparedCall {
-	p := preparedCall{Signed: Signed{Place: item.Place, Finding: item.Finding}}
+func (o SignOptions) parse(text []byte) (rawjson.Object, *findings.Finding) {
+	call, finding := rawjson.Parse(text)
+	if finding != nil || o.Prepare == nil {
+		return call, finding
+	}
+	return o.Prepare(call)
+}
+
+// ready does all to a call that needs no place in the chain.
+func (o SignOptions) ready(item receipts.Item) Signed {
+	p := Signed{Place: item.Place, Finding: item.Finding}
 	if p.Finding != nil {
 		return p
 	}
-	p.call, p.Finding = rawjson.Parse(item.JSON)
-	if p.Finding == nil && salted {
-		p.call, p.Content, p.Finding = salt(p.call)
+	p.Call, p.Finding = o.parse(item.JSON)
+	if p.Finding == nil && o.Salted {
+		p.Call, p.Content, p.Finding = salt(p.Call)
 	}
 	if p.Finding != nil {
 		p.Finding = p.Finding.At(p.Place)
@@ -78,22 +91,21 @@ func prepareCall(item receipts.Item, salted bool) preparedCall {
 	return p
 }
 
-// SignAll signs each call that items holds, as Sign does if salted, and otherwise as the Signer.
+// SignAll signs each call that items holds.
 // Each signature needs the one before, but calls are read and salted ahead, on all cores.
 // If the key fails, its error comes last: that is no fault of the call, which must not be passed over.
-func SignAll(s *receipts.Signer, items iter.Seq[receipts.Item], salted bool) iter.Seq2[Signed, error] {
+func SignAll(s *receipts.Signer, items iter.Seq[receipts.Item], options SignOptions) iter.Seq2[Signed, error] {
 	return func(yield func(Signed, error) bool) {
-		for p := range receipts.MapItems(items,
-			func(item receipts.Item) preparedCall { return prepareCall(item, salted) }) {
+		for p := range receipts.MapItems(items, options.ready) {
 			var err error
 			if p.Finding == nil {
-				p.Receipt, err = s.Sign(p.call)
+				p.Receipt, err = s.Sign(p.Call)
 			}
 			if finding, ofCall := errors.AsType[*findings.Finding](err); ofCall {
-				p.Signed = Signed{Place: p.Place, Finding: finding.At(p.Place)}
+				*p = Signed{Place: p.Place, Finding: finding.At(p.Place)}
 				err = nil
 			}
-			if !yield(p.Signed, err) || err != nil {
+			if !yield(*p, err) || err != nil {
 				return
 			}
 		}

@@ -15,14 +15,14 @@ var signerFields = []string{
 	"tool_args_hash", "result_hash", rootField,
 }
 
-// IsReceiptFor reports whether a Signer could have made a receipt of a call. It verifies no
+// IsReceiptFor reports whether SignAll could have made a receipt of a call. It verifies no
 // signature. kept returns a salted receipt's values; without them, the other fields decide.
-func IsReceiptFor(receiptText, callText []byte, kept func(receipt rawjson.Object) *Content) bool {
+func (o SignOptions) IsReceiptFor(receiptText, callText []byte, kept func(receipt rawjson.Object) *Content) bool {
 	receipt, err := receipts.ParseObject(receiptText)
 	if err != nil {
 		return false
 	}
-	call, finding := rawjson.Parse(callText)
+	call, finding := o.parse(callText)
 	if finding != nil || format.CheckCall(call) != nil || !sameClearFields(receipt, call) {
 		return false
 	}

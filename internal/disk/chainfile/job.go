@@ -27,11 +27,16 @@ type Job struct {
 	// Values is the store at ValuesPath. If it is nil, no receipt is salted.
 	Values     *vault.Writer
 	ValuesPath string
+	// Clear names the members that may be in the clear even as objects, arrays or long texts.
+	Clear []string
+	// InTheClear, if set, is told the names of the calls' own members as they first go into a receipt.
+	InTheClear func(names []string)
 	// Report is told of the calls that get no receipt.
 	Report func([]*findings.Finding)
 
 	resumption *resumption
 	begun      bool
+	noticed    []string
 	tally      Tally
 }
 
@@ -124,7 +129,7 @@ func (j *Job) sign(calls iter.Seq[receipts.Item]) error {
 	written <- nil
 	var b batch
 	var keyErr error
-	for signed, err := range committed.SignAll(j.Signer, calls, j.Values != nil) {
+	for signed, err := range committed.SignAll(j.Signer, calls, j.signOptions()) {
 		keyErr = err
 		if err != nil {
 			break
@@ -185,6 +190,7 @@ func (j *Job) write(b batch) error {
 	if len(found) > 0 {
 		j.Report(found)
 	}
+	j.notice(b.signed)
 	if len(lines) > 0 {
 		if err := j.store(lines, values); err != nil {
 			return err

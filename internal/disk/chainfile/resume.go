@@ -193,7 +193,7 @@ func (r *resumption) receiptsIn(spans []span) iter.Seq[[]byte] {
 }
 
 func (r *resumption) isReceiptFor(receipt []byte, call receipts.Item) bool {
-	return r.err == nil && committed.IsReceiptFor(receipt, call.JSON, r.kept)
+	return r.err == nil && r.job.signOptions().IsReceiptFor(receipt, call.JSON, r.kept)
 }
 
 // kept returns nil if a receipt's values were erased or damaged.
@@ -211,7 +211,7 @@ func (r *resumption) kept(signed rawjson.Object) *committed.Content {
 func (r *resumption) canBeSigned(call receipts.Item) bool {
 	trial := *r.job.Signer
 	trial.SetKey(receipts.GenerateKey())
-	for signed, err := range committed.SignAll(&trial, slices.Values([]receipts.Item{call}), r.job.Values != nil) {
+	for signed, err := range committed.SignAll(&trial, slices.Values([]receipts.Item{call}), r.job.signOptions()) {
 		return err == nil && signed.Finding == nil
 	}
 	return false
