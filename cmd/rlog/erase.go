@@ -17,12 +17,13 @@ import (
 
 func eraseCommand() *cli.Command {
 	return &cli.Command{
-		Name: "erase", Usage: "remove a booking's stored values and salts from the disk", ArgsUsage: "[FILE...]",
+		Name: "erase", Usage: "remove a booking's or a period's stored values and salts from the disk", ArgsUsage: "[FILE...]",
 		Description: "The files are the member's receipts, or a proxy's state directory. The log is asked first\n" +
 			"whether a retention period or a legal hold forbids it, and records the erasure. If the value\n" +
 			"stays in a store or in the log's copies, the exit code is 3.\n\n" +
-			"Example:\n   rlog erase --log https://log.example --where booking_id=BK-1234 --dry-run receipts.jsonl",
-		Flags: logFlags(
+			"Examples:\n   rlog erase --log https://log.example --where booking_id=BK-1234 --dry-run receipts.jsonl\n" +
+			"   rlog erase --log https://log.example --until 183d receipts.jsonl",
+		Flags: logFlags(append(callFilterFlags(),
 			&cli.StringSliceFlag{
 				Name: "where", KeepSpace: true,
 				Usage: "erase the calls with `FIELD=VALUE` in a receipt, argument or result; may be repeated",
@@ -39,7 +40,7 @@ func eraseCommand() *cli.Command {
 			&cli.BoolFlag{Name: "no-log", Usage: "the receipts are in no log, so there is none to ask"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "show what would be erased"},
 			jsonFlag(),
-		),
+		)...),
 		Action: erase,
 	}
 }
@@ -50,6 +51,10 @@ func erasureOptions(c *cli.Context) (options erasure.Options, err error) {
 		Mentions: c.Bool("mentions"), Uncited: c.Bool("uncited"), DryRun: c.Bool("dry-run"),
 	}
 	options.Where, err = api.ParseWhere(c.StringSlice("where"))
+	if err != nil {
+		return options, err
+	}
+	options.Filter, err = callFilter(c)
 	if err != nil {
 		return options, err
 	}
@@ -125,6 +130,8 @@ func (p *page) erasure(report *erasure.Report, missing bool) {
 		}
 	case len(report.Findings) > 0:
 		p.Linef("nothing was erased")
+	case !missing && len(report.Receipts)+report.Values == 0:
+		p.Linef("there is nothing to erase")
 	case missing && report.Recorded == 0:
 		p.Linef("no values are missing")
 	case missing:

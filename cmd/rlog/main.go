@@ -36,7 +36,7 @@ func commands() []*cli.Command {
 	return slices.Concat(
 		[]*cli.Command{demo},
 		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(), signCommand(), approveCommand(),
-			addCommand(),
+			callsCommand(), addCommand(),
 			proveCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
 		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), refreshCommand(),
 			auditCommand(), reconcileCommand()),

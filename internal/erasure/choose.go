@@ -46,18 +46,21 @@ func (s *search) isWanted(c *candidate) bool {
 	if s.options.Missing {
 		return c.root != (receipts.Hash{}) && len(s.byRoot[c.root]) == 0
 	}
-	return s.matches(c.signed.and(s.stored(c))) || (s.options.Mentions && s.isMentioned(c))
+	if len(s.where) == 0 { // What an earlier run erased is not recorded again.
+		return c.passes && (len(s.byRoot[c.root]) > 0 || (c.kept && s.options.Kept))
+	}
+	return (c.passes && s.matches(c.signed.and(s.stored(c)))) || (s.options.Mentions && s.isMentioned(c))
 }
 
 // isMentioned reports whether a store, or the log's copy of a receipt, holds the booking in any form.
 func (s *search) isMentioned(c *candidate) bool {
 	values := s.stored(c)
 	held := values.mentioned != 0 || (c.kept && c.signed.mentioned != 0)
-	return held && s.mentions(c.signed.and(values))
+	return c.passes && held && s.mentions(c.signed.and(values))
 }
 
 func (s *search) isUncited(line *storedLine) bool {
-	if line.cited {
+	if line.cited || !s.options.Filter.IsZero() { // Without its receipt, a line has no time or tool.
 		return false
 	}
 	return s.matches(line.values) || ((line.damaged || s.options.Mentions) && s.mentions(line.values))
@@ -127,6 +130,16 @@ func (s *search) leftovers() (found []*findings.Finding) {
 	note(CodeStillMentioned, mentioned, "receipt", "the value stays, under another name or within a text, in %s")
 	note(CodeUncited, uncited, "line", "the value stays in %s of values that no receipt here cites")
 	return found
+}
+
+// uncitedLines counts those that stay because no receipt says which call they are of.
+func (s *search) uncitedLines() (count int) {
+	for _, line := range s.lines {
+		if !line.cited && !line.chosen {
+			count++
+		}
+	}
+	return count
 }
 
 // damagedLines counts those that stay, and could be searched only as text.

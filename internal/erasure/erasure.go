@@ -18,6 +18,7 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
+	"rlog/receipts/toolcall"
 	"rlog/recorder/vault"
 )
 
@@ -37,6 +38,8 @@ type Options struct {
 	Log *client.Log
 	// Where chooses calls by their signed fields and their stored values, at any depth.
 	Where api.Where
+	// Filter chooses calls by their time, tool and outcome, with or without Where.
+	Filter toolcall.Filter
 	// Missing, in place of Where, chooses the receipts whose values none of the stores has, so that
 	// the log records them as erased.
 	Missing bool
@@ -58,10 +61,12 @@ type Options struct {
 
 func (o Options) check() error {
 	switch {
-	case o.Missing && (len(o.Where) > 0 || o.Kept || o.Log == nil):
+	case o.Missing && (len(o.Where) > 0 || !o.Filter.IsZero() || o.Kept || o.Log == nil):
 		return errors.New("recording missing values needs a log, and takes no conditions and no kept receipts")
-	case !o.Missing && len(o.Where) == 0:
+	case !o.Missing && len(o.Where) == 0 && o.Filter.IsZero():
 		return client.ErrNoConditions
+	case o.Uncited && !o.Filter.IsZero():
+		return errors.New("values that no receipt cites have no time, tool or outcome to choose them by")
 	case len(o.Where) > maxConditions:
 		return fmt.Errorf("an erasure takes at most %d conditions", maxConditions)
 	case o.Items == nil && o.Log == nil:
@@ -288,11 +293,17 @@ func (e *erasure) concludeEmpty(ctx context.Context) error {
 		}
 	}
 	e.report.Add(e.search.leftovers()...)
-	if len(e.report.Findings) == 0 && !e.Missing {
-		conditions := strings.Join(e.Where.Strings(), " and ")
-		e.report.Add(findings.Newf(findings.Fails, client.CodeNoMatch, "no receipt has %s", conditions).
-			WithHint("if it was erased before, nothing is left to find it by"))
+	if len(e.report.Findings) > 0 || e.Missing {
+		return nil
 	}
+	finding := findings.Failf(client.CodeNoMatch, "no receipt has %s", strings.Join(e.Where.Strings(), " and "))
+	switch {
+	case len(e.Where)+len(e.Filter.Tools)+len(e.Filter.Outcomes) == 0: // A period may well hold nothing.
+		return nil
+	case !e.Filter.IsZero():
+		finding.Message = "no call that has anything to erase meets the conditions"
+	}
+	e.report.Add(finding.WithHint("if it was erased before, nothing is left to find it by"))
 	return nil
 }
 
@@ -310,6 +321,9 @@ func (e *erasure) stateRemains() {
 	}
 	if count := e.search.damagedLines(); count > 0 {
 		remain(words.Count(count, "damaged line") + " of values, which could be searched only as text")
+	}
+	if count := e.search.uncitedLines(); count > 0 && len(e.Where) == 0 {
+		remain(words.Count(count, "line") + " of values that no receipt here cites, and so of no known date")
 	}
 	if e.search.othersMatch() {
 		remain("what other members' receipts hold of it")

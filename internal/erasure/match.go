@@ -12,6 +12,7 @@ import (
 	"rlog/api"
 	"rlog/receipts/committed"
 	"rlog/receipts/rawjson"
+	"rlog/recorder/vault"
 )
 
 // A conditionSet has one bit for each condition.
@@ -77,7 +78,7 @@ func (m matcher) signed(signed rawjson.Object) hit {
 // content searches all the values of a call.
 func (m matcher) content(content *committed.Content) hit {
 	var found hit
-	for _, part := range []string{committed.PartArgs, committed.PartInput, committed.PartResult} {
+	for _, part := range []string{committed.PartArgs, committed.PartInput, committed.PartResult, vault.PartContext} {
 		if value := content.Fields().Value(part); value != nil {
 			found = found.and(m.json([]string{part}, value))
 		}

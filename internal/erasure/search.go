@@ -1,6 +1,7 @@
 package erasure
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
@@ -10,6 +11,7 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
+	"rlog/receipts/toolcall"
 	"rlog/recorder/vault"
 )
 
@@ -24,6 +26,7 @@ type search struct {
 	byRoot   map[receipts.Hash][]*storedLine
 	// unreadable holds a finding for each receipt that does not verify. It may be one of the booking's.
 	unreadable []*findings.Finding
+	gatherer   toolcall.Gatherer[*candidate]
 }
 
 // A candidate is a receipt that may turn out to be one of the booking's.
@@ -37,6 +40,8 @@ type candidate struct {
 	signed        hit
 	inFiles, kept bool
 	chosen        bool
+	// passes says that its call passes the filter.
+	passes bool
 }
 
 type storedLine struct {
@@ -55,6 +60,10 @@ func runSearch(ctx context.Context, options Options, stores []vault.File) (*sear
 	}
 	if err := s.readReceipts(ctx); err != nil {
 		return nil, err
+	}
+	rest, candidates := s.gatherer.Rest()
+	for _, call := range toolcall.Group(rest) {
+		s.filter(call, candidates)
 	}
 	for _, store := range stores {
 		if err := vault.Scan(store, s.addLine); err != nil {
@@ -111,6 +120,10 @@ func (s *search) covers(member string) bool {
 func (s *search) addReceipts(results iter.Seq[*receipts.Result], kept bool) map[string]bool {
 	members := map[string]bool{}
 	for result := range results {
+		if s.isKeyless(result) {
+			s.gather(result, new(candidate))
+			continue
+		}
 		if result.Finding != nil {
 			s.unreadable = append(s.unreadable, result.Finding)
 			continue
@@ -127,11 +140,45 @@ func (s *search) addReceipts(results iter.Seq[*receipts.Result], kept bool) map[
 			}
 			s.byLeaf[leaf] = c
 			s.receipts = append(s.receipts, c)
+			s.gather(result, c)
 		}
 		c.kept = c.kept || kept
 		c.inFiles = c.inFiles || !kept
 	}
 	return members
+}
+
+// isKeyless spots an approval or its action where there is no log to give their keys. Neither has stored values.
+func (s *search) isKeyless(result *receipts.Result) bool {
+	if s.options.Log != nil || result.Finding == nil || result.Finding.Code != findings.CodeNoPinnedKey {
+		return false
+	}
+	fields, err := receipts.UnverifiedFields(result.JSON)
+	return err == nil && receipts.MayConcernApproval(fields)
+}
+
+// gather holds a receipt until its call is whole, since only a call has a time and an outcome.
+func (s *search) gather(result *receipts.Result, c *candidate) {
+	if s.options.Filter.IsZero() {
+		c.passes = true
+		return
+	}
+	step, err := toolcall.Parse(bytes.Clone(result.JSON))
+	if err != nil || step.Shape.IsDeclaration() {
+		return
+	}
+	step.Member = c.member
+	if call, candidates := s.gatherer.Add(step, c); call != nil {
+		s.filter(call, candidates)
+	}
+}
+
+func (s *search) filter(call *toolcall.Call, candidates []*candidate) {
+	for _, step := range call.Steps {
+		// A recorded call's approval holds nothing of its values, and may be another member's.
+		isAside := call.ID != "" && (step.Kind == toolcall.Verdict || step.Kind == toolcall.Action)
+		candidates[step.Index].passes = !isAside && s.options.Filter.Matches(call)
+	}
 }
 
 func (s *search) addLine(line vault.Line, text []byte) {

@@ -1,28 +1,47 @@
 package words
 
 import (
+	"bufio"
 	"encoding/csv"
 	"io"
 	"strings"
 )
 
-// WriteCSV writes rows as UTF-8 with a byte-order mark, without which Excel misreads it.
+// WriteCSV writes rows as a CSV does.
 func WriteCSV(w io.Writer, rows [][]string) error {
-	if _, err := io.WriteString(w, "\ufeff"); err != nil {
-		return err
-	}
-	out := csv.NewWriter(w)
+	out := NewCSV(w)
 	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = defuse(cell)
-		}
-		if err := out.Write(cells); err != nil {
-			return err
-		}
+		out.Write(row)
 	}
-	out.Flush()
-	return out.Error()
+	return out.Flush()
+}
+
+// A CSV writes rows as UTF-8 with a byte-order mark, without which Excel misreads it.
+type CSV struct {
+	buffer *bufio.Writer
+	rows   *csv.Writer
+}
+
+// NewCSV starts a file.
+func NewCSV(w io.Writer) *CSV {
+	buffer := bufio.NewWriter(w)
+	buffer.WriteString("\ufeff") // Flush reports a failure.
+	return &CSV{buffer, csv.NewWriter(buffer)}
+}
+
+// Write adds a row, of which no cell can be taken for a formula.
+func (c *CSV) Write(row []string) {
+	cells := make([]string, len(row))
+	for i, cell := range row {
+		cells[i] = defuse(cell)
+	}
+	_ = c.rows.Write(cells) // Flush reports a failure.
+}
+
+// Flush returns the first failure of any write.
+func (c *CSV) Flush() error {
+	c.rows.Flush()
+	return c.buffer.Flush()
 }
 
 // defuse puts an apostrophe before anything that could start a formula: at the start of the cell,

@@ -189,7 +189,7 @@ func (g grouping) tell(d *draft) *Call {
 	c.Agent = g.receipts[c.Steps[len(c.Steps)-1].Index].first(agentFields)
 	if first.Recorded() {
 		c.ID = first.text("call_id")
-		c.Via = first.text("via")
+		c.Via = first.text("recorded_by")
 		c.Agent = first.text("agent_id")
 	}
 	c.Outcome = d.outcome()

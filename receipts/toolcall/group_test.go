@@ -27,6 +27,9 @@ func recorded(second int64, id, phase, more string) toolcall.Receipt {
 
 func verdict(second int64, kind, person string) toolcall.Receipt {
 	r := made(shapes.Approval, second, `"type":%q,"approver_id":%q,"action":{"committed_fields_root":"R"}`, kind, person)
+	if kind == shapes.RejectionType {
+		r.Shape = shapes.Rejection
+	}
 	r.Ref = "ref-" + person
 	return r
 }
@@ -55,7 +58,7 @@ func TestGroupTellsTheSameCallsInAnyOrder(t *testing.T) {
 		},
 		"A held  2":                  {held, recorded(2, "B", "refusal", hold)},
 		"A approved ada 2":           {held, approval},
-		"A rejected bob 2":           {held, verdict(2, "human.rejection.v1", "bob")},
+		"A rejected bob 2":           {held, verdict(2, shapes.RejectionType, "bob")},
 		"A not_run ada 4":            slices.Concat(list{held, approval}, try(3, "B", "not_run")),
 		"A error ada 7":              slices.Concat(list{held, approval, action}, try(3, "B", "not_run"), try(4, "C", "error")),
 		"A ok  4":                    slices.Concat(list{held, verdict(2, shapes.ApprovalType, "eve")}, try(3, "B", "ok")),

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"rlog/receipts"
 	"rlog/receipts/rawjson"
 	"rlog/receipts/shapes"
 )
 
 const (
 	recorderFormat = "rlog/call/v1"
-	rejectionType  = "human.rejection.v1"
 	rootField      = "committed_fields_root"
 
 	decisionDeny = "deny"
@@ -28,7 +28,6 @@ var (
 		"agent_id", "agent_did", "actor", "payload.agent_id", "action.agent_id", "issuer.id", "issuer_id", "issuer",
 	}
 	decisionFields = []string{"decision", "cedar_decision", "verdict", "payload.decision", "payload.verdict"}
-	outcomeFields  = []string{"outcome", "credentialSubject.outcome.status"}
 )
 
 // The other formats' words for what a recorder says too.
@@ -40,6 +39,20 @@ var (
 	outcomeWords = map[string]Outcome{"success": OK, "performed": OK, "claimed_performed": OK,
 		"failure": Error, "pending": Unknown}
 )
+
+// Parse reads a receipt without verifying it. Its errors are of type *findings.Finding.
+func Parse(text []byte) (Receipt, error) {
+	claim, err := receipts.ParseUnverified(text)
+	if err != nil {
+		return Receipt{}, err
+	}
+	r := Receipt{Shape: claim.Shape, Time: claim.Time, Signed: claim.Signed}
+	if r.Kind() == Verdict {
+		ref, _ := receipts.DecisionRef(text) // It has been parsed.
+		r.Ref = ref.Prefixed()
+	}
+	return r, nil
+}
 
 func (r *Receipt) text(name string) string {
 	text, _ := r.Signed.Text(name)
@@ -65,6 +78,7 @@ func (r *Receipt) Recorded() bool {
 // Kind returns the moment of its call that the receipt records.
 func (r *Receipt) Kind() Kind {
 	switch {
+	case r.Recorded() && r.Signed.Is("recorded_by", ViaSpan):
 	case r.Recorded():
 		for _, phase := range []Kind{Intent, Result, Refusal} {
 			if r.Signed.Is("phase", string(phase)) {
@@ -73,11 +87,8 @@ func (r *Receipt) Kind() Kind {
 		}
 	case r.Shape == shapes.Action:
 		return Action
-	case r.Signed.Is("type", shapes.ApprovalType), r.Signed.Is("type", rejectionType):
-		// Another format's signer can write such a type too, but not under an approver's shape.
-		if strings.Contains(string(r.Shape), "approval") || strings.Contains(string(r.Shape), "rejection") {
-			return Verdict
-		}
+	case r.Shape.IsDecision():
+		return Verdict
 	}
 	return Report
 }
@@ -94,6 +105,9 @@ func (r *Receipt) Tool() string {
 }
 
 func (r *Receipt) decision() string {
+	if r.Shape == shapes.Lesson18 { // Its other fields are its owner's, and may mean anything.
+		return r.text("decision")
+	}
 	word := strings.ToLower(r.first(decisionFields))
 	return cmp.Or(decisionWords[word], word)
 }
@@ -103,7 +117,7 @@ func (r *Receipt) step(index int) Step {
 	switch s.Kind {
 	case Verdict:
 		s.Outcome = Approved
-		if r.Signed.Is("type", rejectionType) {
+		if r.Shape.IsRejection() {
 			s.Outcome = Rejected
 		}
 		s.Person = r.text("approver_id")
@@ -131,7 +145,10 @@ func (r *Receipt) refusal() Outcome {
 }
 
 func (r *Receipt) statedOutcome() Outcome {
-	word := r.first(outcomeFields)
+	word := r.text("outcome")
+	if word == "" {
+		word, _ = r.Signed.Field("credentialSubject.outcome.status")
+	}
 	if slices.Contains(Outcomes, Outcome(word)) {
 		return Outcome(word)
 	}
@@ -166,9 +183,6 @@ func (r *Receipt) heldAs() string {
 // Links returns the words by which to find a receipt's fellows. All the receipts of one call are
 // joined by a path of shared links.
 func (r *Receipt) Links() (links []string) {
-	if r.Kind() == Report {
-		return nil
-	}
 	if r.Recorded() {
 		links = append(links, r.text("call_id"))
 	}

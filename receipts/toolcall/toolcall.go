@@ -88,6 +88,9 @@ type Step struct {
 	Person, Reason string
 }
 
+// ViaSpan is the Via of a call that the agent reported afterwards, as its own account.
+const ViaSpan = "span"
+
 // A Call is one call of a tool. A held call, its approval and the try that then ran are one Call.
 type Call struct {
 	// ID is a recorder's call_id, of the first try. Other receipts have none.
