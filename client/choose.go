@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
+	"rlog/receipts/shapes"
 )
 
 // A choice is a good receipt that meets the conditions.
@@ -21,7 +23,7 @@ type choice struct {
 	brought bool
 }
 
-// choose returns the distinct good receipts that meet the conditions, and whether no bad one does.
+// choose returns the distinct good receipts of the calls that meet the conditions, and whether no bad one does.
 func choose(options ProveOptions, approvals *approvalSource, find func(...*findings.Finding)) (
 	chosen []choice, whole bool, _ error,
 ) {
@@ -29,33 +31,36 @@ func choose(options ProveOptions, approvals *approvalSource, find func(...*findi
 	var matched bool
 	var members []string
 	seen := map[proofs.Hash]bool{}
+	selects := options.selector()
 	checker := receipts.Checker{Keys: options.Keys, AdmitOwnKey: true, AdmitLegacy: true}
-	for r := range checker.Check(mayMatch(options.Items, options.Where, approvals)) {
-		if r.Finding != nil {
+	for next := range checker.Check(mayMatch(options.Items, options.Where, approvals)) {
+		if finding := options.refusal(next); finding != nil {
 			// Text that is no receipt is named, but cannot be told to belong to this booking.
-			unrelated := !r.Parsed() && len(options.Where) > 0 && r.Finding.Verdict != findings.CannotRun
+			unrelated := !next.Parsed() && len(options.Where) > 0 && finding.Verdict != findings.CannotRun
 			whole = whole && unrelated
-			find(r.Finding)
+			find(finding)
 			continue
 		}
-		if seen[r.Receipt.Commitment] || !options.selects(r) {
-			continue
-		}
-		matched = true
-		next, wanted, err := options.open(r)
-		if err != nil {
-			return nil, false, err
-		}
-		if !wanted {
-			continue
-		}
-		if len(chosen) == maxProofReceipts {
-			return nil, false, fmt.Errorf("%w: a proof holds at most %d receipts", ErrTooManyReceipts, maxProofReceipts)
-		}
-		chosen = append(chosen, next)
-		seen[r.Receipt.Commitment] = true
-		if !slices.Contains(members, r.Member()) {
-			members = append(members, r.Member())
+		for _, r := range selects(next) {
+			if seen[r.Receipt.Commitment] {
+				continue
+			}
+			matched = true
+			opened, wanted, err := options.open(r)
+			if err != nil {
+				return nil, false, err
+			}
+			if !wanted {
+				continue
+			}
+			if len(chosen) == maxProofReceipts {
+				return nil, false, fmt.Errorf("%w: a proof holds at most %d receipts", ErrTooManyReceipts, maxProofReceipts)
+			}
+			chosen = append(chosen, opened)
+			seen[r.Receipt.Commitment] = true
+			if !slices.Contains(members, r.Member()) {
+				members = append(members, r.Member())
+			}
 		}
 	}
 	switch {
@@ -76,31 +81,70 @@ func choose(options ProveOptions, approvals *approvalSource, find func(...*findi
 	return chosen, whole, nil
 }
 
-func (o ProveOptions) selects(r *receipts.Result) bool {
-	return o.Where.Matches(r.Receipt.Signed) && (o.Member == "" || r.Member() == o.Member)
+// refusal says why a receipt that may match cannot be used, or is nil.
+func (o ProveOptions) refusal(r *receipts.Result) *findings.Finding {
+	if r.Finding == nil && o.Complete != nil && !r.Receipt.Pinned {
+		return findings.Failf(findings.CodeUnknownKey,
+			"is signed by the key %s, which is not known, so a statement can neither list it nor leave it out",
+			r.Receipt.Key.Public).At(r.Place).WithHint("bring the trust up to date with each of the member's logs")
+	}
+	return r.Finding
 }
 
-// mayMatch drops the receipts that do not meet the conditions, before their signatures cost anything.
-// It sets approvals and actions aside, since the items can be read only once.
+// selector returns a function that takes each good receipt, and returns those that are now known to be
+// wanted. Unlike mayMatch it knows their members, so that no member can add to another's call.
+func (o ProveOptions) selector() func(*receipts.Result) []*receipts.Result {
+	type call struct{ member, id string }
+	matched := map[call]bool{}
+	waiting := map[call][]*receipts.Result{}
+	return func(r *receipts.Result) []*receipts.Result {
+		if o.Member != "" && r.Member() != o.Member {
+			return nil
+		}
+		of := call{r.Member(), proofs.CallID(r.Receipt.Signed)}
+		if !matched[of] && !o.Where.Matches(r.Receipt.Signed) {
+			waiting[of] = append(waiting[of], r)
+			return nil
+		}
+		matched[of] = of.id != ""
+		wanted := append(waiting[of], r)
+		delete(waiting, of)
+		return wanted
+	}
+}
+
+// mayMatch drops declarations, and the receipts of calls that do not meet the conditions, before their
+// signatures cost anything. It sets approvals and actions aside, since the items can be read only once.
 func mayMatch(items iter.Seq[receipts.Item], where api.Where, approvals *approvalSource) iter.Seq[receipts.Item] {
 	type sifted struct {
 		receipts.Item
-		stays, setAside bool
+		part              callPart
+		matches, setAside bool
 	}
 	sift := func(item receipts.Item) sifted {
 		fields, err := receipts.UnverifiedFields(item.JSON)
 		if item.Finding != nil || err != nil { // Nobody can tell what it was meant to say.
-			return sifted{Item: item, stays: true}
+			return sifted{Item: item, matches: true}
 		}
-		return sifted{item, where.Matches(fields), receipts.MayConcernApproval(fields)}
+		if fields.Is("type", shapes.StatementType) || fields.Is("type", shapes.IdentityType) {
+			return sifted{}
+		}
+		part := partOf(fields)
+		if part.id != "" && !part.last {
+			item.JSON = bytes.Clone(item.JSON) // While it waits, it would keep its neighbours in memory.
+		}
+		return sifted{item, part, where.Matches(fields), receipts.MayConcernApproval(fields)}
 	}
 	return func(yield func(receipts.Item) bool) {
+		calls := newOpenCalls()
 		for item := range receipts.MapItems(items, sift) {
 			if item.setAside {
 				approvals.setAside(item.Item)
 			}
-			if item.stays && !yield(item.Item) {
-				return
+			for _, wanted := range calls.next(item.Item, item.part, item.matches) {
+				if !yield(wanted) {
+					return
+				}
 			}
 		}
 	}

@@ -32,6 +32,8 @@ type ProveOptions struct {
 	Open Opener
 	// Blind asks for proofs that stand without a proof file: no approvals, and no earlier heads.
 	Blind bool
+	// Complete, if set, adds a statement that these are all the receipts that meet the one condition.
+	Complete *CompleteOptions
 }
 
 // An Opener opens values behind receipts' hashes.
@@ -55,6 +57,9 @@ type Proof struct {
 type ProveReport struct {
 	findings.Outcome
 	Proofs []Proof
+	// Grants are those of the keys that signed the receipts and the Statement.
+	Grants    []proofs.FileEntry
+	Statement *Statement
 }
 
 // File returns the proof file or, for a report from Reveal, the disclosure.
@@ -66,7 +71,10 @@ func (r *ProveReport) File() ([]byte, error) {
 	if len(entries) > 0 && entries[0].Proof == nil {
 		return proofs.MarshalDisclosure(entries)
 	}
-	return proofs.MarshalFile(entries)
+	if r.Statement != nil {
+		entries = append(entries, r.Statement.FileEntry)
+	}
+	return proofs.MarshalFile(append(entries, r.Grants...))
 }
 
 // Reveal is Prove with no log: it opens values of the chosen receipts, and leaves out those that
@@ -89,68 +97,206 @@ const CodeNoMatch findings.Code = "no-match"
 // maxProofReceipts is how many receipts one proof may hold.
 const maxProofReceipts = 10_000
 
-// Prove fetches and verifies the proofs of the receipts that meet the conditions.
+// Prove fetches and verifies the proofs of the receipts that meet the conditions, and of their calls' others.
 func (l *Log) Prove(ctx context.Context, options ProveOptions) (*ProveReport, error) {
+	p := &proving{options: options, report: &ProveReport{Outcome: findings.Outcome{Verdict: receipts.Holds}}}
+	err := p.run(ctx, l)
+	for _, prover := range p.provers {
+		if prover != p.own {
+			prover.log.Close()
+		}
+	}
+	if finding := asFinding(err); finding != nil {
+		p.report.Add(finding)
+	} else if err != nil {
+		return nil, err
+	}
+	return p.report, nil
+}
+
+// proving is the state of one call to Prove.
+type proving struct {
+	options ProveOptions
+	report  *ProveReport
+	// provers has own first. Only a statement involves the member's other logs.
+	own     *prover
+	provers []*prover
+}
+
+func (p *proving) run(ctx context.Context, l *Log) error {
+	keys, err := p.connect(ctx, l)
+	if err != nil {
+		return err
+	}
+	var complete *completion
+	if p.options.Complete != nil {
+		if complete, err = p.beginCompletion(ctx); err != nil {
+			return err
+		}
+	}
+	approvals, err := p.findItems(ctx, keys)
+	if err != nil {
+		return err
+	}
+	chosen, whole, err := choose(p.options, approvals, p.report.Add)
+	if err != nil {
+		return err
+	}
+	if whole && !p.options.Blind {
+		chosen = append(chosen, approvals.citedBy(chosen, p.options.Keys, p.report.Add)...)
+	}
+	proven, err := p.proveAll(ctx, chosen)
+	if err != nil || !whole || len(proven) == 0 {
+		return err
+	}
+	return p.finish(ctx, proven, complete)
+}
+
+// connect settles the trust and the signers' keys. It returns the log's list of keys, or nil with no token.
+func (p *proving) connect(ctx context.Context, l *Log) (*api.Keys, error) {
+	options := &p.options
 	info, err := l.Info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	prover := &prover{log: l, trust: options.Trust}
-	if prover.trust == nil {
-		prover.trust, err = l.pinnedTrust(ctx, info)
-	}
-	if finding := asFinding(err); finding != nil {
-		return &ProveReport{
-			Outcome: findings.Outcome{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}},
-		}, nil
-	}
-	if err != nil {
-		return nil, err
+	p.own = &prover{log: l, origin: info.Origin, trust: options.Trust}
+	p.provers = []*prover{p.own}
+	if options.Trust == nil {
+		if p.own.trust, err = l.pinnedTrust(ctx, info); err != nil {
+			return nil, err
+		}
 	}
 	if !options.Blind {
-		prover.termStart = info.TermStart()
+		p.own.termStart = info.TermStart()
 	}
-	approvals, err := l.completeProveOptions(ctx, &options)
+	keys, err := l.Keys(ctx)
+	if api.HasCode(err, api.CodeUnauthorized) && l.options.Token == "" && options.Items != nil && options.Member == "" {
+		return nil, nil // Anyone who holds a receipt may have its proof.
+	}
 	if err != nil {
 		return nil, err
 	}
-	report := &ProveReport{Outcome: findings.Outcome{Verdict: receipts.Holds}}
-	chosen, whole, err := choose(options, approvals, report.Add)
-	if err != nil {
+	members := keys.ByMember()
+	if p.own.listed, err = (&proofs.Trust{Members: members}).Keyring(); err != nil {
 		return nil, err
 	}
-	if whole && !options.Blind {
-		chosen = append(chosen, approvals.citedBy(chosen, options.Keys, report.Add)...)
+	if options.Keys == nil {
+		options.Keys = p.own.listed
+		return keys, nil
 	}
-	prover.deadline = time.Now().Add(options.Wait)
-	prove := func(r choice) outcome { return prover.prove(ctx, r) }
+	options.Keys, err = withListed(options.Keys, members)
+	return keys, err
+}
+
+// findItems fills in the items, and returns where approvals are to be found.
+func (p *proving) findItems(ctx context.Context, keys *api.Keys) (*approvalSource, error) {
+	options := &p.options
+	if options.Items != nil {
+		return new(approvalSource), nil
+	}
+	if len(options.Where) == 0 {
+		return nil, fmt.Errorf("%w, and no files are given", ErrNoConditions)
+	}
+	members := keys.Readable
+	if options.Member != "" {
+		members = []string{options.Member}
+	}
+	l := p.own.log
+	options.Items = keptItems(members, func(member string) iter.Seq2[api.Receipt, error] {
+		return l.keptCalls(ctx, member, options.Where)
+	})
+	search := func(where api.Where) iter.Seq[receipts.Item] {
+		return keptItems(keys.Readable, func(member string) iter.Seq2[api.Receipt, error] {
+			return l.Kept(ctx, member, where, 0)
+		})
+	}
+	return &approvalSource{search: search}, nil
+}
+
+// proveAll returns the proofs of all that was chosen, or else none.
+func (p *proving) proveAll(ctx context.Context, chosen []choice) (proven []outcome, _ error) {
+	for _, prover := range p.provers {
+		prover.deadline = time.Now().Add(p.options.Wait)
+	}
+	prove := func(r choice) (o outcome) {
+		for _, prover := range p.provers {
+			o = prover.prove(ctx, r)
+			if !api.HasCode(o.err, api.CodeNotLogged) {
+				break
+			}
+		}
+		return o
+	}
+	whole := true
 	for o := range parallel.Map(slices.Values(chosen), 8, prove) {
 		finding := asFinding(o.err)
 		switch {
 		case o.err == nil:
-			report.Proofs = append(report.Proofs, o.Proof)
+			proven = append(proven, o)
 		case finding == nil:
 			return nil, o.err
 		case o.brought && finding.Code == api.CodeNotLogged:
-			report.Add(leftOut("is not in the log").At(o.Place))
+			p.report.Add(leftOut("is not in the log").At(o.Place))
 		default:
-			report.Add(finding.At(o.Place))
+			p.report.Add(finding.At(o.Place))
 			whole = false
 		}
 	}
 	if !whole {
-		report.Proofs = nil
+		return nil, nil
 	}
-	if len(report.Proofs) > 0 && options.Trust == nil {
-		l.pinHead(prover.trust, report.Proofs[len(report.Proofs)-1].Head)
-	}
-	return report, nil
+	return proven, nil
 }
 
-// A prover fetches and verifies proofs.
+// finish adds any statement and the grants, and only then puts the proofs in the report.
+func (p *proving) finish(ctx context.Context, proven []outcome, complete *completion) (err error) {
+	signed := proven
+	var statement *Statement
+	if complete != nil {
+		proven = complete.covered(proven, p.report.Add)
+		if p.report.Verdict != receipts.Holds { // What could not be read may be one of the booking's.
+			return nil
+		}
+		var logged outcome
+		if logged, statement, err = complete.state(ctx, p.own, proven); err != nil {
+			return err
+		}
+		signed = append(slices.Clip(proven), logged)
+	}
+	if p.report.Grants, err = p.grants(ctx, signed); err != nil {
+		return err
+	}
+	p.report.Statement = statement
+	for _, o := range proven {
+		p.report.Proofs = append(p.report.Proofs, o.Proof)
+	}
+	if p.options.Trust == nil {
+		p.own.log.pinHead(p.own.trust, signed[len(signed)-1].Head)
+	}
+	return nil
+}
+
+func (p *proving) grants(ctx context.Context, signed []outcome) (all []proofs.FileEntry, _ error) {
+	if p.options.Blind {
+		return nil, nil
+	}
+	for _, prover := range p.provers {
+		grants, err := prover.grantsFor(ctx, signed)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, grants...)
+	}
+	return all, nil
+}
+
+// A prover fetches and verifies proofs from one log.
 type prover struct {
-	log      *Log
-	trust    *proofs.Trust
+	log    *Log
+	origin string
+	trust  *proofs.Trust
+	// listed holds the keys that the log lists, and is nil without a token.
+	listed   *receipts.Keyring
 	deadline time.Time
 	// Entries before termStart may have an earlier head, from before the log changed its witnesses.
 	termStart uint64
@@ -159,6 +305,7 @@ type prover struct {
 type outcome struct {
 	choice
 	Proof
+	by  *prover
 	err error
 }
 
@@ -175,7 +322,7 @@ func (p *prover) prove(ctx context.Context, chosen choice) outcome {
 		}
 	}
 	logged, err := p.trust.VerifyLeaf(leaf.Hash(), proof, entry.Earlier)
-	return outcome{chosen, Proof{entry, leaf, logged.Dating()}, err}
+	return outcome{chosen, Proof{entry, leaf, logged.Dating()}, p, err}
 }
 
 // earlierHead returns the head that first held a proof's entry, or nil if that is the proof's own.
@@ -196,39 +343,10 @@ func (p *prover) earlierHead(ctx context.Context, proof proofs.Inclusion) (*proo
 	return &proofs.EarlierHead{Checkpoint: earliest.Note, Path: path}, err
 }
 
-// completeProveOptions fills in the keys and the items, and returns where approvals are to be found.
-func (l *Log) completeProveOptions(ctx context.Context, options *ProveOptions) (*approvalSource, error) {
-	keys, err := l.Keys(ctx)
-	if api.HasCode(err, api.CodeUnauthorized) && l.options.Token == "" && options.Items != nil && options.Member == "" {
-		return new(approvalSource), nil // Anyone who holds a receipt may have its proof.
-	}
-	if err != nil {
-		return nil, err
-	}
-	if options.Keys == nil {
-		if options.Keys, err = (&proofs.Trust{Members: keys.ByMember()}).Keyring(); err != nil {
-			return nil, err
-		}
-	}
-	if options.Items != nil {
-		return new(approvalSource), nil
-	}
-	if len(options.Where) == 0 {
-		return nil, fmt.Errorf("%w, and no files are given", ErrNoConditions)
-	}
-	members := keys.Readable
-	if options.Member != "" {
-		members = []string{options.Member}
-	}
-	options.Items = l.keptItems(ctx, members, options.Where)
-	search := func(where api.Where) iter.Seq[receipts.Item] { return l.keptItems(ctx, keys.Readable, where) }
-	return &approvalSource{search: search}, nil
-}
-
-func (l *Log) keptItems(ctx context.Context, members []string, where api.Where) iter.Seq[receipts.Item] {
+func keptItems(members []string, kept func(member string) iter.Seq2[api.Receipt, error]) iter.Seq[receipts.Item] {
 	return func(yield func(receipts.Item) bool) {
 		for _, member := range members {
-			for item := range StoredItems("kept by "+member, l.Kept(ctx, member, where, 0)) {
+			for item := range StoredItems("kept by "+member, kept(member)) {
 				if !yield(item) {
 					return
 				}

@@ -167,6 +167,13 @@ func (s *Statement) Head(origin string) string {
 	return ""
 }
 
+// NeedsFreshness reports whether a statement's head bounds the time as of which it is. One beyond its log's seal
+// does not, since no receipt can follow it.
+func (t *Trust) NeedsFreshness(head Head) bool {
+	seal, sealed := t.Seals[head.Origin]
+	return !sealed || head.Size < seal
+}
+
 // PeekStatement reads signed fields that have not been verified, to pick out a booking's statements.
 // It returns nil for anything but a statement.
 func PeekStatement(signed rawjson.Object) *Statement {

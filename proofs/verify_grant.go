@@ -75,12 +75,11 @@ func (v *verification) followGrant(
 // identityOf returns the key that a grant says that it is signed by: as it is pinned, or else as it is carried.
 func (v *verification) identityOf(entry FileEntry) (_ receipts.Key, pinned bool) {
 	fields, _ := rawjson.Parse(entry.Receipt) // It has been parsed for its type.
-	carried := receipts.Key{Role: receipts.RoleIdentity}
-	carried.Member, _ = fields.Text("member")
-	text, _ := fields.Field("signature.public_key")
-	if carried.Public.UnmarshalText([]byte(text)) != nil || carried.Public.IsPasskey() {
+	carried, found := receipts.CarriedKey(entry.Receipt)
+	if !found {
 		return receipts.Key{Role: receipts.RoleIdentity}, false
 	}
+	carried.Member, _ = fields.Text("member")
 	key := v.Keys.Find(carried.Public)
 	return *cmp.Or(key, &carried), key != nil
 }

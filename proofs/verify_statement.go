@@ -105,8 +105,7 @@ func (v *verification) openStatementHeads(statement loggedStatement, complete *C
 			continue
 		}
 		sizes[head.Origin] = head.Size
-		seal, sealed := v.Trust.Seals[head.Origin]
-		if (!sealed || head.Size < seal) && (complete.AsOf.IsZero() || head.FreshAsOf.Before(complete.AsOf)) {
+		if v.Trust.NeedsFreshness(head) && (complete.AsOf.IsZero() || head.FreshAsOf.Before(complete.AsOf)) {
 			complete.AsOf = head.FreshAsOf
 		}
 		complete.PastPolicy = complete.PastPolicy || head.PastPolicy

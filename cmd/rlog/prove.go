@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"rlog/api"
 	"rlog/client"
 	"rlog/internal/cmdline"
+	"rlog/internal/disk/statementfile"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -19,7 +21,8 @@ import (
 func proveCommand() *cli.Command {
 	return &cli.Command{
 		Name: "prove", Usage: "write a proof that verifies offline and shows no other receipt", ArgsUsage: "[FILE...]",
-		Description: "The receipts come from the files or, with none, from those that the log keeps.\n\n" +
+		Description: "The receipts come from the files or, with none, from those that the log keeps.\n" +
+			"With --complete they must be all that the member has logged: a false statement fails every audit.\n\n" +
 			"Example:\n   rlog prove --log https://log.example --where booking_id=BK-1234 " +
 			"--out booking.proof.json receipts.jsonl",
 		Flags: logFlags(append(
@@ -30,6 +33,11 @@ func proveCommand() *cli.Command {
 				Name:  "blind",
 				Usage: "leave the receipt out, and show only that its commitment existed; one file for each receipt",
 			},
+			&cli.BoolFlag{
+				Name:  "complete",
+				Usage: "sign and log a statement that these are all the member's receipts with the one --where",
+			},
+			&cli.StringFlag{Name: "sign", Usage: "the private agent key `FILE` that signs the statement"},
 			memberFlag("only the receipts of the member `NAME`"),
 			&cli.StringSliceFlag{
 				Name:  "key",
@@ -46,7 +54,16 @@ func proveCommand() *cli.Command {
 // proveResult is what prove prints.
 type proveResult struct {
 	findings.Outcome
-	Proofs []writtenProof `json:"proofs"`
+	Proofs    []writtenProof   `json:"proofs"`
+	Statement *loggedStatement `json:"statement,omitzero"`
+}
+
+type loggedStatement struct {
+	Index uint64    `json:"index"`
+	AsOf  time.Time `json:"as_of,omitzero"`
+	// File is where it is saved, and Kept says that the log has a copy.
+	File string `json:"file,omitzero"`
+	Kept bool   `json:"kept"`
 }
 
 type writtenProof struct {
@@ -89,6 +106,9 @@ func prove(c *cli.Context) error {
 		defer opener.Store.Close()
 		options.Open = opener
 	}
+	if options.Complete, err = completeOptions(c); err != nil {
+		return err
+	}
 	progress := cmdline.NewProgress(c)
 	if c.Args().Present() {
 		options.Items = proofs.Items(sources(c, c.Args().Slice(), progress), nil)
@@ -101,6 +121,9 @@ func prove(c *cli.Context) error {
 			return withFlagHint(err)
 		}
 		result := proveResult{Outcome: report.Outcome}
+		if logged := report.Statement; logged != nil {
+			result.Statement = &loggedStatement{logged.FileEntry.Proof.Index, logged.AsOf, statementPath(c), logged.Kept}
+		}
 		if result.Proofs, err = writeProofs(c, report); err != nil {
 			return err
 		}
@@ -112,11 +135,67 @@ func prove(c *cli.Context) error {
 			for _, proof := range result.Proofs {
 				p.Linef("%s: entry %d, %s", proof.File, proof.Index, witnessed(proof.Head))
 			}
+			if result.Statement != nil {
+				p.loggedStatement(result.Statement)
+			}
 			if len(result.Proofs) == 0 {
 				p.Linef("no proof was written")
 			}
 		})
 	})
+}
+
+// completeOptions returns nil without --complete.
+func completeOptions(c *cli.Context) (_ *client.CompleteOptions, err error) {
+	if !c.Bool("complete") && !c.IsSet("sign") {
+		return nil, nil
+	}
+	if !c.Bool("complete") || !c.IsSet("sign") || len(c.StringSlice("where")) != 1 || c.Bool("blind") {
+		return nil, cmdline.Usagef(c, "--complete goes with --sign KEY and exactly one --where, and not with --blind")
+	}
+	if c.IsSet("value") {
+		return nil, cmdline.Usagef(c, "--value leaves receipts out, so it does not go with --complete; use --reveal")
+	}
+	// A statement cannot be taken back, so a slip in --out must show before it is logged.
+	if out := c.String("out"); out != "" && out != "-" {
+		if err := proofOutput.checkReplaceable(out); err != nil {
+			return nil, err
+		}
+	}
+	options := new(client.CompleteOptions)
+	if path := statementPath(c); path != "" {
+		options.Save = func(statement []byte) error { return statementfile.Append(path, statement) }
+	}
+	options.Key, err = readPrivateKey(c.String("sign"))
+	return options, err
+}
+
+// statementPath returns the file that keeps the statement, or "" if the receipts come from none.
+func statementPath(c *cli.Context) string {
+	for _, path := range c.Args().Slice() {
+		if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+			return statementfile.For(path)
+		}
+	}
+	return ""
+}
+
+func (p *page) loggedStatement(statement *loggedStatement) {
+	p.Linef("the statement that these are all%s is entry %d", asOf(statement.AsOf), statement.Index)
+	if statement.File != "" {
+		p.Linef("it is saved in %s; an audit must be shown that with the receipts", statement.File)
+	}
+	if statement.Kept {
+		p.Linef("the log keeps it with the receipts")
+	}
+}
+
+// asOf returns a clause that gives a statement's date, if it has one.
+func asOf(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return ", as of " + t.UTC().Format(time.RFC3339) + ","
 }
 
 func writeProofs(c *cli.Context, report *client.ProveReport) (written []writtenProof, err error) {

@@ -22,7 +22,9 @@ func (p *page) proven(proven proofs.Proven) {
 		p.Linef("  commitment %s", proven.Commitment)
 		return
 	}
-	if receipt.Member != "" {
+	if receipt.Granted {
+		p.Linef("  signed by %s with key %s, which its identity key granted:", receipt.Member, receipt.Key)
+	} else if receipt.Member != "" {
 		p.Linef("  signed by %s with key %s:", receipt.Member, receipt.Key)
 	} else {
 		p.Linef("  signed with key %s:", receipt.Key)

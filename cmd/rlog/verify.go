@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"rlog/api"
 	"rlog/internal/cmdline"
 	"rlog/internal/disk/trustdir"
 	"rlog/internal/words"
@@ -19,12 +21,16 @@ func verifyCommand() *cli.Command {
 	return &cli.Command{
 		Name: "verify", Usage: "check receipts and proofs, with no network", ArgsUsage: "FILE...",
 		Description: "Examples:\n   rlog verify --trust trust booking.proof.json\n" +
+			"   rlog verify --trust trust --complete --where booking_id=BK-1234 booking.proof.json\n" +
 			"   rlog verify --key agent.key.pub receipts.jsonl",
 		Flags: verifierFlags(
 			&cli.BoolFlag{
 				Name:  "each",
 				Usage: "list every receipt's signature, link and sequence, however many there are",
 			},
+			&cli.BoolFlag{Name: "complete", Usage: "require a statement that the proof holds all of the booking's receipts"},
+			&cli.StringSliceFlag{Name: "where", KeepSpace: true, Usage: "with --complete, the booking, as `FIELD=VALUE`"},
+			&cli.DurationFlag{Name: "max-age", Usage: "with --complete, how old the statement may be, as a `DURATION` such as 24h"},
 			jsonFlag(),
 		),
 		Action: verify,
@@ -65,6 +71,29 @@ func newVerifier(c *cli.Context) (verifier proofs.Verifier, err error) {
 	return verifier, err
 }
 
+// requireStatement applies --complete.
+func requireStatement(c *cli.Context, verifier *proofs.Verifier) error {
+	if !c.Bool("complete") && !c.IsSet("where") && !c.IsSet("max-age") {
+		return nil
+	}
+	where, err := api.ParseWhere(c.StringSlice("where"))
+	if err != nil {
+		return err
+	}
+	if !c.Bool("complete") || len(where) != 1 || verifier.Trust == nil || verifier.SignaturesOnly {
+		return cmdline.Usagef(c,
+			"--complete goes with --trust, exactly one --where and any --max-age, and not with --signatures-only")
+	}
+	verifier.Complete = new(proofs.Booking(where[0]))
+	if c.IsSet("max-age") {
+		if c.Duration("max-age") <= 0 {
+			return cmdline.Usagef(c, "--max-age must be more than 0")
+		}
+		verifier.NotBefore = time.Now().Add(-c.Duration("max-age"))
+	}
+	return verifier.Complete.Check()
+}
+
 // verifyArguments verifies the command's files.
 func verifyArguments(c *cli.Context, verifier proofs.Verifier) (*proofs.Report, error) {
 	progress := cmdline.NewProgress(c)
@@ -86,6 +115,9 @@ func verify(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := requireStatement(c, &verifier); err != nil {
+		return err
+	}
 	verifier.Rows = shortList
 	if c.Bool("each") {
 		verifier.Rows = math.MaxInt
@@ -103,6 +135,10 @@ func verify(c *cli.Context) error {
 func (p *page) verification(report *proofs.Report) {
 	for _, proven := range report.Proven {
 		p.proven(proven)
+	}
+	for _, complete := range report.Complete {
+		p.Linef("complete: %s has signed and logged that%s it has %s with %s, and no others; it cannot deny that",
+			complete.Member, asOf(complete.AsOf), words.Count(complete.Receipts, "receipt"), complete.Booking)
 	}
 	for _, head := range report.Heads {
 		p.Linef("head of %s with %s: %s", head.Origin, words.Count(head.Size, "entry"), witnessed(head))

@@ -1,0 +1,84 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+
+	"rlog/api"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+// grantsFor returns the grants of the keys that signed some receipts, each with its proof, so that those
+// verify under their members' identity keys alone.
+func (p *prover) grantsFor(ctx context.Context, proven []outcome) ([]proofs.FileEntry, error) {
+	var grants []proofs.FileEntry
+	seen := map[receipts.PublicKey]bool{}
+	for _, o := range proven {
+		public := o.Receipt.Key.Public
+		listed := p.listed.Find(public)
+		if o.by != p || seen[public] || (listed != nil && len(listed.Grants) == 0) {
+			continue
+		}
+		seen[public] = true
+		found, err := p.grantsOf(ctx, public)
+		if err != nil {
+			return nil, err
+		}
+		grants = append(grants, found...)
+	}
+	return grants, nil
+}
+
+// grantsOf returns nothing for a key that no identity key has granted.
+func (p *prover) grantsOf(ctx context.Context, key receipts.PublicKey) ([]proofs.FileEntry, error) {
+	page, err := fetch[api.Receipts](ctx, p.log, get("v1/grants/"+key.String(), nil))
+	if problem, refused := errors.AsType[*api.Problem](err); refused && problem.Status == http.StatusNotFound {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var grants []proofs.FileEntry
+	for _, stored := range page.Receipts {
+		grant := checkUnderCarriedKey(stored.Receipt)
+		if grant.Finding != nil {
+			return nil, grant.Finding
+		}
+		proven := p.prove(ctx, choice{Result: grant})
+		if proven.err != nil {
+			return nil, proven.err
+		}
+		grants = append(grants, proven.FileEntry)
+	}
+	return grants, nil
+}
+
+// checkUnderCarriedKey finds a declaration's leaf. It shows nothing of the signer.
+func checkUnderCarriedKey(text []byte) (result *receipts.Result) {
+	checker := receipts.Checker{Keys: carriedKey(text)}
+	for result = range checker.Check(slices.Values([]receipts.Item{{JSON: text}})) {
+		break
+	}
+	return result
+}
+
+// withListed returns the pinned keys, with those that the log lists as granted since.
+func withListed(pinned *receipts.Keyring, listed map[string][]receipts.Key) (*receipts.Keyring, error) {
+	var granted []receipts.Key
+	for member, keys := range listed {
+		identity := proofs.IdentityKey(keys)
+		if identity == nil || pinned.Find(identity.Public) == nil {
+			continue
+		}
+		for _, key := range keys {
+			key.Member = member
+			if len(key.Grants) > 0 && pinned.Find(key.Public) == nil {
+				granted = append(granted, key)
+			}
+		}
+	}
+	return pinned.With(granted...)
+}
