@@ -132,6 +132,17 @@ paths:
           description: A C2SP tlog-proof.
           content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/grants/{key}:
+    get:
+      summary: The grant of a key by its member's identity key, which a proof carries
+      security: []
+      parameters:
+        - {name: key, in: path, required: true, description: The public key., schema: {type: string}}
+      responses:
+        "200":
+          description: The grant, or nothing if the key has none.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/consistency:
     get:
       summary: A consistency proof

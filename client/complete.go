@@ -135,8 +135,8 @@ func termStart(trust *proofs.Trust, origin string) (start uint64) {
 func (c *completion) covered(proven []outcome, find func(...*findings.Finding)) []outcome {
 	var below []*receipts.Receipt
 	for _, o := range proven {
-		if o.Receipt.Key.Member == c.member && o.Proof.Proof.Index < c.heads[o.by.origin].Size {
-			below = append(below, o.Receipt)
+		if o.receipt().Key.Member == c.member && o.index() < c.heads[o.by.origin].Size {
+			below = append(below, o.receipt())
 		}
 	}
 	belongs := map[proofs.Hash]bool{}
@@ -149,7 +149,7 @@ func (c *completion) covered(proven []outcome, find func(...*findings.Finding)) 
 		return nil
 	}
 	return slices.DeleteFunc(proven, func(o outcome) bool {
-		left := !o.brought && !belongs[o.Receipt.Commitment]
+		left := !o.brought && !belongs[o.receipt().Commitment]
 		if left {
 			find(findings.Newf(receipts.Holds, proofs.CodeIncomplete,
 				"is newer than the statement's head, and is left out").At(o.Place).WithHint("run this again to cover it"))
@@ -163,9 +163,9 @@ func (c *completion) state(ctx context.Context, own *prover, proven []outcome) (
 	statement := proofs.Statement{Member: c.member, Booking: c.booking, Time: time.Now()}
 	for _, o := range proven {
 		if o.brought {
-			statement.Attached = append(statement.Attached, o.Receipt.Commitment)
+			statement.Attached = append(statement.Attached, o.receipt().Commitment)
 		} else {
-			statement.Commitments = append(statement.Commitments, o.Receipt.Commitment)
+			statement.Commitments = append(statement.Commitments, o.receipt().Commitment)
 		}
 	}
 	for _, head := range c.heads {
@@ -215,7 +215,7 @@ func (c *completion) keptByLog(ctx context.Context, own *prover, proven []outcom
 	indexes := map[uint64]bool{}
 	first := uint64(0)
 	for _, o := range proven {
-		if index := o.Proof.Proof.Index; o.by == own && !o.brought {
+		if index := o.index(); o.by == own && !o.brought {
 			if len(indexes) == 0 || index < first {
 				first = index
 			}
@@ -239,7 +239,7 @@ func (c *completion) keptByLog(ctx context.Context, own *prover, proven []outcom
 func (c *completion) checkAgainstStore(ctx context.Context, own *prover, proven []outcome) error {
 	have := map[proofs.Hash]bool{}
 	for _, o := range proven {
-		have[o.Receipt.Commitment] = true
+		have[o.receipt().Commitment] = true
 	}
 	var failure error
 	below := func(yield func(receipts.Item) bool) {

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 
@@ -17,9 +16,9 @@ func (p *prover) grantsFor(ctx context.Context, proven []outcome) ([]proofs.File
 	var grants []proofs.FileEntry
 	seen := map[receipts.PublicKey]bool{}
 	for _, o := range proven {
-		public := o.Receipt.Key.Public
+		public := o.receipt().Key.Public
 		listed := p.listed.Find(public)
-		if o.by != p || seen[public] || (listed != nil && len(listed.Grants) == 0) {
+		if o.by != p || seen[public] || (listed != nil && !proofs.HasIdentity(p.members[listed.Member])) {
 			continue
 		}
 		seen[public] = true
@@ -35,7 +34,7 @@ func (p *prover) grantsFor(ctx context.Context, proven []outcome) ([]proofs.File
 // grantsOf returns nothing for a key that no identity key has granted.
 func (p *prover) grantsOf(ctx context.Context, key receipts.PublicKey) ([]proofs.FileEntry, error) {
 	page, err := fetch[api.Receipts](ctx, p.log, get("v1/grants/"+key.String(), nil))
-	if problem, refused := errors.AsType[*api.Problem](err); refused && problem.Status == http.StatusNotFound {
+	if hasStatus(err, http.StatusNotFound) { // The log is older than identity keys.
 		return nil, nil
 	}
 	if err != nil {

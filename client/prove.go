@@ -177,6 +177,7 @@ func (p *proving) connect(ctx context.Context, l *Log) (*api.Keys, error) {
 		return nil, err
 	}
 	members := keys.ByMember()
+	p.own.members = members
 	if p.own.listed, err = (&proofs.Trust{Members: members}).Keyring(); err != nil {
 		return nil, err
 	}
@@ -295,7 +296,8 @@ type prover struct {
 	log    *Log
 	origin string
 	trust  *proofs.Trust
-	// listed holds the keys that the log lists, and is nil without a token.
+	// members and listed hold the keys that the log lists, and are nil without a token.
+	members  map[string][]receipts.Key
 	listed   *receipts.Keyring
 	deadline time.Time
 	// Entries before termStart may have an earlier head, from before the log changed its witnesses.
@@ -308,6 +310,10 @@ type outcome struct {
 	by  *prover
 	err error
 }
+
+func (o outcome) receipt() *receipts.Receipt { return o.Result.Receipt }
+
+func (o outcome) index() uint64 { return o.FileEntry.Proof.Index }
 
 func (p *prover) prove(ctx context.Context, chosen choice) outcome {
 	leaf := proofs.NewLeaf(chosen.Receipt)

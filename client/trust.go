@@ -29,8 +29,17 @@ func (l *Log) ClaimedTrust(ctx context.Context) (*proofs.Trust, error) {
 	if err != nil {
 		return nil, err
 	}
-	trust := info.CurrentTrust()
+	trust, err := l.claimedLog(ctx, info)
+	if err != nil {
+		return nil, err
+	}
 	trust.Members = keys.ByMember()
+	return trust, nil
+}
+
+// claimedLog is ClaimedTrust without the members.
+func (l *Log) claimedLog(ctx context.Context, info *api.Info) (*proofs.Trust, error) {
+	trust := info.CurrentTrust()
 	for i, past := range info.Past {
 		if past.Origin != info.Origin || past.Policy == nil {
 			return nil, l.notAnRlog()

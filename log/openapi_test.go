@@ -181,6 +181,7 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		{contoso.token, "POST /v1/members/contoso/tokens", `{"issue":true,"scope":"add","label":"desk"}`, ok},
 		{contoso.token, "POST /v1/members/contoso/identity", asJSON(grant), ok},
 		{acme, "GET /v1/members/contoso/identity", "", ok},
+		{anyone, "GET /v1/grants/" + testkit.Key("agent").Public().Public.String(), "", ok},
 		{invited, "GET /v1/join", "", ok},
 		{invited, "POST /v1/join", asJSON(joining), ok},
 		{invited, "GET /v1/join", "", http.StatusGone},

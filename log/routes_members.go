@@ -33,6 +33,7 @@ func (s *server) memberRoutes() []route {
 				return s.serveChange(r, admin.ChangeTokens(r.Caller, r.PathValue("member"), change))
 			})},
 		{"GET /v1/members/{member}/identity", httpapi.Anyone, s.getIdentity},
+		{"GET /v1/grants/{key}", httpapi.Anyone, s.getGrants},
 		{"POST /v1/members/{member}/identity", httpapi.Relays,
 			httpapi.WithJSON(func(r *httpapi.Request, entry api.IdentityEntry) error {
 				return s.serveChange(r, admin.AddIdentityEntry(r.PathValue("member"), entry))

@@ -2,6 +2,7 @@ package proofs
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -196,4 +197,52 @@ func MergeKey(known, other receipts.Key) receipts.Key {
 		}
 	}
 	return known
+}
+
+// MemberChains is what all of one member's identity keys have signed in one log.
+type MemberChains struct {
+	// Keys are the member's keys after those entries.
+	Keys []receipts.Key
+	// Identities has each identity key's chain, and Opened the leaves of all their entries.
+	Identities map[receipts.PublicKey]Identity
+	Opened     map[Leaf]bool
+}
+
+// FollowIdentities folds entries, by index and in the log's order, into a member's keys. It passes over those
+// that none of the identity keys among them has signed. place checks that an entry is at its index, and returns
+// its date or zero. With an error comes the state before the entry that caused it.
+func FollowIdentities(
+	origin, member string, keys []receipts.Key, entries iter.Seq2[uint64, []byte],
+	place func(entry *IdentityEntry, index uint64) (witnessed time.Time, _ error),
+) (MemberChains, error) {
+	chains := MemberChains{keys, map[receipts.PublicKey]Identity{}, map[Leaf]bool{}}
+	for _, key := range keys {
+		if key.Role == receipts.RoleIdentity {
+			key.Member = member
+			chains.Identities[key.Public] = Identity{Key: key, Origin: origin}
+		}
+	}
+	for index, text := range entries {
+		signer, _ := receipts.CarriedKey(text)
+		identity, pinned := chains.Identities[signer.Public]
+		if !pinned {
+			continue
+		}
+		entry, err := identity.Open(text)
+		if err != nil {
+			return chains, err
+		}
+		witnessed, err := place(entry, index)
+		if err != nil {
+			return chains, err
+		}
+		identity.Keys = chains.Keys
+		if identity, err = identity.After(entry, index, witnessed); err != nil {
+			return chains, err
+		}
+		chains.Keys = identity.Keys
+		chains.Identities[signer.Public] = identity
+		chains.Opened[entry.Leaf] = true
+	}
+	return chains, nil
 }

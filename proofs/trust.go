@@ -39,6 +39,9 @@ type Delegation struct {
 }
 
 func (t *Trust) policies() []*Policy {
+	if t.Policy == nil && len(t.OtherPolicies) == 0 { // Only keys are believed so far.
+		return nil
+	}
 	return slices.Concat([]*Policy{t.Policy}, t.OtherPolicies)
 }
 

@@ -9,11 +9,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"rlog/api"
 	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/disk/trustdir"
 	"rlog/internal/web/httpclient"
 	"rlog/proofs"
+	"rlog/receipts"
 	"rlog/receipts/findings"
 )
 
@@ -22,7 +24,8 @@ func trustCommand() *cli.Command {
 		Name: "trust", Usage: "write the keys that a verifier believes, as a directory or as one file",
 		Description: "The keys come from the log, so confirm those printed by another channel.\n" +
 			"To add a second log, run this for that log with --update.\n" +
-			"A trust file is for handing to a customer. Every --trust takes either form.\n\n" +
+			"A trust file is for handing to a customer. Every --trust takes either form.\n" +
+			"With no token, --update follows the pinned identity keys and changes nothing else.\n\n" +
 			"Examples:\n   rlog trust --log https://log.example --out trust\n" +
 			"   rlog trust --from trust --member contoso --out trust.json",
 		Flags: logFlags(
@@ -33,6 +36,11 @@ func trustCommand() *cli.Command {
 			},
 			&cli.StringSliceFlag{Name: "member", Usage: "take only the keys of the member `NAME`; may be repeated"},
 			&cli.BoolFlag{Name: "update", Usage: "change a directory or file that is there already"},
+			&cli.StringSliceFlag{
+				Name:  "identity",
+				Usage: "as `MEMBER=KEY`, pin the identity key that MEMBER gave you, and take only keys that it granted",
+			},
+			&cli.StringSliceFlag{Name: "auditor", Usage: "as `NAME=KEY`, pin the key that signs an auditor's records"},
 			&cli.StringSliceFlag{
 				Name:  "delegate",
 				Usage: "as `MEMBER=OTHER`, let the approvers of OTHER approve MEMBER's actions",
@@ -63,6 +71,9 @@ func runTrust(c *cli.Context) error {
 	if err := cmdline.Expect(c, 0, 0, "from"); err != nil {
 		return err
 	}
+	if c.IsSet("identity") {
+		return cmdline.Usagef(c, "--identity needs the log, for the keys that it has granted and ended")
+	}
 	claimed, err := trustdir.Load(c.String("from"))
 	if err != nil {
 		return err
@@ -82,7 +93,11 @@ func pinnedSize(trust *proofs.Trust, origin string) uint64 {
 }
 
 func fetchTrust(c *cli.Context, remote *client.Log, old *proofs.Trust) error {
-	claimed, err := remote.ClaimedTrust(c.Context)
+	pinned, err := believedKeys(c, old)
+	if err != nil {
+		return err
+	}
+	claimed, err := claimedTrust(c, remote, pinned)
 	if err != nil {
 		return err
 	}
@@ -93,6 +108,10 @@ func fetchTrust(c *cli.Context, remote *client.Log, old *proofs.Trust) error {
 			return err
 		}
 	}
+	check, err := remote.CheckKeys(c.Context, claimed, pinned)
+	if err != nil {
+		return err
+	}
 	remarks, err := checkUpdate(c, remote, old, claimed)
 	if finding, isFinding := errors.AsType[*findings.Finding](err); isFinding {
 		return conclude(c, finding, finding.Verdict, func(p *page) { p.finding(finding, "") })
@@ -100,11 +119,90 @@ func fetchTrust(c *cli.Context, remote *client.Log, old *proofs.Trust) error {
 	if err != nil {
 		return err
 	}
-	if err := writeTrust(c, old, claimed, remarks); err != nil {
+	if err := writeTrust(c, old, claimed, append(remarks, check.Remarks...)); err != nil {
 		return err
 	}
-	cmdline.Err(c).Linef("These keys are the log's own word. Confirm them with their holders by another channel.")
-	return nil
+	if old == nil || !onlyIdentitiesSpeak(claimed, pinned) {
+		cmdline.Err(c).Linef("These keys are the log's own word. Confirm them with their holders by another channel.")
+	}
+	return conclude(c, check, check.Verdict, func(p *page) { p.findings(check.Findings) })
+}
+
+// onlyIdentitiesSpeak reports whether every member's keys come from an identity key that was pinned before.
+func onlyIdentitiesSpeak(claimed, pinned *proofs.Trust) bool {
+	for member := range claimed.Members {
+		if !proofs.HasIdentity(pinned.Members[member]) {
+			return false
+		}
+	}
+	return len(claimed.Members) > 0 && claimed.Policy.SameRules(pinned.PolicyOf(claimed.Logs()[0].VKey.Name()))
+}
+
+// believedKeys returns what was pinned before, if anything, with the keys of --identity.
+func believedKeys(c *cli.Context, old *proofs.Trust) (*proofs.Trust, error) {
+	believed := &proofs.Trust{}
+	if old != nil {
+		*believed = *old
+	}
+	believed.Members = maps.Collect(maps.All(believed.Members))
+	believed.EndsKnown = maps.Clone(believed.EndsKnown)
+	identities, err := namedKeys(c, "identity", receipts.RoleIdentity)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range identities {
+		keys := believed.Members[key.Member]
+		key.Role = receipts.RoleIdentity
+		if err := trustdir.CheckSameIdentity(key.Member, keys, []receipts.Key{key}); err != nil {
+			return nil, err
+		}
+		if !proofs.HasIdentity(keys) {
+			believed.Members[key.Member] = append(slices.Clip(keys), key)
+			delete(believed.EndsKnown, key.Member) // No scan has looked for this key's entries.
+		}
+	}
+	return believed, nil
+}
+
+// namedKeys reads a flag of the form NAME=KEY. Each key has the name as its Member.
+func namedKeys(c *cli.Context, flag string, role receipts.Role) ([]receipts.Key, error) {
+	return parseEach(c, flag, func(pair string) (receipts.Key, error) {
+		name, argument, found := strings.Cut(pair, "=")
+		if !found || proofs.CheckMemberName(name) != nil {
+			return receipts.Key{}, errors.New("give a name and a public key, as in contoso=contoso.key.pub")
+		}
+		keys, err := readKeys([]string{argument}, role)
+		if err != nil {
+			return receipts.Key{}, err
+		}
+		if len(keys) != 1 || keys[0].Public.IsPasskey() {
+			return receipts.Key{}, errors.New("KEY must be one Ed25519 key")
+		}
+		keys[0].Member = name
+		return keys[0], nil
+	})
+}
+
+// claimedTrust returns what the log says of the members that are asked for.
+func claimedTrust(c *cli.Context, remote *client.Log, pinned *proofs.Trust) (*proofs.Trust, error) {
+	claimed, err := remote.ClaimedTrust(c.Context)
+	hasIdentity := slices.ContainsFunc(slices.Collect(maps.Values(pinned.Members)), proofs.HasIdentity)
+	if api.HasCode(err, api.CodeUnauthorized) && !remote.HasToken() && hasIdentity {
+		claimed, err = remote.PublicTrust(c.Context, pinned)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, pair := range c.StringSlice("identity") {
+		member, _, _ := strings.Cut(pair, "=")
+		if _, err := claimed.Only(member); err != nil {
+			return nil, fmt.Errorf("--identity: %w", err)
+		}
+	}
+	if c.IsSet("member") {
+		return claimed.Only(c.StringSlice("member")...)
+	}
+	return claimed, nil
 }
 
 // checkUpdate holds a log to its pinned head, and returns what a person must know of a new policy.
@@ -169,6 +267,15 @@ func planTrust(c *cli.Context, old, claimed *proofs.Trust) (planned *proofs.Trus
 			return nil, fmt.Errorf("--delegate: %w", err)
 		}
 	}
+	auditors, err := namedKeys(c, "auditor", "")
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range auditors {
+		if err := planned.PinAuditor(key.Member, key.Public); err != nil {
+			return nil, fmt.Errorf("--auditor: %w", err)
+		}
+	}
 	for _, name := range c.StringSlice("drop-past-policy") {
 		if err := planned.DropPast(name); err != nil {
 			return nil, fmt.Errorf("--drop-past-policy: %w", err)
@@ -202,6 +309,13 @@ func writeTrust(c *cli.Context, old, claimed *proofs.Trust, remarks []string) er
 	fingerprint, err := planned.Fingerprint()
 	if err != nil {
 		return err
+	}
+	dated := planned
+	if !mayWrite {
+		dated = old
+	}
+	for _, member := range slices.Sorted(maps.Keys(dated.Members)) {
+		cmdline.Out(c).Linef("date     %s", dated.EndsAsOf(member))
 	}
 	cmdline.Out(c).Linef("fingerprint of it all: %s", fingerprint)
 	if !mayWrite {
