@@ -96,6 +96,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		{"GET /v1/heads/0", "", everyone},
 		{"GET /v1/proofs/" + leaf.Hash().String(), "", everyone},
 		{"GET /v1/consistency?from=1&to=2", "", everyone},
+		{"GET /v1/grants/" + testkit.Key("agent").Public().Public.String(), "", everyone},
 		{"GET /v1/status", "", everyone},
 		{"GET /", "", everyone},
 		{"GET /healthz", "", everyone},

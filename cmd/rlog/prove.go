@@ -26,7 +26,7 @@ func proveCommand() *cli.Command {
 			"Example:\n   rlog prove --log https://log.example --where booking_id=BK-1234 " +
 			"--out booking.proof.json receipts.jsonl",
 		Flags: logFlags(append(
-			openingFlags("reveal"),
+			append(openingFlags("reveal"), callFilterFlags()...),
 			whereFlag(),
 			&cli.StringFlag{Name: "out", Usage: "write the proof to the file `PROOF`, or to stdout for -"},
 			&cli.BoolFlag{
@@ -115,7 +115,9 @@ func prove(c *cli.Context) error {
 	}
 	return withLog(c, func(remote *client.Log) error {
 		progress.Between(awaitingWitnesses)
-		report, err := remote.Prove(c.Context, options)
+		report, err := withCallFilter(c, options, func(options client.ProveOptions) (*client.ProveReport, error) {
+			return remote.Prove(c.Context, options)
+		})
 		progress.Clear()
 		if err != nil {
 			return withFlagHint(err)

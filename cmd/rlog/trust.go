@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"rlog/api"
 	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/disk/trustdir"
@@ -184,14 +183,21 @@ func namedKeys(c *cli.Context, flag string, role receipts.Role) ([]receipts.Key,
 }
 
 // claimedTrust returns what the log says of the members that are asked for.
-func claimedTrust(c *cli.Context, remote *client.Log, pinned *proofs.Trust) (*proofs.Trust, error) {
-	claimed, err := remote.ClaimedTrust(c.Context)
-	hasIdentity := slices.ContainsFunc(slices.Collect(maps.Values(pinned.Members)), proofs.HasIdentity)
-	if api.HasCode(err, api.CodeUnauthorized) && !remote.HasToken() && hasIdentity {
+func claimedTrust(c *cli.Context, remote *client.Log, pinned *proofs.Trust) (claimed *proofs.Trust, err error) {
+	// The log's answer must not decide this, or it could have a customer's refresh take its word on witnesses.
+	anonymous := isURL(c.String("log")) && !remote.HasToken() &&
+		slices.ContainsFunc(slices.Collect(maps.Values(pinned.Members)), proofs.HasIdentity)
+	if anonymous {
 		claimed, err = remote.PublicTrust(c.Context, pinned)
+	} else {
+		claimed, err = remote.ClaimedTrust(c.Context)
 	}
 	if err != nil {
 		return nil, err
+	}
+	origin := claimed.Logs()[0].VKey.Name()
+	if _, known := trustdir.FindLog(pinned, origin); anonymous && !known && !c.IsSet("identity") {
+		return nil, fmt.Errorf("this is the log %q, which is not pinned; adding a log needs a token or --identity", origin)
 	}
 	for _, pair := range c.StringSlice("identity") {
 		member, _, _ := strings.Cut(pair, "=")

@@ -246,9 +246,14 @@ func mergeEndsKnown(old, claimed *proofs.Trust) map[string]map[string]proofs.End
 	for member, logs := range claimed.EndsKnown {
 		merged[member] = union(logs, old.EndsKnown[member])
 		for origin, known := range logs {
-			if known.Basis != proofs.BasisLog && !known.AsOf.Before(merged[member][origin].AsOf) {
-				merged[member][origin] = known
+			before := merged[member][origin]
+			if !proofs.HasIdentity(old.Members[member]) && proofs.HasIdentity(claimed.Members[member]) {
+				before.Scanned = 0 // No scan has looked for that key's entries.
 			}
+			if before.AsOf.IsZero() || (known.Basis != proofs.BasisLog && !known.AsOf.Before(before.AsOf)) {
+				before = known
+			}
+			merged[member][origin] = before
 		}
 	}
 	return merged
