@@ -341,8 +341,8 @@ func TestStatusPageAndMetrics(t *testing.T) {
 		testkit.NoError(t, err)
 		w.listensTo(peer.asPeer())
 		rounds(90)
-		contains(t, w.get(200, "/"), "log.example", ">130<", "1m30s ago", "shows a head for 1", "&lt;script&gt;",
-			"&lt;img", "<p>None.</p>")
+		contains(t, w.get(200, "/"), "log.example", ">130<", "90 seconds ago", "follows 1 of", "&lt;script&gt;",
+			"&lt;img", "No alarm.")
 		contains(t, w.get(200, "/metrics"), `rlog_witness_log_size{origin="log.example"} 130`,
 			`rlog_witness_alarm{kind="fork",origin="log.example"} 0`,
 			`rlog_witness_requests_total{code="200",route="add-checkpoint"} 1`)

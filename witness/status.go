@@ -32,9 +32,10 @@ type Status struct {
 
 // A LogStatus describes one log.
 type LogStatus struct {
-	Origin  string `json:"origin"`
-	Contact string `json:"contact,omitzero"`
-	Size    uint64 `json:"size"`
+	Origin  string      `json:"origin"`
+	VKey    proofs.VKey `json:"vkey"`
+	Contact string      `json:"contact,omitzero"`
+	Size    uint64      `json:"size"`
 	// Cosigned is when the witness last accepted a checkpoint. It is zero if it never has.
 	Cosigned time.Time `json:"cosigned,omitzero"`
 	// HasURL says that the witness can ask the log for proofs.
@@ -96,6 +97,7 @@ func (l *watchedLog) report(status *Status, peers []*peer) {
 	defer l.mu.Unlock()
 	own := LogStatus{
 		Origin:   l.key.Origin,
+		VKey:     l.config.VKey,
 		Contact:  l.config.Contact,
 		Size:     l.latest.Size,
 		Cosigned: l.accepted,

@@ -31,6 +31,7 @@ func verifyCommand() *cli.Command {
 			&cli.BoolFlag{Name: "complete", Usage: "require a statement that the proof holds all of the booking's receipts"},
 			&cli.StringSliceFlag{Name: "where", KeepSpace: true, Usage: "with --complete, the booking, as `FIELD=VALUE`"},
 			&cli.DurationFlag{Name: "max-age", Usage: "with --complete, how old the statement may be, as a `DURATION` such as 24h"},
+			logKeyFlag(),
 			jsonFlag(),
 		),
 		Action: verify,
@@ -111,6 +112,9 @@ func verifyArguments(c *cli.Context, verifier proofs.Verifier) (*proofs.Report, 
 const shortList = 20
 
 func verify(c *cli.Context) error {
+	if c.IsSet("log-key") {
+		return verifyEvidence(c)
+	}
 	verifier, err := newVerifier(c)
 	if err != nil {
 		return err
