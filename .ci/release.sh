@@ -33,11 +33,11 @@ git clone -q "file://$work/origin.git" rlog
 git clone -q "file://$work/origin.git" elsewhere/again
 
 step "archives"
-(cd rlog && go run ./tools/release --out "$work/dist" --only "$host,page,windows-amd64" --check)
+(cd rlog && go run ./tools/release --out "$work/dist" --only "$host,module,page,windows-amd64" --check)
 
 step "the same bytes from another path, zone and umask"
 go -C rlog build -o "$work/release" ./tools/release
-(cd elsewhere/again && umask 077 && TZ=Asia/Tokyo "$work/release" --out "$work/again" --only "$host,page,windows-amd64" >/dev/null)
+(cd elsewhere/again && umask 077 && TZ=Asia/Tokyo "$work/release" --out "$work/again" --only "$host,module,page,windows-amd64" >/dev/null)
 diff dist/SHA256SUMS again/SHA256SUMS
 
 step "from an archive"
@@ -49,6 +49,16 @@ expect CGO_ENABLED=0 go version -m ../home/.local/bin/rlog
 expect "Apache License" cat rlog/LICENSE
 grep -q '^======== github.com/transparency-dev/tessera .*LICENSE' rlog/NOTICES.txt || fail "the notices lack Tessera's licence"
 expect "The audit catches both" ../home/.local/bin/rlog demo --dir ../demo --bookings 1000
+
+step "the JavaScript module, from its tarball"
+mkdir ../shop
+cd ../shop
+npm install --offline --no-audit --no-fund --silent --prefix . "../dist/rlog-verify-${version#v}.tgz"
+cp ../demo/trust.json ../demo/booking.proof.json .
+shown docs/pages.md js 1 >check.mjs
+expect "book_flight" node check.mjs
+cp ../demo/edited.proof.json booking.proof.json
+expect "changed after it was signed" node check.mjs
 
 step "from a clone"
 cd ../rlog

@@ -50,6 +50,15 @@ paths:
           description: As c2sp.org/tlog-tiles has it.
           content: {application/octet-stream: {schema: {}}}
         default: {$ref: "#/components/responses/Problem"}
+  /verify:
+    get:
+      summary: The proof page, if the operator has given the log one
+      security: []
+      responses:
+        "200":
+          description: A page that checks the proof in its address's fragment.
+          content: {text/html: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get:
       summary: Whether the log is running

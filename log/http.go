@@ -47,6 +47,7 @@ func (l *Log) handler(owner bool) http.Handler {
 			started := time.Now()
 			r := &httpapi.Request{Request: in, Out: out, Timeout: s.options.Limits.Timeout}
 			r.Caller.Owner = owner
+			r.ShareIfPublic(route.access)
 			if err := s.dispatch(r, route); err != nil {
 				r.Problem(s.problemFor(r, err))
 			}

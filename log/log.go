@@ -35,6 +35,8 @@ import (
 type Options struct {
 	// PublicEntries lets anyone read the entry bundles and the log's own records.
 	PublicEntries bool
+	// ProofPage, if set, is the HTML that is served at /verify.
+	ProofPage []byte
 	// Inspect opens even a damaged log, which then signs nothing and takes no writes.
 	Inspect bool
 	Limits  Limits
@@ -257,6 +259,7 @@ func (l *Log) view() health.View {
 		Restored:     l.restored.Load(),
 		Stopped:      l.stopped.Err() != nil,
 		Refresh:      l.options.Refresh,
+		HasProofPage: l.options.ProofPage != nil,
 	}
 }
 

@@ -148,6 +148,8 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 	c := newContract(t)
 	witnesses := rig.NewWitnesses(t, 1)
 	l := rig.NewLog(t, "log.example", witnesses...)
+	l.Options.ProofPage = []byte("<!doctype html>")
+	l.Restart()
 	acme := l.Member("acme")
 	operator := l.Token(api.NewMember{Name: "operator", Kind: registry.KindOperator})
 	chain := testkit.Bookings(testkit.Signer("acme"), "BK", 3)
@@ -223,6 +225,7 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		{anyone, "GET /v1/proofs/" + strings.Repeat("0", 64), "", http.StatusNotFound},
 		{anyone, "GET /v1/consistency?from=1&to=5", "", ok},
 		{anyone, "GET /", "", ok},
+		{anyone, "GET /verify", "", ok},
 		{anyone, "GET /healthz", "", ok},
 		{anyone, "GET /readyz", "", ok},
 		{anyone, "GET /v1/openapi.yaml", "", ok},

@@ -2,9 +2,12 @@ package log
 
 import (
 	"context"
+	"net/http"
 
+	"rlog/api"
 	"rlog/internal/web/webpage"
 	"rlog/log/internal/httpapi"
+	"rlog/log/internal/refusal"
 )
 
 const healthRoute = "GET /healthz"
@@ -12,6 +15,7 @@ const healthRoute = "GET /healthz"
 func (s *server) statusRoutes() []route {
 	return []route{
 		{"GET /{$}", httpapi.Anyone, s.getFrontPage},
+		{"GET /verify", httpapi.Anyone, s.getProofPage},
 		{healthRoute, httpapi.Anyone, s.getHealth},
 		{"GET /readyz", httpapi.Anyone, s.getReadiness},
 		{"GET /v1/status", httpapi.Anyone, s.getStatus},
@@ -25,6 +29,16 @@ func (s *server) getFrontPage(r *httpapi.Request) error {
 	}
 	r.Out.Header().Set("Content-Security-Policy", webpage.HeaderPolicy())
 	return r.Send(webpage.ContentType, page, nil)
+}
+
+func (s *server) getProofPage(r *httpapi.Request) error {
+	if s.options.ProofPage == nil {
+		return refusal.Errorf(api.CodeNotFound, "this log's operator has not given it a proof page")
+	}
+	// The page has the rest of its policy in itself. Only a header can forbid framing.
+	r.Out.Header().Set("Content-Security-Policy", "frame-ancestors 'none'")
+	r.Respond(http.StatusOK, webpage.ContentType, "max-age=300", s.options.ProofPage)
+	return nil
 }
 
 func (s *server) getHealth(r *httpapi.Request) error {

@@ -37,7 +37,7 @@ func commands() []*cli.Command {
 		[]*cli.Command{demo},
 		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(), signCommand(), approveCommand(),
 			callsCommand(), addCommand(),
-			proveCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
+			proveCommand(), pageCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
 		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), refreshCommand(),
 			auditCommand(), reconcileCommand()),
 		cmdline.Group("For operators", slices.Concat(slices.DeleteFunc(engine, isDemo), []*cli.Command{

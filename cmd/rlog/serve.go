@@ -14,6 +14,7 @@ import (
 	"rlog/internal/cmdline"
 	"rlog/internal/cmdline/gcpace"
 	"rlog/internal/web/httpserver"
+	"rlog/internal/web/staticpage"
 	"rlog/log"
 )
 
@@ -38,6 +39,7 @@ func serveCommand() *cli.Command {
 				Usage: "let anyone read the entries, which show when and how often each key signs, " +
 					"and the log's records, with everyone's holds, auditors and erasures",
 			},
+			&cli.StringFlag{Name: "page", Usage: "serve the proof page in `FILE`, as rlog page writes it, at /verify"},
 			&cli.StringFlag{Name: "metrics-listen", Usage: "serve Prometheus metrics at `ADDR`, with no token"},
 			&cli.BoolFlag{Name: "json-logs", Usage: "write log lines as JSON"},
 			&cli.UintFlag{
@@ -93,6 +95,12 @@ func serve(c *cli.Context) error {
 		Timeout:     c.Duration("timeout"),
 	}
 	options := log.Options{PublicEntries: c.Bool("public-entries"), Logger: logger, Limits: limits}
+	if path := c.String("page"); path != "" {
+		options.ProofPage, err = staticpage.Read(path)
+	}
+	if err != nil {
+		return err
+	}
 	engine, err := log.OpenWhenFree(ctx, dir, options)
 	if errors.Is(err, context.Canceled) { // It was told to stop before it had started.
 		return nil

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"html/template"
 	"log/slog"
 
 	"github.com/cli/browser"
@@ -12,6 +13,7 @@ import (
 	"rlog/internal/web/httpserver"
 	"rlog/internal/web/privatepage"
 	"rlog/internal/web/proofpage"
+	"rlog/internal/web/webpage"
 	"rlog/receipts/findings"
 )
 
@@ -27,6 +29,24 @@ func viewCommand() *cli.Command {
 		),
 		Action: view,
 	}
+}
+
+var viewPage = webpage.Template(`{{template "head"}}
+<title>{{.Headline}}</title>
+</head>
+<body>
+<main>
+<h1 class="kicker">Checked on this computer: {{range $i, $f := .Files}}{{if $i}}, {{end}}{{quoted $f}}{{end}}</h1>
+{{.Result}}
+</main>
+</body>
+</html>
+`, nil)
+
+type viewed struct {
+	Headline string
+	Files    []string
+	Result   template.HTML
 }
 
 func view(c *cli.Context) error {
@@ -46,7 +66,8 @@ func view(c *cli.Context) error {
 		return err
 	}
 	var content bytes.Buffer
-	if err := result.WritePage(&content, c.Args().Slice()); err != nil {
+	shown := viewed{Headline: result.Headline, Files: c.Args().Slice(), Result: template.HTML(result.HTML())}
+	if err := viewPage().Execute(&content, shown); err != nil {
 		return err
 	}
 	private, err := privatepage.New(content.Bytes(), c.Uint("port"))

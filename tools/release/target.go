@@ -4,7 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/packages"
 )
@@ -23,6 +25,7 @@ var (
 		{"darwin-arm64", "darwin", "arm64", bothPrograms},
 		{"linux-amd64", "linux", "amd64", bothPrograms},
 		{"linux-arm64", "linux", "arm64", bothPrograms},
+		{"module", "js", "wasm", []string{"./page/wasm"}},
 		{"page", "js", "wasm", []string{"./page/wasm"}},
 		{"windows-amd64", "windows", "amd64", []string{"./cmd/rlog"}},
 	}
@@ -57,11 +60,26 @@ func (t target) archive(s source) (file, error) {
 		}
 		files = append(files, file{name, plain, content})
 	}
+	if t.name == "module" {
+		tarball, err := packTar("package", s.time, files) // npm wants that name for the directory.
+		tarball.name = "rlog-verify-" + npmVersion(s.version) + ".tgz"
+		return tarball, err
+	}
 	pack := packTar
 	if t.os == "windows" || t.os == "js" {
 		pack = packZip
 	}
 	return pack("rlog-"+s.version+"-"+t.name, s.time, files)
+}
+
+var semanticVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+(-|$)`)
+
+// npmVersion returns a version that npm takes, also for a commit that follows no tag.
+func npmVersion(version string) string {
+	if semanticVersion.MatchString(version) {
+		return version[1:]
+	}
+	return "0.0.0-g" + strings.NewReplacer("_", "-", "+", "-", ".", "-").Replace(version)
 }
 
 func (t target) build(version string) (files []file, _ error) {
@@ -73,8 +91,13 @@ func (t target) build(version string) (files []file, _ error) {
 	mode := executable
 	if t.os == "js" {
 		mode = plain
+	}
+	switch t.name {
+	case "module":
+		_, err = output(pinned, "go", "run", "./page", "--module", dir, "--version", npmVersion(version))
+	case "page":
 		_, err = output(pinned, "go", "run", "./page", "--out", filepath.Join(dir, "verify.html"))
-	} else {
+	default:
 		_, err = output(t.settings(), "go", slices.Concat([]string{
 			"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X rlog/internal/cmdline.release=" + version, "-o",
 			dir,

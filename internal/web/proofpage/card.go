@@ -5,128 +5,109 @@ import (
 
 	"rlog/proofs"
 	"rlog/receipts/committed"
-	"rlog/receipts/shapes"
+	"rlog/receipts/toolcall"
 )
 
-// A card shows one receipt, or one entry that a blind proof leaves sealed.
-type card struct {
+// An entry is one receipt with all that was opened of it, or what a blind proof leaves sealed.
+type entry struct {
 	proofs.Proven
-	Number int
-	// Action names what the receipt is about, if it says.
-	Action string
-	// Approval is the card of the approval that an action cites, if that was shown too.
-	Approval          *card
-	Fields, Technical []field
-	Disclosed         []field
-	Undisclosed       int
-	Route             *route
-
 	openings []*committed.Opened
 }
 
-// A page that nobody can scroll through helps nobody. rlog verify lists every receipt.
+// entriesOf gives each receipt one entry, however often it was given: two would read as two actions.
+func entriesOf(report *proofs.Report) (entries []*entry) {
+	type identity struct {
+		leaf  proofs.Hash
+		blind bool
+	}
+	known := map[identity]*entry{}
+	for _, proven := range slices.Concat(report.Proven, report.Bare) {
+		id := identity{proven.LeafHash, proven.Receipt == nil}
+		e := known[id]
+		if e == nil {
+			e = &entry{Proven: proven}
+			known[id] = e
+			entries = append(entries, e)
+		} else if proven.InLog() && (!e.InLog() || proven.Head.ExistedBy.Before(e.Head.ExistedBy)) {
+			e.Proven = proven
+		}
+		if proven.Receipt != nil && proven.Receipt.Opened != nil {
+			e.openings = append(e.openings, proven.Receipt.Opened)
+		}
+	}
+	return entries
+}
+
+func (e *entry) told() toolcall.Receipt {
+	r := e.Receipt
+	return toolcall.Receipt{Shape: r.Shape, Time: r.Time, Signed: r.Signed, Member: r.Member, Ref: r.ApprovalRef}
+}
+
+// size estimates how much of the page the entry takes.
+func (e *entry) size() (size int) {
+	if e.Receipt == nil {
+		return 0
+	}
+	for _, member := range e.Receipt.Signed {
+		size += len(member.Name) + len(member.Value)
+	}
+	for _, opened := range e.openings {
+		for _, f := range opened.Fields {
+			size += len(f.Name) + len(f.Value)
+		}
+		for _, p := range opened.Preimages {
+			size += len(p.Value) + len(p.Bytes)
+		}
+	}
+	return size
+}
+
+// A card shows one call with the entry of each of its steps, or one sealed entry and no call.
+type card struct {
+	*toolcall.Call
+	entries []*entry
+}
+
+// cardsOf returns the calls in the order in which they were made, and then the sealed entries.
+func cardsOf(entries []*entry) []*card {
+	var open []*entry
+	var told []toolcall.Receipt
+	var cards, sealed []*card
+	for _, e := range entries {
+		switch {
+		case e.Receipt == nil:
+			sealed = append(sealed, &card{entries: []*entry{e}})
+		case !e.Receipt.Shape.IsDeclaration():
+			open = append(open, e)
+			told = append(told, e.told())
+		}
+	}
+	for _, call := range toolcall.Group(told) {
+		c := &card{Call: call}
+		for _, step := range call.Steps {
+			c.entries = append(c.entries, open[step.Index])
+		}
+		cards = append(cards, c)
+	}
+	return append(cards, sealed...)
+}
+
+// A page that nobody can scroll through helps nobody. rlog calls lists every call.
 const (
 	maxCards     = 50
 	maxCardBytes = 2 << 20
 )
 
-// cardsOf gives each receipt one card, however often it was given: two would read as two actions.
-func cardsOf(report *proofs.Report) (cards []*card) {
-	type identity struct {
-		leaf  proofs.Hash
-		blind bool
-	}
-	known := map[identity]*card{}
-	approvals := map[string]*card{}
-	for _, proven := range slices.Concat(report.Proven, report.Bare) {
-		id := identity{proven.LeafHash, proven.Receipt == nil}
-		c := known[id]
-		if c == nil {
-			c = &card{Proven: proven, Number: len(cards) + 1}
-			known[id] = c
-			cards = append(cards, c)
-		} else if proven.InLog() && (!c.InLog() || proven.Head.ExistedBy.Before(c.Head.ExistedBy)) {
-			c.Proven = proven
-		}
-		if receipt := proven.Receipt; receipt != nil && receipt.ApprovalRef != "" {
-			approvals[receipt.ApprovalRef] = c
-		} else if receipt != nil && receipt.Opened != nil {
-			c.openings = append(c.openings, receipt.Opened)
-		}
-	}
-	for _, c := range cards {
-		if c.IsAction() {
-			cited, _ := c.Receipt.Signed.Text("parent_approval_ref")
-			c.Approval = approvals[cited]
-		}
-	}
-	return cards
-}
-
-// fill completes and returns as many of the cards as a page can bear.
-func fill(cards []*card) []*card {
+// listed returns as many of the cards as a page can bear.
+func listed(cards []*card) []*card {
 	spent := 0
 	for i, c := range cards {
 		if i == maxCards || spent > maxCardBytes {
 			return cards[:i]
 		}
-		if c.InLog() && (c.Path != nil || c.Head.Size == 1) {
-			c.Route = newRoute(c.Proven)
-		}
-		if c.Receipt != nil {
-			spent += c.fillReceipt()
+		for _, e := range c.entries {
+			spent += e.size()
 		}
 	}
 	return cards
-}
-
-func (c *card) fillReceipt() (size int) {
-	c.Action = actionOf(c.Receipt.Signed)
-	for _, member := range c.Receipt.Signed {
-		size += len(member.Name) + len(member.Value)
-		if isTechnical(member) {
-			c.Technical = append(c.Technical, newField(string(member.Name), member.Value, 0))
-		} else {
-			c.Fields = append(c.Fields, newField(string(member.Name), member.Value, 0))
-		}
-	}
-	shown := map[[2]string]bool{}
-	names := map[string]bool{}
-	disclose := func(name string, value []byte, f field) {
-		if id := [2]string{name, string(value)}; !shown[id] {
-			shown[id] = true
-			c.Disclosed = append(c.Disclosed, f)
-			size = size + len(name) + len(value)
-		}
-	}
-	total := 0
-	for _, opened := range c.openings {
-		total = max(total, len(opened.Fields)+len(opened.Hidden))
-		for _, f := range opened.Fields {
-			disclose(f.Name, f.Value, newField(pathLabel(f.Name), f.Value, 0))
-			names[f.Name] = true
-		}
-		for _, p := range opened.Preimages {
-			name := "behind " + p.Field
-			if p.Value == nil {
-				disclose(name, p.Bytes, field{Label: label(name), Text: string(p.Bytes)})
-			} else {
-				disclose(name, p.Value, newField(name, p.Value, 0))
-			}
-		}
-	}
-	c.Undisclosed = max(total-len(names), 0)
-	return size
-}
-
-func (c *card) IsApproval() bool {
-	return c.Receipt != nil && c.Receipt.Shape.IsApproval()
-}
-
-func (c *card) IsAction() bool { return c.Receipt != nil && c.Receipt.Shape == shapes.Action }
-
-// Approver is the name that an approval gives for its signer.
-func (c *card) Approver() string {
-	name, _ := c.Receipt.Signed.Text("approver_id")
-	return clip(name)
 }

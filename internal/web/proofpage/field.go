@@ -1,84 +1,83 @@
 package proofpage
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"rlog/internal/web/markup"
 	"rlog/internal/web/plain"
 	"rlog/receipts"
 	"rlog/receipts/rawjson"
 )
 
-// A field is one signed or disclosed value. An object has Inner fields in place of Text.
+// A field is one signed or disclosed value, under its name.
 type field struct {
-	Label, Text string
-	Inner       []field
-}
-
-// Objects below this depth stay JSON, which a phone can still show.
-const maxFieldDepth = 3
-
-func newField(name string, value jsontext.Value, depth int) field {
-	f := field{Label: label(name)}
-	if value.Kind() == '"' && json.Unmarshal(value, &f.Text) == nil {
-		return f
-	}
-	if value.Kind() == '{' && depth < maxFieldDepth {
-		object, _ := receipts.ParseObject(value) // What cannot be parsed is shown as it is.
-		for _, member := range object {
-			f.Inner = append(f.Inner, newField(string(member.Name), member.Value, depth+1))
-		}
-	}
-	if f.Inner == nil {
-		f.Text = rawjson.Display(value)
-	}
-	return f
+	label string
+	value jsontext.Value
 }
 
 func label(name string) string { return plain.Capital(strings.ReplaceAll(name, "_", " ")) }
 
-// pathLabel spells out the name of a committed.Field.
-var pathLabel = strings.NewReplacer(".", " › ", "~1", ".", "~0", "~").Replace
-
-var (
-	hashValue      = regexp.MustCompile(`^"(sha256:)?[0-9a-f]{64}"$`)
-	technicalNames = []string{
-		"@context",
-		"algorithm",
-		"committed_field_names",
-		"kid",
-		"previous_receipt_hash",
-		"seq",
-		"sequence",
-		"type",
-		"v",
-		"version",
+func fieldsOf(object rawjson.Object) (fields []field) {
+	for _, member := range object {
+		fields = append(fields, field{label(string(member.Name)), member.Value})
 	}
-)
-
-// isTechnical spots what means nothing to a customer, and is folded away.
-func isTechnical(member rawjson.Field) bool {
-	return hashValue.Match(member.Value) || slices.Contains(technicalNames, string(member.Name))
+	return fields
 }
 
-// actionFields is where the formats name a receipt's tool or action.
-var actionFields = []string{
-	"tool_name", "tool", "payload.tool_name", "payload.tool", "credentialSubject.action.type", "action_type",
-	"payload.action_type",
-	"action.tool_name", "action.tool", "action.action_type", "action.type", "action",
+// Values below this depth stay JSON, which a phone can still show.
+const maxFieldDepth = 4
+
+func fieldsHTML(fields []field, depth int) markup.HTML {
+	rows := markup.Each(fields, func(f field) markup.HTML {
+		value, nested := valueHTML(f.value, depth)
+		return markup.Format(`<div%s><dt>%s</dt><dd>%s</dd></div>`,
+			markup.If(nested, ` class="group"`), markup.Quoted(f.label), value)
+	})
+	return markup.If(len(fields) > 0, markup.Format(`<dl class="fields">%s</dl>`, rows))
 }
 
-func actionOf(signed rawjson.Object) string {
-	for _, name := range actionFields {
-		if action, found := signed.Field(name); found && !strings.HasPrefix(action, "{") {
-			return clip(action)
+// valueHTML also reports whether the value has fields of its own, and so needs the whole width.
+func valueHTML(value jsontext.Value, depth int) (_ markup.HTML, nested bool) {
+	var text string
+	var items []jsontext.Value
+	switch {
+	case value.Kind() == '"' && json.Unmarshal(value, &text) == nil:
+		return markup.Prose(text), false
+	case depth >= maxFieldDepth:
+	case value.Kind() == '{':
+		if object, _ := receipts.ParseObject(value); len(object) > 0 { // What cannot be parsed is shown as it is.
+			return fieldsHTML(fieldsOf(object), depth+1), true
 		}
+	case value.Kind() == '[' && json.Unmarshal(value, &items) == nil && len(items) > 0:
+		list := markup.Each(items, func(item jsontext.Value) markup.HTML {
+			html, hasFields := valueHTML(item, depth+1)
+			nested = nested || hasFields
+			return markup.Format("<li>%s</li>", html)
+		})
+		return markup.Format(`<ul class="items">%s</ul>`, list), nested
 	}
-	return ""
+	return markup.Quoted(rawjson.Display(value)), false
+}
+
+// technicalNames mean nothing to a customer in any format.
+var technicalNames = []string{
+	"@context", "algorithm", "committed_field_names", "kid", "previous_receipt_hash", "seq", "sequence", "type", "v",
+	"version",
+}
+
+// toldNames are those of a recorder's fields that a card tells in its own words, or that only link receipts.
+var toldNames = []string{
+	"agent_id", "tool_name", "timestamp", "policy_id", "recorder", "call_id", "phase", "outcome", "decision", "via",
+}
+
+func isTechnical(member rawjson.Field) bool {
+	digits := strings.TrimPrefix(strings.Trim(string(member.Value), `"`), "sha256:")
+	isHash := len(digits) == 64 && strings.Trim(digits, "0123456789abcdef") == ""
+	return isHash || slices.Contains(technicalNames, string(member.Name))
 }
 
 // clip keeps a value in a heading or sentence too short to pose as one. The fields give it whole.

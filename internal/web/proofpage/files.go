@@ -3,6 +3,7 @@ package proofpage
 import (
 	"bytes"
 
+	"rlog/internal/web/prooflink"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -14,6 +15,15 @@ type File struct {
 	Size int64
 	// Read returns at most so many of its first bytes.
 	Read func(most int64) ([]byte, error)
+
+	linked bool
+}
+
+// LinkFile returns the proof that a link holds.
+func LinkFile(link string) File {
+	text, err := prooflink.Open(link)
+	read := func(most int64) ([]byte, error) { return text[:min(most, int64(len(text)))], err }
+	return File{Name: "the link", Size: int64(len(text)), Read: read, linked: true}
 }
 
 // A Role is the part that a file plays in a check.
@@ -23,6 +33,9 @@ type Role string
 const (
 	Proof Role = "proof"
 	Trust Role = "trust"
+	// Blind and Receipts are halves of a proof, which need each other.
+	Blind    Role = "blind"
+	Receipts Role = "receipts"
 )
 
 const roleSample = 64 << 10
@@ -36,25 +49,27 @@ func (f File) Role() Role {
 	if proofs.SniffTrustFile(bytes.NewReader(start)) {
 		return Trust
 	}
-	if _, isDocument := proofs.Sniff(receipts.DecodeBytes(start)); isDocument {
+	switch kind, isDocument := proofs.Sniff(receipts.DecodeBytes(start)); {
+	case isDocument && kind == proofs.KindTLogProof:
+		return Blind
+	case isDocument:
 		return Proof
-	}
-	if (proofs.Verifier{}).Verify(proofs.BytesSource(f.Name, start)).Receipts > 0 {
-		return Proof
+	case (proofs.Verifier{}).Verify(proofs.BytesSource(f.Name, start)).Receipts > 0:
+		return Receipts
 	}
 	return ""
 }
 
-// Check verifies files as rlog verify --trust does. trustFile may be nil. With no files, it returns
-// nil unless the trust file is at fault.
-func Check(files []File, trustFile *File) (*Result, error) {
-	var verifier proofs.Verifier
+// Check verifies files as rlog verify --trust does. trustFile may be nil, and so may the booking that the files
+// must show whole. With no files, it returns nil unless the trust file is at fault.
+func Check(files []File, trustFile *File, complete *proofs.Booking) (*Result, error) {
+	verifier := proofs.Verifier{Complete: complete}
 	var trustName string
 	var err error
 	if trustFile != nil {
 		trustName = trustFile.Name
 		if verifier.Trust, err = readTrust(*trustFile); err != nil {
-			return refuse(*trustFile, codeBadTrust, "%v", err)
+			return refuse(*trustFile, codeBadTrust)
 		}
 	}
 	if verifier.Keys, err = verifier.Trust.Keyring(); err != nil || len(files) == 0 {
@@ -65,20 +80,32 @@ func Check(files []File, trustFile *File) (*Result, error) {
 	for _, file := range files {
 		total += file.Size
 		if total > proofs.MaxFileSize {
-			return refuse(file, findings.CodeTooLarge,
-				"this page takes at most %d MiB in all; rlog verify reads longer files of receipts",
-				proofs.MaxFileSize>>20)
+			return refuse(file, findings.CodeTooLarge)
 		}
-		text, err := file.Read(file.Size)
-		if err != nil {
-			return refuse(file, findings.CodeUnreadable, "%v", err)
-		}
-		if proofs.SniffTrustFile(bytes.NewReader(text)) {
-			return refuse(file, codeSecondTrust, "a trust file was given as a proof")
+		text, code := file.readProof()
+		if code != "" {
+			return refuse(file, code)
 		}
 		sources = append(sources, proofs.BytesSource(file.Name, text))
 	}
 	return Explain(verifier.Verify(sources...), verifier, trustName)
+}
+
+// readProof returns the file's content, or the code of why it cannot be checked.
+func (f File) readProof() ([]byte, findings.Code) {
+	text, err := f.Read(f.Size)
+	isTrust := proofs.SniffTrustFile(bytes.NewReader(text))
+	switch {
+	case err != nil && f.linked:
+		return nil, codeBadLink
+	case err != nil:
+		return nil, findings.CodeUnreadable
+	case isTrust && f.linked:
+		return nil, codeLinkedTrust
+	case isTrust:
+		return nil, codeSecondTrust
+	}
+	return text, ""
 }
 
 func readTrust(file File) (*proofs.Trust, error) {
@@ -89,11 +116,8 @@ func readTrust(file File) (*proofs.Trust, error) {
 	return proofs.ReadTrustFile(bytes.NewReader(text))
 }
 
-func refuse(file File, code findings.Code, format string, args ...any) (*Result, error) {
-	finding := findings.Newf(findings.CannotRun, code, format, args...).At(findings.Place{File: file.Name})
-	return Explain(
-		&proofs.Report{Outcome: findings.Outcome{Verdict: finding.Verdict, Findings: []*findings.Finding{finding}}},
-		proofs.Verifier{},
-		"",
-	)
+func refuse(file File, code findings.Code) (*Result, error) {
+	report := new(proofs.Report)
+	report.Add(findings.Newf(findings.CannotRun, code, "%s", explanations[code].Plain).At(findings.Place{File: file.Name}))
+	return Explain(report, proofs.Verifier{}, "")
 }

@@ -1,6 +1,7 @@
 package proofpage_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -10,7 +11,6 @@ import (
 	"rlog/internal/web/proofpage"
 	"rlog/proofs"
 	"rlog/receipts"
-	"rlog/receipts/shapes"
 )
 
 // shown returns the HTML for receipts that must hold, under the keys of acme and its approver.
@@ -26,21 +26,17 @@ func shown(t *testing.T, chain ...[]byte) string {
 	if report.Verdict != receipts.Holds {
 		t.Fatal(report.Findings)
 	}
-	var html strings.Builder
-	testkit.NoError(t, testkit.Must(proofpage.Explain(report, verifier, "")).WriteFragment(&html))
-	return html.String()
+	return string(testkit.Must(proofpage.Explain(report, verifier, "")).HTML())
 }
 
 func TestEveryFormatIsExplained(t *testing.T) {
 	for _, format := range samples.All {
 		html := shown(t, format.Chain("acme", 2)...)
-		if strings.Count(html, `class="card"`) != 2 || !strings.Contains(html, "not shown to be logged") ||
-			!strings.Contains(html, "What happened") {
+		if strings.Count(html, `class="evidence"`) != 2 || !strings.Contains(html, "not shown to be logged") {
 			t.Errorf("%s: %s", format.Shape, html)
 		}
-		// inspeximus records writes to a memory, and names no action.
-		if strings.Contains(html, "Receipt for") == (format.Shape == shapes.Inspeximus) {
-			t.Errorf("%s: the action is misnamed: %s", format.Shape, html)
+		if strings.Contains(html, "An action") {
+			t.Errorf("%s: the action is not named: %s", format.Shape, html)
 		}
 	}
 }
@@ -57,7 +53,7 @@ func TestUnsignedMembersAreNotShown(t *testing.T) {
 func TestNumbersAreShownAsTheyWereSigned(t *testing.T) {
 	receipt := testkit.Sign(testkit.Signer("acme"), "BK", `,"refund":5,"parts":[70]`)
 	html := shown(t, samples.Edit(samples.Edit(receipt, `"refund":5`, `"refund":5000.00e-3`), `[70]`, `[0.7e2]`))
-	if !strings.Contains(html, "<bdi>5</bdi>") || !strings.Contains(html, "<bdi>[70]</bdi>") {
+	if !strings.Contains(html, "<bdi>5</bdi>") || !strings.Contains(html, "<li><bdi>70</bdi></li>") {
 		t.Error(html)
 	}
 }
@@ -89,15 +85,16 @@ func TestAnActionNamesItsOwnApprover(t *testing.T) {
 	cited := approvals.Next(`"approver_id":"boss"`, `"approver_id":"alice"`)
 	other := approvals.Next(`"approver_id":"boss"`, `"approver_id":"bob"`)
 	html := shown(t, other, cited, samples.Action.Start("acme").Cites(cited).Next())
-	if !strings.Contains(html, `Approved by</dt><dd><span class="value"><bdi>alice`) ||
-		!strings.Contains(html, "The approval, number 2,") {
+	if !strings.Contains(html, `Approved by <span class="value"><bdi>bob`) ||
+		!regexp.MustCompile(`(?s)<article class="card call done">.*?Approved by <span class="value"><bdi>alice`).
+			MatchString(html) {
 		t.Error(html)
 	}
 }
 
 func TestThePageDoesNotGrowWithTheFile(t *testing.T) {
 	html := shown(t, testkit.Bookings(testkit.Signer("acme"), "BK", 1200)...)
-	if !strings.Contains(html, "lists 50 of the 1,200") {
+	if !strings.Contains(html, "only the first 50 calls. All 1,200 receipts") {
 		t.Errorf("%.2000s", html)
 	}
 	signer := testkit.Signer("acme")
@@ -105,7 +102,7 @@ func TestThePageDoesNotGrowWithTheFile(t *testing.T) {
 	for range 8 {
 		large = append(large, testkit.Sign(signer, "BK", `,"note":"`+strings.Repeat("x", 900_000)+`"`))
 	}
-	if html := shown(t, large...); !strings.Contains(html, "lists 3 of the 8") {
+	if html := shown(t, large...); !strings.Contains(html, "only the first 3 calls. All 8 receipts") {
 		t.Errorf("the page has %d bytes", len(html))
 	}
 }

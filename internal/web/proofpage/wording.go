@@ -24,6 +24,8 @@ const (
 const (
 	codeBadTrust    findings.Code = "bad-trust"
 	codeSecondTrust findings.Code = "second-trust"
+	codeBadLink     findings.Code = "bad-link"
+	codeLinkedTrust findings.Code = "linked-trust"
 )
 
 var explanations = func() map[findings.Code]explanation {
@@ -42,6 +44,10 @@ var explanations = func() map[findings.Code]explanation {
 	add("The trust file cannot be used", giveTrust, codeBadTrust)
 	add("This is a second trust file, not a proof",
 		"It has not been used. If you mean to trust it instead, choose it under “Trust file”.", codeSecondTrust)
+	add("The link is incomplete or has been changed",
+		"Mail and chat programs sometimes cut long links. Copy all of it, or ask for the proof as a file.", codeBadLink)
+	add("This link holds a trust file, not a proof",
+		"It has not been used. A link never decides whom you trust, since anyone can make one.", codeLinkedTrust)
 	add("A receipt was changed after it was signed, or is forged", askAgain, findings.CodeBadSignature,
 		findings.CodeWrongHash, findings.CodeKeyMismatch)
 	add("A receipt is not properly made or signed", askAgain, findings.CodeUnsupportedAlgorithm, findings.CodeMalformed,
@@ -66,6 +72,18 @@ var explanations = func() map[findings.Code]explanation {
 		"The log had no witnesses when your trust file was made. Ask for a new trust file and a new proof.",
 		proofs.CodeNoWitness)
 	add("The receipt was logged after the log was closed", askWhy, proofs.CodeAfterSeal)
+	add("A receipt has been taken out of this proof",
+		"The organisation signed a list of the booking’s receipts, and not all are here. Ask for a new copy.",
+		proofs.CodeIncomplete)
+	add("The organisation’s promise that these are all the receipts is false", askWhy, proofs.CodeFalseStatement)
+	add("Nothing shows that these are all the receipts", "Ask the organisation for a complete proof of the booking.",
+		proofs.CodeNoStatement)
+	add("The promise that these are all the receipts is too old", "Ask the organisation for a new proof.",
+		proofs.CodeOldStatement)
+	add("The signer’s key did not belong to the organisation at the time", askWhy,
+		proofs.CodeBadGrant, proofs.CodeNotGranted)
+	add("The organisation later said that the signer’s key had been stolen",
+		"The receipt was in the log before it said so. "+askWhy, proofs.CodeDisowned)
 	add("The approver belongs to another organisation", askWhy, findings.CodeForeignApprover)
 	add("A receipt is chained in a way that cannot be checked", askWhy, findings.CodeUnknownLink)
 	add("This proof needs its own receipt", "Choose the proof and its receipt together.", proofs.CodeNotOpened)
@@ -92,17 +110,13 @@ var explanations = func() map[findings.Code]explanation {
 	)
 	add("The action’s approval is missing or cannot be confirmed", "Ask for a proof that holds the approval too.",
 		findings.CodeNotBound)
-	add(
-		"The approval does not cover this action",
-		askWhy,
-		findings.CodeWrongType,
-		findings.CodeApprovalDigest,
-		findings.CodeActionDigest,
-		findings.CodeStalePolicy,
-		findings.CodeApprovalExpired,
-		findings.CodeApprovalReplayed,
-		findings.CodeBeforeApproval,
-	)
+	add("The approval had expired before the action was taken", askWhy, findings.CodeApprovalExpired)
+	add("One approval was used for more than one action", askWhy, findings.CodeApprovalReplayed)
+	add("The approval was given for a different action", askWhy, findings.CodeActionDigest)
+	add("The approval shown is not the one that the action cites", askWhy, findings.CodeApprovalDigest)
+	add("The action was taken before it was approved", askWhy, findings.CodeBeforeApproval)
+	add("The approval was given under rules that no longer apply", askWhy, findings.CodeStalePolicy)
+	add("What is cited as an approval is not one", askWhy, findings.CodeWrongType)
 	return byCode
 }()
 
@@ -147,26 +161,39 @@ func problemsOf(found []*findings.Finding) (problems []problem) {
 
 // plainLimits rewords, by how they start, those of the verifier's limits that speak of its own terms or flags.
 var plainLimits = map[string]string{
-	"that these are all of the booking's " +
-		"receipts": "That these are all the receipts. There may be others, such as a later change or cancellation",
+	"that these are all of the booking's receipts": "That these are all the receipts. " +
+		"There may be others, such as a later change or cancellation",
 	"that these are all the receipts": "That these are all the receipts. " +
 		"Only an audit can show that none is left out or rewritten",
 	"that the action was right": "That the action was right, or really took place. " +
 		"A receipt is its signer’s own account",
-	"the policy version of approvals": "That the approval was given under the " +
-		"rules that were then in force",
-	"that approver_id names": "That the approver’s key is held by " +
-		"the person whom the approval names",
+	"the policy version of approvals": "That an approval was given under the rules that were then in force",
+	"that approver_id names":          "That an approver’s key is held by the person whom the approval names",
+	"that a passkey's holder was shown": "That an approver saw the action before using a passkey. " +
+		"The device does not show it, so that rests on the page that did",
 	"the date, by today's witnesses": "That today’s witnesses vouch for the earlier date. " +
 		"It rests on witnesses that the log has since replaced",
-	"who signed, and what": "Who signed a sealed entry, and what it says",
+	"that the statement is true": "That the promise is true. " +
+		"Only an audit compares it with all that the organisation logged",
+	"receipts that spell the booking otherwise": "That no receipt names the booking in another way, or keeps it sealed",
+	"that no key has been ended since":          "That no key has been withdrawn since the trust file was made",
+	"who signed, and what":                      "Who signed a sealed entry, and what it says",
+}
+
+func plainLimitsOf(report *proofs.Report) (limits []string) {
+	for _, limit := range report.NotChecked {
+		if reworded := plainLimit(limit); !slices.Contains(limits, reworded) {
+			limits = append(limits, reworded)
+		}
+	}
+	return limits
 }
 
 func plainLimit(limit string) string {
-	for start, plain := range plainLimits {
+	for start, better := range plainLimits {
 		if strings.HasPrefix(limit, start) {
-			return plain
+			return better
 		}
 	}
-	return plain.Capital(limit)
+	return plain.Capital(plain.Reword(limit))
 }

@@ -25,6 +25,9 @@ var (
 // ContentType is that of every page.
 const ContentType = "text/html; charset=utf-8"
 
+// Style returns the style sheet of every page.
+func Style() string { return style }
+
 // Template returns a page's template, parsed at its first use. It can call those in parts.html.
 func Template(source string, funcs template.FuncMap) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {

@@ -26,6 +26,8 @@ type View struct {
 	Stopped            bool
 	// Refresh is how often an idle log has its head cosigned afresh.
 	Refresh time.Duration
+	// HasProofPage says that the log serves one.
+	HasProofPage bool
 }
 
 // staleAfter is how many refreshes a head may miss before that is a problem.

@@ -52,6 +52,7 @@ type pageData struct {
 	// Head is nil until there is one.
 	Head           *proofs.Head
 	NeedsWitnesses bool
+	HasProofPage   bool
 	Witnesses      []witnessRow
 	Chart          *webpage.Chart
 }
@@ -73,7 +74,7 @@ func (p *Page) Render(v View) ([]byte, error) {
 	head := v.newestHead()
 	data := pageData{
 		Status: v.Status(), Now: time.Now(), VKey: v.Info.VKey, Head: head,
-		NeedsWitnesses: v.Info.Policy.NeedsWitnesses(),
+		NeedsWitnesses: v.Info.Policy.NeedsWitnesses(), HasProofPage: v.HasProofPage,
 	}
 	records, err := p.countRecords(v.Store)
 	if err != nil {
