@@ -37,6 +37,8 @@ type Refusal struct {
 	Reason   string
 	// Hold names a held call to rlog approve.
 	Hold string
+	// Link is the console's page for it, if there is a console.
+	Link string
 	// Rejected says that a person has rejected a held call. Reason then says who, and why.
 	Rejected bool
 }
@@ -46,12 +48,8 @@ func (r *Refusal) Error() string {
 		return "the call was rejected, and did not run: " + r.Reason
 	}
 	if r.Decision == toolpolicy.Hold {
-		return fmt.Sprintf(
-			"the call did not run, and is held as %s: "+
-				"%s. Once a person has approved it with rlog approve, make exactly the same call again",
-			r.Hold,
-			r.Reason,
-		)
+		return fmt.Sprintf("the call did not run, and is held as %s: %s. Once a person has approved it %s, "+
+			"make exactly the same call again", r.Hold, r.Reason, cmp.Or(atLink(r.Link), "with rlog approve"))
 	}
 	return "the call was denied, and did not run: " + r.Reason
 }
@@ -62,6 +60,9 @@ type Call struct {
 	first    *entry // the intent or the refusal
 	refusal  error
 	content  *committed.Content
+	// held is set in a call that waits for a verdict. request then serves to make it again.
+	held    *Held
+	request Request
 
 	mu   sync.Mutex
 	last Outcome
@@ -101,6 +102,7 @@ func (r *Recorder) Start(request Request) *Call {
 	case toolpolicy.Allow:
 		c.first = r.journal.submit(newEntry(record, content))
 	case toolpolicy.Hold:
+		c.request = request
 		r.holds.decide(c, record, ruling.Reason)
 	default:
 		c.first = r.journal.submit(newEntry(record.as(PhaseRefusal), content))
@@ -197,6 +199,9 @@ func (r *Recorder) resultEntry(record Record, content *committed.Content, answer
 func newEntry(record Record, content *committed.Content) *entry {
 	return &entry{record: Record{content.Commit(record.Object)}, values: vault.AppendLine(nil, content)}
 }
+
+// ID is the call_id of a call that was admitted.
+func (c *Call) ID() string { return c.first.record.CallID() }
 
 // Admitted waits until the call's first receipt is on disk, and returns nil if the call may be
 // made. If the policy stops it, the error is a *Refusal.

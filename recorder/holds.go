@@ -30,6 +30,7 @@ type holds struct {
 	options   Options
 	approvers *receipts.Keyring
 	journal   *journal
+	webhook   *webhook
 
 	// mu lines this process's calls up for the directory's lock. That is kept from finding an approval
 	// until its intent is on disk, so that it serves once.
@@ -52,8 +53,8 @@ type grant struct {
 	performance receipts.Performance
 }
 
-func newHolds(options Options, approvers *receipts.Keyring, j *journal) *holds {
-	return &holds{options: options, approvers: approvers, journal: j, known: map[string]hold{}}
+func newHolds(options Options, approvers *receipts.Keyring, j *journal, w *webhook) *holds {
+	return &holds{options: options, approvers: approvers, journal: j, webhook: w, known: map[string]hold{}}
 }
 
 // fingerprint leaves the context out: a call may be made again in another conversation.
@@ -180,7 +181,8 @@ func (h *holds) putAside(c *Call, record Record, reason string) error {
 	if err := h.add(id, file); err != nil {
 		return err
 	}
-	c.refusal = &Refusal{Decision: toolpolicy.Hold, Reason: reason, Hold: id}
+	h.refuse(c, &Held{Record: c.first.record}, reason)
+	h.webhook.tell(h.options.link(id))
 	h.options.Logger.Info("a call is held; rlog approve shows it", "id", id)
 	return nil
 }
@@ -201,7 +203,13 @@ func (h *holds) repeat(c *Call, record Record, reason string, same []*Held) {
 		}
 	}
 	c.first = h.journal.submit(h.entryFor(same[0], record.as(PhaseRefusal)))
-	c.refusal = &Refusal{Decision: toolpolicy.Hold, Reason: reason, Hold: same[0].ID()}
+	h.refuse(c, same[0], reason)
+}
+
+// refuse tells a call that it is held.
+func (h *holds) refuse(c *Call, held *Held, reason string) {
+	c.held = held
+	c.refusal = &Refusal{Decision: toolpolicy.Hold, Reason: reason, Hold: held.ID(), Link: h.options.link(held.ID())}
 }
 
 // entryFor returns an entry with the very root that was held. Each chain's store holds its own values.

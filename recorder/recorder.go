@@ -58,6 +58,12 @@ type Options struct {
 	// Policy, if set, decides each call. Approvers may approve those that it holds.
 	Policy    *toolpolicy.Policy
 	Approvers []receipts.Key
+	// Console, if set, is the address of the console on Dir. The approvers that its owner confirmed count too.
+	Console string
+	// Webhook, if set, is sent the console's link to each call that is held, and nothing of the call.
+	Webhook string
+	// HoldFor is how long Call.Await, and so Wrap, keeps a held call open for its verdict.
+	HoldFor time.Duration
 	// Log, if set, is sent the receipts in the background: whole if Keep, and otherwise as leaves.
 	// Calls are refused once it says that the key has ended, or is about to.
 	Log  Connect
@@ -123,8 +129,15 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 	o.AgentID = cmp.Or(o.AgentID, o.Key.Public().Public.String())
 	o.PolicyID = cmp.Or(o.PolicyID, "none")
 	o.Logger = cmp.Or(o.Logger, slog.Default())
-	if o.Policy != nil && o.Policy.CanHold() && len(o.Approvers) == 0 {
-		return nil, errors.New("the policy holds calls, but nobody could approve them; give an approver's public key")
+	if err := o.checkAddresses(); err != nil {
+		return nil, err
+	}
+	if o.HoldFor < 0 || o.HoldFor > holdLifetime {
+		return nil, fmt.Errorf("a held call can be kept open for up to %v", holdLifetime)
+	}
+	if o.Policy != nil && o.Policy.CanHold() && len(o.Approvers) == 0 && o.Console == "" {
+		return nil, errors.New("the policy holds calls, but nobody could approve them; " +
+			"give an approver's public key, or the console's address")
 	}
 	keys := slices.Clone(o.Approvers)
 	for i := range keys {
@@ -168,10 +181,12 @@ func (r *Recorder) open(approvers *receipts.Keyring) (err error) {
 	if err != nil {
 		return errors.Join(err, r.journal.close())
 	}
-	r.holds = newHolds(r.options, approvers, r.journal)
+	webhook := newWebhook(r.options, r.closing)
+	r.holds = newHolds(r.options, approvers, r.journal, webhook)
 	r.start()
 	r.holds.tidy()
 	r.background.Go(r.keepHouse)
+	r.background.Go(webhook.run)
 	return nil
 }
 

@@ -30,7 +30,7 @@ func Wrap[In, Out any](
 func Run[Out any](
 	ctx context.Context, r *Recorder, request Request, tool func() (Out, Outcome, error),
 ) (out Out, err error) {
-	call := r.Start(request)
+	call := r.Start(request).Await(ctx, nil)
 	if err := call.Admitted(); err != nil {
 		return out, err
 	}

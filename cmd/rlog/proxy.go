@@ -64,6 +64,12 @@ func recorderFlags(more ...cli.Flag) []cli.Flag {
 			Name:  "approver-key",
 			Usage: "the public `KEY` of someone who may approve held calls; may be repeated",
 		},
+		&cli.StringFlag{Name: "console", Usage: "the `URL` of rlog console on DIR, whose approvers then count too"},
+		&cli.DurationFlag{Name: "hold-for", Usage: "keep a held call open for `DURATION`, so that it goes on once approved"},
+		&cli.StringFlag{
+			Name: "webhook", EnvVars: []string{"RLOG_WEBHOOK"},
+			Usage: "post the console's link for each held call to `URL`",
+		},
 	}, more...)...)
 }
 
@@ -88,8 +94,7 @@ func proxy(c *cli.Context) error {
 	if options.Server == "" {
 		options.Server = serverName(c)
 	}
-	// A thread that waits for the disk or for stdin keeps its share of the processors for a while.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2))
+	defer spareThreads()()
 	untilStopped := untilClientLeaves
 	if c.IsSet("upstream") {
 		untilStopped = cmdline.AsServer
@@ -105,6 +110,13 @@ func proxy(c *cli.Context) error {
 	}
 	server := mcpproxy.Command{Args: c.Args().Slice(), Stderr: c.App.ErrWriter, Secrets: proxySecrets(c, token)}
 	return errors.Join(server.Run(ctx, r, mcpproxy.Peer{Reader: c.App.Reader, Writer: c.App.Writer}), r.Close())
+}
+
+// spareThreads adds processors until restore is called, since a thread that waits for the disk or for stdin
+// keeps its share of them for a while.
+func spareThreads() (restore func()) {
+	before := runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
+	return func() { runtime.GOMAXPROCS(before) }
 }
 
 func serverName(c *cli.Context) string {
@@ -132,7 +144,7 @@ func untilClientLeaves(ctx context.Context) (context.Context, context.CancelFunc
 // proxySecrets returns what the server must not find in an environment.
 func proxySecrets(c *cli.Context, token string) []string {
 	// RLOG_TOKEN may hold another token than the file does.
-	secrets := []string{token, strings.TrimSpace(os.Getenv("RLOG_TOKEN"))}
+	secrets := []string{token, strings.TrimSpace(os.Getenv("RLOG_TOKEN")), c.String("webhook")}
 	for _, path := range []string{c.String("key"), c.String("token-file")} {
 		if absolute, err := filepath.Abs(path); err == nil && path != "" {
 			secrets = append(secrets, path, absolute)
@@ -149,8 +161,9 @@ func recorderOptions(c *cli.Context, token string) (options recorder.Options, er
 		return options, cmdline.Usagef(c, "--keep goes with --log")
 	}
 	options = recorder.Options{
-		Server: c.String("server"),
-		Dir:    c.String("state"), AgentID: c.String("agent"), PolicyID: c.String("policy-id"),
+		Server: c.String("server"), Console: c.String("console"), Webhook: c.String("webhook"),
+		HoldFor: c.Duration("hold-for"),
+		Dir:     c.String("state"), AgentID: c.String("agent"), PolicyID: c.String("policy-id"),
 		Clear: c.StringSlice("clear"), Keep: c.Bool("keep"), Logger: cmdline.Logger(c, slog.LevelInfo),
 	}
 	if options.Key, err = readPrivateKey(c.String("key")); err != nil {

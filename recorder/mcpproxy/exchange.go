@@ -66,8 +66,7 @@ func (x *exchange) tap(response *http.Response) error {
 	if err != nil {
 		return err
 	}
-	isStream := strings.Contains(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
-	if isStream && response.StatusCode/100 != 4 {
+	if isEventStream(response.Header) && response.StatusCode/100 != 4 {
 		body = x.tapEvents(body)
 	} else {
 		body, err = x.tapWhole(response, body)
@@ -80,6 +79,10 @@ func (x *exchange) tap(response *http.Response) error {
 		io.Closer
 	}{body, response.Body}
 	return nil
+}
+
+func isEventStream(header http.Header) bool {
+	return strings.Contains(strings.ToLower(header.Get("Content-Type")), "text/event-stream")
 }
 
 func (x *exchange) tapEvents(body io.Reader) io.Reader {

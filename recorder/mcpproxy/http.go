@@ -63,14 +63,38 @@ func (p *httpProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := p.newExchange(r, target)
 	if r.Method == http.MethodPost {
 		x.admission = p.admit(x.scope, body, func(messages []message) error { return checkHeaders(r.Header, messages) })
-		if reply := x.admission.wait(); reply != nil {
-			status := http.StatusOK
-			if x.admission.invalid != nil {
-				status = http.StatusBadRequest
-			}
-			writeReply(w, status, reply)
-			return
+	}
+	if !x.admission.waits() {
+		x.pass(w, r, body)
+		return
+	}
+	if x.admission.progressToken() == nil || !strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+		x.passOnceDecided(w, r, body, func([]byte) {})
+		return
+	}
+	stream := beginStream(w, x.admission.messages[0].id)
+	x.passOnceDecided(stream, r, body, stream.send)
+	stream.finish()
+}
+
+func (x *exchange) passOnceDecided(w http.ResponseWriter, r *http.Request, body []byte, notice func([]byte)) {
+	if x.admission.await(r.Context(), notice) {
+		x.pass(w, r, body)
+		return
+	}
+	x.admission.end(recorder.OutcomeNotRun)
+	writeReply(w, http.StatusOK, errorReply(x.admission.messages[0].id, codeInternal, errors.New("the call was cancelled")))
+}
+
+// pass forwards a request, or answers in the upstream's place.
+func (x *exchange) pass(w http.ResponseWriter, r *http.Request, body []byte) {
+	if reply := x.admission.wait(); reply != nil {
+		status := http.StatusOK
+		if x.admission.invalid != nil {
+			status = http.StatusBadRequest
 		}
+		writeReply(w, status, reply)
+		return
 	}
 	defer x.finish() // A stream that breaks ends the handler with a panic.
 	r.Body = io.NopCloser(bytes.NewReader(body))
@@ -78,8 +102,8 @@ func (p *httpProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.TransferEncoding = nil
 	r.Trailer = nil
 	(&httputil.ReverseProxy{
-		Transport: p.transport, Rewrite: x.rewrite, ModifyResponse: x.tap, ErrorHandler: x.fail,
-		ErrorLog: slog.NewLogLogger(p.recorder.Logger().Handler(), slog.LevelDebug),
+		Transport: x.transport, Rewrite: x.rewrite, ModifyResponse: x.tap, ErrorHandler: x.fail,
+		ErrorLog: slog.NewLogLogger(x.recorder.Logger().Handler(), slog.LevelDebug),
 	}).ServeHTTP(w, r)
 }
 

@@ -25,9 +25,13 @@ func Relay(r *recorder.Recorder, client, server Peer, endInput func()) error {
 	defer cancel()
 	p := &relay{tracker: newTracker(r), client: client, server: server}
 	p.connection = rand.Text()
+	var leave func()
+	p.tracker.client, leave = context.WithCancel(ctx)
 	go func() {
 		// A client that cannot be read is gone, and the server is told so.
 		_ = pump(ctx, client, p.fromClient)
+		leave()
+		p.waiting.Wait()
 		endInput()
 	}()
 	err := pump(ctx, server, p.fromServer)
@@ -48,7 +52,11 @@ type relay struct {
 	toClient   sync.Mutex
 	clientGone bool
 	midLine    bool // touched only while delivering the server's lines
-	serverGone bool // touched only while delivering the client's
+
+	toServer   sync.Mutex
+	serverGone bool
+	// waiting counts the held calls that are kept open. Other messages pass them.
+	waiting sync.WaitGroup
 }
 
 var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxMessage>>20)
@@ -69,17 +77,33 @@ func (p *relay) fromClient(line piece) (deliver func()) {
 		}
 		return nil
 	})
+	if !a.waits() {
+		return func() { p.pass(a, line.text) }
+	}
 	return func() {
-		if reply := a.wait(); reply != nil {
-			p.reply(reply)
-		} else if !p.forward(line.text) {
-			a.end(recorder.OutcomeNotRun)
-		}
+		p.waiting.Go(func() {
+			if a.await(context.Background(), p.reply) {
+				p.pass(a, line.text)
+			} else {
+				a.end(recorder.OutcomeNotRun)
+			}
+		})
+	}
+}
+
+// pass forwards a client's text, or answers in the server's place.
+func (p *relay) pass(a *admission, text []byte) {
+	if reply := a.wait(); reply != nil {
+		p.reply(reply)
+	} else if !p.forward(text) {
+		a.end(recorder.OutcomeNotRun)
 	}
 }
 
 // forward reports whether the server may have got any of the text.
 func (p *relay) forward(text []byte) bool {
+	p.toServer.Lock()
+	defer p.toServer.Unlock()
 	if p.serverGone {
 		return false
 	}

@@ -3,6 +3,7 @@
 package mcpproxy
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -54,6 +55,8 @@ type request struct {
 	wantsTask bool
 	taskID    string // of a request about a task
 	cancelled bool
+	// stopWaiting is set in a held call that is kept open.
+	stopWaiting func()
 }
 
 // A tracker pairs a server's answers with a client's calls. It is safe for concurrent use.
@@ -61,6 +64,8 @@ type tracker struct {
 	recorder *recorder.Recorder
 	// connection names the conversation of a stdio client.
 	connection string
+	// client ends when a stdio client has gone, and no held call should be kept open for it.
+	client context.Context
 
 	mu        sync.Mutex
 	open      map[key]*request
@@ -70,7 +75,7 @@ type tracker struct {
 }
 
 func newTracker(r *recorder.Recorder) *tracker {
-	t := &tracker{recorder: r, open: map[key]*request{}}
+	t := &tracker{recorder: r, client: context.Background(), open: map[key]*request{}}
 	// Only a size below one is an error. A task that is pushed out stays open in the Recorder.
 	t.abandoned, _ = simplelru.NewLRU[key, *request](maxAbandoned, nil)
 	t.tasks, _ = simplelru.NewLRU[key, *task](maxTasks, nil)
@@ -107,9 +112,14 @@ func (t *tracker) abandon(r *request) recorder.Stored {
 func (t *tracker) cancel(k key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r := t.find(k); r != nil {
-		r.cancelled = true
-		t.abandon(r)
+	r := t.find(k)
+	if r == nil {
+		return
+	}
+	r.cancelled = true
+	t.abandon(r)
+	if r.stopWaiting != nil {
+		r.stopWaiting()
 	}
 }
 

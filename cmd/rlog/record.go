@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"rlog/internal/cmdline"
+	"rlog/internal/web/httpserver"
+	"rlog/recorder"
+	"rlog/recorder/httpapi"
+	"rlog/recorder/wrappers"
+)
+
+func recordCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "record",
+		Usage: "sign receipts for any agent's tool calls, through a wrapper or OpenTelemetry",
+		Description: "It holds the key, so the agent can be another user or in another container. The agent sends the\n" +
+			"token in DIR/.token.\n\nExamples:\n" +
+			"   rlog record --key agent.key --state state\n" +
+			"   rlog record --wrapper python",
+		Flags: recorderFlags(
+			&cli.StringFlag{
+				Name:  "listen",
+				Value: "127.0.0.1:4318",
+				Usage: "the `ADDRESS` to listen on: loopback, or unix:PATH",
+			},
+			&cli.StringFlag{
+				Name:  "wrapper",
+				Usage: "only write the wrapper for `LANGUAGE` into this directory: typescript, javascript or python",
+			},
+		),
+		Action: record,
+	}
+}
+
+func record(c *cli.Context) error {
+	if c.IsSet("wrapper") {
+		return writeWrapper(c)
+	}
+	if err := cmdline.Expect(c, 0, 0, "key", "state"); err != nil {
+		return err
+	}
+	token, err := readToken(c.String("token-file"))
+	if err != nil {
+		return err
+	}
+	options, err := recorderOptions(c, token)
+	if err != nil {
+		return err
+	}
+	defer spareThreads()()
+	ctx, stop := cmdline.AsServer(c.Context)
+	defer stop()
+	r, err := recorder.Open(options)
+	if err != nil {
+		return err
+	}
+	return errors.Join(serveRecorder(ctx, c, r), r.Close())
+}
+
+func serveRecorder(ctx context.Context, c *cli.Context, r *recorder.Recorder) error {
+	dir := c.String("state")
+	token, err := httpapi.Token(dir)
+	if err != nil {
+		return err
+	}
+	handler, err := httpapi.New(r, httpapi.Options{Token: token})
+	if err != nil {
+		return err
+	}
+	listener, url, err := httpapi.Listen(c.String("listen"), dir)
+	if err != nil {
+		return err
+	}
+	r.Logger().Info("recording", "url", url, "token_file", filepath.Join(dir, httpapi.TokenFile))
+	return httpserver.Serve(ctx, listener, handler, r.Logger())
+}
+
+func writeWrapper(c *cli.Context) error {
+	if err := cmdline.Expect(c, 0, 0); err != nil {
+		return err
+	}
+	paths, err := wrappers.Write(c.String("wrapper"), ".")
+	for _, path := range paths {
+		cmdline.Out(c).Linef("%s", path)
+	}
+	return err
+}
