@@ -30,6 +30,8 @@ type Held struct {
 	// These are unset for a call from a disclosure.
 	content *committed.Content
 	file    heldFile
+	// closed says that no approval counts any more, and that the call stays only to tell of its rejection.
+	closed bool
 }
 
 const (

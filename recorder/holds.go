@@ -16,7 +16,6 @@ import (
 	"rlog/internal/disk"
 	"rlog/receipts"
 	"rlog/receipts/committed"
-	"rlog/receipts/findings"
 	"rlog/recorder/toolpolicy"
 )
 
@@ -28,7 +27,7 @@ const maxHolds = 1000
 // let nothing run.
 type holds struct {
 	options   Options
-	approvers *receipts.Keyring
+	approvers []receipts.Key
 	journal   *journal
 	webhook   *webhook
 
@@ -48,12 +47,12 @@ type hold struct {
 // A grant is an approval that a call has taken.
 type grant struct {
 	held     *Held
-	approval []byte
+	approval *Answer
 	// performance is signed once the call is known to have run.
 	performance receipts.Performance
 }
 
-func newHolds(options Options, approvers *receipts.Keyring, j *journal, w *webhook) *holds {
+func newHolds(options Options, approvers []receipts.Key, j *journal, w *webhook) *holds {
 	return &holds{options: options, approvers: approvers, journal: j, webhook: w, known: map[string]hold{}}
 }
 
@@ -123,7 +122,8 @@ func (h *holds) waiting(wanted func(hold) bool) ([]*Held, error) {
 				return nil, err
 			}
 		}
-		if roots[held.Root()] {
+		held.closed = !roots[held.Root()]
+		if !held.closed || held.Decided(h.options.Dir) == Rejected {
 			found = append(found, held)
 		} else {
 			h.forget(id)
@@ -155,6 +155,13 @@ func (h *holds) decide(c *Call, record Record, reason string) {
 			return err
 		}
 		same = slices.DeleteFunc(same, func(held *Held) bool { return !held.isFor(record, c.content.Fields()) })
+		for _, held := range same {
+			if answer := h.rejection(held); answer != nil {
+				h.tellRejected(c, record, held, answer)
+				return nil
+			}
+		}
+		same = slices.DeleteFunc(same, func(held *Held) bool { return held.closed })
 		if len(same) == 0 {
 			return h.putAside(c, record, reason)
 		}
@@ -193,7 +200,7 @@ func (h *holds) repeat(c *Call, record Record, reason string, same []*Held) {
 	now := time.Now()
 	record = record.with(stamp(now))
 	for _, held := range same {
-		approval, err := h.approval(held, now)
+		approval, err := h.answer(held, Approved, now)
 		if err == nil {
 			h.admit(c, record, &grant{held: held, approval: approval})
 			return
@@ -222,10 +229,10 @@ func (h *holds) entryFor(held *Held, record Record) *entry {
 }
 
 func (h *holds) admit(c *Call, record Record, g *grant) {
-	ref := receipts.Hash(sha256.Sum256(g.approval))
+	ref := g.approval.Ref
 	intent := h.entryFor(g.held, record.with(textField("approval_ref", ref.Prefixed())))
 	if g.held.file.Stored != ref {
-		intent.approval = g.approval
+		intent.approval = g.approval.Text
 	}
 	c.first = h.journal.submit(intent)
 	if (Stored{c.first}).Wait() != nil {
@@ -249,7 +256,7 @@ func (h *holds) giveBack(g *grant) {
 		if err := h.add(id, g.held.file); err != nil {
 			return err
 		}
-		return writeVerdict(h.options.Dir, id, approvalSuffix, g.approval)
+		return writeVerdict(h.options.Dir, id, Approved, g.approval.Text)
 	})
 	if err != nil {
 		h.options.Logger.Warn("an approved call did not run, and must be approved again", "id", id, "error", err)
@@ -273,20 +280,4 @@ func (h *holds) forget(id string) {
 	for _, suffix := range []string{approvalSuffix, rejectionSuffix, heldSuffix} {
 		_ = os.Remove(heldPath(h.options.Dir, id, suffix))
 	}
-}
-
-// approval returns the held call's approval, in canonical form, if it counts now.
-func (h *holds) approval(held *Held, now time.Time) ([]byte, error) {
-	text, err := readVerdict(h.options.Dir, held.ID(), approvalSuffix)
-	if err != nil {
-		return nil, err
-	}
-	receipt, err := receipts.Checker{Keys: h.approvers}.CheckOne(text)
-	if err != nil {
-		return nil, fmt.Errorf("no approver's key verifies it (%s)", findings.From(err).Code)
-	}
-	if err := CheckApproval(receipt.Signed, held.Record, now); err != nil {
-		return nil, err
-	}
-	return receipts.Canonical(text)
 }

@@ -157,7 +157,7 @@ func (l *ledger) replay(key *receipts.PrivateKey, chain *chainfile.File) error {
 				result.Finding.Code)
 		}
 		if record, ours := AsRecord(result.Receipt.Signed); ours {
-			l.apply(Record{record.Without("sequence").Without("previous_receipt_hash")})
+			l.apply(record.unchained())
 		}
 	}
 	return nil

@@ -155,6 +155,11 @@ func stamp(t time.Time) rawjson.Field {
 
 func (r Record) with(fields ...rawjson.Field) Record { return Record{r.WithAll(fields...)} }
 
+// unchained returns the fields without their place in a chain.
+func (r Record) unchained() Record {
+	return Record{r.Without("sequence").Remove("previous_receipt_hash").Remove("signature")}
+}
+
 func (r Record) as(phase Phase) Record { return r.with(textField("phase", phase)) }
 
 // result returns the fields of a result to this intent.

@@ -92,7 +92,8 @@ type Recorder struct {
 	// used says that a call has come.
 	used atomic.Bool
 
-	background sync.WaitGroup
+	// What is watching writes to the journal, and so ends before it does.
+	watching, background sync.WaitGroup
 	closing    chan struct{}
 	close      func() error
 }
@@ -122,7 +123,7 @@ func Open(options Options) (*Recorder, error) {
 	return r, nil
 }
 
-func (o *Options) check() (approvers *receipts.Keyring, _ error) {
+func (o *Options) check() (approvers []receipts.Key, _ error) {
 	if o.Key == nil || o.Dir == "" {
 		return nil, errors.New("a recorder needs a key and a directory")
 	}
@@ -146,7 +147,8 @@ func (o *Options) check() (approvers *receipts.Keyring, _ error) {
 		}
 		keys[i].Role = receipts.RoleApprover
 	}
-	return receipts.NewKeyring(keys...)
+	_, err := receipts.NewKeyring(keys...)
+	return keys, err
 }
 
 // lockTimeout covers a client that starts its proxy again while the last one is still ending.
@@ -168,7 +170,7 @@ func shareDir(dir string) (io.Closer, error) {
 	return lock, err
 }
 
-func (r *Recorder) open(approvers *receipts.Keyring) (err error) {
+func (r *Recorder) open(approvers []receipts.Key) (err error) {
 	r.dir, err = newStateDir(r.options)
 	if err != nil {
 		return err
@@ -187,11 +189,15 @@ func (r *Recorder) open(approvers *receipts.Keyring) (err error) {
 	r.holds.tidy()
 	r.background.Go(r.keepHouse)
 	r.background.Go(webhook.run)
+	if r.options.Policy != nil && r.options.Policy.CanHold() {
+		r.watching.Go(func() { r.holds.watchRejections(r.closing) })
+	}
 	return nil
 }
 
 func (r *Recorder) finish() error {
 	close(r.closing)
+	r.watching.Wait()
 	if r.used.Load() {
 		r.clear.reportUnmatched()
 	}

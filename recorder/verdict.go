@@ -23,7 +23,14 @@ const (
 	Rejected Verdict = "rejected"
 )
 
-// ErrDecided says that a held call has the opposite verdict already.
+func (v Verdict) suffix() string {
+	if v == Rejected {
+		return rejectionSuffix
+	}
+	return approvalSuffix
+}
+
+// ErrDecided says that a held call has a verdict that stands.
 var ErrDecided = errors.New("the call has been decided already")
 
 // heldTimeout is far longer than the lock on held calls is ever needed.
@@ -40,7 +47,7 @@ func (h *Held) Decided(dir string) Verdict {
 	if _, err := os.Stat(heldPath(dir, h.ID(), rejectionSuffix)); err == nil {
 		return Rejected
 	}
-	text, err := readVerdict(dir, h.ID(), approvalSuffix)
+	text, err := readVerdict(dir, h.ID(), Approved)
 	if err != nil {
 		return ""
 	}
@@ -54,30 +61,30 @@ func (h *Held) Decided(dir string) Verdict {
 // Answer returns the rejection or else the approval that has been delivered, unverified. With neither
 // it fails with fs.ErrNotExist.
 func (h *Held) Answer(dir string) ([]byte, error) {
-	text, err := readVerdict(dir, h.ID(), rejectionSuffix)
+	text, err := readVerdict(dir, h.ID(), Rejected)
 	if errors.Is(err, fs.ErrNotExist) {
-		return readVerdict(dir, h.ID(), approvalSuffix)
+		return readVerdict(dir, h.ID(), Approved)
 	}
 	return text, err
 }
 
-func readVerdict(dir, id, suffix string) ([]byte, error) {
-	text, err := os.ReadFile(heldPath(dir, id, suffix))
+func readVerdict(dir, id string, verdict Verdict) ([]byte, error) {
+	text, err := os.ReadFile(heldPath(dir, id, verdict.suffix()))
 	return bytes.TrimSpace(receipts.DecodeBytes(text)), err
 }
 
 // Deliver puts a signed approval where the Recorders of a state directory look for it. It fails with
 // ErrDecided if the call has been rejected, and with fs.ErrNotExist if it is no longer held.
 func (h *Held) Deliver(dir string, approval []byte) error {
-	return h.deliver(dir, approvalSuffix, approval, Rejected)
+	return h.deliver(dir, Approved, approval)
 }
 
-// Reject is Deliver for a signed rejection, and fails with ErrDecided if the call has been approved.
+// Reject is Deliver for a signed rejection, and fails with ErrDecided if the call has either verdict.
 func (h *Held) Reject(dir string, rejection []byte) error {
-	return h.deliver(dir, rejectionSuffix, rejection, Approved)
+	return h.deliver(dir, Rejected, rejection)
 }
 
-func (h *Held) deliver(dir, suffix string, signed []byte, opposite Verdict) error {
+func (h *Held) deliver(dir string, verdict Verdict, signed []byte) error {
 	lock, err := lockHeld(dir)
 	if err != nil {
 		return err
@@ -87,12 +94,12 @@ func (h *Held) deliver(dir, suffix string, signed []byte, opposite Verdict) erro
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("the call %s is no longer held: %w", h.ID(), fs.ErrNotExist)
 	}
-	if h.Decided(dir) == opposite {
-		return fmt.Errorf("%w: %s is %s", ErrDecided, h.ID(), opposite)
+	if first := h.Decided(dir); first == Rejected || (first == Approved && verdict == Rejected) {
+		return fmt.Errorf("%w: %s is %s", ErrDecided, h.ID(), first)
 	}
-	return writeVerdict(dir, h.ID(), suffix, signed)
+	return writeVerdict(dir, h.ID(), verdict, signed)
 }
 
-func writeVerdict(dir, id, suffix string, signed []byte) error {
-	return disk.Replace(heldPath(dir, id, suffix), append(signed, '\n'), disk.PrivateFile)
+func writeVerdict(dir, id string, verdict Verdict, signed []byte) error {
+	return disk.Replace(heldPath(dir, id, verdict.suffix()), append(signed, '\n'), disk.PrivateFile)
 }

@@ -1,16 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/cli/browser"
 	"github.com/urfave/cli/v2"
 
 	"rlog/client"
@@ -29,6 +33,7 @@ func proxyCommand() *cli.Command {
 		Description: "Receipts go to DIR/receipts*.jsonl and, in the background, to the log. Arguments and results\n" +
 			"are salted, and kept in DIR for rlog reveal.\n\nExamples:\n" +
 			"   rlog proxy --key agent.key --state state --log https://log.example -- npx some-mcp-server\n" +
+			"   rlog proxy --key agent.key --state state --remote https://tools.example/mcp\n" +
 			"   rlog proxy --key agent.key --state state --clear booking_id --upstream https://tools.example/mcp",
 		Flags: append(recorderFlags(
 			&cli.StringFlag{
@@ -40,6 +45,15 @@ func proxyCommand() *cli.Command {
 				Value: "127.0.0.1:8090",
 				Usage: "with --upstream, the `ADDRESS` to listen on",
 			},
+			&cli.StringFlag{
+				Name:  "remote",
+				Usage: "serve stdio for the HTTP server at `URL`, and sign in to it if it wants OAuth",
+			},
+			&cli.StringFlag{
+				Name:  "oauth-client",
+				Usage: "with --remote, a registered client's `ID`, whose secret is RLOG_OAUTH_SECRET (default: register one)",
+			},
+			&cli.UintFlag{Name: "oauth-port", Usage: "with --remote, the loopback `PORT` to which the browser comes back"},
 		), tlsFlags()...),
 		Action: proxy,
 	}
@@ -77,11 +91,8 @@ func proxy(c *cli.Context) error {
 	if err := cmdline.Expect(c, 0, -1, "key", "state"); err != nil {
 		return err
 	}
-	if c.Args().Present() == c.IsSet("upstream") {
-		return cmdline.Usagef(c, "give either the server's command after --, or --upstream URL")
-	}
-	if c.Args().Present() && c.IsSet("listen") {
-		return cmdline.Usagef(c, "--listen goes with --upstream")
+	if err := checkProxyMode(c); err != nil {
+		return err
 	}
 	token, err := readToken(c.String("token-file"))
 	if err != nil {
@@ -105,11 +116,45 @@ func proxy(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	return errors.Join(runProxy(ctx, c, r, token), r.Close())
+}
+
+func checkProxyMode(c *cli.Context) error {
+	modes := []bool{c.Args().Present(), c.IsSet("upstream"), c.IsSet("remote")}
+	switch {
+	case len(slices.DeleteFunc(modes, func(given bool) bool { return !given })) != 1:
+		return cmdline.Usagef(c, "give either the server's command after --, or --upstream URL, or --remote URL")
+	case c.IsSet("listen") && !c.IsSet("upstream"):
+		return cmdline.Usagef(c, "--listen goes with --upstream")
+	case (c.IsSet("oauth-client") || c.IsSet("oauth-port")) && !c.IsSet("remote"):
+		return cmdline.Usagef(c, "--oauth-client and --oauth-port go with --remote")
+	}
+	return nil
+}
+
+func runProxy(ctx context.Context, c *cli.Context, r *recorder.Recorder, token string) error {
 	if c.IsSet("upstream") {
-		return errors.Join(proxyHTTP(ctx, c, r), r.Close())
+		return proxyHTTP(ctx, c, r)
+	}
+	peer := mcpproxy.Peer{Reader: c.App.Reader, Writer: c.App.Writer}
+	if c.IsSet("remote") {
+		return mcpproxy.Remote{
+			URL: c.String("remote"), Dir: c.String("state"), Port: int(c.Uint("oauth-port")), Browse: browse,
+			ClientID: c.String("oauth-client"), ClientSecret: os.Getenv("RLOG_OAUTH_SECRET"),
+		}.Run(ctx, r, peer)
 	}
 	server := mcpproxy.Command{Args: c.Args().Slice(), Stderr: c.App.ErrWriter, Secrets: proxySecrets(c, token)}
-	return errors.Join(server.Run(ctx, r, mcpproxy.Peer{Reader: c.App.Reader, Writer: c.App.Writer}), r.Close())
+	return server.Run(ctx, r, peer)
+}
+
+// browse keeps the browser off stdout, which is the client's. If none starts, the page is in the log.
+func browse(page string) {
+	if program := os.Getenv("BROWSER"); program != "" && exec.Command(program, page).Run() == nil {
+		return
+	}
+	browser.Stdout = nil
+	browser.Stderr = nil
+	_ = browser.OpenURL(page)
 }
 
 // spareThreads adds processors until restore is called, since a thread that waits for the disk or for stdin
@@ -120,10 +165,10 @@ func spareThreads() (restore func()) {
 }
 
 func serverName(c *cli.Context) string {
-	if c.IsSet("upstream") {
-		return mcpproxy.Upstream{URL: c.String("upstream")}.Name()
+	if c.Args().Present() {
+		return mcpproxy.Command{Args: c.Args().Slice()}.Name()
 	}
-	return mcpproxy.Command{Args: c.Args().Slice()}.Name()
+	return mcpproxy.Upstream{URL: cmp.Or(c.String("upstream"), c.String("remote"))}.Name()
 }
 
 // untilClientLeaves is cmdline.UntilSignal for a stdio proxy, which also ends at a hang-up.

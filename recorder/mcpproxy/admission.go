@@ -46,6 +46,8 @@ func (t *tracker) admit(s scope, text []byte, check func([]message) error) *admi
 	return a
 }
 
+var errIDInUse = errors.New("its id is that of a request which has no answer yet")
+
 // reserve takes the ids of all of an admission's requests, or of none.
 func (t *tracker) reserve(s scope, a *admission) error {
 	t.mu.Lock()
@@ -59,7 +61,7 @@ func (t *tracker) reserve(s scope, a *admission) error {
 		k := key{s, id}
 		if t.open[k] != nil || t.abandoned.Contains(k) {
 			t.forget(a.requests)
-			return errors.New("its id is that of a request which has no answer yet")
+			return errIDInUse
 		}
 		if len(t.open) == maxOpen {
 			t.forget(a.requests)

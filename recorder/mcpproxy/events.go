@@ -12,6 +12,9 @@ type eventTap struct {
 	message func(data []byte)
 	// id, if set, is told of each id from which a client could resume the stream.
 	id func(id []byte)
+	// retry and ended, if set, are told of the pause before resuming, and of the end of each event.
+	retry func(milliseconds []byte)
+	ended func()
 
 	line, data []byte
 	started    bool // a line has ended, so no byte-order mark can come
@@ -66,6 +69,9 @@ func (t *eventTap) endLine() {
 		if len(t.data) > 0 && !t.otherEvent && !t.oversize {
 			t.message(t.data[:len(t.data)-1])
 		}
+		if t.ended != nil {
+			t.ended()
+		}
 		t.data = nil
 		t.otherEvent = false
 		t.oversize = false
@@ -73,6 +79,8 @@ func (t *eventTap) endLine() {
 		t.data = append(append(t.data, value...), '\n')
 	case string(name) == "id" && t.id != nil:
 		t.id(value)
+	case string(name) == "retry" && t.retry != nil:
+		t.retry(value)
 	case string(name) == "event":
 		t.otherEvent = len(value) > 0 && string(value) != "message"
 	}

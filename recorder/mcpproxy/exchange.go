@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"rlog/recorder"
+	"rlog/recorder/internal/signin"
 )
 
 // An exchange is one HTTP request on its way to the upstream and back.
@@ -21,6 +22,7 @@ type exchange struct {
 	target    *url.URL
 	scope     scope
 	admission *admission
+	body []byte
 	// stream is set where there is no session, once the exchange has or resumes a stream of events.
 	stream *stream
 	// accepted says that the upstream took the messages, and may still answer on a resumed stream.
@@ -47,6 +49,9 @@ func (p *httpProxy) newExchange(r *http.Request, target *url.URL) *exchange {
 func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL = x.target
 	r.Out.Host = ""
+	if x.connection != "" { // A request is sent again once the user has signed in.
+		r.Out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(x.body)), nil }
+	}
 	r.Out.Header.Set("Accept-Encoding", "identity")
 	// Without these, the connection stays HTTP.
 	r.Out.Header.Del("Upgrade")
@@ -138,6 +143,9 @@ func (x *exchange) wasTurnedAway(response *http.Response, body []byte) bool {
 func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	outcome := recorder.OutcomeUnknown
 	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {
+		outcome = recorder.OutcomeNotRun
+	}
+	if _, turnedAway := errors.AsType[*signin.Error](err); turnedAway {
 		outcome = recorder.OutcomeNotRun
 	}
 	x.admission.end(outcome)

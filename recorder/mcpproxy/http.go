@@ -2,7 +2,6 @@ package mcpproxy
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"io"
 	"log/slog"
@@ -30,13 +29,21 @@ type httpProxy struct {
 	*tracker
 	upstream       *url.URL
 	behindTLSProxy bool
-	transport      *http.Transport
+	transport      http.RoundTripper
 	exchanges      atomic.Uint64
 }
 
 // Handler returns the proxy. It answers at "/" and at the upstream's own path, and reaches nothing
 // else of that host.
 func (u Upstream) Handler(r *recorder.Recorder) (http.Handler, error) {
+	p, err := u.newProxy(r)
+	if err != nil {
+		return nil, err
+	}
+	return http.NewCrossOriginProtection().Handler(p), nil
+}
+
+func (u Upstream) newProxy(r *recorder.Recorder) (*httpProxy, error) {
 	address, err := url.Parse(u.URL)
 	isHTTP := err == nil && (address.Scheme == "http" || address.Scheme == "https")
 	if !isHTTP || address.Host == "" || address.User != nil {
@@ -46,7 +53,7 @@ func (u Upstream) Handler(r *recorder.Recorder) (http.Handler, error) {
 	transport := httpclient.NewTransport()
 	transport.DisableCompression = true
 	p := &httpProxy{tracker: newTracker(r), upstream: address, behindTLSProxy: u.BehindTLSProxy, transport: transport}
-	return http.NewCrossOriginProtection().Handler(p), nil
+	return p, nil
 }
 
 func (p *httpProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -61,25 +68,26 @@ func (p *httpProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	x := p.newExchange(r, target)
+	x.body = body
 	if r.Method == http.MethodPost {
 		x.admission = p.admit(x.scope, body, func(messages []message) error { return checkHeaders(r.Header, messages) })
 	}
 	if !x.admission.waits() {
-		x.pass(w, r, body)
+		x.pass(w, r)
 		return
 	}
 	if x.admission.progressToken() == nil || !strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
-		x.passOnceDecided(w, r, body, func([]byte) {})
+		x.passOnceDecided(w, r, func([]byte) {})
 		return
 	}
 	stream := beginStream(w, x.admission.messages[0].id)
-	x.passOnceDecided(stream, r, body, stream.send)
+	x.passOnceDecided(stream, r, stream.send)
 	stream.finish()
 }
 
-func (x *exchange) passOnceDecided(w http.ResponseWriter, r *http.Request, body []byte, notice func([]byte)) {
+func (x *exchange) passOnceDecided(w http.ResponseWriter, r *http.Request, notice func([]byte)) {
 	if x.admission.await(r.Context(), notice) {
-		x.pass(w, r, body)
+		x.pass(w, r)
 		return
 	}
 	x.admission.end(recorder.OutcomeNotRun)
@@ -87,7 +95,7 @@ func (x *exchange) passOnceDecided(w http.ResponseWriter, r *http.Request, body 
 }
 
 // pass forwards a request, or answers in the upstream's place.
-func (x *exchange) pass(w http.ResponseWriter, r *http.Request, body []byte) {
+func (x *exchange) pass(w http.ResponseWriter, r *http.Request) {
 	if reply := x.admission.wait(); reply != nil {
 		status := http.StatusOK
 		if x.admission.invalid != nil {
@@ -97,8 +105,8 @@ func (x *exchange) pass(w http.ResponseWriter, r *http.Request, body []byte) {
 		return
 	}
 	defer x.finish() // A stream that breaks ends the handler with a panic.
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	r.ContentLength = int64(len(body))
+	r.Body = io.NopCloser(bytes.NewReader(x.body))
+	r.ContentLength = int64(len(x.body))
 	r.TransferEncoding = nil
 	r.Trailer = nil
 	(&httputil.ReverseProxy{
@@ -156,8 +164,7 @@ func checkHeaders(header http.Header, messages []message) error {
 		}
 		for _, name := range header.Values("Mcp-Name") {
 			want := m.params.text("name")
-			if m.method == methodCall && name != want &&
-				name != "=?base64?"+base64.StdEncoding.EncodeToString([]byte(want))+"?=" {
+			if m.method == methodCall && name != want && name != base64Header(want) {
 				return errors.New("its Mcp-Name header differs from the tool's name")
 			}
 		}

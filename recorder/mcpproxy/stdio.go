@@ -3,7 +3,6 @@ package mcpproxy
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -24,9 +23,7 @@ func Relay(r *recorder.Recorder, client, server Peer, endInput func()) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	p := &relay{tracker: newTracker(r), client: client, server: server}
-	p.connection = rand.Text()
-	var leave func()
-	p.tracker.client, leave = context.WithCancel(ctx)
+	leave := p.serveOneClient(ctx)
 	go func() {
 		// A client that cannot be read is gone, and the server is told so.
 		_ = pump(ctx, client, p.fromClient)

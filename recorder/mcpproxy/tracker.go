@@ -4,6 +4,7 @@ package mcpproxy
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -81,6 +82,13 @@ func newTracker(r *recorder.Recorder) *tracker {
 	t.tasks, _ = simplelru.NewLRU[key, *task](maxTasks, nil)
 	t.streams, _ = simplelru.NewLRU[receipts.Hash, *stream](maxEvents, nil)
 	return t
+}
+
+// serveOneClient says that all messages are one stdio client's. leave is for when it has no more.
+func (t *tracker) serveOneClient(ctx context.Context) (leave func()) {
+	t.connection = rand.Text()
+	t.client, leave = context.WithCancel(ctx)
+	return leave
 }
 
 func (t *tracker) forget(requests []*request) {
