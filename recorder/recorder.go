@@ -94,8 +94,8 @@ type Recorder struct {
 
 	// What is watching writes to the journal, and so ends before it does.
 	watching, background sync.WaitGroup
-	closing    chan struct{}
-	close      func() error
+	closing              chan struct{}
+	close                func() error
 }
 
 // Open continues a chain in a directory, or starts one if each has its Recorder. The calls that

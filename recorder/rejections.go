@@ -119,7 +119,6 @@ func (h *holds) answer(held *Held, verdict Verdict, now time.Time) (*Answer, err
 	return nil, cmp.Or(err, errors.New("it says the opposite"))
 }
 
-
 // rosterDir is empty unless the owner named a console. Otherwise a tool that writes files could enrol itself.
 func (h *holds) rosterDir() string {
 	if h.options.Console == "" {

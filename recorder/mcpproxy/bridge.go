@@ -21,6 +21,8 @@ const (
 	methodInitialized = "notifications/initialized"
 	// endTimeout bounds the request that ends a session.
 	endTimeout = 2 * time.Second
+	// drainTimeout is how long a server has to end a stream once it has answered.
+	drainTimeout = 100 * time.Millisecond
 )
 
 // A bridge speaks streamable HTTP for a stdio client.
@@ -263,6 +265,9 @@ func (b *bridge) read(ctx context.Context, response *http.Response, s session, o
 			b.follow(ctx, response, s, open)
 		}
 		b.failAll(ctx, open.ids, errNoAnswer, deliver)
+		// A stream that is read to its end leaves its connection for the next request.
+		defer time.AfterFunc(drainTimeout, func() { response.Body.Close() }).Stop()
+		_, _ = io.Copy(io.Discard, response.Body)
 		return
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, MaxMessage+1))

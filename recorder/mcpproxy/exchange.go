@@ -22,7 +22,7 @@ type exchange struct {
 	target    *url.URL
 	scope     scope
 	admission *admission
-	body []byte
+	body      []byte
 	// stream is set where there is no session, once the exchange has or resumes a stream of events.
 	stream *stream
 	// accepted says that the upstream took the messages, and may still answer on a resumed stream.

@@ -194,4 +194,3 @@ func knownCode(code string) string {
 	}
 	return code
 }
-
