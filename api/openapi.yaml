@@ -530,6 +530,64 @@ paths:
           description: The tree that was copied.
           content: {application/json: {schema: {$ref: "#/components/schemas/Tree"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/calls:
+    servers: &recorder [{url: "http://127.0.0.1:4318", description: "rlog record, and not a log"}]
+    post:
+      summary: Ask before a tool call
+      description: The call may be made only after the decision allow. Its intent is then on disk.
+      x-allowed: the token in the recorder's state directory
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/ToolCall"}}
+      responses:
+        "200":
+          description: >-
+            The decision. If the call asked to wait and is kept open, JSON Lines: notices with waiting,
+            and then the decision or a problem.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ToolDecision"}}
+            application/jsonl: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/calls/{call_id}/result:
+    servers: *recorder
+    post:
+      summary: Report what became of a tool call
+      description: A call that is not open gets 404, and a second result 409.
+      x-allowed: the token in the recorder's state directory
+      parameters:
+        - {name: call_id, in: path, required: true, schema: {type: string}, description: "From the decision."}
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/ToolResult"}}
+      responses:
+        "204": {description: Its receipt is on disk.}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/traces:
+    servers: *recorder
+    post:
+      summary: Turn OpenTelemetry's tool spans into receipts
+      description: OTLP over HTTP, gzipped or not. A span that is sent again counts once.
+      x-allowed: the token in the recorder's state directory
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {type: object}}
+          application/x-protobuf: {schema: {}}
+      responses:
+        "200":
+          description: The receipts are on disk. partialSuccess counts the spans that were refused.
+          content:
+            application/json: {schema: {type: object}}
+            application/x-protobuf: {schema: {}}
+        "401": {$ref: "#/components/responses/Problem"}
+        "403": {$ref: "#/components/responses/Problem"}
+        default:
+          description: OTLP's Status. After 503, send the spans again.
+          content:
+            application/json: {schema: {type: object}}
+            application/x-protobuf: {schema: {}}
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -569,6 +627,33 @@ components:
         detail: {type: string}
         code: {type: string}
         results: {type: array, items: {$ref: "#/components/schemas/Result"}}
+    ToolCall:
+      type: object
+      required: [tool]
+      additionalProperties: false
+      properties:
+        tool: {type: string, maxLength: 1024}
+        args: {description: "Any JSON, and {} by default."}
+        server: {type: string, maxLength: 1024}
+        conversation: {type: string, maxLength: 1024}
+        wait: {type: boolean, description: "Lets the recorder keep a held call open, for as long as --hold-for says."}
+    ToolDecision:
+      type: object
+      required: [decision]
+      properties:
+        decision: {enum: [allow, deny, hold]}
+        call_id: {type: string, description: Comes with allow.}
+        message: {type: string, description: For the agent to read.}
+        hold: {type: string, description: Names a held call.}
+        rejected: {type: boolean, description: A person denied the call.}
+        waiting: {type: boolean, description: Another line follows.}
+    ToolResult:
+      type: object
+      required: [outcome]
+      additionalProperties: false
+      properties:
+        outcome: {enum: [ok, error, unknown]}
+        result: {description: Any JSON.}
     Finding:
       type: object
       properties:

@@ -172,10 +172,13 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 func checkRoutes(t *testing.T, tried map[string]bool) {
 	var described []string
 	var path string
-	for _, match := range regexp.MustCompile(`(?m)^  (/\S*):$|^    (get|put|post|delete):$`).
+	for _, match := range regexp.MustCompile(`(?m)^  (/\S*):$|^    (get|put|post|delete|servers):`).
 		FindAllStringSubmatch(string(api.OpenAPI), -1) {
 		path = cmp.Or(match[1], path)
-		if match[2] != "" {
+		if match[2] == "servers" { // It is the recorder's.
+			path = ""
+		}
+		if match[2] != "" && path != "" {
 			described = append(described, strings.ToUpper(match[2])+" "+path)
 		}
 	}

@@ -246,7 +246,7 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		"http://localhost", operator, "POST /v1/backup", fmt.Sprintf(`{"dir":%q}`, t.TempDir()), ok)
 	for path, item := range c.document.Paths.Map() {
 		for method, operation := range item.Operations() {
-			if !c.succeeded[operation] {
+			if !c.succeeded[operation] && len(item.Servers) == 0 { // The others are the recorder's.
 				t.Errorf("%s %s is not tried", method, path)
 			}
 		}

@@ -35,7 +35,8 @@ func commands() []*cli.Command {
 	demo := engine[slices.IndexFunc(engine, isDemo)]
 	return slices.Concat(
 		[]*cli.Command{demo},
-		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(), signCommand(), approveCommand(),
+		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(),
+			recordCommand(), signCommand(), approveCommand(),
 			callsCommand(), addCommand(),
 			proveCommand(), pageCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
 		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), refreshCommand(),

@@ -53,7 +53,9 @@ func stdioTo(t *testing.T, serve func(mcpproxy.Peer) error) mcp.Transport {
 	fromProxy, toClient := io.Pipe()
 	fromClient, toProxy := io.Pipe()
 	served := make(chan error, 1)
-	go func() { served <- errors.Join(serve(mcpproxy.Peer{Reader: fromClient, Writer: toClient}), toClient.Close()) }()
+	go func() {
+		served <- errors.Join(serve(mcpproxy.Peer{Reader: fromClient, Writer: toClient}), toClient.Close())
+	}()
 	t.Cleanup(func() { testkit.NoError(t, errors.Join(toProxy.Close(), fromProxy.Close(), <-served)) })
 	return &mcp.IOTransport{Reader: fromProxy, Writer: toProxy}
 }
@@ -256,7 +258,9 @@ func TestAHeldCallGoesOnOnceApproved(t *testing.T) {
 		"stdio": func(t *testing.T, r *recorder.Recorder, _ string, ran *atomic.Int32) mcp.Transport {
 			fromServer, toProxy := io.Pipe()
 			fromProxy, toServer := io.Pipe()
-			go func() { _ = refundServer(ran).Run(context.Background(), &mcp.IOTransport{Reader: fromProxy, Writer: toProxy}) }()
+			go func() {
+				_ = refundServer(ran).Run(context.Background(), &mcp.IOTransport{Reader: fromProxy, Writer: toProxy})
+			}()
 			return stdioTo(t, func(client mcpproxy.Peer) error {
 				return mcpproxy.Relay(r, client, mcpproxy.Peer{Reader: fromServer, Writer: toServer}, func() { toServer.Close() })
 			})

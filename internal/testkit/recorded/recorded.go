@@ -48,14 +48,34 @@ func Open(t testing.TB, options recorder.Options) *recorder.Recorder {
 
 // Approve approves a held call for a minute.
 func Approve(dir, id string) {
-	held := testkit.Must(recorder.ReadHeld(dir, id))
+	if err := TryApprove(dir, id); err != nil {
+		panic(err)
+	}
+}
+
+// TryApprove is Approve for a call that may have been decided meanwhile.
+func TryApprove(dir, id string) error {
+	held, err := recorder.ReadHeld(dir, id)
+	if err != nil {
+		return err
+	}
 	approval := held.Approval()
 	approval.ApproverID = Approver
 	approval.From = time.Now()
 	approval.Until = time.Now().Add(time.Minute)
-	if err := held.Deliver(dir, testkit.Must(approval.Sign(testkit.Key(Approver)))); err != nil {
-		panic(err)
+	return held.Deliver(dir, testkit.Must(approval.Sign(testkit.Key(Approver))))
+}
+
+// Reject rejects a held call.
+func Reject(dir, id, reason string) error {
+	held, err := recorder.ReadHeld(dir, id)
+	if err != nil {
+		return err
 	}
+	rejection := receipts.Rejection{
+		ApproverID: Approver, Action: held.Action(), PolicyVersion: held.PolicyDigest(), At: time.Now(), Reason: reason,
+	}
+	return held.Reject(dir, testkit.Must(rejection.Sign(testkit.Key(Approver))))
 }
 
 // Read returns the records in a state directory, and ends the test unless they are one good chain.
