@@ -8,6 +8,7 @@ import (
 	"rlog/api"
 	"rlog/client"
 	"rlog/internal/cmdline"
+	"rlog/internal/disk/statementfile"
 	"rlog/internal/erasure"
 	"rlog/internal/words"
 	"rlog/proofs"
@@ -87,7 +88,7 @@ func erase(c *cli.Context) error {
 	}
 	progress := cmdline.NewProgress(c)
 	if c.Args().Present() {
-		options.Items = proofs.Items(sources(c, c.Args().Slice(), progress), nil)
+		options.Items = proofs.Items(sources(c, statementfile.With(c.Args().Slice()), progress), nil)
 	}
 	run := func(remote *client.Log) error {
 		options.Log = remote
@@ -121,6 +122,9 @@ func (p *page) erasure(report *erasure.Report, missing bool) {
 	p.findings(report.Findings)
 	erased := fmt.Sprintf("the values of %s, and %s",
 		words.Count(report.Values, "receipt"), words.Count(report.Kept, "kept receipt"))
+	if report.Statements > 0 {
+		erased += ", with " + words.Count(report.Statements, "statement")
+	}
 	recorded := fmt.Sprintf("that the values of %s are erased", words.Count(report.Recorded, "receipt"))
 	switch {
 	case report.Done:
@@ -130,7 +134,7 @@ func (p *page) erasure(report *erasure.Report, missing bool) {
 		}
 	case len(report.Findings) > 0:
 		p.Linef("nothing was erased")
-	case !missing && len(report.Receipts)+report.Values == 0:
+	case !missing && len(report.Receipts)+report.Values+report.Statements == 0:
 		p.Linef("there is nothing to erase")
 	case missing && report.Recorded == 0:
 		p.Linef("no values are missing")

@@ -84,6 +84,8 @@ type Report struct {
 	Receipts []Match `json:"receipts"`
 	Values   int     `json:"values"`
 	Kept     int     `json:"kept"`
+	// Statements counts those about the booking, which go from the log's store and from their files.
+	Statements int `json:"statements"`
 	// Recorded counts the receipts whose values the log's records give as erased.
 	Recorded int `json:"recorded"`
 	// Remains says what is left of the booking.
@@ -118,7 +120,7 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	if e.report.Verdict != receipts.Holds {
 		return e.report, nil
 	}
-	if len(e.report.Receipts)+e.report.Values == 0 {
+	if len(e.report.Receipts)+e.report.Values+e.report.Statements == 0 {
 		return e.report, e.concludeEmpty(ctx)
 	}
 	if !options.DryRun {
@@ -174,6 +176,9 @@ type erasure struct {
 	Options
 	report *Report
 	search *search
+	// statements are to be erased, and statementsLeft says why others cannot be.
+	statements     []*statement
+	statementsLeft []*findings.Finding
 }
 
 // plan fills the report with what is to be erased, and with what stands in the way.
@@ -194,8 +199,8 @@ func (e *erasure) plan(ctx context.Context, stores []vault.File) (err error) {
 		report.Receipts = append(report.Receipts, match)
 	}
 	report.Values = len(slices.Concat(e.search.chosenLines()...))
-	if e.Log == nil {
-		return nil
+	if err := e.planStatements(ctx, chosen); err != nil || e.Log == nil {
+		return err
 	}
 	for part := range slices.Chunk(report.Receipts, api.MaxErasure) {
 		if err := e.ask(ctx, api.Erasure{DryRun: true}, part); err != nil {
@@ -248,6 +253,9 @@ func (e *erasure) carryOut(ctx context.Context) error {
 		done = append(done, state...)
 		return fmt.Errorf("%w; %s; run the same command again to finish", err, strings.Join(done, "; "))
 	}
+	if err := e.eraseStatements(ctx); err != nil { // They come first, since their receipts lead to them.
+		return stopped(err, "nothing but statements was erased")
+	}
 	if e.Kept {
 		all := words.Count(e.report.Kept, "kept receipt")
 		count, err := e.change(ctx, api.Erasure{}, e.report.Receipts)
@@ -292,7 +300,7 @@ func (e *erasure) concludeEmpty(ctx context.Context) error {
 			return untouched(err)
 		}
 	}
-	e.report.Add(e.search.leftovers()...)
+	e.report.Add(append(e.search.leftovers(), e.statementsLeft...)...)
 	if len(e.report.Findings) > 0 || e.Missing {
 		return nil
 	}
@@ -309,7 +317,7 @@ func (e *erasure) concludeEmpty(ctx context.Context) error {
 
 func (e *erasure) stateRemains() {
 	remain := func(what string) { e.report.Remains = append(e.report.Remains, what) }
-	for _, finding := range e.search.leftovers() {
+	for _, finding := range append(e.search.leftovers(), e.statementsLeft...) {
 		if e.DryRun {
 			remain(fmt.Sprintf("%s (%s)", finding.Message, finding.Code))
 		} else {

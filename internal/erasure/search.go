@@ -20,10 +20,11 @@ type search struct {
 	matcher
 	options Options
 
-	receipts []*candidate
-	byLeaf   map[proofs.Leaf]*candidate
-	lines    []*storedLine
-	byRoot   map[receipts.Hash][]*storedLine
+	receipts   []*candidate
+	byLeaf     map[proofs.Leaf]*candidate
+	statements map[proofs.Leaf]*statement
+	lines      []*storedLine
+	byRoot     map[receipts.Hash][]*storedLine
 	// unreadable holds a finding for each receipt that does not verify. It may be one of the booking's.
 	unreadable []*findings.Finding
 	gatherer   toolcall.Gatherer[*candidate]
@@ -57,6 +58,7 @@ func runSearch(ctx context.Context, options Options, stores []vault.File) (*sear
 	s := &search{
 		matcher: matcher{options.Where}, options: options,
 		byLeaf: map[proofs.Leaf]*candidate{}, byRoot: map[receipts.Hash][]*storedLine{},
+		statements: map[proofs.Leaf]*statement{},
 	}
 	if err := s.readReceipts(ctx); err != nil {
 		return nil, err
@@ -129,6 +131,9 @@ func (s *search) addReceipts(results iter.Seq[*receipts.Result], kept bool) map[
 			continue
 		}
 		members[result.Member()] = true
+		if s.addStatement(result, kept) {
+			continue
+		}
 		leaf := proofs.NewLeaf(result.Receipt)
 		c := s.byLeaf[leaf]
 		if c == nil {
