@@ -46,6 +46,16 @@ func HasIdentity(keys []receipts.Key) bool {
 	return slices.ContainsFunc(keys, func(key receipts.Key) bool { return key.Role == receipts.RoleIdentity })
 }
 
+// HasIdentity reports whether any member has an identity key.
+func (t *Trust) HasIdentity() bool {
+	for _, keys := range t.Members {
+		if HasIdentity(keys) {
+			return true
+		}
+	}
+	return false
+}
+
 // CheckOneIdentity refuses a member's keys if several are identity keys in use.
 func CheckOneIdentity(member string, keys []receipts.Key) error {
 	first := IdentityKey(keys)

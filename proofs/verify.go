@@ -118,6 +118,7 @@ func (v *verification) excerpt(result *receipts.Result, hasProof bool) {
 
 func (v *verification) countSignature(result *receipts.Result) Status {
 	if result.Finding != nil {
+		v.hintAtGrant(result.Finding)
 		v.report.Add(result.Finding)
 	}
 	status := Good

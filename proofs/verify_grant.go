@@ -95,6 +95,14 @@ func (t *Trust) CheckGrantable(grant *IdentityEntry, known *receipts.Key) *findi
 	return nil
 }
 
+// hintAtGrant says what to do about a key that a pinned identity key may have granted since.
+func (v *verification) hintAtGrant(finding *findings.Finding) {
+	if finding.Code == findings.CodeUnknownKey && v.Trust != nil && v.Trust.HasIdentity() {
+		finding.Hint = "if a member has granted that key, ask for the file that rlog prove writes, which carries " +
+			"the grant, or run rlog trust --update"
+	}
+}
+
 // dateEnds repeats the trust's date for each member whose receipts are shown.
 func (v *verification) dateEnds() {
 	if v.Trust == nil {

@@ -185,8 +185,7 @@ func namedKeys(c *cli.Context, flag string, role receipts.Role) ([]receipts.Key,
 // claimedTrust returns what the log says of the members that are asked for.
 func claimedTrust(c *cli.Context, remote *client.Log, pinned *proofs.Trust) (claimed *proofs.Trust, err error) {
 	// The log's answer must not decide this, or it could have a customer's refresh take its word on witnesses.
-	anonymous := isURL(c.String("log")) && !remote.HasToken() &&
-		slices.ContainsFunc(slices.Collect(maps.Values(pinned.Members)), proofs.HasIdentity)
+	anonymous := isURL(c.String("log")) && !remote.HasToken() && pinned.HasIdentity()
 	if anonymous {
 		claimed, err = remote.PublicTrust(c.Context, pinned)
 	} else {

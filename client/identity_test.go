@@ -1,0 +1,191 @@
+package client_test
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"rlog/api"
+	"rlog/client"
+	"rlog/internal/disk/trustdir"
+	"rlog/internal/testkit"
+	"rlog/internal/testkit/rig"
+	"rlog/proofs"
+	"rlog/receipts"
+)
+
+// A rewriter edits the log's answers on one route.
+type rewriter[T any] struct {
+	route string
+	edit  func(*T)
+}
+
+func (w rewriter[T]) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err != nil || r.Method != http.MethodGet || !strings.HasSuffix(r.URL.Path, w.route) {
+		return response, err
+	}
+	defer response.Body.Close()
+	var answer T
+	if err := json.UnmarshalRead(response.Body, &answer); err != nil {
+		return nil, err
+	}
+	w.edit(&answer)
+	text, err := json.Marshal(answer)
+	return &http.Response{StatusCode: response.StatusCode, Body: io.NopCloser(bytes.NewReader(text))}, err
+}
+
+// A member has the identity key "root", which has granted the key "agent".
+type member struct {
+	*rig.Log
+	t     *testing.T
+	token string
+}
+
+func newMember(t *testing.T) member {
+	m := member{Log: rig.NewLog(t, "log.example", rig.NewWitness(t, "w.example")), t: t}
+	m.token = m.Token(api.NewMember{Name: "acme"})
+	root := testkit.Key("root").Public()
+	root.Role = receipts.RoleIdentity
+	testkit.Must(m.Owner.AddKeys(t.Context(), "acme", []receipts.Key{root}))
+	identity := testkit.Must(m.Owner.Identity(t.Context(), "acme"))
+	m.change(testkit.Must(identity.Request(testkit.Key("agent"), receipts.RoleAgent)).Grant())
+	return m
+}
+
+func (m member) change(change proofs.KeyChange) {
+	m.t.Helper()
+	testkit.NoError(m.t, m.Owner.ChangeKeys(m.t.Context(), "acme", testkit.Key("root"), change, ""))
+	testkit.Must(m.Owner.Head(m.t.Context(), m.Trust(), rig.Timeout))
+}
+
+func (m member) through(transport http.RoundTripper) *client.Log {
+	return testkit.Must(client.New(m.URL, client.Options{Token: m.token, Transport: transport}))
+}
+
+// update does what rlog trust does with what a log claims.
+func (m member) update(l *client.Log, pinned, claimed *proofs.Trust) (*proofs.Trust, *client.KeyCheck) {
+	m.t.Helper()
+	check := testkit.Must(l.CheckKeys(m.t.Context(), claimed, pinned))
+	if pinned.Policy == nil {
+		return claimed, check
+	}
+	return testkit.Must(trustdir.Merge(pinned, claimed)), check
+}
+
+func (m member) pin() *proofs.Trust {
+	pinned, _ := m.update(m.Owner, new(proofs.Trust), m.Trust())
+	return pinned
+}
+
+func TestALogCannotHideAnEndOrAddAKey(t *testing.T) {
+	t.Parallel()
+	m := newMember(t)
+	pinned := m.pin()
+	if ends := pinned.EndsAsOf("acme"); ends.AsOf.IsZero() || ends.Basis != proofs.BasisScan {
+		t.Fatalf("at first, %s", ends)
+	}
+	asBefore := m.Trust().Members
+	rig.NextSecond()
+	m.change(proofs.EndKey(testkit.Key("agent").Public(), time.Now().Add(-time.Hour)))
+
+	hiding := m.through(rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts = chain.Receipts[:1] }})
+	claimed := m.Trust()
+	claimed.Members = map[string][]receipts.Key{"acme": append(asBefore["acme"], testkit.Key("operator").Public())}
+	updated, check := m.update(hiding, pinned, claimed)
+	if testkit.Codes(check.Findings) != "hidden-entry" || updated.EndsAsOf("acme") != pinned.EndsAsOf("acme") {
+		t.Errorf("with an end hidden: %v, and %s", check.Findings, updated.EndsAsOf("acme"))
+	}
+	if len(updated.Members["acme"]) != 2 || len(check.Remarks) != 1 {
+		t.Errorf("the operator's key is taken, or not named: %v %q", updated.Members, check.Remarks)
+	}
+	for _, change := range []proofs.KeyChange{{Act: proofs.ActAffirm}, proofs.EndKey(testkit.Key("x").Public(), time.Time{})} {
+		testkit.ErrorContains(t, hiding.ChangeKeys(t.Context(), "acme", testkit.Key("root"), change, ""), "does not show")
+	}
+
+	moving := m.through(rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts[0].Index = 0 }})
+	if _, check := m.update(moving, pinned, m.Trust()); testkit.Codes(check.Findings) != "not-included" {
+		t.Errorf("with a grant moved: %v", check.Findings)
+	}
+
+	updated, _ = m.update(m.Client(m.token), pinned, m.Trust())
+	if !updated.EndsAsOf("acme").AsOf.After(pinned.EndsAsOf("acme").AsOf) {
+		t.Errorf("after an honest answer, %s", updated.EndsAsOf("acme"))
+	}
+	claimed = m.Trust()
+	claimed.Members = asBefore
+	updated, _ = m.update(hiding, updated, claimed)
+	if ends := updated.Members["acme"][1].Ends; len(ends) != 1 || !ends[0].ByMember || ends[0].Witnessed.IsZero() {
+		t.Errorf("the key's ends are %+v", ends)
+	}
+
+	claimed = m.Trust()
+	claimed.Members["acme"][0].Public = testkit.Key("operator").Public().Public
+	_, err := m.Owner.CheckKeys(t.Context(), claimed, pinned)
+	testkit.ErrorContains(t, err, "only by pinning anew")
+	_, err = trustdir.Merge(pinned, claimed)
+	testkit.ErrorContains(t, err, "only by pinning anew")
+}
+
+func TestWithoutATokenOnlyTheIdentityKeyAdvancesTheDate(t *testing.T) {
+	t.Parallel()
+	m := newMember(t)
+	pinned := m.pin()
+	stranger := m.Client("")
+	refresh := func() (*proofs.Trust, *client.KeyCheck) {
+		return m.update(stranger, pinned, testkit.Must(stranger.PublicTrust(t.Context(), pinned)))
+	}
+	rig.NextSecond()
+	m.change(proofs.KeyChange{Act: proofs.ActAffirm})
+	if updated, check := refresh(); len(check.Findings) != 1 || updated.EndsAsOf("acme") != pinned.EndsAsOf("acme") {
+		t.Errorf("while the member keeps its word to itself: %v, and %s", check.Findings, updated.EndsAsOf("acme"))
+	}
+	m.change(proofs.KeyChange{Act: proofs.ActAffirm, Public: true})
+	updated, check := refresh()
+	affirmed := updated.EndsAsOf("acme")
+	if len(check.Findings) > 0 || affirmed.Basis != proofs.BasisIdentity || !affirmed.AsOf.After(pinned.EndsAsOf("acme").AsOf) {
+		t.Errorf("once it is public: %v, and %s", check.Findings, affirmed)
+	}
+
+	rig.NextSecond()
+	m.AddWitness(rig.NewWitness(t, "other.example"))
+	m.change(proofs.EndKey(testkit.Key("agent").Public(), time.Time{}))
+	updated, _ = refresh()
+	if updated.EndsAsOf("acme") != affirmed || len(updated.Members["acme"][1].Ends) != 1 {
+		t.Errorf("after an end and no new word, %s, and the keys are %v", updated.EndsAsOf("acme"), updated.Members)
+	}
+	if !updated.Policy.SameRules(pinned.Policy) {
+		t.Error("the witnesses have changed on the log's word")
+	}
+}
+
+func TestAMemberWithNoIdentityKeyIsDatedOnlyByAFullScan(t *testing.T) {
+	t.Parallel()
+	m := member{Log: rig.NewLog(t, "log.example", rig.NewWitness(t, "w.example")), t: t}
+	m.token = m.Member("acme")
+	m.Member("rival")
+	pinned := m.pin()
+	first := pinned.EndsAsOf("acme")
+	rig.NextSecond()
+	before := m.Trust().Members
+	testkit.Must(m.Owner.RetireKeys(t.Context(), "acme", api.Retirement{Keys: before["acme"]}))
+	silent := m.Trust()
+	silent.Members = before
+	for name, updated := range map[string]func() (*proofs.Trust, *client.KeyCheck){
+		"others' records are withheld": func() (*proofs.Trust, *client.KeyCheck) { return m.update(m.Client(m.token), pinned, m.Trust()) },
+		"an end is not listed":         func() (*proofs.Trust, *client.KeyCheck) { return m.update(m.Owner, pinned, silent) },
+	} {
+		if trust, _ := updated(); first.Basis != proofs.BasisLog || trust.EndsAsOf("acme") != first {
+			t.Errorf("though %s, %s", name, trust.EndsAsOf("acme"))
+		}
+	}
+	updated, _ := m.update(m.Owner, pinned, m.Trust())
+	if ends := updated.EndsAsOf("acme"); ends.Basis != proofs.BasisScan || !ends.AsOf.After(first.AsOf) {
+		t.Errorf("with every record shown, %s", ends)
+	}
+}
