@@ -50,6 +50,13 @@ type Rejection struct {
 	Reason        string
 }
 
+// Rejection returns the opposite of an approval: by the same person, of the same action, dated From.
+func (a Approval) Rejection(reason string) Rejection {
+	return Rejection{
+		ApproverID: a.ApproverID, Action: a.Action, PolicyVersion: a.PolicyVersion, At: a.From, Reason: reason,
+	}
+}
+
 // Sign returns the human.rejection.v1 receipt.
 func (r Rejection) Sign(key *PrivateKey) ([]byte, error) { return key.sealAction(r.Action, r.body()) }
 

@@ -159,6 +159,10 @@ func (c *checking) refusal(r *Result) *findings.Finding {
 	case claim.HasOwnKey && !claim.OwnKeyIsHint && key.Public != bareKey(claim.OwnKey):
 		return findings.Failf(findings.CodeKeyMismatch,
 			"carries the key %s, but is signed by %s", bareKey(claim.OwnKey), key.Public)
+	case claim.Time.IsZero() && (!key.ValidFrom.IsZero() || !key.ValidUntil.IsZero()):
+		return findings.Newf(findings.Unproven, findings.CodeKeyNotValid,
+			"shows no time, so it cannot be held to its key's valid_from and valid_until").
+			WithHint("pin the key without them, and retire it in the log when it ends")
 	case !key.validAt(claim.Time):
 		return findings.Failf(findings.CodeKeyNotValid,
 			"is dated %s, outside its key's valid_from and valid_until", codec.Instant(claim.Time))

@@ -14,6 +14,7 @@ import (
 
 	"rlog/internal/cmdline"
 	"rlog/internal/disk"
+	"rlog/internal/legible"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -24,18 +25,23 @@ import (
 func approveCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "approve",
-		Usage:     "show a person the whole of an action, and sign their approval of it",
+		Usage:     "show a person the whole of an action, and sign their approval or rejection",
 		ArgsUsage: "[ID | FILE]",
 		Description: "With --state it lists the calls that a proxy holds, " +
-			"or approves the one with the ID. A FILE is\n" +
+			"or decides the one with the ID. A FILE is\n" +
 			"a held call from --export, or any action as a JSON object. An approval serves once.\n\nExamples:\n" +
 			"   rlog approve --state state\n" +
 			"   rlog approve --state state --key ada.key 5c1f0a7be2d94410\n" +
+			"   rlog approve --state state --key ada.key --reject \"over the limit\" 5c1f0a7be2d94410\n" +
 			"   rlog approve --key ada.key --policy-version refunds-v3 --out approval.json refund.json",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "state", Usage: "the proxy's state `DIR`"},
 			&cli.StringFlag{Name: "key", Usage: "the approver's private key `FILE`"},
-			&cli.StringFlag{Name: "approver", Usage: "the approver_id, `ID` (default: the public key)"},
+			&cli.StringFlag{
+				Name:  "approver",
+				Usage: "the approver's `NAME`, which customers read (default: ask; with --yes, the public key)",
+			},
+			&cli.StringFlag{Name: "reject", Usage: "reject it, and tell the agent the `REASON`"},
 			&cli.StringFlag{
 				Name:  "policy-version",
 				Usage: "the `VERSION` of the policy under which an action in a FILE is approved",
@@ -47,7 +53,7 @@ func approveCommand() *cli.Command {
 			},
 			&cli.StringFlag{
 				Name:  "out",
-				Usage: "write the approval of a FILE to the new file `APPROVAL`, in place of stdout",
+				Usage: "write the decision on a FILE to the new file `RECEIPT`, in place of stdout",
 			},
 			&cli.BoolFlag{
 				Name:  "export",
@@ -73,10 +79,13 @@ func approve(c *cli.Context) error {
 		return cmdline.Usagef(c, "--valid-for must be a second or more")
 	}
 	if c.IsSet("state") && c.IsSet("out") {
-		return cmdline.Usagef(c, "with --state the approval goes to the proxy, not to --out")
+		return cmdline.Usagef(c, "with --state the decision goes to the proxy, not to --out")
 	}
 	if c.Args().First() == "-" && !c.Bool("yes") {
 		return cmdline.Usagef(c, "stdin is needed for the answer; put the action in a file")
+	}
+	if c.IsSet("reject") && strings.TrimSpace(c.String("reject")) == "" {
+		return cmdline.Usagef(c, "--reject needs a reason, which the agent is told")
 	}
 	key, err := readPrivateKey(c.String("key"))
 	if err != nil {
@@ -89,26 +98,58 @@ func approve(c *cli.Context) error {
 	if err := showApproval(cmdline.Err(c), approval, held); err != nil {
 		return err
 	}
-	if !c.Bool("yes") && !confirmed(c) {
-		cmdline.Err(c).Linef("not approved")
+	verdict := recorder.Approved
+	if c.IsSet("reject") {
+		verdict = recorder.Rejected
+	}
+	name, agreed := askApprover(c, verdict)
+	if !agreed {
+		cmdline.Err(c).Linef("not %s", verdict)
 		return cmdline.Verdict(findings.Fails)
 	}
-	approval.ApproverID = cmp.Or(c.String("approver"), key.Public().Public.String())
+	approval.ApproverID = cmp.Or(name, key.Public().Public.String())
 	approval.From = time.Now()
 	approval.Until = approval.From.Add(c.Duration("valid-for"))
+	if verdict == recorder.Rejected {
+		return signRejection(c, key, approval, held)
+	}
+	return signApproval(c, key, approval, held)
+}
+
+func signApproval(c *cli.Context, key *receipts.PrivateKey, approval receipts.Approval, held *recorder.Held) error {
 	signed, err := approval.Sign(key)
+	if err != nil {
+		return err
+	}
+	if err := putDecision(c, signed, held.Deliver); err != nil {
+		return err
+	}
+	cmdline.Err(c).Linef("approved for one use, until %s", words.Time(approval.Until))
+	return nil
+}
+
+// signRejection rejects what would have been approved.
+func signRejection(c *cli.Context, key *receipts.PrivateKey, of receipts.Approval, held *recorder.Held) error {
+	signed, err := of.Rejection(c.String("reject")).Sign(key)
+	if err != nil {
+		return err
+	}
+	if err := putDecision(c, signed, held.Reject); err != nil {
+		return err
+	}
+	cmdline.Err(c).Linef("rejected")
+	return nil
+}
+
+// putDecision calls deliver only with --state.
+func putDecision(c *cli.Context, signed []byte, deliver func(dir string, signed []byte) error) error {
 	switch out := c.String("out"); {
-	case err != nil:
 	case c.IsSet("state"):
-		err = held.Deliver(c.String("state"), signed)
+		return deliver(c.String("state"), signed)
 	case out != "" && out != "-":
-		err = disk.Create(out, append(signed, '\n'), disk.PrivateFile)
-	default:
-		_, err = c.App.Writer.Write(append(signed, '\n'))
+		return disk.Create(out, append(signed, '\n'), disk.PrivateFile)
 	}
-	if err == nil {
-		cmdline.Err(c).Linef("approved for one use, until %s", words.Time(approval.Until))
-	}
+	_, err := c.App.Writer.Write(append(signed, '\n'))
 	return err
 }
 
@@ -165,9 +206,10 @@ func exportHeld(c *cli.Context) error {
 
 func showApproval(p cmdline.Printer, approval receipts.Approval, held *recorder.Held) error {
 	if held != nil {
-		p.Linef("Since %s, agent %q asks to call %q with:", words.Time(held.Time()), held.AgentID(), held.Tool())
+		p.Linef("Since %s, agent %q asks to call %q with:", words.Time(held.Time()),
+			legible.Spell(held.AgentID()), legible.Spell(held.Tool()))
 		for _, field := range held.Fields {
-			p.Linef("  %q: %s", field.Name, field.Value)
+			p.Linef("  %q: %s", legible.Spell(field.Name), legible.Spell(string(field.Value)))
 		}
 	} else {
 		written, _ := approval.Action.MarshalJSON() // It cannot fail.
@@ -176,18 +218,45 @@ func showApproval(p cmdline.Printer, approval receipts.Approval, held *recorder.
 			return err
 		}
 		p.Linef("The action is:")
-		if err := cmdline.PrintJSON(p, jsontext.Value(action)); err != nil {
+		indented := jsontext.Value(action)
+		if err := indented.Indent(jsontext.WithIndent("  ")); err != nil {
 			return err
+		}
+		for line := range strings.SplitSeq(legible.Spell(string(indented)), "\n") {
+			p.Linef("%s", line)
 		}
 	}
 	p.Linef("The policy is %q.", approval.PolicyVersion)
 	return nil
 }
 
-func confirmed(c *cli.Context) bool {
-	cmdline.Err(c).Linef("Type yes to approve it:")
-	answer := bufio.NewScanner(c.App.Reader)
-	return answer.Scan() && strings.EqualFold(strings.TrimSpace(answer.Text()), "yes")
+// askApprover returns the person's name, if they give one, and whether they agree. A script that answers
+// only "yes" gives no name.
+func askApprover(c *cli.Context, verdict recorder.Verdict) (name string, agreed bool) {
+	name = c.String("approver")
+	if c.Bool("yes") {
+		return name, true
+	}
+	lines := bufio.NewScanner(c.App.Reader)
+	ask := func(question string) string {
+		cmdline.Err(c).Linef("%s", question)
+		lines.Scan()
+		return strings.TrimSpace(lines.Text())
+	}
+	if name == "" {
+		name = ask("Type your name, as customers will read it:")
+		switch strings.ToLower(name) {
+		case "yes":
+			return "", true
+		case "no", "n":
+			return "", false
+		}
+	}
+	question := "Type yes to approve it:"
+	if verdict == recorder.Rejected {
+		question = "Type yes to reject it:"
+	}
+	return name, strings.EqualFold(ask(question), "yes")
 }
 
 func listHeld(c *cli.Context) error {
@@ -195,7 +264,9 @@ func listHeld(c *cli.Context) error {
 	listed := 0
 	for _, id := range ids {
 		if held, unreadable := recorder.ReadHeld(c.String("state"), id); unreadable == nil {
-			cmdline.Out(c).Linef("%s  %s  %q", id, words.Time(held.Time()), held.Tool())
+			line := fmt.Sprintf("%s  %s  %q  %s", id, words.Time(held.Time()), legible.Spell(held.Tool()),
+				held.Decided(c.String("state")))
+			cmdline.Out(c).Linef("%s", strings.TrimSpace(line))
 			listed++
 		} else if !errors.Is(unreadable, fs.ErrNotExist) {
 			err = errors.Join(err, unreadable)

@@ -36,7 +36,7 @@ func commands() []*cli.Command {
 	return slices.Concat(
 		[]*cli.Command{demo},
 		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(),
-			recordCommand(), signCommand(), approveCommand(),
+			recordCommand(), signCommand(), approveCommand(), consoleCommand(),
 			callsCommand(), addCommand(),
 			proveCommand(), pageCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
 		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), refreshCommand(),

@@ -1,0 +1,36 @@
+package recorder
+
+import (
+	"path/filepath"
+	"slices"
+)
+
+// SendsToLog reports whether a log has ever taken receipts of a state directory from a Recorder.
+func SendsToLog(dir string) (bool, error) {
+	chains, err := Chains(dir)
+	return slices.ContainsFunc(chains, func(chain Chain) bool { return sentOf(dir, chain).Log != "" }), err
+}
+
+// UnsentAnswers reports whether a Recorder has taken an approval or a rejection that no log has acknowledged.
+// Until one has, retiring the approver's key would keep it out of the log for ever.
+func UnsentAnswers(dir string) (bool, error) {
+	lock, err := lockHeld(dir) // An answer that is being taken is on disk once the lock is free.
+	if err != nil {
+		return false, err
+	}
+	defer lock.Close()
+	chains, err := Chains(dir)
+	isUnsent := func(chain Chain) bool {
+		return sentOf(dir, chain).Approvals < stateDir{path: dir}.size(chain.ApprovalsFile())
+	}
+	return slices.ContainsFunc(chains, isUnsent), err
+}
+
+// sentOf takes a file that cannot be read to say that nothing was sent.
+func sentOf(dir string, chain Chain) sent {
+	var s sent
+	if loadState(filepath.Join(dir, chain.sentFile()), sentFormat, &s) != nil {
+		return sent{}
+	}
+	return s
+}

@@ -1,0 +1,153 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"rlog/api"
+	"rlog/client"
+	"rlog/proofs"
+	"rlog/receipts"
+	"rlog/recorder"
+)
+
+// logTimeout is how long a page waits for the log.
+const logTimeout = 10 * time.Second
+
+// A registry is the log's list of the keys of the member whose receipts the directories hold.
+type registry struct {
+	log *client.Log
+	client.MemberKeys
+}
+
+func (c *Console) withRegistry(ctx context.Context, use func(context.Context, registry) error) error {
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	log, release, err := c.options.Log(ctx)
+	if err != nil {
+		return err
+	}
+	r := registry{log: log}
+	if err := r.load(ctx, c.options.Dirs); err != nil {
+		return errors.Join(err, release())
+	}
+	return errors.Join(use(ctx, r), release())
+}
+
+func (r *registry) load(ctx context.Context, dirs []string) error {
+	for _, dir := range dirs {
+		var keys client.MemberKeys
+		if err := r.log.UpdateMemberKeys(ctx, firstSigner(dir), &keys); err != nil {
+			return err
+		}
+		if keys.Member == "" {
+			continue
+		}
+		if r.Member != "" && r.Member != keys.Member {
+			return fmt.Errorf("the state directories are those of both %q and %q; give each a console of its own",
+				r.Member, keys.Member)
+		}
+		r.MemberKeys = keys
+	}
+	if r.Member == "" {
+		return errors.New("no member of the log has signed a receipt here yet; record a call first")
+	}
+	return nil
+}
+
+// firstSigner returns the key that a state directory's first receipt names, if there is one.
+func firstSigner(dir string) receipts.PublicKey {
+	file, err := os.Open(filepath.Join(dir, recorder.ChainFile))
+	if err != nil {
+		return receipts.PublicKey{}
+	}
+	defer file.Close()
+	for item := range receipts.Read("", file) {
+		key, _ := receipts.CarriedKey(item.JSON)
+		return key.Public
+	}
+	return receipts.PublicKey{}
+}
+
+// grantTerms returns what a passkey must sign before an identity key can grant it, or nil if none need do so.
+func (c *Console) grantTerms(ctx context.Context, key receipts.Key) (terms []byte, err error) {
+	if c.options.Log == nil {
+		return nil, nil
+	}
+	err = c.withRegistry(ctx, func(ctx context.Context, r registry) error {
+		identity := proofs.IdentityKey(r.Keys)
+		if identity == nil {
+			return nil
+		}
+		identity.Member = r.Member
+		info, err := r.log.Info(ctx)
+		if err == nil {
+			terms = receipts.GrantTerms(info.Origin, *identity, key)
+		}
+		return err
+	})
+	return terms, err
+}
+
+// register sees to it that the log lists a passkey. The log would refuse its receipts otherwise.
+func (c *Console) register(ctx context.Context, key receipts.Key) error {
+	if c.options.Log == nil {
+		return c.needNoLog()
+	}
+	return c.withRegistry(ctx, func(ctx context.Context, r registry) error {
+		listed := r.Find(key.Public)
+		switch {
+		case listed == nil:
+			_, err := r.log.AddKeys(ctx, r.Member, []receipts.Key{key})
+			return err
+		case len(listed.Ends) > 0:
+			return errors.New("the log has retired this passkey; invite its holder again")
+		case listed.Site != key.Site:
+			return fmt.Errorf("the log has this passkey for another address, %s", listed.Site.Origin)
+		}
+		return nil
+	})
+}
+
+func (c *Console) needNoLog() error {
+	for _, dir := range c.options.Dirs {
+		sends, err := recorder.SendsToLog(dir)
+		if err != nil {
+			return err
+		}
+		if sends {
+			return fmt.Errorf("the receipts in %s go to a log, and the console was started without it", dir)
+		}
+	}
+	return nil
+}
+
+// retire ends a passkey in the log, once all that it has signed is there.
+func (c *Console) retire(ctx context.Context, key receipts.Key) error {
+	if c.options.Log == nil {
+		return c.needNoLog()
+	}
+	return c.withRegistry(ctx, func(ctx context.Context, r registry) error {
+		if listed := r.Find(key.Public); listed == nil || len(listed.Ends) > 0 {
+			return nil
+		}
+		for _, dir := range c.options.Dirs {
+			unsent, err := recorder.UnsentAnswers(dir)
+			if err != nil {
+				return err
+			}
+			if unsent {
+				return errUnsent
+			}
+		}
+		_, err := r.log.RetireKeys(ctx, r.Member, api.Retirement{Keys: []receipts.Key{key}})
+		return err
+	})
+}
+
+var errUnsent = errors.New("decisions wait to be sent to the log, which would refuse them from a retired key; " +
+	"let the recorder send them, and try again")
