@@ -23,21 +23,26 @@ func agentPackages(t *testing.T) string {
 	return filepath.Join(packages, "node_modules")
 }
 
+// newNode is the Node.js that those packages need.
+func newNode(t *testing.T) string {
+	return filepath.Join(filepath.Dir(agentPackages(t)), "node", "bin", "node")
+}
+
 func testdata(path ...string) string {
 	return filepath.Join(append([]string{testkit.Root(), "e2e", "testdata"}, path...)...)
 }
 
-// conformance runs MCP's conformance suite, which must find no fault in at least the given number of checks.
+// conformance runs MCP's conformance suite, which must find no fault in a number of checks that matches a pattern.
 func (w *world) conformance(checks string, args ...string) {
 	w.t.Helper()
 	suite := filepath.Join(agentPackages(w.t), "@modelcontextprotocol", "conformance", "dist", "index.js")
 	args = append([]string{"--require", testdata("conformance", "loopback.cjs"), suite}, args...)
-	if out := w.run(0, "node", args...); !regexp.MustCompile(`Total: ` + checks + ` passed, 0 failed`).MatchString(out.Stdout) {
+	if out := w.run(0, newNode(w.t), args...); !regexp.MustCompile(`Total: ` + checks + ` passed, 0 failed`).MatchString(out.Stdout) {
 		out.fatalf("too few checks passed: %s", out.Stdout[max(len(out.Stdout)-1500, 0):])
 	}
 }
 
-// start starts a command of rlog that says where it listens, and kills it after the test.
+// startRlog starts a command of rlog that says where it listens, and kills it after the test.
 func (w *world) startRlog(args ...string) *procs.Server {
 	w.t.Helper()
 	server := testkit.Must(procs.Start(w.command("rlog", args...)))

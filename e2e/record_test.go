@@ -57,13 +57,13 @@ func TestTheWrapperInsideAgentFrameworks(t *testing.T) {
 	w := newWorld(t)
 	testkit.NoError(t, os.Symlink(packages, w.path("node_modules")))
 	w.rlog(0, "record", "--wrapper", "typescript").prints("rlog.mjs", "rlog.d.mts")
-	w.run(0, "node", "node_modules/typescript/bin/tsc", "--strict", "--skipLibCheck", "--module", "nodenext",
+	w.run(0, newNode(t), "node_modules/typescript/bin/tsc", "--strict", "--skipLibCheck", "--module", "nodenext",
 		"--target", "es2022", "--types", "node", w.copyTestdata("wrappers", "agents.mts"))
 	service := w.startRlog(w.recordArgs("--listen", "127.0.0.1:0")...)
 	agent := w.withRecorder(service.URL)
 
-	out := agent.run(0, "node", "agents.mjs").prints(`ran: ["vercel","openai"]`, "flights to Oslo")
-	for _, told := range []string{"sold out", "the call was denied", "is held as"} {
+	out := agent.run(0, newNode(t), "agents.mjs").prints(`ran: ["vercel","openai"]`, "flights to Oslo", "sold out")
+	for _, told := range []string{"the call was denied", "is held as"} {
 		if strings.Count(out.Stdout, told) != 2 {
 			out.fatalf("both models should have been told %q", told)
 		}
@@ -77,7 +77,7 @@ func TestTheWrapperInsideAgentFrameworks(t *testing.T) {
 		prints("chat-7").says("2 receipts")
 
 	service.Stop()
-	agent.run(0, "node", "agents.mjs").prints("ran: []", "did not run: no recorder at")
+	agent.run(0, newNode(t), "agents.mjs").prints("ran: []", "did not run: no recorder at")
 }
 
 // approver is a webhook's address, at which refunds under 600 are approved and the others rejected.

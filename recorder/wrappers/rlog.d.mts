@@ -18,7 +18,10 @@ export interface Options {
 /** The tool did not run, because the recorder could not be asked or could not store the call. */
 export class RecorderError extends Error {}
 
-/** The tool did not run, because of the policy or a person. The message is for the model to read. */
+/**
+ * The tool did not run, because of the policy or a person. The message is for the model to read, so inside the
+ * OpenAI Agents SDK it is returned and not thrown.
+ */
 export class Refused extends RecorderError {
   readonly decision: "deny" | "hold";
   /** Names a held call to `rlog approve`. */
@@ -28,13 +31,8 @@ export class Refused extends RecorderError {
 }
 
 /** Returns the tool with receipts. It runs only once the recorder has allowed the call and stored its intent. */
-export function recorded<Tool extends (...parameters: any[]) => PromiseLike<unknown> | AsyncIterable<unknown>>(
+export function recorded<Result, Input = void, Rest extends unknown[] = []>(
   name: string,
-  tool: Tool,
+  tool: (input: Input, ...rest: Rest) => Result,
   options?: Options,
-): Tool;
-export function recorded<Parameters extends unknown[], Result>(
-  name: string,
-  tool: (...parameters: Parameters) => Result,
-  options?: Options,
-): (...parameters: Parameters) => Promise<Awaited<Result>>;
+): (input: Input, ...rest: Rest) => Result extends AsyncGenerator<unknown> ? Result : Promise<Awaited<Result>>;

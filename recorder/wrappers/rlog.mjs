@@ -32,7 +32,14 @@ export function recorded(name, tool, options = {}) {
     };
   }
   return async function (...parameters) {
-    const end = await start(name, parameters, options);
+    let end;
+    try {
+      end = await start(name, parameters, options);
+    } catch (error) {
+      // The OpenAI Agents SDK hides an error's words from the model, and tells it to try again.
+      if (error instanceof Refused && parameters[2]?.toolCall?.type === "function_call") return error.message;
+      throw error;
+    }
     let result;
     try {
       result = await tool.apply(this, parameters);

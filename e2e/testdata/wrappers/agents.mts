@@ -91,6 +91,7 @@ async function inOpenAI() {
 
 // These are never called. They hold the wrapper to its types.
 export const keepsTypes: (a: { n: number }) => Promise<string> = recorded("t", (a: { n: number }) => `${a.n}`);
+export const needsNoInput = (): Promise<number> => recorded("t", () => 1)();
 // @ts-expect-error: the schema gives the argument its type
 vercel.tool({ inputSchema: trip, execute: recorded("t", async ({ to }) => to.toFixed()) });
 // @ts-expect-error: and so it does here
