@@ -50,6 +50,8 @@ type Invitation struct {
 	Name    string        `json:"name"`
 	Kind    registry.Kind `json:"kind"`
 	Expires time.Time     `json:"expires"`
+	// NewIdentity says that the member is one already.
+	NewIdentity bool `json:"new_identity,omitzero"`
 	// URL is a witness's own, and Peers has those of the other witnesses.
 	URL   string   `json:"url,omitzero"`
 	Peers []string `json:"peers,omitempty"`

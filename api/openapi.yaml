@@ -763,6 +763,7 @@ components:
         name: {type: string}
         kind: {$ref: "#/components/schemas/InvitedKind"}
         expires: {type: string, format: date-time}
+        new_identity: {type: boolean}
         url: {type: string}
         peers: {type: array, items: {type: string}}
         log_url: {type: string}

@@ -71,6 +71,9 @@ type auditedLog struct {
 	erasedValues map[erasedValues]bool
 	// recordsWithheld says that the log showed only the records that concern the token's holder.
 	recordsWithheld bool
+	// identityReceipts are the entries of covered members' identity keys, and granted the keys that those add.
+	identityReceipts [][]byte
+	granted          []receipts.Key
 	// carried holds the entries that a monitor left open before l.First.
 	carried []OpenEntry
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -152,7 +153,16 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 		return true
 	}
 	var problems []*findings.Finding
-	for result := range e.check(proofs.Items(e.sources(), func(proofs.Document) {})) {
+	items := func(yield func(receipts.Item) bool) {
+		for _, part := range []iter.Seq[receipts.Item]{e.identityItems, proofs.Items(e.sources(), func(proofs.Document) {})} {
+			for item := range part {
+				if !yield(item) {
+					return
+				}
+			}
+		}
+	}
+	for result := range e.check(items) {
 		if result.Finding != nil {
 			if result.Finding.Code == findings.CodeUnreadable {
 				problems = append(problems, result.Finding)

@@ -55,7 +55,12 @@ func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownReco
 		return nil
 	}
 	l.sealed = replayed.Sealed
-	l.recordsWithheld = len(records.withheld) > 0
+	allIdentified, err := e.takeIdentities(ctx, l, replayed, records)
+	if err != nil {
+		e.unreadable(l, err)
+		return nil
+	}
+	l.recordsWithheld = len(records.withheld) > 0 && !allIdentified
 	var uncovered []string
 	for _, name := range slices.Sorted(maps.Keys(replayed.Members)) {
 		member := replayed.Members[name]
@@ -75,7 +80,7 @@ func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownReco
 
 func (l *auditedLog) addKey(key receipts.Key) {
 	if at, listed := l.keyAt[key.Public.Hash()]; listed {
-		l.keys[at].Ends = slices.Concat(l.keys[at].Ends, key.Ends)
+		l.keys[at] = proofs.MergeKey(l.keys[at], key)
 	} else {
 		l.keyAt[key.Public.Hash()] = keyNumber(len(l.keys))
 		l.keys = append(l.keys, key)
@@ -88,8 +93,12 @@ func (e *examination) takeRecordedKey(l *auditedLog, key receipts.Key) {
 			"the log's records give the member the key %s, which the trust directory does not pin for it", key.Public).
 			withHint("confirm the key with the member, then pin it with rlog trust --update")
 		finding.Member = key.Member
+		if proofs.HasIdentity(e.Trust.Members[key.Member]) {
+			finding.Hint = "its pinned identity key has not granted that key; ask the member whether it knows of it"
+		}
 		e.findAbout(l, finding)
 	}
+	key.Grants = nil // Only a pinned identity key's count.
 	l.addKey(key)
 }
 

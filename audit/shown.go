@@ -19,6 +19,7 @@ func (e *examination) check(items iter.Seq[receipts.Item]) iter.Seq[*receipts.Re
 
 // readReceipts checks all that is shown, and matches it with the entries.
 func (a *auditRun) readReceipts(ctx context.Context) {
+	a.readItems(ctx, a.identityItems, a.refuseShown)
 	sources := a.sources()
 	a.readItems(ctx, a.items(ctx, sources), a.refuseShown)
 	if a.options.Kept || len(sources) == 0 {

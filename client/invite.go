@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 
@@ -36,6 +38,28 @@ func NewInvited(invitation *api.Invitation) (*Log, error) {
 // Invitation returns the terms of the client's invitation, or why it cannot be used. It uses nothing up.
 func (l *Log) Invitation(ctx context.Context) (*registry.Invitation, error) {
 	return fetch[registry.Invitation](ctx, l, get("v1/join", nil))
+}
+
+// ErrAnotherLog marks a log whose keys are not the pinned ones.
+var ErrAnotherLog = errors.New("the log at that address has other keys than were pinned; tell its operator")
+
+// InvitingLog is Info for a log that must have the keys which an invitation pins.
+func (l *Log) InvitingLog(ctx context.Context, invitation *api.Invitation) (*api.Info, error) {
+	info, err := l.Info(ctx)
+	if err == nil && (info.VKey != invitation.VKey || info.AdminKey != invitation.AdminKey) {
+		return nil, ErrAnotherLog
+	}
+	return info, err
+}
+
+// CheckInvitation checks that the log has the keys and the policy that an invitation pins.
+func (l *Log) CheckInvitation(ctx context.Context, invitation *api.Invitation) error {
+	info, err := l.InvitingLog(ctx, invitation)
+	if err != nil || info.Policy.SameRules(invitation.Policy) {
+		return err
+	}
+	return fmt.Errorf("the log's witnesses (%s) are not those that the invitation pins (%s); "+
+		"ask the operator for a new one", info.Policy.Describe(), invitation.Policy.Describe())
 }
 
 // Join uses up the client's invitation.

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -17,20 +16,7 @@ const RotationNotice = 5 * time.Second
 // BeginRotation registers next in the role of a member's old key, and as its replacement. Retire
 // the old key once RotationNotice has passed. It may be called again until then.
 func (l *Log) BeginRotation(ctx context.Context, member string, old receipts.PublicKey, next receipts.Key) error {
-	keys, err := l.Keys(ctx)
-	if err != nil {
-		return err
-	}
-	former := MemberKeys{Keys: keys.ByMember()[member]}.Find(old)
-	if former == nil || len(former.Ends) > 0 || old == next.Public {
-		return fmt.Errorf(
-			"the old key must be one that %q has in use, and the new one another; rlog key list shows them",
-			member)
-	}
-	next.Role = former.Role
-	next.Replaces = old
-	_, err = l.AddKeys(ctx, member, []receipts.Key{next})
-	return err
+	return KeyEditor{Log: l, Member: member}.BeginRotation(ctx, old, NewKey{Public: next}, "")
 }
 
 // MemberKeys are one member's keys, ended or not, as a log lists them.

@@ -25,7 +25,7 @@ func TestCommandsInTheDocsRunAsWritten(t *testing.T) {
 	for _, page := range manualPages(t) {
 		blocks := slices.DeleteFunc(page.blocks,
 			func(b commandBlock) bool { return b.notRun != "" || checksOfTheProject.MatchString(b.script) })
-		if len(blocks) == 0 {
+		if len(blocks) == 0 || page.name() == consortiumPage { // That page has a test with a machine for each party.
 			continue
 		}
 		t.Run(page.name(), func(t *testing.T) {

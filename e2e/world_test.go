@@ -69,6 +69,7 @@ func newWorld(t *testing.T) *world {
 	env := []string{
 		"RLOG_LOG=",
 		"RLOG_TOKEN=",
+		"RLOG_PROFILE=",
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
 		"XDG_CONFIG_HOME=" + t.TempDir(),
 	}

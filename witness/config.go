@@ -40,6 +40,8 @@ type config struct {
 	SSHAgent string `json:"ssh_agent,omitzero"`
 	Logs     []Log  `json:"logs"`
 	Peers    []Peer `json:"peers"`
+	// Awaited has the peers whose addresses are confirmed, and whose keys are not known yet.
+	Awaited []awaitedPeer `json:"awaited_peers,omitempty"`
 }
 
 // A Log is a log to cosign for.
@@ -173,9 +175,12 @@ func AddPeers(dir string, peers ...Peer) error {
 	})
 }
 
-// RemovePeer ends the gossip with the peer of the given name or vkey.
+// RemovePeer ends the gossip with the peer of the given name or vkey, or the wait for one at an address.
 func RemovePeer(dir, nameOrKey string) error {
 	return editConfig(dir, func(c *config) error {
+		if c.stopAwaiting(nameOrKey) {
+			return nil
+		}
 		before := len(c.Peers)
 		c.Peers = slices.DeleteFunc(c.Peers, func(peer Peer) bool { return peer.VKey.GoesBy(nameOrKey) })
 		if len(c.Peers) != before-1 {

@@ -30,6 +30,7 @@ func (w *Witness) runGossip(ctx context.Context) error {
 	defer loops.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	loops.Go(func() { w.watchAwaited(ctx) })
 	running := map[*watchedLog]bool{}
 	complaint := ""
 	for ticks := time.Tick(reloadEvery); ; {

@@ -84,6 +84,9 @@ func (w *Witness) Status() *Status {
 		status.Peers = append(status.Peers,
 			PeerStatus{Name: p.VKey.Name(), KeyID: fmt.Sprintf("%08x", p.Verifier.KeyHash())})
 	}
+	for _, awaited := range inForce.config.Awaited {
+		status.Peers = append(status.Peers, PeerStatus{Name: awaited.URL, Problem: "has not joined the log yet"})
+	}
 	byOrigin := func(a, b *watchedLog) int { return strings.Compare(a.key.Origin, b.key.Origin) }
 	for _, log := range slices.SortedFunc(maps.Values(inForce.logs), byOrigin) {
 		log.report(status, inForce.peers)

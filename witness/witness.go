@@ -56,9 +56,10 @@ type Witness struct {
 
 // An activeConfig is the configuration in force. It is replaced, never changed.
 type activeConfig struct {
-	file  os.FileInfo
-	logs  map[proofs.Hash]*watchedLog // by the hash of the origin
-	peers []*peer
+	file   os.FileInfo
+	logs   map[proofs.Hash]*watchedLog // by the hash of the origin
+	peers  []*peer
+	config *config
 }
 
 // Open loads the witness in dir, and keeps other processes from serving it.
@@ -101,7 +102,7 @@ func newWitness(dir string, options Options) (*Witness, *config, error) {
 	w := &Witness{dir: dir, vkey: c.VKey, verifier: verifier, options: options, table: newTable(dir)}
 	w.metrics = newMetrics(w)
 	w.stopped, w.stop = context.WithCancelCause(context.Background())
-	w.inForce.Store(&activeConfig{})
+	w.inForce.Store(&activeConfig{config: c})
 	return w, c, nil
 }
 
@@ -140,7 +141,7 @@ func (w *Witness) reload() error {
 	if err != nil {
 		return err
 	}
-	fresh := &activeConfig{file: file, logs: map[proofs.Hash]*watchedLog{}}
+	fresh := &activeConfig{file: file, config: c, logs: map[proofs.Hash]*watchedLog{}}
 	maps.Copy(fresh.logs, old.logs)
 	for _, config := range c.Logs {
 		id := proofs.OriginHash(config.origin())

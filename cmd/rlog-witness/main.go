@@ -19,7 +19,7 @@ func main() {
 			"3 something is unresolved.\n\n" +
 			"Example:\n   rlog-witness init --dir w1 --name w1.example > w1.vkey",
 		Commands: []*cli.Command{
-			initCommand(), addLogCommand(), addListCommand(), addPeerCommand(), removePeerCommand(),
+			joinCommand(), initCommand(), addLogCommand(), addListCommand(), addPeerCommand(), removePeerCommand(),
 			serveCommand(), statusCommand(), submitCommand(),
 		},
 	}, cmdline.OSStreams(), os.Args[1:]))

@@ -22,27 +22,36 @@ func onDir(least, most int, act func(c *cli.Context, dir string) error, required
 	}
 }
 
+// keyFlags returns the flags that choose a new witness's key.
+func keyFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{
+			Name:  "key-type",
+			Value: string(witness.Ed25519),
+			Usage: "the key's `TYPE`: ed25519 or ml-dsa-44",
+		},
+		&cli.StringFlag{Name: "ssh-agent", Usage: "use a key in the ssh-agent at `SOCKET`, and store none"},
+		&cli.StringFlag{Name: "ssh-key", Usage: "that key's `FINGERPRINT`, as ssh-add -l prints it"},
+	}
+}
+
+func keySpec(c *cli.Context) witness.KeySpec {
+	return witness.KeySpec{
+		Type:     witness.KeyType(c.String("key-type")),
+		SSHAgent: c.String("ssh-agent"),
+		SSHKey:   c.String("ssh-key"),
+	}
+}
+
 func initCommand() *cli.Command {
 	return &cli.Command{
 		Name: "init", Usage: "make a new witness, and print its vkey",
 		Description: "Example:\n   rlog-witness init --dir w1 --name w1.example > w1.vkey",
-		Flags: dirFlags(
+		Flags: dirFlags(append([]cli.Flag{
 			&cli.StringFlag{Name: "name", Usage: "the witness's lasting `NAME`, such as w1.example"},
-			&cli.StringFlag{
-				Name:  "key-type",
-				Value: string(witness.Ed25519),
-				Usage: "the key's `TYPE`: ed25519 or ml-dsa-44",
-			},
-			&cli.StringFlag{Name: "ssh-agent", Usage: "use a key in the ssh-agent at `SOCKET`, and store none"},
-			&cli.StringFlag{Name: "ssh-key", Usage: "that key's `FINGERPRINT`, as ssh-add -l prints it"},
-		),
+		}, keyFlags()...)...),
 		Action: onDir(0, 0, func(c *cli.Context, dir string) error {
-			key := witness.KeySpec{
-				Type:     witness.KeyType(c.String("key-type")),
-				SSHAgent: c.String("ssh-agent"),
-				SSHKey:   c.String("ssh-key"),
-			}
-			vkey, err := witness.Create(dir, c.String("name"), key)
+			vkey, err := witness.Create(dir, c.String("name"), keySpec(c))
 			if err == nil {
 				cmdline.Out(c).Linef("%s", vkey)
 			}

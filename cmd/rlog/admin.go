@@ -44,6 +44,31 @@ func printChange(c *cli.Context, changed *api.Changed) {
 	}
 }
 
+func ownerFlag() cli.Flag {
+	return memberFlag("whose it is, by `NAME` (default: the holder of your token)")
+}
+
+// ownerName returns --member, or else the name of the token's holder.
+func ownerName(c *cli.Context, remote *client.Log) (string, error) {
+	if name := c.String("member"); name != "" {
+		return name, nil
+	}
+	keys, err := remote.Keys(c.Context)
+	if err != nil {
+		return "", err
+	}
+	// An operator that forgets the flag must not end its own tokens in place of a member's.
+	isOperator := func(m registry.Member) bool { return m.Name == keys.You && m.Kind == registry.KindOperator }
+	if keys.You == "" || slices.ContainsFunc(keys.Members, isOperator) {
+		return "", cmdline.Usagef(c, "--member is required")
+	}
+	return keys.You, nil
+}
+
+func labelFlag(of string) cli.Flag {
+	return &cli.StringFlag{Name: "label", Usage: "what the " + of + " is for, as `TEXT` that list shows"}
+}
+
 // listCommand returns the subcommand that prints something of each member.
 func listCommand(parent, usage string, print func(*page, registry.Member)) *cli.Command {
 	return &cli.Command{
@@ -66,6 +91,9 @@ func listCommand(parent, usage string, print func(*page, registry.Member)) *cli.
 				return conclude(c, members, receipts.Holds, func(p *page) {
 					for _, member := range members {
 						print(p, member)
+					}
+					if parent == "member" && !c.IsSet("member") {
+						p.invitations(keys.Invitations)
 					}
 				})
 			})

@@ -13,9 +13,7 @@ func affirmCommand() *cli.Command {
 		Name: "affirm", Usage: "have the identity key sign that no other key has ended, as of now",
 		Description: "On that word, rlog trust --update advances the date of a trust file.\n\n" +
 			"Example:\n   rlog key affirm --log https://log.example --member contoso --identity identity.key --public",
-		Flags: logFlags(
-			memberFlag("the member's `NAME`"),
-			&cli.StringFlag{Name: "identity", Usage: "the private identity key's `FILE`"},
+		Flags: keyFlags(
 			&cli.BoolFlag{
 				Name:  "public",
 				Usage: "let anyone fetch the member's grants, ends and this word (default: as the last one chose)",
@@ -26,15 +24,15 @@ func affirmCommand() *cli.Command {
 }
 
 func affirm(c *cli.Context) error {
-	if err := cmdline.Expect(c, 0, 0, "member", "identity"); err != nil {
+	if err := cmdline.Expect(c, 0, 0, "identity"); err != nil {
 		return err
 	}
-	key, err := readPrivateKey(c.String("identity"))
-	if err != nil {
-		return err
-	}
-	member := c.String("member")
 	return withLog(c, func(remote *client.Log) error {
+		editor, err := keyEditor(c, remote)
+		if err != nil {
+			return err
+		}
+		member := editor.Member
 		identity, err := remote.Identity(c.Context, member)
 		if err != nil {
 			return err
@@ -43,7 +41,7 @@ func affirm(c *cli.Context) error {
 		if c.IsSet("public") {
 			change.Public = c.Bool("public")
 		}
-		if err := remote.ChangeKeys(c.Context, member, key, change, ""); err != nil {
+		if err := remote.ChangeKeys(c.Context, member, editor.Identity, change, ""); err != nil {
 			return err
 		}
 		readers := "holders of a token"

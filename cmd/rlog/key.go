@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -10,143 +12,191 @@ import (
 	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/cmdline"
+	"rlog/proofs"
 	"rlog/receipts"
 )
 
 func keyCommand() *cli.Command {
-	return &cli.Command{Name: "key", Usage: "list, register and end members' keys", Subcommands: []*cli.Command{
-		listCommand("key", "list keys, with their roles and ends", func(p *page, m registry.Member) {
-			for _, key := range m.Keys {
-				line := fmt.Sprint(m.Name, " ", key.Role, " ", key.Public)
-				for _, end := range key.Ends {
-					line += fmt.Sprint(" (", end, ")")
-				}
-				p.Linef("%s", line)
-			}
-		}),
+	return &cli.Command{Name: "key", Usage: "list, add and end members' keys", Subcommands: []*cli.Command{
+		listCommand("key", "list keys, with their roles, labels and ends", (*page).keys),
 		{
-			Name: "add", Usage: "register a member's public key", ArgsUsage: "KEY",
-			Description: "Example:\n   rlog key add --log log --member contoso agent.key.pub",
-			Flags: logFlags(
-				memberFlag("the member's `NAME`"),
-				&cli.StringFlag{
-					Name:  "role",
-					Value: string(receipts.RoleAgent),
-					Usage: "the key's `ROLE`: agent or approver",
-				},
-			),
-			Action: changeAction(1, addKeys, "member"),
+			Name: "add", Usage: "give a member a key", ArgsUsage: "KEY",
+			Description: "KEY is a public key. With --identity it must consent to its grant, " +
+				"so it is then the private key's\nfile, or the request that its holder has made.\n\n" +
+				"Example:\n   rlog key add --log log --member contoso agent.key.pub",
+			Flags: keyFlags(labelFlag("key"), &cli.StringFlag{
+				Name:  "role",
+				Value: string(receipts.RoleAgent),
+				Usage: "the key's `ROLE`: agent, approver or identity",
+			}),
+			Action: keyAction(addKeys),
 		},
 		{
 			Name: "retire", Usage: "end a key; what it logged before stays valid", ArgsUsage: "KEY",
 			Description: "Example:\n   rlog key retire --log log --member contoso agent.key.pub",
-			Flags:       logFlags(memberFlag("the member's `NAME`")),
-			Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
-				return retireKeys(c, remote, time.Time{})
-			}, "member"),
+			Flags:       keyFlags(),
+			Action:      keyAction(endKeys),
 		},
-		{
-			Name:      "rotate",
-			Usage:     "register a new key in the old one's role, and retire the old one",
-			ArgsUsage: "OLD NEW",
-			Description: "Between the two it waits, " +
-				"so that each running proxy can log its last receipts under OLD. A proxy\n" +
-				"whose key file holds NEW goes on with that, " +
-				"and any other refuses calls until it does. What rlog sign\n" +
-				"has signed with OLD must be logged first.\n\n" +
-				"Example:\n   rlog key rotate --log log --member contoso agent.key.pub next.key.pub",
-			Flags: logFlags(memberFlag("the member's `NAME`"), &cli.DurationFlag{
-				Name:  "wait",
-				Value: client.RotationNotice,
-				Usage: "how long to wait before OLD is retired, as a `DURATION`",
-			}),
-			Action: rotateKey,
-		},
+		rotateKeyCommand(),
+		affirmCommand(),
 		{
 			Name:        "revoke",
 			Usage:       "end a key that may be in other hands; only what was witnessed before then stays valid",
 			ArgsUsage:   "KEY",
 			Description: "Example:\n   rlog key revoke --log log --member contoso --since 2026-04-25 agent.key.pub",
-			Flags: logFlags(memberFlag("the member's `NAME`"),
+			Flags: keyFlags(
 				&cli.StringFlag{Name: "since", Usage: "the date or `TIME` from when the key is not to be trusted"}),
-			Action: changeAction(1, func(c *cli.Context, remote *client.Log) (*api.Changed, error) {
-				since, err := timeValue(c, "since")
-				if err != nil {
-					return nil, err
-				}
-				return retireKeys(c, remote, since)
-			}, "member", "since"),
+			Action: keyAction(endKeys, "since"),
 		},
 	}}
 }
 
-func addKeys(c *cli.Context, remote *client.Log) (*api.Changed, error) {
-	var role receipts.Role
-	if err := role.UnmarshalText([]byte(c.String("role"))); err != nil {
-		return nil, err
-	}
-	keys, err := readKeys(c.Args().Slice(), role)
-	if err != nil {
-		return nil, err
-	}
-	for _, key := range keys {
-		if c.IsSet("role") && key.Role != role {
-			return nil, cmdline.Usagef(c, "the file gives key %s the role %s, not %s", key.Public, key.Role, role)
+func keyFlags(own ...cli.Flag) []cli.Flag {
+	return logFlags(append([]cli.Flag{
+		ownerFlag(),
+		&cli.StringFlag{Name: "identity", Usage: "sign the change with the member's identity key, in `FILE`"},
+	}, own...)...)
+}
+
+func (p *page) keys(m registry.Member) {
+	for _, key := range m.Keys {
+		line := fmt.Sprint(m.Name, " ", key.Role, " ", key.Public)
+		if label := m.KeyLabels[key.Public]; label != "" {
+			line += fmt.Sprintf(" %q", label)
 		}
+		for _, end := range key.Ends {
+			line += fmt.Sprint(" (", end, ")")
+		}
+		p.Linef("%s", line)
 	}
-	changed, err := remote.AddKeys(c.Context, c.String("member"), keys)
-	for i := 0; err == nil && i < len(keys); i++ {
-		cmdline.Out(c).Linef("%s has the %s key %s", c.String("member"), keys[i].Role, keys[i].Public)
-	}
-	return changed, err
 }
 
-// retireKeys retires the keys in the first argument.
-func retireKeys(c *cli.Context, remote *client.Log, compromised time.Time) (*api.Changed, error) {
-	keys, err := readKeys(c.Args().Slice()[:1], "")
-	if err != nil {
-		return nil, err
+// identityKey returns nil if --identity is not given.
+func identityKey(c *cli.Context) (*receipts.PrivateKey, error) {
+	if c.String("identity") == "" {
+		return nil, nil
 	}
-	changed, err := remote.RetireKeys(c.Context, c.String("member"),
-		api.Retirement{Keys: keys, Compromised: compromised})
-	if err == nil {
-		cmdline.Err(c).Linef("Verifiers learn of this with rlog trust --update.")
-	}
-	return changed, err
+	return readPrivateKey(c.String("identity"))
 }
 
-func rotateKey(c *cli.Context) error {
-	if err := cmdline.Expect(c, 2, 2, "member"); err != nil {
-		return err
-	}
-	keys, err := readKeys(c.Args().Slice(), "")
+func keyEditor(c *cli.Context, remote *client.Log) (editor client.KeyEditor, err error) {
+	editor.Log = remote
+	editor.Member, err = ownerName(c, remote)
 	if err != nil {
-		return err
+		return editor, err
 	}
-	if len(keys) != 2 {
-		return cmdline.Usagef(c, "OLD and NEW are one key each")
-	}
-	member := c.String("member")
-	return withLogInTurns(c, func(take turn) error {
-		err := take(func(remote *client.Log) error {
-			return remote.BeginRotation(c.Context, member, keys[0].Public, keys[1])
-		})
-		if err != nil {
+	editor.Identity, err = identityKey(c)
+	return editor, err
+}
+
+func keyAction(change func(*cli.Context, client.KeyEditor) error, required ...string) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if err := cmdline.Expect(c, 1, 1, required...); err != nil {
 			return err
 		}
-		if wait := c.Duration("wait"); wait > 0 {
-			cmdline.Err(c).Linef("The new key is registered. Running proxies have %s to stop using the old one.", wait)
-			time.Sleep(wait)
-		}
-		return take(func(remote *client.Log) error { return endRotation(c, remote, keys[0]) })
-	})
+		return withLog(c, func(remote *client.Log) error {
+			editor, err := keyEditor(c, remote)
+			if err != nil {
+				return err
+			}
+			return change(c, editor)
+		})
+	}
 }
 
-func endRotation(c *cli.Context, remote *client.Log, old receipts.Key) error {
-	changed, err := remote.RetireKeys(c.Context, c.String("member"), api.Retirement{Keys: []receipts.Key{old}})
+func addKeys(c *cli.Context, editor client.KeyEditor) error {
+	var role receipts.Role
+	if err := role.UnmarshalText([]byte(c.String("role"))); err != nil {
+		return err
+	}
+	offered, err := readNewKeys(c, editor, c.Args().First())
 	if err != nil {
-		return fmt.Errorf("%w; the old key is not retired yet, so run this again", err)
+		return err
+	}
+	keys := make([]receipts.Key, len(offered))
+	for i, key := range offered {
+		keys[i] = key.Key()
+		if keys[i].Role == "" {
+			keys[i].Role = role
+		}
+		if c.IsSet("role") && keys[i].Role != role {
+			return cmdline.Usagef(c, "the file gives key %s the role %s, not %s", keys[i].Public, keys[i].Role, role)
+		}
+	}
+	changed := &api.Changed{}
+	if editor.Identity != nil {
+		err = editor.Add(c.Context, offered[0], keys[0].Role, c.String("label"))
+	} else {
+		changed, err = editor.Log.AddLabelledKeys(
+			c.Context,
+			editor.Member,
+			api.NewKeys{Keys: keys, Label: c.String("label")},
+		)
+	}
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		cmdline.Out(c).Linef("%s has the %s key %s", editor.Member, key.Role, key.Public)
 	}
 	printChange(c, changed)
+	return nil
+}
+
+// readNewKeys reads the public keys that an argument names or, for a grant, one key with its consent.
+func readNewKeys(c *cli.Context, editor client.KeyEditor, argument string) ([]client.NewKey, error) {
+	if editor.Identity != nil {
+		key, err := readConsentingKey(argument)
+		return []client.NewKey{key}, err
+	}
+	keys, err := readKeys([]string{argument}, "")
+	if err != nil {
+		return nil, explainMissingIdentity(c, editor, err)
+	}
+	offered := make([]client.NewKey, len(keys))
+	for i, key := range keys {
+		offered[i].Public = key
+	}
+	return offered, nil
+}
+
+// explainMissingIdentity returns err, unless the member's keys need its identity key anyway.
+func explainMissingIdentity(c *cli.Context, editor client.KeyEditor, err error) error {
+	keys, listErr := editor.Log.Keys(c.Context)
+	if listErr == nil && proofs.HasIdentity(keys.ByMember()[editor.Member]) {
+		return fmt.Errorf("%q %w; give it with --identity", editor.Member, registry.ErrHasIdentity)
+	}
+	return err
+}
+
+func readConsentingKey(argument string) (client.NewKey, error) {
+	if text, err := os.ReadFile(argument); err == nil {
+		if request, err := proofs.ParseGrantRequest(text); err == nil {
+			return client.NewKey{Request: &request}, nil
+		}
+	}
+	private, err := readPrivateKey(strings.TrimSuffix(argument, ".pub"))
+	if err != nil {
+		return client.NewKey{}, fmt.Errorf("a key must consent to its grant, so KEY is its private file "+
+			"or its holder's request (rlog keygen --request): %w", err)
+	}
+	return client.NewKey{Private: private}, nil
+}
+
+func endKeys(c *cli.Context, editor client.KeyEditor) error {
+	var since time.Time
+	keys, err := readKeys(c.Args().Slice(), "")
+	if err == nil {
+		since, err = timeValue(c, "since")
+	}
+	if err != nil {
+		return err
+	}
+	changed, err := editor.End(c.Context, keys, since)
+	if err != nil {
+		return err
+	}
+	printChange(c, changed)
+	cmdline.Err(c).Linef("Verifiers learn of this with rlog trust --update.")
 	return nil
 }

@@ -15,13 +15,14 @@ import (
 
 func witnessCommand() *cli.Command {
 	return &cli.Command{Name: "witness", Usage: "show and change the log's witnesses", Subcommands: []*cli.Command{
+		inviteWitnessCommand(),
 		{
 			Name: "add", Usage: "add a witness; more than two thirds make a quorum", ArgsUsage: "VKEY URL",
 			Description: "VKEY is the witness's vkey, or a file that holds it.\n" +
 				"To try a witness out, add it with --optional, look at rlog witness list, " +
 				"and add it again without.\n\n" +
 				"Example:\n   rlog witness add --log log w1.vkey https://w1.example",
-			Flags:  logFlags(&cli.BoolFlag{Name: "optional", Usage: "ask it, but do not count it towards the quorum"}),
+			Flags:  logFlags(optionalWitnessFlag()),
 			Action: changeAction(2, addWitness),
 		},
 		{
@@ -70,6 +71,10 @@ func witnessCommand() *cli.Command {
 			Action:      listWitnesses,
 		},
 	}}
+}
+
+func optionalWitnessFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "optional", Usage: "ask it, but do not count it towards the quorum"}
 }
 
 func addWitness(c *cli.Context, remote *client.Log) (*api.Changed, error) {

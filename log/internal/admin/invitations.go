@@ -47,8 +47,17 @@ func Invite(wanted api.NewInvitation, adminKey receipts.PublicKey) Decision {
 			return nil, err
 		}
 		file := &api.Invitation{
-			Format: api.InvitationFormat, Name: terms.Name, Kind: terms.Kind, Expires: terms.Expires, URL: terms.URL,
-			LogURL: wanted.LogURL, VKey: s.log, AdminKey: adminKey, Policy: s.Policy, Secret: rand.Text() + rand.Text(),
+			Format:      api.InvitationFormat,
+			Name:        terms.Name,
+			Kind:        terms.Kind,
+			Expires:     terms.Expires,
+			URL:         terms.URL,
+			NewIdentity: terms.NewIdentity,
+			LogURL:      wanted.LogURL,
+			VKey:        s.log,
+			AdminKey:    adminKey,
+			Policy:      s.Policy,
+			Secret:      rand.Text() + rand.Text(),
 		}
 		if terms.Kind == registry.KindWitness {
 			file.Peers, err = s.peersOf(terms, wanted.Peers)
