@@ -42,6 +42,7 @@ paths:
   /tile/entries/{index}:
     get:
       summary: A bundle of leaves
+      description: It comes with Content-Encoding gzip if Accept-Encoding names that.
       x-allowed: any token but one of the scope add, or anyone with --public-entries
       parameters:
         - $ref: "#/components/parameters/tileIndex"

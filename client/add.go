@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 
 	"rlog/api"
 	"rlog/internal/parallel"
@@ -103,7 +104,19 @@ func (a *Addition) Refused() bool { return a.refused }
 
 // Send returns once the good receipts among items are durable.
 func (a *Addition) Send(ctx context.Context, l *Log, items iter.Seq[receipts.Item]) error {
-	if a.options.Trust == nil && l.options.Pins != nil && !a.refused {
+	if a.refused {
+		return nil
+	}
+	// The keys are fetched while the pin is checked, which saves a round trip.
+	var keys *receipts.Keyring
+	var fetching errgroup.Group
+	fetchCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	fetching.Go(func() (err error) {
+		keys, err = l.ownKeys(fetchCtx)
+		return err
+	})
+	if a.options.Trust == nil && l.options.Pins != nil {
 		var err error
 		a.pinned, err = l.trustOr(ctx, nil)
 		if err != nil {
@@ -111,21 +124,19 @@ func (a *Addition) Send(ctx context.Context, l *Log, items iter.Seq[receipts.Ite
 			return a.fail(err)
 		}
 	}
-	if a.refused {
-		return nil
+	err := fetching.Wait()
+	if err == nil {
+		err = a.sendBatches(ctx, l, keys, items)
 	}
-	err := a.sendBatches(ctx, l, items)
 	if err != nil {
 		a.Report.Verdict = a.Report.Verdict.And(findings.CannotRun)
 	}
 	return err
 }
 
-func (a *Addition) sendBatches(ctx context.Context, l *Log, items iter.Seq[receipts.Item]) error {
-	keys, err := l.ownKeys(ctx)
-	if err != nil {
-		return err
-	}
+func (a *Addition) sendBatches(
+	ctx context.Context, l *Log, keys *receipts.Keyring, items iter.Seq[receipts.Item],
+) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	checked := receipts.Checker{Keys: keys, AdmitLegacy: a.options.AdmitLegacy}.Check(items)
@@ -149,7 +160,7 @@ func (a *Addition) Confirm(ctx context.Context, l *Log) error {
 	if err != nil {
 		return a.fail(err)
 	}
-	head, err := l.confirm(ctx, a.promised, trust, a.options.Wait)
+	head, err := l.confirmQuickly(ctx, a.promised, trust, a.options.Wait)
 	if err != nil {
 		return a.fail(err)
 	}
@@ -187,7 +198,7 @@ func (l *Log) ownKeys(ctx context.Context) (*receipts.Keyring, error) {
 	}
 	ring, err := (&proofs.Trust{Members: members}).Keyring()
 	if err == nil && ring.Len() == 0 {
-		err = errors.New("no key is registered for these receipts; the log's operator adds one with rlog key add")
+		err = errors.New("no key is registered for these receipts; add one with rlog key add")
 	}
 	return ring, err
 }
@@ -338,7 +349,7 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 		if in.Finding != nil {
 			if in.Finding.Code == findings.CodeUnknownKey {
 				in.Finding.Hint = "the log takes only receipts under your registered keys; " +
-					"its operator adds one with rlog key add"
+					"add one with rlog key add"
 			}
 			report.Add(in.Finding)
 			continue
@@ -377,7 +388,8 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 // A promise is the log's word that a run within one tile holds certain leaves.
 type promise struct {
 	Run
-	digest proofs.Hash
+	// first is the first leaf's hash, and digest stands for them all.
+	first, digest proofs.Hash
 }
 
 type promises []promise
@@ -391,7 +403,7 @@ func chainDigest(digest, leafHash proofs.Hash) proofs.Hash {
 
 func (p *promises) add(index uint64, leafHash proofs.Hash) {
 	if n := len(*p); n == 0 || (*p)[n-1].end() != index || index%tiles.Width == 0 {
-		*p = append(*p, promise{Run: Run{First: index}})
+		*p = append(*p, promise{Run: Run{First: index}, first: leafHash})
 	}
 	last := &(*p)[len(*p)-1]
 	last.Count++

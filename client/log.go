@@ -145,6 +145,9 @@ func (l *Log) try(ctx context.Context, c call, token string) (httpclient.Reply, 
 	if c.body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	if httpclient.IsLoopback(l.base.Hostname()) { // Compressing would cost more than it saves.
+		request.Header.Set("Accept-Encoding", "identity")
+	}
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}

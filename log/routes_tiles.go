@@ -65,5 +65,8 @@ func (s *server) getBundle(r *httpapi.Request) error {
 	if s.options.PublicEntries {
 		caching = httpapi.Immutable
 	}
-	return sendTile(r, caching, tiles.TrimBundle(bundle, t.width()), err)
+	if err == nil { // Half of each leaf is a key's hash, which its neighbours repeat.
+		bundle = r.Compressed(tiles.TrimBundle(bundle, t.width()))
+	}
+	return sendTile(r, caching, bundle, err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"rlog/internal/parallel"
 	"rlog/proofs"
@@ -45,6 +46,26 @@ func newRequest(entries []Entry) *request {
 // Append logs the leaves that are new, and returns the first index of every leaf.
 // When it returns without error, the leaves and kept receipts are durable and indexed.
 func (s *Store) Append(ctx context.Context, entries []Entry) ([]Placed, error) {
+	if len(entries) <= loneEntries {
+		if len(entries) > 0 {
+			s.lastLone.Store(new(time.Now()))
+		}
+		return s.appendAtOnce(ctx, entries)
+	}
+	var all []Placed
+	for len(entries) > 0 {
+		size := s.turnSize(len(entries))
+		placed, err := s.appendAtOnce(ctx, entries[:size])
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, placed...)
+		entries = entries[size:]
+	}
+	return all, nil
+}
+
+func (s *Store) appendAtOnce(ctx context.Context, entries []Entry) ([]Placed, error) {
 	r := newRequest(entries)
 	select {
 	case s.requests <- r:

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"rlog/internal/tiles"
 	"rlog/proofs"
@@ -25,6 +26,7 @@ type Store struct {
 
 	writer   chan struct{} // full during a write transaction
 	requests chan *request
+	lastLone atomic.Pointer[time.Time] // see turnSize
 	failure  atomic.Pointer[error]
 
 	open    context.Context // ends with Close
