@@ -25,7 +25,7 @@ func run(ctx context.Context, streams cmdline.Streams, args []string) int {
 		Description: "Exit codes: 0 it holds; 1 it does not hold, or a receipt was refused; 2 it could not run; " +
 			"3 unproven.\n\n" +
 			"Examples:\n   rlog demo\n   rlog verify --help",
-		Commands: commands(),
+		Commands: useProfile(commands()...),
 	}, streams, args)
 }
 
@@ -35,7 +35,7 @@ func commands() []*cli.Command {
 	demo := engine[slices.IndexFunc(engine, isDemo)]
 	return slices.Concat(
 		[]*cli.Command{demo},
-		cmdline.Group("For agents and their owners", keygenCommand(), proxyCommand(),
+		cmdline.Group("For agents and their owners", joinCommand(), keygenCommand(), proxyCommand(),
 			recordCommand(), signCommand(), approveCommand(), consoleCommand(),
 			callsCommand(), addCommand(),
 			proveCommand(), pageCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
