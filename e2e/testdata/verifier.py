@@ -4,7 +4,7 @@ Usage: verifier.py TRUST FILE...
 
 It prints a line for each file: holds, fails or unproven, and for each entry that holds its index and time.
 It is for testing the specification, and leaves out the older rules, ML-DSA, each format's own checks,
-and the checks between receipts.
+and the checks between receipts other than by a statement.
 """
 import base64
 import collections
@@ -157,6 +157,9 @@ def signed(r):
         return "acta-envelope", bytes.fromhex(signature["sig"]), JCS(r["payload"])
     if has("memory_id", "prev", "hash") and not isinstance(signature, str):
         return "inspeximus-tombstone", bytes.fromhex(r["sig"]), H(PY(members(r, "memory_id prev request_id seq ts", "auth")))
+    for marker, shape in ("rlog.identity.v1", "rlog-identity"), ("rlog.statement.v1", "rlog-statement"):
+        if kind == marker and isinstance(signature, dict):
+            return shape, base64url(signature["sig"]), JCS(but(r, "signature"))
     require(isinstance(signature, str))
     if has("payload") and r.get("v") == 2:
         return "acta-v2", bytes.fromhex(signature), JCS(but(r, "signature"))
@@ -280,7 +283,12 @@ class Trust:
             content = read_json(path.read_bytes())
         self.policies = [Policy(text) for text in [content["policy"]] + content.get("other_policies", [])]
         self.past, self.seals = content.get("past_policies", []), content.get("seals", {})
-        self.keys = [key for member in content.get("members", {}).values() for key in member["keys"]]
+        self.keys = [{**key, "member": name} for name, member in content.get("members", {}).items() for key in member["keys"]]
+        self.admin_keys, self.ends_known = content.get("admin_keys", {}), content.get("ends_known", {})
+
+    def logs_of(self, member):
+        own, listed = set(self.ends_known.get(member, {})), {origin for logs in self.ends_known.values() for origin in logs}
+        return own | {log.name for policy in self.policies for log in policy.logs if not own or log.name not in listed}
 
     def policy(self, note):
         origin = note.partition("\n")[0]
@@ -331,20 +339,92 @@ def check_proof(trust, text, leaf=None, earlier=None):
     return Logged(tree.origin, index, time, date, may_be_older and date == time)
 
 
-def check_element(trust, element):
-    shape, signature, message = signed(element["receipt"])
-    role = "approver" if shape == "lesson18-approval" else "agent"
-    keys = [key for key in trust.keys if key.get("rlog_role", "agent") == role and signs(base64url(key["x"]), signature, message)]
+Element = collections.namedtuple("Element", "receipt key commitment logged")
+
+
+def commitment_of(receipt):
+    shape, signature, message = signed(receipt)
+    return H(b"rlog/receipt/v1\n" + shape.encode() + b"\n" + signature + message)
+
+
+def signer(keys, receipt):
+    shape, signature, message = signed(receipt)
+    role = {"lesson18-approval": "approver", "rlog-identity": "identity"}.get(shape, "agent")
+    keys = [key for key in keys if key.get("rlog_role", "agent") == role and signs(base64url(key["x"]), signature, message)]
     require(keys)
-    commitment = H(b"rlog/receipt/v1\n" + shape.encode() + b"\n" + signature + message)
-    logged = check_proof(trust, element["proof"], b"\1" + H(base64url(keys[0]["x"])) + commitment, element.get("earlier"))
+    return keys[0]
+
+
+def check_element(trust, keys, element):
+    key, commitment = signer(keys, element["receipt"]), commitment_of(element["receipt"])
+    logged = check_proof(trust, element["proof"], b"\1" + H(base64url(key["x"])) + commitment, element.get("earlier"))
     require(logged.index < trust.seals.get(logged.origin, 2**62))
-    ends = keys[0].get("rlog_ends", [])
+    grants, ends = key.get("rlog_grants", []), key.get("rlog_ends", [])
+    require(not grants or any(grant["origin"] == logged.origin and grant["index"] < logged.index for grant in grants))
     require(all(end["origin"] != logged.origin or logged.index < end["index"] for end in ends))
-    compromises = [seconds(end["compromised"]) for end in ends if "compromised" in end]
-    require(logged.may_be_older or all(logged.date < time for time in compromises))
-    require(all(logged.existed_by < time for time in compromises), Unproven)
-    return logged
+    late = [end for end in ends if "compromised" in end and logged.existed_by >= seconds(end["compromised"])]
+    for end in late:
+        may_precede = end["origin"] == logged.origin or "witnessed" not in end or logged.date <= seconds(end["witnessed"])
+        require(logged.may_be_older or logged.date < seconds(end["compromised"]) or (end.get("by_member") and may_precede))
+    require(not late, Unproven)
+    return Element(element["receipt"], key, commitment, logged)
+
+
+def follow_grant(trust, keys, element):
+    """Adds the granted key to keys, even if the grant is then unproven."""
+    grant = element["receipt"]
+    carried = {"x": grant["signature"]["public_key"], "rlog_role": "identity", "member": grant["member"]}
+    identity = next((key for key in keys if key["x"] == carried["x"]), carried)
+    signer([identity], grant)
+    top, _, note = element["proof"].partition("\n\n")
+    require(grant["act"] == "grant" and grant["member"] == identity["member"] and grant["log"] == note.partition("\n")[0])
+    key, public = grant["key"], base64url(grant["key"]["x"])
+    require(key.get("rlog_role") in ("agent", "approver") and key["x"] != identity["x"] and not {"rlog_grants", "rlog_ends"} & set(key))
+    terms = "rlog/grant/v1", grant["log"], grant["member"], key["rlog_role"], H(base64url(identity["x"])).hex(), H(public).hex(), ""
+    require(signs(public, base64url(grant["countersignature"]["sig"]), "\n".join(terms).encode()))
+    if identity is not carried:
+        place = {"origin": grant["log"], "index": int(re.search(r"(?m)^index (\d+)$", top)[1])}
+        known = next((other for other in keys if other["x"] == key["x"]), None)
+        require(key["x"] not in trust.admin_keys.values())
+        require(not known or (known["member"], known.get("rlog_role", "agent")) == (grant["member"], key["rlog_role"]))
+        if not known:
+            keys.append({**key, "member": grant["member"], "rlog_grants": [place]})
+        elif known.get("rlog_grants"):
+            known["rlog_grants"] = known["rlog_grants"] + [place]
+    check_element(trust, [identity], element)
+
+
+def clear_field(fields, name):
+    if name in fields:
+        value = fields[name]
+        return None if isinstance(value, (dict, list)) else value if isinstance(value, str) else JCS(value).decode()
+    outer, dot, rest = name.partition(".")
+    return clear_field(fields[outer], rest) if dot and isinstance(fields.get(outer), dict) else None
+
+
+def check_statement(trust, stated, present, proven):
+    """Reads a receipt's fields as the shapes do that sign all but the signature."""
+    statement = stated.receipt
+    listed, attached = (set(map(bytes.fromhex, statement.get(name, []))) for name in ("commitments", "attached"))
+    require(statement["member"] == stated.key["member"] and listed | attached <= set(present))
+    sizes, dated = {}, True
+    for note in statement["heads"]:
+        policy, origin = trust.policy(note), note.partition("\n")[0]
+        if any(log.name == origin for log in policy.logs):
+            size = policy.open(note).size
+            if policy.existed_by(note) or trust.past_date(note, size - 1):
+                sizes[origin] = size
+                continue
+        dated = False
+    require(sizes.get(stated.logged.origin, 0) <= stated.logged.index)
+    covered = [e for e in proven if e.key["member"] == statement["member"] and e.logged.index < sizes.get(e.logged.origin, 0)]
+    call = lambda e: e.receipt.get("call_id") if "recorder" in e.receipt else None
+    named = [e for e in covered if clear_field(e.receipt, statement["field"]) == statement["value"]]
+    belongs = {e.commitment for e in covered if e in named or (call(e) and call(e) in map(call, named))}
+    require(belongs <= listed)
+    require(dated and len(proven) == len(present), Unproven)
+    require(belongs == listed)
+    require(set(present) == listed | attached and trust.logs_of(statement["member"]) | {stated.logged.origin} <= set(sizes), Unproven)
 
 
 def shows_fork(policy, evidence):
@@ -366,15 +446,25 @@ def check_file(trust, text):
     file = read_json(text)
     if file["format"] == "rlog/fork/v1":
         raise Fails() if shows_fork(trust.policy(file["smaller"]), file) else Unproven()
-    require(file["format"] in ("rlog/proof/v1", "rlog/proof/v2") and file["receipts"])
-    proven = []
-    for element in file["receipts"]:
-        try:
-            proven.append(check_element(trust, element))
-        except Unproven:
-            pass  # A later failure outweighs it.
-    require(len(proven) == len(file["receipts"]), Unproven)
-    return proven
+    require(file["format"] in ("rlog/proof/v1", "rlog/proof/v2", "rlog/proof/v3") and file["receipts"])
+    doubts, keys = [], [dict(key) for key in trust.keys]
+
+    def each(check, items):
+        results = []
+        for item in items:
+            try:
+                results.append(check(item))
+            except Unproven:
+                doubts.append(item)  # A later failure outweighs it.
+        return results
+
+    grants, statements = ([e for e in file["receipts"] if e["receipt"].get("type") == f"rlog.{kind}.v1"] for kind in ("identity", "statement"))
+    others = [element for element in file["receipts"] if element not in grants + statements]
+    each(lambda element: follow_grant(trust, keys, element), grants)
+    proven, stated = (each(lambda element: check_element(trust, keys, element), part) for part in (others, statements))
+    each(lambda statement: check_statement(trust, statement, [commitment_of(e["receipt"]) for e in others], proven), stated)
+    require(others and not doubts, Unproven)
+    return [element.logged for element in proven]
 
 
 if __name__ == "__main__":
