@@ -61,7 +61,8 @@ func (s *pageScene) logReceipts() {
 			s.markup,
 			strings.Repeat("W", 300),
 		)
-	s.rlog(0, "sign", "--key", s.write("key", testkit.Key("contoso").JWK()), "--agent", "travel-bot", "--out",
+	s.rlog(0, "sign", "--key", s.write("key", testkit.Key("contoso").JWK()), "--agent", "travel-bot",
+		"--clear", s.markup, "--clear", "long", "--out",
 		"contoso.jsonl", s.write("calls", []byte(calls)))
 	now := time.Now().UTC()
 	at := func(after time.Duration) string { return now.Add(after).Format(time.RFC3339) }
@@ -110,6 +111,9 @@ func (s *pageScene) writeProofs() {
 		testkit.Must((&proofs.Trust{Policy: testkit.Must(proofs.DefaultPolicy(left.VKey, nil))}).File()))
 }
 
+// elsewhere returns a world with an empty directory, and none of this one's settings.
+func (w *world) elsewhere() *world { return &world{t: w.t, dir: w.t.TempDir()} }
+
 func (s *pageScene) paths(names ...string) (paths []string) {
 	for _, name := range names {
 		paths = append(paths, s.path(name))
@@ -117,20 +121,33 @@ func (s *pageScene) paths(names ...string) (paths []string) {
 	return paths
 }
 
+// ownWords is all of a page's text, folded or not, but for commands, codes and files' names.
+const ownWords = `{
+	const copy = document.querySelector("main").cloneNode(true);
+	copy.querySelectorAll("pre, code, .slots, .evidence .facts").forEach(e => e.remove());
+	copy.innerHTML.replace(/<[^>]*>/g, " ")
+}`
+
+var jargon = regexp.MustCompile(
+	`(?i).{0,40}(\b(heads?|(un)?pinned|unproven|cosigned|quorum|dial tcp|jsontext|\d+m\d+s)\b|\dh\d+m| --\w).{0,40}`)
+
 // sees checks the text that a person sees on the page. A part that starts with "!" must be nowhere in it.
-func (s *pageScene) sees(tab *browser.Tab, what string, parts ...string) {
-	s.t.Helper()
+func (w *world) sees(tab *browser.Tab, what string, parts ...string) {
+	w.t.Helper()
 	text := strings.Join(strings.Fields(tab.Text("body")), " ")
 	source := browser.Eval[string](tab, `document.querySelector("main").textContent`)
 	for _, part := range append(parts, "!\u202e", "!\x1b") {
 		if absent, negated := strings.CutPrefix(part, "!"); negated && strings.Contains(source, absent) {
-			s.t.Errorf("%s: the page holds %q: %.3000s", what, absent, text)
+			w.t.Errorf("%s: the page holds %q: %.3000s", what, absent, text)
 		} else if !negated && !strings.Contains(text, part) {
-			s.t.Errorf("%s: the page lacks %q: %.3000s", what, part, text)
+			w.t.Errorf("%s: the page lacks %q: %.3000s", what, part, text)
 		}
+	}
+	if word := jargon.FindString(browser.Eval[string](tab, ownWords)); word != "" {
+		w.t.Errorf("%s: the page says %q", what, word)
 	}
 	if tab.Count("main img, main script, main b") > 0 || tab.Count(".verdict") > 1 ||
 		browser.Eval[bool](tab, `"ran" in window`) {
-		s.t.Errorf("%s: someone's text has become markup", what)
+		w.t.Errorf("%s: someone's text has become markup", what)
 	}
 }

@@ -26,14 +26,21 @@ func TestPagesInChromium(t *testing.T) {
 	tab := browser.Start(t)
 	s.writeProofs()
 	s.run(0, "go", "-C", testkit.Root(), "run", "./page", "--out", s.path("verify.html"))
+	if size := len(s.read("verify.html")); size >= 3_000_000 {
+		t.Errorf("the page has %d bytes", size)
+	}
 	s.checkVerdicts(tab)
 	s.checkHandling(tab)
 	s.checkKeyboard(tab)
+	s.checkLinks(tab)
 	s.checkView(tab)
 	s.checkReport(tab)
 	s.checkServersPages(tab)
 	s.checkSealed(tab)
 }
+
+// unfold opens all that is folded on a page.
+const unfold = `document.querySelectorAll("main details").forEach(d => d.open = true), true`
 
 // verdictOn waits for the static page, and returns the verdict that it shows, if any.
 func verdictOn(tab *browser.Tab) findings.Verdict {
@@ -51,50 +58,48 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		look         string
 		parts        []string
 	}{
-		{"", "booking.proof.json", 3, "unproven", []string{"Not proved", "needs a trust file", "!BK-1"}},
 		{"trust.json", "booking.proof.json", 0, "holds", []string{
-			"This proof holds", "Receipt for book_flight", "Signed by contoso", "Price eur 133", "Zürich", "Ada L",
-			"!X-777", "2 other values",
-			"No person’s approval", "As entry 309 of log.example", "Witnessed by w", "What this does not prove",
-			"all the receipts", "256 earlier entries",
+			"Verified, but there may be more", "book_flight Recorded", "Signed by contoso", "Price eur 133", "Zürich",
+			"Ada L", "!X-777", "Any other arguments are sealed", "The result is sealed", "What this does not prove",
+			"all the receipts",
 		}},
-		{"trust.json", "windows.json", 0, "", []string{"This proof holds"}},
+		{"trust.json", "windows.json", 0, "", []string{"Verified"}},
 		{"trust.json", "booking.proof.json windows.json " +
-			"receipt.json", 0, "", []string{"This proof holds", "!2. Receipt"}},
-		{"trust.json", "markup.json", 0, "markup", []string{s.markup, `Eve\u202e0001\u000a\u001b`}},
-		{"trust.json", "unsigned.json", 0, "", []string{"This proof holds", "!the-unsigned-director"}},
-		{"trust.json", "refund.proof.json", 0, "approved", []string{"The 2 receipts", "1. Approval for refund", "Approved by boss", "approver’s key of contoso", "!--policy"}},
+			"receipt.json", 0, "", []string{"Verified", "The evidence: 1 receipt", "!2. book"}},
+		{"trust.json", "markup.json", 0, "markup", []string{s.markup, `Eve\u202e0001 \u001b`}},
+		{"trust.json", "unsigned.json", 0, "", []string{"Verified", "!the-unsigned-director"}},
+		{"trust.json", "refund.proof.json", 0, "approved", []string{
+			"1 call: 1 done", "refund Done", "Approved by boss", "approver’s key of contoso", "!--policy",
+		}},
 		{"trust.json", "action.json", 3, "", []string{"approval is missing", "!boss"}},
 		{"trust.json", "refund.jsonl", 3, "", []string{"Signed, but not shown to be logged", "Approved by boss"}},
-		{"trust.json", "many.json", 0, "", []string{"The 300 receipts", "lists 50 of the 300"}},
-		{"trust.json", "blind.proof", 0, "blind", []string{"its content is not shown", "A sealed entry", "!This proof holds", "!Receipt for"}},
-		{"trust.json", "receipt.json blind.proof", 0, "", []string{"This proof holds", "BK-1", "!A sealed entry"}},
-		{"trust.json", "receipt.json", 3, "unlogged", []string{"Signed, but not shown to be logged", "Logged Not proved", "!Existed by"}},
+		{"trust.json", "many.json", 0, "", []string{"only the first 50 calls. All 300 receipts"}},
+		{"trust.json", "blind.proof", 0, "blind", []string{"its content is not shown", "A sealed entry", "!Verified", "!book_flight"}},
+		{"trust.json", "receipt.json blind.proof", 0, "", []string{"Verified", "BK-1", "!A sealed entry"}},
+		{"trust.json", "receipt.json", 3, "unlogged", []string{"Signed, but not shown to be logged", "Not proved to be in a log", "!Existed by"}},
 		{"trust.json", "booking.proof.json refund.jsonl", 3, "", []string{"Signed, but not shown to be logged"}},
-		{"trust.json", "head", 3, "", []string{"but no receipt", "A head of log.example"}},
-		{"trust.json", "edited.json", 1, "fails", []string{"does not hold", "changed after it was signed", "!BK-1"}},
+		{"trust.json", "head", 3, "", []string{"but no receipt", "A snapshot of log.example"}},
+		{"trust.json", "edited.json", 1, "fails", []string{"Failed", "changed after it was signed", "!BK-1"}},
 		{"trust.json", "moved.json", 1, "", []string{"not where the proof says", "!BK-1"}},
 		{"trust.json", "value.json", 1, "", []string{"not the one that was signed", "!Genève"}},
-		{"trust.json", "half-bad.json", 1, "", []string{"does not hold", "!Approval for"}},
+		{"trust.json", "half-bad.json", 1, "", []string{"Failed", "!Approved by"}},
 		{"trust.json", "unwitnessed.json", 3, "", []string{"Too few of the witnesses", "!BK-1"}},
 		{"trust.json", "cut.json", 2, "unreadable", []string{"Could not be checked", "damaged"}},
 		{"trust.json", "empty", 2, "", []string{"damaged"}},
 		{"trust.json", "<b>junk.pdf", 2, "", []string{"is not a proof"}},
 		{"trust.json", "typed.json", 1, "", []string{"is not a proof"}},
 		{"trust.json", "fork.json", 3, "", []string{"shows no fault in the log"}},
-		{"forked.trust.json", "fork.json", 1, "fork", []string{"This log cannot be trusted"}},
+		{"forked.trust.json", "fork.json", 1, "fork", []string{"this log cannot be trusted"}},
 		{"forked.trust.json", "booking.proof.json", 1, "", []string{"The log is not the one", "!BK-1"}},
 		{"fabrikam.trust.json", "booking.proof.json", 1, "", []string{"The signer is not in your trust file"}},
-		{"none.trust.json", "booking.proof.json", 3, "", []string{"but not witnessed", "Existed by Not proved", "!This proof holds"}},
+		{"none.trust.json", "booking.proof.json", 3, "", []string{"but not witnessed", "no witness confirms when", "!Verified"}},
 		{"<b>junk.pdf", "booking.proof.json", 2, "", []string{"The trust file cannot be used", "!BK-1"}},
 	} {
 		what := c.files + " under " + c.trust
-		args := append([]string{"verify"}, strings.Fields(c.files)...)
-		if c.trust != "" {
-			args = append(args, "--trust", c.trust)
-			tab.Choose("#trust", s.path(c.trust))
-		}
-		s.rlog(c.code, args...)
+		s.rlog(c.code, append([]string{"verify", "--trust", c.trust}, strings.Fields(c.files)...)...)
+		tab.Choose("#trust", s.path(c.trust))
+		verdictOn(tab)
+		browser.Eval[bool](tab, `document.getElementById("proof-remove").click(), true`)
 		tab.Choose("#proof", s.paths(strings.Fields(c.files)...)...)
 		if verdict := verdictOn(tab); verdict == "" || codes[verdict] != c.code {
 			s.t.Errorf("%s: the page says %q, and rlog verify exits with %d", what, verdict, c.code)
@@ -159,11 +164,28 @@ func (s *pageScene) checkHandling(tab *browser.Tab) {
 	expect("a huge file", findings.CannotRun, "huge", trust)
 	s.sees(tab, "a huge file", "too large")
 
+	tab.Choose("#proof", s.path("blind.proof"))
+	tab.Choose("#proof", s.path("receipt.json"))
+	expect("a blind proof, then its receipt", receipts.Holds, "blind.proof, receipt.json", trust)
+	tab.Choose("#proof", s.path("receipt.json"))
+	tab.Choose("#proof", s.path("blind.proof"))
+	expect("a receipt, then its blind proof", receipts.Holds, "receipt.json, blind.proof", trust)
+	s.sees(tab, "both halves", "BK-1")
+
+	tab.Open("file://" + s.path("verify.html"))
+	tab.Choose("#proof", s.path(proof))
+	expect("the proof first", "", proof, "")
+	s.sees(tab, "the proof first", "Now choose the trust file", "!Not proved")
+	tab.Look("next-step")
+
 	tab.Open("file://" + s.path("verify.html"))
 	tab.Drop("h1", s.paths(proof, trust)...)
 	expect("both at once", receipts.Holds, proof, trust)
+	browser.Eval[bool](tab, unfold)
+	s.sees(tab, "the evidence", "As entry 309 of log.example", "Witnessed by w", "256 earlier entries")
+	tab.Look("evidence")
 
-	s.write("broken.html", samples.Edit(s.read("verify.html"), `"module":"H4sI`, `"module":"AAAA`))
+	s.write("broken.html", samples.Edit(s.read("verify.html"), `data-size="`, `data-size="1" data-was="`))
 	tab.Open("file://" + s.path("broken.html"))
 	tab.Drop("h1", s.paths(proof, trust)...)
 	expect("a verifier that cannot start", findings.CannotRun, "", "")
@@ -203,8 +225,11 @@ func (s *pageScene) checkKeyboard(tab *browser.Tab) {
 		verdictOn(tab)
 	}
 	focused(".verdict")
+	tab.Press("\t\r")
+	focused("h2#fingerprint")
+	browser.Eval[bool](tab, unfold)
 	spoken := tab.Spoken()
-	for _, want := range []string{"button: Change the proof", "button: Remove the trust file", "heading: This proof holds", "image: Entry 309 is joined"} {
+	for _, want := range []string{"button: Change the proof", "button: Remove the trust file", "heading: Verified", "image: Entry 309 is joined"} {
 		if !slices.ContainsFunc(spoken, func(name string) bool { return strings.HasPrefix(name, want) }) {
 			s.t.Errorf("a screen reader does not hear %q in %q", want, spoken)
 		}
@@ -212,8 +237,8 @@ func (s *pageScene) checkKeyboard(tab *browser.Tab) {
 	browser.Eval[bool](tab, `document.getElementById("trust").focus(), true`)
 	tab.Press("\t\r")
 	verdict := verdictOn(tab)
-	if verdict != findings.Unproven || !strings.Contains(tab.Text("#announcement"), "Not proved") {
-		s.t.Errorf("with the trust file removed, the page says %q and announces %q", verdict, tab.Text("#announcement"))
+	if verdict != "" || !strings.Contains(tab.Text("#status"), "Now choose the trust file") {
+		s.t.Errorf("with the trust file removed, the page says %q and announces %q", verdict, tab.Text("#status"))
 	}
 }
 
@@ -227,7 +252,7 @@ func (s *pageScene) checkView(tab *browser.Tab) {
 	for file, want := range map[string]struct {
 		code int
 		part string
-	}{"markup.json": {0, s.markup}, "edited.json": {1, "This proof does not hold"}} {
+	}{"markup.json": {0, s.markup}, "edited.json": {1, "did not pass the check"}} {
 		s.write("opened", nil)
 		command := w.command("rlog", "view", "--trust", "trust", file)
 		lines := bufio.NewScanner(testkit.Must(command.StdoutPipe()))
@@ -280,13 +305,15 @@ func (s *pageScene) checkPrivate(url string) {
 func (s *pageScene) checkReport(tab *browser.Tab) {
 	s.rlog(0, "audit", "--trust", "trust.json", "--report", "good.html", "contoso.jsonl", "refund.jsonl")
 	tab.Open("file://" + s.path("good.html"))
-	s.sees(tab, "a good audit", "Holds", "!Does not hold")
+	s.sees(tab, "a good audit", "Verified: 2 of 2 organisations", "within 24 hours", "!Failed")
 	tab.Look("report-holds")
 	s.rlog(1, "audit", "--trust", "trust.json", "--report", "bad.html", "--accept", "10="+s.markup+"\u202e",
 		"receipt.json", "typed.json", "<b>junk.pdf")
 	tab.Open("file://" + s.path("bad.html"))
-	s.sees(tab, "a bad audit", "Does not hold", s.markup, "<b>junk.pdf")
-	if tab.Count(".lane .hatched") == 0 || tab.Count(".lane .mark") == 0 {
+	s.sees(tab, "a bad audit", "Failed: 1 of 2 organisations", s.markup)
+	browser.Eval[bool](tab, unfold)
+	s.sees(tab, "a bad audit's details", "<b>junk.pdf")
+	if tab.Count(".found .strip rect.missing") == 0 {
 		s.t.Error("the report's chart does not show what is missing")
 	}
 	tab.Look("report-fails")
@@ -296,15 +323,16 @@ func (s *pageScene) checkServersPages(tab *browser.Tab) {
 	s.witnesses[3].Kill()
 	s.withStdin(testkit.Sign(testkit.Signer("fabrikam"), "F-1", "")).rlog(0, "add", "-")
 	tab.Open(s.server.URL + "/")
-	s.sees(tab, "the front page", "log.example", "Entries 314 Witnessed 314", "Quorum 3 of 4", "How to verify",
+	s.sees(tab, "the front page", "log.example", "Receipts 305 The log’s own records 9", "314 entries, all witnessed",
+		"3 of 4 are needed", "How to verify",
 		"!contoso", "!BK-1", "!127.0.0.1", "!not being witnessed")
 	rows := strings.Split(tab.Text("tbody tr"), "\n")
 	if len(rows) != 4 || !strings.Contains(rows[0], "314\t✓ signed") ||
 		!strings.Contains(rows[3], "313\t✗ not signed") {
 		s.t.Errorf("the witnesses are shown as %q", rows)
 	}
-	if tab.Count(".lane .solid") == 0 {
-		s.t.Error("the front page shows no growth")
+	if tab.Count(".chart rect.present") == 0 || tab.Count("a") > 0 {
+		s.t.Error("the front page shows no growth, or leads to an answer that is meant for programs")
 	}
 	tab.Look("front")
 

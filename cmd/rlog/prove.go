@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,6 +30,7 @@ func proveCommand() *cli.Command {
 			append(openingFlags("reveal"), callFilterFlags()...),
 			whereFlag(),
 			&cli.StringFlag{Name: "out", Usage: "write the proof to the file `PROOF`, or to stdout for -"},
+			linkFlag(),
 			&cli.BoolFlag{
 				Name:  "blind",
 				Usage: "leave the receipt out, and show only that its commitment existed; one file for each receipt",
@@ -56,6 +58,7 @@ type proveResult struct {
 	findings.Outcome
 	Proofs    []writtenProof   `json:"proofs"`
 	Statement *loggedStatement `json:"statement,omitzero"`
+	Link      string           `json:"link,omitzero"`
 }
 
 type loggedStatement struct {
@@ -88,7 +91,7 @@ func proveOptions(c *cli.Context) (options client.ProveOptions, err error) {
 }
 
 func prove(c *cli.Context) error {
-	if err := cmdline.Expect(c, 0, -1, "out"); err != nil {
+	if err := checkProofDestination(c); err != nil {
 		return err
 	}
 	options, err := proveOptions(c)
@@ -126,16 +129,23 @@ func prove(c *cli.Context) error {
 		if logged := report.Statement; logged != nil {
 			result.Statement = &loggedStatement{logged.FileEntry.Proof.Index, logged.AsOf, statementPath(c), logged.Kept}
 		}
+		if err := result.addLink(c, report); err != nil {
+			return err
+		}
 		if result.Proofs, err = writeProofs(c, report); err != nil {
 			return err
 		}
-		if c.String("out") == "-" { // The proof has stdout to itself.
+		printsLink := c.IsSet("link") && !c.Bool("json")
+		if printsLink && result.Link != "" {
+			cmdline.Out(c).Linef("%s", result.Link)
+		}
+		if printsLink || c.String("out") == "-" { // The link or the proof has stdout to itself.
 			c.App.Writer = c.App.ErrWriter
 		}
 		return conclude(c, result, result.Verdict, func(p *page) {
 			p.findings(result.Findings)
 			for _, proof := range result.Proofs {
-				p.Linef("%s: entry %d, %s", proof.File, proof.Index, witnessed(proof.Head))
+				p.Linef("%s: entry %d, %s", cmp.Or(proof.File, "the link"), proof.Index, witnessed(proof.Head))
 			}
 			if result.Statement != nil {
 				p.loggedStatement(result.Statement)
@@ -221,7 +231,7 @@ func writeProofs(c *cli.Context, report *client.ProveReport) (written []writtenP
 			}
 		}
 	}
-	if blind || len(written) == 0 {
+	if blind || len(written) == 0 || out == "" {
 		return written, nil
 	}
 	text, err := report.File()

@@ -5,9 +5,7 @@ package browser
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -129,9 +127,18 @@ func run[T any](b *Tab, action chromedp.Action[T]) T {
 func (b *Tab) Open(url string, others ...string) {
 	b.t.Helper()
 	b.mu.Lock()
-	b.opened = append(append(b.opened, url), others...)
+	address, _, _ := strings.Cut(url, "#")
+	b.opened = append(append(b.opened, address), others...)
 	b.mu.Unlock()
 	run(b, chromedp.Navigate(url))
+}
+
+// Follow goes to a link that differs from the open page's address only in its fragment, and waits until the page
+// has heard of it.
+func (b *Tab) Follow(link string) {
+	b.t.Helper()
+	Eval[bool](b, fmt.Sprintf(
+		`new Promise(done => { addEventListener("hashchange", () => done(true), {once: true}); location = %q })`, link))
 }
 
 // Eval returns the value of a JavaScript expression, or of the promise that it gives.
@@ -253,10 +260,11 @@ func (b *Tab) Look(name string) {
 		if text := Eval[string](b, lowContrast); text != "" {
 			b.t.Errorf("%s, %s: too little contrast in %q", name, s.name, text)
 		}
-		if dir := os.Getenv("RLOG_TEST_SCREENSHOTS"); dir != "" {
-			testkit.NoError(b.t,
-				os.WriteFile(filepath.Join(dir, name+"-"+s.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
-		}
+		b.checkLabels(name + ", " + s.name)
+		b.save(name+"-"+s.name+".png", func() []byte { return run(b, chromedp.FullScreenshot(100)) })
+	}
+	if id := Eval[string](b, brokenAnchor); id != "" {
+		b.t.Errorf("%s: not exactly one element has the id %q", name, id)
 	}
 	b.use(screens[0])
 	for _, spoken := range b.Spoken() {
