@@ -86,8 +86,8 @@ func (r *Report) nextSteps() (steps []string) {
 	case r.Verdict == receipts.Holds:
 		return []string{"Nothing is needed. Keep this report with the receipts."}
 	case failed > 0:
-		steps = append(steps, "Send "+plain.Pick(failed, "the", "each")+" organisation that failed its part of "+
-			"this report, and ask for the original receipts or an explanation. Then have the audit run again.")
+		steps = append(steps, "Ask "+plain.Pick(failed, "the", "each")+" organisation that failed for the original "+
+			"receipts or an explanation. Then have the audit run again.")
 	case len(steps) == 0:
 		steps = append(steps, "Follow each link below to see what is needed, and then have the audit run again.")
 	}

@@ -161,7 +161,7 @@ func (w *world) checkFork(tab *browser.Tab) {
 	text := fmt.Sprintf("%s\n%s\n%s\n", lines[0], lines[1], base64.StdEncoding.EncodeToString(make([]byte, 32)))
 	signer := testkit.Must(note.NewSigner(strings.TrimSpace(string(w.read("log/log.key")))))
 	forged := testkit.Must(note.Sign(&note.Note{Text: text}, signer))
-	w.run(1, "rlog-witness", "submit", "--witness", witness.URL, w.write("forged", forged))
+	w.run(1, "rlog-witness", "submit", witness.URL, w.write("forged", forged))
 
 	tab.Open(witness.URL + "/")
 	w.sees(tab, "a witness with evidence", "has signed two histories", "✗ Two histories")

@@ -111,8 +111,12 @@ func (s *pageScene) writeProofs() {
 		testkit.Must((&proofs.Trust{Policy: testkit.Must(proofs.DefaultPolicy(left.VKey, nil))}).File()))
 }
 
-// elsewhere returns a world with an empty directory, and none of this one's settings.
-func (w *world) elsewhere() *world { return &world{t: w.t, dir: w.t.TempDir()} }
+// elsewhere returns a world with an empty directory, and no log of its own.
+func (w *world) elsewhere() *world {
+	other := w.withEnv("RLOG_LOG=").withEnv("XDG_CONFIG_HOME=" + w.t.TempDir())
+	other.dir = w.t.TempDir()
+	return other
+}
 
 func (s *pageScene) paths(names ...string) (paths []string) {
 	for _, name := range names {

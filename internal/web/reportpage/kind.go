@@ -85,6 +85,8 @@ func (k *Kind) When() string {
 	switch {
 	case k.First.IsZero():
 		return ""
+	case k.Count > k.Findings: // A finding about a run has only the time of its start.
+		return "Starting on " + plain.Day(k.First) + "."
 	case plain.Day(k.First) == plain.Day(k.Last):
 		return "On " + plain.Day(k.First) + "."
 	}

@@ -14,7 +14,7 @@ const (
 	day    = 24 * hour
 
 	maxSteps = 60
-	minSteps = 12
+	minSteps = 20
 	// maxTicks is as many dates as fit side by side on a phone.
 	maxTicks = 4
 )
@@ -45,6 +45,7 @@ type Chart struct {
 	Bars []Bar
 
 	step int64
+	last time.Time
 }
 
 // A Column is the counts of one step. Missing stands on Present.
@@ -67,7 +68,7 @@ type Bar struct {
 func NewChart(first, last time.Time, step int64) *Chart {
 	end := last.Unix()/step + 1
 	start := min(first.Unix()/step, end-minSteps)
-	return &Chart{From: time.Unix(start*step, 0).UTC(), To: time.Unix(end*step, 0).UTC(), step: step}
+	return &Chart{From: time.Unix(start*step, 0).UTC(), To: time.Unix(end*step, 0).UTC(), step: step, last: last}
 }
 
 // StepLength is the time that one bar stands for.
@@ -88,7 +89,7 @@ func (c *Chart) Step() string {
 // Span names the days that the chart covers.
 func (c *Chart) Span() string {
 	first := plain.Day(c.From)
-	last := plain.Day(c.To.Add(-time.Second))
+	last := plain.Day(c.last)
 	if first == last {
 		return "on " + first
 	}
@@ -147,8 +148,8 @@ type Tick struct {
 
 // Ticks returns labels that lie far enough from each other, and from the chart's end, never to overlap.
 func (c *Chart) Ticks() (ticks []Tick) {
-	stride := (c.steps() + maxTicks - 1) / maxTicks
-	for i := int64(0); 5*(c.steps()-i) >= c.steps(); i += stride {
+	stride := (c.steps() + 1) / maxTicks
+	for i := int64(0); i < maxTicks*stride; i += stride {
 		at := c.From.Add(time.Duration(i) * c.StepLength())
 		ticks = append(ticks, Tick{float64(i) * c.width(), at.Format(c.tickLayout(stride))})
 	}
@@ -161,7 +162,7 @@ func (c *Chart) tickLayout(stride int64) string {
 		return "15:04:05"
 	case apart < day:
 		return "15:04"
-	case apart < 90*day:
+	case apart < 180*day:
 		return "2 Jan"
 	}
 	return "Jan 2006"
