@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/go-json-experiment/json"
 
@@ -34,8 +35,8 @@ var failingServer = []string{"--", "sh", "-c", `while read -r line; do
 	case $line in *13A*) result='"isError":true';; *) result='"content":[{"type":"text","text":"Confirmed"}]';; esac
 	echo "${line%%,*},\"result\":{$result}}"; done`}
 
-func (s *pageScene) newLinkScene() *linkScene {
-	w := s.elsewhere()
+func newLinkScene(t *testing.T) *linkScene {
+	w := newWorld(t)
 	w.initLog("log", w.witnesses(4)...)
 	w = w.withEnv("RLOG_LOG=log")
 	w.rlog(0, "member", "add", "contoso")
@@ -47,7 +48,7 @@ func (s *pageScene) newLinkScene() *linkScene {
 	}
 	w.rlog(0, "key", "add", "--member", "contoso", "--role", "identity", "identity.key.pub")
 	w.rlog(0, "trust", "--out", "trust.json")
-	w.rlog(0, "page", "--trust", "trust.json", "--out", "shop.html", s.path("verify.html"))
+	w.rlog(0, "page", "--trust", "trust.json", "--out", "shop.html", w.write("verify.html", testkit.Must(builtPage())))
 	l := &linkScene{world: w, page: w.serve("rlog", "--page", "shop.html").URL + "/verify"}
 
 	asContoso("add", "--role", "approver", "ada.key")
@@ -85,14 +86,15 @@ func (l *linkScene) open(tab *browser.Tab, link string) findings.Verdict {
 	return verdictOn(tab)
 }
 
-func (s *pageScene) checkLinks(tab *browser.Tab) {
-	l := s.newLinkScene()
-	s.t.Logf("the link has %d characters, and the page %d bytes", len(l.link), len(s.read("verify.html")))
+func TestALinkInChromium(t *testing.T) {
+	l := newLinkScene(t)
+	tab := browser.Start(t)
+	t.Logf("the link has %d characters, and the page %d bytes", len(l.link), len(l.read("verify.html")))
 	if len(l.link) > 16_000 {
-		s.t.Errorf("four calls make a link of %d characters", len(l.link))
+		t.Errorf("four calls make a link of %d characters", len(l.link))
 	}
 	if verdict := l.open(tab, l.link); verdict != receipts.Holds || tab.Count(".verdict.holds") != 1 {
-		s.t.Fatalf("the link alone gives %q: %s", verdict, tab.Text("main"))
+		t.Fatalf("the link alone gives %q: %s", verdict, tab.Text("main"))
 	}
 	l.sees(tab, "a link", "4 calls: 2 done, 1 failed and 1 refused", "all its receipts with booking_id BK-7",
 		"The result is sealed", "!13A", "!tidy")
@@ -101,7 +103,7 @@ func (s *pageScene) checkLinks(tab *browser.Tab) {
 	tab.Print("link")
 	browser.Eval[bool](tab, `document.querySelector(".verdict a").click(), true`)
 	if browser.Eval[string](tab, "location.href") != l.link || tab.Count("#save:not([hidden])") != 1 {
-		s.t.Error("the page has lost its link, or does not offer the proof as a file")
+		t.Error("the page has lost its link, or does not offer the proof as a file")
 	}
 	l.checkBadLinks(tab)
 	l.checkModule(tab)
