@@ -112,7 +112,7 @@ func TestALinkInChromium(t *testing.T) {
 
 func (l *linkScene) checkCards(tab *browser.Tab) {
 	got := browser.Eval[[]string](tab, `[...document.querySelectorAll(".card")].map(card =>
-		[...card.querySelectorAll("h2 .value, .story strong")].map(e => e.innerText.replace(/ by the agent.*/, "")).join(", "))`)
+		[...card.querySelectorAll("h2 .value, .story li > strong")].map(e => e.innerText.replace(/ by the agent.*/, "")).join(", "))`)
 	want := []string{
 		"book_flight, Asked, Done", "choose_seat, Asked, Failed",
 		"refund, Asked, Held for approval, Approved by Ada Byron, Done", "wipe, Asked, Refused",
