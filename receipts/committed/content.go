@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -55,7 +56,11 @@ type Content struct {
 	listed bool
 	fields Fields
 	leaves []receipts.Hash // one for each field
+	// firstSalt is that of the first leaf.
+	firstSalt string
 
+	// The rest is made at its first use, since content is often put together part by part.
+	built sync.Once
 	first Field
 	// order holds the position in fields of each leaf after the first.
 	order []int
@@ -101,20 +106,24 @@ func (c *Content) withFields(more Fields) *Content {
 			next.leaves[i] = hashLeaf(field, salt(field.Name))
 		}
 	}
-	var firstSalt string
+	next.firstSalt = salt(placesField)
 	if c.listed {
-		firstSalt = salt(namesField)
-		next.listNames()
-	} else {
-		firstSalt = salt(placesField)
-		next.placeFields(firstSalt)
+		next.firstSalt = salt(namesField)
 	}
-	leaves := append(make([]receipts.Hash, 0, 1+len(next.fields)), hashLeaf(next.first, firstSalt))
-	for _, i := range next.order {
-		leaves = append(leaves, next.leaves[i])
-	}
-	next.tree = newFieldTree(leaves)
 	return next
+}
+
+func (c *Content) build() {
+	if c.listed {
+		c.listNames()
+	} else {
+		c.placeFields(c.firstSalt)
+	}
+	leaves := append(make([]receipts.Hash, 0, 1+len(c.fields)), hashLeaf(c.first, c.firstSalt))
+	for _, i := range c.order {
+		leaves = append(leaves, c.leaves[i])
+	}
+	c.tree = newFieldTree(leaves)
 }
 
 func (c *Content) placeFields(salt string) {
@@ -156,7 +165,10 @@ func (c *Content) Secret() Secret { return c.secret }
 func (c *Content) Fields() Fields { return c.fields }
 
 // Root returns the commitment to all the values.
-func (c *Content) Root() receipts.Hash { return c.tree.root() }
+func (c *Content) Root() receipts.Hash {
+	c.built.Do(c.build)
+	return c.tree.root()
+}
 
 // partHash returns the root of a tree of one part's leaves alone.
 func partHash(part string, fields Fields, leaves []receipts.Hash) (_ receipts.Hash, found bool) {

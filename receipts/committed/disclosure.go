@@ -65,6 +65,7 @@ func (c *Content) Disclose(receipt jsontext.Value, paths ...string) (*Disclosure
 	if err != nil {
 		return nil, err
 	}
+	c.built.Do(c.build)
 	salt := c.salter()
 	open := func(field Field, leaf int) DisclosedField {
 		return DisclosedField{parent, field.Name, field.Value, salt(field.Name), c.tree.path(leaf)}
