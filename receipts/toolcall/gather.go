@@ -25,12 +25,13 @@ const maxWholeSteps = 8
 
 // Add returns the call that a receipt makes whole, if it does, with the tags that its steps' Index is of.
 func (g *Gatherer[Tag]) Add(r Receipt, tag Tag) (*Call, []Tag) {
-	if r.Kind() == Report {
+	kind := r.Kind()
+	if kind == Report {
 		return Group([]Receipt{r})[0], []Tag{tag}
 	}
-	var link string
-	if links := r.Links(); len(links) > 0 {
-		link = links[0]
+	link := r.text("call_id")
+	if kind == Verdict || kind == Action {
+		link = r.heldAs()
 	}
 	open := g.open[link]
 	if open == nil {
@@ -43,7 +44,7 @@ func (g *Gatherer[Tag]) Add(r Receipt, tag Tag) (*Call, []Tag) {
 	}
 	open.receipts = append(open.receipts, r)
 	open.tags = append(open.tags, tag)
-	if r.Kind() == Intent || len(open.receipts) > maxWholeSteps {
+	if kind == Intent || len(open.receipts) > maxWholeSteps {
 		return nil, nil
 	}
 	calls := Group(open.receipts)

@@ -65,12 +65,13 @@ func hasLink(link string) func(*Receipt) bool {
 	return func(r *Receipt) bool { return slices.Contains(r.Links(), link) }
 }
 
-// Has reports whether a receipt that is dated at an instant has a call_id. It reads only that part of the index.
+// Has reports whether a receipt has a call_id. Unless at is zero, it reads only the part of the index for
+// receipts of that instant, and the newest part.
 func (h *History) Has(id string, at time.Time) (bool, error) {
 	instant := lineindex.Period{First: at.UnixMicro(), Last: at.UnixMicro()}
 	for _, s := range h.sources {
-		for _, part := range s.lines.Segments {
-			if !part.Overlaps(instant) {
+		for i, part := range s.lines.Segments {
+			if !at.IsZero() && !part.Overlaps(instant) && i < len(s.lines.Segments)-1 {
 				continue
 			}
 			found, err := s.find(nil, part, linkKey(id), hasLink(id))

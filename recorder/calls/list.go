@@ -65,6 +65,16 @@ func (q *Query) admits(c *Call) bool {
 
 func (q *Query) needsValues() bool { return len(q.Where) > 0 || q.Text != "" }
 
+// saltedValues returns the values of Where that a call does not have in the clear.
+func (q *Query) saltedValues(c *Call) (values []string) {
+	for _, condition := range q.Where {
+		if !c.hasInClear(condition) {
+			values = append(values, condition.Value)
+		}
+	}
+	return values
+}
+
 // admitsOpened decides the rest.
 func (q *Query) admitsOpened(c *Call) bool {
 	for _, condition := range q.Where {
@@ -183,7 +193,7 @@ func (h *History) finish(query *Query, batch []*Call) []*Call {
 	var kept []*Call
 	size := 0
 	for _, c := range batch {
-		h.open(c)
+		h.open(c, query.saltedValues(c)...)
 		if !query.admitsOpened(c) {
 			if c.Sealed {
 				h.unsearched.Add(1)

@@ -76,6 +76,8 @@ func strict(value jsontext.Value) jsontext.Value {
 // Gist returns the arguments or, where they are not at hand, the fields in the clear, or else nothing.
 func (c *Call) Gist() string {
 	if arguments := c.Arguments(); arguments != nil {
+		arguments = arguments.Clone()
+		_ = arguments.Compact() // What is not valid stays as it is.
 		return string(arguments)
 	}
 	if clear := c.Clear(); clear != nil {

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,9 +111,9 @@ func (s *store) line(root receipts.Hash, share float64) (_ []byte, found bool, _
 	return nil, false, nil
 }
 
-// content returns a receipt's values, or nil. They are most likely about as far into its own store
-// as it is into its file.
-func (h *History) content(r *Receipt, root receipts.Hash) (*committed.Content, error) {
+// valuesLine returns the line of a receipt's values, or nil. It is most likely about as far into its own store
+// as the receipt is into its file.
+func (h *History) valuesLine(r *Receipt, root receipts.Hash) (_ []byte, path string, _ error) {
 	source := h.sources[r.spot.source]
 	share := float64(r.spot.offset) / float64(source.lines.End())
 	candidates := h.stores.all
@@ -123,22 +124,38 @@ func (h *History) content(r *Receipt, root receipts.Hash) (*committed.Content, e
 	for _, s := range candidates {
 		line, found, err := s.line(root, share)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
-		if !found || vault.IsMarked(line) {
-			continue
+		if found && !vault.IsMarked(line) {
+			return line, s.path, nil
 		}
-		content, err := vault.ParseLine(line)
-		if err != nil {
-			return nil, vault.Damaged(err, s.path)
-		}
-		return content, nil
 	}
-	return nil, nil
+	return nil, "", nil
+}
+
+// errLacks says that a receipt's values are at hand, and are not the wanted ones.
+var errLacks = errors.New("the values lack what is wanted")
+
+// content returns a receipt's values, or nil. It spares parsing those that lack any of some texts.
+func (h *History) content(r *Receipt, root receipts.Hash, wanted []string) (*committed.Content, error) {
+	line, path, err := h.valuesLine(r, root)
+	if line == nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(wanted, func(text string) bool { return !vault.MayHold(line, text) }) {
+		return nil, errLacks
+	}
+	content, err := vault.ParseLine(line)
+	if err != nil {
+		return nil, vault.Damaged(err, path)
+	}
+	_, err = content.Open(r.Signed)
+	return content, err
 }
 
 // open fills in the values of a call's latest receipt that has any. A result's include the arguments.
-func (h *History) open(c *Call) {
+// It leaves them out if they lack a wanted text.
+func (h *History) open(c *Call, wanted ...string) {
 	var tried receipts.Hash
 	for _, r := range slices.Backward(c.Receipts) {
 		root, commits := committed.Root(r.Signed)
@@ -146,9 +163,9 @@ func (h *History) open(c *Call) {
 			continue
 		}
 		tried = root
-		content, err := h.content(r, root)
-		if content != nil {
-			_, err = content.Open(r.Signed)
+		content, err := h.content(r, root, wanted)
+		if errors.Is(err, errLacks) {
+			return
 		}
 		if err != nil {
 			c.Findings = append(c.Findings, findings.From(err).At(r.Place))

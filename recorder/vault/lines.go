@@ -1,8 +1,10 @@
 package vault
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"strings"
 
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -18,6 +20,14 @@ func RootOf(line []byte) (receipts.Hash, bool) { return rootOf(line) }
 
 // IsMarked reports whether an erasure has begun on a line.
 func IsMarked(line []byte) bool { return len(line) > markOffset && line[markOffset] == ' ' }
+
+// MayHold is false only if no value in a line is the text, whether as a string or as JSON.
+func MayHold(line []byte, text string) bool {
+	// Some characters are escaped, an object lies in pieces, and a name with a tilde may be of an encoded value.
+	isSpelledOtherwise := func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == '{' }
+	return bytes.Contains(line, []byte(text)) || strings.ContainsFunc(text, isSpelledOtherwise) ||
+		bytes.IndexByte(line, '~') >= 0
+}
 
 // Open opens a store for reading, and refuses any other kind of file.
 func Open(path string) (*os.File, error) {
