@@ -11,6 +11,7 @@ import (
 	"rlog/internal/web/httpserver"
 	"rlog/recorder"
 	"rlog/recorder/httpapi"
+	"rlog/recorder/otlp"
 	"rlog/recorder/wrappers"
 )
 
@@ -68,7 +69,9 @@ func serveRecorder(ctx context.Context, c *cli.Context, r *recorder.Recorder) er
 	if err != nil {
 		return err
 	}
-	handler, err := httpapi.New(r, httpapi.Options{Token: token})
+	traces := otlp.NewReceiver(r, dir)
+	defer traces.Close()
+	handler, err := httpapi.New(r, httpapi.Options{Token: token, Traces: traces})
 	if err != nil {
 		return err
 	}
