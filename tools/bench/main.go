@@ -1,13 +1,14 @@
 // Command bench measures rlog's real programs beside their baselines, in one run, and prints the
 // tables of docs/speed.md.
 //
-//	go run ./tools/bench [NAME...]
+//	go run ./tools/bench [-FLAG=SIZE...] [NAME...]
 package main
 
 import (
 	"bufio"
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -33,7 +34,8 @@ type bench struct{ dir, programs string }
 
 func main() {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // Tessera's drivers would write between the rows.
-	if err := run(os.Args[1:]); err != nil {
+	flag.Parse()
+	if err := run(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
