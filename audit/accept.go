@@ -67,6 +67,14 @@ func ParseAcceptance(text string) (Acceptance, error) {
 		`as in "17-19=test entries", or ID[-ID]=REASON with the id of a finding`, text)
 }
 
+// String returns the acceptance as ParseAcceptance reads it.
+func (a Acceptance) String() string {
+	if a.isByID() {
+		return a.IDs.String() + "=" + a.Reason
+	}
+	return strings.TrimPrefix(fmt.Sprintf("%s:%d-%d=%s", a.Origin, a.First, a.Last, a.Reason), ":")
+}
+
 func (a Acceptance) isByID() bool { return a.IDs != IDRange{} }
 
 func (e *examination) checkAcceptances() error {
@@ -100,11 +108,21 @@ func (e *examination) reasonFor(l *auditedLog, index uint64) string {
 type excuses struct {
 	accepted []Acceptance
 	// places holds where each ID that they name was shown.
-	places map[ID][]findings.Place
+	places map[ID][]shownPlace
+}
+
+// A shownPlace names the audit too, since next quarter's file may have the same name.
+type shownPlace struct {
+	audit uint16
+	findings.Place
+}
+
+func (p shownPlace) sharesFile(other shownPlace) bool {
+	return p.audit == other.audit && p.File == other.File
 }
 
 func newExcuses(all []Acceptance) excuses {
-	x := excuses{places: map[ID][]findings.Place{}}
+	x := excuses{places: map[ID][]shownPlace{}}
 	for _, a := range all {
 		if a.isByID() {
 			x.accepted = append(x.accepted, a)
@@ -116,7 +134,7 @@ func newExcuses(all []Acceptance) excuses {
 }
 
 // note says where something with no index was shown.
-func (x excuses) note(id ID, place findings.Place) {
+func (x excuses) note(id ID, place shownPlace) {
 	if places, named := x.places[id]; named {
 		x.places[id] = append(places, place)
 	}
@@ -124,9 +142,9 @@ func (x excuses) note(id ID, place findings.Place) {
 
 // reasonAt returns why the auditor accepts what stands at a place and has no index, or "". All must
 // have been noted.
-func (x excuses) reasonAt(place findings.Place) string {
-	notAfter := func(p findings.Place) bool { return p.File == place.File && p.Compare(place) <= 0 }
-	notBefore := func(p findings.Place) bool { return p.File == place.File && p.Compare(place) >= 0 }
+func (x excuses) reasonAt(place shownPlace) string {
+	notAfter := func(p shownPlace) bool { return p.sharesFile(place) && p.Compare(place.Place) <= 0 }
+	notBefore := func(p shownPlace) bool { return p.sharesFile(place) && p.Compare(place.Place) >= 0 }
 	for _, a := range x.accepted {
 		first := x.places[a.IDs.First]
 		last := x.places[a.IDs.Last]

@@ -12,7 +12,9 @@ import (
 	"slices"
 	"time"
 
+	"rlog/audit/internal/facts"
 	"rlog/client"
+	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/chain"
@@ -68,9 +70,27 @@ type Options struct {
 	// ToolPolicies, if there are any, decide each recorded call again: the one whose digest the
 	// receipt names, or else the first.
 	ToolPolicies []*toolpolicy.Policy
-	// OpenValues opens the calls' arguments for that. It is called once the logs' heads are fixed,
-	// and Run closes the store.
+	// OpenValues opens the calls' values, for that and for Sample. It is called once the logs' heads are
+	// fixed, and Run closes the store.
 	OpenValues func() (*vault.Store, error)
+
+	// State, if set, is a directory in which the audit keeps its facts. The next audit with it fetches
+	// only newer entries, and needs only newer receipts.
+	State string
+
+	// Draw, if set, is how many of each member's calls to draw for Report.Sample. Seed is random if empty.
+	Draw int
+	Seed string
+	// Sample, if set, was drawn earlier, and must now be opened. Openings hold its receipts, if Sources do not.
+	Sample   *Sample
+	Openings []proofs.Source
+
+	// Record asks for Report.Record.
+	Record bool
+	// Repeat, if set, is an audit to make again as of its heads, with no witness asked. It sets the members,
+	// the period, the limits and what is accepted.
+	Repeat *proofs.AuditRecord
+
 	// Command is put in the report, as the way to repeat the audit.
 	Command string
 }
@@ -97,10 +117,22 @@ type examination struct {
 	periodEnd time.Time
 	maxDelay  time.Duration
 
+	// repeats is the record of the audit that is made again, if any.
+	repeats *proofs.AuditRecord
+	// remembersRecords says that the logs' memories have all of their own records' entries.
+	remembersRecords bool
+
 	covered map[string]bool
-	keyring *receipts.Keyring
 	logs    []*auditedLog
 	outcome *Outcome
+
+	facts  *facts.Store
+	owners map[*facts.List]listOwner
+
+	// keyring and trusted, which is by hash, hold the keys that sign good receipts. keysOf has their hashes by member.
+	keyring *receipts.Keyring
+	trusted map[proofs.Hash]*receipts.Key
+	keysOf  map[string][]proofs.Hash
 }
 
 func newExamination(scope Scope, outcome *Outcome) (*examination, error) {
@@ -115,7 +147,13 @@ func newExamination(scope Scope, outcome *Outcome) (*examination, error) {
 		scope.Members = slices.Collect(maps.Keys(scope.Trust.Members))
 	}
 	scope.Members = slices.Compact(slices.Sorted(slices.Values(scope.Members)))
-	e := &examination{Scope: scope, maxDelay: DefaultMaxDelay, covered: map[string]bool{}, outcome: outcome}
+	e := &examination{
+		Scope:    scope,
+		maxDelay: DefaultMaxDelay,
+		covered:  map[string]bool{},
+		outcome:  outcome,
+		owners:   map[*facts.List]listOwner{},
+	}
 	for _, member := range scope.Members {
 		if _, pinned := scope.Trust.Members[member]; !pinned {
 			return nil, fmt.Errorf("%w %q", ErrUnknownMember, member)
@@ -128,12 +166,34 @@ func newExamination(scope Scope, outcome *Outcome) (*examination, error) {
 		return nil, errors.New(
 			"the trust directory must name at least one log and one member; write it with rlog trust")
 	}
-	if err := e.checkAcceptances(); err != nil {
-		return nil, err
+	return e, e.checkAcceptances()
+}
+
+// trustKeys settles which keys sign good receipts, once the logs have shown what identity keys have granted.
+func (e *examination) trustKeys() (err error) {
+	trust := *e.Trust
+	trust.Members = maps.Clone(trust.Members)
+	for _, l := range e.logs {
+		for _, key := range l.granted {
+			keys := trust.Members[key.Member]
+			if !slices.ContainsFunc(keys, func(known receipts.Key) bool { return known.Public == key.Public }) {
+				trust.Members[key.Member] = append(slices.Clip(keys), key)
+			}
+		}
 	}
-	var err error
-	e.keyring, err = scope.Trust.Keyring()
-	return e, err
+	e.keyring, err = trust.Keyring()
+	if err != nil {
+		return err
+	}
+	e.trusted = map[proofs.Hash]*receipts.Key{}
+	e.keysOf = map[string][]proofs.Hash{}
+	for member, keys := range trust.Members {
+		for _, key := range keys {
+			e.trusted[key.Public.Hash()] = e.keyring.Find(key.Public)
+			e.keysOf[member] = append(e.keysOf[member], key.Public.Hash())
+		}
+	}
+	return nil
 }
 
 // sources lists what is shown. The heads must be fixed first, so that an entry under them which is
@@ -154,31 +214,41 @@ func (e *examination) sources() []proofs.Source {
 	return all
 }
 
-// auditRun is the state of one call to Run.
+// auditRun is one call to Run.
 type auditRun struct {
 	*examination
 	options Options
 	report  *Report
 	members map[string]*MemberReport
-	chains  *chain.Checker
-	calls   *callJudge
+
+	state  state
+	chains *chain.Checker
+	calls  *callFacts
+	places findings.Places
+	values *vault.Store
 
 	takenHeads map[string]bool
-	places     findings.Places
-	// ordinal counts the items that have been read.
-	ordinal int
+	// inputs holds the digests of the files that were read.
+	inputs []proofs.Hash
 	// refused holds the findings about items that are no good receipts.
-	refused  []*Finding
-	unlogged []unloggedReceipt
-	// standings says why each of the unlogged is in no log, by its leaf's hash.
-	standings map[proofs.Hash]standing
-	excuses   excuses
+	refused []*Finding
+	// unlogged says why each receipt that is in no log is not, by its leaf's hash.
+	unlogged map[proofs.Hash]unloggedVerdict
+	excuses  excuses
+	// closed holds the leaves of the sample that are not opened, and badValues those whose values are wrong.
+	closed    map[proofs.Hash]bool
+	badValues map[proofs.Hash]callFault
 	// unread says that some receipts could not be read, so that what is missing blames nobody.
-	unread  bool
-	outside int // receipts shown of members that are not covered
+	unread    bool
+	readsKept bool
+	outside   int // receipts shown of members that are not covered
+
+	// scratch and prints are buffers for fingerprints.
+	scratch []byte
+	prints  []uint64
 }
 
-// Run audits. An error means that it could not start; all else is in the report.
+// Run audits. An error means that it could not start, or not keep its facts; all else is in the report.
 func Run(ctx context.Context, options Options) (*Report, error) {
 	a, err := newAuditRun(options)
 	if err != nil {
@@ -187,21 +257,56 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	if err := a.connect(ctx); err != nil {
 		return nil, err
 	}
+	if err := a.openState(); err != nil {
+		return nil, err
+	}
+	defer a.facts.Close()
+	if err := a.gather(ctx); err != nil {
+		return nil, err
+	}
+	a.judge(ctx)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := a.conclude(); err != nil {
+		return nil, err
+	}
+	return a.report, nil
+}
+
+// gather adds what is new in the logs, and then what is shown, to the facts.
+func (a *auditRun) gather(ctx context.Context) (err error) {
 	for _, l := range a.logs {
-		if a.read(ctx, l, proofs.Checkpoint{Tree: proofs.EmptyTree()}) {
+		if a.read(ctx, l) {
 			a.readHistory(ctx, l)
 		}
 	}
-	values := new(vault.Store)
-	if options.OpenValues != nil {
-		values, err = options.OpenValues()
+	if err := a.trustKeys(); err != nil {
+		return err
+	}
+	a.chains, err = a.resumeChains()
+	if err != nil {
+		return err
+	}
+	if a.options.OpenValues != nil {
+		a.values, err = a.options.OpenValues()
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	defer values.Close()
-	a.calls = newCallJudge(options.ToolPolicies, values)
+	defer a.values.Close()
+	a.retakeHeads(ctx)
+	a.matchUnlogged()
 	a.readReceipts(ctx)
+	if a.options.State != "" {
+		a.state.Chains, err = a.chains.Save()
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+// judge turns the facts into findings. It is the same whichever audit gathered them.
+func (a *auditRun) judge(ctx context.Context) {
+	a.judgeState()
 	a.judgeRefused()
 	a.judgeUnlogged(ctx)
 	for _, l := range a.logs {
@@ -210,13 +315,45 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	}
 	a.judgeChains()
 	a.judgeCalls()
+	a.judgeDecisions()
+	a.judgeStatements(ctx)
+	a.judgeSample(ctx)
+	a.draw()
 	a.summarise()
-	return a.report, ctx.Err()
 }
 
-func newAuditRun(options Options) (*auditRun, error) {
-	if !options.From.IsZero() && !options.To.IsZero() && options.To.Before(options.From) {
-		return nil, errors.New("the period ends before it starts")
+// conclude makes the record, and keeps the facts.
+func (a *auditRun) conclude() error {
+	record, err := a.record()
+	if err != nil {
+		return err
+	}
+	if a.repeats != nil {
+		a.compareWithRecord(record)
+		record.Verdict = a.report.Verdict
+	}
+	if a.options.Record {
+		a.report.Record = record
+	}
+	return a.saveState()
+}
+
+func (o Options) check() error {
+	if !o.From.IsZero() && !o.To.IsZero() && o.To.Before(o.From) {
+		return errors.New("the period ends before it starts")
+	}
+	if o.Draw < 0 || o.Draw > MaxSample {
+		return fmt.Errorf("a sample has from 1 to %s calls of each member", words.Number(MaxSample))
+	}
+	return nil
+}
+
+func newAuditRun(options Options) (_ *auditRun, err error) {
+	if options.Repeat != nil {
+		options, err = options.asRecorded()
+	}
+	if err := cmp.Or(err, options.check()); err != nil {
+		return nil, err
 	}
 	report := &Report{From: options.From, To: options.To, Command: options.Command}
 	e, err := newExamination(options.Scope, &report.Outcome)
@@ -224,6 +361,8 @@ func newAuditRun(options Options) (*auditRun, error) {
 		return nil, err
 	}
 	e.maxDelay = cmp.Or(options.MaxDelay, DefaultMaxDelay)
+	e.repeats = options.Repeat
+	e.remembersRecords = true
 	if !options.To.IsZero() {
 		e.periodEnd = options.To.Truncate(time.Second).Add(time.Second)
 	}
@@ -232,12 +371,16 @@ func newAuditRun(options Options) (*auditRun, error) {
 		options:     options,
 		report:      report,
 		members:     map[string]*MemberReport{},
-		chains:      chain.NewChecker(),
+		values:      new(vault.Store),
 		takenHeads:  map[string]bool{},
-		standings:   map[proofs.Hash]standing{},
+		unlogged:    map[proofs.Hash]unloggedVerdict{},
 		excuses:     newExcuses(e.Accept),
+		badValues:   map[proofs.Hash]callFault{},
 	}
-	a.chains.PolicyVersion = options.PolicyVersion
+	a.calls = &a.state.Calls
+	if options.Sample != nil {
+		a.closed = options.Sample.leaves()
+	}
 	for _, name := range e.Members {
 		a.members[name] = &MemberReport{Name: name, Keys: len(e.Trust.Members[name])}
 		report.Members = append(report.Members, a.members[name])

@@ -71,6 +71,9 @@ func summary(outcome audit.Outcome) string {
 	parts := []string{string(outcome.Verdict)}
 	for _, f := range outcome.Findings {
 		parts = append(parts, strings.Join(strings.Fields(fmt.Sprint(f.Code, " ", f.Place, " ", f.Indexes)), " "))
+		if len(f.Consequences) > 0 {
+			parts[len(parts)-1] += " (" + f.ConsequenceList() + ")"
+		}
 	}
 	return strings.Join(parts, "; ")
 }
@@ -275,7 +278,7 @@ func TestPeriods(t *testing.T) {
 	if report = s.expect("holds", audit.Options{Scope: s.scope(second, first), To: to}); report.Members[0].Shown != 4 {
 		t.Errorf("%d receipts were in the period, want 4", report.Members[0].Shown)
 	}
-	report = s.expect("fails; not-shown 7 to 8; not-shown 11 to 12; broken-link f1:1 9; sequence-gap f1:1 9",
+	report = s.expect("fails; not-shown 7 to 8 (broken-link at f1:1, sequence-gap at f1:1); not-shown 11 to 12",
 		audit.Options{Scope: s.scope(second)})
 	if strings.Contains(report.Findings[1].Hint, "--to") {
 		t.Errorf("a gap in the middle gets the hint %q", report.Findings[1].Hint)
@@ -283,7 +286,7 @@ func TestPeriods(t *testing.T) {
 
 	// A chain enters the period midway only with its predecessor.
 	middle := audit.Options{Scope: s.scope(second), From: times[1], To: to}
-	s.expect("fails; broken-link f1:1 9; sequence-gap f1:1 9", middle)
+	s.expect("fails; broken-link f1:1 9 (sequence-gap at f1:1)", middle)
 	proof := testkit.Must(testkit.Must(s.Owner.Prove(t.Context(),
 		client.ProveOptions{Items: testkit.Items(parts[0][1])})).File())
 	middle.Scope = s.scope(proof, second)
@@ -294,7 +297,7 @@ func TestPeriods(t *testing.T) {
 
 	// A log that withholds its history only widens the period.
 	s.lie(&middle.Scope, "^/v1/heads$", func([]byte) []byte { return []byte(`{"heads":[]}`) })
-	s.expect("fails; not-shown 7; not-shown 11 to 12; broken-link f1 (item 1) 8; sequence-gap f1 (item 1) 8", middle)
+	s.expect("fails; not-shown 7 (broken-link at f1 (item 1), sequence-gap at f1 (item 1)); not-shown 11 to 12", middle)
 }
 
 func TestAMembersOwnHeadBeatsAWithheldOne(t *testing.T) {

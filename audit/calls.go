@@ -7,6 +7,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"rlog/audit/internal/facts"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -14,7 +17,6 @@ import (
 	"rlog/receipts/shapes"
 	"rlog/recorder"
 	"rlog/recorder/toolpolicy"
-	"rlog/recorder/vault"
 )
 
 // Findings about recorded calls.
@@ -27,201 +29,264 @@ const (
 	codeNoCalls         findings.Code = "no-calls-decided"
 )
 
-// A callJudge judges what a recorder's receipts say: which calls have no known outcome, and whether
-// held calls had their approvals. Its memory grows with the calls that are open or approved, not
-// with all calls.
-type callJudge struct {
-	decisions
-
-	seen      int
-	calls     map[callKey]*call
-	approvals map[string]approval // by the hash that an intent cites
-	approved  []approvedCall
-	faults    []callFault
+// callFacts are what a recorder's receipts say: which calls have no known outcome, and which cite
+// approvals. They grow with the calls that are open or approved, not with all calls.
+type callFacts struct {
+	Seen int `json:"seen"`
+	// Spans lists the members that have shown calls which their agents reported afterwards.
+	Spans map[string]bool `json:"spans"`
+	// Calls are by member and id, and not by key, since a call can outlast a key.
+	Calls map[string]*call `json:"calls"`
+	// Approvals are by the hash that an intent cites.
+	Approvals map[string]approval `json:"approvals"`
+	Approved  []approvedCall      `json:"approved"`
+	Faults    []callFault         `json:"faults"`
+	// Differing has the calls that a tool policy decided otherwise, by their leaves.
+	Differing map[proofs.Hash]callFault `json:"differing"`
 }
 
-func newCallJudge(policies []*toolpolicy.Policy, values *vault.Store) *callJudge {
-	return &callJudge{
-		decisions: decisions{policies: policies, values: values},
-		calls:     map[callKey]*call{},
-		approvals: map[string]approval{},
+func newCallFacts() callFacts {
+	return callFacts{
+		Spans:     map[string]bool{},
+		Calls:     map[string]*call{},
+		Approvals: map[string]approval{},
+		Differing: map[proofs.Hash]callFault{},
 	}
 }
-
-// A callKey names the member and not its key, since a call can outlast a key.
-type callKey struct{ member, id string }
 
 // A shownAt says where a receipt was shown.
 type shownAt struct {
-	findings.Place
-	member  string
-	leaf    proofs.Leaf
-	ordinal int
+	Place   findings.Place `json:"place"`
+	Member  string         `json:"member"`
+	Leaf    proofs.Hash    `json:"leaf"`
+	Ordinal int            `json:"ordinal"`
 }
 
 type callFault struct {
-	shownAt
-	finding *findings.Finding
+	At      shownAt           `json:"at"`
+	Finding *findings.Finding `json:"finding"`
 }
 
 type call struct {
-	shownAt
-	tool string
-	// terms is a hash of what the first receipt said of the call, which the others repeat.
-	terms                               receipts.Hash
-	approved, hasIntent, settled, ended bool
-	// turnedAway says that a result says that the call did not run, and mayHaveRun that one says anything else.
-	turnedAway, mayHaveRun bool
+	At   shownAt `json:"at"`
+	Tool string  `json:"tool"`
+	// Terms is a hash of what the first receipt said of the call, which the others repeat.
+	Terms     receipts.Hash `json:"terms"`
+	Approved  bool          `json:"approved"`
+	HasIntent bool          `json:"has_intent"`
+	Settled   bool          `json:"settled"`
+	Ended     bool          `json:"ended"`
+	// TurnedAway says that a result says that the call did not run, and MayHaveRun that one says anything else.
+	TurnedAway bool `json:"turned_away"`
+	MayHaveRun bool `json:"may_have_run"`
 }
 
 type approval struct {
-	signed     rawjson.Object
-	commitment receipts.Hash
-	key        *receipts.Key
+	// Signed holds the fields that say what was approved, and for how long.
+	Signed     jsontext.Value `json:"signed"`
+	Commitment receipts.Hash  `json:"commitment"`
+	Key        receipts.Hash  `json:"key"`
 }
 
 type approvedCall struct {
-	shownAt
-	record recorder.Record
-	call   *call
-	logged loggedAt
+	At shownAt `json:"at"`
+	// Intent holds the recorder's own fields.
+	Intent jsontext.Value `json:"intent"`
+	// Call is its key in Calls, or empty if that is another call's.
+	Call string `json:"call"`
 }
 
-func (j *callJudge) fault(at shownAt, finding *findings.Finding) {
-	j.faults = append(j.faults, callFault{at, finding.At(at.Place)})
+func (c *callFacts) fault(at shownAt, finding *findings.Finding) {
+	c.Faults = append(c.Faults, callFault{at, finding})
 }
 
-// add takes each good receipt once.
-func (j *callJudge) add(result *receipts.Result, logged loggedAt) {
-	j.seen++
+// add takes each good receipt once, and returns what it is among calls.
+func (c *callFacts) add(result *receipts.Result, leaf proofs.Hash) facts.Traits {
+	c.Seen++
 	receipt := result.Receipt
 	if hash, isApproval := result.ApprovalHash(); isApproval {
-		j.approvals[hash.Prefixed()] = approval{receipt.Signed.Clone(), receipt.Commitment, receipt.Key}
-		return
+		c.Approvals[hash.Prefixed()] = approval{approvalTerms(receipt.Signed), receipt.Commitment, receipt.KeyHash}
+		return 0
+	}
+	if receipt.Shape == shapes.Action || receipt.Shape.IsRejection() || receipt.Shape.IsDeclaration() {
+		return 0
 	}
 	record, ours := recorder.AsRecord(receipt.Signed)
 	if !ours || receipt.Shape != shapes.Lesson18 {
-		if receipt.Shape != shapes.Action && !receipt.Shape.IsRejection() && !logged.isOutsidePeriod() {
-			j.foreign++
-		}
-		return
+		return facts.Foreign
 	}
-	at := shownAt{result.Place, result.Member(), proofs.NewLeaf(receipt), j.seen}
+	at := shownAt{result.Place, result.Member(), leaf, c.Seen}
 	if record.Phase() == recorder.PhaseRefusal {
-		j.decide(result, record, at, logged)
-		return
+		return facts.Decides
 	}
-	c, isNew := j.follow(record, at)
+	// No policy had a say in such a call, and it is whole as it is.
+	if record.Way() == recorder.WaySpan && record.Phase() == recorder.PhaseResult && record.ApprovalRef() == "" &&
+		record.Decision() == "" {
+		c.Spans[at.Member] = true
+		return facts.Decides
+	}
+	return c.addStep(record, at)
+}
+
+// addStep takes an intent or a result.
+func (c *callFacts) addStep(record recorder.Record, at shownAt) (traits facts.Traits) {
+	key, isNew := c.follow(record, at)
 	if isNew {
-		j.decide(result, record, at, logged)
+		traits |= facts.Decides
 		decision := cmp.Or(record.Decision(), toolpolicy.Allow)
 		if decision != toolpolicy.Allow && (decision != toolpolicy.Hold || record.ApprovalRef() == "") {
-			j.fault(at, findings.Newf(findings.Fails, codeNotAllowed,
+			c.fault(at, findings.Newf(findings.Fails, codeNotAllowed,
 				"the call of %q was made, though its decision is %q and it cites no approval", record.Tool(), decision))
 		}
 	}
-	if record.Phase() == recorder.PhaseIntent && record.ApprovalRef() != "" {
-		j.approved = append(j.approved, approvedCall{at, recorder.Record{Object: record.Clone()}, c, logged})
+	if record.Phase() != recorder.PhaseIntent {
+		return traits
 	}
+	if record.ApprovalRef() != "" {
+		c.Approved = append(c.Approved, approvedCall{at, only(record.Object, recorder.IsOwnField), key})
+	}
+	return traits | facts.Intent
 }
 
-// follow notes an intent or a result, and reports whether it is the first to tell of its call.
-func (j *callJudge) follow(record recorder.Record, at shownAt) (_ *call, isNew bool) {
+// approvalTerms leaves out the approver's name, and any action but a held call's, which is all hashes and names.
+func approvalTerms(signed rawjson.Object) jsontext.Value {
+	names := []string{"type", "action_digest", "policy_version", "approved_at", "expires_at"}
+	action, _ := rawjson.Parse(signed.Get("action")) // If it is no object, it is no held call's.
+	if len(receipts.CallAction(action)) == len(action) {
+		names = append(names, "action")
+	}
+	return only(signed, func(name string) bool { return slices.Contains(names, name) })
+}
+
+// only returns some of a good receipt's fields, so that a state holds none of its content.
+func only(signed rawjson.Object, keep func(name string) bool) jsontext.Value {
+	kept := slices.DeleteFunc(slices.Clone(signed), func(field rawjson.Field) bool { return !keep(string(field.Name)) })
+	text, _ := kept.MarshalJSON() // They have been read as JSON.
+	return text
+}
+
+// follow notes an intent or a result. It returns its call's key, and whether it is the first to tell of the call.
+func (c *callFacts) follow(record recorder.Record, at shownAt) (key string, isNew bool) {
 	terms := receipts.Hash(sha256.Sum256(fmt.Appendf(nil, "%q", []string{
 		record.AgentID(), record.Tool(), record.ArgsHash(),
 		string(record.Decision()), record.PolicyDigest(), record.ApprovalRef(),
 	})))
-	key := callKey{at.member, record.CallID()}
+	key = at.Member + " " + record.CallID()
 	isIntent := record.Phase() == recorder.PhaseIntent
-	c, known := j.calls[key]
+	open, known := c.Calls[key]
 	if !known {
-		c = &call{shownAt: at, tool: record.Tool(), terms: terms, approved: record.ApprovalRef() != ""}
-		j.calls[key] = c
-	} else if c.terms != terms || (isIntent && c.hasIntent) {
-		j.fault(at, findings.Newf(findings.Fails, codeCallDiffers,
-			"has the call_id of %s, but is another call", c.Place))
-		return &call{mayHaveRun: true}, true
+		open = &call{At: at, Tool: record.Tool(), Terms: terms, Approved: record.ApprovalRef() != ""}
+		c.Calls[key] = open
+	} else if open.Terms != terms || (isIntent && open.HasIntent) {
+		c.fault(at, findings.Newf(findings.Fails, codeCallDiffers,
+			"has the call_id of %s, but is another call", open.At.Place))
+		return "", true
 	}
 	switch outcome := record.Outcome(); {
 	case isIntent:
-		c.hasIntent = true
+		open.HasIntent = true
 	case outcome == recorder.OutcomeNotRun:
-		c.turnedAway = true
+		open.TurnedAway = true
 	default:
-		c.mayHaveRun = true
-		c.ended = c.ended || outcome == recorder.OutcomeUnknown
+		open.MayHaveRun = true
+		open.Ended = open.Ended || outcome == recorder.OutcomeUnknown
 	}
-	c.settled = c.settled || record.Outcome().Settles()
-	if c.hasIntent && c.settled && !c.approved {
-		delete(j.calls, key)
+	open.Settled = open.Settled || record.Outcome().Settles()
+	if open.HasIntent && open.Settled && !open.Approved {
+		delete(c.Calls, key)
 	}
-	return c, !known
+	return key, !known
 }
 
-// finish completes the faults.
-func (j *callJudge) finish() {
-	calls := slices.SortedFunc(maps.Values(j.calls), func(a, b *call) int { return a.ordinal - b.ordinal })
-	for _, c := range calls {
-		if c.approved && !c.hasIntent {
-			j.fault(c.shownAt, findings.Newf(findings.Unproven, codeNotAllowed,
-				"the intent of this held call of %q is not shown, so its approval cannot be checked", c.tool).
-				WithHint("show the call's earlier receipt too"))
-		}
-	}
-	j.checkApprovals()
-	for _, c := range calls {
-		if c.settled {
-			continue
-		}
-		why := "it has no result yet"
-		if c.ended {
-			why = "it was cancelled or cut off"
-		}
-		j.fault(c.shownAt, findings.Newf(receipts.Holds, codeOutcomeUnknown,
-			"outcome unknown: the call of %q may or may not have taken effect, as %s", c.tool, why).
-			WithHint("the tool's own records can tell; see rlog reconcile"))
-	}
-}
-
-func (j *callJudge) checkApprovals() {
-	// The fault is the use that was logged later, whatever the receipts' dates and the files' order.
-	slices.SortStableFunc(j.approved, func(a, b approvedCall) int { return a.logged.compare(b.logged) })
-	used := map[receipts.Hash]findings.Place{}
-	for _, c := range j.approved {
-		fault := func(verdict findings.Verdict, why string) *findings.Finding {
-			return findings.Newf(verdict, codeNotAllowed,
-				"the held call of %q was made on an approval that %s", c.record.Tool(), why)
-		}
-		cited, shown := j.approvals[c.record.ApprovalRef()]
-		if !shown {
-			j.fault(c.shownAt, fault(findings.Unproven, "is not among these receipts").
-				WithHint("show "+recorder.ApprovalsFile+" too, and have the approver's key in the trust directory"))
-			continue
-		}
-		err := recorder.CheckApproval(cited.signed, c.record, c.record.Time())
-		foreign := cited.key.CheckApprovesFor(c.member)
-		first, again := used[cited.commitment]
-		switch {
-		case foreign != nil:
-			j.fault(c.shownAt, foreign)
-		case err != nil:
-			j.fault(c.shownAt, fault(findings.Fails, "does not count, because "+err.Error()))
-		case c.call.turnedAway && !c.call.mayHaveRun: // A call that never ran uses nothing up.
-		case again:
-			j.fault(c.shownAt, fault(findings.Fails, first.String()+" used already"))
-		default:
-			used[cited.commitment] = c.Place
-		}
-	}
+func (a *auditRun) reportCall(at shownAt, fault *findings.Finding) {
+	finding := &Finding{Finding: *fault, Count: 1}
+	finding.Place = at.Place
+	finding.Member = at.Member
+	a.locate(finding, at.Leaf)
 }
 
 // judgeCalls reports what is wrong with the recorded calls of the period.
 func (a *auditRun) judgeCalls() {
-	a.calls.finish()
-	for _, fault := range a.calls.faults {
-		a.locate(&Finding{Finding: *fault.finding, Member: fault.member, Count: 1}, fault.leaf.Hash())
+	for _, fault := range a.calls.Faults {
+		a.reportCall(fault.At, fault.Finding)
 	}
-	if len(a.calls.policies) > 0 {
-		a.judgeDecisions()
+	calls := slices.SortedFunc(maps.Values(a.calls.Calls), func(x, y *call) int { return x.At.Ordinal - y.At.Ordinal })
+	for _, c := range calls {
+		if c.Approved && !c.HasIntent {
+			a.reportCall(c.At, findings.Newf(findings.Unproven, codeNotAllowed,
+				"the intent of this held call of %q is not shown, so its approval cannot be checked", c.Tool).
+				WithHint("show the call's earlier receipt too"))
+		}
 	}
+	a.judgeApprovals()
+	for _, c := range calls {
+		if !c.Settled {
+			a.reportCall(c.At, c.outcomeUnknown())
+		}
+	}
+	for _, member := range a.Members {
+		if a.calls.Spans[member] {
+			a.report.notChecked("that %s has receipts for all its agents' calls: some came in as OpenTelemetry spans, "+
+				"which are an agent's own account afterwards, and can be dropped before they arrive", member)
+		}
+	}
+}
+
+func (c *call) outcomeUnknown() *findings.Finding {
+	why := "it has no result yet"
+	if c.Ended {
+		why = "it was cancelled or cut off"
+	}
+	return findings.Newf(receipts.Holds, codeOutcomeUnknown,
+		"outcome unknown: the call of %q may or may not have taken effect, as %s", c.Tool, why).
+		WithHint("the tool's own records can tell; see rlog reconcile")
+}
+
+func (a *auditRun) judgeApprovals() {
+	logged := map[proofs.Hash]loggedAt{}
+	for _, c := range a.calls.Approved {
+		logged[c.At.Leaf] = a.entryOf(c.At.Leaf)
+	}
+	// The fault is the use that was logged later, whatever the receipts' dates and the files' order.
+	inOrder := slices.SortedStableFunc(slices.Values(a.calls.Approved), func(x, y approvedCall) int {
+		return logged[x.At.Leaf].compare(logged[y.At.Leaf])
+	})
+	used := map[receipts.Hash]findings.Place{}
+	for _, c := range inOrder {
+		if fault := a.judgeApproval(c, used); fault != nil {
+			a.reportCall(c.At, fault)
+		}
+	}
+}
+
+// judgeApproval returns why a held call should not have run, or else notes that it used its approval.
+func (a *auditRun) judgeApproval(c approvedCall, used map[receipts.Hash]findings.Place) *findings.Finding {
+	fields, _ := rawjson.Parse(c.Intent) // This package wrote it.
+	intent := recorder.Record{Object: fields}
+	fault := func(verdict findings.Verdict, why string) *findings.Finding {
+		return findings.Newf(verdict, codeNotAllowed,
+			"the held call of %q was made on an approval that %s", intent.Tool(), why)
+	}
+	cited := a.calls.Approvals[intent.ApprovalRef()]
+	key := a.trusted[cited.Key]
+	if key == nil {
+		return fault(findings.Unproven, "is not among these receipts").
+			WithHint("show " + recorder.ApprovalsFile + " too, and have the approver's key in the trust directory")
+	}
+	if foreign := key.CheckApprovesFor(c.At.Member); foreign != nil {
+		return foreign
+	}
+	signed, _ := rawjson.Parse(cited.Signed)
+	if err := recorder.CheckApproval(signed, intent, intent.Time()); err != nil {
+		return fault(findings.Fails, "does not count, because "+err.Error())
+	}
+	// A call that never ran uses nothing up.
+	if made := a.calls.Calls[c.Call]; made != nil && made.TurnedAway && !made.MayHaveRun {
+		return nil
+	}
+	if first, again := used[cited.Commitment]; again {
+		return fault(findings.Fails, first.String()+" used already")
+	}
+	used[cited.Commitment] = c.At.Place
+	return nil
 }

@@ -94,7 +94,7 @@ func TestFalseAccountsAreFound(t *testing.T) {
 		"rides on an intent": {
 			slices.Concat(changed(openIntent), changed(denied, "phase", "result", "outcome", "ok", "decision", "allow",
 				"call_id", history[openIntent].CallID())),
-			nil, "call-differs/fails decision-differs/fails outcome-unknown/holds",
+			nil, "call-differs/fails outcome-unknown/holds decision-differs/fails",
 		},
 		"values withheld": {changed(denied, "committed_fields_root", strings.Repeat("0", 64)), nil, "values-not-kept/unproven"},
 		"no calls":        {nil, approvals, "no-calls-decided/unproven"},

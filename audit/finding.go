@@ -23,6 +23,9 @@ const (
 	codeNotIssued      findings.Code = "not-issued"
 	codePeriodOpen     findings.Code = "period-open"
 	codeNothingAudited findings.Code = "nothing-audited"
+	codeNotInState     findings.Code = "not-in-state"
+	codeSampleClosed   findings.Code = "sample-closed"
+	codeRecordDiffers  findings.Code = "record-differs"
 )
 
 // Findings about logs and witnesses.
@@ -38,8 +41,7 @@ const (
 // It may stand for a run of receipts; its place and time are then those of the first.
 type Finding struct {
 	findings.Finding
-	Member string `json:"member,omitzero"`
-	Log    string `json:"log,omitzero"`
+	Log string `json:"log,omitzero"`
 	// Count is the number of receipts or entries concerned.
 	Count   int    `json:"count,omitzero"`
 	Indexes Ranges `json:"indexes,omitempty"`
@@ -48,6 +50,9 @@ type Finding struct {
 	Witnessed time.Time `json:"witnessed,omitzero"`
 	// Reason is why the auditor accepted the finding.
 	Reason string `json:"reason,omitzero"`
+
+	// followedBy is the index of the member's next entry after a run.
+	followedBy uint64
 }
 
 func findingf(verdict findings.Verdict, code findings.Code, format string, args ...any) *Finding {

@@ -119,6 +119,7 @@ func (r *Report) memberSection(m *MemberReport, found []*Finding) *reportpage.Se
 		section.Counts = append(section.Counts, count.String())
 	}
 	section.Chart = r.chartOf(m, found)
+	section.Strip = m.strip()
 	if section.Sentence == "" && m.Verdict != receipts.Holds {
 		section.Remarks = append(section.Remarks,
 			"Nothing was found against this organisation. It is not proved because of a problem that is not its own.")

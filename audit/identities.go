@@ -110,7 +110,7 @@ func (e *examination) dateEntry(
 	if head, err := l.remote.HeadCovering(ctx, e.Trust, index, 0); err == nil && head.Origin == l.Origin {
 		return head.ExistedBy
 	}
-	for head, err := range l.remote.Heads(ctx, e.Trust, index+1) { // An export has only the history.
+	for head, err := range l.remote.Heads(ctx, e.Trust, index+1, index+1) { // An export has only the history.
 		if err == nil && head.Origin == l.Origin && head.Current() && head.Size > index {
 			return head.ExistedBy
 		}
@@ -139,8 +139,7 @@ func (e *examination) takeIdentities(
 			return false, err
 		}
 	}
-	e.keyring, err = e.keyring.With(l.granted...)
-	return all, err
+	return all, nil
 }
 
 // identityItems yields the entries of identity keys that the logs have shown, to be read like receipts.

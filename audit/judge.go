@@ -1,11 +1,12 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"rlog/api/registry"
+	"rlog/audit/internal/facts"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -26,6 +27,9 @@ var (
 		"logged under the member's key and not shown; only the log's former witnesses date it outside the period").
 		WithHint("ask the member for these receipts too or, if you still believe those witnesses, " +
 			"give --accept-past-policy")
+	notInState = findings.Newf(findings.Unproven, codeNotInState,
+		"logged under the member's key before an earlier audit, which did not cover that key, and not shown now").
+		WithHint("show the member's earlier receipts too")
 	erased = findings.Newf(findings.Unproven, codeErased,
 		"erased from the log's store, as the log's own records say; nobody can tell any more what it said").
 		WithHint("--accept-erasures accepts those records in place of the receipts")
@@ -37,11 +41,11 @@ type memberView struct {
 	report *MemberReport
 	// tail says that every entry that is not shown comes after all that are.
 	tail                   bool
-	lastShown, firstHidden *entry
+	lastShown, firstHidden uint64 // 0 for none, as no member has a log's first entry
 }
 
-func (a *auditRun) newRuns(l *auditedLog) runs {
-	return runs{examination: a.examination, log: l, acceptErasures: a.options.AcceptErasures}
+func (a *auditRun) newRuns(l *auditedLog, member string) runs {
+	return runs{examination: a.examination, log: l, member: member, acceptErasures: a.options.AcceptErasures}
 }
 
 // judgeEntries goes through a log's entries in the period.
@@ -50,57 +54,101 @@ func (a *auditRun) judgeEntries(l *auditedLog) {
 		finding := findingf(findings.Unproven, codeBadRecords,
 			"the log withholds some of its own records from this token, "+
 				"and one of them could give a member another key")
-		a.findAbout(l, finding.withHint("audit with an auditor's token, or an auditor's export"))
+		a.findAbout(l, finding.withHint("give the member an identity key, or audit with a token that has the right to audit"))
 	}
-	views := map[string]*memberView{}
-	for name, report := range a.members {
-		views[name] = &memberView{runs: a.newRuns(l), report: report, tail: true}
-	}
-	firstFinding := len(a.report.Findings)
-	for entry := range l.entries.all() {
-		member := l.keys[entry.key].Member
-		view := views[member]
-		view.add(entry.index, member, a.places.Unpack(entry.shown), a.judgeEntry(view, entry))
-	}
-	for _, name := range a.Members {
-		views[name].flush()
-	}
-	for _, finding := range a.report.Findings[firstFinding:] {
-		if finding.Code == codeNotShown {
-			views[finding.Member].hintAtTail(finding)
+	for _, member := range a.Members {
+		view := &memberView{runs: a.newRuns(l, member), report: a.members[member], tail: true}
+		firstFinding := len(a.report.Findings)
+		for entry := range a.entriesOfMember(l, member, func(p memberPage) bool { return a.judgePage(view, p) }) {
+			view.add(entry.Index, a.places.Unpack(entry.Place), a.judgeEntry(view, entry))
+		}
+		view.flush()
+		for _, finding := range a.report.Findings[firstFinding:] {
+			if finding.Code == codeNotShown {
+				view.hintAtTail(finding)
+			}
 		}
 	}
 }
 
+// judgePage counts a page whose summary shows that none of its entries has a finding, and reports whether
+// it did. This is what keeps an audit on a large state as quick as one on an empty log.
+func (a *auditRun) judgePage(view *memberView, p memberPage) bool {
+	l := p.log
+	inPeriod := l.inPeriod(p.First) && l.inPeriod(p.Last)
+	claimsPeriod := p.Dated && !a.isAfterPeriod(time.Unix(p.Earliest, 0)) && !time.Unix(p.Latest, 0).Before(a.options.From)
+	switch {
+	case p.Shown < p.Count, !inPeriod && !outsidePeriod(p):
+		return false
+	case (inPeriod || claimsPeriod) && !a.holdsAtBothEnds(p):
+		return false
+	}
+	view.endAt(p.First)
+	if inPeriod {
+		view.noteShown(p.Last)
+		view.report.countPage(p)
+	}
+	return true
+}
+
+// holdsAtBothEnds judges the two worst receipts that a page could hold: the latest at its first index, and
+// the earliest at its last. Within one policy's term, witnessed times and keys' ends only go one way.
+func (a *auditRun) holdsAtBothEnds(p memberPage) bool {
+	changesTerm := slices.ContainsFunc(a.Trust.Past, func(past proofs.PastPolicy) bool {
+		return past.Origin == p.log.Origin && p.First < past.Last.Size && past.Last.Size <= p.Last
+	})
+	first := loggedAt{listOwner: p.listOwner, Entry: facts.Entry{Index: p.First}}
+	last := loggedAt{listOwner: p.listOwner, Entry: facts.Entry{Index: p.Last}}
+	first.Claimed = p.Latest
+	last.Claimed = p.Earliest
+	if p.Dated {
+		first.Traits = facts.Dated
+		last.Traits = facts.Dated
+	}
+	var counts MemberReport
+	return !changesTerm && a.judgeShown(first, &counts) == nil && a.judgeShown(last, &counts) == nil &&
+		counts.Imported == 0
+}
+
+func (v *memberView) noteShown(index uint64) {
+	v.lastShown = index
+	v.tail = v.firstHidden == 0
+}
+
 // judgeEntry counts an entry, and returns what is wrong with it, or nil.
-func (a *auditRun) judgeEntry(view *memberView, e *entry) *findings.Finding {
+func (a *auditRun) judgeEntry(view *memberView, e loggedAt) *findings.Finding {
 	l := view.log
-	key := &l.keys[e.key]
-	shown := e.shown.File != 0
-	wasErased := !shown && a.bridgeErasure(l, e)
-	if !l.inPeriod(e.index) {
+	wasErased := !e.Shown() && a.bridgeErasure(e)
+	if !e.Shown() {
+		l.missing.note(view.member, e.Index)
+	}
+	if !e.Shown() && !wasErased {
+		l.unseen.note(view.member, e.Index)
+	}
+	if !l.inPeriod(e.Index) {
 		// A receipt that claims a time in the period answers for that, wherever it was logged.
-		if shown && a.inPeriod(time.Unix(e.claimed, 0)) {
-			return a.judgeShown(l, e, key, view.report)
+		if e.Has(facts.Dated) && a.inPeriod(time.Unix(e.Claimed, 0)) {
+			return a.judgeShown(e, view.report)
 		}
 		return nil
 	}
-	witnessed := l.witnessed(e.index)
-	view.report.count(witnessed, shown, wasErased)
+	witnessed := l.witnessed(e.Index)
+	view.report.count(witnessed, e.Shown(), wasErased)
 	switch {
-	case shown:
-		view.lastShown = e
-		view.tail = view.firstHidden == nil
-		return a.judgeShown(l, e, key, view.report)
+	case e.Shown():
+		view.noteShown(e.Index)
+		return a.judgeShown(e, view.report)
 	case wasErased:
 		return erased
 	case a.unread:
 		return notRead
-	case l.inMargin(e.index):
+	case a.wasPassedOver(e):
+		return notInState
+	case l.inMargin(e.Index):
 		return notShownInMargin
 	}
-	if view.firstHidden == nil && a.reasonFor(l, e.index) == "" {
-		view.firstHidden = e
+	if view.firstHidden == 0 && a.reasonFor(l, e.Index) == "" {
+		view.firstHidden = e.Index
 	}
 	// The log may be withholding an earlier head, so the entry cannot be left out. Nor is it shown to be in.
 	if a.isAfterPeriod(witnessed) {
@@ -109,12 +157,18 @@ func (a *auditRun) judgeEntry(view *memberView, e *entry) *findings.Finding {
 	return notShown
 }
 
+func (a *auditRun) wasPassedOver(e loggedAt) bool {
+	return slices.ContainsFunc(a.facts.ListOf(e.ref).Missed, func(missed facts.Span) bool {
+		return missed.First <= e.Index && e.Index < missed.End
+	})
+}
+
 // hintAtTail says which period the files do cover, if only the newest entries are not shown.
 func (v *memberView) hintAtTail(finding *Finding) {
-	if !v.tail || v.lastShown == nil || v.firstHidden == nil {
+	if !v.tail || v.lastShown == 0 || v.firstHidden == 0 {
 		return
 	}
-	if to, separable := v.log.timeBetween(v.lastShown.index, v.firstHidden.index); separable {
+	if to, separable := v.log.timeBetween(v.lastShown, v.firstHidden); separable {
 		finding.Hint = "all are newer than the receipts shown: either the tail was cut, or the files are older than " +
 			"the log; ask the member for the rest or, to audit up to their end, use --to " + instant(to)
 	}
@@ -124,34 +178,57 @@ func (a *auditRun) inPeriod(t time.Time) bool {
 	return !t.Before(a.options.From) && !a.isAfterPeriod(t)
 }
 
+// erasure returns the log's record of an entry's erasure, if it has one. That of a receipt which the log did
+// not keep is empty.
+func (at loggedAt) erasure() (registry.Erased, bool) {
+	if at.key.Role == receipts.RoleIdentity { // It could hide a grant, and so a key.
+		return registry.Erased{}, false
+	}
+	record, found := at.log.erased[at.Index]
+	if !found {
+		return record, at.log.erasedLeaves[erasedValues{at.key.Member, at.Hash}]
+	}
+	return record, proofs.MakeLeaf(at.key.Public.Hash(), record.Commitment).Hash() == at.Hash
+}
+
 // bridgeErasure reports whether the log's records say that an entry's receipt is erased. If so, its
 // chain passes through it.
-func (a *auditRun) bridgeErasure(l *auditedLog, e *entry) bool {
-	record, found := l.erased[e.index]
-	key := l.keys[e.key]
-	if found = found && proofs.MakeLeaf(key.Public.Hash(), record.Commitment).Hash() == e.hash; found {
-		a.chains.AddErased(key, record.Commitment, record.Link)
+func (a *auditRun) bridgeErasure(e loggedAt) bool {
+	record, found := e.erasure()
+	if found {
+		a.chains.AddErased(*e.key, record.Commitment, record.Link)
 	}
 	return found
 }
 
-func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member *MemberReport) *findings.Finding {
-	witnessed, fresh := l.timesOf(e.index)
-	confirmed, _ := l.times.of(e.index)
-	if late := a.Trust.CheckSeal(l.Origin, e.index); late != nil {
+func (a *auditRun) judgeShown(e loggedAt, member *MemberReport) *findings.Finding {
+	l := e.log
+	witnessed := l.witnessed(e.Index)
+	confirmed, _ := l.times.of(e.Index)
+	if late := a.Trust.CheckSeal(l.Origin, e.Index); late != nil {
 		return late
+	}
+	if early := proofs.CheckKeyGrant(e.key, l.Origin, e.Index); early != nil {
+		return early
 	}
 	pastDate := witnessed
 	if l.gaps && witnessed.Equal(confirmed) {
 		pastDate = time.Time{}
 	}
-	if ended := proofs.CheckKeyEnd(key, l.Origin, e.index, confirmed, pastDate); ended != nil {
+	if ended := proofs.CheckKeyEnd(e.key, l.Origin, e.Index, confirmed, pastDate); ended != nil {
 		return ended
 	}
-	if witnessed.IsZero() {
+	if witnessed.IsZero() || !e.Has(facts.Dated) {
 		return nil
 	}
-	claimed := time.Unix(e.claimed, 0)
+	return a.judgeDate(e, member)
+}
+
+// judgeDate holds a receipt's own timestamp against the time at which it was witnessed.
+func (a *auditRun) judgeDate(e loggedAt, member *MemberReport) *findings.Finding {
+	witnessed, fresh := e.log.timesOf(e.Index)
+	confirmed, _ := e.log.times.of(e.Index)
+	claimed := time.Unix(e.Claimed, 0)
 	switch delay := witnessed.Sub(claimed); {
 	case delay < -maxClockSkew && confirmed.Sub(claimed) >= -maxClockSkew:
 		return findings.Newf(findings.Unproven, codeFutureDated,
@@ -161,10 +238,10 @@ func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member
 		return findings.Newf(findings.Fails, codeFutureDated,
 			"dated %s, which is after it was witnessed", instant(claimed)).
 			WithHint("the signer's clock is wrong, or the receipt was made ahead of the action")
-	case delay <= a.maxDelay || a.witnessedElsewhereBy(e.hash, claimed.Add(a.maxDelay)):
+	case delay <= a.maxDelay || a.witnessedElsewhereBy(e, claimed.Add(a.maxDelay)):
 	case witnessed.Before(a.options.AcceptBefore):
 		member.Imported++
-	case l.gaps || fresh.Sub(claimed) <= a.maxDelay:
+	case e.log.gaps || fresh.Sub(claimed) <= a.maxDelay:
 		return findings.Newf(findings.Unproven, codeLate,
 			"dated %s, and not shown to have been witnessed in time: "+
 				"heads are missing, or the witnesses' clocks disagree", instant(claimed)).
@@ -180,10 +257,9 @@ func (a *auditRun) judgeShown(l *auditedLog, e *entry, key *receipts.Key, member
 	return nil
 }
 
-func (a *auditRun) witnessedElsewhereBy(hash proofs.Hash, deadline time.Time) bool {
-	return slices.ContainsFunc(a.logs, func(l *auditedLog) bool {
-		found := l.entries.find(hash)
-		return found != nil && !l.witnessed(found.index).After(deadline)
+func (a *auditRun) witnessedElsewhereBy(e loggedAt, deadline time.Time) bool {
+	return e.Twin && slices.ContainsFunc(a.entriesOf(e.Hash), func(twin loggedAt) bool {
+		return !twin.log.witnessed(twin.Index).After(deadline)
 	})
 }
 
@@ -192,114 +268,4 @@ func roughly(d time.Duration) string {
 		return fmt.Sprint(days, " days")
 	}
 	return d.Round(time.Second).String()
-}
-
-// judgeChains reports the faults between receipts.
-func (a *auditRun) judgeChains() {
-	a.chains.Finish()
-	for _, fault := range a.chains.Faults {
-		finding := &Finding{Finding: *fault.Finding, Member: fault.Member, Count: 1}
-		leaf := proofs.MakeLeaf(fault.KeyHash, fault.Commitment).Hash()
-		// What a receipt that is newer than the head cites may have been written after its file was read.
-		standing := a.standings[leaf]
-		excusable := a.unread || standing == pending || standing == beyondHead || a.entryOf(leaf).isInMargin()
-		if isAbsence(finding.Code) && excusable {
-			finding.Verdict = findings.Unproven
-		}
-		a.locate(finding, leaf)
-	}
-	for _, start := range a.chains.Starts {
-		leaf := proofs.MakeLeaf(start.KeyHash, start.Commitment).Hash()
-		logged := a.entryOf(leaf)
-		if logged.isOutsidePeriod() || a.standings[leaf] == afterPeriod {
-			continue
-		}
-		chain := Chain{Place: start.Place}
-		if logged.entry != nil {
-			chain.Log = logged.log.Origin
-			chain.Index = new(logged.entry.index)
-			chain.Witnessed = logged.log.witnessed(logged.entry.index)
-		}
-		a.members[start.Member].Chains = append(a.members[start.Member].Chains, chain)
-	}
-	for _, what := range a.chains.NotChecked {
-		a.report.notChecked("%s", what)
-	}
-}
-
-// isAbsence reports whether a fault is that some other receipt is not shown.
-func isAbsence(code findings.Code) bool {
-	return code == findings.CodeBrokenLink || code == findings.CodeSequenceGap || code == findings.CodeNotBound
-}
-
-// A loggedAt is a receipt's entry, from a log in whose period it lies if there is one. It is zero
-// for a receipt that is in no log.
-type loggedAt struct {
-	log   *auditedLog
-	entry *entry
-}
-
-// prefer takes an entry unless it has one in the period.
-func (at *loggedAt) prefer(l *auditedLog, e *entry) {
-	if at.entry == nil || at.isOutsidePeriod() {
-		*at = loggedAt{l, e}
-	}
-}
-
-func (at loggedAt) isOutsidePeriod() bool { return at.entry != nil && !at.log.inPeriod(at.entry.index) }
-
-func (at loggedAt) isInMargin() bool { return at.entry != nil && at.log.inMargin(at.entry.index) }
-
-// compare orders receipts as they were logged, with those that are in no log last.
-func (at loggedAt) compare(other loggedAt) int {
-	switch {
-	case at.entry == nil && other.entry == nil:
-		return 0
-	case at.entry == nil:
-		return 1
-	case other.entry == nil:
-		return -1
-	}
-	byTime := at.log.witnessed(at.entry.index).Compare(other.log.witnessed(other.entry.index))
-	return cmp.Or(byTime, cmp.Compare(at.entry.index, other.entry.index))
-}
-
-func (a *auditRun) entryOf(leaf proofs.Hash) (at loggedAt) {
-	for _, l := range a.logs {
-		if e := l.entries.find(leaf); e != nil {
-			at.prefer(l, e)
-		}
-	}
-	return at
-}
-
-// locate reports a finding about one receipt with its place in the log, unless it lies outside the
-// period. A fork is reported wherever it lies, since its other branch may lie inside.
-func (a *auditRun) locate(finding *Finding, leaf proofs.Hash) {
-	logged := a.entryOf(leaf)
-	standing, unlogged := a.standings[leaf]
-	if (logged.isOutsidePeriod() || standing == afterPeriod) && finding.Code != findings.CodeFork {
-		return
-	}
-	if logged.entry == nil {
-		// A receipt that was refused has its ID in the finding which says so.
-		if unlogged {
-			finding.IDs = IDRange{idOf(leaf), idOf(leaf)}
-		}
-		finding.Reason = a.excuses.reasonAt(finding.Place)
-		finding.offer(acceptByID)
-		a.report.find(finding)
-		return
-	}
-	l := logged.log
-	index := logged.entry.index
-	finding.Indexes = Ranges{}.with(index)
-	finding.Witnessed = l.witnessed(index)
-	finding.Member = l.keys[logged.entry.key].Member
-	finding.Reason = a.reasonFor(l, index)
-	if finding.Code == findings.CodeBrokenLink && l.First > 0 {
-		finding.Hint = "a chain that enters the period midway needs its predecessor shown too, in a file or a proof"
-	}
-	finding.offer(acceptByIndex)
-	a.findAbout(l, finding)
 }

@@ -11,6 +11,7 @@ import (
 
 	"rlog/api"
 	"rlog/api/registry"
+	"rlog/audit/internal/facts"
 	"rlog/client"
 	"rlog/internal/tiles"
 	"rlog/proofs"
@@ -41,7 +42,9 @@ type auditedLog struct {
 	// policy is the log's present one.
 	policy *proofs.Policy
 	remote *client.Log
+	// reader reads the tree of newest, which is the head's unless an earlier audit is repeated.
 	reader *tiles.Reader
+	newest proofs.Checkpoint
 	// rehashed says that the entries were gone through up to the head, and whole that nothing was
 	// damaged or refused on the way.
 	rehashed, whole bool
@@ -56,19 +59,31 @@ type auditedLog struct {
 	// sealPinned says that the trust has the log's seal, and the head holds all that came before it.
 	sealPinned bool
 
-	keys    []receipts.Key // of the covered members
-	keyAt   map[proofs.Hash]keyNumber
-	entries entryTable
+	// known is the head up to which an earlier pass read the log, and memory what that left.
+	known  proofs.Checkpoint
+	memory *logMemory
+	// recorded says that the log's own records were read, and claim no member's entry.
+	recorded bool
+
+	keys  []receipts.Key // of the covered members
+	keyAt map[proofs.Hash]keyNumber
+	lists []*facts.List // one for each key
+	// unseen has the first entry of each member that is neither shown nor erased, and missing the first not shown.
+	unseen, missing firstIndexes
 	// times holds the heads of the current policy, and pastTimes those of past ones.
 	times, pastTimes timeline
 	// By the past ones too, the period has the entries from datedFirst up to datedEnd.
 	datedFirst, datedEnd uint64
 	// gaps says that some of the head history could not be had, so entries may look later than they were.
 	gaps bool
+	// doubts says what the heads leave unchecked.
+	doubts []string
 	// sealed, erased and erasedValues are from the log's records.
 	sealed       bool
 	erased       map[uint64]registry.Erased
 	erasedValues map[erasedValues]bool
+	// erasedLeaves are the erased receipts of which the log had no copy.
+	erasedLeaves map[erasedValues]bool
 	// recordsWithheld says that the log showed only the records that concern the token's holder.
 	recordsWithheld bool
 	// identityReceipts are the entries of covered members' identity keys, and granted the keys that those add.
@@ -78,12 +93,36 @@ type auditedLog struct {
 	carried []OpenEntry
 }
 
+// firstIndexes holds an index for each of some members.
+type firstIndexes map[string]uint64
+
+// note keeps a member's index, unless it has one.
+func (f firstIndexes) note(member string, index uint64) {
+	if _, noted := f[member]; !noted {
+		f[member] = index
+	}
+}
+
+// hasBelow reports whether a member has an index below size.
+func (f firstIndexes) hasBelow(member string, size uint64) bool {
+	index, noted := f[member]
+	return noted && index < size
+}
+
 // listLogs sets up the logs of the trust.
 func (e *examination) listLogs() {
 	for _, log := range e.Trust.Logs() {
 		policy := e.Trust.PolicyOf(log.VKey.Name())
 		report := &LogReport{Origin: log.VKey.Name(), Policy: policy.Describe()}
-		e.logs = append(e.logs, &auditedLog{LogReport: report, Log: log, policy: policy})
+		e.logs = append(e.logs, &auditedLog{
+			LogReport: report,
+			Log:       log,
+			policy:    policy,
+			known:     proofs.Checkpoint{Tree: proofs.EmptyTree()},
+			memory:    newLogMemory(),
+			unseen:    firstIndexes{},
+			missing:   firstIndexes{},
+		})
 		e.outcome.Logs = append(e.outcome.Logs, report)
 	}
 }
@@ -117,9 +156,6 @@ func (e *examination) unreadable(l *auditedLog, err error) {
 		l.refused = true
 		finding := findingf(findings.Unproven, codeLogUnreadable, "the log could not be read: %v", err)
 		finding.Hint = "give --log, with an auditor's token, for each log of the policy"
-		if errors.Is(err, errTooManyEntries) {
-			finding.Hint = "cover fewer members at a time with --member"
-		}
 		e.findAbout(l, finding)
 	}
 }
@@ -164,26 +200,36 @@ func (e *examination) connect(ctx context.Context) error {
 // headWait is how long a log gets to have its newest entries cosigned.
 const headWait = 10 * time.Second
 
-// read takes a fresh head that extends known, and rehashes the entries from l.First on. It reports
+// fixHead returns the head that the audit goes up to, and the tree from which its entries are read.
+func (e *examination) fixHead(ctx context.Context, l *auditedLog) (proofs.Head, proofs.Checkpoint, error) {
+	if e.repeats != nil {
+		return e.recordedHead(ctx, l)
+	}
+	head, err := l.remote.Head(ctx, e.Trust, headWait)
+	return head, head.Checkpoint, err
+}
+
+// read takes a fresh head that extends the known one, and rehashes the entries that are new. It reports
 // whether it got as far as the entries.
-func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Checkpoint) bool {
+func (e *examination) read(ctx context.Context, l *auditedLog) bool {
 	// Witnesses are asked first, so that an honest log's head is at least as large as theirs.
 	e.askWitnesses(ctx, l)
 	if l.remote == nil {
 		return false
 	}
-	head, err := l.remote.Head(ctx, e.Trust, headWait)
+	head, newest, err := e.fixHead(ctx, l)
 	if err == nil && head.Origin != l.Origin {
 		err = fmt.Errorf("it shows the head of %q", head.Origin)
 	}
 	if err == nil {
-		l.reader, err = tiles.NewReader(ctx, l.remote, head.Tree)
+		l.reader, err = tiles.NewReader(ctx, l.remote, newest.Tree)
 	}
 	if err != nil {
 		e.unreadable(l, err)
 		return false
 	}
 	l.Head = &head
+	l.newest = newest
 	l.End = head.Size
 	l.whole = true
 	if head.Past != nil { // The auditor has accepted that policy, as for an old export.
@@ -200,16 +246,12 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 	e.judgeSilence(l)
 	e.compareWitnesses(ctx, l)
 	e.judgeAhead(ctx, l)
-	if known.Size > head.Size {
-		e.unreadable(l, findings.Newf(findings.Fails, codeHeadWithheld,
-			"the log shows a head of %d entries, but has shown one of %d before", head.Size, known.Size))
-		return false
-	}
-	if e.extends(ctx, l, known, "the head seen before") != nil {
+	if !e.goesOn(ctx, l) {
 		l.whole = false
 		return false
 	}
 	records := e.readRecords(ctx, l)
+	l.recorded = records != nil
 	if err := e.readEntries(ctx, l, records); err != nil {
 		e.unreadable(l, err)
 	} else {
@@ -217,6 +259,22 @@ func (e *examination) read(ctx context.Context, l *auditedLog, known proofs.Chec
 		l.EntriesRead = true
 	}
 	return true
+}
+
+// goesOn reports whether the log's head extends the known one, and the log still has that head.
+func (e *examination) goesOn(ctx context.Context, l *auditedLog) bool {
+	if l.known.Size <= l.Head.Size {
+		hasHead := l.newest.Tree == l.Head.Tree || e.extends(ctx, l, l.Head.Checkpoint, "the one in the record") == nil
+		return hasHead && e.extends(ctx, l, l.known, "the head seen before") == nil
+	}
+	withheld := findings.Newf(findings.Fails, codeHeadWithheld,
+		"the log shows a head of %d entries, but has shown one of %d before", l.Head.Size, l.known.Size)
+	if l.remote.IsStatic() {
+		withheld.Verdict = findings.Unproven
+		withheld.Hint = "this export is older than the state; give a newer one"
+	}
+	e.unreadable(l, withheld)
+	return false
 }
 
 var errForked = errors.New("the log has forked")
@@ -230,7 +288,7 @@ func (e *examination) extends(ctx context.Context, l *auditedLog, older proofs.C
 	case err != nil:
 		e.unreadable(l, err)
 	case prefix != older.Tree:
-		e.reportFork(ctx, l, older, l.Head.Checkpoint, whose)
+		e.reportFork(ctx, l, older, l.newest, whose)
 		return errForked
 	}
 	return err

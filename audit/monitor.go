@@ -1,14 +1,15 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
 
+	"rlog/audit/internal/facts"
 	"rlog/internal/textfile"
-
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -73,11 +74,16 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 	if err != nil {
 		return nil, err
 	}
+	e.facts = facts.Temporary()
+	defer e.facts.Close()
 	maps.Copy(report.Position.Logs, position.Logs)
 	for _, l := range e.logs {
 		if err := e.resume(ctx, l, position.Logs[l.Origin], position.Keys == report.Position.Keys); err != nil {
 			return nil, err
 		}
+	}
+	if err := e.trustKeys(); err != nil {
+		return nil, err
 	}
 	complete := e.crossOffIssued(ctx)
 	for _, l := range e.logs {
@@ -92,7 +98,11 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 					f.Code)
 		}
 		next := e.reportOpen(l, report, complete)
-		if complete && l.whole && !slices.ContainsFunc(report.Findings, unsettled) {
+		// So would the entries of a key that an unopened entry of an identity key has granted.
+		hidesGrant := slices.ContainsFunc(next.Open, func(open OpenEntry) bool {
+			return l.keys[l.keyAt[open.Key.Hash()]].Role == receipts.RoleIdentity
+		})
+		if complete && l.whole && !hidesGrant && !slices.ContainsFunc(report.Findings, unsettled) {
 			next.Checkpoint = l.Head.Note
 			report.Position.Logs[l.Origin] = next
 		} else if position.Keys != report.Position.Keys {
@@ -103,7 +113,7 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 		report.Issued = Unknown
 	}
 	e.stateAsOf()
-	return report, ctx.Err()
+	return report, cmp.Or(ctx.Err(), e.facts.Err())
 }
 
 func watchedKeys(scope Scope) proofs.Hash {
@@ -120,23 +130,19 @@ func watchedKeys(scope Scope) proofs.Hash {
 
 // resume reads a log from its saved position, and takes up the entries that were left open.
 func (e *examination) resume(ctx context.Context, l *auditedLog, saved *LogPosition, sameKeys bool) error {
-	known := proofs.Checkpoint{Tree: proofs.EmptyTree()}
 	if saved != nil {
-		var err error
-		known, _, err = l.policy.OpenCheckpoint([]byte(saved.Checkpoint))
-		if err != nil || known.Origin != l.Origin {
-			return fmt.Errorf(
-				"the saved position is not a checkpoint of the log %q in the trust directory; "+
-					"give each log its own state file",
-				l.Origin,
-			)
+		memory := newLogMemory()
+		memory.Checkpoint = saved.Checkpoint
+		memory.Forgot = !sameKeys
+		if err := l.resume(memory); err != nil {
+			return err
 		}
 	}
 	if saved != nil && sameKeys {
-		l.First = known.Size
+		l.First = l.known.Size
 		l.carried = saved.Open
 	}
-	if e.read(ctx, l, known) {
+	if e.read(ctx, l) {
 		l.addTime(*l.Head, false)
 	}
 	return nil
@@ -145,14 +151,12 @@ func (e *examination) resume(ctx context.Context, l *auditedLog, saved *LogPosit
 // crossOffIssued marks the entries whose receipts are in the sources, and reports whether all of
 // those could be read.
 func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
-	open := 0
-	for _, l := range e.logs {
-		open += len(l.entries.slots)
-	}
+	open := e.facts.Len()
 	if open == 0 {
 		return true
 	}
 	var problems []*findings.Finding
+	var places findings.Places
 	items := func(yield func(receipts.Item) bool) {
 		for _, part := range []iter.Seq[receipts.Item]{e.identityItems, proofs.Items(e.sources(), func(proofs.Document) {})} {
 			for item := range part {
@@ -169,11 +173,9 @@ func (e *examination) crossOffIssued(ctx context.Context) (complete bool) {
 			}
 			continue
 		}
-		for _, l := range e.logs {
-			if found := l.entries.find(proofs.NewLeaf(result.Receipt).Hash()); found != nil && found.shown.File == 0 {
-				found.shown.File = 1
-				open--
-			}
+		logged := e.nextEntry(result.Receipt.KeyHash, proofs.NewLeaf(result.Receipt).Hash())
+		if logged.isLogged() && !logged.Shown() {
+			open -= e.show(logged, facts.Receipt{Place: places.Pack(result.Place)})
 		}
 		if open == 0 || ctx.Err() != nil {
 			return open == 0
@@ -192,24 +194,20 @@ func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete 
 			"logged under the member's key, but not among the receipts that could be read")
 	}
 	next := &LogPosition{}
-	alerts := map[string]*runs{}
 	for _, member := range e.Members {
-		alerts[member] = &runs{examination: e, log: l}
-	}
-	for entry := range l.entries.all() {
-		key := l.keys[entry.key]
-		if entry.shown.File != 0 {
-			report.Issued++
-			alerts[key.Member].flush()
-			continue
+		alerts := runs{examination: e, log: l, member: member}
+		for entry := range e.entriesOfMember(l, member, func(memberPage) bool { return false }) {
+			if entry.Shown() {
+				report.Issued++
+				alerts.flush()
+				continue
+			}
+			alerts.add(entry.Index, findings.Place{}, kind)
+			if e.reasonFor(l, entry.Index) == "" {
+				next.Open = append(next.Open, OpenEntry{entry.Index, entry.Hash, member, entry.key.Public})
+			}
 		}
-		alerts[key.Member].add(entry.index, key.Member, findings.Place{}, kind)
-		if e.reasonFor(l, entry.index) == "" {
-			next.Open = append(next.Open, OpenEntry{entry.index, entry.hash, key.Member, key.Public})
-		}
-	}
-	for _, member := range e.Members {
-		alerts[member].flush()
+		alerts.flush()
 	}
 	return next
 }

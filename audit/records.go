@@ -36,6 +36,7 @@ func (e *examination) readRecords(ctx context.Context, l *auditedLog) *shownReco
 	l.keyAt = map[proofs.Hash]keyNumber{}
 	l.erased = map[uint64]registry.Erased{}
 	l.erasedValues = map[erasedValues]bool{}
+	l.erasedLeaves = map[erasedValues]bool{}
 	for _, member := range e.Members {
 		for _, key := range e.Trust.Members[member] {
 			key.Member = member
@@ -155,9 +156,11 @@ func (e *examination) replayRecords(
 		if record.Type == registry.SetPolicy {
 			l.termStart = index + 1
 		}
-		if record.Type == registry.EraseValues {
-			for _, leaf := range record.Leaves {
+		for _, leaf := range record.Leaves {
+			if record.Type == registry.EraseValues {
 				l.erasedValues[erasedValues{record.Member, leaf.Hash()}] = true
+			} else {
+				l.erasedLeaves[erasedValues{record.Member, leaf.Hash()}] = true
 			}
 		}
 		leaf := proofs.NewLeaf(receipt)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"rlog/internal/web/webpage"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -23,6 +24,13 @@ type Report struct {
 	// Proved says what the audit showed. It is empty unless the verdict is Holds.
 	Proved  []string `json:"proved"`
 	Command string   `json:"command,omitzero"`
+	// Earlier, if set, is when the audit ran whose state this one builds on.
+	Earlier time.Time `json:"earlier,omitzero"`
+	// SameAsRecord says that an audit that was repeated has come to the recorded result.
+	SameAsRecord bool `json:"same_as_record,omitzero"`
+	// Record and Sample are set if they were asked for. A sample needs all the entries read.
+	Record *proofs.AuditRecord `json:"-"`
+	Sample *Sample             `json:"-"`
 }
 
 // A MemberReport sums up one organisation.
@@ -44,7 +52,13 @@ type MemberReport struct {
 	// Chains lists the chains that start in the period. A new chain is no fault.
 	Chains []Chain `json:"chains"`
 	// Activity counts its entries by witnessed time, in steps of the report's StepSeconds.
-	Activity []Activity `json:"activity"`
+	Activity   []Activity    `json:"activity"`
+	Statements Statements    `json:"statements,omitzero"`
+	Sample     *SampleResult `json:"sample,omitzero"`
+
+	order order
+	// spanning holds the pages whose entries were witnessed at several times, and are not in Activity yet.
+	spanning []memberPage
 }
 
 // A Chain is the first receipt of one chain.
@@ -62,12 +76,18 @@ type Activity struct {
 	NotShown  int       `json:"not_shown"`
 }
 
-func (m *MemberReport) count(witnessed time.Time, shown, erased bool) {
+// activityAt returns the count for a time, which is mostly that of the entry before.
+func (m *MemberReport) activityAt(witnessed time.Time) *Activity {
 	if n := len(m.Activity); n == 0 || !m.Activity[n-1].Witnessed.Equal(witnessed) {
 		m.Activity = append(m.Activity, Activity{Witnessed: witnessed})
 	}
-	activity := &m.Activity[len(m.Activity)-1]
+	return &m.Activity[len(m.Activity)-1]
+}
+
+func (m *MemberReport) count(witnessed time.Time, shown, erased bool) {
+	activity := m.activityAt(witnessed)
 	m.Logged++
+	m.order.add(1, shown)
 	switch {
 	case shown:
 		m.Shown++
@@ -79,6 +99,40 @@ func (m *MemberReport) count(witnessed time.Time, shown, erased bool) {
 		m.NotShown++
 		activity.NotShown++
 	}
+}
+
+// countPage counts entries that are all shown.
+func (m *MemberReport) countPage(p memberPage) {
+	m.Logged += Count(p.Count)
+	m.Shown += Count(p.Count)
+	m.order.add(p.Count, true)
+	first := m.activityAt(p.log.witnessed(p.First))
+	if last := p.log.witnessed(p.Last); !last.Equal(first.Witnessed) {
+		m.activityAt(last) // The chart's step depends on it.
+		m.spanning = append(m.spanning, p)
+		return
+	}
+	first.Shown += p.Count
+}
+
+// chartActivity sums the members' activity in steps, and reads only the pages that lie in several.
+func (a *auditRun) chartActivity() {
+	first, last, _ := a.report.span()
+	step := webpage.StepFor(last - first)
+	for _, m := range a.report.Members {
+		for _, p := range m.spanning {
+			start := p.log.witnessed(p.First)
+			if start.Unix()/step == p.log.witnessed(p.Last).Unix()/step {
+				m.activityAt(start).Shown += p.Count
+				continue
+			}
+			for _, entry := range a.facts.Entries(p.Page) {
+				m.activityAt(p.log.witnessed(entry.Index)).Shown++
+			}
+		}
+		m.spanning = nil
+	}
+	a.report.groupActivity()
 }
 
 func (a *auditRun) summarise() {
@@ -95,7 +149,9 @@ func (a *auditRun) summarise() {
 		r.find(finding.withHint("check --member, --from and --to"))
 	}
 	a.forgetPartialCounts()
-	r.groupActivity()
+	a.chartActivity()
+	a.doubtForkedLogs()
+	r.fold()
 	slices.SortStableFunc(r.Findings, func(a, b *Finding) int { return cmp.Compare(a.Member, b.Member) })
 	a.judgeMembers()
 	a.statePositives(imported)
@@ -115,6 +171,7 @@ func (a *auditRun) forgetPartialCounts() {
 			m.Erased = Unknown
 			m.NotShown = Unknown
 			m.Activity = nil
+			m.spanning = nil
 		}
 		if !entriesRead || a.unread || (inDoubt && len(a.unlogged) > 0) {
 			m.NeverLogged = Unknown
@@ -130,6 +187,15 @@ func (e *examination) entriesRead() bool {
 // restsOnLog lists the findings against a member for which a log's history is the only evidence.
 var restsOnLog = []findings.Code{codeNotShown, codeLate, codeFutureDated, codeUnpinnedKey, proofs.CodeKeyEnded}
 
+// doubtForkedLogs takes a log that has signed two histories for no witness against anyone.
+func (a *auditRun) doubtForkedLogs() {
+	for _, finding := range a.report.Findings {
+		if finding.Member != "" && slices.Contains(restsOnLog, finding.Code) && a.logNamed(finding.Log).forked {
+			finding.Verdict = findings.Unproven
+		}
+	}
+}
+
 func (a *auditRun) judgeMembers() {
 	r := a.report
 	// A finding that is no one member's leaves none of them proved, and blames none.
@@ -144,10 +210,6 @@ func (a *auditRun) judgeMembers() {
 		member := a.members[finding.Member]
 		if member == nil {
 			continue
-		}
-		// A log that has signed two histories is no witness against anyone.
-		if slices.Contains(restsOnLog, finding.Code) && a.logNamed(finding.Log).forked {
-			finding.Verdict = findings.Unproven
 		}
 		member.Verdict = member.Verdict.And(finding.Verdict)
 	}
@@ -180,12 +242,25 @@ func (a *auditRun) statePositives(imported int) {
 	}, r.Proved...)
 }
 
+// lacksEarlierReceipts reports whether some entry before the period was never shown.
+func (l *auditedLog) lacksEarlierReceipts() bool {
+	for member := range l.unseen {
+		if l.unseen.hasBelow(member, l.First) {
+			return true
+		}
+	}
+	return false
+}
+
 func (a *auditRun) stateLimits(imported int) {
 	r := a.report
-	if slices.ContainsFunc(a.logs, func(l *auditedLog) bool { return l.First > 0 }) {
+	if slices.ContainsFunc(a.logs, (*auditedLog).lacksEarlierReceipts) {
 		r.notChecked(
 			"entries before the period, and what needs their receipts: forks from them, and approvals that they used",
 		)
+	}
+	if slices.ContainsFunc(a.logs, func(l *auditedLog) bool { return l.First > 0 && !l.lacksEarlierReceipts() }) {
+		r.notChecked("entries before the period, but for forks from them and approvals that they used")
 	}
 	if slices.ContainsFunc(a.logs, func(l *auditedLog) bool { return l.Head != nil && l.End < l.Head.Size }) {
 		r.notChecked("entries after the period")
@@ -209,12 +284,14 @@ func (a *auditRun) stateLimits(imported int) {
 	r.notChecked("that there is only one history, if enough witnesses are dishonest to cosign two")
 }
 
-// WriteCSV writes the findings, accepted ones too, for a spreadsheet.
+// WriteCSV writes the findings, accepted ones too, for a spreadsheet. Each has one row, whose last cell names
+// its consequences.
 func (r *Report) WriteCSV(w io.Writer) error {
-	rows := [][]string{{
+	out := words.NewCSV(w)
+	out.Write([]string{
 		"code", "verdict", "member", "place", "log", "indexes", "count", "witnessed",
-		"message", "accepted because", "ids",
-	}}
+		"message", "accepted because", "ids", "consequences",
+	})
 	for _, f := range slices.Concat(r.Findings, r.Accepted) {
 		var count, witnessed string
 		if f.Count > 0 {
@@ -223,10 +300,10 @@ func (r *Report) WriteCSV(w io.Writer) error {
 		if !f.Witnessed.IsZero() {
 			witnessed = instant(f.Witnessed)
 		}
-		rows = append(rows, []string{
+		out.Write([]string{
 			string(f.Code), string(f.Verdict), f.Member, f.String(), f.Log, f.Indexes.String(),
-			count, witnessed, f.Message, f.Reason, f.IDs.String(),
+			count, witnessed, f.Message, f.Reason, f.IDs.String(), f.ConsequenceList(),
 		})
 	}
-	return words.WriteCSV(w, rows)
+	return out.Flush()
 }

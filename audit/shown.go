@@ -21,10 +21,27 @@ func (e *examination) check(items iter.Seq[receipts.Item]) iter.Seq[*receipts.Re
 func (a *auditRun) readReceipts(ctx context.Context) {
 	a.readItems(ctx, a.identityItems, a.refuseShown)
 	sources := a.sources()
+	if a.options.Record {
+		sources = a.digestSources(sources)
+	}
 	a.readItems(ctx, a.items(ctx, sources), a.refuseShown)
-	if a.options.Kept || len(sources) == 0 {
+	a.readsKept = a.options.Kept || len(sources) == 0
+	if a.readsKept {
 		for _, items := range a.kept(ctx) {
 			a.readItems(ctx, items, a.refuseKept)
+		}
+	}
+	a.readOpenings()
+}
+
+// readOpenings checks the sample's receipts that only their openings hold, as after an earlier audit.
+func (a *auditRun) readOpenings() {
+	if len(a.closed) == 0 {
+		return
+	}
+	for result := range a.check(proofs.Items(a.options.Openings, nil)) {
+		if result.Receipt != nil {
+			a.checkOpening(result, proofs.NewLeaf(result.Receipt).Hash())
 		}
 	}
 }
@@ -32,7 +49,7 @@ func (a *auditRun) readReceipts(ctx context.Context) {
 // readItems hands refuse each item that is no good receipt.
 func (a *auditRun) readItems(ctx context.Context, items iter.Seq[receipts.Item], refuse func(*receipts.Result)) {
 	for result := range a.check(items) {
-		a.ordinal++
+		a.state.Items++
 		switch member := result.Member(); {
 		case ctx.Err() != nil:
 			return
@@ -49,7 +66,9 @@ func (a *auditRun) readItems(ctx context.Context, items iter.Seq[receipts.Item],
 func (a *auditRun) refuseShown(result *receipts.Result) {
 	// An empty file is a member that shows nothing, which its entries will say.
 	if result.Finding.Code != findings.CodeEmpty {
-		a.refuse(&Finding{Finding: *result.Finding, Member: result.Member(), Count: 1}, result.JSON)
+		finding := &Finding{Finding: *result.Finding, Count: 1}
+		finding.Member = result.Member()
+		a.refuse(finding, result.JSON)
 	}
 	if result.Parsed() {
 		a.chains.Add(result)
@@ -63,14 +82,14 @@ func (a *auditRun) refuse(finding *Finding, text []byte) {
 	}
 	id := idOf(proofs.HashEntry(text))
 	finding.IDs = IDRange{id, id}
-	a.excuses.note(id, finding.Place)
+	a.excuses.note(id, shownPlace{a.state.Audit, finding.Place})
 	a.refused = append(a.refused, finding)
 }
 
 // judgeRefused reports what was refused, once it is known where all the accepted IDs stand.
 func (a *auditRun) judgeRefused() {
 	for _, finding := range a.refused {
-		finding.Reason = a.excuses.reasonAt(finding.Place)
+		finding.Reason = a.excuses.reasonAt(shownPlace{a.state.Audit, finding.Place})
 		finding.offer(acceptByID)
 		a.report.find(finding)
 	}
@@ -90,38 +109,6 @@ func (a *auditRun) refuseKept(result *receipts.Result) {
 		finding.Count = 0
 	}
 	a.report.find(finding)
-}
-
-func (a *auditRun) match(result *receipts.Result) {
-	receipt := result.Receipt
-	if receipt.Legacy {
-		a.report.notChecked("the current signing rule: --legacy admitted receipts of the shape %s", receipt.Shape)
-	}
-	hash := proofs.NewLeaf(receipt).Hash()
-	place := a.places.Pack(result.Place)
-	claimed := receipt.Time.Unix()
-	repeated := a.chains.Add(result)
-	var logged loggedAt
-	for _, l := range a.logs {
-		found := l.entries.find(hash)
-		if found == nil {
-			continue
-		}
-		logged.prefer(l, found)
-		repeated = found.shown.File != 0
-		if !repeated {
-			found.shown = place
-			found.claimed = claimed
-		}
-	}
-	if repeated {
-		return
-	}
-	if logged.entry == nil {
-		a.excuses.note(idOf(hash), result.Place)
-		a.unlogged = append(a.unlogged, unloggedReceipt{hash, a.members[result.Member()], place, a.ordinal, claimed})
-	}
-	a.calls.add(result, logged)
 }
 
 // items yields the receipts in the sources, and then those inside proof files.
@@ -217,11 +204,24 @@ func (a *auditRun) kept(ctx context.Context) (all []iter.Seq[receipts.Item]) {
 
 func (a *auditRun) keptUpToHead(ctx context.Context, l *auditedLog, member string) iter.Seq2[api.Receipt, error] {
 	return func(yield func(api.Receipt, error) bool) {
-		for kept, err := range l.remote.Kept(ctx, member, nil, 0) {
+		for kept, err := range l.remote.Kept(ctx, member, nil, a.keptFrom(l, member)) {
 			if (err == nil && kept.Index >= l.Head.Size) || !yield(kept, err) {
 				return
 			}
 			a.Progress("checking the receipts kept for "+member, kept.Index, l.Head.Size)
 		}
 	}
+}
+
+// keptFrom returns the index from which a member's kept receipts are needed. An export has only whole pages.
+func (a *auditRun) keptFrom(l *auditedLog, member string) uint64 {
+	if l.remote.IsStatic() || l.known.Size == 0 || len(a.options.ToolPolicies) > 0 {
+		return 0
+	}
+	for entry := range a.entriesOfMember(l, member, func(p memberPage) bool { return p.Shown == p.Count }) {
+		if _, erased := entry.erasure(); !entry.Shown() && !erased {
+			return entry.Index
+		}
+	}
+	return l.Head.Size
 }

@@ -10,9 +10,11 @@ import (
 
 // A witnessedTime is a head that has been checked against the tree, with its times in Unix seconds.
 type witnessedTime struct {
-	// It dates the entries from first up to size.
-	first, size          uint64
-	existedBy, freshAsOf int64
+	// It dates the entries from First up to Size.
+	First     uint64 `json:"first,omitzero"`
+	Size      uint64 `json:"size"`
+	ExistedBy int64  `json:"existed_by"`
+	FreshAsOf int64  `json:"fresh_as_of"`
 	// closes says that no quorum can have cosigned a larger tree in the period.
 	closes bool
 }
@@ -22,22 +24,22 @@ type timeline []witnessedTime
 
 // sort orders the heads by size, and dates each no later than any of its term that extends it.
 func (t timeline) sort() {
-	slices.SortStableFunc(t, func(a, b witnessedTime) int { return cmp.Compare(a.size, b.size) })
+	slices.SortStableFunc(t, func(a, b witnessedTime) int { return cmp.Compare(a.Size, b.Size) })
 	for i := len(t) - 2; i >= 0; i-- {
-		if t[i].first == t[i+1].first {
-			t[i].existedBy = min(t[i].existedBy, t[i+1].existedBy)
+		if t[i].First == t[i+1].First {
+			t[i].ExistedBy = min(t[i].ExistedBy, t[i+1].ExistedBy)
 		}
 	}
 }
 
 // of returns both times of the earliest head that dates the entry at index, or zero.
 func (t timeline) of(index uint64) (existedBy, freshAsOf time.Time) {
-	bySize := func(head witnessedTime, size uint64) int { return cmp.Compare(head.size, size) }
+	bySize := func(head witnessedTime, size uint64) int { return cmp.Compare(head.Size, size) }
 	i, _ := slices.BinarySearchFunc(t, index+1, bySize)
-	if i == len(t) || index < t[i].first {
+	if i == len(t) || index < t[i].First {
 		return existedBy, freshAsOf
 	}
-	return time.Unix(t[i].existedBy, 0).UTC(), time.Unix(t[i].freshAsOf, 0).UTC()
+	return time.Unix(t[i].ExistedBy, 0).UTC(), time.Unix(t[i].FreshAsOf, 0).UTC()
 }
 
 // addTime takes a head that the log's head extends, and reports whether it dates any entry.
@@ -45,12 +47,12 @@ func (l *auditedLog) addTime(head proofs.Head, closes bool) bool {
 	if head.Size == 0 || !head.Dates(head.Size-1) {
 		return false
 	}
-	dated := witnessedTime{size: head.Size, existedBy: head.ExistedBy.Unix(), freshAsOf: head.FreshAsOf.Unix()}
+	dated := witnessedTime{Size: head.Size, ExistedBy: head.ExistedBy.Unix(), FreshAsOf: head.FreshAsOf.Unix()}
 	dated.closes = closes
 	if head.Current() {
 		l.times = append(l.times, dated)
 	} else {
-		dated.first = head.Past.First
+		dated.First = head.Past.First
 		l.pastTimes = append(l.pastTimes, dated)
 	}
 	return true

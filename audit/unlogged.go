@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"rlog/audit/internal/facts"
 	"rlog/internal/tiles"
 	"rlog/internal/words"
 	"rlog/proofs"
@@ -13,11 +14,25 @@ import (
 
 // An unloggedReceipt was shown, and is in no log up to its head.
 type unloggedReceipt struct {
-	hash    proofs.Hash
-	member  *MemberReport
-	place   findings.PackedPlace
-	ordinal int
-	claimed int64
+	Leaf   proofs.Hash `json:"leaf"`
+	Member string      `json:"member"`
+	// Ordinal counts the items that were read up to it.
+	Ordinal int           `json:"ordinal"`
+	Receipt facts.Receipt `json:"receipt"`
+	// Prints are those of its clear fields.
+	Prints []uint64 `json:"prints,omitempty"`
+}
+
+// follows reports whether two receipts of one member stood together in one file.
+func (r unloggedReceipt) follows(last unloggedReceipt) bool {
+	return last.Ordinal+1 == r.Ordinal && last.Member == r.Member &&
+		last.Receipt.Audit == r.Receipt.Audit && last.Receipt.Place.File == r.Receipt.Place.File
+}
+
+// An unloggedVerdict says why a receipt is under no head, and why the auditor accepts that, if so.
+type unloggedVerdict struct {
+	standing standing
+	reason   string
 }
 
 // A standing says what is known of why a receipt is under no head.
@@ -55,40 +70,62 @@ var unloggedFindings = map[standing]*findings.Finding{
 
 // judgeUnlogged reports the receipts that are in no log, joining those that stand together.
 func (a *auditRun) judgeUnlogged(ctx context.Context) {
-	if len(a.unlogged) == 0 {
+	unlogged := slices.DeleteFunc(slices.Clone(a.state.Unlogged), func(r unloggedReceipt) bool {
+		return !a.covered[r.Member]
+	})
+	if len(unlogged) == 0 {
 		return
+	}
+	for _, r := range unlogged {
+		a.excuses.note(idOf(r.Leaf), a.placeOf(r))
 	}
 	standingOf := a.standingOfUnlogged(ctx)
 	counts := map[standing]int{}
 	var open *Finding
 	var last unloggedReceipt
-	for _, r := range a.unlogged {
-		standing := standingOf(r)
-		a.standings[r.hash] = standing
-		counts[standing]++
-		switch standing {
-		case neverLogged:
-			r.member.NeverLogged++
-		case pending, beyondHead:
-			r.member.Pending++
-		}
-		kind := unloggedFindings[standing]
-		if kind == nil {
+	for _, r := range unlogged {
+		verdict := unloggedVerdict{standingOf(r), a.excuses.reasonAt(a.placeOf(r))}
+		a.unlogged[r.Leaf] = verdict
+		counts[verdict.standing]++
+		a.members[r.Member].countUnlogged(verdict.standing)
+		if unloggedFindings[verdict.standing] == nil {
 			continue
 		}
-		place := a.places.Unpack(r.place)
-		reason := a.excuses.reasonAt(place)
-		follows := last.ordinal+1 == r.ordinal && last.member == r.member && last.place.File == r.place.File
-		if !follows || a.standings[last.hash] != standing || open.Reason != reason {
-			open = &Finding{Finding: *kind, Member: r.member.Name, Reason: reason, IDs: IDRange{First: idOf(r.hash)}}
-			open.Place = place
-			open.offer(acceptByID)
-			a.report.find(open)
+		if !r.follows(last) || a.unlogged[last.Leaf] != verdict {
+			open = a.reportUnlogged(r, verdict)
 		}
 		open.Count++
-		open.IDs.Last = idOf(r.hash)
+		open.IDs.Last = idOf(r.Leaf)
 		last = r
 	}
+	a.stateUnlogged(counts)
+}
+
+func (a *auditRun) placeOf(r unloggedReceipt) shownPlace {
+	return shownPlace{r.Receipt.Audit, a.places.Unpack(r.Receipt.Place)}
+}
+
+func (m *MemberReport) countUnlogged(why standing) {
+	switch why {
+	case neverLogged:
+		m.NeverLogged++
+	case pending, beyondHead:
+		m.Pending++
+	}
+}
+
+// reportUnlogged starts a finding, to which the receipts that follow can be added.
+func (a *auditRun) reportUnlogged(first unloggedReceipt, verdict unloggedVerdict) *Finding {
+	finding := &Finding{Finding: *unloggedFindings[verdict.standing], Reason: verdict.reason}
+	finding.IDs.First = idOf(first.Leaf)
+	finding.Member = first.Member
+	finding.Place = a.placeOf(first).Place
+	finding.offer(acceptByID)
+	a.report.find(finding)
+	return finding
+}
+
+func (a *auditRun) stateUnlogged(counts map[standing]int) {
 	if n := counts[afterPeriod]; n > 0 {
 		a.report.notChecked("%s dated after the period, and newer than the head", words.Count(n, "receipt"))
 	}
@@ -109,16 +146,18 @@ func (a *auditRun) standingOfUnlogged(ctx context.Context) func(unloggedReceipt)
 	inDoubt := slices.ContainsFunc(a.logs, (*auditedLog).inDoubt)
 	overdue := a.notLoggedBy().Add(-a.maxDelay)
 	return func(r unloggedReceipt) standing {
-		switch claimed := time.Unix(r.claimed, 0); {
+		switch claimed := time.Unix(r.Receipt.Claimed, 0); {
 		case a.isAfterPeriod(claimed):
 			return afterPeriod
-		case newer[r.hash]:
+		case a.repeats != nil && (newer[r.Leaf] || claimed.After(a.Now)): // The recorded audit cannot have seen it.
+			return afterPeriod
+		case newer[r.Leaf]:
 			return beyondHead
 		case unread:
 			return logUnread
 		case inDoubt:
 			return logInDoubt
-		case claimed.Before(overdue):
+		case r.Receipt.Has(facts.Dated) && claimed.Before(overdue):
 			return neverLogged
 		}
 		return pending

@@ -238,8 +238,8 @@ func TestAForkedLogBlamesNoMember(t *testing.T) {
 	scope := s.scope(otherBranch, s.forge(proofs.Tree{Size: 8, Root: proofs.Hash{1}}))
 	report := s.expect("fails; log-forked; never-logged f1:1; not-shown 7", audit.Options{Scope: scope})
 	page := pageOf(t, report)
-	if report.Members[0].Verdict != findings.Unproven || strings.Contains(page, "The receipts of") ||
-		!strings.Contains(page, "has signed two different histories") {
+	if report.Members[0].Verdict != findings.Unproven || strings.Contains(page, "Failed: 1 of") ||
+		!strings.Contains(page, "has signed two histories") {
 		t.Errorf("the member is %s, and the page says %s", report.Members[0].Verdict, page)
 	}
 }
@@ -254,7 +254,7 @@ func TestAnOutageOfWitnessesIsNotTheLogHidingEntries(t *testing.T) {
 	testkit.Must(s.Owner.Add(t.Context(), testkit.Items(waiting), client.AddOptions{}))
 	testkit.Must(s.Owner.Head(t.Context(), s.trust, rig.Timeout)) // The other two have been asked by then.
 	report := s.expect("unproven; not-witnessed; not-witnessed f2:1", audit.Options{Scope: s.scope(file, waiting)})
-	if page := pageOf(t, report); strings.Contains(page, "hiding") || !strings.Contains(page, "witnesses may be down") {
+	if page := pageOf(t, report); strings.Contains(page, "hiding") || !strings.Contains(page, "not witnessed yet") {
 		t.Errorf("the page says %s", page)
 	}
 }
@@ -272,7 +272,7 @@ func TestWhatCouldNotBeCountedIsNotZero(t *testing.T) {
 		if text := string(testkit.Must(json.Marshal(report))); !strings.Contains(text, want) {
 			t.Errorf("want %s in %s", want, text)
 		}
-		if page := pageOf(t, report); strings.Contains(page, ">0<") || !strings.Contains(page, `"Shown">unknown<`) {
+		if page := pageOf(t, report); strings.Contains(page, ">0<") || !strings.Contains(page, `<dt>Shown</dt><dd>unknown<`) {
 			t.Errorf("the page has a count of 0: %s", page)
 		}
 		var sheet strings.Builder

@@ -38,6 +38,10 @@ func (e *examination) askWitnesses(ctx context.Context, l *auditedLog) {
 	for _, witness := range l.policy.Witnesses() {
 		answer := &WitnessReport{Name: witness.VKey.Name(), label: witness.Label, optional: witness.Optional}
 		l.Witnesses = append(l.Witnesses, answer)
+		if e.repeats != nil {
+			answer.Silent = "it was not asked, as an earlier audit is repeated"
+			continue
+		}
 		asking.Go(func() {
 			if err := e.ask(ctx, l, witness, answer); errors.Is(err, fs.ErrNotExist) {
 				answer.Silent = "it shows no checkpoint of this log"

@@ -64,10 +64,10 @@ func (l *Log) historyFrom(ctx context.Context, size, upTo uint64) iter.Seq2[stri
 	})
 }
 
-// Heads yields the log's head history up to a size at least, each head verified on its own.
+// Heads yields the log's head history from one size up to another at least, each head verified on its own.
 // Heads of past policies are among them.
 // It goes on after a head that does not hold, whose error is a *findings.Finding.
-func (l *Log) Heads(ctx context.Context, trust *proofs.Trust, upTo uint64) iter.Seq2[proofs.Head, error] {
+func (l *Log) Heads(ctx context.Context, trust *proofs.Trust, from, upTo uint64) iter.Seq2[proofs.Head, error] {
 	type opened struct {
 		head proofs.Head
 		err  error
@@ -75,8 +75,11 @@ func (l *Log) Heads(ctx context.Context, trust *proofs.Trust, upTo uint64) iter.
 	return func(yield func(proofs.Head, error) bool) {
 		var failure error
 		notes := func(yield func(string) bool) {
-			for signed, err := range l.history(ctx, upTo) {
+			for signed, err := range l.historyFrom(ctx, from, upTo) {
 				failure = err
+				if early, _ := proofs.UnverifiedCheckpoint(signed); early.Origin != "" && early.Size < from {
+					continue
+				}
 				if err != nil || !yield(signed) {
 					return
 				}

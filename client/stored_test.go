@@ -56,5 +56,5 @@ func TestPagesOfHeadsMustNotRunInACircle(t *testing.T) {
 		"5": `{"heads":["x"],"next":9}`,
 		"9": `{"heads":["x"],"next":5}`,
 	})
-	testkit.ErrorContains(t, lastError(t, log.Heads(t.Context(), trust, proofs.MaxTreeSize)), "run in a circle")
+	testkit.ErrorContains(t, lastError(t, log.Heads(t.Context(), trust, 0, proofs.MaxTreeSize)), "run in a circle")
 }

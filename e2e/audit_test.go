@@ -236,7 +236,7 @@ func TestReceiptsTextStaysText(t *testing.T) {
 			t.Errorf("the report holds %q", part)
 		}
 	}
-	if !strings.Contains(page, "&lt;script&gt;") || !strings.Contains(page, "Does not hold") ||
+	if !strings.Contains(page, "&lt;script&gt;") || !strings.Contains(page, "Failed") ||
 		!strings.Contains(page, "rlog audit --trust trust") {
 		t.Errorf("the report lacks the text, the verdict or the command: %s", page)
 	}

@@ -62,6 +62,13 @@ func signedBy(v note.Verifier) func(note.Signature) bool {
 	return func(s note.Signature) bool { return s.Name == v.Name() && s.Hash == v.KeyHash() }
 }
 
+// UnverifiedCheckpoint reads a signed note's checkpoint, and checks none of its signatures.
+func UnverifiedCheckpoint(signed string) (Checkpoint, error) {
+	checkpoint, err := parseCheckpointText(Checkpoint{Note: signed}.Text())
+	checkpoint.Note = signed
+	return checkpoint, err
+}
+
 func parseCheckpointText(text string) (Checkpoint, error) {
 	var parsed flog.Checkpoint
 	if _, err := parsed.Unmarshal([]byte(text)); err != nil {

@@ -22,8 +22,10 @@ type Report struct {
 	// Complete lists the bookings that a statement shows to be whole. It is empty unless the verdict holds.
 	Complete []Completeness `json:"complete,omitempty"`
 	// EndsKnown says as of when the trust knows the ends of keys, for each member with a receipt in Proven.
-	EndsKnown  []MemberEnds `json:"ends_known,omitempty"`
-	NotChecked []string     `json:"not_checked"`
+	EndsKnown []MemberEnds `json:"ends_known,omitempty"`
+	// Audits lists the audit records that a pinned auditor has signed.
+	Audits     []RecordedAudit `json:"audits,omitempty"`
+	NotChecked []string        `json:"not_checked"`
 	// Rows holds the verdicts of single receipts, as many as the Verifier was asked to list.
 	Rows []Row `json:"rows,omitempty"`
 	// Bare holds the first of the receipts that came on their own, under a pinned key, and opened no proof.

@@ -12,11 +12,12 @@ type Kind string
 
 // The kinds of document, as a sentence would name them.
 const (
-	KindProofFile  Kind = "a proof file"
-	KindDisclosure Kind = "a disclosure"
-	KindTLogProof  Kind = "a tlog-proof"
-	KindEvidence   Kind = "fork evidence"
-	KindCheckpoint Kind = "a checkpoint"
+	KindProofFile   Kind = "a proof file"
+	KindDisclosure  Kind = "a disclosure"
+	KindTLogProof   Kind = "a tlog-proof"
+	KindEvidence    Kind = "fork evidence"
+	KindCheckpoint  Kind = "a checkpoint"
+	KindAuditRecord Kind = "an audit record"
 )
 
 // Sniff says whether text that starts like this is a document, and of which kind.
@@ -29,6 +30,9 @@ func Sniff(start []byte) (kind Kind, isDocument bool) {
 		format := formatMember(start)
 		if strings.HasPrefix(format, evidenceFormatPrefix) {
 			return KindEvidence, true
+		}
+		if strings.HasPrefix(format, auditRecordFormatPrefix) {
+			return KindAuditRecord, true
 		}
 		if strings.HasPrefix(format, disclosureFormatPrefix) || (format == "" && isDisclosurePair(start)) {
 			return KindDisclosure, true

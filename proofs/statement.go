@@ -158,8 +158,10 @@ func (s *Statement) attaches(commitment Hash) bool {
 }
 
 // Head returns the statement's checkpoint of a log, unverified, or "" if it has none.
-func (s *Statement) Head(origin string) string {
-	for _, head := range s.Heads {
+func (s *Statement) Head(origin string) string { return headOf(s.Heads, origin) }
+
+func headOf(heads []string, origin string) string {
+	for _, head := range heads {
 		if ClaimedOrigin(head) == origin {
 			return head
 		}

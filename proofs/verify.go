@@ -27,6 +27,8 @@ type Verifier struct {
 	Complete *Booking
 	// NotBefore, if set, is the earliest time as of which a statement may be.
 	NotBefore time.Time
+	// Auditors are pinned beside the Trust's.
+	Auditors []receipts.PublicKey
 	// Rows is how many receipts the report lists singly.
 	Rows int
 }
@@ -87,6 +89,7 @@ func (v Verifier) Verify(sources ...Source) *Report {
 	run.finishStatements()
 	run.dateEnds()
 	compare := placeOrder(sources)
+	run.report.Findings = findings.Fold(run.report.Findings)
 	slices.SortStableFunc(run.report.Findings, func(a, b *findings.Finding) int { return compare(a.Place, b.Place) })
 	slices.SortStableFunc(run.report.Rows, func(a, b Row) int { return compare(a.Place, b.Place) })
 	return &run.report
@@ -119,6 +122,7 @@ func (v *verification) excerpt(result *receipts.Result, hasProof bool) {
 func (v *verification) countSignature(result *receipts.Result) Status {
 	if result.Finding != nil {
 		v.hintAtGrant(result.Finding)
+		result.Finding.Member = result.Member()
 		v.report.Add(result.Finding)
 	}
 	status := Good

@@ -19,6 +19,8 @@ func (v *verification) document(document Document) {
 		err = v.blindProof(document)
 	case KindCheckpoint:
 		err = v.checkpoint(document)
+	case KindAuditRecord:
+		err = v.auditRecord(document)
 	case KindEvidence:
 		err = v.evidence(document)
 	}

@@ -2,8 +2,8 @@ package main
 
 import (
 	"errors"
+	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -11,11 +11,13 @@ import (
 	"rlog/audit"
 	"rlog/internal/cmdline"
 	"rlog/internal/words"
+	"rlog/receipts"
 	"rlog/recorder/vault"
 )
 
 func auditCommand() *cli.Command {
 	flags := scopeFlags(
+		&cli.StringFlag{Name: "state", Usage: "keep what the audit learns in `DIR`, so that the next needs only newer receipts"},
 		&cli.BoolFlag{Name: "kept", Usage: "read the receipts that the logs keep as well as the files"},
 		&cli.StringFlag{Name: "from", Usage: "audit what was witnessed from this date or `TIME` on"},
 		&cli.StringFlag{Name: "to", Usage: "audit what was witnessed up to this `TIME`, or to the end of this date"},
@@ -45,20 +47,21 @@ func auditCommand() *cli.Command {
 			"proofs, and heads that members saved.\n\n" +
 			"Example:\n   rlog audit --log https://log.example --trust trust " +
 			"--report audit.html contoso.jsonl fabrikam.jsonl",
-		Flags: flags, Action: runAudit,
+		Flags: slices.Concat(flags, auditRecordFlags(), sampleFlags()), Action: runAudit,
 	}
 }
 
 func auditOptions(c *cli.Context) (options audit.Options, err error) {
 	options = audit.Options{
+		State:          c.String("state"),
+		Record:         c.IsSet("record"),
 		Kept:           c.Bool("kept"),
 		AcceptErasures: c.Bool("accept-erasures"),
 		MaxDelay:       c.Duration("max-delay"),
 		PolicyVersion:  c.String("policy-version"),
 		Command:        words.Shell(cmdline.Arguments(c)),
 	}
-	if !slices.ContainsFunc(cmdline.Arguments(c),
-		func(arg string) bool { return arg == "--log" || strings.HasPrefix(arg, "--log=") }) {
+	if !cmdline.OnCommandLine(c, "log") {
 		options.Command = "RLOG_LOG=" + words.Shell(c.StringSlice("log")) + " " + options.Command
 	}
 	for name, value := range map[string]*time.Time{"from": &options.From, "to": &options.To, "accept-before": &options.AcceptBefore} {
@@ -73,12 +76,15 @@ func auditOptions(c *cli.Context) (options audit.Options, err error) {
 	if err != nil {
 		return options, err
 	}
-	if len(options.ToolPolicies) > 0 {
+	if err := sampleOptions(c, &options); err != nil {
+		return options, err
+	}
+	if len(options.ToolPolicies) > 0 || options.Sample != nil {
 		options.OpenValues = func() (*vault.Store, error) {
 			return openValues(c.StringSlice("values"), c.Args().Slice())
 		}
 	} else if c.IsSet("values") {
-		return options, cmdline.Usagef(c, "--values goes with --policy")
+		return options, cmdline.Usagef(c, "--values goes with --policy or --sample")
 	}
 	return options, errors.Join(htmlOutput.checkReplaceable(c.String("report")),
 		csvOutput.checkReplaceable(c.String("csv")))
@@ -92,16 +98,40 @@ func runAudit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	key, err := recordKey(c)
+	if err != nil {
+		return err
+	}
 	return withScope(c, func(scope audit.Scope) error {
+		options.Repeat, err = recordToRepeat(c, scope.Trust)
+		if err != nil {
+			return err
+		}
 		progress := showSources(c, &scope)
 		options.Scope = scope
+		options.Openings = sources(c, c.StringSlice("values"), progress)
 		report, err := audit.Run(c.Context, options)
 		progress.Clear()
 		if err != nil {
 			return withFlagHint(err)
 		}
-		err = errors.Join(writeIfNamed(c.String("report"), report.WriteHTML),
-			writeIfNamed(c.String("csv"), report.WriteCSV))
+		err = writeAuditFiles(c, report, key)
 		return finish(conclude(c, report, report.Verdict, func(p *page) { p.audit(report) }), err)
 	})
+}
+
+func writeAuditFiles(c *cli.Context, report *audit.Report, key *receipts.PrivateKey) error {
+	writeRecord := func(w io.Writer) error {
+		text, err := report.Record.Sign(key)
+		if err == nil {
+			_, err = w.Write(text)
+		}
+		return err
+	}
+	return errors.Join(
+		writeIfNamed(c.String("report"), report.WriteHTML),
+		writeIfNamed(c.String("csv"), report.WriteCSV),
+		writeIfNamed(c.String("record"), writeRecord),
+		writeSample(c, report.Sample),
+	)
 }

@@ -9,9 +9,14 @@ import (
 )
 
 func (p *page) audit(report *audit.Report) {
+	p.summed = listAllHint
 	p.outcome(&report.Outcome)
 	for _, m := range report.Members {
 		p.Linef("%s: %s: %s", m.Name, memberCounts(m), strings.ToLower(verdictWords[m.Verdict]))
+	}
+	p.samples(report)
+	if report.SameAsRecord {
+		p.Linef("the same result as in the record")
 	}
 	for _, what := range report.Proved {
 		p.Linef("proved: %s", what)
@@ -46,6 +51,7 @@ func memberCounts(m *audit.MemberReport) string {
 }
 
 func (p *page) monitor(report *audit.MonitorReport) {
+	p.summed = "hint: --json lists every finding"
 	p.outcome(&report.Outcome)
 	if report.Issued.Known() {
 		p.Linef("%s accounted for", words.Count(report.Issued, "new entry"))
@@ -83,13 +89,14 @@ func (p *page) outcome(outcome *audit.Outcome) {
 		}
 		p.Linef("%s", line)
 	}
-	for _, finding := range outcome.Findings {
-		p.finding(&finding.Finding, findingDetails(finding))
-	}
-	for _, finding := range outcome.Accepted {
-		p.Linef("accepted (%s): %s: %s%s", finding.Reason, finding.Code, finding.Message, findingDetails(finding))
-	}
+	listFindings(p, outcome.Findings, auditSize, func(f *audit.Finding) { p.finding(&f.Finding, findingDetails(f)) })
+	listFindings(p, outcome.Accepted, auditSize, func(f *audit.Finding) {
+		p.Linef("accepted (%s): %s: %s%s", f.Reason, f.Code, f.Message, findingDetails(f))
+		p.consequences(&f.Finding)
+	})
 }
+
+func auditSize(f *audit.Finding) int { return max(f.Count, 1) }
 
 func findingDetails(f *audit.Finding) string {
 	var details []string

@@ -33,6 +33,8 @@ type page struct {
 	errors cmdline.Printer
 	hints  []string
 	hinted map[string]bool
+	// summed, if set, is the hint that says how to get all the findings. They are then summed if they are many.
+	summed string
 }
 
 func newPage(c *cli.Context) *page {
@@ -53,18 +55,69 @@ func (p *page) flush() {
 }
 
 func (p *page) findings(found []*findings.Finding) {
-	for _, finding := range found {
-		p.finding(finding, "")
+	listFindings(p, found, func(*findings.Finding) int { return 1 }, func(f *findings.Finding) { p.finding(f, "") })
+}
+
+const listAllHint = "hint: --json and --csv list every finding"
+
+// Up to manyFindings are all listed. Beyond that, each member's first few of each kind are.
+const (
+	manyFindings = 20
+	fewFindings  = 3
+)
+
+// listFindings prints findings through list. size gives how many receipts or entries one stands for.
+func listFindings[F findings.Holder](p *page, found []F, size func(F) int, list func(F)) {
+	if len(found) <= manyFindings || p.summed == "" {
+		for _, finding := range found {
+			list(finding)
+		}
+		return
+	}
+	for _, kind := range findings.ByKind(found) {
+		total := 0
+		for i, finding := range kind.Found {
+			total += size(finding)
+			if i < fewFindings {
+				list(finding)
+			}
+		}
+		if more := len(kind.Found) - fewFindings; more > 0 {
+			p.Linef("%s: %s more like these; %s in all", strings.TrimPrefix(kind.Member+": "+string(kind.Code), ": "),
+				words.Number(more), words.Number(total))
+			p.hint(p.summed)
+		}
 	}
 }
 
 func (p *page) finding(finding *findings.Finding, details string) {
+	p.Linef("%s%s", describeFinding(finding), details)
+	p.consequences(finding)
+	if finding.Hint != "" {
+		p.hint(fmt.Sprintf("hint (%s): %s", finding.Code, finding.Hint))
+	}
+}
+
+func describeFinding(finding *findings.Finding) string {
 	place := finding.String()
 	if place != "" {
 		place += ": "
 	}
-	p.Linef("%s%s: %s%s", place, finding.Code, finding.Message, details)
-	if hint := fmt.Sprintf("hint (%s): %s", finding.Code, finding.Hint); finding.Hint != "" && !p.hinted[hint] {
+	return fmt.Sprintf("%s%s: %s", place, finding.Code, finding.Message)
+}
+
+func (p *page) consequences(finding *findings.Finding) {
+	for i, consequence := range finding.Consequences {
+		if i == fewFindings {
+			p.Linef("  and so %s more", words.Number(len(finding.Consequences)-i))
+			return
+		}
+		p.Linef("  and so %s", describeFinding(consequence))
+	}
+}
+
+func (p *page) hint(hint string) {
+	if !p.hinted[hint] {
 		p.hints = append(p.hints, hint)
 		p.hinted[hint] = true
 	}

@@ -8,6 +8,7 @@ import (
 	"rlog/audit"
 	"rlog/client"
 	"rlog/internal/cmdline"
+	"rlog/internal/disk/statementfile"
 	"rlog/proofs"
 )
 
@@ -71,7 +72,7 @@ func withScope(c *cli.Context, use func(audit.Scope) error) (err error) {
 func showSources(c *cli.Context, scope *audit.Scope) *cmdline.Progress {
 	progress := cmdline.NewProgress(c).Between("working")
 	scope.Progress = progress.Show
-	scope.ListSources = func() []proofs.Source { return sources(c, c.Args().Slice(), progress) }
+	scope.ListSources = func() []proofs.Source { return sources(c, statementfile.With(c.Args().Slice()), progress) }
 	return progress
 }
 

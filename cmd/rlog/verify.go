@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"strings"
 	"time"
@@ -33,6 +34,7 @@ func verifyCommand() *cli.Command {
 			&cli.DurationFlag{Name: "max-age", Usage: "with --complete, how old the statement may be, as a `DURATION` such as 24h"},
 			logKeyFlag(),
 			jsonFlag(),
+			csvFlag(),
 		),
 		Action: verify,
 	}
@@ -41,7 +43,7 @@ func verifyCommand() *cli.Command {
 func verifierFlags(more ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
 		trustFlag("as rlog trust writes it"),
-		&cli.StringSliceFlag{Name: "key", Usage: "a signer's public `KEY`: a file, hex or base64url"},
+		&cli.StringSliceFlag{Name: "key", Usage: "a signer's or auditor's public `KEY`: a file, hex or base64url"},
 		&cli.StringSliceFlag{Name: "approver-key", Usage: "the public `KEY` of a person who may approve actions"},
 		&cli.StringFlag{Name: "policy-version", Usage: "refuse approvals given under any policy `VERSION` but this"},
 		&cli.BoolFlag{Name: "signatures-only", Usage: "with --trust, pass receipts that come with no witnessed proof"},
@@ -68,6 +70,7 @@ func newVerifier(c *cli.Context) (verifier proofs.Verifier, err error) {
 	if verifier.Trust, err = optionalTrust(c); err != nil {
 		return verifier, err
 	}
+	verifier.Auditors = publicKeys(keys)
 	verifier.Keys, err = verifier.Trust.Keyring(append(keys, approvers...)...)
 	return verifier, err
 }
@@ -122,6 +125,9 @@ func verify(c *cli.Context) error {
 	if err := requireStatement(c, &verifier); err != nil {
 		return err
 	}
+	if err := csvOutput.checkReplaceable(c.String("csv")); err != nil {
+		return err
+	}
 	verifier.Rows = shortList
 	if c.Bool("each") {
 		verifier.Rows = math.MaxInt
@@ -133,7 +139,23 @@ func verify(c *cli.Context) error {
 	if report.Receipts > verifier.Rows {
 		report.Rows = nil
 	}
-	return conclude(c, report, report.Verdict, func(p *page) { p.verification(report) })
+	text := func(p *page) {
+		if !c.Bool("each") {
+			p.summed = listAllHint
+		}
+		p.verification(report)
+	}
+	err = writeIfNamed(c.String("csv"), func(w io.Writer) error { return writeFindings(w, report.Findings) })
+	return finish(conclude(c, report, report.Verdict, text), err)
+}
+
+func writeFindings(w io.Writer, found []*findings.Finding) error {
+	out := words.NewCSV(w)
+	out.Write([]string{"code", "verdict", "member", "place", "message", "consequences"})
+	for _, f := range found {
+		out.Write([]string{string(f.Code), string(f.Verdict), f.Member, f.String(), f.Message, f.ConsequenceList()})
+	}
+	return out.Flush()
 }
 
 func (p *page) verification(report *proofs.Report) {
@@ -143,6 +165,9 @@ func (p *page) verification(report *proofs.Report) {
 	for _, complete := range report.Complete {
 		p.Linef("complete: %s has signed and logged that%s it has %s with %s, and no others; it cannot deny that",
 			complete.Member, asOf(complete.AsOf), words.Count(complete.Receipts, "receipt"), complete.Booking)
+	}
+	for _, audit := range report.Audits {
+		p.recordedAudit(audit)
 	}
 	for _, head := range report.Heads {
 		p.Linef("head of %s with %s: %s", head.Origin, words.Count(head.Size, "entry"), witnessed(head))

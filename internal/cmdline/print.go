@@ -32,12 +32,20 @@ func (p Printer) Linef(format string, args ...any) {
 	fmt.Fprintln(p.Writer, words.Escape(fmt.Sprintf(format, args...)))
 }
 
-// PrintJSON prints a value for programs.
+// PrintJSON prints a value for programs, as it is encoded.
 func PrintJSON[T any](p Printer, value T) error {
-	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true),
-		json.Deterministic(true))
+	err := json.MarshalWrite(escaper{p.Writer}, value,
+		jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err == nil {
-		_, err = fmt.Fprintln(p.Writer, words.EscapeLines(string(text)))
+		_, err = fmt.Fprintln(p.Writer)
 	}
 	return err
+}
+
+// An escaper makes JSON harmless to a terminal. The encoder writes whole tokens, so it splits no rune.
+type escaper struct{ out io.Writer }
+
+func (e escaper) Write(text []byte) (int, error) {
+	_, err := io.WriteString(e.out, words.EscapeLines(string(text)))
+	return len(text), err
 }

@@ -10,6 +10,8 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -83,6 +85,14 @@ type argumentsKey struct{}
 
 // Arguments returns the program's name and its arguments, as they were given.
 func Arguments(c *cli.Context) []string { return c.Context.Value(argumentsKey{}).([]string) }
+
+// OnCommandLine reports whether a flag was typed, and did not come from the environment or a file.
+func OnCommandLine(c *cli.Context, name string) bool {
+	return slices.ContainsFunc(Arguments(c), func(argument string) bool {
+		flag, _, _ := strings.Cut(argument, "=")
+		return flag == "--"+name || flag == "-"+name
+	})
+}
 
 type checkedWriter struct {
 	io.Writer

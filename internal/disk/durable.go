@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 )
 
 // Modes of files and directories that only their owner may read, and of those that anyone may.
@@ -46,6 +47,12 @@ func writeAll(data []byte) func(io.Writer) error {
 }
 
 const temporaryPrefix = ".tmp-"
+
+// IsTemporary reports whether a file's name is one that a write uses until it is complete.
+func IsTemporary(name string) bool { return strings.HasPrefix(name, temporaryPrefix) }
+
+// IsLeftover reports whether a directory with no other files than this counts as empty.
+func IsLeftover(name string) bool { return IsTemporary(name) || name == lockName || name == lostAndFound }
 
 func install(path string, mode fs.FileMode, write func(io.Writer) error, move func(from, to string) error) error {
 	dir := filepath.Dir(path)

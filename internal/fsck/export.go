@@ -241,7 +241,7 @@ func (e *Export) trust() *proofs.Trust {
 // goes on after a head that does not hold, whose error is a *findings.Finding.
 func (e *Export) Heads(ctx context.Context) iter.Seq2[proofs.Head, error] {
 	return func(yield func(proofs.Head, error) bool) {
-		for head, err := range e.log.Heads(ctx, e.trust(), math.MaxUint64) {
+		for head, err := range e.log.Heads(ctx, e.trust(), 0, math.MaxUint64) {
 			if finding := asFinding(err); finding != nil {
 				err = exportDamage(finding.Code, "a head in the history: %s", finding.Message)
 			} else if err != nil {

@@ -82,7 +82,7 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 }
 
 func checkHistory(ctx context.Context, l *client.Log, trust *proofs.Trust, reader *tiles.Reader, report *Report) error {
-	for head, err := range l.Heads(ctx, trust, report.Entries) {
+	for head, err := range l.Heads(ctx, trust, 0, report.Entries) {
 		if finding := asFinding(err); finding != nil {
 			finding.Verdict = findings.Fails
 			finding.Message = "a head in the history: " + finding.Message

@@ -168,11 +168,14 @@ func Items(chain ...[]byte) iter.Seq[receipts.Item] {
 	return receipts.ReadBytes("test.jsonl", Lines(chain...))
 }
 
-// Codes returns the findings' codes, joined by spaces.
+// Codes returns the codes of the findings and their consequences, joined by spaces.
 func Codes(found []*findings.Finding) string {
-	codes := make([]string, len(found))
-	for i, finding := range found {
-		codes[i] = string(finding.Code)
+	var codes []string
+	for _, finding := range found {
+		codes = append(codes, string(finding.Code))
+		for _, consequence := range finding.Consequences {
+			codes = append(codes, string(consequence.Code))
+		}
 	}
 	return strings.Join(codes, " ")
 }

@@ -37,8 +37,8 @@ type Checker struct {
 	added     int
 	tips      tips
 	orphans   map[linkKey][]orphan       // receipts whose predecessor has not been seen, by that predecessor
-	exact     map[receipts.Hash]struct{} // commitments of starts, orphans and forks
-	next      successors
+	loose     map[receipts.Hash]struct{} // commitments of orphans and forks
+	memory    recall
 	respelled map[identity][]Position // the successors of respelled receipts
 	members   map[string]memberIndex  // keeps strings out of the large maps
 
@@ -52,15 +52,18 @@ type Checker struct {
 type Position struct {
 	findings.Place
 	// Ordinal counts the calls to Add before this receipt's.
-	Ordinal int
-	Member  string
+	Ordinal int    `json:"ordinal"`
+	Member  string `json:"member"`
 	// KeyHash and Commitment are zero if the receipt's signature failed.
-	KeyHash, Commitment receipts.Hash
+	KeyHash    receipts.Hash `json:"key_hash"`
+	Commitment receipts.Hash `json:"commitment"`
 }
+
+func (p Position) authentic() bool { return p.Commitment != receipts.Hash{} }
 
 // A Fault is a finding about how a receipt stands to others.
 type Fault struct {
-	Finding *findings.Finding
+	Finding *findings.Finding `json:"finding"`
 	Position
 }
 
@@ -93,11 +96,19 @@ func entryOf(r *receipts.Result) entry {
 }
 
 // NewChecker returns a Checker that has seen no receipt.
-func NewChecker() *Checker {
+func NewChecker() *Checker { return newChecker(Memory{newMapIndex(), newMapIndex()}) }
+
+func newChecker(memory Memory) *Checker {
 	return &Checker{
-		tips: newTips(), orphans: map[linkKey][]orphan{}, exact: map[receipts.Hash]struct{}{},
-		next: newSuccessors(), respelled: map[identity][]Position{}, members: map[string]memberIndex{},
-		names: newNames(), approvals: newApprovals(), noted: map[string]struct{}{},
+		tips:      newTips(),
+		orphans:   map[linkKey][]orphan{},
+		loose:     map[receipts.Hash]struct{}{},
+		memory:    recall{Memory: memory},
+		respelled: map[identity][]Position{},
+		members:   map[string]memberIndex{},
+		names:     names{chains: map[memberChain]findings.Place{}},
+		approvals: newApprovals(),
+		noted:     map[string]struct{}{},
 	}
 }
 
@@ -160,7 +171,7 @@ func (c *Checker) judgeNames(r *entry, at Position) {
 	if r.Receipt == nil {
 		return
 	}
-	if finding := c.names.add(r); finding != nil {
+	if finding := c.names.add(r, &c.memory); finding != nil {
 		c.fault(at, finding)
 	}
 	if strings.HasPrefix(string(r.Receipt.Shape), "acta-") && at.Line > 0 {
@@ -203,18 +214,21 @@ func (c *Checker) followed(key linkKey) bool {
 	if c.tips.has(key) {
 		return false
 	}
-	found, _ := c.next.find(key, receipts.Hash{})
+	found, _ := c.memory.successor(key, receipts.Hash{})
 	return found
 }
 
 func (c *Checker) repeats(link *format.Link, previous linkKey, commitment receipts.Hash) bool {
-	if _, seen := c.exact[commitment]; seen {
+	if !link.Chained || link.First {
+		return c.memory.hasSeen(string(commitment[:]))
+	}
+	if _, seen := c.loose[commitment]; seen {
 		return true
 	}
-	if !link.Chained || link.First || !c.followed(previous) {
+	if !c.followed(previous) {
 		return false
 	}
-	_, same := c.next.find(previous, commitment)
+	_, same := c.memory.successor(previous, commitment)
 	return same
 }
 
@@ -244,8 +258,12 @@ func (c *Checker) judge(r *entry, at Position, previous linkKey) {
 	default:
 		c.orphans[previous] = append(c.orphans[previous], orphan{at, *link, true})
 	}
-	if authentic {
-		c.exact[at.Commitment] = struct{}{}
+	switch {
+	case !authentic:
+	case !link.Chained || link.First:
+		c.memory.see(string(at.Commitment[:]))
+	default:
+		c.loose[at.Commitment] = struct{}{}
 	}
 }
 
@@ -269,7 +287,7 @@ func (c *Checker) follow(key linkKey, before tip, r orphan) {
 	}
 	// A forgery must not use up an honest end, or the true successor would look like a fork.
 	if r.authentic() {
-		c.next.add(key, r.Commitment)
+		c.memory.addSuccessor(key, r.Commitment)
 		if before.respelled {
 			c.respelled[before.identity] = append(c.respelled[before.identity], r.Position)
 		}
@@ -279,9 +297,8 @@ func (c *Checker) follow(key linkKey, before tip, r orphan) {
 	}
 }
 
-func (o orphan) authentic() bool { return o.Commitment != receipts.Hash{} }
-
 func (c *Checker) fault(at Position, finding *findings.Finding) {
+	finding.Member = at.Member
 	c.Faults = append(c.Faults, Fault{finding.At(at.Place), at})
 }
 

@@ -2,7 +2,6 @@ package chain
 
 import (
 	"fmt"
-	"hash/maphash"
 
 	"rlog/receipts/findings"
 	"rlog/receipts/internal/codec"
@@ -48,8 +47,6 @@ func breach(before tip, after *format.Link) *findings.Finding {
 // names holds what may occur only once for each member.
 type names struct {
 	chains map[memberChain]findings.Place
-	ids    map[[2]uint64]struct{} // fingerprints, under secret seeds
-	seeds  [2]maphash.Seed
 
 	repeatedKeys     int
 	firstRepeatedKey findings.Place
@@ -60,22 +57,14 @@ type memberChain struct {
 	chain  format.ChainName
 }
 
-func newNames() names {
-	return names{
-		chains: map[memberChain]findings.Place{},
-		ids:    map[[2]uint64]struct{}{},
-		seeds:  [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
-	}
-}
-
 // add takes an authentic receipt that is no repeat.
-func (n *names) add(r *entry) *findings.Finding {
+func (n *names) add(r *entry, memory *recall) *findings.Finding {
 	link := &r.claim.Link
 	scope := memberChain{member: r.member}
 	if link.InNamedChain() {
 		scope.chain = link.Terms.Chain
 	}
-	if r.claim.ID != nil && n.repeats(scope, r.claim.ID) {
+	if r.claim.ID != nil && memory.repeatsID(scope, r.claim.ID) {
 		if r.Receipt.Shape == shapes.AGT {
 			return findings.Failf(findings.CodeRepeatedID,
 				"has the receipt_id %s of another receipt", findings.Clip(r.claim.ID))
@@ -96,16 +85,14 @@ func (n *names) add(r *entry) *findings.Finding {
 	return nil
 }
 
-func (n *names) repeats(scope memberChain, id []byte) bool {
-	type scopedID struct {
-		scope memberChain
-		id    string
+// repeatsID notes an id, and reports whether its member has used it in the same chain before.
+func (r *recall) repeatsID(scope memberChain, id []byte) bool {
+	texts := []string{scope.member, scope.chain.Issuer, scope.chain.ID, string(id)}
+	if r.hasSeen(texts...) {
+		return true
 	}
-	key := scopedID{scope, string(id)}
-	fingerprint := [2]uint64{maphash.Comparable(n.seeds[0], key), maphash.Comparable(n.seeds[1], key)}
-	_, seen := n.ids[fingerprint]
-	n.ids[fingerprint] = struct{}{}
-	return seen
+	r.see(texts...)
+	return false
 }
 
 func (n *names) warning() string {

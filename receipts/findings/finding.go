@@ -16,6 +16,10 @@ type Finding struct {
 	Place
 	Message string `json:"message"`
 	Hint    string `json:"hint,omitzero"`
+	// Member is the organisation that it concerns, where that is known.
+	Member string `json:"member,omitzero"`
+	// Consequences are the findings that this one explains. None has a worse verdict.
+	Consequences []*Finding `json:"consequences,omitempty"`
 }
 
 // Newf returns a finding with no place yet.

@@ -31,9 +31,24 @@ func (p Place) Compare(other Place) int {
 	return cmp.Or(cmp.Compare(p.Line, other.Line), cmp.Compare(p.Item, other.Item))
 }
 
+// next returns the place of the item after this one, in a file with one item a line or in a collection.
+func (p Place) next() Place {
+	if p.Line > 0 {
+		p.Line++
+	}
+	if p.Item > 0 {
+		p.Item++
+	}
+	return p
+}
+
 // A PackedPlace is a Place in a third of the room, for tables with an entry for each receipt.
 // Only the zero value has the File 0.
-type PackedPlace struct{ File, Line, Item uint32 }
+type PackedPlace struct {
+	File uint32 `json:"file"`
+	Line uint32 `json:"line,omitzero"`
+	Item uint32 `json:"item,omitzero"`
+}
 
 // Places numbers the files of packed places. The zero value is ready for use.
 type Places struct {
@@ -54,6 +69,9 @@ func (p *Places) Pack(place Place) PackedPlace {
 	}
 	return PackedPlace{number, uint32(place.Line), uint32(place.Item)}
 }
+
+// Files lists the files in the order of their numbers. Packing each in turn restores the numbers.
+func (p *Places) Files() []string { return p.names }
 
 // Unpack returns the place that was packed, or the zero Place for the zero PackedPlace.
 func (p *Places) Unpack(place PackedPlace) Place {

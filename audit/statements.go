@@ -1,0 +1,240 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"rlog/audit/internal/facts"
+	"rlog/internal/words"
+	"rlog/proofs"
+	"rlog/receipts"
+	"rlog/receipts/findings"
+	"rlog/receipts/shapes"
+)
+
+// A statement is a member's word that some receipts are all of a booking's. It holds neither the field nor
+// the value. A state keeps it until an audit has found it true.
+type statement struct {
+	At shownAt `json:"at"`
+	// Booking is the fingerprint of the field and its value.
+	Booking     uint64        `json:"booking"`
+	Commitments []proofs.Hash `json:"commitments"`
+	// Trees are those of its heads, by origin.
+	Trees map[string]proofs.Tree `json:"trees"`
+}
+
+// Statements counts a member's statements that a booking is complete, apart from those that earlier
+// audits found true.
+type Statements struct {
+	Checked int `json:"checked"`
+	// Unchecked ones cover receipts that are erased or not shown, or a log that the audit does not.
+	Unchecked int `json:"unchecked"`
+}
+
+func (a *auditRun) takeStatement(result *receipts.Result, leaf proofs.Hash) {
+	if result.Receipt.Shape != shapes.Statement {
+		return
+	}
+	at := shownAt{Place: result.Place, Member: result.Member(), Leaf: leaf}
+	stated, err := proofs.ParseStatement(result.Receipt)
+	if err != nil {
+		a.calls.fault(at, findings.From(err))
+		return
+	}
+	taken := statement{At: at, Commitments: stated.Commitments, Trees: map[string]proofs.Tree{}}
+	taken.Booking = a.printOf(at.Member, []byte(stated.Field), []byte(stated.Value))
+	for _, head := range stated.Heads {
+		// Its signatures are the customer's to check. Here it must be a part of the audit's own tree.
+		checkpoint, err := proofs.UnverifiedCheckpoint(head)
+		if err != nil {
+			a.calls.fault(at, falseStatement("names a head that is no checkpoint"))
+			return
+		}
+		taken.Trees[checkpoint.Origin] = checkpoint.Tree
+	}
+	a.state.Statements = append(a.state.Statements, taken)
+}
+
+func falseStatement(format string, args ...any) *findings.Finding {
+	return findings.Failf(proofs.CodeFalseStatement, "the statement that a booking is complete "+format, args...).
+		WithHint("a customer may hold it as a promise; ask the member to explain")
+}
+
+// A statementJudge checks statements against all that their members logged.
+type statementJudge struct {
+	*auditRun
+	// isPrefix says of each tree that a statement names whether its log has it. Unknown ones are absent.
+	isPrefix map[loggedTree]bool
+}
+
+type loggedTree struct {
+	origin string
+	proofs.Tree
+}
+
+// judgeStatements needs the entries judged, to know which are not shown.
+func (a *auditRun) judgeStatements(ctx context.Context) {
+	j := statementJudge{auditRun: a, isPrefix: map[loggedTree]bool{}}
+	j.compareTrees(ctx)
+	a.state.Statements = slices.DeleteFunc(a.state.Statements, j.settle)
+	for _, member := range a.report.Members {
+		if checked := member.Statements.Checked; checked > 0 {
+			a.report.Proved = append(a.report.Proved, fmt.Sprintf(
+				"each of %s by %s lists exactly its booking's receipts, of all that still exist",
+				words.Count(checked, "statement"), member.Name))
+		}
+		if unchecked := member.Statements.Unchecked; unchecked > 0 {
+			a.report.notChecked("%s by %s that a booking is complete: they cover receipts that are erased or "+
+				"not shown, or another log", words.Count(unchecked, "statement"), member.Name)
+		}
+		if member.Erased > 0 {
+			a.report.notChecked("any statement by %s, that a booking is complete, among its erased entries", member.Name)
+		}
+	}
+}
+
+// compareTrees looks each tree up once, in the order in which tiles are read the quickest.
+func (j *statementJudge) compareTrees(ctx context.Context) {
+	var trees []loggedTree
+	for _, s := range j.state.Statements {
+		for origin, tree := range s.Trees {
+			trees = append(trees, loggedTree{origin, tree})
+		}
+	}
+	slices.SortFunc(trees, func(a, b loggedTree) int { return cmp.Compare(a.Size, b.Size) })
+	for _, l := range j.logs {
+		for _, tree := range trees {
+			_, known := j.isPrefix[tree]
+			if known || tree.origin != l.Origin || l.inDoubt() || tree.Size > l.Head.Size {
+				continue
+			}
+			if prefix, err := l.reader.Prefix(ctx, tree.Size); err == nil {
+				j.isPrefix[tree] = prefix == tree.Tree
+			}
+		}
+	}
+}
+
+// settle judges a statement, and reports whether it is true, so that no later audit needs it.
+func (j *statementJudge) settle(s statement) bool {
+	own := j.entryOf(s.At.Leaf)
+	if !j.covered[s.At.Member] || own.isOutsidePeriod() || j.unlogged[s.At.Leaf].standing == afterPeriod {
+		return false
+	}
+	fault, checked := j.check(s, own)
+	counts := &j.members[s.At.Member].Statements
+	if !checked {
+		counts.Unchecked++
+		return false
+	}
+	counts.Checked++
+	if fault != nil {
+		j.reportCall(s.At, fault)
+	}
+	return fault == nil
+}
+
+// check returns why a statement is false, or else whether it could be checked in full.
+func (j *statementJudge) check(s statement, own loggedAt) (_ *findings.Finding, checked bool) {
+	checked = true
+	for origin, tree := range s.Trees {
+		isPrefix, known := j.isPrefix[loggedTree{origin, tree}]
+		if own.isLogged() && own.log.Origin == origin && tree.Size > own.Index {
+			return falseStatement("names a head that did not exist when it was logged"), true
+		}
+		if known && !isPrefix {
+			return falseStatement("names a head that is no part of %s", origin), true
+		}
+		checked = checked && known
+	}
+	booking, fitsList := j.selected(s, own)
+	if !fitsList {
+		return falseStatement("leaves out receipts that the member logged for that booking"), true
+	}
+	if !checked {
+		return nil, false
+	}
+	for _, commitment := range s.Commitments {
+		entry := j.entryWith(s.At.Member, commitment, booking)
+		switch {
+		case booking[entry.Hash]:
+			delete(booking, entry.Hash)
+		case entry.isLogged() && !entry.Shown():
+			checked = false
+		default:
+			// What is missing may be the result that ties this receipt to the booking.
+			if entry.Call == 0 || !slices.ContainsFunc(j.logs, s.coversMissing) {
+				return falseStatement("lists a receipt that is not of that booking, or not logged by then"), true
+			}
+			checked = false
+		}
+	}
+	if len(booking) > 0 {
+		return falseStatement("leaves out %s that the member logged for that booking",
+			words.Count(len(booking), "receipt")), true
+	}
+	return nil, checked && !slices.ContainsFunc(j.logs, s.coversUnseen)
+}
+
+// selected returns the leaves of the receipts that a statement should list. It stops, and says false, once
+// they are more than the statement has.
+func (j *statementJudge) selected(s statement, own loggedAt) (booking map[proofs.Hash]bool, fitsList bool) {
+	booking = map[proofs.Hash]bool{}
+	prints := []uint64{s.Booking}
+	for i := 0; i < len(prints); i++ {
+		for ref := range j.facts.Indexes.Fields.Values(prints[i]) {
+			entry := j.at(facts.Ref(ref))
+			if !entry.isLogged() || booking[entry.Hash] || !j.covers(s, own, entry) {
+				continue
+			}
+			booking[entry.Hash] = true
+			if len(booking) > len(s.Commitments) {
+				return nil, false
+			}
+			if i == 0 && entry.Call != 0 {
+				prints = append(prints, entry.Call)
+			}
+		}
+	}
+	return booking, true
+}
+
+// covers reports whether a statement speaks for an entry. One that leaves a log out answers for all
+// that was witnessed there before it was.
+func (j *statementJudge) covers(s statement, own, entry loggedAt) bool {
+	isCovered := func(e loggedAt) bool {
+		if tree, named := s.Trees[e.log.Origin]; named {
+			return e.Index < tree.Size
+		}
+		return own.isLogged() && e.log.witnessed(e.Index).Before(own.log.witnessed(own.Index))
+	}
+	return isCovered(entry) || (entry.Twin && slices.ContainsFunc(j.entriesOf(entry.Hash), isCovered))
+}
+
+// entryWith returns a member's entry with a commitment. Of one in the booking it gives only the hash.
+func (j *statementJudge) entryWith(member string, commitment proofs.Hash, booking map[proofs.Hash]bool) loggedAt {
+	var leaves []proofs.Hash
+	for _, key := range j.keysOf[member] {
+		leaf := proofs.MakeLeaf(key, commitment).Hash()
+		if booking[leaf] {
+			return loggedAt{Entry: facts.Entry{Hash: leaf}}
+		}
+		leaves = append(leaves, leaf)
+	}
+	for _, leaf := range leaves {
+		if entry := j.entryOf(leaf); entry.isLogged() {
+			return entry
+		}
+	}
+	return loggedAt{}
+}
+
+func (s statement) coversMissing(l *auditedLog) bool {
+	return l.missing.hasBelow(s.At.Member, s.Trees[l.Origin].Size)
+}
+
+func (s statement) coversUnseen(l *auditedLog) bool {
+	return l.unseen.hasBelow(s.At.Member, s.Trees[l.Origin].Size)
+}
