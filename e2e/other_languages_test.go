@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"sync"
 	"testing"
 
@@ -26,21 +25,15 @@ func python(t *testing.T) string {
 	return program
 }
 
-func TestDocumentedPythonAndJavaScriptShareOneChain(t *testing.T) {
+func TestProgramsThatSignForThemselvesShareOneChain(t *testing.T) {
 	if _, err := exec.LookPath("node"); err != nil {
 		testkit.Missing(t, "Node.js")
 	}
 	w, _ := newWorld(t).witnessedLog()
 	w.write("agent.key", testkit.Key(recorded.Agent).JWK())
-	page := testkit.ReadFile(t, filepath.Join(testkit.Root(), "docs", "other-languages.md"))
-	example := func(language, name string) string {
-		_, code, _ := bytes.Cut(page, []byte("```"+language+"\n"))
-		code, _, _ = bytes.Cut(code, []byte("```"))
-		return w.write(name, code)
-	}
 	for range 2 {
-		w.run(0, python(t), example("python", "post.py")).only()
-		w.run(0, "node", example("js", "post.mjs")).only()
+		w.run(0, python(t), testdata("self_signing", "post.py")).only()
+		w.run(0, "node", testdata("self_signing", "post.mjs")).only()
 	}
 	w.rlog(0, "add", "receipts.jsonl").prints("found 4 in the log already")
 	w.rlog(0, "trust", "--out", "trust")

@@ -165,11 +165,8 @@ func (b *bench) measureProxy(name, server string, flags ...string) (err error) {
 	if err := errors.Join(err, aloneErr, togetherErr, proxied.stop()); err != nil {
 		return err
 	}
-	// Speed counts only if every call got its two receipts.
-	verified, err := b.run(0, "rlog", "verify", "--key", signerKey.String(), name)
-	want := words.Count(2*(2*single+parallel), "receipt")
-	if err != nil || !bytes.Contains([]byte(verified.Stdout), []byte(want+" in 1 chain")) {
-		return errors.Join(err, fmt.Errorf("want %s, and verify says %s", want, verified.Stdout))
+	if err := b.verifyChain(name, 2*(2*single+parallel)); err != nil {
+		return err
 	}
 	one := perSecond(single, alone)
 	many := perSecond(parallel, together)
