@@ -2,11 +2,13 @@
 // Receipts for tool calls, from `rlog record`. The types and options are in rlog.d.mts.
 //
 //   const book = recorded("book_flight", async ({ to }) => airline.book(to));
-import { Agent, request } from "node:http";
+import { connect } from "node:net";
 
 // The recorder answers at once, or says every few seconds that a call still waits.
 const silenceMs = 30_000;
-const agent = new Agent({ keepAlive: true });
+const maxBytes = 64 * 1024 * 1024;
+// The connections that no call is using, by address.
+const idle = new Map();
 
 export class RecorderError extends Error {
   name = "RecorderError";
@@ -125,45 +127,113 @@ function plain(_, value) {
 }
 
 async function post(path, message, options, signal) {
-  const response = await send(path, JSON.stringify(message, plain), options, signal);
-  let answer;
-  let rest = "";
-  for await (const text of response.setEncoding("utf8")) {
-    const lines = (rest + text).split("\n");
-    rest = lines.pop();
-    for (const line of lines) {
-      answer = JSON.parse(line);
-      if (answer.waiting) options.onWait?.(answer.message);
+  signal?.throwIfAborted();
+  const address = options.address || process.env.RLOG_RECORDER || "http://127.0.0.1:4318";
+  const token = (options.token || process.env.RLOG_RECORDER_TOKEN || "").trim();
+  if (!/^[!-~]+$/.test(token)) {
+    throw new Error("set RLOG_RECORDER_TOKEN to what .token in the recorder's state directory holds");
+  }
+  const body = JSON.stringify(message, plain);
+  const size = Buffer.byteLength(body);
+  if (size > maxBytes) throw new Error("it is larger than the limit of 64 MiB");
+  const request =
+    `POST ${path} HTTP/1.0\r\nHost: localhost\r\nConnection: keep-alive\r\nAuthorization: Bearer ${token}\r\n` +
+    `Content-Type: application/json\r\nContent-Length: ${size}\r\n\r\n${body}`;
+
+  if (!idle.has(address)) idle.set(address, []);
+  const kept = idle.get(address);
+  for (;;) {
+    const reused = kept.length > 0;
+    const connection = kept.pop() ?? new Connection(address);
+    try {
+      const { status, answer, reusable } = await connection.exchange(request, options.onWait, signal);
+      if (reusable) kept.push(connection);
+      if (status < 300 && !answer?.detail) return answer;
+      throw new Error(answer?.detail ?? `the recorder answered ${status}`);
+    } catch (error) {
+      // The recorder may have closed a connection that was kept.
+      if (!reused || !error.unanswered) throw error;
     }
   }
-  if (response.statusCode >= 300 || answer?.detail) {
-    throw new Error(answer?.detail ?? `the recorder answered ${response.statusCode}`);
-  }
-  return answer;
 }
 
-function send(path, body, options, signal) {
-  const address = options.address || process.env.RLOG_RECORDER || "http://127.0.0.1:4318";
-  const token = (options.token || process.env.RLOG_RECORDER_TOKEN)?.trim();
-  if (!token) throw new Error("set RLOG_RECORDER_TOKEN to what .token in the recorder's state directory holds");
-  const socketPath = address.startsWith("unix:") ? address.slice("unix:".length) : undefined;
-  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const settings = { method: "POST", path, headers, socketPath, agent, signal, timeout: silenceMs };
-  return new Promise((resolve, reject) => {
-    let answered = false;
-    const sent = request(socketPath ? "http://localhost" : address, settings, (response) => {
-      answered = true;
-      resolve(response);
+// A Connection speaks HTTP/1.0, whose answers end at a length or with the connection. node:http would cost a
+// call more than its two signatures do.
+class Connection {
+  #socket;
+  #call;
+
+  constructor(address) {
+    if (address.startsWith("unix:")) {
+      this.#socket = connect(address.slice("unix:".length));
+    } else {
+      const { hostname, port } = new URL(address);
+      this.#socket = connect({ host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 80), noDelay: true });
+    }
+    const lost = (why) => {
+      const error = new Error(`no recorder at ${address} (${why}); start rlog record`);
+      this.#fail(Object.assign(error, { unanswered: !this.#call?.status }));
+    };
+    this.#socket.setEncoding("latin1").setTimeout(silenceMs);
+    this.#socket.on("data", (text) => this.#read(text));
+    this.#socket.on("error", (error) => lost(error.message));
+    this.#socket.on("timeout", () => this.#fail(new Error(`the recorder at ${address} does not answer`)));
+    this.#socket.on("close", () => {
+      const isWhole = this.#call?.left === Infinity && this.#call.answer && !this.#call.answer.waiting;
+      if (isWhole) this.#finish(false);
+      else lost("it closed the connection");
     });
-    sent.on("timeout", () => sent.destroy(new Error("it does not answer")));
-    sent.on("error", (error) => {
-      // The recorder may have closed a connection that was kept.
-      if (!answered && sent.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE")) {
-        resolve(send(path, body, options, signal));
-      } else {
-        reject(new Error(`no recorder at ${address} (${error.message}); start rlog record`));
+  }
+
+  async exchange(request, onWait, signal) {
+    const abort = () => this.#fail(signal.reason);
+    signal?.addEventListener("abort", abort);
+    try {
+      return await new Promise((resolve, reject) => {
+        this.#call = { resolve, reject, onWait, text: "" };
+        this.#socket.ref().write(request, "utf8", (error) => error && this.#socket.emit("error", error));
+      });
+    } finally {
+      signal?.removeEventListener("abort", abort);
+    }
+  }
+
+  #read(text) {
+    try {
+      const call = this.#call;
+      call.text += text;
+      if (!call.status && !this.#readHead(call)) return;
+      for (let end; (end = call.text.indexOf("\n") + 1); call.text = call.text.slice(end)) {
+        call.left -= end;
+        call.answer = JSON.parse(Buffer.from(call.text.slice(0, end), "latin1").toString());
+        if (call.answer.waiting) call.onWait?.(call.answer.message);
       }
-    });
-    sent.end(body);
-  });
+      if (call.left === 0) this.#finish(true);
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #readHead(call) {
+    const end = call.text.indexOf("\r\n\r\n");
+    if (end < 0) return false;
+    const head = call.text.slice(0, end);
+    call.text = call.text.slice(end + 4);
+    call.status = Number(head.split(" ", 2)[1]);
+    call.left = call.status === 204 ? 0 : Number(/^content-length: (\d+)/im.exec(head)?.[1] ?? Infinity);
+    return true;
+  }
+
+  #finish(reusable) {
+    const { resolve, status, answer } = this.#call;
+    this.#call = undefined;
+    this.#socket.unref();
+    resolve({ status, answer, reusable });
+  }
+
+  #fail(error) {
+    this.#call?.reject(error);
+    this.#call = undefined;
+    this.#socket.destroy();
+  }
 }

@@ -8,18 +8,19 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import dataclasses
 import decimal
 import enum
 import functools
-import http.client
 import inspect
 import json
 import logging
 import math
 import os
+import re
 import socket
-import threading
+import urllib.parse
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
@@ -33,7 +34,9 @@ _SILENCE_SECONDS = 30
 # Frameworks hand these to a tool beside the model's arguments, and they may hold secrets.
 _CONTEXT_TYPES = {"Context", "RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"}
 _logger = logging.getLogger("rlog")
-_kept = threading.local()
+_MAX_BYTES = 64 * 1024 * 1024
+# The connections that no call is using, by process and address. A forked process must not use its parent's.
+_idle: dict[tuple[int, str], list[_Connection]] = {}
 
 
 class RecorderError(Exception):
@@ -204,60 +207,116 @@ class _Call:
                     _logger.warning("the result of %s has no receipt: %s", self.message["tool"], error)
 
     def post(self, path: str, message: dict[str, Any]) -> dict[str, Any]:
-        if not self.token:
+        if not re.fullmatch("[!-~]+", self.token):
             raise RecorderError("set RLOG_RECORDER_TOKEN to what .token in the recorder's state directory holds")
-        body = json.dumps(_plain(message)).encode()
-        connection = _connection(self.address)
-        try:
-            return self.read(self.send(connection, path, body))
-        except BaseException:
-            connection.close()
-            raise
-
-    def send(self, connection: http.client.HTTPConnection, path: str, body: bytes) -> http.client.HTTPResponse:
-        was_open = connection.sock is not None
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        try:
-            connection.request("POST", path, body, headers)
-            return connection.getresponse()
-        except OSError as error:
-            connection.close()
-            if was_open and isinstance(error, ConnectionError):  # The recorder closed a connection that was kept.
-                return self.send(connection, path, body)
-            raise RecorderError(f"no recorder at {self.address} ({error}); start rlog record") from error
-
-    def read(self, response: http.client.HTTPResponse) -> dict[str, Any]:
-        answer: dict[str, Any] = {}
-        with response:
-            for line in response:
-                answer = json.loads(line)
-                if answer.get("waiting") and self.cancelled:
-                    raise RecorderError("it was cancelled")
-                if answer.get("waiting") and self.on_wait:
-                    self.on_wait(answer["message"])
-        if response.status >= 300 or "detail" in answer:
-            raise RecorderError(answer.get("detail", f"the recorder answered {response.status}"))
+        body = json.dumps(_plain(message))
+        if len(body) > _MAX_BYTES:
+            raise RecorderError("it is larger than the limit of 64 MiB")
+        request = (
+            f"POST {path} HTTP/1.0\r\nHost: localhost\r\nConnection: keep-alive\r\n"
+            f"Authorization: Bearer {self.token}\r\nContent-Type: application/json\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n{body}"
+        )
+        status, answer = _exchange(self.address, request.encode(), self.waiting)
+        if status >= 300 or "detail" in answer:
+            raise RecorderError(answer.get("detail", f"the recorder answered {status}"))
         return answer
 
-
-class _SocketConnection(http.client.HTTPConnection):
-    def __init__(self, path: str):
-        super().__init__("localhost")
-        self.path = path
-
-    def connect(self) -> None:
-        self.sock = socket.socket(socket.AF_UNIX)
-        self.sock.settimeout(_SILENCE_SECONDS)
-        self.sock.connect(self.path)
+    def waiting(self, message: str) -> None:
+        if self.cancelled:
+            raise RecorderError("it was cancelled")
+        if self.on_wait:
+            self.on_wait(message)
 
 
-def _connection(address: str) -> http.client.HTTPConnection:
-    """Returns this thread's connection. A forked process must not use its parent's."""
-    kept = _kept.__dict__.setdefault(f"process {os.getpid()}", {})
-    if address not in kept:
+def _exchange(address: str, request: bytes, waiting: Callable[[str], None]) -> tuple[int, dict[str, Any]]:
+    kept = _idle.setdefault((os.getpid(), address), [])
+    try:
+        connection, status = _send(address, request, kept)
+    except OSError as error:
+        raise RecorderError(f"no recorder at {address} ({error}); start rlog record") from error
+    try:
+        answer, reusable = connection.read(status, waiting)
+    except BaseException:
+        connection.close()
+        raise
+    if reusable:
+        kept.append(connection)
+    else:
+        connection.close()
+    return status, answer
+
+
+def _send(address: str, request: bytes, kept: list[_Connection]) -> tuple[_Connection, int]:
+    while True:
+        try:
+            connection = kept.pop()
+        except IndexError:
+            connection = _Connection(address)
+            return connection, connection.send(request)
+        try:
+            return connection, connection.send(request)
+        except ConnectionError:  # The recorder has closed a connection that was kept.
+            continue
+
+
+class _Connection:
+    """Speaks HTTP/1.0, whose answers end at a length or with the connection.
+
+    http.client would cost a call more than its two signatures do.
+    """
+
+    def __init__(self, address: str):
         if address.startswith("unix:"):
-            kept[address] = _SocketConnection(address.removeprefix("unix:"))
+            self.socket = socket.socket(socket.AF_UNIX)
+            try:
+                self.socket.connect(address.removeprefix("unix:"))
+            except OSError:
+                self.socket.close()
+                raise
+            self.socket.settimeout(_SILENCE_SECONDS)
         else:
-            host = address.removeprefix("http://").rstrip("/")
-            kept[address] = http.client.HTTPConnection(host, timeout=_SILENCE_SECONDS)
-    return cast(http.client.HTTPConnection, kept[address])
+            url = urllib.parse.urlsplit(address)
+            if url.scheme != "http" or not url.hostname:
+                raise RecorderError(f"the address {address} is neither http://HOST:PORT nor unix:PATH")
+            self.socket = socket.create_connection((url.hostname, url.port or 80), _SILENCE_SECONDS)
+        self.reader = self.socket.makefile("rb")
+
+    def send(self, request: bytes) -> int:
+        """Returns the answer's status."""
+        try:
+            self.socket.sendall(request)
+            line = self.reader.readline()
+            if not line:
+                raise ConnectionResetError("it closed the connection")
+            return int(line.split()[1])
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self, status: int, waiting: Callable[[str], None]) -> tuple[dict[str, Any], bool]:
+        """Returns the answer's last line, and whether the connection can serve again."""
+        left = 0 if status == 204 else math.inf
+        while header := self.reader.readline().strip():
+            if header.startswith(b"Content-Length:"):
+                left = int(header.split(b":")[1])
+        answer: dict[str, Any] = {}
+        while left > 0 and (line := self.reader.readline()):
+            left -= len(line)
+            answer = json.loads(line)
+            if answer.get("waiting"):
+                waiting(answer["message"])
+        if left > 0 and (not answer or answer.get("waiting")):
+            raise RecorderError("the recorder closed the connection")
+        return answer, left == 0
+
+    def close(self) -> None:
+        self.reader.close()
+        self.socket.close()
+
+
+@atexit.register
+def _close_idle() -> None:
+    for kept in _idle.values():
+        while kept:
+            kept.pop().close()
