@@ -1,12 +1,12 @@
 package console
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"slices"
 
 	"rlog/api"
+	"rlog/client"
 	"rlog/internal/textfile"
 	"rlog/proofs"
 	"rlog/recorder/internal/roster"
@@ -38,12 +38,9 @@ func (c *Console) showApprovers(v *visit) error {
 		return err
 	}
 	view := approversView{Origin: c.site.Origin, Invitations: c.invitations.open(v.now), HasLog: c.options.Log != nil}
-	var listed registry
+	var listed client.MemberKeys
 	if view.HasLog && len(people) > 0 {
-		view.LogError = c.withRegistry(v.Context(), func(_ context.Context, r registry) error {
-			listed = r
-			return nil
-		})
+		listed, view.LogError = c.readRegistry(v.Context())
 	}
 	for _, p := range people {
 		key := listed.Find(p.Key.Public)
@@ -99,14 +96,19 @@ func (p *person) FileName() string { return "passkey-" + p.ID()[:8] + ".json" }
 type unfinished struct {
 	*person
 	Cause error
-	// ByHand says that the log would take the change from someone else.
-	ByHand bool
+	// Member is set if the log would take the change from someone else, who manages that member's keys.
+	Member      string
+	HasIdentity bool
 }
 
-func showUnfinished(v *visit, who *person, cause error) error {
-	problem, isRefused := errors.AsType[*api.Problem](cause)
-	byHand := isRefused && problem.Status < http.StatusInternalServerError
-	return renderAs(v, http.StatusConflict, unfinishedPage, unfinished{who, cause, byHand})
+func (c *Console) showUnfinished(v *visit, who *person, cause error) error {
+	view := unfinished{person: who, Cause: cause}
+	if problem, isRefused := errors.AsType[*api.Problem](cause); isRefused && problem.Status < 500 {
+		r, _ := c.readRegistry(v.Context()) // Without it, the page gives only the cause.
+		view.Member = r.Member
+		view.HasIdentity = proofs.HasIdentity(r.Keys)
+	}
+	return renderAs(v, http.StatusConflict, unfinishedPage, view)
 }
 
 // confirm registers the passkey first, so that none counts whose receipts the log would refuse.
@@ -121,7 +123,7 @@ func (c *Console) confirm(v *visit) error {
 		return refuse(http.StatusConflict, "This passkey has been removed", "Invite its holder again.")
 	}
 	if err := c.register(v.Context(), who.Key); err != nil {
-		return showUnfinished(v, who, err)
+		return c.showUnfinished(v, who, err)
 	}
 	who.Standing = roster.Confirmed
 	if err := c.enter(who.Approver); err != nil {
@@ -145,7 +147,7 @@ func (c *Console) remove(v *visit) error {
 	}
 	c.options.Logger.Info("an approver is removed", "name", who.Name, "code", who.Code())
 	if err := c.retire(v.Context(), who.Key); err != nil {
-		return showUnfinished(v, who, err)
+		return c.showUnfinished(v, who, err)
 	}
 	return v.redirect("/approvers")
 }

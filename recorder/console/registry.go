@@ -38,6 +38,14 @@ func (c *Console) withRegistry(ctx context.Context, use func(context.Context, re
 	return errors.Join(use(ctx, r), release())
 }
 
+func (c *Console) readRegistry(ctx context.Context) (keys client.MemberKeys, err error) {
+	err = c.withRegistry(ctx, func(_ context.Context, r registry) error {
+		keys = r.MemberKeys
+		return nil
+	})
+	return keys, err
+}
+
 func (r *registry) load(ctx context.Context, dirs []string) error {
 	for _, dir := range dirs {
 		var keys client.MemberKeys

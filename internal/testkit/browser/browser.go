@@ -34,6 +34,7 @@ type Tab struct {
 
 	mu       sync.Mutex
 	opened   []string
+	sites    []string
 	faults   []string
 	choosers int
 	expected string
@@ -50,7 +51,7 @@ func Start(t *testing.T) *Tab {
 		chromedp.ExecPath(program), chromedp.StartTimeout(timeout), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update",
 			true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))...)
 	t.Cleanup(cancel)
 	tab := &Tab{t: t}
 	tab.ctx, cancel = chromedp.NewContext(ctx, chromedp.WithListener(tab.notice))
@@ -71,6 +72,9 @@ func (b *Tab) notice(event any) {
 	switch e := event.(type) {
 	case *network.EventRequestWillBeSent:
 		url := e.Request.URL
+		if slices.ContainsFunc(b.sites, func(site string) bool { return strings.HasPrefix(url, site) }) {
+			return
+		}
 		if !slices.Contains(b.opened, url) && !strings.HasPrefix(url, "blob:") && !strings.HasPrefix(url, "data:") {
 			b.faults = append(b.faults, "a request for "+url)
 		}
@@ -217,7 +221,7 @@ type screen struct {
 
 var screens = []screen{
 	{"desktop", 1000, 760, "light", emulation.SetEmulatedVisionDeficiencyTypeNone},
-	{"phone", 340, 700, "light", emulation.SetEmulatedVisionDeficiencyTypeNone},
+	{"phone", 320, 700, "light", emulation.SetEmulatedVisionDeficiencyTypeNone},
 	{"dark", 1000, 760, "dark", emulation.SetEmulatedVisionDeficiencyTypeNone},
 	{"grey", 340, 700, "light", emulation.SetEmulatedVisionDeficiencyTypeAchromatopsia},
 }

@@ -1,0 +1,229 @@
+package e2e
+
+import (
+	"bufio"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"rlog/internal/testkit"
+	"rlog/internal/testkit/browser"
+	"rlog/internal/testkit/recorded"
+)
+
+// lines starts rlog, kills it after the test, and returns a function that waits for its next line of output.
+func (w *world) lines(args ...string) func() string {
+	w.t.Helper()
+	command := w.command("rlog", args...)
+	output := bufio.NewScanner(testkit.Must(command.StdoutPipe()))
+	testkit.NoError(w.t, command.Start())
+	w.t.Cleanup(func() {
+		_ = command.Process.Kill()
+		_ = command.Wait()
+	})
+	return func() string {
+		w.t.Helper()
+		if !output.Scan() {
+			w.t.Fatalf("rlog %s has ended", args[0])
+		}
+		return output.Text()
+	}
+}
+
+var webAddress = regexp.MustCompile(`(http://[\w.:]+)\S*`)
+
+// A consoleScene is a console on "state", with a browser that holds passkeys.
+type consoleScene struct {
+	*world
+	tab       *browser.Tab
+	origin    string
+	ownerLink func() string
+}
+
+const refundPolicy = `permit (principal, action, resource);
+
+@id("large refunds")
+@hold
+forbid (principal, action, resource == Tool::"refund")
+when { context.args.amount > 100 };
+`
+
+// refund makes a call through the real proxy.
+func (s *consoleScene) refund(args string) outcome {
+	s.t.Helper()
+	return s.proxied(mcpCall(1, "refund", args), "--console", s.origin, "--agent", "travel-desk",
+		"--clear", "booking_id", "--policy", s.write("refunds.cedar", []byte(refundPolicy)))
+}
+
+// hold has a refund held, and returns the link that the agent is given.
+func (s *consoleScene) hold(args string) string {
+	s.t.Helper()
+	return regexp.MustCompile(s.origin + `/held/[0-9a-f]+`).FindString(s.refund(args).prints("is held").Stdout)
+}
+
+// sees checks the page's text, and then its looks under a name, if one is given.
+func (s *consoleScene) sees(look string, parts ...string) {
+	s.t.Helper()
+	text := s.tab.Text("body")
+	for _, part := range parts {
+		if unwanted, isNegated := strings.CutPrefix(part, "!"); strings.Contains(text, unwanted) == isNegated {
+			s.t.Fatalf("%q is wrong about this page:\n%s", part, text)
+		}
+	}
+	if look != "" {
+		s.tab.Look("console-" + look)
+	}
+}
+
+func (s *consoleScene) fillIn(selector, text string) {
+	s.tab.Focus(selector)
+	s.tab.Press(text)
+}
+
+// All is done by keyboard.
+func TestARefundIsApprovedWithAPasskeyInChromium(t *testing.T) {
+	w := newWorld(t)
+	w.initLog("log", w.witnesses(1)...)
+	w.member("log", recorded.Agent)
+	w = w.withEnv("RLOG_LOG=log")
+	w.proxied(mcpCall(1, "search", `{}`))
+	next := w.lines("console", "--state", "state", "--listen", "127.0.0.1:0")
+	link := webAddress.FindStringSubmatch(next())
+	s := &consoleScene{world: w, tab: browser.Start(t), origin: link[1]}
+	s.ownerLink = func() string { return webAddress.FindString(next()) }
+	s.tab.Allow(s.origin)
+	s.tab.Expect("the server responded with a status of 4")
+	s.tab.AddAuthenticator()
+
+	s.enrolAda(link[0])
+	const refund = `{"amount":480,"booking_id":"BK-7","currency":"EUR","note":"Flight cancelled by <b>the airline</b>"}`
+	s.approve(refund)
+	s.reject(`{"amount":9000,"booking_id":"BK-8","payee":{"iban":"DE89 3704\u202e0044","name":"P\u0430ul Weber"},` +
+		`"legs":["ZRH","LIS"],"seats":"2"}`)
+	if ran := strings.Count(string(w.read("forwarded")), `"refund"`); ran != 1 {
+		t.Errorf("%d refunds ran", ran)
+	}
+	s.removeAda()
+	w.auditState(0, "--policy", "refunds.cedar").prints("HOLDS")
+	s.readProof("BK-7", "approved", "Approved by Ada Lovelace")
+	s.readProof("BK-8", "rejected", "Rejected by Ada Lovelace")
+}
+
+func (s *consoleScene) enrolAda(ownerLink string) {
+	s.tab.Open(ownerLink)
+	s.tab.Follow(`nav [href="/held"]`)
+	s.sees("nothing-held", "Nothing is waiting")
+	s.tab.Follow(`nav [href="/approvers"]`)
+	s.fillIn("#name", "Ada Lovelace")
+	s.tab.Follow("#invite button")
+	s.sees("invited", "Ada Lovelace", "works once")
+	invitation := s.tab.Text(".secret")
+	s.tab.Follow(".who button")
+
+	s.tab.Open(invitation)
+	s.sees("enrol", "as Ada Lovelace")
+	s.tab.Follow("main button")
+	s.sees("trial", "Try your passkey")
+	s.tab.Follow("main button")
+	s.sees("enrolled", "Tell the owner this code")
+	code := s.tab.Text(".code")
+	s.tab.Follow(".door a")
+	s.tab.Follow("main button")
+	s.sees("unconfirmed", "not confirmed yet", code)
+	s.rlog(0, "key", "list").omits("webauthn")
+
+	s.tab.Open(s.ownerLink())
+	s.tab.Follow(`nav [href="/approvers"]`)
+	s.sees("to-confirm", "Waiting for you to confirm", code)
+	s.tab.Follow("#waiting .main")
+	s.sees("confirmed", "Can approve", "Registered with the log")
+	s.rlog(0, "key", "list").prints("contoso approver webauthn-es256:")
+	s.tab.Follow(".who button")
+}
+
+func (s *consoleScene) approve(refund string) {
+	s.tab.Open(s.hold(refund))
+	s.sees("sign-in", "Sign in", "!BK-7")
+	s.tab.Follow("main button")
+	s.sees("call", "refund", "480", "<b>the airline</b>", "large refunds", "context.args.amount > 100")
+	s.tab.Follow(`[value=approve]`)
+	s.sees("approved", "You approved this call")
+	s.refund(refund).prints(`"result":{}`)
+	s.hold(refund)
+}
+
+func (s *consoleScene) reject(refund string) {
+	link := s.hold(refund)
+	s.tab.Follow(`nav [href="/held"]`)
+	s.sees("list", "2 calls waiting", "BK-8")
+	s.tab.Open(link)
+	s.tab.Follow(`[value=approve]`)
+	s.sees("doubtful", "1 hidden character", "U+202E", "U+0430", "tick the box", `"2"`)
+	s.tab.Open(link)
+	s.fillIn("#reason", "The account is not the customer's")
+	s.tab.Follow(`[value=reject]`)
+	s.sees("rejected", "You rejected this call")
+	s.refund(refund).prints("Ada Lovelace rejected it: The account is not the customer's")
+	s.tab.Follow(`nav [href="/decisions"]`)
+	s.sees("decisions", "Approved", "Rejected", "!BK-")
+}
+
+func (s *consoleScene) removeAda() {
+	s.tab.Open(s.ownerLink())
+	s.tab.Follow(`nav [href="/approvers"]`)
+	s.fillIn("#confirmed summary", "\r")
+	s.sees("removing", "Earlier decisions stay valid")
+	s.tab.Follow("#confirmed .stop")
+	s.sees("removed", "retired in the log", "!Your decisions")
+}
+
+// readProof opens a booking's proof as its customer would.
+func (s *consoleScene) readProof(booking, look string, parts ...string) {
+	s.rlog(0, "prove", "--where", "booking_id="+booking, "--out", booking+".json", "state")
+	s.rlog(0, "verify", "--trust", "trust", booking+".json").prints("Ada Lovelace")
+	s.tab.Open(webAddress.FindString(s.lines("view", "--no-open", "--trust", "trust", booking+".json")()))
+	s.sees("customer-"+look, parts...)
+}
+
+func TestApproveAsksForANameAndCanReject(t *testing.T) {
+	w := newWorld(t)
+	flags := []string{
+		"--policy", w.write("p.cedar", []byte(refundPolicy)), "--approver-key", publicKey(recorded.Approver),
+	}
+	call := mcpCall(1, "refund", `{"amount":500,"to":"P\u0430ul\u3164"}`)
+	approve := []string{"approve", "--state", "state", "--key", w.write("a.key", testkit.Key(recorded.Approver).JWK())}
+	hold := func() string {
+		w.proxied(call, flags...).prints("is held")
+		return strings.Fields(w.rlog(0, "approve", "--state", "state").Stdout)[0]
+	}
+	answer := func(code int, typed string, more ...string) outcome {
+		return w.withStdin([]byte(typed)).rlog(code, slices.Concat(approve, more)...)
+	}
+
+	id := hold()
+	answer(1, "Ada Lovelace\nno\n", id).says("not approved", "P<U+0430>ul<U+3164>")
+	answer(2, "", "--reject", " ", id).says("needs a reason")
+	answer(0, "Ada Lovelace\nyes\n", "--reject", "over the limit", id).says("Type yes to reject it")
+	w.rlog(0, "approve", "--state", "state").prints("rejected")
+	answer(2, "yes\n", id).says("decided already")
+	w.proxied(call, flags...).prints("Ada Lovelace rejected it: over the limit")
+
+	answer(0, "yes\n", hold())
+	w.proxied(call, flags...).prints(`"result":{}`)
+	w.run(0, "grep", "-F", `"approver_id":"`+publicKey(recorded.Approver), "state/receipts-approvals.jsonl")
+	w.rlog(0, "verify", "--key", publicKey(recorded.Agent), "--approver-key", publicKey(recorded.Approver), "state")
+}
+
+func TestTheConsoleStaysOnLoopbackWithoutTLS(t *testing.T) {
+	w := newWorld(t)
+	w.proxied(mcpCall(1, "search", `{}`))
+	start := func(more ...string) outcome {
+		return w.rlog(2, append([]string{"console", "--state", "state", "--listen", "127.0.0.1:0"}, more...)...)
+	}
+	start("--url", "http://console.example").says("https:// and a host's name")
+	start("--url", "https://console.example").says("--behind-tls-proxy")
+	start("--behind-tls-proxy").says("--url")
+	start("--state", "state").says("named twice")
+	start("--state", ".").says("not a proxy's state directory")
+}

@@ -1,0 +1,114 @@
+package console_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"rlog/client"
+	"rlog/internal/testkit"
+	"rlog/internal/testkit/recorded"
+	"rlog/internal/testkit/rig"
+	"rlog/proofs"
+	"rlog/receipts"
+	"rlog/recorder"
+)
+
+// A loggedScene has a recorder that sends its receipts to a log, unless it is cut off.
+type loggedScene struct {
+	*scene
+	log    *rig.Log
+	cutOff atomic.Bool
+	editor client.KeyEditor
+}
+
+func newLoggedScene(t *testing.T) *loggedScene {
+	s := &loggedScene{log: rig.NewLog(t, "log.example", rig.NewWitness(t, "w.example"))}
+	s.log.Member(recorded.Agent)
+	s.editor = client.KeyEditor{Log: s.log.Owner, Member: recorded.Agent}
+	connect := func(context.Context) (*client.Log, func() error, error) {
+		return s.log.Owner, func() error { return nil }, nil
+	}
+	s.scene = newScene(t, func(ctx context.Context) (*client.Log, func() error, error) {
+		if s.cutOff.Load() {
+			return nil, nil, errors.New("the log is down")
+		}
+		return connect(ctx)
+	})
+	s.options.Log = connect
+	s.restart()
+	s.runs(`{"amount":1}`)
+	s.waitUntilSent()
+	return s
+}
+
+func (s *loggedScene) waitUntilSent() {
+	rig.Eventually(s.t, "all is sent", func() bool { return !testkit.Must(recorder.Unsent(s.dir)) })
+}
+
+func (s *loggedScene) listed(approver *visitor) *receipts.Key {
+	return testkit.Must(s.editor.Find(s.t.Context(), approver.device.Key().Public))
+}
+
+func TestAPasskeyIsRetiredOnlyOnceItsDecisionsAreLogged(t *testing.T) {
+	s := newLoggedScene(t)
+	ada := s.approver("Ada")
+	if key := s.listed(ada); key.Role != receipts.RoleApprover || key.Site != receipts.SiteAt(origin) {
+		t.Fatalf("the log lists %+v", key)
+	}
+	s.cutOff.Store(true)
+	held := s.hold(large)
+	ada.post(held, ada.signed(held, "approve")).is(http.StatusSeeOther)
+	s.runs(large)
+	s.change(ada, "remove").is(http.StatusConflict, "is removed", "wait to be sent")
+	ada.get("/held").is(http.StatusUnauthorized)
+	s.owner.get("/approvers").is(http.StatusOK, "still lists")
+
+	s.cutOff.Store(false)
+	s.waitUntilSent()
+	s.change(ada, "remove").is(http.StatusSeeOther)
+	if len(s.listed(ada).Ends) != 1 {
+		t.Error("the key is not retired")
+	}
+}
+
+func TestNobodyIsConfirmedWhomTheLogDoesNotKnow(t *testing.T) {
+	s := newLoggedScene(t)
+	ada := s.stranger()
+	ada.enrol(s.invite("Ada")).is(http.StatusOK)
+	s.options.Log = nil
+	s.restart()
+	s.change(ada, "confirm").is(http.StatusConflict, "started without it")
+	ada.signIn().is(http.StatusForbidden, "not confirmed")
+	if s.listed(ada) != nil {
+		t.Error("a passkey that nobody confirmed is in the log")
+	}
+}
+
+func TestAnIdentityKeyGrantsAPasskey(t *testing.T) {
+	s := newLoggedScene(t)
+	identity := testkit.Key("identity")
+	testkit.NoError(t, s.editor.Add(t.Context(), client.NewKey{Public: identity.Public()}, receipts.RoleIdentity, ""))
+	s.editor.Identity = identity
+	ada := s.stranger()
+	ada.enrol(s.invite("Ada")).is(http.StatusOK)
+	s.change(ada, "confirm").is(http.StatusConflict, "--member contoso --identity")
+
+	file := s.owner.get("/approvers/" + ada.keyID() + "/key.json").is(http.StatusOK).Body.Bytes()
+	request := testkit.Must(proofs.ParseGrantRequest(file))
+	testkit.NoError(t, s.editor.Add(t.Context(), client.NewKey{Request: &request}, receipts.RoleApprover, ""))
+	s.change(ada, "confirm").is(http.StatusSeeOther)
+	ada.signIn().is(http.StatusSeeOther)
+	held := s.hold(large)
+	ada.post(held, ada.signed(held, "approve")).is(http.StatusSeeOther)
+	s.runs(large)
+	s.waitUntilSent()
+
+	s.change(ada, "remove").is(http.StatusConflict, "key retire")
+	file = s.owner.get("/approvers/" + ada.keyID() + "/key.json").is(http.StatusOK).Body.Bytes()
+	testkit.Must(s.editor.End(t.Context(), testkit.Must(receipts.ParseJWKs(file)), time.Time{}))
+	s.owner.get("/approvers").is(http.StatusOK, "retired in the log")
+}
