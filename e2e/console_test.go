@@ -10,6 +10,7 @@ import (
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/browser"
 	"rlog/internal/testkit/recorded"
+	"rlog/receipts"
 )
 
 // lines starts rlog, kills it after the test, and returns a function that waits for its next line of output.
@@ -106,48 +107,50 @@ func TestARefundIsApprovedWithAPasskeyInChromium(t *testing.T) {
 	}
 	s.removeAda()
 	w.auditState(0, "--policy", "refunds.cedar").prints("HOLDS")
+	w.rlog(0, "trust", "--out", "trust.json")
+	w.write("verify.html", testkit.Must(builtPage()))
 	s.readProof("BK-7", "approved", "Approved by Ada Lovelace")
 	s.readProof("BK-8", "rejected", "Rejected by Ada Lovelace")
 }
 
 func (s *consoleScene) enrolAda(ownerLink string) {
 	s.tab.Open(ownerLink)
-	s.tab.Follow(`nav [href="/held"]`)
+	s.tab.Activate(`nav [href="/held"]`)
 	s.sees("nothing-held", "Nothing is waiting")
-	s.tab.Follow(`nav [href="/approvers"]`)
+	s.tab.Activate(`nav [href="/approvers"]`)
 	s.fillIn("#name", "Ada Lovelace")
-	s.tab.Follow("#invite button")
+	s.tab.Activate("#invite button")
 	s.sees("invited", "Ada Lovelace", "works once")
 	invitation := s.tab.Text(".secret")
-	s.tab.Follow(".who button")
+	s.tab.Activate(".who button")
 
 	s.tab.Open(invitation)
 	s.sees("enrol", "as Ada Lovelace")
-	s.tab.Follow("main button")
+	s.tab.Activate("main button")
 	s.sees("trial", "Try your passkey")
-	s.tab.Follow("main button")
+	s.tab.Activate("main button")
 	s.sees("enrolled", "Tell the owner this code")
 	code := s.tab.Text(".code")
-	s.tab.Follow(".door a")
-	s.tab.Follow("main button")
+	s.tab.Activate(".door a")
+	s.tab.Activate("main button")
 	s.sees("unconfirmed", "not confirmed yet", code)
 	s.rlog(0, "key", "list").omits("webauthn")
 
 	s.tab.Open(s.ownerLink())
-	s.tab.Follow(`nav [href="/approvers"]`)
+	s.tab.Activate(`nav [href="/approvers"]`)
 	s.sees("to-confirm", "Waiting for you to confirm", code)
-	s.tab.Follow("#waiting .main")
+	s.tab.Activate("#waiting .main")
 	s.sees("confirmed", "Can approve", "Registered with the log")
 	s.rlog(0, "key", "list").prints("contoso approver webauthn-es256:")
-	s.tab.Follow(".who button")
+	s.tab.Activate(".who button")
 }
 
 func (s *consoleScene) approve(refund string) {
 	s.tab.Open(s.hold(refund))
 	s.sees("sign-in", "Sign in", "!BK-7")
-	s.tab.Follow("main button")
+	s.tab.Activate("main button")
 	s.sees("call", "refund", "480", "<b>the airline</b>", "large refunds", "context.args.amount > 100")
-	s.tab.Follow(`[value=approve]`)
+	s.tab.Activate(`[value=approve]`)
 	s.sees("approved", "You approved this call")
 	s.refund(refund).prints(`"result":{}`)
 	s.hold(refund)
@@ -155,34 +158,40 @@ func (s *consoleScene) approve(refund string) {
 
 func (s *consoleScene) reject(refund string) {
 	link := s.hold(refund)
-	s.tab.Follow(`nav [href="/held"]`)
+	s.tab.Activate(`nav [href="/held"]`)
 	s.sees("list", "2 calls waiting", "BK-8")
 	s.tab.Open(link)
-	s.tab.Follow(`[value=approve]`)
+	s.tab.Activate(`[value=approve]`)
 	s.sees("doubtful", "1 hidden character", "U+202E", "U+0430", "tick the box", `"2"`)
 	s.tab.Open(link)
 	s.fillIn("#reason", "The account is not the customer's")
-	s.tab.Follow(`[value=reject]`)
+	s.tab.Activate(`[value=reject]`)
 	s.sees("rejected", "You rejected this call")
 	s.refund(refund).prints("Ada Lovelace rejected it: The account is not the customer's")
-	s.tab.Follow(`nav [href="/decisions"]`)
+	s.tab.Activate(`nav [href="/decisions"]`)
 	s.sees("decisions", "Approved", "Rejected", "!BK-")
 }
 
 func (s *consoleScene) removeAda() {
 	s.tab.Open(s.ownerLink())
-	s.tab.Follow(`nav [href="/approvers"]`)
+	s.tab.Activate(`nav [href="/approvers"]`)
 	s.fillIn("#confirmed summary", "\r")
 	s.sees("removing", "Earlier decisions stay valid")
-	s.tab.Follow("#confirmed .stop")
-	s.sees("removed", "retired in the log", "!Your decisions")
+	s.tab.Activate("#confirmed .stop")
+	s.sees("removed", "Retired in the log", "!Your decisions")
 }
 
 // readProof opens a booking's proof as its customer would.
 func (s *consoleScene) readProof(booking, look string, parts ...string) {
 	s.rlog(0, "prove", "--where", "booking_id="+booking, "--out", booking+".json", "state")
 	s.rlog(0, "verify", "--trust", "trust", booking+".json").prints("Ada Lovelace")
-	s.tab.Open(webAddress.FindString(s.lines("view", "--no-open", "--trust", "trust", booking+".json")()))
+	s.tab.Open("file://" + s.path("verify.html"))
+	s.tab.Choose("#trust", s.path("trust.json"))
+	verdictOn(s.tab)
+	s.tab.Choose("#proof", s.path(booking+".json"))
+	if verdict := verdictOn(s.tab); verdict != receipts.Holds {
+		s.t.Errorf("the customer's page says %q", verdict)
+	}
 	s.sees("customer-"+look, parts...)
 }
 

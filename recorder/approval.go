@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"rlog/client"
 	"rlog/receipts"
 	"rlog/receipts/findings"
 	"rlog/receipts/rawjson"
@@ -57,6 +58,8 @@ type Answer struct {
 	Ref        receipts.Hash
 	Rejected   bool
 	By, Reason string
+
+	key receipts.PublicKey
 }
 
 // checkAnswer returns an approval or a rejection of a call, if it counts now. It must be signed by one of
@@ -71,7 +74,7 @@ func checkAnswer(text []byte, given []receipts.Key, rosterDir string, call Recor
 	if err != nil {
 		return nil, fmt.Errorf("no approver's key verifies it (%s)", findings.From(err).Code)
 	}
-	answer := &Answer{Rejected: receipt.Shape.IsRejection()}
+	answer := &Answer{Rejected: receipt.Shape.IsRejection(), key: receipt.Key.Public}
 	if answer.Rejected {
 		err = checkRejection(receipt.Signed, call)
 	} else {
@@ -85,6 +88,14 @@ func checkAnswer(text []byte, given []receipts.Key, rosterDir string, call Recor
 	answer.Reason, _ = receipt.Signed.Text("reason")
 	answer.Text, err = receipts.Canonical(text)
 	return answer, err
+}
+
+// checkInUse refuses an answer that the log would refuse: one under a key that it has ended.
+func (a *Answer) checkInUse(listed client.MemberKeys) error {
+	if key := listed.Find(a.key); key != nil && len(key.Ends) > 0 {
+		return errors.New("its approver's key has ended in the log")
+	}
+	return nil
 }
 
 // keysFor returns the keys under which an answer may count.

@@ -110,6 +110,9 @@ func (h *holds) answer(held *Held, verdict Verdict, now time.Time) (*Answer, err
 		return nil, err
 	}
 	answer, err := checkAnswer(text, h.approvers, h.rosterDir(), held.Record, now)
+	if err == nil {
+		err = answer.checkInUse(h.journal.key.Load().member)
+	}
 	if err == nil && answer.Rejected == (verdict == Rejected) {
 		return answer, nil
 	}

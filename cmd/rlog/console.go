@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,7 +100,7 @@ func consoleListeners(c *cli.Context) (_ []net.Listener, url string, _ error) {
 		return nil, "", err
 	}
 	listeners := []net.Listener{listener}
-	if url != "" {
+	if hasTLS {
 		return listeners, url, nil
 	}
 	address := listener.Addr().(*net.TCPAddr)
@@ -107,7 +108,7 @@ func consoleListeners(c *cli.Context) (_ []net.Listener, url string, _ error) {
 	if other != nil {
 		listeners = append(listeners, other)
 	}
-	return listeners, fmt.Sprint("http://localhost:", address.Port), err
+	return listeners, cmp.Or(url, fmt.Sprint("http://localhost:", address.Port)), err
 }
 
 // listenOnOtherLoopback takes localhost's other address too, if the machine has one. Passkeys need that

@@ -154,6 +154,9 @@ func isLookAlike(text []rune, i int) bool {
 // mimicsLatin reports whether a word's foreign letters could be taken for Latin ones: because it has Latin
 // letters or digits too, or because every one of them has a Latin double.
 func mimicsLatin(word []rune) bool {
+	if slices.Max(word) <= unicode.MaxASCII {
+		return false
+	}
 	if slices.ContainsFunc(word, func(r rune) bool { return unicode.In(r, unspacedScripts...) }) {
 		return slices.ContainsFunc(word, hasLatinDouble)
 	}
@@ -161,13 +164,13 @@ func mimicsLatin(word []rune) bool {
 	return slices.ContainsFunc(word, isLatin) || count(word, hasLatinDouble) == len(word)
 }
 
-func isInWord(r rune) bool { return unicode.In(r, unicode.L, unicode.M, unicode.N) }
+func isInWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) || unicode.IsMark(r) }
 
 func isASCIIAlphanumeric(r rune) bool { return r <= unicode.MaxASCII && isInWord(r) }
 
 func isForeignLetter(r rune) bool { return unicode.IsLetter(r) && !unicode.Is(unicode.Latin, r) }
 
-func runsLeft(r rune) bool { return unicode.In(r, unicode.Arabic, unicode.Hebrew) }
+func runsLeft(r rune) bool { return r > unicode.MaxLatin1 && unicode.In(r, unicode.Arabic, unicode.Hebrew) }
 
 func hasLatinDouble(r rune) bool { return strings.ContainsRune(latinDoubles, r) }
 

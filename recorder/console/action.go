@@ -71,7 +71,7 @@ func readAction(held *recorder.Held) *action {
 
 func (a *action) add(values []value, path []string, field committed.Field) []value {
 	exact, isExact := field.Exact()
-	if len(field.Value) > utf8.UTFMax*mostAction || !utf8.Valid(exact) {
+	if a.length > mostAction || len(field.Value) > utf8.UTFMax*mostAction || !utf8.Valid(exact) {
 		a.Unreadable = true
 		return values
 	}
@@ -96,6 +96,9 @@ func textOf(canonical jsontext.Value) (text string, isJSON bool) {
 	text, isString := rawjson.Unquote(canonical)
 	if isString && text != "" && !jsontext.Value(text).IsValid() {
 		return text, false
+	}
+	if len(canonical) <= lineLength {
+		return string(canonical), true
 	}
 	indented := slices.Clone(canonical)
 	_ = indented.Indent(jsontext.WithIndent("  ")) // It is valid.

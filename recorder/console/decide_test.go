@@ -180,14 +180,14 @@ func TestNothingIsApprovedUnseen(t *testing.T) {
 	with := func(note string) string { return `{"amount":500,"note":` + note + `}` }
 	text := func(repeated string, count int) string { return `"` + strings.Repeat(repeated, count) + `!"` }
 	for args, c := range map[string]struct{ box, shown string }{
-		with(`"<script>alert(1)</script>"`):     {"", "&lt;script&gt;alert(1)"},
-		with(`"100"`):                           {"", "&#34;100&#34;"},
-		with(`"pay\u202e001"`):                  {"checked", "U&#43;202E"},
-		with(`[{"to":"p\u0430ypal"}]`):          {"checked", "U&#43;0430"},
-		with(`{"\u0430mount":1}`):               {"checked", "U&#43;0430"},
-		with(`12345678901234567890123`):         {"checked", "exactly as it was sent"},
-		with(text("word ", 400)):                {"read", "word !"},
-		with(`"a` + text(`\n`, 60)[1:]):         {"read", "This call is long"},
+		with(`"<script>alert(1)</script>"`):       {"", "&lt;script&gt;alert(1)"},
+		with(`"100"`):                             {"", "&#34;100&#34;"},
+		with(`"pay\u202e001"`):                    {"checked", "U&#43;202E"},
+		with(`[{"to":"p\u0430ypal"}]`):            {"checked", "U&#43;0430"},
+		with(`{"\u0430mount":1}`):                 {"checked", "U&#43;0430"},
+		with(`12345678901234567890123`):           {"checked", "exactly as it was sent"},
+		with(text("word ", 400)):                  {"read", "word !"},
+		with(`"a` + text(`\n`, 60)[1:]):           {"read", "This call is long"},
 		with(`{"a":{"b":{"c":{"d":"deepest"}}}}`): {"", "deepest"},
 	} {
 		held := s.hold(args)

@@ -115,8 +115,6 @@ func (c *Console) beginTrial(v *visit) error {
 }
 
 func (c *Console) finishEnrolment(v *visit) error {
-	c.changing.Lock()
-	defer c.changing.Unlock()
 	invited, approver, err := c.candidate(v)
 	if err != nil {
 		return err
@@ -132,16 +130,22 @@ func (c *Console) finishEnrolment(v *visit) error {
 	if isConsent {
 		approver.Countersignature, _ = json.Marshal(assertion) // Bytes always marshal.
 	}
-	if err := c.enrol(approver); err != nil {
+	if err := c.enrol(v, approver); err != nil {
 		return err
 	}
-	c.invitations.spend(invited.Secret)
 	who := person{Approver: approver}
 	c.options.Logger.Info("a passkey waits for the owner's confirmation", "name", who.Name, "code", who.Code())
 	return render(v, enrolPage, enrolment{invitation: invited, Code: who.Code()})
 }
 
-func (c *Console) enrol(approver roster.Approver) error {
+// enrol spends the visit's invitation, unless another visit has done so meanwhile.
+func (c *Console) enrol(v *visit, approver roster.Approver) error {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	invited, err := c.invitations.find(v)
+	if err != nil {
+		return err
+	}
 	people, err := c.people()
 	if err != nil {
 		return err
@@ -152,5 +156,6 @@ func (c *Console) enrol(approver roster.Approver) error {
 	if slices.ContainsFunc(people, isSame) {
 		return refuse(http.StatusConflict, "This passkey is known already", "Open the link again, and make a new one.")
 	}
+	c.invitations.spend(invited.Secret)
 	return c.enter(approver)
 }

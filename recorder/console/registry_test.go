@@ -110,5 +110,16 @@ func TestAnIdentityKeyGrantsAPasskey(t *testing.T) {
 	s.change(ada, "remove").is(http.StatusConflict, "key retire")
 	file = s.owner.get("/approvers/" + ada.keyID() + "/key.json").is(http.StatusOK).Body.Bytes()
 	testkit.Must(s.editor.End(t.Context(), testkit.Must(receipts.ParseJWKs(file)), time.Time{}))
-	s.owner.get("/approvers").is(http.StatusOK, "retired in the log")
+	s.owner.get("/approvers").is(http.StatusOK, "Retired in the log")
+}
+
+func TestAKeyThatTheLogHasEndedApprovesNothing(t *testing.T) {
+	s := newLoggedScene(t)
+	ada := s.approver("Ada")
+	held := s.hold(large)
+	ada.post(held, ada.signed(held, "approve")).is(http.StatusSeeOther)
+	testkit.Must(s.editor.End(t.Context(), []receipts.Key{ada.device.Key()}, time.Time{}))
+	s.recorder = openRecorder(t, s.dir, s.options.Log) // It asks the log as it starts.
+	s.isRefused(large, "has ended in the log")
+	s.owner.get("/approvers").is(http.StatusOK, "Remove it here too")
 }

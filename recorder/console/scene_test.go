@@ -178,7 +178,9 @@ func (v *visitor) newKey() url.Values {
 	return url.Values{"public_key": {encode(public)}, "credential": {v.credential()}}
 }
 
-func (v *visitor) enrol(link string) reply { return v.post(link, v.answered(link+"/challenge", v.newKey())) }
+func (v *visitor) enrol(link string) reply {
+	return v.post(link, v.answered(link+"/challenge", v.newKey()))
+}
 
 func (v *visitor) signIn() reply { return v.post("/sign-in", v.answered("/sign-in/challenge", nil)) }
 

@@ -36,8 +36,8 @@ func (b *Tab) Focus(selector string) {
 	Eval[bool](b, fmt.Sprintf(`document.querySelector(%q).focus(), true`, selector))
 }
 
-// Follow presses Enter on a link or button, and waits for the page that it leads to.
-func (b *Tab) Follow(selector string) {
+// Activate presses Enter on a link or button, and waits for the page that it leads to.
+func (b *Tab) Activate(selector string) {
 	b.t.Helper()
 	Eval[string](b, `document.body.dataset.left = "true"`)
 	b.Focus(selector)
