@@ -37,9 +37,12 @@ func (w *world) conformance(checks string, args ...string) {
 	w.t.Helper()
 	suite := filepath.Join(agentPackages(w.t), "@modelcontextprotocol", "conformance", "dist", "index.js")
 	args = append([]string{"--require", testdata("conformance", "loopback.cjs"), suite}, args...)
-	if out := w.run(0, newNode(w.t), args...); !regexp.MustCompile(`Total: ` + checks + ` passed, 0 failed`).MatchString(out.Stdout) {
-		out.fatalf("too few checks passed: %s", out.Stdout[max(len(out.Stdout)-1500, 0):])
+	out := w.run(0, newNode(w.t), args...)
+	summary := out.Stdout[max(strings.LastIndex(out.Stdout, "Total: "), 0):]
+	if !regexp.MustCompile(`^Total: ` + checks + ` passed, 0 failed`).MatchString(summary) {
+		out.fatalf("too few checks passed: %s", summary)
 	}
+	w.t.Log(summary)
 }
 
 // startRlog starts a command of rlog that says where it listens, and kills it after the test.
@@ -89,8 +92,5 @@ func TestConformanceOfSigningIn(t *testing.T) {
 	recorded.Expect(t, w.path("states/scope-step-up"), "test-tool:intent test-tool:ok")
 	recorded.Expect(t, w.path("states/scope-retry-limit"), "test-tool:intent test-tool:not_run")
 	w.run(0, "grep", "-rq", "test-token", "states/metadata-default/.oauth")
-	if found := w.run(0, "grep", "-rl", "test-token", ".", "-D", "skip").Stdout; strings.Count(found, "\n") !=
-		strings.Count(found, "/.oauth/") {
-		t.Errorf("a token is in %s", found)
-	}
+	w.run(1, "grep", "-rl", "-D", "skip", "--exclude-dir", ".oauth", "test-token", ".")
 }

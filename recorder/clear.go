@@ -84,7 +84,8 @@ func (c clearRules) find(tool, part string, value jsontext.Value, expected bool)
 			continue
 		}
 		found := rule.lookUp(value)
-		if found == nil {
+		// A result that has no id must not blank that of the arguments.
+		if found == nil || (part == committed.PartResult && found.Kind() == 'n') {
 			c.noteMiss(rule, expected)
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/rawjson"
+	"rlog/receipts/toolcall"
 	"rlog/recorder/toolpolicy"
 	"rlog/recorder/vault"
 )
@@ -23,26 +24,21 @@ const (
 )
 
 // An Outcome is what a result says became of a call.
-type Outcome string
+type Outcome = toolcall.Outcome
 
 // The outcomes.
 const (
-	OutcomeOK    Outcome = "ok"
-	OutcomeError Outcome = "error"
+	OutcomeOK    = toolcall.OK
+	OutcomeError = toolcall.Error
 	// OutcomeUnknown says that the call may or may not have taken effect.
-	OutcomeUnknown Outcome = "unknown"
+	OutcomeUnknown = toolcall.Unknown
 	// OutcomeNotRun says that the call is known never to have reached the tool.
-	OutcomeNotRun Outcome = "not_run"
+	OutcomeNotRun = toolcall.NotRun
 	// OutcomeStarted says that the tool answered with a task's handle. Another result follows.
-	OutcomeStarted Outcome = "started"
+	OutcomeStarted = toolcall.Started
 	// OutcomeInputRequired says that the tool answered with a question. Its answer is a new call.
-	OutcomeInputRequired Outcome = "input_required"
+	OutcomeInputRequired = toolcall.InputRequired
 )
-
-// Settles reports whether the outcome says how the call ended.
-func (o Outcome) Settles() bool {
-	return o == OutcomeOK || o == OutcomeError || o == OutcomeNotRun || o == OutcomeInputRequired
-}
 
 // A Way says how a call reached the Recorder, and so what its receipts prove.
 type Way string

@@ -41,7 +41,7 @@ func TestWrapRecordsEachEnding(t *testing.T) {
 	options.Clear = []string{"booking_id", "seat.row"}
 	r := recorded.Open(t, options)
 	type args = map[string]any
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(recorder.WithConversation(t.Context(), "chat-1"))
 	book := recorder.Wrap(r, "book", func(context.Context, args) (string, error) {
 		recorded.Expect(t, dir, "book:intent")
 		return "seat taken", nil
@@ -76,6 +76,9 @@ func TestWrapRecordsEachEnding(t *testing.T) {
 	if got := fmt.Sprint(id, " ", row, value(result, "tool_args.passport"),
 		value(result, "result")); got != `9223372036854775809 12"X-777 Q""seat taken"` {
 		t.Errorf("got %s", got)
+	}
+	if got := value(result, "tool_context.conversation"); got != `"chat-1"` {
+		t.Errorf("the conversation is %s", got)
 	}
 	chain := testkit.ReadFile(t, filepath.Join(dir, recorder.ChainFile))
 	if bytes.Contains(chain, []byte("X-777 Q")) || bytes.Contains(chain, []byte("passport")) {

@@ -85,7 +85,8 @@ var errNoRejection = errors.New("no rejection counts")
 func (h *holds) recordRejection(id string) error {
 	held := h.read(id)
 	// A Recorder with another policy may have other approvers.
-	if held == nil || held.AgentID() != h.options.AgentID || held.PolicyDigest() != h.options.Policy.Digest().Prefixed() {
+	if held == nil || held.AgentID() != h.options.AgentID ||
+		held.PolicyDigest() != h.options.Policy.Digest().Prefixed() {
 		return nil
 	}
 	answer := h.rejection(held)

@@ -142,7 +142,10 @@ func TestClearTakesValuesFromEachPartOfACall(t *testing.T) {
 	dir := t.TempDir()
 	var logged bytes.Buffer
 	r := testkit.Must(recorder.Open(recorder.Options{
-		Dir: dir, Key: testkit.Key(recorded.Agent), Server: "airline", Logger: slog.New(slog.NewTextHandler(&logged, nil)),
+		Dir:    dir,
+		Key:    testkit.Key(recorded.Agent),
+		Server: "airline",
+		Logger: slog.New(slog.NewTextHandler(&logged, nil)),
 		Clear: []string{
 			"booking_id", "booking_id=book:result.trip.ids.0", "tool_context.server", "book:result.typo", "never",
 		},
@@ -152,6 +155,7 @@ func TestClearTakesValuesFromEachPartOfACall(t *testing.T) {
 		{"book", `{}`, `{"content":[],"structuredContent":{"trip":{"ids":[2]}}}`, "2"},
 		{"book", `{}`, `{"content":[{"text":"Done"},{"text":" {\"trip\":{\"ids\":[\"BK-3\"]}}"}]}`, "BK-3"},
 		{"book", `{"booking_id":"BK-3"}`, `"{\"trip\":{\"ids\":[\"BK-4\"]}}"`, "BK-4"},
+		{"book", `{"booking_id":"BK-4"}`, `{"trip":{"ids":[null]}}`, "BK-4"},
 		{"book", `{}`, `no JSON`, ""},
 		{"search", `{}`, `{"trip":{"ids":["BK-5"]}}`, ""},
 		{"pay", `{"booking_id":"BK-6"}`, `{}`, "BK-6"},

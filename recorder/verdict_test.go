@@ -37,7 +37,8 @@ func TestOfAnApprovalAndARejectionAtOnceOneCounts(t *testing.T) {
 		people.Go(verdicts[round%2])
 		people.Go(verdicts[1-round%2])
 		people.Wait()
-		if (approval == nil) == (rejection == nil) || !errors.Is(errors.Join(approval, rejection), recorder.ErrDecided) {
+		if (approval == nil) == (rejection == nil) ||
+			!errors.Is(errors.Join(approval, rejection), recorder.ErrDecided) {
 			t.Fatalf("approving gives %v, and rejecting %v", approval, rejection)
 		}
 		err := refund(other, largeRefund)
@@ -72,7 +73,13 @@ func TestARejectionIsRecordedUnaskedAndCannotBeUndone(t *testing.T) {
 	r = recorded.Open(t, recorded.WithPolicy(dir))
 	testkit.ErrorContains(t, refund(r, largeRefund), "not this one")
 	heldAs(t, refund(r, largeRefund))
-	if stored := testkit.ReadFile(t, filepath.Join(dir, recorder.ApprovalsFile)); bytes.Count(stored, []byte("\n")) != 1 {
+	if stored := testkit.ReadFile(
+		t,
+		filepath.Join(dir, recorder.ApprovalsFile),
+	); bytes.Count(
+		stored,
+		[]byte("\n"),
+	) != 1 {
 		t.Errorf("the file of verdicts holds %s", stored)
 	}
 }

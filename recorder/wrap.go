@@ -26,10 +26,20 @@ func Wrap[In, Out any](
 	}
 }
 
+type conversationKey struct{}
+
+// WithConversation names the conversation of the calls that are recorded under the context.
+func WithConversation(ctx context.Context, conversation string) context.Context {
+	return context.WithValue(ctx, conversationKey{}, conversation)
+}
+
 // Run is Wrap for one call, whose tool names its own outcome. With an error, only OutcomeUnknown stands.
 func Run[Out any](
 	ctx context.Context, r *Recorder, request Request, tool func() (Out, Outcome, error),
 ) (out Out, err error) {
+	if request.Conversation == "" {
+		request.Conversation, _ = ctx.Value(conversationKey{}).(string)
+	}
 	call := r.Start(request).Await(ctx, nil)
 	if err := call.Admitted(); err != nil {
 		return out, err

@@ -53,7 +53,10 @@ func proxyCommand() *cli.Command {
 				Name:  "oauth-client",
 				Usage: "with --remote, a registered client's `ID`, whose secret is RLOG_OAUTH_SECRET (default: register one)",
 			},
-			&cli.UintFlag{Name: "oauth-port", Usage: "with --remote, the loopback `PORT` to which the browser comes back"},
+			&cli.UintFlag{
+				Name:  "oauth-port",
+				Usage: "with --remote, the loopback `PORT` to which the browser comes back",
+			},
 		), tlsFlags()...),
 		Action: proxy,
 	}
@@ -79,7 +82,10 @@ func recorderFlags(more ...cli.Flag) []cli.Flag {
 			Usage: "the public `KEY` of someone who may approve held calls; may be repeated",
 		},
 		&cli.StringFlag{Name: "console", Usage: "the `URL` of rlog console on DIR, whose approvers then count too"},
-		&cli.DurationFlag{Name: "hold-for", Usage: "keep a held call open for `DURATION`, so that it goes on once approved"},
+		&cli.DurationFlag{
+			Name:  "hold-for",
+			Usage: "keep a held call open for `DURATION`, so that it goes on once approved",
+		},
 		&cli.StringFlag{
 			Name: "webhook", EnvVars: []string{"RLOG_WEBHOOK"},
 			Usage: "post the console's link for each held call to `URL`",

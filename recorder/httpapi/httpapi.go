@@ -118,9 +118,12 @@ func readBody[Message any](w http.ResponseWriter, r *http.Request, message *Mess
 	// JavaScript and Python write half of a surrogate pair if a string has one.
 	err = json.Unmarshal(body, message, json.RejectUnknownMembers(true), jsontext.AllowInvalidUTF8(true))
 	if mismatch, isMismatch := errors.AsType[*json.SemanticError](err); isMismatch {
-		return 0, problemf(http.StatusBadRequest, api.CodeBadRequest,
+		return 0, problemf(
+			http.StatusBadRequest,
+			api.CodeBadRequest,
 			"the request must be a JSON object with the members of the OpenAPI file, and %q is unknown or of another type",
-			mismatch.JSONPointer)
+			mismatch.JSONPointer,
+		)
 	}
 	if err != nil {
 		return 0, problemf(http.StatusBadRequest, api.CodeBadRequest, "%s", rawjson.Explain(err).Message)
@@ -129,7 +132,12 @@ func readBody[Message any](w http.ResponseWriter, r *http.Request, message *Mess
 }
 
 func problemf(status int, code findings.Code, format string, args ...any) *api.Problem {
-	return &api.Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+	return &api.Problem{
+		Title:  http.StatusText(status),
+		Status: status,
+		Code:   code,
+		Detail: fmt.Sprintf(format, args...),
+	}
 }
 
 func writeProblem(w http.ResponseWriter, problem *api.Problem) {

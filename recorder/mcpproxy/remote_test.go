@@ -21,6 +21,7 @@ import (
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/recorded"
+	"rlog/internal/testkit/rig"
 	"rlog/recorder"
 	"rlog/recorder/mcpproxy"
 )
@@ -197,16 +198,25 @@ func TestASignInIsSharedKeptFreshAndSecret(t *testing.T) {
 		both(1, 1)
 		site.change(func() { site.access = "" })
 		both(1, 2)
-		site.change(func() { site.access, site.refresh = "", "" })
+		site.change(func() {
+			site.access = ""
+			site.refresh = ""
+		})
 		both(2, 3)
 
 		site.change(func() { site.tools = refundHandler(&site.ran, nil) }) // The sessions are lost.
 		told = append(told, callRefund(t.Context(), first, 3))
-		site.change(func() { site.access, site.echoesBack = "", true })
+		site.change(func() {
+			site.access = ""
+			site.echoesBack = true
+		})
 		told = append(told, callRefund(t.Context(), first, 4))
-		site.change(func() { site.refresh, site.echoesBack, site.refusesUser = "", false, true })
+		site.change(func() {
+			site.refresh = ""
+			site.echoesBack = false
+			site.refusesUser = true
+		})
 		told = append(told, callRefund(t.Context(), first, 5))
-		site.change(func() { site.access = "SECRET-a3" })
 	})
 	for i, want := range []string{`{"amount":3}`, "the authorization server answered 500", "access_denied"} {
 		if !strings.Contains(told[i], want) {
@@ -318,4 +328,30 @@ func checkWaiting(t *testing.T, session *mcp.ClientSession, dir string, held cha
 
 	recorded.Approve(dir, cancelled)
 	expect(callRefund(t.Context(), session, 600), `{"amount":600}`)
+}
+
+func TestARemoteServersOwnMessagesAndBrokenStreams(t *testing.T) {
+	t.Parallel()
+	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "refund"},
+		func(ctx context.Context, r *mcp.CallToolRequest, in refundArgs) (*mcp.CallToolResult, refundArgs, error) {
+			err := r.Session.Ping(ctx, nil)
+			r.Extra.CloseSSEStream(mcp.CloseSSEStreamArgs{RetryAfter: time.Millisecond})
+			return nil, in, err
+		})
+	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{EventStore: mcp.NewMemoryEventStore(nil)}))
+	t.Cleanup(upstream.Close)
+	dir := t.TempDir()
+	r := recorded.Open(t, recorder.Options{Dir: dir})
+	var changed atomic.Bool
+	session := connectClient(t, remoteTransport(t, r, mcpproxy.Remote{URL: upstream.URL, Dir: dir}), &mcp.ClientOptions{
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed.Store(true) },
+	})
+	if told := callRefund(t.Context(), session, 7); told != `{"amount":7}` {
+		t.Errorf("the client was told %s", told)
+	}
+	recorded.Expect(t, dir, "refund:intent refund:unknown refund:ok")
+	server.RemoveTools("refund")
+	rig.Eventually(t, "the client hears of the change", changed.Load)
 }

@@ -62,9 +62,13 @@ func (a *admission) await(ctx context.Context, send func(notice []byte)) (wanted
 
 // progressNotice counts in millionths, since progress must rise and the tool's own is still to come.
 func progressNotice(token jsontext.Value, count int, text string) []byte {
-	return fmt.Appendf(nil,
+	return fmt.Appendf(
+		nil,
 		`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":%de-6,"message":%s}}`,
-		token, count, rawjson.Quote("rlog: "+text))
+		token,
+		count,
+		rawjson.Quote("rlog: "+text),
+	)
 }
 
 // A begunStream is a response that has started as a stream of events, with notices of progress. What is
