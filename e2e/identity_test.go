@@ -60,8 +60,10 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 	// A recorder goes on across two rotations, and a statement is made beside it.
 	proxy := member.command("rlog", slices.Concat(
 		[]string{"proxy", "--key", "agent.key", "--state", "state", "--clear", "booking_id", "--log", url}, answeringServer)...)
+	proxy.Stdin = nil
 	calls := testkit.Must(proxy.StdinPipe())
 	testkit.NoError(t, proxy.Start())
+	defer calls.Close() // That ends it after a failure too.
 	signer := "contoso"
 	callUnder := func(key, booking string) {
 		rig.Eventually(t, "the recorder signs with "+key, func() bool {
@@ -103,7 +105,9 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 	w.agree("old.json", receipts.Holds, "p")
 	cut := w.cutProofs("p")
 	verify(3, cut["rlog.statement.v1"][0]).prints("no-statement")
-	w.agree("old.json", findings.Fails, slices.Concat(cut["rlog.identity.v1"], cut["agent.tool_call.v1"][:2],
+	grants := cut["rlog.identity.v1"] // The approver's is the last.
+	verify(3, grants[3]).prints("no-pinned-key")
+	w.agree("old.json", findings.Fails, slices.Concat(grants[:3], cut["agent.tool_call.v1"][:2],
 		cut["human.approval.v1"], cut["agent.action.v1"], []string{w.edited("p", `"act": "grant"`, `"act": "end"`)})...)
 
 	// Anyone who holds the receipts gets the grants too.
@@ -114,13 +118,14 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 	w.rlog(0, "audit", "--log", "log", "--trust", "old.json", "state")
 
 	w.byIdentity("revoke", "--since", "2020-01-01", publicKey("third"))
-	w.rlog(3, "trust", "--log", url, "--out", "old.json", "--update").prints("key affirm --public")
+	w.rlog(3, "trust", "--log", url, "--out", "old.json", "--update").says("key affirm --public")
 	w.byIdentity("affirm", "--public")
 	w.rlog(0, "trust", "--log", url, "--out", "old.json", "--update").prints("compromised from 2020")
 	w.agree("old.json", findings.Unproven, "plain", "p")
 	w.rlog(3, "verify", "--trust", "old.json", "plain").prints("disowned by contoso")
-	w.rlog(0, "trust", "--log", url, "--identity", "contoso="+publicKey("root"), "--out", "own.json")
-	w.rlog(3, "verify", "--trust", "own.json", "plain").prints("disowned", "on its identity key's word")
+	w.rlog(0, "trust", "--log", url, "--identity", "contoso="+publicKey("root"), "--out", "own.json").
+		prints("on its identity key's word")
+	w.rlog(3, "verify", "--trust", "own.json", "plain").prints("disowned")
 	w.rlog(2, "trust", "--log", "log", "--identity", "contoso="+publicKey("thief"), "--out", "bad.json").says("pinning anew")
 }
 
