@@ -180,14 +180,14 @@ func (c *completion) state(ctx context.Context, own *prover, proven []outcome) (
 	if err != nil {
 		return outcome{}, nil, err
 	}
-	if err := c.log(ctx, own.log, text, keep); err != nil {
+	if err := c.log(ctx, own, text, keep); err != nil {
 		return outcome{}, nil, err
 	}
 	logged := own.prove(ctx, choice{Result: checkUnderCarriedKey(text)})
 	return logged, &Statement{logged.Proof, c.booking, c.asOf, keep}, logged.err
 }
 
-func (c *completion) log(ctx context.Context, l *Log, statement []byte, keep bool) error {
+func (c *completion) log(ctx context.Context, own *prover, statement []byte, keep bool) error {
 	if c.Save == nil && !keep {
 		return errors.New("the log does not keep these receipts, and there is no file to keep the statement beside")
 	}
@@ -196,9 +196,10 @@ func (c *completion) log(ctx context.Context, l *Log, statement []byte, keep boo
 			return fmt.Errorf("no statement was logged, since it cannot be saved: %w", err)
 		}
 	}
-	report, err := l.Add(ctx, slices.Values([]receipts.Item{{JSON: statement}}), AddOptions{Keep: keep})
-	if err == nil && len(report.Findings) > 0 {
-		err = errors.New(report.Findings[0].Message)
+	addition := NewAddition(AddOptions{Keep: keep})
+	err := addition.sendBatches(ctx, own.log, own.listed, slices.Values([]receipts.Item{{JSON: statement}}))
+	if refusals := addition.Report.Findings; err == nil && len(refusals) > 0 {
+		err = errors.New(refusals[0].Message)
 	}
 	if err != nil && c.Save != nil {
 		return fmt.Errorf("the statement is saved, but may not be logged: %w; log its file as you do receipts", err)
