@@ -54,7 +54,11 @@ func choose(options ProveOptions, approvals *approvalSource, find func(...*findi
 				continue
 			}
 			if len(chosen) == maxProofReceipts {
-				return nil, false, fmt.Errorf("%w: a proof holds at most %d receipts", ErrTooManyReceipts, maxProofReceipts)
+				return nil, false, fmt.Errorf(
+					"%w: a proof holds at most %d receipts",
+					ErrTooManyReceipts,
+					maxProofReceipts,
+				)
 			}
 			chosen = append(chosen, opened)
 			seen[r.Receipt.Commitment] = true

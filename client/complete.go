@@ -61,8 +61,10 @@ func (p *proving) beginCompletion(ctx context.Context) (*completion, error) {
 	}
 	signer := p.own.listed.Find(c.Key.Public().Public)
 	if signer == nil || signer.RoleOrAgent() != receipts.RoleAgent || len(signer.Ends) > 0 {
-		return nil, fmt.Errorf("a statement needs the member's token and an agent key that it has in use, and %s is none",
-			c.Key.Public().Public)
+		return nil, fmt.Errorf(
+			"a statement needs the member's token and an agent key that it has in use, and %s is none",
+			c.Key.Public().Public,
+		)
 	}
 	c.member = signer.Member
 	if options.Member != "" && options.Member != c.member {
@@ -116,7 +118,10 @@ func (p *proving) addOtherLogs(c *completion) error {
 		if err != nil {
 			return err
 		}
-		p.provers = append(p.provers, &prover{log: other, origin: origin, trust: trust, termStart: termStart(trust, origin)})
+		p.provers = append(
+			p.provers,
+			&prover{log: other, origin: origin, trust: trust, termStart: termStart(trust, origin)},
+		)
 	}
 	return nil
 }
@@ -151,8 +156,11 @@ func (c *completion) covered(proven []outcome, find func(...*findings.Finding)) 
 	return slices.DeleteFunc(proven, func(o outcome) bool {
 		left := !o.brought && !belongs[o.receipt().Commitment]
 		if left {
-			find(findings.Newf(receipts.Holds, proofs.CodeIncomplete,
-				"is newer than the statement's head, and is left out").At(o.Place).WithHint("run this again to cover it"))
+			find(findings.Newf(
+				receipts.Holds,
+				proofs.CodeIncomplete,
+				"is newer than the statement's head, and is left out",
+			).At(o.Place).WithHint("run this again to cover it"))
 		}
 		return left
 	})

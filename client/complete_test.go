@@ -29,9 +29,19 @@ func TestAConditionSelectsWholeCalls(t *testing.T) {
 	signer := testkit.Signer("acme")
 	chain := [][]byte{recordedPart(signer, "", "made", "intent", ""), recordedPart(signer, "", "other", "intent", "")}
 	chain = append(chain, testkit.Bookings(signer, "FAR", 1100)...)
-	chain = append(chain, recordedPart(testkit.Signer("rival"), "", "made", "intent", ""),
-		recordedPart(signer, "BK-1", "made", "result", "started"), recordedPart(signer, "BK-2", "other", "result", "ok"),
-		recordedPart(signer, "", "made", "result", "ok"))
+	chain = append(
+		chain,
+		recordedPart(testkit.Signer("rival"), "", "made", "intent", ""),
+		recordedPart(
+			signer,
+			"BK-1",
+			"made",
+			"result",
+			"started",
+		),
+		recordedPart(signer, "BK-2", "other", "result", "ok"),
+		recordedPart(signer, "", "made", "result", "ok"),
+	)
 	l.Keep(chain...)
 	reversed := slices.Clone(chain)
 	slices.Reverse(reversed)
@@ -42,7 +52,10 @@ func TestAConditionSelectsWholeCalls(t *testing.T) {
 		report := testkit.Must(acme.Prove(t.Context(), options))
 		var got []int
 		for _, proof := range report.Proofs {
-			got = append(got, slices.IndexFunc(chain, func(text []byte) bool { return string(text) == string(proof.Receipt) }))
+			got = append(
+				got,
+				slices.IndexFunc(chain, func(text []byte) bool { return string(text) == string(proof.Receipt) }),
+			)
 		}
 		slices.Sort(got)
 		if !slices.Equal(got, []int{0, 1103, 1105}) {
@@ -76,7 +89,10 @@ func TestAStatementGoesWhereItsReceiptsAreAndIsNotKnowinglyFalse(t *testing.T) {
 		"unreadable": []byte(`{"cut`), "unlogged": testkit.Sign(signer, "BK-1", ""),
 		"under an unknown key": testkit.Sign(testkit.Signer("stranger"), "BK-1", ""),
 	} {
-		if report := testkit.Must(prove("BK-1", "acme", kept[0], kept[1], odd)); report.Statement != nil || len(report.Proofs) > 0 {
+		if report := testkit.Must(
+			prove("BK-1", "acme", kept[0], kept[1], odd),
+		); report.Statement != nil ||
+			len(report.Proofs) > 0 {
 			t.Errorf("a statement is made beside a receipt that is %s", name)
 		}
 	}

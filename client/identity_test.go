@@ -94,7 +94,9 @@ func TestALogCannotHideAnEndOrAddAKey(t *testing.T) {
 	rig.NextSecond()
 	m.change(proofs.EndKey(testkit.Key("agent").Public(), time.Now().Add(-time.Hour)))
 
-	hiding := m.through(rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts = chain.Receipts[:1] }})
+	hiding := m.through(
+		rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts = chain.Receipts[:1] }},
+	)
 	claimed := m.Trust()
 	claimed.Members = map[string][]receipts.Key{"acme": append(asBefore["acme"], testkit.Key("operator").Public())}
 	updated, check := m.update(hiding, pinned, claimed)
@@ -105,7 +107,11 @@ func TestALogCannotHideAnEndOrAddAKey(t *testing.T) {
 		t.Errorf("the operator's key is taken, or not named: %v %q", updated.Members, check.Remarks)
 	}
 	for _, change := range []proofs.KeyChange{{Act: proofs.ActAffirm}, proofs.EndKey(testkit.Key("x").Public(), time.Time{})} {
-		testkit.ErrorContains(t, hiding.ChangeKeys(t.Context(), "acme", testkit.Key("root"), change, ""), "does not show")
+		testkit.ErrorContains(
+			t,
+			hiding.ChangeKeys(t.Context(), "acme", testkit.Key("root"), change, ""),
+			"does not show",
+		)
 	}
 
 	moving := m.through(rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts[0].Index = 0 }})
@@ -148,7 +154,8 @@ func TestWithoutATokenOnlyTheIdentityKeyAdvancesTheDate(t *testing.T) {
 	m.change(proofs.KeyChange{Act: proofs.ActAffirm, Public: true})
 	updated, check := refresh()
 	affirmed := updated.EndsAsOf("acme")
-	if len(check.Findings) > 0 || affirmed.Basis != proofs.BasisIdentity || !affirmed.AsOf.After(pinned.EndsAsOf("acme").AsOf) {
+	if len(check.Findings) > 0 || affirmed.Basis != proofs.BasisIdentity ||
+		!affirmed.AsOf.After(pinned.EndsAsOf("acme").AsOf) {
 		t.Errorf("once it is public: %v, and %s", check.Findings, affirmed)
 	}
 

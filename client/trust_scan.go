@@ -12,7 +12,7 @@ import (
 )
 
 // scan dates the members for which every entry that could end a key has been shown: those under the identity
-// keys or, for a member that has none, those under the log's own key.
+// keys and, where none of them can sign an end, those under the log's own key.
 func (k *keyChecking) scan(ctx context.Context) error {
 	if k.head.FreshAsOf.IsZero() {
 		return nil
@@ -55,10 +55,16 @@ func (k *keyChecking) enders(member string) (hashes []proofs.Hash) {
 			hashes = append(hashes, key.Public.Hash())
 		}
 	}
-	if hashes == nil {
-		return []proofs.Hash{k.claimed.AdminKeys[k.origin].Hash()}
+	if k.endedByRecords(member) {
+		hashes = append(hashes, k.claimed.AdminKeys[k.origin].Hash())
 	}
 	return hashes
+}
+
+// endedByRecords reports whether the log's own records end a member's keys, since no identity key can.
+func (k *keyChecking) endedByRecords(member string) bool {
+	sealed := k.claimed.Seals[k.origin] > 0 || k.pinned.Seals[k.origin] > 0
+	return sealed || proofs.IdentityKey(k.claimed.Members[member]) == nil
 }
 
 func (k *keyChecking) dateByScan(member string, hidden map[proofs.Hash]uint64) {
@@ -75,12 +81,10 @@ func (k *keyChecking) dateByScan(member string, hidden map[proofs.Hash]uint64) {
 	}
 }
 
-// openRecords reads the log's records for the members that have no identity key, and takes the ends in them.
-// If any is withheld, no scan can date those members.
+// openRecords reads the log's records for the members whose keys those end. If any is withheld, or
+// holds an end that the log does not list, no scan can date those members.
 func (k *keyChecking) openRecords(ctx context.Context) error {
-	plain := maps.Clone(k.toScan)
-	maps.DeleteFunc(plain, func(member string, _ uint64) bool { return proofs.HasIdentity(k.claimed.Members[member]) })
-	if len(plain) == 0 {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(k.toScan)), k.endedByRecords) {
 		return nil
 	}
 	ring, err := receipts.NewKeyring(receipts.Key{Public: k.claimed.AdminKeys[k.origin]})
@@ -96,7 +100,7 @@ func (k *keyChecking) openRecords(ctx context.Context) error {
 			continue
 		}
 		if err != nil || stored.Withheld || !k.openRecord(ring, stored.Receipt, stored.Index) {
-			maps.DeleteFunc(k.toScan, func(member string, _ uint64) bool { _, is := plain[member]; return is })
+			maps.DeleteFunc(k.toScan, func(member string, _ uint64) bool { return k.endedByRecords(member) })
 			return nil
 		}
 	}

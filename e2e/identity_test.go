@@ -51,7 +51,18 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 	w := newWorld(t)
 	member, url := w.identityLog()
 	w.byIdentity("add", w.keyFile("contoso"))
-	w.rlog(0, "keygen", "--out", w.keyFile("boss"), "--request", "approver", "--trust", "old.json", "--member", "contoso")
+	w.rlog(
+		0,
+		"keygen",
+		"--out",
+		w.keyFile("boss"),
+		"--request",
+		"approver",
+		"--trust",
+		"old.json",
+		"--member",
+		"contoso",
+	)
 	w.byIdentity("add", "boss.key.request")
 	w.rlog(2, "key", "add", "--log", "log", "--member", "contoso", publicKey("operator")).says("identity key")
 	w.approvedRefund("BK-1", "boss")
@@ -59,7 +70,19 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 
 	// A recorder goes on across two rotations, and a statement is made beside it.
 	proxy := member.command("rlog", slices.Concat(
-		[]string{"proxy", "--key", "agent.key", "--state", "state", "--clear", "booking_id", "--log", url}, answeringServer)...)
+		[]string{
+			"proxy",
+			"--key",
+			"agent.key",
+			"--state",
+			"state",
+			"--clear",
+			"booking_id",
+			"--log",
+			url,
+		},
+		answeringServer,
+	)...)
 	proxy.Stdin = nil
 	calls := testkit.Must(proxy.StdinPipe())
 	testkit.NoError(t, proxy.Start())
@@ -89,9 +112,11 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 		signer = next
 	}
 	complete := []string{"--complete", "--where", "booking_id=BK-1"}
-	member.rlog(2, slices.Concat([]string{"prove", "--sign", "contoso.key", "--out", "p", "state"}, complete)...).says("in use")
+	member.rlog(2, slices.Concat([]string{"prove", "--sign", "contoso.key", "--out", "p", "state"}, complete)...).
+		says("in use")
 	member.rlog(0, slices.Concat([]string{"prove", "--trust", "old.json", "--sign", "third.key", "--out", "p", "state"}, complete)...).
-		prints("receipts.statements.jsonl").omits("the log keeps")
+		prints("receipts.statements.jsonl").
+		omits("the log keeps")
 	callUnder("third", "BK-2")
 	testkit.NoError(t, calls.Close())
 	testkit.NoError(t, proxy.Wait())
@@ -126,7 +151,8 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 	w.rlog(0, "trust", "--log", url, "--identity", "contoso="+publicKey("root"), "--out", "own.json").
 		prints("on its identity key's word")
 	w.rlog(3, "verify", "--trust", "own.json", "plain").prints("disowned")
-	w.rlog(2, "trust", "--log", "log", "--identity", "contoso="+publicKey("thief"), "--out", "bad.json").says("pinning anew")
+	w.rlog(2, "trust", "--log", "log", "--identity", "contoso="+publicKey("thief"), "--out", "bad.json").
+		says("pinning anew")
 }
 
 func TestAStatementSurvivesNewWitnessesAndGoesWithItsBooking(t *testing.T) {
@@ -140,8 +166,10 @@ func TestAStatementSurvivesNewWitnessesAndGoesWithItsBooking(t *testing.T) {
 	w.rlog(0, "sign", "--key", w.keyFile("contoso"), "--out", "r.jsonl", "calls.jsonl")
 	w.rlog(0, "add", "--keep", "r.jsonl")
 	prove := func(code int, booking string, more ...string) outcome {
-		return w.rlog(code, append([]string{"prove", "--complete", "--sign", "contoso.key", "--where", "booking_id=" + booking},
-			more...)...)
+		return w.rlog(
+			code,
+			append([]string{"prove", "--complete", "--sign", "contoso.key", "--where", "booking_id=" + booking},
+				more...)...)
 	}
 	prove(2, "BK-1", "--out", "calls.jsonl", "r.jsonl").says("left as it is")
 	prove(1, "BK-9", "--out", "p", "r.jsonl").prints("no-match")

@@ -142,7 +142,12 @@ func (id Identity) checkAt(entry *IdentityEntry, index uint64) error {
 	}
 	known := id.Keys[i]
 	if known.RoleOrAgent() != entry.Key.Role {
-		return failf(CodeBadGrant, "key %s has the role %s already; a key has one role", known.Public, known.RoleOrAgent())
+		return failf(
+			CodeBadGrant,
+			"key %s has the role %s already; a key has one role",
+			known.Public,
+			known.RoleOrAgent(),
+		)
 	}
 	precedes := func(end receipts.KeyEnd) bool { return end.Origin == id.Origin && end.Index < index }
 	if slices.ContainsFunc(known.Ends, precedes) {

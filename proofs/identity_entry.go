@@ -113,7 +113,8 @@ func ParseIdentityEntry(receipt *receipts.Receipt) (*IdentityEntry, error) {
 // MayGrant reports whether an entry that has not been verified says that it grants a key.
 func MayGrant(text []byte, key receipts.PublicKey) bool {
 	var change KeyChange
-	return json.Unmarshal(text, &change) == nil && change.Act == ActGrant && change.Key != nil && change.Key.Public == key
+	return json.Unmarshal(text, &change) == nil && change.Act == ActGrant && change.Key != nil &&
+		change.Key.Public == key
 }
 
 // parseDeclaration reads a declaration's signed fields into out, and refuses any that it does not know.

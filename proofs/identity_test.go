@@ -255,7 +255,9 @@ func TestTheTrustsDateIsTheEarliestOfAMembersLogs(t *testing.T) {
 	if testkit.Must(trust.Fingerprint()) != before {
 		t.Error("two people who fetch the same keys get different fingerprints")
 	}
-	report := verifierOf(trust).Verify(carriedLog(acmeGrant("agent"), testkit.Sign(testkit.Signer("agent"), "1", "")).file(0, 1))
+	report := verifierOf(
+		trust,
+	).Verify(carriedLog(acmeGrant("agent"), testkit.Sign(testkit.Signer("agent"), "1", "")).file(0, 1))
 	says := func(line string) bool {
 		return strings.Contains(line, "1970-01-01T00:06:40Z, on its identity key's word")
 	}

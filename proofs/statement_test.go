@@ -28,7 +28,10 @@ func bookingLog() [][]byte {
 func stated(size uint64, listed []int, edit func(*proofs.Statement)) handLog {
 	texts := bookingLog()
 	statement := proofs.Statement{
-		Member: "acme", Booking: booking, Heads: []string{carriedLog(texts...).head(size, "new", 200)}, Time: time.Now(),
+		Member:  "acme",
+		Booking: booking,
+		Heads:   []string{carriedLog(texts...).head(size, "new", 200)},
+		Time:    time.Now(),
 	}
 	for _, i := range listed {
 		statement.Commitments = append(statement.Commitments, underCarriedKey(texts[i]).Commitment)
@@ -58,7 +61,8 @@ func TestAProofWithAStatementHoldsOnlyWithExactlyItsReceipts(t *testing.T) {
 			t.Errorf("%v, asked to be complete: %s %v", indexes, report.Verdict, report.Complete)
 		}
 		report = plain.Verify(l.file(indexes...))
-		if (len(report.Complete) > 0) != exact || (slices.Contains(indexes, 4) && !exact && report.Verdict == receipts.Holds) {
+		if (len(report.Complete) > 0) != exact ||
+			(slices.Contains(indexes, 4) && !exact && report.Verdict == receipts.Holds) {
 			t.Errorf("%v, not asked: %s %v", indexes, report.Verdict, report.Complete)
 		}
 	}
@@ -88,12 +92,21 @@ func TestAStatementThatItsOwnProofRefutesFails(t *testing.T) {
 	expectReport(t, "beyond its head", verifier.Verify(stated(2, all, nil).file(0, 1, 2, 4)), "fails false-statement")
 	asRival := stated(4, all, func(s *proofs.Statement) { s.Member = "rival" })
 	expectReport(t, "for another member", verifier.Verify(asRival.file(0, 1, 2, 4)), "fails false-statement")
-	unwitnessed := stated(4, all, func(s *proofs.Statement) { s.Heads[0] = carriedLog(bookingLog()...).head(4, "x", 999) })
+	unwitnessed := stated(
+		4,
+		all,
+		func(s *proofs.Statement) { s.Heads[0] = carriedLog(bookingLog()...).head(4, "x", 999) },
+	)
 	expectReport(t, "with a head that nobody dates", verifier.Verify(unwitnessed.file(0, 1, 2, 4)),
 		"unproven not-witnessed")
 
 	verifier.Trust.EndsKnown = map[string]map[string]proofs.EndsKnown{"acme": {"log.example": {}, "other.example": {}}}
-	expectReport(t, "about one of two logs", verifier.Verify(stated(4, all, nil).file(0, 1, 2, 4)), "unproven no-statement")
+	expectReport(
+		t,
+		"about one of two logs",
+		verifier.Verify(stated(4, all, nil).file(0, 1, 2, 4)),
+		"unproven no-statement",
+	)
 
 	_, err := proofs.Statement{
 		Member: "acme", Booking: proofs.Booking{Field: "agent_id"}, Commitments: []proofs.Hash{{}}, Heads: []string{""},

@@ -127,7 +127,12 @@ func prove(c *cli.Context) error {
 		}
 		result := proveResult{Outcome: report.Outcome}
 		if logged := report.Statement; logged != nil {
-			result.Statement = &loggedStatement{logged.FileEntry.Proof.Index, logged.AsOf, statementPath(c), logged.Kept}
+			result.Statement = &loggedStatement{
+				logged.FileEntry.Proof.Index,
+				logged.AsOf,
+				statementPath(c),
+				logged.Kept,
+			}
 		}
 		if err := result.addLink(c, report); err != nil {
 			return err

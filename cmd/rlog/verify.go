@@ -29,9 +29,19 @@ func verifyCommand() *cli.Command {
 				Name:  "each",
 				Usage: "list every receipt's signature, link and sequence, however many there are",
 			},
-			&cli.BoolFlag{Name: "complete", Usage: "require a statement that the proof holds all of the booking's receipts"},
-			&cli.StringSliceFlag{Name: "where", KeepSpace: true, Usage: "with --complete, the booking, as `FIELD=VALUE`"},
-			&cli.DurationFlag{Name: "max-age", Usage: "with --complete, how old the statement may be, as a `DURATION` such as 24h"},
+			&cli.BoolFlag{
+				Name:  "complete",
+				Usage: "require a statement that the proof holds all of the booking's receipts",
+			},
+			&cli.StringSliceFlag{
+				Name:      "where",
+				KeepSpace: true,
+				Usage:     "with --complete, the booking, as `FIELD=VALUE`",
+			},
+			&cli.DurationFlag{
+				Name:  "max-age",
+				Usage: "with --complete, how old the statement may be, as a `DURATION` such as 24h",
+			},
 			logKeyFlag(),
 			jsonFlag(),
 			csvFlag(),

@@ -79,8 +79,11 @@ func (e *erasure) planStatements(ctx context.Context, chosen []*candidate) error
 			e.statements = append(e.statements, stated)
 			continue
 		}
-		e.statementsLeft = append(e.statementsLeft,
-			findings.Newf(findings.Unproven, codeBlocked, "a statement about the booking stays: %s", why).At(stated.place))
+		e.statementsLeft = append(
+			e.statementsLeft,
+			findings.Newf(findings.Unproven, codeBlocked, "a statement about the booking stays: %s", why).
+				At(stated.place),
+		)
 	}
 	e.report.Statements = len(e.statements)
 	return nil

@@ -30,7 +30,10 @@ func benchComplete(b *bench) error {
 	prove := func(runs int, more ...string) (result procs.Result) {
 		args := []string{"prove", "--log", s.url(), "--token-file", "member.token", "--where", where, "--out", "proof"}
 		s.do(func() (err error) {
-			result, err = median(runs, func() (procs.Result, error) { return s.run(0, "rlog", append(args, more...)...) })
+			result, err = median(
+				runs,
+				func() (procs.Result, error) { return s.run(0, "rlog", append(args, more...)...) },
+			)
 			return err
 		})
 		return result
