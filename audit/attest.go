@@ -81,7 +81,7 @@ func (a *auditRun) terms() proofs.AuditTerms {
 		MaxAgeSeconds:   int64(a.MaxAge / time.Second),
 		MaxDelaySeconds: int64(a.maxDelay / time.Second),
 		AcceptBefore:    a.options.AcceptBefore,
-		AcceptErasures:  a.options.AcceptErasures,
+		AcceptErasures:  a.AcceptErasures,
 		AdmitLegacy:     a.AdmitLegacy,
 		PolicyVersion:   a.options.PolicyVersion,
 		Kept:            a.readsKept,

@@ -40,6 +40,8 @@ type Scope struct {
 	AdmitLegacy bool
 	// Accept lists what the auditor excuses.
 	Accept []Acceptance
+	// AcceptErasures takes the log's records of erased receipts and values in place of those.
+	AcceptErasures bool
 	// MaxAge is how old the newest head may be, unless it closes the period. It is DefaultMaxAge if 0.
 	MaxAge time.Duration
 
@@ -63,8 +65,6 @@ type Options struct {
 	MaxDelay time.Duration
 	// AcceptBefore excuses that delay for receipts witnessed before it: a one-time import.
 	AcceptBefore time.Time
-	// AcceptErasures takes the log's records of erased receipts and values in place of those.
-	AcceptErasures bool
 	// PolicyVersion, if set, is the one that approvals must name.
 	PolicyVersion string
 	// ToolPolicies, if there are any, decide each recorded call again: the one whose digest the

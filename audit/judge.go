@@ -44,10 +44,6 @@ type memberView struct {
 	lastShown, firstHidden uint64 // 0 for none, as no member has a log's first entry
 }
 
-func (a *auditRun) newRuns(l *auditedLog, member string) runs {
-	return runs{examination: a.examination, log: l, member: member, acceptErasures: a.options.AcceptErasures}
-}
-
 // judgeEntries goes through a log's entries in the period.
 func (a *auditRun) judgeEntries(l *auditedLog) {
 	if l.recordsWithheld {

@@ -195,15 +195,19 @@ func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete 
 	}
 	next := &LogPosition{}
 	for _, member := range e.Members {
-		alerts := runs{examination: e, log: l, member: member}
+		alerts := e.newRuns(l, member)
 		for entry := range e.entriesOfMember(l, member, func(memberPage) bool { return false }) {
 			if entry.Shown() {
 				report.Issued++
 				alerts.flush()
 				continue
 			}
-			alerts.add(entry.Index, findings.Place{}, kind)
-			if e.reasonFor(l, entry.Index) == "" {
+			if _, wasErased := entry.erasure(); wasErased { // As a statement is, from the member's own file too.
+				alerts.add(entry.Index, findings.Place{}, erased)
+			} else {
+				alerts.add(entry.Index, findings.Place{}, kind)
+			}
+			if alerts.open.Reason == "" {
 				next.Open = append(next.Open, OpenEntry{entry.Index, entry.Hash, member, entry.key.Public})
 			}
 		}

@@ -12,8 +12,10 @@ type runs struct {
 	log    *auditedLog
 	member string
 	open   *Finding
-	// acceptErasures excuses the findings about erasures.
-	acceptErasures bool
+}
+
+func (e *examination) newRuns(l *auditedLog, member string) runs {
+	return runs{examination: e, log: l, member: member}
 }
 
 // add notes a finding about the next entry, or ends the run if kind is nil.
@@ -23,7 +25,7 @@ func (r *runs) add(index uint64, place findings.Place, kind *findings.Finding) {
 		return
 	}
 	reason := r.reasonFor(r.log, index)
-	if r.acceptErasures && (kind.Code == codeErased || kind.Code == codeValuesErased) {
+	if r.AcceptErasures && (kind.Code == codeErased || kind.Code == codeValuesErased) {
 		reason = cmp.Or(reason, "the auditor accepts erasures")
 	}
 	f := r.open

@@ -42,6 +42,8 @@ var cheats = []cheat{
 	{"a thief logs a receipt", logStolen},
 	{"the operator has new witnesses cosign an old tree", cosignOldTree},
 	{"the operator claims that an old export is sealed", claimSeal},
+	{"a member leaves a receipt out of a statement", stateFalsely},
+	{"the operator hides a grant", hideGrant},
 }
 
 func (l *life) logged(key, file string) (booking string) {
@@ -95,6 +97,7 @@ func plantKey(l *life) func() {
 	l.rlog(0, "trust", "--from", "trust", "--out", "confirmed")
 	key := l.newKey()
 	log := l.log()
+	l.among([]int{1, 2}, "key", "add", "--log", log.dir, "--member", "fabrikam", key+".pub").prints("identity key")
 	l.rlog(0, "key", "add", "--log", log.dir, "--member", "contoso", key+".pub")
 	l.logged(key, "side.jsonl")
 	l.rlog(0, "prove", "--log", log.dir, "--out", "planted.json", "side.jsonl")
@@ -247,10 +250,53 @@ func logStolen(l *life) func() {
 		if len(l.filesOf(m)) > 0 {
 			l.accuses(l.monitor(m)...).prints("not-issued")
 		}
-		l.rlog(0, "key", "revoke", "--log", log.dir, "--member", m.name, "--since", since, stolen+".pub")
+		l.rlog(0, append(m.keyCommand("revoke", log), "--since", since, stolen+".pub")...)
 		l.updateTrust()
 		l.rlog(0, "refresh", "--log", log.dir, "--out", "stolen.json", "stolen.json")
-		l.accuses("verify", "--trust", "trust", "stolen.json").prints("key-ended")
-		l.accuses(l.audit(append(l.files(), "side.jsonl"))...).prints("key-ended")
+		code := "key-ended"
+		if m.identity != "" { // It was logged before the member's own word.
+			code = "disowned"
+		}
+		l.accuses("verify", "--trust", "trust", "stolen.json").prints(code)
+		l.accuses(l.audit(append(l.files(), "side.jsonl"))...).prints(code)
+	}
+}
+
+func stateFalsely(l *life) func() {
+	if len(l.logs) > 1 {
+		return hideChain(l)
+	}
+	m := pick(l, l.members)
+	booking := l.sign(m.key, m.file)
+	refund := fmt.Sprintf(`{"tool_name":"refund","booking_id":%q,"tool_args":{},"result":"ok"}`, booking)
+	l.withStdin([]byte(refund)).rlog(0, "sign", "--key", m.key, "--out", "side.jsonl", "-")
+	lines := strings.Split(strings.TrimSpace(string(l.read(m.file))), "\n")
+	l.rlog(0, "add", "--log", l.log().dir, l.write("last.json", []byte(lines[len(lines)-1])), "side.jsonl")
+	l.updateTrust()
+	l.proveComplete(m, booking)
+	return func() {
+		l.accuses(l.audit(l.files())...).prints("not-shown")
+		l.accuses(l.audit(append(l.files(), "side.jsonl"))...).prints("false-statement")
+	}
+}
+
+// hideGrant has a member sign with a key that it granted last, which an export then leaves out.
+func hideGrant(l *life) func() {
+	return func() {
+		m := l.members[1]
+		log := l.log()
+		l.closePeriod()
+		before := l.archives[len(l.archives)-1]
+		key := l.newKey()
+		l.rlog(0, append(m.keyCommand("add", log), key)...)
+		l.logged(key, "side.jsonl")
+		l.closePeriod()
+		after := l.archives[len(l.archives)-1]
+		last := len(l.logs) - 1
+		chain := "/v1/identity/" + m.name
+		l.write(after.exports[last]+chain, l.read(before.exports[last]+chain))
+		l.run(0, "rm", "-r", after.trust)
+		l.run(0, "cp", "-r", before.trust, after.trust)
+		l.accuses(l.auditArchive(after)...).prints("not-shown")
 	}
 }

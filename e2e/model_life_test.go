@@ -27,6 +27,9 @@ type life struct {
 	members []*lifeMember
 	// cheated says that some verdict may now be 1.
 	cheated bool
+	// audited holds the lines that the auditor's state has been shown, and cheatIsOut says that a cheat's files are too.
+	audited    map[string]bool
+	cheatIsOut bool
 
 	serial   int
 	bookings []lifeBooking
@@ -45,6 +48,8 @@ type lifeLog struct {
 
 type lifeMember struct {
 	name, key string
+	// identity, if set, is the key that grants and ends the others.
+	identity string
 	// file is the chain that rlog sign writes, and state the proxy's directory.
 	file, state string
 	proxy       *lifeProxy
@@ -76,15 +81,18 @@ var lifeSteps = []struct {
 	{"restart", (*life).restart}, {"rotate", (*life).rotate}, {"change witnesses", (*life).changeWitnesses},
 	{"erase", (*life).erase}, {"seal", (*life).seal}, {"close a period", (*life).closePeriod},
 	{"prove", (*life).prove}, {"look", (*life).look},
+	{"audit in steps", (*life).auditInSteps}, {"audit in steps", (*life).auditInSteps},
+	{"state that a booking is complete", (*life).stateComplete},
 }
 
 func newLife(t *testing.T, random *rand.Rand) *life {
-	l := &life{world: newWorld(t), random: random, pool: rig.NewWitnesses(t, 6)}
+	l := &life{world: newWorld(t), random: random, pool: rig.NewWitnesses(t, 6), audited: map[string]bool{}}
 	l.write("calls.cedar", []byte("permit (principal, action, resource);\n"))
 	for _, name := range []string{"contoso", "fabrikam"} {
 		l.members = append(l.members,
 			&lifeMember{name: name, key: l.newKey(), file: name + ".jsonl", state: name + ".state"})
 	}
+	l.members[1].identity = l.newKey()
 	l.startLog(l.newName("log"))
 	l.updateTrust()
 	return l
@@ -148,8 +156,28 @@ func (l *life) startLog(dir string) {
 	l.changeWitnesses()
 	for _, m := range l.members {
 		l.rlog(0, "member", "add", "--log", dir, "--out", dir+"."+m.name+".token", m.name)
-		l.rlog(0, "key", "add", "--log", dir, "--member", m.name, m.key+".pub")
+		if m.identity != "" {
+			l.rlog(0, "key", "add", "--log", dir, "--member", m.name, "--role", "identity", m.identity+".pub")
+		}
+		l.rlog(0, append(m.keyCommand("add", log), m.toAdd(m.key))...)
 	}
+}
+
+// keyCommand starts a command that changes a member's keys, on the word of its identity key if it has one.
+func (m *lifeMember) keyCommand(verb string, log *lifeLog) []string {
+	command := []string{"key", verb, "--log", log.dir, "--member", m.name}
+	if m.identity != "" {
+		command = append(command, "--identity", m.identity)
+	}
+	return command
+}
+
+// toAdd returns the file by which a key is added. One that is granted must countersign.
+func (m *lifeMember) toAdd(key string) string {
+	if m.identity != "" {
+		return key
+	}
+	return key + ".pub"
 }
 
 func (l *life) changeWitnesses() {
@@ -239,7 +267,7 @@ func (l *life) restart() {
 func (l *life) rotate() {
 	m := pick(l, l.members)
 	next := l.newKey()
-	rotate := []string{"key", "rotate", "--log", l.log().dir, "--member", m.name, m.key + ".pub", next + ".pub"}
+	rotate := append(m.keyCommand("rotate", l.log()), m.key+".pub", m.toAdd(next))
 	if m.proxy != nil && l.coin() {
 		l.write(m.proxy.keyFile, l.read(next))
 	} else {
@@ -248,7 +276,9 @@ func (l *life) rotate() {
 	}
 	l.rlog(0, rotate...)
 	m.key = next
-	l.updateTrust()
+	if m.identity == "" { // An identity key spares verifiers that.
+		l.updateTrust()
+	}
 }
 
 func (l *life) erase() {
@@ -295,7 +325,7 @@ func (l *life) closePeriod() {
 		archive.exports = append(archive.exports, export)
 	}
 	for _, m := range l.members {
-		for _, file := range l.filesOf(m) {
+		for _, file := range append(l.filesOf(m), l.statementsOf(m)...) {
 			l.run(0, "cp", "-r", file, l.path(archive.trust+"."+file))
 		}
 	}
@@ -338,6 +368,10 @@ func (l *life) filesOf(m *lifeMember) []string {
 	return slices.DeleteFunc([]string{m.file, m.state}, func(name string) bool { return !l.exists(name) })
 }
 
+func (l *life) statementsOf(m *lifeMember) []string {
+	return slices.DeleteFunc([]string{m.name + ".statements.jsonl"}, func(name string) bool { return !l.exists(name) })
+}
+
 func (l *life) files() (files []string) {
 	for _, m := range l.members {
 		files = append(files, l.filesOf(m)...)
@@ -358,7 +392,7 @@ func (l *life) audit(files []string, flags ...string) []string {
 
 func (l *life) monitor(m *lifeMember) []string {
 	monitor := []string{"monitor", "--trust", "trust", "--member", m.name, "--state", m.name + ".monitor"}
-	return slices.Concat(monitor, l.logFlags(), l.filesOf(m))
+	return slices.Concat(monitor, []string{"--accept-erasures"}, l.logFlags(), l.filesOf(m))
 }
 
 // settle ends the recorders, and brings the trust up to date.
@@ -400,7 +434,7 @@ func (l *life) checkEverythingHolds() {
 }
 
 func (l *life) auditArchive(archive lifeArchive) []string {
-	audit := []string{"audit", "--trust", archive.trust, "--to", archive.to}
+	audit := []string{"audit", "--trust", archive.trust, "--accept-erasures", "--to", archive.to}
 	for _, export := range archive.exports {
 		audit = append(audit, "--log", export)
 	}

@@ -47,6 +47,7 @@ func live(l *life, cheat *cheat) {
 		next.take(l)
 	}
 	l.settle()
+	l.auditInSteps()
 	if cheat != nil {
 		isCaught()
 		return

@@ -30,7 +30,6 @@ func auditCommand() *cli.Command {
 			Name:  "accept-before",
 			Usage: "excuse that delay for receipts witnessed before this date or `TIME`, for a one-time import",
 		},
-		&cli.BoolFlag{Name: "accept-erasures", Usage: "accept the log's records of erased receipts and values"},
 		&cli.StringFlag{Name: "policy-version", Usage: "the `VERSION` that approvals must name"},
 		&cli.StringFlag{Name: "report", Usage: "write a report for people to the file `HTML`"},
 		csvFlag(),
@@ -53,13 +52,12 @@ func auditCommand() *cli.Command {
 
 func auditOptions(c *cli.Context) (options audit.Options, err error) {
 	options = audit.Options{
-		State:          c.String("state"),
-		Record:         c.IsSet("record"),
-		Kept:           c.Bool("kept"),
-		AcceptErasures: c.Bool("accept-erasures"),
-		MaxDelay:       c.Duration("max-delay"),
-		PolicyVersion:  c.String("policy-version"),
-		Command:        words.Shell(cmdline.Arguments(c)),
+		State:         c.String("state"),
+		Record:        c.IsSet("record"),
+		Kept:          c.Bool("kept"),
+		MaxDelay:      c.Duration("max-delay"),
+		PolicyVersion: c.String("policy-version"),
+		Command:       words.Shell(cmdline.Arguments(c)),
 	}
 	if !cmdline.OnCommandLine(c, "log") {
 		options.Command = "RLOG_LOG=" + words.Shell(c.StringSlice("log")) + " " + options.Command

@@ -33,6 +33,7 @@ func scopeFlags(own ...cli.Flag) []cli.Flag {
 			Name:  "accept",
 			Usage: "excuse findings, as `[ORIGIN:]INDEX[-INDEX]=REASON` or as ID[-ID]=REASON; may be repeated",
 		},
+		&cli.BoolFlag{Name: "accept-erasures", Usage: "accept the log's records of erased receipts and values"},
 		&cli.DurationFlag{
 			Name:  "max-age",
 			Value: audit.DefaultMaxAge,
@@ -46,7 +47,12 @@ func scopeFlags(own ...cli.Flag) []cli.Flag {
 
 // withScope runs use with the scope that the flags give, all but its sources.
 func withScope(c *cli.Context, use func(audit.Scope) error) (err error) {
-	scope := audit.Scope{Members: c.StringSlice("member"), AdmitLegacy: c.Bool("legacy"), MaxAge: c.Duration("max-age")}
+	scope := audit.Scope{
+		Members:        c.StringSlice("member"),
+		AdmitLegacy:    c.Bool("legacy"),
+		AcceptErasures: c.Bool("accept-erasures"),
+		MaxAge:         c.Duration("max-age"),
+	}
 	if scope.Trust, err = optionalTrust(c); err != nil {
 		return err
 	}

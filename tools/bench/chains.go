@@ -31,7 +31,7 @@ type part struct {
 // A sample is a receipt of a part.
 type sample struct {
 	booking  string
-	leafHash proofs.Hash
+	leafHash, commitment proofs.Hash
 }
 
 func (s sample) proofRequest() string {
@@ -51,8 +51,8 @@ func (b *bench) writeChains(parts []part) ([][]sample, error) {
 				booking := fmt.Sprint("BK-", n, "-", i)
 				receipt := testkit.Sign(signer, booking, "")
 				if i%sampleStep == 0 {
-					samples[n] = append(samples[n],
-						sample{booking, proofs.NewLeaf(testkit.Must(checker.CheckOne(receipt))).Hash()})
+					leaf := proofs.NewLeaf(testkit.Must(checker.CheckOne(receipt)))
+					samples[n] = append(samples[n], sample{booking, leaf.Hash(), leaf.Commitment()})
 				}
 				return receipt
 			})

@@ -132,8 +132,12 @@ func median(runs int, measure func() (procs.Result, error)) (procs.Result, error
 			return procs.Result{}, err
 		}
 	}
+	return middleRun(results), nil
+}
+
+func middleRun(results []procs.Result) procs.Result {
 	slices.SortFunc(results, func(a, b procs.Result) int { return int(a.Took - b.Took) })
-	return results[runs/2], nil
+	return results[len(results)/2]
 }
 
 func perSecond(count int, took time.Duration) float64 { return float64(count) / took.Seconds() }

@@ -56,10 +56,8 @@ func (s *site) measure(st stage, files []string, samples []sample) stage {
 	st.serverPeak = s.peakBytes()
 	st.start = s.restart()
 	st.disk = s.disk()
-	st.verify = s.timed("rlog", append([]string{"verify", "--signatures-only", "--trust", "log.trust"}, files...)...)
-	st.audit = s.timed("rlog",
-		append([]string{"audit", "--log", s.url(), "--token-file", "auditor.token", "--trust", "log.trust"},
-			files...)...)
+	st.verify = s.verify(files...)
+	st.audit = s.audit(files...)
 	st.proof = s.load(readers, randomRequests(samples, sample.proofRequest), 0)
 	st.checkpoint = s.load(readers, slices.Repeat([]string{rawRequest(http.MethodGet, "/checkpoint", "", nil)}, reads),
 		0)
