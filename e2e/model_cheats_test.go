@@ -293,7 +293,7 @@ func hideGrant(l *life) func() {
 		l.closePeriod()
 		after := l.archives[len(l.archives)-1]
 		last := len(l.logs) - 1
-		chain := "/v1/identity/" + m.name
+		chain := "/v1/members/" + m.name + "/identity"
 		l.write(after.exports[last]+chain, l.read(before.exports[last]+chain))
 		l.run(0, "rm", "-r", after.trust)
 		l.run(0, "cp", "-r", before.trust, after.trust)

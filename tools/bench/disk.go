@@ -20,15 +20,19 @@ func (s *site) restart() time.Duration {
 }
 
 // disk returns the bytes in the blocks of the log's directory, or of a part of it.
-func (s *site) disk(part ...string) (bytes int64) {
-	s.do(func() error {
-		return filepath.WalkDir(filepath.Join(s.path(s.name), filepath.Join(part...)),
-			func(_ string, entry fs.DirEntry, _ error) error {
-				if info, err := entry.Info(); err == nil { // The server may have removed it since.
-					bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
-				}
-				return nil
-			})
+func (s *site) disk(part ...string) int64 {
+	return dirSize(filepath.Join(s.path(s.name), filepath.Join(part...)))
+}
+
+func dirSize(dir string) (bytes int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil { // A server may have removed it since.
+			return nil
+		}
+		if info, err := entry.Info(); err == nil {
+			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+		return nil
 	})
 	return bytes
 }
