@@ -221,7 +221,8 @@ func TestApproveAsksForANameAndCanReject(t *testing.T) {
 	answer(0, "yes\n", hold())
 	w.proxied(call, flags...).prints(`"result":{}`)
 	w.run(0, "grep", "-F", `"approver_id":"`+publicKey(recorded.Approver), "state/receipts-approvals.jsonl")
-	w.rlog(0, "verify", "--key", publicKey(recorded.Agent), "--approver-key", publicKey(recorded.Approver), "state")
+	w.rlog(0, "verify", "--key", publicKey(recorded.Agent), "--approver-key", publicKey(recorded.Approver), "state").
+		prints(`approver "Ada Lovelace": 0 approvals, 1 rejection`)
 }
 
 func TestTheConsoleStaysOnLoopbackWithoutTLS(t *testing.T) {

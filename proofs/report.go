@@ -3,6 +3,7 @@ package proofs
 import (
 	"slices"
 
+	"rlog/receipts/chain"
 	"rlog/receipts/findings"
 )
 
@@ -26,6 +27,8 @@ type Report struct {
 	// Audits lists the audit records that a pinned auditor has signed.
 	Audits     []RecordedAudit `json:"audits,omitempty"`
 	NotChecked []string        `json:"not_checked"`
+	// Approvers sums up the approvals and rejections that came on their own.
+	Approvers []chain.Approver `json:"approvers,omitempty"`
 	// Rows holds the verdicts of single receipts, as many as the Verifier was asked to list.
 	Rows []Row `json:"rows,omitempty"`
 	// Bare holds the first of the receipts that came on their own, under a pinned key, and opened no proof.

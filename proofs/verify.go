@@ -36,11 +36,12 @@ type Verifier struct {
 // verification is the state of one call to Verify.
 type verification struct {
 	Verifier
-	report  Report
-	checker receipts.Checker
-	chains  *chain.Checker
-	heads   headCache
-	blind   blindProofs
+	report    Report
+	checker   receipts.Checker
+	chains    *chain.Checker
+	heads     headCache
+	blind     blindProofs
+	approvers chain.Approvers
 	// excerpts are the receipts in proof files and disclosures.
 	excerpts chain.Excerpts
 	// withProof says of each excerpt, by commitment, whether it came with a proof.
@@ -88,6 +89,7 @@ func (v Verifier) Verify(sources ...Source) *Report {
 	}
 	run.finishStatements()
 	run.dateEnds()
+	run.report.Approvers = run.approvers.List()
 	compare := placeOrder(sources)
 	run.report.Findings = findings.Fold(run.report.Findings)
 	slices.SortStableFunc(run.report.Findings, func(a, b *findings.Finding) int { return compare(a.Place, b.Place) })
@@ -163,6 +165,7 @@ func (v *verification) receipt(result *receipts.Result) {
 		v.report.Repeats++
 		return
 	}
+	v.approvers.Add(result.Receipt)
 	v.lone = row.ordinal == 0 && result.Continues()
 	// Links are counted as good until finishChains says otherwise.
 	linked, numbered := result.Chained()

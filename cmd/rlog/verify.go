@@ -185,6 +185,7 @@ func (p *page) verification(report *proofs.Report) {
 	for _, row := range report.Rows {
 		p.Linef("%s: signature %s, link %s, sequence %s", row.Place, row.Signature, row.Link, row.Sequence)
 	}
+	p.approvers(report.Approvers)
 	p.findings(report.Findings)
 	if report.Receipts > 0 {
 		parts := []string{words.Count(report.Receipts, "receipt")}
