@@ -86,7 +86,7 @@ func TestConformanceOfSigningIn(t *testing.T) {
 	// The mocks send a browser straight back.
 	w.write("browser", []byte("#!/bin/sh\nexec curl --silent --location --noproxy '*' \"$1\"\n"))
 	testkit.NoError(t, os.Chmod(w.path("browser"), 0o700))
-	w.withEnv("BROWSER="+w.path("browser")).conformance(`[12]\d\d`,
+	w.withEnv("BROWSER="+w.path("browser")).conformance(`2\d\d`,
 		"client", "--suite", "auth", "--timeout", "120000", "--command", "sh "+testdata("conformance", "client.sh"))
 
 	recorded.Expect(t, w.path("states/scope-step-up"), "test-tool:intent test-tool:ok")

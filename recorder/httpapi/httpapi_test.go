@@ -46,14 +46,15 @@ func (s *service) post(status int, path, body string, headers ...string) (answer
 		r.Header.Set(headers[i], headers[i+1])
 	}
 	r.Host = r.Header.Get("Host")
-	response := testkit.Must(http.DefaultClient.Do(r))
+	response, err := http.DefaultClient.Do(r)
+	testkit.NoError(s.t, err)
 	defer response.Body.Close()
 	text := testkit.Must(io.ReadAll(response.Body))
 	if strings.HasSuffix(path, "/result") {
 		path = "/v1/calls/{call_id}/result"
 	}
 	route := &routers.Route{Spec: s.document, Operation: s.document.Paths.Value(path).Post}
-	err := openapi3filter.ValidateResponse(s.t.Context(), &openapi3filter.ResponseValidationInput{
+	err = openapi3filter.ValidateResponse(s.t.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: r, Route: route},
 		Status:                 response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(text)),
 	})

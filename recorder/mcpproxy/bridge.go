@@ -227,18 +227,20 @@ func (b *bridge) renew(ctx context.Context, expired session) (renewed bool) {
 
 // post sends a line, and delivers an answer or an error for each request in it.
 func (b *bridge) post(ctx context.Context, out *outgoing, deliver func([]byte)) {
-	s := b.currentSession()
-	response, err := b.send(ctx, http.MethodPost, s, out, "")
-	if err == nil && response.StatusCode == http.StatusNotFound && s.id != "" && len(out.ids) > 0 && b.renew(ctx, s) {
+	for renewed := false; ; renewed = true {
+		s := b.currentSession()
+		response, err := b.send(ctx, http.MethodPost, s, out, "")
+		if err != nil {
+			b.failAll(ctx, out.ids, err, deliver)
+			return
+		}
+		expired := response.StatusCode == http.StatusNotFound && s.id != "" && len(out.ids) > 0
+		if !expired || renewed || !b.renew(ctx, s) {
+			b.read(ctx, response, s, out, deliver)
+			return
+		}
 		response.Body.Close()
-		s = b.currentSession()
-		response, err = b.send(ctx, http.MethodPost, s, out, "")
 	}
-	if err != nil {
-		b.failAll(ctx, out.ids, err, deliver)
-		return
-	}
-	b.read(ctx, response, s, out, deliver)
 }
 
 func (b *bridge) send(ctx context.Context, method string, s session, out *outgoing, lastEvent string) (

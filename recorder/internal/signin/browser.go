@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
@@ -118,11 +119,12 @@ func (t *Transport) askUser(ctx context.Context, listener net.Listener, page str
 	}
 	ctx, cancel := context.WithTimeout(ctx, userTimeout)
 	back := callback{state: address.Query().Get("state"), queries: make(chan url.Values, 1)}
-	served := make(chan error, 1)
-	go func() { served <- httpserver.Serve(ctx, listener, back, slog.New(slog.DiscardHandler)) }()
+	var serving sync.WaitGroup
+	// If that fails, the browser does not come back.
+	serving.Go(func() { _ = httpserver.Serve(ctx, listener, back, slog.New(slog.DiscardHandler)) })
 	defer func() {
 		cancel()
-		<-served
+		serving.Wait()
 	}()
 	t.options.Logger.Info("sign in to the server; if no browser opens, go to this page", "page", page)
 	go t.options.Browse(page)
