@@ -70,6 +70,12 @@ func TestAMemberRunsItself(t *testing.T) {
 
 		// The log comes back from its backup and an export, or in a cluster just restarts.
 		w.rlog(0, "export", "--log", "log", "--all", "--out", "export")
+		auditor.rlog(0, "audit", "--log", "export", "--trust", "audit/trust.json", "receipts.jsonl")
+		const chain = "export/v1/members/contoso/identity"
+		whole := w.read(chain)
+		w.write(chain, bytes.Replace(whole, []byte(`"sequence": 1`), []byte(`"sequence": 7`), 1))
+		w.rlog(1, "fsck", "--log", "export").prints("contoso/identity")
+		w.write(chain, whole)
 		server.Stop()
 		dir := "log"
 		if w.cluster == nil {
@@ -123,6 +129,12 @@ func TestAnOperatorThatReplacesAnIdentityKeyFailsTheAudit(t *testing.T) {
 	auditor.rlog(2, "trust", "--update").says("pinning anew")
 	auditor.rlog(0, "trust", "--out", "anew")
 	auditor.rlog(0, "audit", "--trust", "anew", "receipts.jsonl")
+	// What a member has logged still holds once it has left.
+	w.rlog(0, "member", "end", "--log", "log", "contoso")
+	auditor.rlog(0, "trust", "--out", "anew", "--update")
+	auditor.rlog(0, "audit", "--trust", "anew", "receipts.jsonl")
+	w.rlog(0, "prove", "--log", "log", "--out", "proof.json", "receipts.jsonl")
+	w.rlog(0, "verify", "--trust", "anew", "proof.json")
 }
 
 func TestAProfileServesOnlyItsOwnLogAndYieldsToFlags(t *testing.T) {
@@ -206,4 +218,27 @@ func TestAJoinWhoseReplyIsLostCanBeFinished(t *testing.T) {
 	w.rlog(0, "join", "contoso.invitation")
 	w.book("receipts.jsonl")
 	w.rlog(0, "add", "receipts.jsonl")
+}
+
+func TestAMemberWithPinnedKeysRunsThemWithAnAdminToken(t *testing.T) {
+	w := newWorld(t)
+	server := servedLog(w)
+	w.member("log", "other")
+	remote := w.withEnv("RLOG_LOG=" + server.URL)
+	plain := remote.withToken(w.rlog(0, "member", "add", "--log", "log", "contoso").only())
+	admin := remote.withToken(w.rlog(0, "token", "add", "--log", "log", "--member", "contoso", "--scope", "admin").only())
+	w.rlog(0, "keygen", "--out", "agent.key")
+	plain.rlog(2, "key", "add", "agent.key.pub").says("scope admin")
+	admin.rlog(2, "key", "add", "--member", "other", "agent.key.pub").says("scope admin")
+	admin.rlog(0, "key", "add", "agent.key.pub")
+	w.book("receipts.jsonl", "--key", "agent.key")
+	plain.rlog(0, "add", "receipts.jsonl")
+	plain.rlog(0, "trust", "--member", "contoso", "--out", "trust")
+	plain.rlog(0, "monitor", "--trust", "trust", "--state", "monitor.json", "receipts.jsonl")
+	// A record that the log withholds could give it another key.
+	plain.rlog(3, "audit", "--trust", "trust", "receipts.jsonl").prints("identity key")
+	w.rlog(0, "member", "rights", "--log", "log", "--allow", "audit", "contoso")
+	plain.rlog(0, "audit", "--trust", "trust", "receipts.jsonl")
+	admin.rlog(0, "key", "revoke", "--since", "2020-01-01", "agent.key.pub")
+	plain.rlog(3, "audit", "--trust", "trust", "receipts.jsonl").prints("disowned")
 }

@@ -99,6 +99,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		{"GET /v1/grants/" + testkit.Key("agent").Public().Public.String(), "", everyone},
 		{"GET /v1/status", "", everyone},
 		{"GET /", "", everyone},
+		{"GET /verify", "", everyone},
 		{"GET /healthz", "", everyone},
 		{"GET /readyz", "", everyone},
 		{"GET /v1/keys", "", holders},

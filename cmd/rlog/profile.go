@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/api/registry"
+	"rlog/internal/cmdline"
 	"rlog/internal/profile"
 )
 
@@ -119,6 +120,9 @@ func applyProfile(c *cli.Context) error {
 		return nil
 	}
 	c.Context = context.WithValue(c.Context, profileKey{}, p)
+	if path := p.Find(profile.IdentityKey); path != "" && slices.Contains(recorders, c.Command.Name) {
+		cmdline.Err(c).Linef("Tools that run as this user can read %s. Move it off this machine.", path)
+	}
 	for name, value := range profileValues(c, p) {
 		if value == "" || findFlag(c.Command, name) == nil || len(given(c, name)) > 0 {
 			continue

@@ -1,6 +1,7 @@
 package fsck
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -293,6 +294,32 @@ func (e *Export) checkKeys(ctx context.Context) error {
 			if !slices.ContainsFunc(listed[member.Name], func(k receipts.Key) bool { return k.Public == key.Public }) {
 				return exportDamage(codeBadExport, "v1/keys lacks a key that the log's records have")
 			}
+		}
+		if err := e.checkIdentityChain(ctx, member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkIdentityChain checks that an audit of the export will be shown what a member's identity keys have signed.
+func (e *Export) checkIdentityChain(ctx context.Context, member *registry.Member) error {
+	recorded := member.IdentityEntries()
+	if len(recorded) == 0 {
+		return nil
+	}
+	path := "v1/members/" + member.Name + "/identity"
+	chain, err := e.log.IdentityChain(ctx, member.Name)
+	if err != nil || len(chain.Receipts) < len(recorded) {
+		return unreadable(ctx, path, err)
+	}
+	for i, entry := range recorded {
+		shown := chain.Receipts[i]
+		if shown.Index >= e.Checkpoint.Size || shown.Receipt.Canonicalize() != nil || !bytes.Equal(shown.Receipt, entry.Receipt) {
+			return unreadable(ctx, path, nil)
+		}
+		if logged, err := e.Tiles.LeafHash(ctx, shown.Index); err != nil || logged != entry.Leaf.Hash() {
+			return unreadable(ctx, path, err)
 		}
 	}
 	return nil
