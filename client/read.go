@@ -40,7 +40,7 @@ func describesOneLog(info *api.Info) bool {
 
 // Keys returns the members' keys as the log lists them, unverified.
 func (l *Log) Keys(ctx context.Context) (*api.Keys, error) {
-	return fetch[api.Keys](ctx, l, get("v1/keys", nil))
+	return fetch[api.Keys](ctx, l, get("v1/keys", url.Values{"all": {"true"}}))
 }
 
 // ReadTile implements tiles.Source.

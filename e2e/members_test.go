@@ -158,6 +158,9 @@ func TestAProfileServesOnlyItsOwnLogAndYieldsToFlags(t *testing.T) {
 	member.rlog(2, "token", "list", "--profile", "none").says("--log is required")
 	member.rlog(0, "verify", "--key", "contoso/agent.key.pub", "receipts.jsonl")
 	member.rlog(3, "verify", "receipts.jsonl")
+	member.rlog(0, "trust", "--update").prints("other")
+	member.rlog(0, "add", "receipts.jsonl")
+	member.rlog(0, "audit", "receipts.jsonl")
 	w.rlog(0, "member", "invite", "--log", "log", "--url", server.URL, "second")
 	member.rlog(2, "join", "second.invitation").says("holds a profile already")
 }
@@ -236,7 +239,7 @@ func TestAMemberWithPinnedKeysRunsThemWithAnAdminToken(t *testing.T) {
 	plain.rlog(0, "trust", "--member", "contoso", "--out", "trust")
 	plain.rlog(0, "monitor", "--trust", "trust", "--state", "monitor.json", "receipts.jsonl")
 	// A record that the log withholds could give it another key.
-	plain.rlog(3, "audit", "--trust", "trust", "receipts.jsonl").prints("identity key")
+	plain.rlog(3, "audit", "--trust", "trust", "receipts.jsonl").says("identity key")
 	w.rlog(0, "member", "rights", "--log", "log", "--allow", "audit", "contoso")
 	plain.rlog(0, "audit", "--trust", "trust", "receipts.jsonl")
 	admin.rlog(0, "key", "revoke", "--since", "2020-01-01", "agent.key.pub")

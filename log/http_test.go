@@ -55,6 +55,8 @@ func ask(t *testing.T, l *rig.Log, token, request, body string, headers ...strin
 func TestEveryRouteWithEveryToken(t *testing.T) {
 	t.Parallel()
 	l, witnesses, acme := witnessedLog(t, 1)
+	l.Options.ProofPage = []byte("<!doctype html>")
+	l.Restart()
 	tokens := map[string]string{
 		"none": "", "wrong": "rlog_WRONG", "acme": acme, "other": l.Member("other"),
 		"monitor":  l.Token(api.NewMember{Name: "monitor", Monitor: true}),

@@ -90,6 +90,9 @@ func TestOnlyTheIdentityKeyChangesItsMembersKeys(t *testing.T) {
 	m := join(t, l, api.NewInvitation{Name: "contoso"}, "identity")
 	granted := m.log(t, l, m.grant("agent"))
 	testkit.Must(l.Client(m.token).AddToIdentity(ctx, "contoso", granted))
+	if listed := ask(t, l, m.token, "GET /v1/keys", "").body; strings.Contains(listed, `"identity"`) {
+		t.Errorf("a client that knows no identity keys is sent one: %s", listed)
+	}
 	operator := l.Client(l.Token(api.NewMember{Name: "operator", Kind: registry.KindOperator}))
 	agent := []receipts.Key{testkit.Key("agent").Public()}
 	for _, role := range []receipts.Role{receipts.RoleAgent, receipts.RoleApprover, receipts.RoleIdentity} {

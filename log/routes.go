@@ -31,9 +31,7 @@ func (s *server) routes() []route {
 		{"GET /v1/heads/{index}", httpapi.Anyone, s.getHeadCovering},
 		{"GET /v1/proofs/{leaf_hash}", httpapi.Anyone, s.getProof},
 		{"GET /v1/consistency", httpapi.Anyone, s.getConsistency},
-		{"GET /v1/keys", httpapi.AnyToken, func(r *httpapi.Request) error {
-			return httpapi.SendJSON(r, s.state.Load().ListKeys(r.Caller), nil)
-		}},
+		{"GET /v1/keys", httpapi.AnyToken, s.getKeys},
 		{"GET /v1/members/{member}/jwks.json", httpapi.AnyToken, func(r *httpapi.Request) error {
 			set, err := s.state.Load().KeySet(r.PathValue("member"))
 			return httpapi.SendJSON(r, set, err)

@@ -1,11 +1,14 @@
 package log
 
 import (
+	"slices"
+
 	"rlog/api"
 	"rlog/api/registry"
 	"rlog/log/internal/admin"
 	"rlog/log/internal/httpapi"
 	"rlog/log/internal/refusal"
+	"rlog/receipts"
 )
 
 func (s *server) memberRoutes() []route {
@@ -80,4 +83,21 @@ func (s *server) getIdentity(r *httpapi.Request) error {
 		chain.Receipts = append(chain.Receipts, api.Receipt{Index: index, Receipt: entry.Receipt})
 	}
 	return httpapi.SendJSON(r, chain, nil)
+}
+
+// getKeys lists identity keys and passkeys only on request. A member's older rlog cannot read them, and must
+// not stop logging because another member has one.
+func (s *server) getKeys(r *httpapi.Request) error {
+	all, err := r.Flag("all")
+	if err != nil {
+		return err
+	}
+	keys := s.state.Load().ListKeys(r.Caller)
+	isNewer := func(key receipts.Key) bool { return key.Role == receipts.RoleIdentity || key.Public.IsPasskey() }
+	for i, member := range keys.Members {
+		if !all {
+			keys.Members[i].Keys = slices.DeleteFunc(slices.Clone(member.Keys), isNewer)
+		}
+	}
+	return httpapi.SendJSON(r, keys, nil)
 }

@@ -138,7 +138,8 @@ func applyProfile(c *cli.Context) error {
 func profileValues(c *cli.Context, p *profile.Profile) map[string]string {
 	command := c.Command.Name
 	values := map[string]string{"log": p.Log}
-	if !slices.ContainsFunc(given(c, "member"), func(name string) bool { return name != p.Name }) {
+	isOther := func(name string) bool { return name != p.Name }
+	if command != "trust" && !slices.ContainsFunc(given(c, "member"), isOther) { // That one's --identity names others'.
 		values["identity"] = p.Find(profile.IdentityKey)
 	}
 	switch {
