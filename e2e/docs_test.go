@@ -59,7 +59,8 @@ var (
 	otherURL     = regexp.MustCompile(`\w+://[\w.-]+`)
 	systemPath   = regexp.MustCompile(`([ ="])/(etc|var|srv|usr)/`)
 	serverLine   = regexp.MustCompile(
-		`(?m)^( *)((rlog serve|rlog-witness serve|rlog proxy .*--upstream|rlog record .*--state|rlog view) [^#&\n]*)(& *)?(#.*)?$`)
+		`(?m)^( *)((rlog serve|rlog-witness serve|rlog proxy .*--upstream|` +
+			`rlog record .*--state|rlog view) [^#&\n]*)(& *)?(#.*)?$`)
 	failingLine = regexp.MustCompile(`(?m)^(.*\S) +# .*exits (\d).*$`)
 
 	sameAddress = map[string]string{
