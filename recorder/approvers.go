@@ -1,8 +1,12 @@
 package recorder
 
 import (
+	"errors"
+	"os"
 	"path/filepath"
 	"slices"
+
+	"rlog/receipts"
 )
 
 // SendsToLog reports whether a log has ever taken receipts of a state directory from a Recorder.
@@ -24,6 +28,23 @@ func UnsentAnswers(dir string) (bool, error) {
 		return sentOf(dir, chain).Approvals < stateDir{path: dir}.size(chain.ApprovalsFile())
 	}
 	return slices.ContainsFunc(chains, isUnsent), err
+}
+
+// WithdrawApprovals takes back a key's approvals that have not been used, so that others can decide those calls.
+func WithdrawApprovals(dir string, key receipts.PublicKey) error {
+	lock, err := lockHeld(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	ids, err := HeldIDs(dir)
+	for _, id := range ids {
+		text, _ := readVerdict(dir, id, Approved) // Most calls have none.
+		if named, _ := receipts.CarriedKey(text); named.Public == key {
+			err = errors.Join(err, os.Remove(heldPath(dir, id, approvalSuffix)))
+		}
+	}
+	return err
 }
 
 // sentOf takes a file that cannot be read to say that nothing was sent.

@@ -9,6 +9,7 @@ import (
 	"rlog/client"
 	"rlog/internal/textfile"
 	"rlog/proofs"
+	"rlog/recorder"
 	"rlog/recorder/internal/roster"
 )
 
@@ -146,6 +147,11 @@ func (c *Console) remove(v *visit) error {
 		return err
 	}
 	c.options.Logger.Info("an approver is removed", "name", who.Name, "code", who.Code())
+	for _, dir := range c.options.Dirs {
+		if err := recorder.WithdrawApprovals(dir, who.Key.Public); err != nil {
+			return err
+		}
+	}
 	if err := c.retire(v.Context(), who.Key); err != nil {
 		return c.showUnfinished(v, who, err)
 	}

@@ -138,6 +138,8 @@ func TestOnlyAConfirmedPasskeyCountsAndOnlyUnderItsName(t *testing.T) {
 	ada.signIn().is(http.StatusSeeOther)
 	ada.post(held, ada.signed(held, "approve")).is(http.StatusSeeOther)
 	s.change(ada, "remove").is(http.StatusSeeOther)
+	s.owner.get(held).is(http.StatusOK, "Waiting for an approver")
+	deliver("Ada")
 	s.isRefused(large, "has been removed")
 	ada.get(held).is(http.StatusUnauthorized)
 	ada.signIn().is(http.StatusForbidden, "no longer an approver")
