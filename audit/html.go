@@ -107,9 +107,24 @@ func detailOf(f *Finding) reportpage.Detail {
 		detail.Where = strings.Join(where, ", ")
 	}
 	if meaningOf(f).quotes {
-		detail.Text = plain.Capital(plain.Reword(f.Message)) + "."
+		detail.Text = plain.Capital(plain.Reword(f.Message)) + ". "
 	}
+	detail.Text += consequencesOf(f)
 	return detail
+}
+
+func consequencesOf(f *Finding) string {
+	var titles []string
+	for _, consequence := range f.Consequences {
+		title := strings.ToLower(meaningOf(&Finding{Finding: *consequence}).Title)
+		if !slices.Contains(titles, title) {
+			titles = append(titles, title)
+		}
+	}
+	if len(titles) == 0 {
+		return ""
+	}
+	return "This also explains, at other receipts: " + strings.Join(titles, "; ") + "."
 }
 
 func (r *Report) memberSection(m *MemberReport, found []*Finding) *reportpage.Section {
@@ -124,6 +139,7 @@ func (r *Report) memberSection(m *MemberReport, found []*Finding) *reportpage.Se
 		section.Remarks = append(section.Remarks,
 			"Nothing was found against this organisation. It is not proved because of a problem that is not its own.")
 	}
+	section.Facts = m.facts()
 	keys := fmt.Sprintf("The auditor trusts %s of this organisation.", words.Count(m.Keys, "key"))
 	if len(m.Chains) > 0 {
 		keys += fmt.Sprintf(" It started %s of receipts in the period, which is no fault.",
@@ -134,6 +150,18 @@ func (r *Report) memberSection(m *MemberReport, found []*Finding) *reportpage.Se
 	}
 	section.Remarks = append(section.Remarks, keys)
 	return section
+}
+
+func (m *MemberReport) facts() (facts []reportpage.Fact) {
+	if sample := m.Sample; sample != nil {
+		facts = append(facts, reportpage.Fact{Label: "Sample", Text: fmt.Sprintf("%s drawn at random from %s; %s opened",
+			words.Count(sample.Drawn, "call"), words.Number(sample.Calls), words.Number(sample.Opened))})
+	}
+	if m.Statements != (Statements{}) {
+		facts = append(facts, reportpage.Fact{Label: "Promises that a booking is complete", Text: fmt.Sprintf(
+			"%s checked; %s could not be", words.Number(m.Statements.Checked), words.Number(m.Statements.Unchecked))})
+	}
+	return facts
 }
 
 func logSection(log *LogReport, found []*Finding) (*reportpage.Section, error) {

@@ -103,6 +103,9 @@ func (r *Report) scope() string {
 	if !r.To.IsZero() {
 		scope += " to " + plain.Date(r.To)
 	}
+	if !r.Earlier.IsZero() {
+		scope += ". It builds on the audit of " + plain.Day(r.Earlier) + ", whose receipts were not needed again"
+	}
 	if r.AsOf.IsZero() {
 		return scope + "."
 	}

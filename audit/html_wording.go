@@ -85,6 +85,20 @@ func addEntryMeanings(add addMeaning) {
 		"Confirm the key with the organisation, and have the auditor add it."), codeUnpinnedKey)
 	add(ofReceipts("Erased", "has erased %s",
 		"The log records the erasure. The auditor can accept that record in place of the receipts."), codeErased)
+	add(ofReceipts("Not covered by the earlier audits", "has %s that the earlier audits did not cover",
+		"Have the auditor start afresh, with all the receipts."), codeNotInState)
+	add(ofCalls("Drawn for the sample, but not opened", "has not opened %s drawn for the sample",
+		"Ask the organisation to open them."), codeSampleClosed)
+	add(ofWhole("Not the recorded result", "came to another result than the record that it repeats",
+		"Check that the receipts are those of the recorded audit, and ask its auditor to explain."), codeRecordDiffers)
+	add(ofWhole("A false promise that a booking is complete", "has falsely promised that a booking was complete",
+		"A customer may hold that promise. "+askWhy).quoting(), proofs.CodeFalseStatement, proofs.CodeIncomplete)
+	add(ofWhole("Its list of keys is not in order", "has a list of keys that is not in order", askWhy),
+		proofs.CodeBadGrant)
+	add(ofReceipts("Signed with a key that was not yet its own", "has %s signed with a key that was not yet its own",
+		askWhy), proofs.CodeNotGranted)
+	add(ofReceipts("Disowned afterwards", "disowned %s after the fact",
+		"The organisation later said that the key had been stolen. Ask it how it knows."), proofs.CodeDisowned)
 	add(ofWhole("The period has not ended", "covers a period that has not ended", auditLater), codePeriodOpen)
 	add(ofWhole("Nothing was logged in the period", "found nothing to check",
 		"Check that the organisations and the period are the right ones."), codeNothingAudited)

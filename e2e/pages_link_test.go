@@ -97,7 +97,7 @@ func TestALinkInChromium(t *testing.T) {
 		t.Fatalf("the link alone gives %q: %s", verdict, tab.Text("main"))
 	}
 	l.sees(tab, "a link", "4 calls: 2 done, 1 failed and 1 refused", "all its receipts with booking_id BK-7",
-		"The result is sealed", "!13A", "!tidy")
+		"The result is sealed", "recorded on its way to the tool", "!13A", "!tidy")
 	l.checkCards(tab)
 	tab.Look("link")
 	tab.Print("link")
@@ -112,7 +112,7 @@ func TestALinkInChromium(t *testing.T) {
 
 func (l *linkScene) checkCards(tab *browser.Tab) {
 	got := browser.Eval[[]string](tab, `[...document.querySelectorAll(".card")].map(card =>
-		[...card.querySelectorAll("h2 .value, .story li > strong")].map(e => e.innerText.replace(/ by the agent.*/, "")).join(", "))`)
+		[...card.querySelectorAll("h2 .value, .story li > strong")].map(e => e.innerText).join(", "))`)
 	want := []string{
 		"book_flight, Asked, Done", "choose_seat, Asked, Failed",
 		"refund, Asked, Held for approval, Approved by Ada Byron, Done", "wipe, Asked, Refused",

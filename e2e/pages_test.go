@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -45,6 +46,7 @@ func TestPagesInChromium(t *testing.T) {
 	s.checkKeyboard(tab)
 	s.checkView(tab)
 	s.checkReport(tab)
+	s.checkRecords(tab)
 	s.checkServersPages(tab)
 	s.checkSealed(tab)
 }
@@ -58,16 +60,16 @@ func verdictOn(tab *browser.Tab) findings.Verdict {
 	return browser.Eval[findings.Verdict](tab, `document.querySelector(".verdict")?.dataset.verdict ?? ""`)
 }
 
+// A pageCase is files on which the page must agree with rlog verify. look, if set, names its pictures.
+type pageCase struct {
+	trust, files string
+	code         int
+	look         string
+	parts        []string
+}
+
 func (s *pageScene) checkVerdicts(tab *browser.Tab) {
-	codes := map[findings.Verdict]int{receipts.Holds: 0, findings.Fails: 1, findings.CannotRun: 2, findings.Unproven: 3}
-	tab.Open("file://" + s.path("verify.html"))
-	tab.Look("start")
-	for _, c := range []struct {
-		trust, files string
-		code         int
-		look         string
-		parts        []string
-	}{
+	s.checkCases(tab, []pageCase{
 		{"trust.json", "booking.proof.json", 0, "holds", []string{
 			"Verified, but there may be more", "book_flight Recorded", "Signed by contoso", "Price eur 133", "Zürich",
 			"Ada L", "!X-777", "Any other arguments are sealed", "The result is sealed", "What this does not prove",
@@ -104,18 +106,23 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		{"fabrikam.trust.json", "booking.proof.json", 1, "", []string{"The signer is not in your trust file"}},
 		{"none.trust.json", "booking.proof.json", 3, "", []string{"but not witnessed", "no witness confirms when", "!Verified"}},
 		{"<b>junk.pdf", "booking.proof.json", 2, "", []string{"The trust file cannot be used", "!BK-1"}},
-	} {
+	})
+}
+
+func (s *pageScene) checkCases(tab *browser.Tab, cases []pageCase) {
+	codes := map[findings.Verdict]int{receipts.Holds: 0, findings.Fails: 1, findings.CannotRun: 2, findings.Unproven: 3}
+	tab.Open("file://" + s.path("verify.html"))
+	for _, c := range cases {
 		what := c.files + " under " + c.trust
 		s.rlog(c.code, append([]string{"verify", "--trust", c.trust}, strings.Fields(c.files)...)...)
-		tab.Choose("#trust", s.path(c.trust))
-		verdictOn(tab)
 		browser.Eval[bool](tab, `document.getElementById("proof-remove").click(), true`)
+		tab.Choose("#trust", s.path(c.trust))
 		tab.Choose("#proof", s.paths(strings.Fields(c.files)...)...)
 		if verdict := verdictOn(tab); verdict == "" || codes[verdict] != c.code {
 			s.t.Errorf("%s: the page says %q, and rlog verify exits with %d", what, verdict, c.code)
 		}
 		onlyUnlogged := strings.Contains(tab.Text("#result"), "No proof from a log") || c.trust == "none.trust.json"
-		if c.code != 0 && (tab.Count(".holds, .partly") > 0 || (tab.Count(".card") > 0 && !onlyUnlogged)) {
+		if c.code != 0 && (tab.Count(".verdict:is(.holds, .partly)") > 0 || (tab.Count(".evidence") > 0 && !onlyUnlogged)) {
 			s.t.Errorf("%s: part of the page looks good", what)
 		}
 		s.sees(tab, what, c.parts...)
@@ -327,6 +334,21 @@ func (s *pageScene) checkReport(tab *browser.Tab) {
 		s.t.Error("the report's chart does not show what is missing")
 	}
 	tab.Look("report-fails")
+}
+
+func (s *pageScene) checkRecords(tab *browser.Tab) {
+	s.rlog(0, "keygen", "--out", "auditor.key")
+	s.rlog(0, "trust", "--from", "trust.json", "--auditor", "northwind=auditor.key.pub", "--out", "auditor.trust.json")
+	audit := []string{"audit", "--trust", "trust.json", "--sign", "auditor.key", "contoso.jsonl", "--record"}
+	s.rlog(0, append(audit, "passed.json", "refund.jsonl")...)
+	s.rlog(1, append(audit, "failed.json")...)
+	s.write("improved.json", bytes.ReplaceAll(s.read("failed.json"), []byte(`"fails"`), []byte(`"holds"`)))
+	s.checkCases(tab, []pageCase{
+		{"auditor.trust.json", "passed.json", 0, "record", []string{"the audit was passed", "northwind", "contoso Verified 304"}},
+		{"auditor.trust.json", "failed.json", 1, "record-fails", []string{"the audit found faults", "contoso Failed 304 2"}},
+		{"auditor.trust.json", "improved.json", 1, "", []string{"changed after it was signed", "!contoso Verified"}},
+		{"trust.json", "passed.json", 3, "", []string{"The auditor is not in your trust file", "!was passed"}},
+	})
 }
 
 func (s *pageScene) checkServersPages(tab *browser.Tab) {

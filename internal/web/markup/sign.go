@@ -1,5 +1,15 @@
 package markup
 
+import (
+	"rlog/internal/web/plain"
+	"rlog/receipts/findings"
+)
+
+// Badge gives a verdict in a word, with its sign.
+func Badge(verdict findings.Verdict) HTML {
+	return Format(`<span class="badge %s">%s%s</span>`, verdict, Sign(string(verdict)), plain.Verdict(verdict))
+}
+
 // Sign draws a verdict or a tone. Each has a shape of its own, for eyes and printers without colour.
 func Sign(tone string) HTML {
 	var shape HTML

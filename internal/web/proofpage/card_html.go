@@ -7,6 +7,7 @@ import (
 	"rlog/internal/web/plain"
 	"rlog/internal/words"
 	"rlog/proofs"
+	"rlog/receipts/toolcall"
 )
 
 const notProved markup.HTML = `<strong class="unproven">Not proved</strong>`
@@ -31,9 +32,17 @@ func (c *card) html(number int) markup.HTML {
 		words.Count(len(c.entries), "receipt"), markup.Each(c.entries, (*entry).evidenceHTML))
 }
 
+// ways says what each way into a recorder proves.
+var ways = map[string]markup.HTML{
+	"proxy":          " It was recorded on its way to the tool.",
+	"wrapper":        " The agent’s program put it on record before it acted.",
+	"library":        " The agent’s program put it on record before it acted.",
+	toolcall.ViaSpan: " It is the agent’s own report, made afterwards.",
+}
+
 // assurance says who signed a call, and by when all of it existed.
 func (c *card) assurance() markup.HTML {
-	signed := markup.Format("Signed by %s.", signerHTML(c.entries[0].Receipt))
+	signed := markup.Format("Signed by %s.%s", signerHTML(c.entries[0].Receipt), ways[c.Via])
 	shown := survey(c.entries)
 	switch {
 	case shown.unlogged:
@@ -52,11 +61,13 @@ func signerHTML(receipt *proofs.ProvenReceipt) markup.HTML {
 	return markup.Format("<strong>%s</strong>", markup.Quoted(receipt.Member))
 }
 
-func fact(name string, text markup.HTML) markup.HTML {
-	return markup.Format("<div><dt>%s</dt><dd>%s</dd></div>", name, text)
+func fact(name string, content markup.HTML) markup.HTML {
+	return markup.Format("<div><dt>%s</dt><dd>%s</dd></div>", name, content)
 }
 
-func code(text any) markup.HTML { return markup.Format("<code>%s</code>", text) }
+func text(own string) markup.HTML { return markup.Format("%s", own) }
+
+func code(value any) markup.HTML { return markup.Format("<code>%s</code>", value) }
 
 // evidenceHTML shows all that was checked of one entry.
 func (e *entry) evidenceHTML() markup.HTML {
@@ -102,6 +113,6 @@ func witnessesHTML(head proofs.Head) markup.HTML {
 
 func headHTML(head proofs.Head) markup.HTML {
 	return markup.Format(`<article class="card"><h2>A snapshot of %s</h2><dl class="facts">%s%s%s</dl></article>`,
-		markup.Quoted(head.Origin), fact("Size", markup.Format("%s", words.Count(head.Size, "entry"))),
+		markup.Quoted(head.Origin), fact("Size", text(words.Count(head.Size, "entry"))),
 		witnessedHTML(head), fact("Fingerprint of all entries", code(head.Root)))
 }

@@ -2,10 +2,10 @@ package proofpage
 
 import (
 	"crypto/sha256"
-	"slices"
 	"strings"
 
 	"rlog/internal/web/markup"
+	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/rawjson"
@@ -59,7 +59,7 @@ func (c *content) addSigned(signed rawjson.Object, kind toolcall.Kind) {
 	c.result.exists = c.result.exists || (signed.Has("result_hash") && !signed.Is("result_hash", noResult))
 	for _, member := range signed {
 		name := string(member.Name)
-		isTold := kind != toolcall.Report && slices.Contains(toldNames, name)
+		isTold := signed.Has("recorder") && !proofs.IsClearField(name) // The card has that in its own words.
 		isLink := (kind == toolcall.Verdict || kind == toolcall.Action) && name != "action"
 		if !isTechnical(member) && !isTold && !isLink {
 			c.clear.add(field{label(name), member.Value})
@@ -106,11 +106,16 @@ func (c *content) addOpened(opened *committed.Opened) {
 }
 
 func (c *content) html() markup.HTML {
+	if c.arguments.isSealed() && c.result.isSealed() && len(c.other.fields) == 0 {
+		return fieldsHTML(c.clear.fields, 0) + sealedHTML("The arguments and the result are sealed")
+	}
 	return fieldsHTML(c.clear.fields, 0) +
 		c.arguments.html("What was asked", "The arguments are sealed", "Any other arguments are sealed") +
 		c.result.html("What came back", "The result is sealed", "The rest of the result is sealed") +
 		c.other.html("Other disclosed values", "", "")
 }
+
+func (p *part) isSealed() bool { return p.exists && len(p.fields) == 0 }
 
 func (p *part) html(heading, allSealed, restSealed string) markup.HTML {
 	if len(p.fields) == 0 {

@@ -42,11 +42,11 @@ func fieldsHTML(fields []field, depth int) markup.HTML {
 
 // valueHTML also reports whether the value has fields of its own, and so needs the whole width.
 func valueHTML(value jsontext.Value, depth int) (_ markup.HTML, nested bool) {
-	var text string
+	var written string
 	var items []jsontext.Value
 	switch {
-	case value.Kind() == '"' && json.Unmarshal(value, &text) == nil:
-		return markup.Prose(text), false
+	case value.Kind() == '"' && json.Unmarshal(value, &written) == nil:
+		return markup.Prose(written), false
 	case depth >= maxFieldDepth:
 	case value.Kind() == '{':
 		if object, _ := receipts.ParseObject(value); len(object) > 0 { // What cannot be parsed is shown as it is.
@@ -67,11 +67,6 @@ func valueHTML(value jsontext.Value, depth int) (_ markup.HTML, nested bool) {
 var technicalNames = []string{
 	"@context", "algorithm", "committed_field_names", "kid", "previous_receipt_hash", "seq", "sequence", "type", "v",
 	"version",
-}
-
-// toldNames are those of a recorder's fields that a card tells in its own words, or that only link receipts.
-var toldNames = []string{
-	"agent_id", "tool_name", "timestamp", "policy_id", "recorder", "call_id", "phase", "outcome", "decision", "via",
 }
 
 func isTechnical(member rawjson.Field) bool {

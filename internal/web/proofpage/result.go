@@ -18,7 +18,7 @@ type Result struct {
 	report   *proofs.Report
 	problems []problem
 	// readable is false if anything shown is at fault or in doubt, so that no part of a bad proof can pass
-	// for a good one. There are then no cards.
+	// for a good one.
 	readable bool
 	cards    []*card
 	trust    *trustView
@@ -38,6 +38,11 @@ func Explain(report *proofs.Report, verifier proofs.Verifier, trustName string) 
 		return nil, err
 	}
 	result := &Result{Verdict: report.Verdict, report: report, problems: problemsOf(report.Findings), trust: trust}
+	if restsOnRecords(report) {
+		result.readable = true
+		result.banner = recordBanner(report.Verdict)
+		return result, nil
+	}
 	if report.Verdict != receipts.Holds && !lacksOnlyProofs(report) {
 		result.banner = refusalBanner(report.Verdict, report.Findings)
 		return result, nil

@@ -12,12 +12,12 @@ import (
 // HTML returns the result as part of a page that has rlog's style.
 func (r *Result) HTML() markup.HTML {
 	html := r.bannerHTML()
-	if len(r.problems) > 0 {
+	if len(r.problems) > 0 && !restsOnRecords(r.report) {
 		html += "<h2>Why</h2>" + markup.Each(r.problems, problem.html)
 	}
 	if r.readable {
 		html += markup.Each(r.report.Complete, completenessHTML) + r.cardsHTML() +
-			markup.Each(r.report.Heads, headHTML) + r.limitsHTML()
+			markup.Each(r.report.Heads, headHTML) + markup.Each(r.report.Audits, auditHTML) + r.limitsHTML()
 	}
 	return html + r.trustHTML()
 }

@@ -11,6 +11,7 @@ import (
 	"rlog/internal/web/proofpage"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 )
 
 // shown returns the HTML for receipts that must hold, under the keys of acme and its approver.
@@ -104,5 +105,21 @@ func TestThePageDoesNotGrowWithTheFile(t *testing.T) {
 	}
 	if html := shown(t, large...); !strings.Contains(html, "only the first 3 calls. All 8 receipts") {
 		t.Errorf("the page has %d bytes", len(html))
+	}
+}
+
+func TestEachFaultOfAnApprovalHasItsOwnSentence(t *testing.T) {
+	sentences := map[string]findings.Code{}
+	for _, code := range []findings.Code{
+		findings.CodeApprovalExpired, findings.CodeApprovalReplayed, findings.CodeActionDigest,
+		findings.CodeApprovalDigest, findings.CodeBeforeApproval, findings.CodeStalePolicy, "unheard-of",
+	} {
+		report := new(proofs.Report)
+		report.Add(findings.Failf(code, "a message"))
+		sentence := testkit.Must(proofpage.Explain(report, proofs.Verifier{}, "")).Summary().Problems[0].Text
+		if other, taken := sentences[sentence]; taken {
+			t.Errorf("%s and %s are both %q", code, other, sentence)
+		}
+		sentences[sentence] = code
 	}
 }

@@ -53,7 +53,7 @@ type moment struct {
 
 func endingAt(outcome toolcall.Outcome, at time.Time) moment {
 	end := endingOf(outcome)
-	return moment{end.mood, markup.Format("%s", end.label), markup.Format("%s", end.step), at}
+	return moment{end.mood, text(end.label), text(end.step), at}
 }
 
 // story tells a call in order: asked, held, approved or rejected, and how it ended.
@@ -85,7 +85,7 @@ func (c *card) story() (story []moment) {
 
 func (c *card) asked() moment {
 	asked := moment{mood: neutral, title: "Asked", at: c.Time}
-	if c.Agent != "" {
+	if isName(c.Agent, c.entries[0]) {
 		asked.title = markup.Format("Asked by the agent %s", value(c.Agent))
 	}
 	if c.Decision == "allow" {
@@ -103,15 +103,22 @@ func (c *card) conclusion() moment {
 	return endingAt(c.Outcome, time.Time{})
 }
 
+// isName is false for the id that a signer has by default: its own key, which means nothing to a reader.
+func isName(id string, e *entry) bool { return id != "" && id != e.Receipt.Key.String() }
+
 func citesApproval(e *entry) bool {
 	return e.Receipt.Signed.Has("approval_ref") || e.Receipt.Signed.Has("parent_approval_ref")
 }
 
 func decided(step toolcall.Step, e *entry) moment {
-	told := moment{mood: done, at: step.Time, title: markup.Format("Approved by %s", value(step.Person))}
+	person := markup.HTML("a person whose name is not given")
+	if isName(step.Person, e) {
+		person = value(step.Person)
+	}
+	told := moment{mood: done, at: step.Time, title: "Approved by " + person}
 	if step.Outcome == toolcall.Rejected {
 		told.mood = stopped
-		told.title = markup.Format("Rejected by %s", value(step.Person))
+		told.title = "Rejected by " + person
 	}
 	key := "key"
 	if e.Receipt.Shape.IsPasskey() {
@@ -130,6 +137,6 @@ func (m moment) html() markup.HTML {
 }
 
 // value shows someone else's short text inside one of the page's own sentences.
-func value(text string) markup.HTML {
-	return markup.Format(`<span class="value">%s</span>`, markup.Quoted(clip(text)))
+func value(theirs string) markup.HTML {
+	return markup.Format(`<span class="value">%s</span>`, markup.Quoted(clip(theirs)))
 }

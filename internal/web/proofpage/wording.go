@@ -84,6 +84,11 @@ var explanations = func() map[findings.Code]explanation {
 		proofs.CodeBadGrant, proofs.CodeNotGranted)
 	add("The organisation later said that the signer’s key had been stolen",
 		"The receipt was in the log before it said so. "+askWhy, proofs.CodeDisowned)
+	add("The audit’s record is damaged, or is not one", "Ask the auditor for a new copy.", proofs.CodeBadRecord)
+	add("The auditor is not in your trust file",
+		"Anyone could have written this record. Ask for a trust file that names the auditor.", proofs.CodeUnknownAuditor)
+	add("The auditor’s record says that the audit was not passed", "Ask the auditor for the full report.",
+		proofs.CodeRecordedVerdict)
 	add("The approver belongs to another organisation", askWhy, findings.CodeForeignApprover)
 	add("A receipt is chained in a way that cannot be checked", askWhy, findings.CodeUnknownLink)
 	add("This proof needs its own receipt", "Choose the proof and its receipt together.", proofs.CodeNotOpened)
@@ -177,6 +182,7 @@ var plainLimits = map[string]string{
 		"Only an audit compares it with all that the organisation logged",
 	"receipts that spell the booking otherwise": "That no receipt names the booking in another way, or keeps it sealed",
 	"that no key has been ended since":          "That no key has been withdrawn since the trust file was made",
+	"the audit itself":                          "That the audit was done properly. Its result is the auditor’s word",
 	"who signed, and what":                      "Who signed a sealed entry, and what it says",
 }
 

@@ -13,6 +13,7 @@ import (
 	"rlog/internal/web/markup"
 	"rlog/internal/web/plain"
 	"rlog/internal/words"
+	"rlog/receipts/findings"
 )
 
 var (
@@ -45,6 +46,7 @@ func Template(source string, funcs template.FuncMap) func() *template.Template {
 			"quoted":  func(text string) template.HTML { return template.HTML(markup.Quoted(text)) },
 			"prose":   func(text string) template.HTML { return template.HTML(markup.Prose(text)) },
 			"sign":    func(tone string) template.HTML { return template.HTML(markup.Sign(tone)) },
+			"badge":   func(v string) template.HTML { return template.HTML(markup.Badge(findings.Verdict(v))) },
 			"percent": func(share float64) string { return fmt.Sprintf("%.2f%%", share) },
 			"style":   func() template.CSS { return template.CSS(style) },
 			"policy":  policy,
