@@ -124,7 +124,7 @@ func consequencesOf(f *Finding) string {
 	if len(titles) == 0 {
 		return ""
 	}
-	return "This also explains, at other receipts: " + strings.Join(titles, "; ") + "."
+	return "This also accounts for findings at other receipts: " + strings.Join(titles, "; ") + "."
 }
 
 func (r *Report) memberSection(m *MemberReport, found []*Finding) *reportpage.Section {
@@ -165,7 +165,7 @@ func (m *MemberReport) facts() (facts []reportpage.Fact) {
 }
 
 func logSection(log *LogReport, found []*Finding) (*reportpage.Section, error) {
-	section := sectionOf("The log "+log.Origin, found)
+	section := sectionOf("The log “"+log.Origin+"”", found)
 	section.Facts = append(section.Facts, reportpage.Fact{Label: "What was read", Text: log.extent()})
 	for _, witness := range log.Witnesses {
 		answer := "No answer"

@@ -60,8 +60,7 @@ func (r *Report) summary() []string {
 	open := len(r.Members) - failed - verified
 	switch {
 	case failed == 0 && r.Verdict == findings.Fails:
-		return []string{fmt.Sprintf("No organisation of the %s is found at fault, and none is proved complete.",
-			words.Number(len(r.Members)))}
+		return []string{"No organisation is found at fault, but none is proved to have shown all its receipts."}
 	case failed == 0:
 		return []string{"This is not a pass. Something that the audit needs is missing, and nobody is shown at fault."}
 	}
@@ -70,7 +69,7 @@ func (r *Report) summary() []string {
 		summary += fmt.Sprintf(" %s %s verified.", words.Count(verified, "other"), plain.Pick(verified, "is", "are"))
 	}
 	if open > 0 {
-		summary += fmt.Sprintf(" %s %s not proved.", words.Number(open), plain.Pick(open, "is", "are"))
+		summary += fmt.Sprintf(" %s %s not proved.", words.Count(open, "other"), plain.Pick(open, "is", "are"))
 	}
 	return []string{summary}
 }

@@ -106,6 +106,7 @@ func TestALinkInChromium(t *testing.T) {
 		t.Error("the page has lost its link, or does not offer the proof as a file")
 	}
 	l.checkBadLinks(tab)
+	l.checkPartlyComplete(tab)
 	l.checkModule(tab)
 	l.checkLongLink(tab)
 }
@@ -162,6 +163,18 @@ func (l *linkScene) checkBadLinks(tab *browser.Tab) {
 		l.t.Errorf("a page that asks for whole bookings says %q of a part", verdict)
 	}
 	tab.Look("link-unproven")
+}
+
+// checkPartlyComplete shows that one booking's statement does not vouch for another's proof beside it.
+func (l *linkScene) checkPartlyComplete(tab *browser.Tab) {
+	l.rlog(0, "sign", "--key", "third.key", "--agent", "bot", "--out", "other.jsonl",
+		l.write("calls", []byte(`{"tool_name":"book_flight","booking_id":"BK-9","tool_args":{},"result":"ok"}`)))
+	l.rlog(0, "add", "other.jsonl")
+	l.rlog(0, "prove", "--out", "other.json", "other.jsonl")
+	l.open(tab, l.page)
+	tab.Choose("#proof", l.path("proof.json"), l.path("other.json"))
+	verdictOn(tab)
+	l.sees(tab, "two bookings", "there may be more", "BK-9")
 }
 
 func (l *linkScene) checkLongLink(tab *browser.Tab) {

@@ -178,7 +178,7 @@ func (w *world) checkFork(tab *browser.Tab) {
 	w.rlog(1, "audit", "--log", "log", "--trust", "trust.json", "--report", "audit.html", "contoso.jsonl")
 	tab.Open("file://" + w.path("audit.html"))
 	w.sees(tab, "the report on a forked log", "Failed: the log has two histories", "Stop relying on the log",
-		"No organisation of the 1 is found at fault", "Nothing was found against this organisation")
+		"No organisation is found at fault", "Nothing was found against this organisation")
 	saved := browser.Eval[string](tab, `document.querySelector("a[download]").href.split(",")[1]`)
 	stranger.write("evidence.json", testkit.Must(base64.StdEncoding.DecodeString(saved)))
 	stranger.rlog(1, command[1:]...).prints("log-forked")

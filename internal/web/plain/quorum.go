@@ -12,7 +12,7 @@ func Quorum(description string) string {
 	if !hasQuorum {
 		return "This log needs no witnesses, so nothing stops it from showing two histories."
 	}
-	sentence := "An entry counts once witnesses have confirmed it: " + rule + " are needed."
+	sentence := "An entry counts once it is confirmed by " + rule + " witnesses."
 	var lying int
 	if _, err := fmt.Sscanf(strength, "bears %d lying", &lying); err != nil {
 		return sentence + " That is too few to stop the log from showing two histories."

@@ -25,7 +25,8 @@ func recordBanner(verdict findings.Verdict) banner {
 	switch verdict {
 	case receipts.Holds:
 		return banner{tone(verdict), "Verified: the audit was passed",
-			genuine + "It says that each organisation below showed all the receipts that it had logged."}
+			genuine + "It says that each organisation below showed all the receipts that it had logged, " +
+				"apart from any exceptions that the auditor accepted."}
 	case findings.Fails:
 		return banner{tone(verdict), "Failed: the audit found faults", genuine + "Its results are below."}
 	}
@@ -38,7 +39,7 @@ func auditHTML(audit proofs.RecordedAudit) markup.HTML {
 		from = plain.Date(audit.From)
 	}
 	facts := fact("Auditor", markup.Quoted(audit.Auditor)) + fact("Made", text(plain.Date(audit.Time))) +
-		fact("Result", markup.Badge(audit.Verdict)) + fact("Covers what was witnessed from", text(from))
+		fact("Result", markup.Badge(audit.Verdict)) + fact("Covers the time from", text(from))
 	if !audit.AsOf.IsZero() {
 		facts += fact("Up to", text(plain.Date(audit.AsOf)))
 	}

@@ -80,12 +80,15 @@ func holdingBanner(report *proofs.Report, entries []*entry) banner {
 		return banner{partly, "Logged, but its content is not shown",
 			"A sealed entry was in the log by " + plain.Date(shown.existedBy) +
 				". To see what happened and who signed, choose its receipt too."}
-	case len(report.Complete) == 0:
+	case len(report.Complete) == 0 || slices.ContainsFunc(report.NotChecked, doubtsCompleteness):
 		return banner{partly, "Verified, but there may be more",
 			signed + witnessed + " The proof does not say that these are all the receipts."}
 	}
 	return banner{tone(receipts.Holds), "Verified, and declared complete", signed + witnessed}
 }
+
+// doubtsCompleteness spots the limit that remains if a statement covers only some of the files.
+func doubtsCompleteness(limit string) bool { return strings.HasPrefix(limit, "that these are all") }
 
 // tally counts the calls by how they ended, so that a verified refusal is not read as a thing done.
 func tally(cards []*card) string {
