@@ -209,7 +209,11 @@ const maxDeeds = 2
 // tell says what the findings of the given verdict come to, as the rest of a sentence about their party.
 func tell(found []*Finding, verdict findings.Verdict) string {
 	counts := map[meaning]int{}
+	pending := 0
 	for _, f := range found {
+		if f.Code == codeNotLoggedYet && f.Reason == "" {
+			pending += f.Count
+		}
 		if f.Verdict == verdict && f.Reason == "" {
 			counts[meaningOf(f)] += max(f.Count, 1)
 		}
@@ -218,6 +222,11 @@ func tell(found []*Finding, verdict findings.Verdict) string {
 	added := counts[meanings[codeNeverLogged]]
 	if hidden > 0 && added > 0 {
 		return tellRewrite(hidden, added, len(counts)-2)
+	}
+	// A history that was replaced today has not yet had its time to be logged.
+	if hidden > 1 && pending > hidden/2 && pending < 2*hidden {
+		return fmt.Sprintf("seems to have replaced its history: %s logged receipts are not shown, "+
+			"and %s shown are not in the log", words.Number(hidden), words.Number(pending)) + otherKinds(len(counts)-1)
 	}
 	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b meaning) int {
 		return cmp.Or(counts[b]-counts[a], cmp.Compare(a.Title, b.Title))

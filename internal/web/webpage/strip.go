@@ -18,8 +18,8 @@ type Stretch struct{ Count, Missing int }
 
 // A gap is at least this large, so that one missing thing among millions is seen.
 const (
-	minGapWidth  = 0.8
-	minGapHeight = 40.0
+	minGapWidth  = 1.0
+	minGapHeight = 50.0
 )
 
 // Draw sets the gaps.
