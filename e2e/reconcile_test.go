@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"rlog/internal/testkit"
@@ -67,4 +70,60 @@ func TestReconcilingMemoryNeedsItsToolsNamed(t *testing.T) {
 	w.rlog(0, append(reconcile, "--delete-tool", "drop")...)
 	w.rlog(1, append(reconcile, "--read-tool", "drop")...).prints(`memory-removed: memory "m-1"`)
 	w.rlog(2, append(reconcile, "--delete-tool", "remember")...).says("two effects")
+}
+
+func TestReconcilingAProof(t *testing.T) {
+	w, _ := newWorld(t).witnessedLog()
+	w.write("contoso.key", testkit.Key("contoso").JWK())
+	w.write("calls.jsonl", []byte(
+		`{"tool_name":"book","booking_id":"A1","tool_args":{"price":100},"result":"ok"}`+"\n"+
+			`{"tool_name":"book","booking_id":"A2","tool_args":{"price":5},"result":"ok"}`))
+	w.rlog(0, "sign", "--key", "contoso.key", "--out", "r.jsonl", "calls.jsonl")
+	w.rlog(0, "add", "r.jsonl")
+	w.rlog(0, "trust", "--log", "log", "--out", "trust")
+	w.rlog(0, "prove", "--where", "booking_id=A2", "--reveal", "tool_args", "--out", "a2.proof", "r.jsonl")
+	reconcile := []string{"reconcile", "--trust", "trust", "--compare", "price", "a2.proof", "export.csv"}
+	narrowed := append(slices.Clip(reconcile), "--where", "booking_id=A2")
+
+	w.write("export.csv", []byte("booking_id,price\nA1,100\nA2,5\n"))
+	w.rlog(3, reconcile...).prints(`only-right: booking_id "A1"`, "a proof need not hold every receipt")
+	w.rlog(0, narrowed...).prints("a proof of 1 receipt signed by contoso", "1 value of booking_id agree")
+	w.write("export.csv", []byte("booking_id,price\nA2,6\n"))
+	w.rlog(1, reconcile...).prints(`price is "5" here and "6"`)
+
+	w.write("export.csv", []byte("booking_id,price\nA2,5\n"))
+	proof := testkit.ReadFile(t, w.path("a2.proof"))
+	w.write("a2.proof", bytes.Replace(proof, []byte(`\nindex `), []byte(`\nindex 1`), 1))
+	w.rlog(1, reconcile...).prints("not-included", "0 values of booking_id agree")
+}
+
+func TestReconcilingWithManyFindings(t *testing.T) {
+	w := newWorld(t)
+	rows := "booking_id;day;guest\n<b>;1.4.2026;Zo\xeb\n"
+	for i := range 200 {
+		rows += fmt.Sprintf("A%d;15.4.2026;\n", i)
+	}
+	w.write("april.csv", []byte(rows+"Z;15.5.2026;\n"))
+	w.write("other.csv", []byte("booking_id,day\nA0,2026-04-15\n"))
+	reconcile := func(code int, flags ...string) outcome {
+		return w.rlog(code, append([]string{"reconcile", "april.csv", "other.csv", "--time", "day",
+			"--from", "2026-04-01", "--to", "2026-04-30"}, flags...)...)
+	}
+	reconcile(2).says("--encoding")
+	text := reconcile(1, "--encoding", "1252", "--csv", "found.csv", "--html", "found.html").
+		prints("200 findings in all", "199 only-left (does not hold)", "1 only-left (unproven)", "leaves out 1 value")
+	if lines := strings.Count(text.Stdout, "\n"); lines > 20 {
+		t.Errorf("the summary has %d lines", lines)
+	}
+	all := reconcile(1, "--encoding", "1252", "--json").Stdout
+	table := testkit.ReadFile(t, w.path("found.csv"))
+	if strings.Count(all, `"only-left"`) != 200 || bytes.Count(table, []byte("only-left")) != 200 {
+		t.Error("JSON or CSV lacks findings")
+	}
+	page := string(testkit.ReadFile(t, w.path("found.html")))
+	if !strings.Contains(page, "records that only april.csv has (199)") || !strings.Contains(page, "&lt;b&gt;") {
+		t.Errorf("the report lacks its sentence, or does not escape a key:\n%s", page)
+	}
+	reconcile(1, "--encoding", "1252", "--html", "found.html")
+	reconcile(2, "--html", "other.csv").says("left as it is")
 }

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 
@@ -26,11 +25,11 @@ const (
 )
 
 // amountPattern matches the forms of accounts: ($30.00), $(30.00), -$30, $-30, 30.00- and 12,50 €.
-var amountPattern = regexp.MustCompile(`^([-−(]?)(?:` + currencyMark + amountSpace + `)?([-−(]?)` +
+var amountPattern = lazyPattern(`^([-−(]?)(?:` + currencyMark + amountSpace + `)?([-−(]?)` +
 	`(\d(?:[\d.,'’ \x{a0}\x{202f}]*\d)?)([-−)]?)(?:` + amountSpace + currencyMark + `)?([-−)]?)$`)
 
 func parseAmount(text string) amount {
-	match := amountPattern.FindStringSubmatch(text)
+	match := amountPattern().FindStringSubmatch(text)
 	if match == nil || (match[2] != "" && match[6] != "") {
 		return amount{number: text}
 	}
@@ -113,7 +112,7 @@ func (c *column) compareCurrency(own, other string) findings.Verdict {
 	// A bare number is in the one currency that the column has, unless something speaks against that.
 	named := namedCurrency(c.other.field)
 	mayBeCode := isCurrencyCode(own) && !c.numeric() && named == ""
-	if mayBeCode || (named != "" && !sameCurrency(own, named)) || (named == "" && c.mixesCurrencies()) {
+	if mayBeCode || (named != "" && !sameCurrency(own, named)) || (named == "" && c.profile().mixesCurrencies) {
 		return findings.Unproven
 	}
 	return receipts.Holds

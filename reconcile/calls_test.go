@@ -40,12 +40,17 @@ func recordCallsAs(t *testing.T, signer string, store *vault.Store, calls ...str
 // told returns a reconciliation's verdict and findings.
 func told(options reconcile.Options) string {
 	options.Keys = testkit.Keyring(recorded.Agent, "airline")
+	return toldWithKeys(options)
+}
+
+func toldWithKeys(options reconcile.Options) string {
 	report, err := reconcile.Run(options)
 	if err != nil {
 		return err.Error()
 	}
+	defer report.Close()
 	text := string(report.Verdict)
-	for _, finding := range report.Findings {
+	for finding := range report.Findings.All() {
 		text += strings.TrimSpace(fmt.Sprint(", ", finding.Code, " ", finding.Key, " ", finding.Field))
 	}
 	return text

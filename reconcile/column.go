@@ -20,11 +20,11 @@ type column struct {
 	other *column
 	// inClear says that some receipt has the field unsalted.
 	inClear bool
-
-	// Each of these goes through the whole side, so it waits until it is needed.
-	conventions          func() []Convention
-	hasNumbers, hasTimes func() bool
-	mixesCurrencies      func() bool
+	// scale is nil unless the column's numbers are to be multiplied.
+	scale *Scale
+	// profile goes through the whole side, so it and conventions wait until they are needed.
+	profile     func() *profile
+	conventions func() []Convention
 }
 
 func newColumn(s *side, field string, chosen []Convention) *column {
@@ -32,19 +32,8 @@ func newColumn(s *side, field string, chosen []Convention) *column {
 	if s.Signed && !isSaltedPath(field) {
 		c.inClear = slices.ContainsFunc(s.records, func(r record) bool { return r.values.(*call).inClear(field) })
 	}
+	c.profile = sync.OnceValue(c.newProfile)
 	c.conventions = sync.OnceValue(c.findConventions)
-	c.hasNumbers = sync.OnceValue(func() bool { return c.has(func(v value) bool { return v.exact }) })
-	c.hasTimes = sync.OnceValue(func() bool {
-		return c.has(func(v value) bool { return DayFirst.read(v.text) != "" || MonthFirst.read(v.text) != "" })
-	})
-	c.mixesCurrencies = sync.OnceValue(func() bool {
-		first := ""
-		return c.has(func(v value) bool {
-			currency := parseAmount(v.text).currency
-			first = cmp.Or(first, currency)
-			return currency != "" && !sameCurrency(first, currency)
-		})
-	})
 	return c
 }
 
@@ -55,14 +44,6 @@ func (c *column) get(r record) (value, bool) {
 		return signed.object.get(c.field)
 	}
 	return r.values.get(c.field)
-}
-
-// has reports whether any value in the column passes the test.
-func (c *column) has(test func(value) bool) bool {
-	return slices.ContainsFunc(c.side.records, func(r record) bool {
-		v, found := c.get(r)
-		return found && test(v)
-	})
 }
 
 // read returns what records hold in the column.
@@ -111,29 +92,28 @@ func (c *column) findConventions() (possible []Convention) {
 	}
 	for _, convention := range []Convention{DecimalPoint, DecimalComma, DayFirst, MonthFirst} {
 		rival := rivals[convention]
+		needs := c.profile().needs
 		if slices.Contains(c.chosen, convention) ||
-			(!slices.Contains(c.chosen, rival) && (!c.needs(rival) || c.needs(convention))) {
+			(!slices.Contains(c.chosen, rival) && (!needs[rival] || needs[convention])) {
 			possible = append(possible, convention)
 		}
 	}
 	return possible
 }
 
-// needs reports whether some value can be read only by the convention, and not by its rival.
-func (c *column) needs(convention Convention) bool {
-	return c.has(func(v value) bool {
-		return !v.exact && convention.read(v.text) != "" && rivals[convention].read(v.text) == ""
-	})
+// numeric reports whether JSON on either side says that the field is a number, and so no code.
+func (c *column) numeric() bool {
+	return c.other == nil || c.other.profile().hasNumbers || c.profile().hasNumbers
 }
 
-// numeric reports whether JSON on either side says that the field is a number, and so no code.
-func (c *column) numeric() bool { return c.other == nil || c.other.hasNumbers() || c.hasNumbers() }
-
 // dated reports whether the other side has times in the field.
-func (c *column) dated() bool { return c.other != nil && c.other.hasTimes() }
+func (c *column) dated() bool { return c.other != nil && c.other.profile().hasTimes }
 
 // readsAsWritten is false for a text such as 1.234 in a column where it means 1234.
 func (c *column) readsAsWritten(v value) bool {
+	if c.scale != nil {
+		return v.text == ""
+	}
 	const group = len(".000")
 	mayBeGrouped := len(v.text) > group && v.text[len(v.text)-group] == '.'
 	return v.exact || !mayBeGrouped || slices.Contains(c.conventions(), DecimalPoint) || !c.numeric()
@@ -141,23 +121,21 @@ func (c *column) readsAsWritten(v value) bool {
 
 // meanings returns all that a value may mean.
 func (c *column) meanings(v value) []string {
-	if compactTime.MatchString(v.text) && c.dated() {
-		if meaning := readCompactTime(v.text); meaning != "" {
-			return []string{meaning}
-		}
+	if t, isTime := parseCompactTime(v.text); isTime && c.dated() {
+		return []string{meaningOf(t)}
 	}
 	if v.exact {
-		return []string{cmp.Or(DecimalPoint.read(v.text), v.text)}
+		return []string{cmp.Or(c.readBy(DecimalPoint, v.text), v.text)}
 	}
 	if lower := strings.ToLower(v.text); lower == "true" || lower == "false" {
 		return []string{lower}
 	}
-	if codeLike.MatchString(v.text) && !c.numeric() {
+	if codeLike().MatchString(v.text) && !c.numeric() {
 		return []string{textMeaning + v.text}
 	}
 	var meanings []string
 	for _, convention := range c.conventions() {
-		if meaning := convention.read(v.text); meaning != "" && !slices.Contains(meanings, meaning) {
+		if meaning := c.readBy(convention, v.text); meaning != "" && !slices.Contains(meanings, meaning) {
 			meanings = append(meanings, meaning)
 		}
 	}
@@ -165,6 +143,18 @@ func (c *column) meanings(v value) []string {
 		return []string{textMeaning + strings.ReplaceAll(v.text, "\u00a0", " ")}
 	}
 	return meanings
+}
+
+// readBy is Convention.read, with numbers scaled.
+func (c *column) readBy(convention Convention, text string) string {
+	if c.scale == nil {
+		return convention.read(text)
+	}
+	number := parseNumber(text, convention)
+	if number == nil {
+		return ""
+	}
+	return numberMeaning + number.Mul(number, c.scale.factor).RatString()
 }
 
 // readings maps each meaning that values may have to whether one of them surely has it.
@@ -217,7 +207,7 @@ func (c *column) unmatched(own, others cells) (sure, unread int) {
 		}
 		counted[meanings[0]] = true
 		strange := strings.HasPrefix(meanings[0], textMeaning) && hasDigitsAndMore(v.text)
-		if (strange && (numbers || times)) || (times && serialTime.MatchString(v.text)) {
+		if (strange && (numbers || times)) || (times && serialTime().MatchString(v.text)) {
 			unread++
 		} else {
 			sure++
@@ -227,5 +217,5 @@ func (c *column) unmatched(own, others cells) (sure, unread int) {
 }
 
 func hasDigitsAndMore(text string) bool {
-	return strings.ContainsFunc(text, unicode.IsDigit) && strings.Trim(text, "0123456789") != ""
+	return strings.ContainsFunc(text, unicode.IsDigit) && strings.Trim(text, digits) != ""
 }

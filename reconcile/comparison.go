@@ -83,23 +83,22 @@ func (s *side) needField(field string) error {
 	}
 	// A receipt's fields go by their exact names. Under another, nothing would be compared.
 	name := s.fields[fold(field)]
-	if len(s.records) == 0 || name == field || (name != "" && !s.Signed) {
+	if s.Records == 0 || name == field || (name != "" && !s.Signed) {
 		return nil
 	}
-	mayHave := func(r record) bool {
+	for r := range s.scan() {
 		_, found := r.values.get(field)
 		c, signed := r.values.(*call)
-		return found || (signed && (c.awaits(field) || (isSaltedPath(field) && c.hides(field))))
-	}
-	if slices.ContainsFunc(s.records, mayHave) {
-		return nil
+		if found || (signed && (c.awaits(field) || (isSaltedPath(field) && c.hides(field)))) {
+			return nil
+		}
 	}
 	return fmt.Errorf("%s has no field %q; it has %s", s.name, field, s.fieldNames())
 }
 
 // compare checks that both sides have the same values of the field. It reports whether all the
 // values that this takes were at hand.
-func (c comparison) compare(left, right []record, report *Report) (atHand bool) {
+func (c comparison) compare(o *outcome, on string, left, right []record) (atHand bool) {
 	l := c.read(c.left, left)
 	r := c.read(c.right, right)
 	atHand = c.left.atHand(l) && c.right.atHand(r)
@@ -110,15 +109,15 @@ func (c comparison) compare(left, right []record, report *Report) (atHand bool) 
 	}
 	if verdict != findings.Unproven {
 		// Each value that is not known may be one of those that only the other side has.
-		l.unknown += min(c.left.side.unplaced, max(len(right)-len(left), 0))
-		r.unknown += min(c.right.side.unplaced, max(len(left)-len(right), 0))
+		l.unknown += min(c.left.side.mayLack(), max(len(right)-len(left), 0))
+		r.unknown += min(c.right.side.mayLack(), max(len(left)-len(right), 0))
 		verdict, doubt = c.excuse(l, r)
 	}
 	if doubt == notAtHand {
 		return false
 	}
-	finding := report.add(findings.Newf(verdict, doubt.code, "%s %q: %s is %s here and %s at %s%s",
-		report.On[0], left[0].key, c.Pair, l.quoted(), r.quoted(), right[0].place, doubt.cause).WithHint(doubt.hint))
+	finding := o.add(findings.Newf(verdict, doubt.code, "%s %q: %s is %s here and %s at %s%s",
+		on, left[0].key, c.Pair, c.left.quote(l), c.right.quote(r), right[0].place, doubt.cause).WithHint(doubt.hint))
 	finding.Field = c.String()
 	finding.Left = l.plain()
 	finding.Right = r.plain()
@@ -151,12 +150,13 @@ var (
 		"export plain numbers, and times such as 2026-04-25T14:30:00+02:00"}
 )
 
+func (c comparison) sameAsWritten(left, right value) bool {
+	return sameText(left, right) && c.left.readsAsWritten(left) && c.right.readsAsWritten(right)
+}
+
 // agreement says whether the values that are known are the same on both sides.
 func (c comparison) agreement(l, r cells) (findings.Verdict, doubt) {
-	sameAsWritten := func(a, b value) bool {
-		return sameText(a, b) && c.left.readsAsWritten(a) && c.right.readsAsWritten(b)
-	}
-	if slices.EqualFunc(l.values, r.values, sameAsWritten) {
+	if slices.EqualFunc(l.values, r.values, c.sameAsWritten) {
 		return receipts.Holds, noDoubt
 	}
 	verdict := c.left.cover(l.values, c.right.readings(r.values)).
@@ -209,11 +209,13 @@ func (c cells) plain() string {
 	return strings.Join(texts, " | ")
 }
 
-func (c cells) quoted() string {
+func (c *column) quote(read cells) string {
 	switch {
-	case len(c.values) > 0:
-		return fmt.Sprintf("%.200q", c.plain())
-	case c.unknown > 0:
+	case len(read.values) > 0 && c.scale != nil:
+		return fmt.Sprintf("%.200q times %s", read.plain(), c.scale.text)
+	case len(read.values) > 0:
+		return fmt.Sprintf("%.200q", read.plain())
+	case read.unknown > 0:
 		return "unknown"
 	}
 	return "empty"

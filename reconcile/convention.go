@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -38,29 +39,46 @@ func ParseConvention(name string) (Convention, error) {
 
 // read returns what a text means under the convention, in one spelling, or "".
 func (c Convention) read(text string) string {
-	switch c {
-	case DecimalPoint:
-		return readNumber(text, pointNumber)
-	case DecimalComma:
-		return readNumber(text, commaNumber)
-	case DayFirst:
-		return readTime(text, dayFirstLayouts)
+	if number := parseNumber(text, c); number != nil {
+		return numberMeaning + number.RatString()
 	}
-	return readTime(text, monthFirstLayouts)
+	if t, isTime := parseTime(text, c.dateLayouts()); isTime {
+		return meaningOf(t)
+	}
+	return ""
+}
+
+// dateLayouts is nil for a convention of numbers.
+func (c Convention) dateLayouts() []string {
+	switch c {
+	case DayFirst:
+		return dayFirstLayouts
+	case MonthFirst:
+		return monthFirstLayouts
+	}
+	return nil
+}
+
+// lazyPattern spares every other command the time to compile a pattern.
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 // numberPattern matches a sign, whole digits in groups or not, a fraction and an exponent.
-func numberPattern(groupMark, decimalMark string) *regexp.Regexp {
+func numberPattern(groupMark, decimalMark string) func() *regexp.Regexp {
 	group := `[` + groupMark + ` '’\x{a0}\x{202f}]`
-	return regexp.MustCompile(`^([-+−]?)(\d+|[1-9]\d{0,2}(?:` + group + `\d{2,3})*` + group + `\d{3})(?:[` +
+	return lazyPattern(`^([-+−]?)(\d+|[1-9]\d{0,2}(?:` + group + `\d{2,3})*` + group + `\d{3})(?:[` +
 		decimalMark + `](\d+))?([eE][-+]?\d{1,3})?$`)
 }
 
-var pointNumber, commaNumber = numberPattern(",", "."), numberPattern(".", ",")
+var numberPatterns = map[Convention]func() *regexp.Regexp{
+	DecimalPoint: numberPattern(",", "."),
+	DecimalComma: numberPattern(".", ","),
+}
 
 // codeLike matches what is a number only where something says so: 100E12 may be a part or a batch,
 // and +4412 a telephone.
-var codeLike = regexp.MustCompile(`^\+[\d ]+$|\d[eE][-+]?\d+$`)
+var codeLike = lazyPattern(`^\+[\d ]+$|\d[eE][-+]?\d+$`)
 
 // A meaning starts with its kind.
 const (
@@ -71,17 +89,19 @@ const (
 
 const maxNumberLength = 64
 
-func readNumber(text string, pattern *regexp.Regexp) string {
-	if len(text) > maxNumberLength {
-		return ""
+// parseNumber returns nil if the text is no number under the convention.
+func parseNumber(text string, convention Convention) *big.Rat {
+	if len(text) > maxNumberLength || numberPatterns[convention] == nil {
+		return nil
 	}
+	pattern := numberPatterns[convention]()
 	match := pattern.FindStringSubmatch(text)
 	if match == nil {
 		match = pattern.FindStringSubmatch(parseAmount(text).number)
 	}
 	// Leading zeros belong to a code, not to an amount.
 	if match == nil || (len(match[2]) > 1 && match[2][0] == '0') {
-		return ""
+		return nil
 	}
 	whole := strings.Map(func(r rune) rune {
 		if r < '0' || r > '9' {
@@ -91,7 +111,7 @@ func readNumber(text string, pattern *regexp.Regexp) string {
 	}, match[2])
 	number, _ := new(big.Rat).
 		SetString(strings.Replace(match[1], "−", "-", 1) + whole + "." + match[3] + "0" + match[4])
-	return numberMeaning + number.RatString()
+	return number
 }
 
 // sureDates are the layouts that mean the same under both conventions.
@@ -112,42 +132,43 @@ var (
 
 // timePattern splits off a weekday, and gives the date, the clock, AM or PM, and the offset. A zone's
 // name other than UTC or GMT does not match, since names such as CST stand for several.
-var timePattern = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
+var timePattern = lazyPattern(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
 	`(\d{1,4}[-/. ]{1,2}\w{1,9}[-/. ]\d{1,4}|\d{1,2}[a-z]{3}\d{2,4}|[a-z]{3,9}\.?[- ]\d{1,2},?[- ]\d{4})` +
 	`(?:(?:T|,? )(\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?)[ \x{202f}]?([AP]M)?` +
 	`(?: ?(?:UTC|GMT|Z))? ?([-+]\d\d(?::?\d\d)?)?)?$`)
 
-// readTime takes a time with no zone as UTC.
-func readTime(text string, dateLayouts []string) string {
-	match := timePattern.FindStringSubmatch(text)
+// parseTime takes a time with no zone as UTC.
+func parseTime(text string, dateLayouts []string) (_ time.Time, known bool) {
+	if len(dateLayouts) == 0 {
+		return time.Time{}, false
+	}
+	match := timePattern().FindStringSubmatch(text)
 	if match == nil {
-		return ""
+		return time.Time{}, false
 	}
 	date, dateKnown := parseByAny(dateLayouts, match[1])
 	clock, clockKnown := parseByAny(clockLayouts, cmp.Or(match[2], "00:00")+strings.ToUpper(match[3]))
 	zone, zoneKnown := parseByAny(zoneLayouts, cmp.Or(match[4], "Z"))
 	if !dateKnown || !clockKnown || !zoneKnown {
-		return ""
+		return time.Time{}, false
 	}
 	_, offset := zone.Zone()
-	return meaningOf(time.Date(date.Year(), date.Month(), date.Day(),
-		clock.Hour(), clock.Minute(), clock.Second()-offset, clock.Nanosecond(), time.UTC))
+	return time.Date(date.Year(), date.Month(), date.Day(),
+		clock.Hour(), clock.Minute(), clock.Second()-offset, clock.Nanosecond(), time.UTC), true
 }
 
 // compactTime matches what is a time only where the other side has times: 20260425 is also a number.
-var compactTime = regexp.MustCompile(`^\d{8}(T?\d{6}(Z|[-+]\d{4})?)?$`)
+var compactTime = lazyPattern(`^\d{8}(T?\d{6}(Z|[-+]\d{4})?)?$`)
 
 // serialTime matches a spreadsheet's count of days, or Unix seconds or milliseconds. Spreadsheets
 // count from different days, so none is read.
-var serialTime = regexp.MustCompile(`^(\d{5}|\d{10}|\d{13})([.,]\d+)?$`)
+var serialTime = lazyPattern(`^(\d{5}|\d{10}|\d{13})([.,]\d+)?$`)
 
-func readCompactTime(text string) string {
-	layouts := []string{"20060102", "20060102150405", "20060102150405Z0700"}
-	t, known := parseByAny(layouts, strings.Replace(text, "T", "", 1))
-	if !known {
-		return ""
+func parseCompactTime(text string) (_ time.Time, known bool) {
+	if !compactTime().MatchString(text) {
+		return time.Time{}, false
 	}
-	return meaningOf(t)
+	return parseByAny([]string{"20060102", "20060102150405", "20060102150405Z0700"}, strings.Replace(text, "T", "", 1))
 }
 
 func parseByAny(layouts []string, text string) (_ time.Time, known bool) {

@@ -2,227 +2,230 @@ package reconcile
 
 import (
 	"bytes"
-	"encoding/csv"
+	"cmp"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"rlog/receipts"
 	"rlog/receipts/findings"
 )
 
-func (s *side) readExport(name string, text []byte, on string, report *Report) error {
-	if bytes.HasPrefix(text, []byte("PK\x03\x04")) {
-		return errors.New(`this is a workbook or an archive; save the sheet as "CSV UTF-8"`)
-	}
-	if !utf8.Valid(text) {
-		line := 1 + slices.IndexFunc(bytes.Split(text, []byte("\n")),
-			func(line []byte) bool { return !utf8.Valid(line) })
-		return fmt.Errorf(`line %d is not UTF-8; save the file as "CSV UTF-8" or as UTF-8 text`, line)
-	}
-	switch start := bytes.TrimSpace(text); {
-	case len(start) == 0:
-		return errors.New("the file is empty")
-	case start[0] == '{', start[0] == '[':
-		return s.readJSON(name, text, on, report)
-	}
-	return s.readCSV(name, text, on, report)
+// maxExportSize bounds each export, and with it the temporary file that its rows go to.
+const maxExportSize = 1 << 30
+
+var errExportTooLarge = fmt.Errorf("larger than the limit of %d GiB; reconcile a shorter period at a time",
+	maxExportSize>>30)
+
+// An exportReader takes the files of a side that is a plain export.
+type exportReader struct {
+	side    *side
+	on      string
+	options Options
+	report  *Report
+	// onlyKey, if set, is the one value of the join field that the conditions ask for.
+	onlyKey string
 }
 
-// addRow takes one record of an export. One with no value to join on could hide an action.
-func (s *side) addRow(place findings.Place, row values, on string, report *Report) {
-	if key, found := row.get(on); found {
-		s.records = append(s.records, record{place, key.text, row})
+func newExportReader(s *side, options Options, report *Report) *exportReader {
+	r := &exportReader{side: s, on: options.On.of(s.hand), options: options, report: report}
+	for _, condition := range options.Where {
+		if slices.Contains(options.On[:], condition.Field) {
+			r.onlyKey = tidy(condition.Value)
+		}
+	}
+	return r
+}
+
+const (
+	gzipMagic     = "\x1f\x8b"
+	zipMagic      = "PK\x03\x04"
+	compoundMagic = "\xd0\xcf\x11\xe0"
+)
+
+func (r *exportReader) read(name string, file io.Reader) error {
+	content, err := decompress(file)
+	if err != nil {
+		return err
+	}
+	start, content := peek(&boundedReader{content, maxExportSize, errExportTooLarge}, len(zipMagic))
+	switch string(start) {
+	case zipMagic:
+		return r.readWorkbook(name, content)
+	case compoundMagic:
+		return errors.New("this is an old .xls workbook, or one with a password; save it as .xlsx, with none")
+	}
+	text, err := decodeText(content, r.options.Encoding.of(r.side.hand))
+	if err != nil {
+		return err
+	}
+	first, text := firstByte(text)
+	if first == '{' || first == '[' {
+		return r.readJSON(name, text)
+	}
+	return r.readCSV(name, text)
+}
+
+// decompress returns the content of a gzip stream, or any other stream as it is.
+func decompress(file io.Reader) (io.Reader, error) {
+	start, file := peek(file, len(gzipMagic))
+	if string(start) == gzipMagic {
+		return gzip.NewReader(file)
+	}
+	return file, nil
+}
+
+// decodeText returns text as UTF-8. A byte-order mark outranks the encoding that was named.
+func decodeText(text io.Reader, name string) (io.Reader, error) {
+	named, err := findEncoding(name)
+	if err != nil {
+		return nil, err
+	}
+	return transform.NewReader(text, unicode.BOMOverride(named.NewDecoder())), nil
+}
+
+func findEncoding(name string) (encoding.Encoding, error) {
+	if name == "" {
+		return encoding.Nop, nil
+	}
+	for _, label := range []string{name, "windows-" + name} {
+		found, err := htmlindex.Get(label)
+		if found == unicode.UTF8 { // Its decoder would hide bad bytes.
+			return encoding.Nop, nil
+		}
+		if err == nil {
+			return found, nil
+		}
+	}
+	return nil, fmt.Errorf("%q is not an encoding that rlog knows, such as windows-1252, shift_jis or utf-16le", name)
+}
+
+// peek returns the start of a stream, and a reader of all of it. If the stream ends or fails within that
+// start, the reader does so in the same place, without reading it again.
+func peek(stream io.Reader, size int) ([]byte, io.Reader) {
+	start, err := io.ReadAll(io.LimitReader(stream, int64(size)))
+	if err != nil || len(start) < size {
+		stream = &boundedReader{room: -1, beyond: cmp.Or(err, io.EOF)}
+	}
+	return start, io.MultiReader(bytes.NewReader(start), stream)
+}
+
+// firstByte is peek for the first byte of text that is not white space, or 0.
+func firstByte(text io.Reader) (byte, io.Reader) {
+	start, text := peek(text, 4<<10)
+	start = bytes.TrimSpace(start)
+	if len(start) == 0 {
+		return 0, text
+	}
+	return start[0], text
+}
+
+// A boundedReader fails once more has been read than there is room for.
+type boundedReader struct {
+	io.Reader
+	room   int
+	beyond error
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	if b.room < 0 {
+		return 0, b.beyond
+	}
+	n, err := b.Reader.Read(p)
+	b.room -= n
+	if b.room < 0 {
+		return n, b.beyond
+	}
+	return n, err
+}
+
+// add takes one record. One with no value to join on could hide an action.
+func (r *exportReader) add(t *table, place findings.Place, record values, cells ...string) error {
+	key, found := record.get(r.on)
+	if !found {
+		r.reportKeyless(place, record)
+		return nil
+	}
+	if r.onlyKey != "" && key.text != r.onlyKey {
+		r.side.Skipped++
+		return nil
+	}
+	return r.side.rows.add(t, place, key.text, cells...)
+}
+
+func (r *exportReader) reportKeyless(place findings.Place, record values) {
+	written, _ := record.get(r.options.Period.Column.of(r.side.hand))
+	when, dated := timeSpan(written.text, []Convention{DayFirst, MonthFirst})
+	if dated && !r.options.Period.widened().overlaps(when) {
+		r.side.Skipped++
 		return
 	}
-	report.find(findings.Newf(findings.Unproven, codeNoKey, "this record has no %s, so it cannot be matched", on).
+	r.report.find(findings.Newf(findings.Unproven, codeNoKey, "this record has no %s, so it cannot be matched", r.on).
 		At(place).WithHint("fill it in, or remove the record if it is a total or a note"))
-}
-
-func (s *side) readJSON(name string, text []byte, on string, report *Report) error {
-	names := map[string]bool{}
-	before := len(s.records)
-	broken := len(report.Findings)
-	for item := range receipts.ReadBytes(name, unwrap(text, on)) {
-		if item.Finding != nil && item.Finding.Code == findings.CodeEmpty {
-			continue // A table with no rows.
-		}
-		fields, err := receipts.ParseObject(item.JSON)
-		if item.Finding != nil {
-			report.find(item.Finding)
-		} else if err != nil {
-			report.find(findings.From(err).At(item.Place))
-		} else {
-			s.noteFields(fields, names)
-			s.addRow(item.Place, object{fields, true}, on, report)
-		}
-	}
-	if len(s.records) == before && len(report.Findings) > broken && len(names) > 0 {
-		return fmt.Errorf("it holds no receipts, and no object with the field %q, so %w", on, ErrNoJoinField)
-	}
-	return nil
-}
-
-// unwrap blanks out all but the rows of an export such as {"bookings": [...]}, keeping line numbers.
-func unwrap(text []byte, on string) []byte {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
-	if token, _ := decoder.ReadToken(); token.Kind() != '{' {
-		return text
-	}
-	var arrays [][2]int
-	for decoder.PeekKind() == '"' {
-		if name, _ := decoder.ReadToken(); fold(name.String()) == fold(on) || strings.HasPrefix(on, name.String()+".") {
-			return text
-		}
-		field, err := decoder.ReadValue()
-		if err != nil {
-			return text
-		}
-		end := int(decoder.InputOffset())
-		if field.Kind() == '[' && bytes.ContainsAny(bytes.TrimSpace(field[1:])[:1], "{]") {
-			arrays = append(arrays, [2]int{end - len(field), end})
-		}
-	}
-	if len(arrays) != 1 || len(bytes.Trim(text[decoder.InputOffset():], " \t\r\n}")) > 0 {
-		return text
-	}
-	lines := bytes.Repeat([]byte("\n"), bytes.Count(text[:arrays[0][0]], []byte("\n")))
-	return append(lines, text[arrays[0][0]:arrays[0][1]]...)
-}
-
-// A table is a CSV file whose header has been found.
-type table struct {
-	*csv.Reader
-	header  []string
-	columns map[string]int // by folded name; ambiguousColumn if several share it
-}
-
-const ambiguousColumn = -1
-
-type row struct {
-	*table
-	cells []string
-}
-
-func (r row) get(field string) (value, bool) {
-	column, found := r.columns[fold(field)]
-	if !found || column < 0 || column >= len(r.cells) {
-		return value{}, false
-	}
-	text := tidy(r.cells[column])
-	// Exports write ="007" so that a spreadsheet keeps the zeros.
-	if len(text) >= 3 && strings.HasPrefix(text, `="`) && strings.HasSuffix(text, `"`) {
-		text = text[2 : len(text)-1]
-	}
-	return value{text: text}, text != ""
-}
-
-const delimiters = ",;\t|"
-
-// unwrapFormulas turns each bare cell ="007", which is not CSV, into the quoted cell "007".
-func unwrapFormulas(text []byte) []byte {
-	if !bytes.Contains(text, []byte(`="`)) {
-		return text
-	}
-	plain := make([]byte, 0, len(text))
-	quoted := false
-	for i, c := range text {
-		startsCell := !quoted && (i == 0 || strings.IndexByte(delimiters+"\n", text[i-1]) >= 0)
-		if startsCell && bytes.HasPrefix(text[i:], []byte(`="`)) {
-			continue
-		}
-		if c == '"' {
-			quoted = !quoted
-		}
-		plain = append(plain, c)
-	}
-	return plain
 }
 
 // headerSearch is how many rows, such as a title, may stand above the header.
 const headerSearch = 50
 
-// findHeader finds the first row that has a cell named on. That settles the delimiter too.
-func findHeader(text []byte, on string) (*table, error) {
-	var best *table
-	for _, delimiter := range delimiters {
-		reader := csv.NewReader(bytes.NewReader(text))
-		reader.Comma = delimiter
-		reader.FieldsPerRecord = -1
-		reader.TrimLeadingSpace = delimiter != '\t'
-		for range headerSearch {
-			cells, err := reader.Read()
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			if slices.ContainsFunc(cells, func(cell string) bool { return fold(cell) == fold(on) }) {
-				if best == nil || len(cells) > len(best.header) {
-					best = &table{Reader: reader, header: cells}
-				}
-				break
-			}
-		}
-	}
-	if best == nil {
-		first, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
-		return nil, fmt.Errorf("no header row has a column %q (the file starts %.100q), so %w",
-			on, first, ErrNoJoinField)
-	}
-	best.columns = map[string]int{}
-	for i, name := range best.header {
-		if _, repeated := best.columns[fold(name)]; repeated {
-			i = ambiguousColumn
-		}
-		best.columns[fold(name)] = i
-	}
-	return best, nil
+func (r *exportReader) isHeader(cells []string) bool {
+	return slices.ContainsFunc(cells, func(cell string) bool { return fold(cell) == fold(r.on) })
 }
 
-func (s *side) readCSV(name string, text []byte, on string, report *Report) error {
-	if !bytes.Contains(text, []byte("\n")) { // As Excel for the Mac saves it.
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	}
-	t, err := findHeader(unwrapFormulas(text), on)
-	if err != nil {
-		return err
-	}
-	for _, column := range t.header {
+// A tableReader takes the rows below a header.
+type tableReader struct {
+	*exportReader
+	header []string
+	row    row
+}
+
+func (r *exportReader) startTable(name string, header []string) (*tableReader, error) {
+	t := r.side.rows.newTable(name)
+	t.columns = map[string]int{}
+	for i, column := range header {
 		column = strings.TrimSpace(column)
-		if column == "" {
+		if fold(column) == "" {
 			continue
 		}
-		s.noteField(column)
-		if t.columns[fold(column)] == ambiguousColumn {
-			s.repeated[fold(column)] = true
+		r.side.noteField(column)
+		if _, repeated := t.columns[fold(column)]; repeated {
+			r.side.repeated[fold(column)] = true
+			i = ambiguousColumn
+		}
+		t.columns[fold(column)] = i
+	}
+	if t.columns[fold(r.on)] == ambiguousColumn {
+		return nil, fmt.Errorf("two columns are named %q; rename one", r.on)
+	}
+	for _, name := range slices.Concat(header, r.side.compared, []string{r.on}) { // That spares each row the folding.
+		if column, found := t.columns[fold(name)]; found {
+			t.columns[name] = column
 		}
 	}
-	if s.repeated[fold(on)] {
-		return fmt.Errorf("two columns are named %q; rename one", on)
+	return &tableReader{r, slices.Clone(header), row{table: t}}, nil
+}
+
+func isBlank(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+}
+
+func (r *tableReader) addRow(line int, cells []string) error {
+	if isBlank(cells) || slices.Equal(cells, r.header) {
+		return nil
 	}
-	isBlank := func(cells []string) bool { return strings.TrimSpace(strings.Join(cells, "")) == "" }
-	for {
-		cells, err := t.Read()
-		if parseError, ok := errors.AsType[*csv.ParseError](err); ok {
-			return fmt.Errorf("line %d: %w; a cell with a quote in it must be in quotes, with that quote doubled",
-				parseError.StartLine, parseError.Err)
-		}
-		if err != nil {
-			return nil
-		}
-		line, _ := t.FieldPos(0)
-		switch place := (findings.Place{File: name, Line: line}); {
-		case isBlank(cells), slices.Equal(cells, t.header):
-		case len(cells) > len(t.header) && !isBlank(cells[len(t.header):]):
-			report.find(findings.Newf(findings.CannotRun, codeBadRow,
-				"the row has %d cells, and the header %d", len(cells), len(t.header)).
-				At(place).WithHint("put cells that hold the delimiter in quotes"))
-		default:
-			s.addRow(place, row{t, cells}, on, report)
-		}
+	place := findings.Place{File: r.row.name, Line: line}
+	if len(cells) > len(r.header) && !isBlank(cells[len(r.header):]) {
+		r.report.find(findings.Newf(findings.CannotRun, codeBadRow,
+			"the row has %d cells, and the header %d", len(cells), len(r.header)).
+			At(place).WithHint("put cells that hold the delimiter in quotes"))
+		return nil
 	}
+	r.row.cells = cells
+	return r.add(r.row.table, place, &r.row, cells...)
 }

@@ -2,39 +2,85 @@ package reconcile
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 
+	"rlog/internal/parallel"
 	"rlog/internal/words"
 	"rlog/receipts/findings"
 	"rlog/recorder/vault"
 )
 
-// groups returns a side's records by key, and the keys in the order of their first record.
-func (s *side) groups() (map[string][]record, []string) {
-	groups := map[string][]record{}
-	order := []string{}
-	for _, r := range s.records {
-		if groups[r.key] == nil {
-			order = append(order, r.key)
-		}
-		groups[r.key] = append(groups[r.key], r)
+// A group is both sides' records of one key.
+type group struct{ left, right []record }
+
+func (g group) size() int { return len(g.left) + len(g.right) }
+
+func (g group) rank() rank {
+	if len(g.left) > 0 {
+		return rank{ofLeftRecord, g.left[0].order}
 	}
-	return groups, order
+	return rank{ofRightRecord, g.right[0].order}
+}
+
+// groupsOf returns the groups in the order of their first records, the left side's before the right's.
+func groupsOf(left, right []record) []group {
+	groups := make([]group, 0, max(len(left), len(right)))
+	byKey := make(map[string]int, cap(groups))
+	groupOf := func(key string) *group {
+		i, known := byKey[key]
+		if !known {
+			i = len(groups)
+			byKey[key] = i
+			groups = append(groups, group{})
+		}
+		return &groups[i]
+	}
+	// Most keys have one record, which is not copied.
+	extend := func(records, next []record) []record {
+		if records == nil {
+			return next[:1:1]
+		}
+		return append(records, next[0])
+	}
+	for i := range left {
+		g := groupOf(left[i].key)
+		g.left = extend(g.left, left[i:])
+	}
+	for i := range right {
+		g := groupOf(right[i].key)
+		g.right = extend(g.right, right[i:])
+	}
+	return groups
 }
 
 // A joiner holds two sides against each other, one value of the join field at a time.
 type joiner struct {
 	left, right *side
+	on          Pair
 	fields      []comparison
-	report      *Report
+}
 
-	// lacks holds the findings that a side lacks records.
-	lacks map[*side]*shortfall
-	// unopened and uncompared are the keys that were not compared, in part or at all.
-	unopened, uncompared tally
-	unopenedFields       []string
-	repeats              int
+// An outcome is what became of one key.
+type outcome struct {
+	found []*Finding
+	// unopened lists the fields that could not be compared, since values are not at hand.
+	unopened []string
+	// uncompared says that there was no field to compare, and outside that the key is not of the period.
+	uncompared, outside bool
+	// repeats says that there are more receipts than rows.
+	repeats bool
+}
+
+func (o *outcome) add(finding *findings.Finding) *Finding {
+	added := &Finding{Finding: *finding}
+	o.found = append(o.found, added)
+	return added
+}
+
+func (o *outcome) agrees() bool {
+	return len(o.found) == 0 && len(o.unopened) == 0 && !o.uncompared && !o.outside
 }
 
 // A tally counts records, so that one finding can stand for many.
@@ -43,53 +89,127 @@ type tally struct {
 	count int
 }
 
-func (t *tally) add(r record) {
-	if t.count == 0 {
-		t.first = r
+func (t *tally) add(r record) { t.merge(tally{r, 1}) }
+
+func (t *tally) merge(other tally) {
+	if t.count == 0 || (other.count > 0 && other.first.order < t.first.order) {
+		t.first = other.first
 	}
-	t.count++
+	t.count += other.count
 }
 
-// A shortfall is a set of failures that so many calls could explain.
-type shortfall struct {
-	findings []*Finding
-	calls    int
+// totals sum up the outcomes of many keys.
+type totals struct {
+	matched, outside, repeats int
+	// unopened and uncompared are the keys that were not compared, in part or at all.
+	unopened, uncompared tally
+	unopenedFields       []string
 }
 
-func (s *shortfall) add(finding *Finding, calls int) {
-	s.findings = append(s.findings, finding)
-	s.calls += calls
-}
-
-// excuse makes the failures unproven if there are enough unplaced calls to explain them all.
-func (s *shortfall) excuse(unplaced int) {
-	if s.calls > unplaced {
-		return
+func (t *totals) add(g group, o outcome) {
+	switch {
+	case o.outside:
+		t.outside++
+	case len(o.unopened) > 0:
+		t.unopened.add(g.left[0])
+		t.noteUnopened(o.unopened)
+	case o.uncompared:
+		t.uncompared.add(g.left[0])
+	case o.agrees():
+		t.matched++
 	}
-	for _, finding := range s.findings {
-		finding.Verdict = findings.Unproven
-		finding.Message += ", unless a call that could not be matched explains it"
+	if o.repeats {
+		t.repeats++
 	}
 }
 
-func join(left, right *side, fields []comparison, report *Report) {
-	j := &joiner{left: left, right: right, fields: fields, report: report}
-	j.lacks = map[*side]*shortfall{left: {}, right: {}}
-	leftGroups, leftOrder := left.groups()
-	rightGroups, rightOrder := right.groups()
-	for _, key := range leftOrder {
-		if rightGroups[key] == nil {
-			j.only(codeOnlyLeft, leftGroups[key], right)
-		} else {
-			j.match(leftGroups[key], rightGroups[key])
+func (t *totals) merge(other totals) {
+	t.matched += other.matched
+	t.outside += other.outside
+	t.repeats += other.repeats
+	t.unopened.merge(other.unopened)
+	t.uncompared.merge(other.uncompared)
+	t.noteUnopened(other.unopenedFields)
+}
+
+func (t *totals) noteUnopened(fields []string) {
+	for _, field := range fields {
+		if i, noted := slices.BinarySearch(t.unopenedFields, field); !noted {
+			t.unopenedFields = slices.Insert(t.unopenedFields, i, field)
 		}
 	}
-	for _, key := range rightOrder {
-		if leftGroups[key] == nil {
-			j.only(codeOnlyRight, rightGroups[key], left)
+}
+
+// A joinedBucket is the outcome of one bucket's keys.
+type joinedBucket struct {
+	number int
+	found  []*Finding
+	totals
+}
+
+// mostBuckets is how many are in memory at once, however many cores there are.
+const mostBuckets = 4
+
+func (j *joiner) run(report *Report) {
+	filled := func(yield func(int) bool) {
+		for number := range buckets {
+			if j.left.count(number)+j.right.count(number) > 0 && !yield(number) {
+				return
+			}
 		}
 	}
-	j.finish()
+	var all totals
+	for joined := range parallel.Map(filled, min(runtime.GOMAXPROCS(0)+1, mostBuckets), j.joinBucket) {
+		report.Findings.commit(joined.number, joined.found)
+		all.merge(joined.totals)
+	}
+	report.stage = afterJoining
+	j.finish(all, report)
+}
+
+func (j *joiner) joinBucket(number int) joinedBucket {
+	joined := joinedBucket{number: number}
+	judge := j.judge
+	if j.left.calendar != nil {
+		judge = j.judgeInPeriod
+	}
+	for _, g := range groupsOf(j.left.bucket(number), j.right.bucket(number)) {
+		o := judge(g)
+		joined.add(g, o)
+		for _, finding := range o.found {
+			finding.rank = g.rank()
+			joined.found = append(joined.found, finding)
+		}
+	}
+	return joined
+}
+
+func (j *joiner) judge(g group) (o outcome) {
+	switch {
+	case len(g.right) == 0:
+		j.only(&o, codeOnlyLeft, g.left, j.right)
+	case len(g.left) == 0:
+		j.only(&o, codeOnlyRight, g.right, j.left)
+	case !j.areEqualRows(g):
+		j.match(&o, g.left, g.right)
+	}
+	return o
+}
+
+// areEqualRows settles most keys of two exports at little cost.
+func (j *joiner) areEqualRows(g group) bool {
+	if g.size() > 2 || j.left.Signed || j.right.Signed || len(j.fields) == 0 {
+		return false
+	}
+	for i := range j.fields {
+		field := &j.fields[i]
+		left, _ := field.left.get(g.left[0])
+		right, _ := field.right.get(g.right[0])
+		if !field.sameAsWritten(left, right) {
+			return false
+		}
+	}
+	return true
 }
 
 // certain counts the records whose action is known to have taken effect.
@@ -102,57 +222,42 @@ func certain(records []record) (count int) {
 	return count
 }
 
-func (j *joiner) only(code findings.Code, records []record, other *side) {
+func (j *joiner) only(o *outcome, code findings.Code, records []record, other *side) {
 	key := records[0].key
-	finding := j.report.add(findings.Newf(findings.Fails, code,
-		"%s %q is not in %s", j.report.On[0], key, other.name))
+	finding := o.add(findings.Newf(findings.Fails, code, "%s %q is not in %s", j.on[0], key, other.name))
 	finding.Place = records[0].place
 	finding.Key = key
+	finding.lacking = other.hand
+	finding.missingCalls = 1
 	if (len(key) > 1 && key[0] == '0') || strings.Contains(key, "E+") {
 		finding.Hint = "a spreadsheet drops leading zeros and rounds long numbers; export this column as text"
 	}
 	if certain(records) == 0 {
-		finding.Verdict = findings.Unproven
-		finding.Message += ", but the call's outcome is not known"
-		return
+		o.doubt(", but the call's outcome is not known", finding.Hint)
 	}
-	j.lacks[other].add(finding, 1)
 }
 
 // match compares the records that have one key.
-func (j *joiner) match(left, right []record) {
-	before := len(j.report.Findings)
-	j.compareCounts(left, right)
+func (j *joiner) match(o *outcome, left, right []record) {
+	j.compareCounts(o, left, right)
 	var compared []comparison
-	hidden := false
 	bothRecorded := anyRecorded(left) && anyRecorded(right)
 	for _, field := range j.fields {
 		if field.ofCalls && !bothRecorded {
 			continue
 		}
 		compared = append(compared, field)
-		if field.compare(left, right, j.report) {
-			continue
-		}
-		hidden = true
-		if !slices.Contains(j.unopenedFields, field.String()) {
-			j.unopenedFields = append(j.unopenedFields, field.String())
+		if !field.compare(o, j.on[0], left, right) {
+			o.unopened = append(o.unopened, field.String())
 		}
 	}
-	switch {
-	case hidden:
-		j.unopened.add(left[0])
-	case len(compared) == 0:
-		j.uncompared.add(left[0])
-	case len(j.report.Findings) > before:
-	case len(left) == len(right) && !sameSpread(left, right, compared):
-		j.report.find(findings.Newf(findings.Fails, codeDiffers,
+	o.uncompared = len(compared) == 0
+	if o.agrees() && len(left) == len(right) && !sameSpread(left, right, compared) {
+		o.add(findings.Newf(findings.Fails, codeDiffers,
 			"%s %q: the same values are spread differently over its %d records here and at %s",
-			j.report.On[0], left[0].key, len(left), right[0].place))
-	default:
-		j.report.Matched++
+			j.on[0], left[0].key, len(left), right[0].place))
 	}
-	for _, finding := range j.report.Findings[before:] {
+	for _, finding := range o.found {
 		finding.Place = left[0].place
 		finding.Other = right[0].place
 		finding.Key = left[0].key
@@ -161,7 +266,7 @@ func (j *joiner) match(left, right []record) {
 
 func anyRecorded(records []record) bool { return slices.ContainsFunc(records, record.isRecorded) }
 
-func (j *joiner) compareCounts(left, right []record) {
+func (j *joiner) compareCounts(o *outcome, left, right []record) {
 	if len(left) == len(right) {
 		return
 	}
@@ -175,51 +280,47 @@ func (j *joiner) compareCounts(left, right []record) {
 	}
 	// One row of an export often stands for several calls, but each row needs a receipt.
 	if j.left.Signed != j.right.Signed && !short.Signed {
-		j.repeats++
+		o.repeats = true
 		if tool, calls := mostCalled(more); calls > len(fewer) {
-			j.report.find(findings.Newf(findings.Unproven, codeRepeated,
-				"%s %q has %d calls of %q, and the export has only %d",
-				j.report.On[0], left[0].key, calls, tool, len(fewer)).
+			o.add(findings.Newf(findings.Unproven, codeRepeated,
+				"%s %q has %d calls of %q, and the export has only %d", j.on[0], left[0].key, calls, tool, len(fewer)).
 				WithHint("see whether it was done twice; --where narrows the receipts to the calls that make a row"))
 		}
 		return
 	}
-	finding := j.report.add(findings.Newf(findings.Fails, codeCountDiffers, "%s %q has %d records here and %d at %s",
-		j.report.On[0], left[0].key, len(left), len(right), right[0].place))
-	if missing := certain(more) - len(fewer); missing > 0 {
-		j.lacks[short].add(finding, missing)
-		return
+	finding := o.add(findings.Newf(findings.Fails, codeCountDiffers, "%s %q has %d records here and %d at %s",
+		j.on[0], left[0].key, len(left), len(right), right[0].place))
+	finding.lacking = short.hand
+	finding.missingCalls = certain(more) - len(fewer)
+	if finding.missingCalls <= 0 {
+		o.doubt(", but some calls' outcome is not known", "")
 	}
-	finding.Verdict = findings.Unproven
-	finding.Message += ", but some calls' outcome is not known"
 }
 
-func (j *joiner) finish() {
-	for s, lacks := range j.lacks {
-		lacks.excuse(s.unplaced)
-	}
-	on := j.report.On
-	first := j.unopened.first
-	if j.unopened.count > 0 {
-		j.report.add(findings.Newf(findings.Unproven, vault.CodeNotKept,
+func (j *joiner) finish(all totals, report *Report) {
+	report.Matched = all.matched
+	report.Outside = all.outside
+	on := j.on
+	if first := all.unopened.first; all.unopened.count > 0 {
+		report.add(findings.Newf(findings.Unproven, vault.CodeNotKept,
 			"%s %q%s: a call's values are not at hand, so %s could not be compared",
-			on[0], first.key, andMore(j.unopened.count), strings.Join(j.unopenedFields, " and ")).At(first.place).
+			on[0], first.key, andMore(all.unopened.count), strings.Join(all.unopenedFields, " and ")).At(first.place).
 			WithHint("give --values each signer's store or a disclosure, or --compare only fields in the clear"),
 		).Key = first.key
 	}
-	if first := j.uncompared.first; j.uncompared.count > 0 {
-		j.report.add(findings.Newf(findings.Unproven, codeNothingCompared,
+	if first := all.uncompared.first; all.uncompared.count > 0 {
+		report.add(findings.Newf(findings.Unproven, codeNothingCompared,
 			"%s %q%s: both sides have it, but no other field in common, so no value was compared",
-			on[0], first.key, andMore(j.uncompared.count)).At(first.place).
+			on[0], first.key, andMore(all.uncompared.count)).At(first.place).
 			WithHint(fmt.Sprintf(
 				"pair fields with --compare LEFT=RIGHT; to check only that both sides have each %s, give --compare %s",
 				on[0], words.Shell([]string{on.argument()}))),
 		).Key = first.key
 	}
-	if j.repeats > 0 {
-		j.report.notChecked(
+	if all.repeats > 0 {
+		report.notChecked(
 			"which call made which row: %d values of %s have more receipts than rows (--where narrows the receipts)",
-			j.repeats, on[0])
+			all.repeats, on[0])
 	}
 }
 
@@ -246,7 +347,7 @@ func sameSpread(left, right []record, fields []comparison) bool {
 	leftRows := make([][]string, len(left))
 	rightRows := make([][]string, len(right))
 	for _, field := range fields {
-		asWritten := slices.EqualFunc(field.left.read(left).values, field.right.read(right).values, sameText)
+		asWritten := slices.EqualFunc(field.left.read(left).values, field.right.read(right).values, field.sameAsWritten)
 		cell := func(c *column, r record) string {
 			v, found := c.get(r)
 			if asWritten || !found {

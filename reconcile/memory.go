@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,11 +36,15 @@ func (c *call) memoryID(on string) (value, bool) {
 }
 
 // memoryIDField returns what an export calls a memory's id: stores call it plain "id".
-func memoryIDField(name string, text []byte, on string) string {
-	if trial := newSide(); on == MemoryField && trial.readExport(name, text, on, new(Report)) != nil {
+func memoryIDField(export []byte, h hand, options Options) string {
+	trial := newSide(h, options)
+	defer trial.rows.Close()
+	report := newReport(options)
+	defer report.Close()
+	if errors.Is(newExportReader(trial, options, report).read("", bytes.NewReader(export)), ErrNoJoinField) {
 		return "id"
 	}
-	return on
+	return MemoryField
 }
 
 // A history is what the receipts say of one memory.
@@ -60,8 +65,8 @@ type memoryCheck struct {
 	report *Report
 
 	compared map[Pair]bool
-	// changes holds the failures. One call could explain all of one memory's.
-	changes              shortfall
+	// lastFailed is the latest memory with a failure. One call could explain all of one memory's.
+	lastFailed           string
 	unopened, uncompared tally
 }
 
@@ -76,20 +81,18 @@ func compareMemory(signed, export *side, options Options, report *Report) error 
 	m := &memoryCheck{export: export, tools: options.MemoryTools, fields: fields, report: report}
 	m.compared = map[Pair]bool{}
 	m.tools.reportUnnamed(signed.records, report)
-	written, order := signed.groups()
-	stored, storedOrder := export.groups()
-	for _, id := range order {
-		m.check(written[id], stored[id])
-	}
+	memories := groupsOf(signed.records, export.rows.all())
 	// With no call placed, and enough to explain every memory, a list of them all would say nothing.
-	if len(written) > 0 || len(stored) > signed.unplaced {
-		for _, id := range storedOrder {
-			if written[id] == nil {
-				m.fail(codeMemoryAdded, stored[id][0], "is in the store, and no receipt wrote it")
-			}
+	if len(signed.records) == 0 && len(memories) <= signed.unplaced {
+		memories = nil
+	}
+	for _, memory := range memories {
+		if len(memory.left) > 0 {
+			m.check(memory.left, memory.right)
+		} else {
+			m.fail(codeMemoryAdded, memory.right[0], "is in the store, and no receipt wrote it")
 		}
 	}
-	m.changes.excuse(signed.unplaced)
 	m.finish()
 	return nil
 }
@@ -99,11 +102,11 @@ func (m *memoryCheck) fail(code findings.Code, at record, format string, args ..
 		"memory %q %s", at.key, fmt.Sprintf(format, args...)))
 	finding.Place = at.place
 	finding.Key = at.key
-	calls := 1
-	if earlier := m.changes.findings; len(earlier) > 0 && earlier[len(earlier)-1].Key == at.key {
-		calls = 0
+	finding.lacking = leftHand
+	if at.key != m.lastFailed {
+		finding.missingCalls = 1
 	}
-	m.changes.add(finding, calls)
+	m.lastFailed = at.key
 }
 
 // history returns what calls made of a memory, or nil if the effect of one that matters is not known.
@@ -205,6 +208,6 @@ func storedValue(r record, field string) jsontext.Value {
 }
 
 func isRow(r record) bool {
-	_, inTable := r.values.(row)
+	_, inTable := r.values.(*row)
 	return inTable
 }

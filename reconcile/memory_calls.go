@@ -28,7 +28,7 @@ type writtenFields struct {
 
 func newWrittenFields(signed, export *side, options Options) (*writtenFields, error) {
 	f := &writtenFields{on: options.On[0], tools: options.MemoryTools}
-	if len(export.records) == 0 {
+	if export.Records == 0 {
 		return f, nil
 	}
 	f.exported = map[string]*column{}

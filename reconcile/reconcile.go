@@ -6,12 +6,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"rlog/api"
-	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -36,9 +34,11 @@ const (
 
 // Why Run cannot compare two sides with the options that it was given.
 var (
-	ErrNoJoinField  = errors.New("there is nothing to join on")
-	ErrNoneSelected = errors.New("there is nothing to compare")
-	ErrUnpaired     = errors.New("arguments and fields do not correspond")
+	ErrNoJoinField   = errors.New("there is nothing to join on")
+	ErrNoneSelected  = errors.New("there is nothing to compare")
+	ErrUnpaired      = errors.New("arguments and fields do not correspond")
+	ErrNotUTF8       = errors.New("not UTF-8")
+	ErrSeveralSheets = errors.New("several sheets have the join column")
 )
 
 // A Pair names one field as the left side calls it, and as the right does.
@@ -56,6 +56,17 @@ func ParsePair(text string) (Pair, error) {
 	}
 	return Pair{left, right}, nil
 }
+
+// A hand is one of the two sides.
+type hand int
+
+const (
+	neither hand = iota
+	leftHand
+	rightHand
+)
+
+func (p Pair) of(h hand) string { return p[h-leftHand] }
 
 func (p Pair) String() string {
 	if fold(p[0]) == fold(p[1]) {
@@ -79,8 +90,9 @@ type Options struct {
 	// Compare lists the fields that must agree. If empty, it is those that both sides have,
 	// apart from the ones that describe a receipt and not its action.
 	Compare []Pair
-	// Where limits the receipts that count.
-	Where api.Where
+	// Where limits the receipts that count. A condition on the join field limits an export's rows too.
+	Where  api.Where
+	Period Period
 	// Keys are the pinned signers of receipts.
 	Keys        *receipts.Keyring
 	AdmitLegacy bool
@@ -90,100 +102,88 @@ type Options struct {
 	Trust  *proofs.Trust
 	// Conventions settles how exports write numbers and dates, where they leave that open.
 	Conventions []Convention
+	// Encoding names that of each export, where it is not UTF-8 and has no byte-order mark.
+	Encoding Pair
+	// Sheets names those to read of a workbook in which several have the join column.
+	Sheets []string
+	Scales []Scale
 	// Values, if set, opens salted receipts, whose arguments and results then count as fields.
 	Values *vault.Store
 	// Memory says that receipts on the left are of memory writes, and an export on the right is of the store.
 	Memory      bool
 	MemoryTools MemoryTools
+	// Listed, if set, is how many findings of each kind the report keeps. It counts them all.
+	Listed int
 }
 
-// A Report is the outcome of a reconciliation.
-type Report struct {
-	Verdict  findings.Verdict `json:"verdict"`
-	Left     SideReport       `json:"left"`
-	Right    SideReport       `json:"right"`
-	On       Pair             `json:"on"`
-	Compared []Pair           `json:"compared"`
-	// Matched counts the values of the join field on which both sides agree.
-	Matched    int        `json:"matched"`
-	Findings   []*Finding `json:"findings"`
-	NotChecked []string   `json:"not_checked"`
-
-	// proven holds the commitments of the receipts that were logged before any end of their key.
-	proven map[receipts.Hash]bool
+func (o Options) check() error {
+	if o.Memory && (!o.Period.IsZero() || len(o.Scales) > 0) {
+		return errors.New("a memory store is held to all its writes as they were made, so it takes no period or scale")
+	}
+	_, leftErr := findEncoding(o.Encoding[0])
+	_, rightErr := findEncoding(o.Encoding[1])
+	return cmp.Or(o.MemoryTools.check(), o.Period.check(), leftErr, rightErr)
 }
 
-// A SideReport says what one side was taken for.
-type SideReport struct {
-	// Signed is true for receipts, and false for a plain export.
-	Signed  bool     `json:"signed"`
-	Signers []string `json:"signers,omitempty"`
-	Records int      `json:"records"`
-	// Skipped counts the calls that lack the join field, do not meet the conditions or had no effect.
-	Skipped int `json:"skipped,omitzero"`
-}
-
-// A Finding is one disagreement, or something wrong with a side.
-type Finding struct {
-	findings.Finding
-	// Key is the value of the join field.
-	Key   string `json:"key,omitzero"`
-	Field string `json:"field,omitzero"`
-	Left  string `json:"left,omitzero"`
-	Right string `json:"right,omitzero"`
-	// Other is the place on the right side, where both sides have one.
-	Other findings.Place `json:"other,omitzero"`
-}
-
-func (r *Report) find(finding *findings.Finding) { _ = r.add(finding) }
-
-// add is find for a caller that has details to fill in.
-func (r *Report) add(finding *findings.Finding) *Finding {
-	added := &Finding{Finding: *finding}
-	r.Findings = append(r.Findings, added)
-	return added
-}
-
-func (r *Report) notChecked(format string, args ...any) {
-	r.NotChecked = append(r.NotChecked, fmt.Sprintf(format, args...))
-}
-
-// Run reconciles. An error means that a side could not be read as what it claims to be.
+// Run reconciles. An error means that a side could not be read as what it claims to be. Close the report.
 func Run(options Options) (*Report, error) {
-	if err := options.MemoryTools.check(); err != nil {
+	if err := options.check(); err != nil {
 		return nil, err
 	}
-	report := &Report{Verdict: receipts.Holds, On: options.On}
-	report.checkProofs(options)
-	left, leftErr := readSide(options.Left, 0, options, report)
-	right, rightErr := readSide(options.Right, 1, options, report)
-	if err := cmp.Or(leftErr, rightErr); err != nil {
+	report := newReport(options)
+	left := newSide(leftHand, options)
+	defer left.rows.Close()
+	right := newSide(rightHand, options)
+	defer right.rows.Close()
+	if err := report.fill(left, right, options); err != nil {
+		report.Close()
 		return nil, err
 	}
-	if len(left.records)+len(right.records) == 0 && len(report.Findings) == 0 {
-		return nil, errors.New("neither side has a record, so there is nothing to reconcile")
+	return report, nil
+}
+
+func (r *Report) fill(left, right *side, options Options) error {
+	r.verifyProofs(options.Proofs, options)
+	if err := left.read(options.Left, options, r); err != nil {
+		return err
 	}
-	report.Left = left.SideReport
-	report.Right = right.SideReport
-	for _, signer := range left.Signers {
-		if slices.Contains(right.Signers, signer) {
-			report.find(findings.Newf(findings.Unproven, codeSameSigner,
-				"%s signed receipts on both sides, so one side does not confirm the other", signer).
-				At(findings.Place{File: right.name}).WithHint("give each organisation's receipts as one side"))
-		}
+	if err := right.read(options.Right, options, r); err != nil {
+		return err
+	}
+	if err := r.checkSides(left, right, options); err != nil {
+		return err
 	}
 	compare := compareSides
 	if options.Memory && left.Signed != right.Signed {
 		compare = compareMemory
 	}
-	if err := compare(left, right, options, report); err != nil {
-		return nil, err
+	if err := compare(left, right, options, r); err != nil {
+		return err
 	}
-	for _, finding := range report.Findings {
-		report.Verdict = report.Verdict.And(finding.Verdict)
+	r.conclude(left, right)
+	if r.Matched+r.Findings.Len() == 0 && r.Outside > 0 {
+		return fmt.Errorf("neither side has a record %s, so there is nothing to reconcile", r.Period)
 	}
-	report.stateLimits()
-	return report, nil
+	return cmp.Or(left.rows.Err(), right.rows.Err(), r.Findings.Err())
+}
+
+func (r *Report) checkSides(left, right *side, options Options) error {
+	if left.Records+right.Records+r.added == 0 {
+		return errors.New("neither side has a record, so there is nothing to reconcile")
+	}
+	for _, sheet := range options.Sheets {
+		if !r.sheetsRead[fold(sheet)] {
+			return fmt.Errorf("no workbook has a sheet %q with the join column", sheet)
+		}
+	}
+	for _, signer := range left.Signers {
+		if slices.Contains(right.Signers, signer) {
+			r.find(findings.Newf(findings.Unproven, codeSameSigner,
+				"%s signed receipts on both sides, so one side does not confirm the other", signer).
+				At(findings.Place{File: right.name}).WithHint("give each organisation's receipts as one side"))
+		}
+	}
+	return nil
 }
 
 func compareSides(left, right *side, options Options, report *Report) error {
@@ -191,42 +191,25 @@ func compareSides(left, right *side, options Options, report *Report) error {
 	if err != nil {
 		return err
 	}
+	for _, scale := range options.Scales {
+		if err := scale.applyTo(fields); err != nil {
+			return err
+		}
+	}
 	for _, field := range fields {
 		report.Compared = append(report.Compared, field.Pair)
 	}
-	join(left, right, fields, report)
+	for _, s := range []*side{left, right} {
+		s.deal()
+		if options.Period.IsZero() {
+			continue
+		}
+		s.calendar, err = newCalendar(s, options)
+		if err != nil {
+			return err
+		}
+	}
+	j := &joiner{left: left, right: right, on: options.On, fields: fields}
+	j.run(report)
 	return nil
-}
-
-func (r *Report) stateLimits() {
-	r.notChecked("any field that was not compared")
-	if r.Left.Signed || r.Right.Signed {
-		r.NotChecked = append(r.NotChecked,
-			"that the receipts are all there are, and were logged (rlog audit checks that)")
-	}
-	if !r.Left.Signed || !r.Right.Signed {
-		r.NotChecked = append(r.NotChecked, "that the export is true: nobody signed it")
-	}
-}
-
-// WriteCSV writes the findings for a spreadsheet.
-func (r *Report) WriteCSV(w io.Writer) error {
-	rows := [][]string{{"code", "verdict", "key", "field", "left", "right", "place", "other place", "message"}}
-	for _, f := range r.Findings {
-		rows = append(
-			rows,
-			[]string{
-				string(f.Code),
-				string(f.Verdict),
-				f.Key,
-				f.Field,
-				f.Left,
-				f.Right,
-				f.String(),
-				f.Other.String(),
-				f.Message,
-			},
-		)
-	}
-	return words.WriteCSV(w, rows)
 }

@@ -52,8 +52,9 @@ func summary(t *testing.T, options reconcile.Options) string {
 	if err != nil {
 		return "error: " + err.Error()
 	}
+	defer report.Close()
 	parts := []string{fmt.Sprint(report.Verdict, " ", report.Matched, "/", len(report.Compared))}
-	for _, f := range report.Findings {
+	for f := range report.Findings.All() {
 		parts = append(parts,
 			strings.Join(strings.Fields(fmt.Sprint(f.Code, " ", f.Place, " ", f.Key, " ", f.Field)), " "))
 	}

@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"iter"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,8 +18,13 @@ import (
 // A side is one account of the actions.
 type side struct {
 	SideReport
-	name    string
+	hand hand
+	// records holds receipts, and dealt the same by bucket. An export's records are in rows.
 	records []record
+	dealt   [][]record
+	rows    *rowStore
+	// calendar is nil unless there is a period.
+	calendar *calendar
 	// fields lists the field names that any record has, as first written, by their folded form.
 	fields map[string]string
 	// repeated holds the folded names that several columns share.
@@ -30,13 +37,56 @@ type side struct {
 	unplaced int
 }
 
-func newSide() *side { return &side{fields: map[string]string{}, repeated: map[string]bool{}} }
+func newSide(h hand, options Options) *side {
+	s := &side{hand: h, rows: newRowStore(), fields: map[string]string{}, repeated: map[string]bool{}}
+	for _, pair := range options.Compare {
+		s.compared = append(s.compared, pair.of(h))
+	}
+	return s
+}
+
+// deal puts the receipts into buckets, once their keys are settled.
+func (s *side) deal() {
+	s.dealt = make([][]record, buckets)
+	for _, r := range s.records {
+		number := bucketOf(r.key)
+		s.dealt[number] = append(s.dealt[number], r)
+	}
+}
+
+func (s *side) count(bucket int) int { return len(s.dealt[bucket]) + s.rows.Count(bucket) }
+
+// bucket returns one bucket's records in order.
+func (s *side) bucket(number int) []record {
+	if s.Signed {
+		return s.dealt[number]
+	}
+	return s.rows.bucket(number)
+}
+
+// scan yields all records in no order. Each lasts until the next.
+func (s *side) scan() iter.Seq[record] {
+	if s.Signed {
+		return slices.Values(s.records)
+	}
+	return s.rows.scan()
+}
+
+// mayLack returns how many calls the side may have that it does not show under their key.
+func (s *side) mayLack() int {
+	if s.Excerpt {
+		return math.MaxInt
+	}
+	return s.unplaced
+}
 
 // A record is one receipt, or one row or object of an export.
 type record struct {
 	place  findings.Place
 	key    string
 	values values
+	// order is the record's place in its side.
+	order int
 }
 
 func (r record) isRecorded() bool {

@@ -2,12 +2,14 @@ package reconcile
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/chain"
+	"rlog/receipts/committed"
 	"rlog/receipts/findings"
 )
 
@@ -24,6 +26,8 @@ type receiptReader struct {
 	signers  map[string]bool
 	unpinned int
 	ended    []endedReceipt
+	// early says of each receipt in the chains whether it is from well before the period.
+	early []bool
 }
 
 // An endedReceipt is one under a key that has been retired or compromised.
@@ -35,9 +39,9 @@ type endedReceipt struct {
 	counts bool
 }
 
-func (s *side) readReceipts(sources []proofs.Source, on string, options Options, report *Report) {
+func (s *side) readReceipts(sources []proofs.Source, options Options, report *Report) error {
 	reader := &receiptReader{
-		side: s, on: on, options: options, report: report,
+		side: s, on: options.On.of(s.hand), options: options, report: report,
 		chains:  chain.NewChecker(),
 		trim:    newTrimmer(options),
 		seen:    map[receipts.Hash]bool{},
@@ -46,27 +50,46 @@ func (s *side) readReceipts(sources []proofs.Source, on string, options Options,
 	reader.chains.CountOnly = true
 	checker := receipts.Checker{Keys: options.Keys, AdmitLegacy: options.AdmitLegacy}
 	checker.AdmitOwnKey = options.Keys.Len() == 0
-	for result := range checker.Check(proofs.Items(sources, nil)) {
+	var documents []proofs.Document
+	for result := range checker.Check(proofs.Items(sources, func(d proofs.Document) { documents = append(documents, d) })) {
 		reader.take(result)
 	}
-	s.settleCalls(on, options, report)
+	s.Excerpt = len(documents) > 0 && len(reader.seen) == 0
+	if err := reader.takeProofs(documents); err != nil {
+		return err
+	}
+	s.settleCalls(reader.on, options, report)
 	for name := range reader.trim.dropped {
 		s.noteField(name)
 	}
 	reader.judgeChains()
 	reader.judgeKeys()
+	s.Records = len(s.records)
+	if s.Records == 0 && s.Skipped > 0 && s.unplaced == 0 {
+		return fmt.Errorf("%s: none of its %d receipts has the signed field %q and meets the conditions, so %w",
+			s.name, s.Skipped, reader.on, ErrNoneSelected)
+	}
+	return nil
 }
 
+// take takes a receipt that came without a proof.
 func (r *receiptReader) take(result *receipts.Result) {
-	receipt := result.Receipt
 	if result.Parsed() {
 		r.chains.Add(result)
+		early := result.Receipt != nil && result.Receipt.Time.Before(r.options.Period.widened().first)
+		r.early = append(r.early, early)
 	}
-	if receipt == nil {
+	if result.Receipt == nil {
 		r.report.find(result.Finding)
 		return
 	}
-	if r.seen[receipt.Commitment] {
+	r.takeVerified(result, nil)
+}
+
+// takeVerified takes a receipt with any values that a proof opens.
+func (r *receiptReader) takeVerified(result *receipts.Result, opened *committed.Opened) {
+	receipt := result.Receipt
+	if r.seen[receipt.Commitment] || receipt.Shape.IsDeclaration() {
 		return
 	}
 	r.seen[receipt.Commitment] = true
@@ -86,11 +109,12 @@ func (r *receiptReader) take(result *receipts.Result) {
 	if err != nil {
 		r.report.find(findings.From(err).At(result.Place))
 	}
+	c.opened = cmp.Or(c.opened, opened)
 	if !r.options.Memory {
 		c.fields = r.trim.keep(c.fields)
 	}
 	key := c.key(r.on, r.options.Memory)
-	r.side.records = append(r.side.records, record{result.Place, key, c})
+	r.side.records = append(r.side.records, record{result.Place, key, c, len(r.side.records)})
 	if key != keyless {
 		r.noteSigner(receipt.Key)
 	}
@@ -100,6 +124,7 @@ func (r *receiptReader) noteSigner(key *receipts.Key) {
 	signer := cmp.Or(key.Member, key.Public.String())
 	if !r.signers[signer] {
 		r.signers[signer] = true
+		r.side.member = key.Member
 		r.side.Signers = append(r.side.Signers, signer)
 	}
 }
@@ -118,10 +143,15 @@ var chainCodes = []findings.Code{
 func (r *receiptReader) judgeChains() {
 	r.chains.Finish()
 	var first findings.Place
+	gaps := 0
 	unlinked := map[int]bool{}
 	for _, fault := range r.chains.Faults {
-		if fault.Finding.Code == findings.CodeBrokenLink {
-			unlinked[fault.Ordinal] = true
+		if fault.Finding.Code != findings.CodeBrokenLink || unlinked[fault.Ordinal] {
+			continue
+		}
+		unlinked[fault.Ordinal] = true
+		if !r.early[fault.Ordinal] { // What is missing before an early receipt is earlier still.
+			gaps++
 			first = cmp.Or(first, fault.Place)
 		}
 	}
@@ -132,11 +162,11 @@ func (r *receiptReader) judgeChains() {
 			r.report.find(fault.Finding)
 		}
 	}
-	if len(unlinked) > 0 {
+	if gaps > 0 {
 		r.report.find(findings.Newf(findings.Unproven, findings.CodeBrokenLink,
 			"receipts are missing before this one (%s in all), and they may be of any %s",
-			words.Count(len(unlinked), "gap"), r.on).
-			At(first).WithHint("give each chain from its start"))
+			words.Count(gaps, "gap"), r.on).
+			At(first).WithHint("give each chain from its start, or from --max-delay before --from"))
 	}
 }
 
@@ -178,22 +208,4 @@ func undated(all []endedReceipt, proven map[receipts.Hash]bool) []endedReceipt {
 		}
 	}
 	return slices.DeleteFunc(all, func(r endedReceipt) bool { return !r.counts || dated[r.commitment] })
-}
-
-// checkProofs notes the receipts that were logged before any end of their keys.
-func (r *Report) checkProofs(options Options) {
-	if len(options.Proofs) == 0 {
-		return
-	}
-	verifier := proofs.Verifier{Trust: options.Trust, Keys: options.Keys, AdmitLegacy: options.AdmitLegacy}
-	verified := verifier.Verify(options.Proofs...)
-	for _, finding := range verified.Findings {
-		r.find(finding)
-	}
-	r.proven = map[receipts.Hash]bool{}
-	for _, proven := range verified.Proven {
-		if proven.Receipt != nil && proven.Head.Size > 0 {
-			r.proven[proven.Commitment] = true
-		}
-	}
 }

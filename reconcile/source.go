@@ -5,123 +5,127 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
+	"math"
 
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
 )
 
-// maxExportSize bounds each export, which is read whole.
-const maxExportSize = 1 << 30
-
-// readSide reads the side whose names stand at the given index in the options' pairs.
-func readSide(sources []proofs.Source, index int, options Options, report *Report) (*side, error) {
-	s := newSide()
-	on := options.On[index]
-	for _, pair := range options.Compare {
-		s.compared = append(s.compared, pair[index])
-	}
-	var signed, plain []proofs.Source
+// read fills a side from its files.
+func (s *side) read(sources []proofs.Source, options Options, report *Report) error {
+	report.reading = s.hand
+	defer func() { report.reading = neither }()
+	var signed []proofs.Source
+	plain := ""
 	for _, source := range sources {
 		file, err := source.Open()
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", source.Name, err)
+			return fmt.Errorf("%s: %w", source.Name, err)
 		}
 		defer file.Close()
-		again, isSigned, err := classify(source.Name, file)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", source.Name, err)
-		}
+		content, isSigned := classify(source.Name, file)
 		s.name = cmp.Or(s.name, source.Name)
 		if isSigned {
-			signed = append(signed, again)
+			signed = append(signed, readerSource(source.Name, content))
 		} else {
-			plain = append(plain, again)
+			plain = source.Name
 		}
-	}
-	if len(signed) > 0 && len(plain) > 0 {
-		return nil, fmt.Errorf("%s holds receipts and %s does not; one side is either receipts or an export",
-			signed[0].Name, plain[0].Name)
-	}
-	for _, source := range plain {
-		text, err := readWhole(source)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", source.Name, err)
+		if len(signed) > 0 && plain != "" {
+			return fmt.Errorf("%s holds receipts and %s does not; one side is either receipts or an export",
+				signed[0].Name, plain)
 		}
-		text = receipts.DecodeBytes(text)
-		if options.Memory {
-			on = memoryIDField(source.Name, text, on)
+		if isSigned {
+			continue
 		}
-		if err := s.readExport(source.Name, text, on, report); err != nil {
-			return nil, fmt.Errorf("%s: %w", source.Name, err)
+		if err := s.readExport(source.Name, content, options, report); err != nil {
+			return fmt.Errorf("%s: %w", source.Name, err)
 		}
-	}
-	if s.Signed = len(signed) > 0; s.Signed {
-		s.readReceipts(signed, on, options, report)
-		if len(s.records) == 0 && s.Skipped > 0 && s.unplaced == 0 {
-			return nil, fmt.Errorf(
-				"%s: none of its %d receipts has the signed field %q and meets the conditions, so %w",
-				s.name, s.Skipped, on, ErrNoneSelected)
-		}
-	}
-	s.Records = len(s.records)
-	return s, nil
-}
-
-// classify looks at the start of a file, which may be a pipe, and returns a source for all of it.
-// It closes a file that ends there, since a side may have thousands.
-func classify(name string, file io.ReadCloser) (again proofs.Source, signed bool, _ error) {
-	const smallFile = 64 << 10
-	start, err := io.ReadAll(io.LimitReader(file, smallFile))
-	if err != nil || len(start) < smallFile {
 		file.Close()
-		again = proofs.BytesSource(name, start)
-		return again, holdsReceipts(again), err
 	}
-	seen := bytes.NewBuffer(slices.Clip(start))
-	signed = holdsReceipts(readerSource(name, bytes.NewReader(start), io.TeeReader(file, seen)))
-	return readerSource(name, seen, file), signed, nil
+	s.Signed = len(signed) > 0
+	if s.Signed {
+		return s.readReceipts(signed, options, report)
+	}
+	s.Records = s.rows.count
+	return s.rows.Err()
 }
 
-func readerSource(name string, parts ...io.Reader) proofs.Source {
-	return proofs.Source{
-		Name: name,
-		Open: func() (io.ReadCloser, error) { return io.NopCloser(io.MultiReader(parts...)), nil },
+func (s *side) readExport(name string, content io.Reader, options Options, report *Report) error {
+	reader := newExportReader(s, options, report)
+	if options.Memory && reader.on == MemoryField {
+		var start []byte
+		start, content = peek(content, maxExportSize+1)
+		reader.on = memoryIDField(start, s.hand, options)
 	}
+	return reader.read(name, content)
 }
 
-func readWhole(source proofs.Source) ([]byte, error) {
-	file, err := source.Open()
+// classify looks at the start of a file, which may be a pipe, and returns a reader of all of it.
+// It closes a file that ends there, since a side may have thousands.
+func classify(name string, file io.ReadCloser) (content io.Reader, signed bool) {
+	const smallFile = 64 << 10
+	start, content := peek(file, smallFile)
+	if len(start) < smallFile {
+		file.Close()
+	}
+	// The search for a receipt would hold all of a large export, so it is cut short where it can be.
+	limits := []int64{smallFile}
+	if startsAsJSON(start) {
+		limits = []int64{4 * rawjson.MaxSize, math.MaxInt64}
+	}
+	for _, limit := range limits {
+		seen := new(bytes.Buffer)
+		var cut bool
+		signed, cut = holdsReceipts(readerSource(name, io.TeeReader(io.LimitReader(content, limit), seen)))
+		content = io.MultiReader(seen, content)
+		if signed || !cut {
+			break
+		}
+	}
+	return content, signed
+}
+
+func startsAsJSON(start []byte) bool {
+	content, err := decompress(bytes.NewReader(start))
 	if err != nil {
-		return nil, err
+		return false
 	}
-	defer file.Close()
-	var text bytes.Buffer
-	if _, err = text.ReadFrom(io.LimitReader(file, maxExportSize+1)); err == nil && text.Len() > maxExportSize {
-		err = fmt.Errorf("larger than the limit of %d GiB; reconcile a shorter period at a time", maxExportSize>>30)
-	}
-	return text.Bytes(), err
+	first, _ := firstByte(receipts.DecodeText(content))
+	return first == '{' || first == '['
+}
+
+func readerSource(name string, content io.Reader) proofs.Source {
+	return proofs.Source{Name: name, Open: func() (io.ReadCloser, error) { return io.NopCloser(content), nil }}
 }
 
 // holdsReceipts reports whether any of a file's first items is of a receipt's shape, well formed or
-// not: a receipt that fails must not get by as a row of an export.
-func holdsReceipts(source proofs.Source) (found bool) {
+// not: a receipt that fails must not get by as a row of an export. cut says that the very first item
+// may be a bundle that goes on after the text.
+func holdsReceipts(source proofs.Source) (found, cut bool) {
 	const enough = 1000
 	count := 0
 	for item := range proofs.Items([]proofs.Source{source}, func(proofs.Document) { found = true }) {
-		if item.Finding == nil && item.JSON[0] == '{' {
-			if _, err := receipts.ParseObject(item.JSON); err == nil {
-				_, err = receipts.UnverifiedFields(item.JSON)
-				found = err == nil || !isOfNoFormat(findings.From(err))
-			}
+		if item.Finding == nil {
+			found = isReceipt(item.JSON)
+		} else if count == 0 {
+			cut = item.Finding.Code != findings.CodeTooLarge
 		}
 		count++
 		if found || count == enough {
 			break
 		}
 	}
-	return found
+	return found, cut
+}
+
+func isReceipt(text []byte) bool {
+	if _, err := receipts.ParseObject(text); err != nil {
+		return false
+	}
+	_, err := receipts.UnverifiedFields(text)
+	return err == nil || !isOfNoFormat(findings.From(err))
 }
 
 // isOfNoFormat tells an object that is no receipt from a receipt of a version that rlog does not know.

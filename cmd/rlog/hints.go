@@ -21,6 +21,8 @@ var flagHints = []struct {
 	{audit.ErrUnknownLog, "check --log and --trust"},
 	{reconcile.ErrNoJoinField, "name the field or column with --on LEFT=RIGHT"},
 	{reconcile.ErrNoneSelected, "check --on and --where"},
+	{reconcile.ErrNotUTF8, "name the file's encoding with --encoding, such as windows-1252 for Excel on Windows"},
+	{reconcile.ErrSeveralSheets, "choose with --sheet NAME, which may be repeated"},
 	{reconcile.ErrUnpaired, "pair them with --compare ARGUMENT=FIELD"},
 }
 

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -15,8 +18,10 @@ import (
 
 func reconcileCommand() *cli.Command {
 	return &cli.Command{
-		Name: "reconcile", Usage: "name what only one of two sides has, and what differs", ArgsUsage: "LEFT RIGHT",
-		Description: "Each side is a file or directory of receipts, or a plain export in CSV or JSON.\n\n" +
+		Name:      "reconcile",
+		Usage:     "name what only one of two sides has, and what differs",
+		ArgsUsage: "LEFT RIGHT",
+		Description: "Each side is a file or directory of receipts or proofs, or a plain export: CSV, JSON or .xlsx.\n\n" +
 			"Examples:\n   rlog reconcile --trust trust agency.jsonl airline.jsonl\n" +
 			"   rlog reconcile --trust trust --on booking_id=Reference --compare " +
 			"price_eur=Amount agency.jsonl bookings.csv\n" +
@@ -33,6 +38,17 @@ func reconcileCommand() *cli.Command {
 				Usage: "a `FIELD`, or LEFT=RIGHT, that must agree; may be repeated (default: all that both sides have)",
 			},
 			whereFlag(),
+			&cli.StringFlag{Name: "from", Usage: "compare only what has a record from this date or `TIME` on"},
+			&cli.StringFlag{Name: "to", Usage: "compare only what has a record up to this `TIME`, or this date's end"},
+			&cli.StringFlag{
+				Name:  "time",
+				Usage: "with a period, the `COLUMN` that dates an export's rows, or LEFT=RIGHT",
+			},
+			&cli.DurationFlag{
+				Name:  "max-delay",
+				Value: 24 * time.Hour,
+				Usage: "with a period, how far apart the sides may date one action, as a `DURATION`",
+			},
 			valuesFlag(),
 			memoryToolFlag("write-tool", "writes a memory"),
 			memoryToolFlag("delete-tool", "deletes a memory"),
@@ -44,6 +60,16 @@ func reconcileCommand() *cli.Command {
 				Name:  "convention",
 				Usage: "how an export writes values, by `NAME`: decimal-point, decimal-comma, day-first or month-first",
 			},
+			&cli.StringSliceFlag{
+				Name:  "scale",
+				Usage: "multiply a compared field, as `FIELD=FACTOR`: amount=0.01 if it counts cents",
+			},
+			&cli.StringFlag{
+				Name:  "encoding",
+				Usage: "the `NAME` of an export's encoding, such as windows-1252, or LEFT=RIGHT (default: UTF-8)",
+			},
+			&cli.StringSliceFlag{Name: "sheet", Usage: "the `NAME` of a workbook's sheet to read; may be repeated"},
+			&cli.StringFlag{Name: "html", Usage: "write a report for people to the file `REPORT`"},
 			csvFlag(),
 			legacyFlag(),
 			jsonFlag(),
@@ -74,6 +100,19 @@ func reconcileOptions(c *cli.Context) (options reconcile.Options, err error) {
 	if options.Conventions, err = parseEach(c, "convention", reconcile.ParseConvention); err != nil {
 		return options, err
 	}
+	if options.Scales, err = parseEach(c, "scale", reconcile.ParseScale); err != nil {
+		return options, err
+	}
+	if options.Encoding, err = optionalPair(c, "encoding"); err != nil {
+		return options, err
+	}
+	options.Sheets = c.StringSlice("sheet")
+	if options.Period, err = reconcilePeriod(c); err != nil {
+		return options, err
+	}
+	if !c.Bool("json") && !c.IsSet("csv") && !c.IsSet("html") {
+		options.Listed = mostReconciled
+	}
 	if options.Where, err = api.ParseWhere(c.StringSlice("where")); err != nil {
 		return options, err
 	}
@@ -87,11 +126,39 @@ func reconcileOptions(c *cli.Context) (options reconcile.Options, err error) {
 	return options, err
 }
 
+func optionalPair(c *cli.Context, flag string) (reconcile.Pair, error) {
+	if !c.IsSet(flag) {
+		return reconcile.Pair{}, nil
+	}
+	return reconcile.ParsePair(c.String(flag))
+}
+
+func reconcilePeriod(c *cli.Context) (period reconcile.Period, err error) {
+	period.MaxDelay = c.Duration("max-delay")
+	if period.From, err = timeValue(c, "from"); err != nil {
+		return period, err
+	}
+	if period.To, err = timeValue(c, "to"); err != nil {
+		return period, err
+	}
+	if len(c.String("to")) == len(time.DateOnly) {
+		period.To = period.To.AddDate(0, 0, 1).Add(-time.Nanosecond)
+	}
+	if period.IsZero() && (c.IsSet("time") || c.IsSet("max-delay")) {
+		return period, cmdline.Usagef(c, "--time and --max-delay need --from or --to")
+	}
+	period.Column, err = optionalPair(c, "time")
+	return period, err
+}
+
+var reconciliationOutput = reportOutput(`content="rlog reconcile"`)
+
 func runReconcile(c *cli.Context) error {
 	if err := cmdline.Expect(c, 2, 2); err != nil {
 		return err
 	}
-	if err := csvOutput.checkReplaceable(c.String("csv")); err != nil {
+	err := cmp.Or(csvOutput.checkReplaceable(c.String("csv")), reconciliationOutput.checkReplaceable(c.String("html")))
+	if err != nil {
 		return err
 	}
 	options, err := reconcileOptions(c)
@@ -111,20 +178,43 @@ func runReconcile(c *cli.Context) error {
 	if err != nil {
 		return withFlagHint(err)
 	}
-	err = writeIfNamed(c.String("csv"), report.WriteCSV)
-	return finish(conclude(c, report, report.Verdict, func(p *page) { p.reconciliation(report) }), err)
+	defer report.Close()
+	writeHTML := func(w io.Writer) error { return report.WriteHTML(w, words.Shell(cmdline.Arguments(c))) }
+	err = cmp.Or(writeIfNamed(c.String("csv"), report.WriteCSV), writeIfNamed(c.String("html"), writeHTML))
+	verdict := conclude(c, report, report.Verdict, func(p *page) { p.reconciliation(report) })
+	return finish(verdict, cmp.Or(err, report.Findings.Err()))
+}
+
+// Up to mostReconciled findings are all printed. Of more, a few of each kind stand for the rest.
+const (
+	mostReconciled     = 50
+	examplesOfEachKind = 3
+)
+
+func (p *page) disagreements(found *reconcile.Findings) {
+	if found.Len() <= mostReconciled {
+		for finding := range found.All() {
+			p.finding(&finding.Finding, "")
+		}
+		return
+	}
+	for finding := range found.First(examplesOfEachKind) {
+		p.finding(&finding.Finding, "")
+	}
+	p.Linef("%s in all, which --csv and --json list:", words.Count(found.Len(), "finding"))
+	for _, kind := range found.Kinds() {
+		p.Linef("  %s %s (%s)", words.Number(kind.Count), kind.Code, strings.ToLower(verdictWords[kind.Verdict]))
+	}
 }
 
 func (p *page) reconciliation(report *reconcile.Report) {
-	for _, finding := range report.Findings {
-		p.finding(&finding.Finding, "")
-	}
+	p.disagreements(report.Findings)
 	p.Linef("left: %s", describeSide(report.Left))
 	p.Linef("right: %s", describeSide(report.Right))
-	compared := make([]string, len(report.Compared))
-	for i, pair := range report.Compared {
-		compared[i] = pair.String()
+	if !report.Period.IsZero() {
+		p.Linef("period: %s, which leaves out %s of %s", report.Period, words.Count(report.Outside, "value"), report.On)
 	}
+	compared := report.ComparedNames()
 	line := fmt.Sprintf("%s of %s agree", words.Count(report.Matched, "value"), report.On)
 	if len(compared) > 0 {
 		line += ", comparing " + strings.Join(compared, ", ")
@@ -138,7 +228,13 @@ func describeSide(side reconcile.SideReport) string {
 	if !side.Signed {
 		return "an unsigned export of " + words.Count(side.Records, "record")
 	}
-	text := fmt.Sprintf("%s signed by %s", words.Count(side.Records, "receipt"), strings.Join(side.Signers, ", "))
+	text := words.Count(side.Records, "receipt")
+	if side.Excerpt {
+		text = "a proof of " + text
+	}
+	if len(side.Signers) > 0 {
+		text += " signed by " + strings.Join(side.Signers, ", ")
+	}
 	if side.Skipped > 0 {
 		text += fmt.Sprintf(", and %s that lack the field, do not meet the conditions or had no effect",
 			words.Number(side.Skipped))
