@@ -217,6 +217,33 @@ paths:
           description: All are durable. If any is refused, the status is 422 and the problem has the results.
           content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /api/entries:
+    get:
+      summary: The kept Sello receipts under one token, of all members
+      description: They are encrypted to their owner. No receipt of another format is ever listed.
+      security: []
+      parameters:
+        - {name: sello_token_ref, in: query, required: true, schema: {type: string}, description: "The SHA-256 of the agent's token, in hex."}
+        - $ref: "#/components/parameters/from"
+      responses:
+        "200":
+          description: One page, by index.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SelloEntries"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Check, log and keep one Sello receipt, as Sello's SDK sends it
+      x-allowed: members with the rights add and keep
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/SelloSubmission"}}
+      responses:
+        "200":
+          description: It is durable and witnessed. With 409 it is durable, and not witnessed yet.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SelloEntry"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/leaves:
     post:
       summary: Log leaves
@@ -819,6 +846,30 @@ components:
       properties:
         receipts: {type: array, items: {type: object, properties: {index: {type: integer, minimum: 0}, receipt: {type: object}, withheld: {type: boolean}}}}
         next: {type: integer, minimum: 0, description: "Absent on the last page."}
+    SelloSubmission:
+      type: object
+      required: [logUrl, envelope]
+      properties:
+        logUrl: {type: string, description: The URL that the envelope names.}
+        envelope: {type: string, description: "A COSE_Sign1, in base64url."}
+        integratedTime: {type: string, description: Ignored.}
+    SelloEntry:
+      type: object
+      required: [logUrl, envelope, index, integratedTime, proof]
+      properties:
+        logUrl: {type: string}
+        envelope: {type: string}
+        index: {type: integer}
+        integratedTime: {type: string, format: date-time, description: "When the proof's head existed by, on its witnesses' word."}
+        proof: {type: string, description: A tlog-proof.}
+    SelloEntries:
+      type: object
+      required: [entries, completeness]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/SelloEntry"}}
+        completeness: {type: string, enum: [discovery-only]}
+        pending: {type: integer, description: "How many are left out, since no witness has seen them yet."}
+        next: {type: integer}
     Leaves:
       type: object
       properties:

@@ -70,7 +70,7 @@ func TestAVerifierFromTheSpecificationRebuildsEveryLeaf(t *testing.T) {
 	w.rlog(0, "trust", "--log", "log", "--out", "trust")
 	odd := `,"\ud83d\ude80":1e21,"\ufb33":[1.0,0.000001,1e-7,-0.5,100],"text":"Zürich <\u0001\n\u2028>"`
 	chains := [][]byte{testkit.Sign(testkit.Signer("contoso"), "BK-0", odd), samples.Approval.Start("boss").Next()}
-	for _, format := range append(slices.Clip(samples.All), samples.Tombstone) {
+	for _, format := range append(slices.Clip(samples.All), samples.Tombstone, samples.Sello) {
 		chains = append(chains, testkit.Lines(format.Chain("contoso", 3)...))
 	}
 	var good, bad []string
@@ -80,7 +80,7 @@ func TestAVerifierFromTheSpecificationRebuildsEveryLeaf(t *testing.T) {
 		w.rlog(0, "add", "--log", "log", file)
 		w.rlog(0, "prove", "--log", "log", "--out", proof, file)
 		good = append(good, proof)
-		bad = append(bad, w.edited(proof, `("(?:sig|signature|proofValue)": "[^"]{20})([^"]{8})([^"]{8})`, "$1$3$2"))
+		bad = append(bad, w.edited(proof, `("(?:(?:sig|signature|proofValue)": "[^"]{20}|envelope": "[^"]{300}))([^"]{8})([^"]{8})`, "$1$3$2"))
 	}
 	w.agree("trust", receipts.Holds, good...)
 	w.agree("trust", findings.Fails, bad...)

@@ -118,6 +118,8 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		{"GET /v1/receipts?member=acme", "", "acme admin granted"},
 		{"POST /v1/receipts", string(receipt), adders},
 		{"POST /v1/leaves", leaves, adders},
+		{"POST /api/entries", selloSubmission("acme", "token"), adders},
+		{"GET /api/entries?sello_token_ref=" + strings.Repeat("0", 64), "", everyone},
 		{"PUT /v1/members/acme/auditors/spare", "", "acme admin"},
 		{"DELETE /v1/members/acme/auditors/spare", "", "acme admin"},
 		{"POST /v1/members", `{"name":"new"}`, "operator"},

@@ -21,6 +21,7 @@ import (
 	"rlog/api/registry"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
+	"rlog/receipts/sello"
 )
 
 // A contract holds exchanges with a log to the OpenAPI file.
@@ -171,6 +172,8 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		{acme, "POST /v1/receipts?proof=true&legacy=false&wait=20", string(chain[1]), ok},
 		{acme, "POST /v1/receipts", fmt.Sprintf("[%s,%s]", chain[1], chain[2]), ok},
 		{acme, "POST /v1/receipts", fmt.Sprintf("[%s,\n{}]", chain[1]), http.StatusUnprocessableEntity},
+		{acme, "POST /api/entries?wait=20", selloSubmission("acme", "token"), ok},
+		{anyone, "GET /api/entries?from=0&sello_token_ref=" + sello.TokenRef("token").String(), "", ok},
 		{acme, "POST /v1/leaves", "{" + leaves + "}", ok},
 		{acme, "POST /v1/leaves", `{"leaves":7}`, http.StatusBadRequest},
 		{acme, "GET /v1/receipts?member=acme&where=booking_id=BK-0&where=tool_name=book_flight&from=0", "", ok},

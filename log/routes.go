@@ -17,7 +17,8 @@ func (s *server) routes() []route {
 	if s.options.PublicEntries {
 		entries = httpapi.Anyone
 	}
-	return slices.Concat(s.policyRoutes(), s.adminRoutes(), s.memberRoutes(), s.statusRoutes(), []route{
+	others := slices.Concat(s.policyRoutes(), s.adminRoutes(), s.memberRoutes(), s.statusRoutes(), s.selloRoutes())
+	return slices.Concat(others, []route{
 		{"GET /checkpoint", httpapi.Anyone, s.getCheckpoint},
 		{"GET /tile/{level}/{index...}", httpapi.Anyone, s.getTile},
 		{"GET /tile/entries/{index...}", entries, s.getBundle},

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"rlog/receipts/findings"
+	"rlog/receipts/internal/cose"
 	"rlog/receipts/internal/format"
 	"rlog/receipts/rawjson"
 )
@@ -30,6 +31,7 @@ func (i Item) Beside(unproven string) Item {
 
 // Read splits UTF-8 text into receipts: one object, arrays of objects, or objects one after
 // another, as in JSON Lines. It takes receipts out of the wrappers that formats keep them in.
+// It also takes one Sello envelope in CBOR, and yields it as JSON.
 // After broken JSON it goes on at the next line that starts a receipt.
 func Read(name string, r io.Reader) iter.Seq[Item] { return ReadOptions{}.Read(name, r) }
 
@@ -97,6 +99,10 @@ type splitter struct {
 }
 
 func split(s *splitter, yield func(Item) bool) {
+	if !s.Calls && s.skipSpace() && cose.MayStart(s.window) {
+		yield(s.envelope())
+		return
+	}
 	for s.skipSpace() {
 		if s.punctuation() {
 			continue
@@ -108,6 +114,23 @@ func split(s *splitter, yield func(Item) bool) {
 	if finding := s.finalFinding(); finding != nil {
 		yield(Item{Place: finding.Place, Finding: finding})
 	}
+}
+
+// envelope takes all that is left as one receipt of Sello's, in CBOR.
+func (s *splitter) envelope() Item {
+	item := Item{Place: findings.Place{File: s.place.File}}
+	for len(s.window) <= rawjson.MaxSize && s.fill() {
+	}
+	text := format.SelloEntry(s.window)
+	switch {
+	case len(text) > rawjson.MaxSize:
+		item.Finding = rawjson.TooLarge().At(item.Place)
+	case !errors.Is(s.end, io.EOF):
+		item.Finding = s.finalFinding()
+	default:
+		item.JSON = text
+	}
+	return item
 }
 
 // unwrap yields the item, or the receipts in it. It reports whether to go on.

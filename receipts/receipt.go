@@ -22,7 +22,7 @@ type Receipt struct {
 	Legacy bool
 	// Commitment covers the shape, the signature and the message signed. It is the receipt's identity.
 	Commitment Hash
-	// Time is when the signer says the receipt was made.
+	// Time is when the signer says the receipt was made. It is zero in a Sello receipt.
 	Time time.Time
 	// Signed holds the fields that the signature covers, and no others.
 	Signed rawjson.Object

@@ -14,6 +14,7 @@ import (
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
 	"rlog/receipts/rawjson"
+	"rlog/receipts/sello"
 	"rlog/receipts/shapes"
 	"rlog/recorder"
 	"rlog/recorder/vault"
@@ -29,11 +30,10 @@ type call struct {
 	recorded bool
 	salted   bool
 	opened   *committed.Opened
+	sello    *notarised
 }
 
-// newCall opens a receipt's values, unless nothing could ask for them.
-func newCall(result *receipts.Result, on string, compared []string, options Options) (*call, error) {
-	receipt := result.Receipt
+func newCall(receipt *receipts.Receipt) *call {
 	c := &call{
 		object: object{fields: receipt.Signed},
 		shape:  receipt.Shape,
@@ -42,16 +42,23 @@ func newCall(result *receipts.Result, on string, compared []string, options Opti
 	}
 	_, c.recorded = recorder.AsRecord(receipt.Signed)
 	_, c.salted = committed.Root(receipt.Signed)
+	return c
+}
+
+// open opens a receipt's salted values, unless nothing could ask for them.
+func (c *call) open(result *receipts.Result, on string, compared []string, options Options) (err error) {
 	if !c.salted || options.Values == nil {
-		return c, nil
+		return nil
 	}
 	notInClear := func(field string) bool { return !c.inClear(field) }
-	if !c.recorded && !options.Memory && !isSaltedPath(on) && !slices.ContainsFunc(compared, notInClear) {
-		return c, nil
+	if c.recorded || keysAreSalted(on, options) || slices.ContainsFunc(compared, notInClear) {
+		c.opened, err = options.Values.Opened(result)
 	}
-	var err error
-	c.opened, err = options.Values.Opened(result)
-	return c, err
+	return err
+}
+
+func keysAreSalted(on string, options Options) bool {
+	return options.Memory || isSaltedPath(on) || on == SelloField
 }
 
 // isSaltedPath reports whether a field is named by its place among a call's values, as tool_args.to is.
@@ -72,10 +79,13 @@ func (c *call) whole(field string) jsontext.Value {
 // hides reports whether the field may be among salted values that are not at hand.
 func (c *call) hides(field string) bool {
 	if !c.salted || c.inClear(field) {
-		return false
+		return c.isSealed()
 	}
 	if c.opened == nil || c.opened.Unlisted {
 		return true
+	}
+	if field == sello.FieldOutputHash { // It is made from the whole result.
+		field = committed.PartResult
 	}
 	part, _, _ := strings.Cut(vault.FullPath(field), ".")
 	inPart := func(name string) bool { return strings.HasPrefix(name, part) }
@@ -85,7 +95,7 @@ func (c *call) hides(field string) bool {
 // awaits reports whether the field tells how the call ended, and the recorder never learnt that.
 func (c *call) awaits(field string) bool {
 	part, _, _ := strings.Cut(field, ".")
-	return (field == "outcome" || part == committed.PartResult) && c.uncertain()
+	return (field == "outcome" || field == sello.FieldOutputHash || part == committed.PartResult) && c.uncertain()
 }
 
 func (c *call) get(field string) (value, bool) {
@@ -120,6 +130,9 @@ func (c *call) key(on string, memory bool) string {
 
 // hadNoEffect reports whether a recorded call is known to have been refused or to have failed.
 func (c *call) hadNoEffect() bool {
+	if body := c.selloBody(); body != nil {
+		return body.Status != sello.Success
+	}
 	if !c.recorded {
 		return false
 	}
@@ -167,7 +180,7 @@ func (s *side) dropSuperseded() {
 func (s *side) settleCalls(on string, options Options, report *Report) {
 	s.dropSuperseded()
 	var unopened []findings.Place
-	keysAreSalted := options.Memory || isSaltedPath(on)
+	needsValues := keysAreSalted(on, options)
 	names := map[string]bool{}
 	s.records = slices.DeleteFunc(s.records, func(r record) bool {
 		c := r.values.(*call)
@@ -178,12 +191,13 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 		switch {
 		case c.hadNoEffect() || effect == reads:
 		case r.key != keyless:
-			keysAreSalted = keysAreSalted || !c.inClear(on)
+			needsValues = needsValues || !c.inClear(on)
 			s.recorded = s.recorded || c.recorded
 			s.noteCall(c, names)
 			return false
 		case !c.time.IsZero() && !options.Period.widened().overlaps(span{c.time, c.time}):
 		case c.hides(on), options.Memory && c.hides(committed.PartResult+"."+on):
+			needsValues = needsValues || c.isSealed()
 			unopened = append(unopened, r.place)
 		case effect != unknownEffect:
 			s.unplaced++
@@ -193,7 +207,7 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 		s.Skipped++
 		return true
 	})
-	if len(unopened) > 0 && keysAreSalted {
+	if len(unopened) > 0 && needsValues {
 		s.unplaced += len(unopened)
 		report.find(notOpened(unopened[0], len(unopened), "so its "+on+" is not known"))
 	}
@@ -225,8 +239,15 @@ func (s *side) fieldNames() string {
 }
 
 func notOpened(first findings.Place, count int, consequence string) *findings.Finding {
-	return findings.Newf(findings.Unproven, vault.CodeNotKept, "the values of this call%s are not at hand, %s",
-		andMore(count), consequence).At(first).WithHint("give --values the signer's store, or a disclosure")
+	return findings.Newf(
+		findings.Unproven,
+		vault.CodeNotKept,
+		"the values of this call%s are not at hand, %s",
+		andMore(
+			count,
+		),
+		consequence,
+	).At(first).WithHint("give --values the signer's store, or a disclosure; rlog sello open decrypts Sello receipts")
 }
 
 // andMore follows the mention of the first of count things.

@@ -9,6 +9,7 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
+	"rlog/receipts/sello"
 )
 
 // envelope names the fields that describe a receipt and not its action, so that two honest
@@ -33,6 +34,10 @@ type comparison struct {
 // newComparisons returns the fields that the options name, or else those that both sides have.
 func newComparisons(left, right *side, options Options) ([]comparison, error) {
 	pairs := options.Compare
+	if len(pairs) == 0 && options.On[0] == SelloField {
+		output := Pair{sello.FieldOutputHash, sello.FieldOutputHash}
+		return []comparison{newComparison(left, right, output, nil)}, nil
+	}
 	if len(pairs) == 0 {
 		pairs = commonFields(left, right, options.On)
 	}

@@ -193,6 +193,9 @@ func (j *joiner) judge(g group) (o outcome) {
 	case !j.areEqualRows(g):
 		j.match(&o, g.left, g.right)
 	}
+	if j.on[0] == SelloField {
+		o.doubtSelloRules(g)
+	}
 	return o
 }
 

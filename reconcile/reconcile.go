@@ -37,6 +37,7 @@ var (
 	ErrNoJoinField   = errors.New("there is nothing to join on")
 	ErrNoneSelected  = errors.New("there is nothing to compare")
 	ErrUnpaired      = errors.New("arguments and fields do not correspond")
+	ErrSello         = errors.New("receipts of Sello are joined by the hash of their input")
 	ErrNotUTF8       = errors.New("not UTF-8")
 	ErrSeveralSheets = errors.New("several sheets have the join column")
 )
@@ -187,6 +188,11 @@ func (r *Report) checkSides(left, right *side, options Options) error {
 }
 
 func compareSides(left, right *side, options Options, report *Report) error {
+	if options.On[0] == SelloField {
+		if err := pairWithSello(left, right); err != nil {
+			return err
+		}
+	}
 	fields, err := newComparisons(left, right, options)
 	if err != nil {
 		return err

@@ -11,6 +11,8 @@ import (
 	"rlog/receipts/chain"
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
+	"rlog/receipts/sello"
+	"rlog/receipts/shapes"
 )
 
 // A receiptReader takes one side's receipts, and judges their keys and chains.
@@ -23,6 +25,7 @@ type receiptReader struct {
 	chains   *chain.Checker
 	trim     trimmer
 	seen     map[receipts.Hash]bool
+	events   map[sello.Event]bool
 	signers  map[string]bool
 	unpinned int
 	ended    []endedReceipt
@@ -45,6 +48,7 @@ func (s *side) readReceipts(sources []proofs.Source, options Options, report *Re
 		chains:  chain.NewChecker(),
 		trim:    newTrimmer(options),
 		seen:    map[receipts.Hash]bool{},
+		events:  map[sello.Event]bool{},
 		signers: map[string]bool{},
 	}
 	reader.chains.CountOnly = true
@@ -65,7 +69,10 @@ func (s *side) readReceipts(sources []proofs.Source, options Options, report *Re
 	reader.judgeChains()
 	reader.judgeKeys()
 	s.Records = len(s.records)
-	if s.Records == 0 && s.Skipped > 0 && s.unplaced == 0 {
+	if s.Records == 0 && len(reader.events) > 0 && reader.on != SelloField {
+		return fmt.Errorf("%s: %w, and these have no field %q", s.name, ErrSello, reader.on)
+	}
+	if s.Records == 0 && s.Skipped > 0 && s.unplaced == 0 && len(reader.events) == 0 {
 		return fmt.Errorf("%s: none of its %d receipts has the signed field %q and meets the conditions, so %w",
 			s.name, s.Skipped, reader.on, ErrNoneSelected)
 	}
@@ -93,7 +100,11 @@ func (r *receiptReader) takeVerified(result *receipts.Result, opened *committed.
 		return
 	}
 	r.seen[receipt.Commitment] = true
-	counts := r.options.Where.Matches(receipt.Signed)
+	c := newCall(receipt)
+	if receipt.Shape == shapes.Sello && r.openSello(c, result) {
+		return
+	}
+	counts := c.isSealed() || r.options.Where.Matches(c.fields)
 	if len(receipt.Key.Ends) > 0 {
 		r.ended = append(r.ended,
 			endedReceipt{result.Place, receipt.KeyHash, receipt.Commitment, result.Link(), counts})
@@ -105,11 +116,13 @@ func (r *receiptReader) takeVerified(result *receipts.Result, opened *committed.
 	if !receipt.Pinned {
 		r.unpinned++
 	}
-	c, err := newCall(result, r.on, r.side.compared, r.options)
-	if err != nil {
-		r.report.find(findings.From(err).At(result.Place))
+	if err := c.open(result, r.on, r.side.compared, r.options); err != nil {
+		r.report.find(findingOf(err, result))
 	}
 	c.opened = cmp.Or(c.opened, opened)
+	if r.on == SelloField && c.shape == shapes.Lesson18 {
+		c.hashForSello()
+	}
 	if !r.options.Memory {
 		c.fields = r.trim.keep(c.fields)
 	}
@@ -118,6 +131,10 @@ func (r *receiptReader) takeVerified(result *receipts.Result, opened *committed.
 	if key != keyless {
 		r.noteSigner(receipt.Key)
 	}
+}
+
+func findingOf(err error, result *receipts.Result) *findings.Finding {
+	return findings.From(err).At(result.Place)
 }
 
 func (r *receiptReader) noteSigner(key *receipts.Key) {

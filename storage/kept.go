@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"rlog/receipts/rawjson"
+	"rlog/receipts/sello"
 )
 
 // Kept is a whole receipt for the private store.
@@ -39,8 +40,15 @@ func FieldKeys(member string, signed rawjson.Object, fields []string) []FieldKey
 			keys = append(keys, NewFieldKey(member, field, value))
 		}
 	}
+	if tokenRef, isSello := sello.TokenRefOf(signed); isSello {
+		keys = append(keys, SelloKey(member, tokenRef))
+	}
 	return keys
 }
+
+// SelloKey returns the key of a member's Sello receipts under one token. Every log indexes those. No indexed field
+// has the empty name, so no other receipt has such a key.
+func SelloKey(member, tokenRef string) FieldKey { return NewFieldKey(member, "", tokenRef) }
 
 // A KeptReceipt is a receipt from the private store, byte for byte as it came.
 type KeptReceipt struct {

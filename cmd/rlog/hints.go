@@ -23,6 +23,7 @@ var flagHints = []struct {
 	{reconcile.ErrNoneSelected, "check --on and --where"},
 	{reconcile.ErrNotUTF8, "name the file's encoding with --encoding, such as windows-1252 for Excel on Windows"},
 	{reconcile.ErrSeveralSheets, "choose with --sheet NAME, which may be repeated"},
+	{reconcile.ErrSello, "give --on " + reconcile.SelloField},
 	{reconcile.ErrUnpaired, "pair them with --compare ARGUMENT=FIELD"},
 }
 

@@ -37,7 +37,7 @@ func commands() []*cli.Command {
 		[]*cli.Command{demo},
 		cmdline.Group("For agents and their owners", joinCommand(), keygenCommand(), proxyCommand(),
 			recordCommand(), signCommand(), approveCommand(), consoleCommand(),
-			callsCommand(), addCommand(),
+			callsCommand(), selloCommand(), addCommand(),
 			proveCommand(), pageCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
 		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), refreshCommand(),
 			auditCommand(), reconcileCommand()),

@@ -31,7 +31,7 @@ func reconcileCommand() *cli.Command {
 				Name:  "on",
 				Value: "booking_id",
 				Usage: "join on `FIELD`, or on LEFT=RIGHT if the sides call it differently; " +
-					"memory_id checks a memory store",
+					"memory_id checks a memory store, and " + reconcile.SelloField + " Sello receipts",
 			},
 			&cli.StringSliceFlag{
 				Name:  "compare",

@@ -123,6 +123,44 @@ def in_pipelock_order(name, value, orders):
     return {inner: in_pipelock_order(inner, value[inner], orders) for inner in names if written(inner)}
 
 
+def cbor(data):
+    """Returns the first value of Sello's CBOR, as it is written and decoded, and the rest."""
+    major, info = divmod(data[0], 32)
+    require(major < 7 and info < 27)
+    size = 1 << info - 24 if info >= 24 else 0
+    count, rest = int.from_bytes(data[1:1 + size], "big") if size else info, data[1 + size:]
+    require(count >= {0: 0, 1: 24, 2: 1 << 8, 4: 1 << 16}[size])
+    parts = []
+    for _ in range({4: count, 5: 2 * count, 6: 1}.get(major, 0)):
+        *part, rest = cbor(rest)
+        parts.append(part)
+    written, values = [part[0] for part in parts], [part[1] for part in parts]
+    if major in (2, 3):
+        require(len(rest) >= count)
+        value, rest = rest[:count] if major == 2 else rest[:count].decode(), rest[count:]
+    elif major == 5:
+        require(written[::2] == sorted(set(written[::2])))
+        value = dict(zip(values[::2], values[1::2]))
+    else:
+        value = {0: count, 1: -1 - count, 4: values, 6: (count, values)}[major]
+    return data[:len(data) - len(rest)], value, rest
+
+
+def sello(envelope):
+    """Returns an envelope's signature and message."""
+    require(envelope[0] == 0x84)
+    parts, rest = [], envelope[1:]
+    for _ in range(4):
+        *part, rest = cbor(rest)
+        parts.append(part)
+    protected, unprotected, payload, signature = parts
+    _, header, beyond = cbor(protected[1])
+    require(not rest and not beyond and unprotected[1] == {} and isinstance(payload[1], bytes))
+    require(header[-65537] == "0.1.0" and set(header.get(2, [])) <= {1, 2, 4, -65537, -65538, -65539}, Unproven)
+    require(header[1] == -8 and header[4] and len(header[-65538]) == 32 and header[-65539].startswith("https://"))
+    return signature[1], b"\x84\x6aSignature1" + protected[0] + b"\x40" + payload[0]
+
+
 def signed(r):
     """Returns a receipt's shape, signature and message."""
     kind, signature = r.get("type"), r.get("signature")
@@ -160,6 +198,8 @@ def signed(r):
     for marker, shape in ("rlog.identity.v1", "rlog-identity"), ("rlog.statement.v1", "rlog-statement"):
         if kind == marker and isinstance(signature, dict):
             return shape, base64url(signature["sig"]), JCS(but(r, "signature"))
+    if isinstance(r.get("envelope"), str) and not isinstance(signature, str):
+        return ("sello", *sello(base64url(r["envelope"])))
     require(isinstance(signature, str))
     if has("payload") and r.get("v") == 2:
         return "acta-v2", bytes.fromhex(signature), JCS(but(r, "signature"))

@@ -20,6 +20,8 @@ const (
 	// Inspeximus is made when a memory is written, and Tombstone when one is deleted.
 	Inspeximus Shape = "inspeximus"
 	Tombstone  Shape = "inspeximus-tombstone"
+	// Sello is signed by the service that received a call. Its time and content are encrypted.
+	Sello Shape = "sello"
 	// Identity is a grant or an end of a key, and Statement says which are all of a booking's receipts.
 	Identity  Shape = "rlog-identity"
 	Statement Shape = "rlog-statement"

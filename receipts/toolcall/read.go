@@ -7,6 +7,7 @@ import (
 
 	"rlog/receipts"
 	"rlog/receipts/rawjson"
+	"rlog/receipts/sello"
 	"rlog/receipts/shapes"
 )
 
@@ -26,6 +27,7 @@ var (
 	}
 	agentFields = []string{
 		"agent_id", "agent_did", "actor", "payload.agent_id", "action.agent_id", "issuer.id", "issuer_id", "issuer",
+		sello.FieldAgent,
 	}
 	decisionFields = []string{"decision", "cedar_decision", "verdict", "payload.decision", "payload.verdict"}
 )
@@ -47,11 +49,25 @@ func Parse(text []byte) (Receipt, error) {
 		return Receipt{}, err
 	}
 	r := Receipt{Shape: claim.Shape, Time: claim.Time, Signed: claim.Signed}
+	if r.Shape == shapes.Sello {
+		return r, r.openSello(text)
+	}
 	if r.Kind() == Verdict {
 		ref, _ := receipts.DecisionRef(text) // It has been parsed.
 		r.Ref = ref.Prefixed()
 	}
 	return r, nil
+}
+
+// openSello adds what a Sello receipt says to its fields, if it has been opened.
+func (r *Receipt) openSello(text []byte) error {
+	body, err := sello.Read(text)
+	if body != nil {
+		r.Time = body.Time
+		r.Signed = body.Fields(r.Signed)
+		r.Sello = body
+	}
+	return err
 }
 
 func (r *Receipt) text(name string) string {
@@ -95,6 +111,9 @@ func (r *Receipt) Kind() Kind {
 
 // Tool names the receipt's tool or action, if it says.
 func (r *Receipt) Tool() string {
+	if r.Sello != nil {
+		return r.Sello.Tool()
+	}
 	switch r.Shape {
 	case shapes.Inspeximus:
 		return "write memory"
@@ -146,6 +165,9 @@ func (r *Receipt) refusal() Outcome {
 
 func (r *Receipt) statedOutcome() Outcome {
 	word := r.text("outcome")
+	if r.Sello != nil {
+		word = string(r.Sello.Status)
+	}
 	if word == "" {
 		word, _ = r.Signed.Field("credentialSubject.outcome.status")
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rlog/receipts/rawjson"
+	"rlog/receipts/sello"
 	"rlog/receipts/shapes"
 )
 
@@ -19,6 +20,8 @@ type Receipt struct {
 	Member string
 	// Ref is set in an approval, and is the prefixed hash by which others cite it.
 	Ref string
+	// Sello is set in a Sello receipt that has been opened. Signed then has its body's fields too.
+	Sello *sello.Body
 }
 
 // An Outcome is what became of a call.

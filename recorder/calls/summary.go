@@ -10,6 +10,7 @@ import (
 
 	"rlog/receipts/findings"
 	"rlog/receipts/rawjson"
+	"rlog/receipts/sello"
 	"rlog/receipts/shapes"
 	"rlog/receipts/toolcall"
 	"rlog/recorder"
@@ -108,8 +109,12 @@ func (s *summary) MarshalJSON() ([]byte, error) {
 	return json.Marshal(saved)
 }
 
-// clearFields returns what a receipt of rlog's own format holds in the clear at its owner's wish.
+// clearFields returns what a receipt of rlog's own format holds in the clear at its owner's wish, or what
+// the service says of itself in a Sello receipt.
 func clearFields(r toolcall.Receipt) (fields rawjson.Object) {
+	if r.Sello != nil {
+		return r.Sello.Defined.With(sello.FieldService, rawjson.Quote(r.Sello.Service))
+	}
 	if r.Shape != shapes.Lesson18 {
 		return nil
 	}

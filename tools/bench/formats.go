@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/procs"
@@ -36,7 +37,7 @@ func (b *bench) formatCases() []formatCase {
 		}
 	}
 	var cases []formatCase
-	for _, format := range samples.All {
+	for _, format := range append(slices.Clip(samples.All), samples.Sello) {
 		cases = append(cases, formatCase{"`" + string(format.Shape) + "`", lines(chainOf(format)), oneKey})
 	}
 	var manyKeys []string

@@ -54,10 +54,7 @@ func parseAgentReceipt(o rawjson.Object, c *Claim, w *Writer) *findings.Finding 
 	if finding != nil || c.Flaw != nil {
 		return unknown
 	}
-	c.Unverified = unknown
-	c.Caveat = findings.Newf(findings.Unproven, findings.CodeUnsupportedShape,
-		"its signature holds, but %s", unknown.Message).
-		WithHint(upgradeHint)
+	c.ofUnknownVersion(unknown)
 	return nil
 }
 

@@ -89,6 +89,14 @@ func (c *Claim) UnderOlderRule(receipt []byte) (message []byte, self [32]byte, d
 	return message, self, w.finding == nil && !bytes.Equal(message, c.Message)
 }
 
+// ofUnknownVersion lets a receipt be logged and counted if it verifies under the known rule, and no more.
+func (c *Claim) ofUnknownVersion(unknown *findings.Finding) {
+	c.Unverified = unknown
+	c.Caveat = findings.Newf(findings.Unproven, findings.CodeUnsupportedShape,
+		"its signature holds, but %s", unknown.Message).
+		WithHint(upgradeHint)
+}
+
 func (c *Claim) flawed(finding *findings.Finding) { c.Flaw = cmp.Or(c.Flaw, finding) }
 
 // An OlderRule is a way in which a format used to be signed, and that no field marks.

@@ -42,6 +42,7 @@ var formats = []format{
 	{isTombstone, parseTombstone, ""},
 	{IsRejection, parseRejection, approverUnproven},
 	{IsDeclaration, parseDeclaration, ""},
+	{isSello, parseSello, selloUnproven},
 }
 
 func formatOf(o rawjson.Object) *format {

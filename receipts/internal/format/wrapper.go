@@ -17,7 +17,7 @@ type Wrapper struct {
 	open func(o rawjson.Object, yield func(offset int, item Item) bool)
 }
 
-var wrappers = []*Wrapper{&pipelockRecorderLine, &actaBundle, &nobulexTrail}
+var wrappers = []*Wrapper{&pipelockRecorderLine, &actaBundle, &nobulexTrail, &selloEntries}
 
 // HoldsList reports whether the wrapper can hold several receipts.
 func (w *Wrapper) HoldsList() bool { return w.list != "" }
