@@ -106,7 +106,8 @@ func TestALogCannotHideAnEndOrAddAKey(t *testing.T) {
 	if len(updated.Members["acme"]) != 2 || len(check.Remarks) != 1 {
 		t.Errorf("the operator's key is taken, or not named: %v %q", updated.Members, check.Remarks)
 	}
-	for _, change := range []proofs.KeyChange{{Act: proofs.ActAffirm}, proofs.EndKey(testkit.Key("x").Public(), time.Time{})} {
+	end := proofs.EndKey(testkit.Key("x").Public(), time.Time{})
+	for _, change := range []proofs.KeyChange{{Act: proofs.ActAffirm}, end} {
 		testkit.ErrorContains(
 			t,
 			hiding.ChangeKeys(t.Context(), "acme", testkit.Key("root"), change, ""),
@@ -183,11 +184,10 @@ func TestAMemberWithNoIdentityKeyIsDatedOnlyByAFullScan(t *testing.T) {
 	testkit.Must(m.Owner.RetireKeys(t.Context(), "acme", api.Retirement{Keys: before["acme"]}))
 	silent := m.Trust()
 	silent.Members = before
-	for name, updated := range map[string]func() (*proofs.Trust, *client.KeyCheck){
-		"others' records are withheld": func() (*proofs.Trust, *client.KeyCheck) { return m.update(m.Client(m.token), pinned, m.Trust()) },
-		"an end is not listed":         func() (*proofs.Trust, *client.KeyCheck) { return m.update(m.Owner, pinned, silent) },
-	} {
-		if trust, _ := updated(); first.Basis != proofs.BasisLog || trust.EndsAsOf("acme") != first {
+	withheld, _ := m.update(m.Client(m.token), pinned, m.Trust())
+	unlisted, _ := m.update(m.Owner, pinned, silent)
+	for name, trust := range map[string]*proofs.Trust{"records are withheld": withheld, "an end is hidden": unlisted} {
+		if first.Basis != proofs.BasisLog || trust.EndsAsOf("acme") != first {
 			t.Errorf("though %s, %s", name, trust.EndsAsOf("acme"))
 		}
 	}
