@@ -229,7 +229,9 @@ func TestAMemberWithPinnedKeysRunsThemWithAnAdminToken(t *testing.T) {
 	w.member("log", "other")
 	remote := w.withEnv("RLOG_LOG=" + server.URL)
 	plain := remote.withToken(w.rlog(0, "member", "add", "--log", "log", "contoso").only())
-	admin := remote.withToken(w.rlog(0, "token", "add", "--log", "log", "--member", "contoso", "--scope", "admin").only())
+	admin := remote.withToken(
+		w.rlog(0, "token", "add", "--log", "log", "--member", "contoso", "--scope", "admin").only(),
+	)
 	w.rlog(0, "keygen", "--out", "agent.key")
 	plain.rlog(2, "key", "add", "agent.key.pub").says("scope admin")
 	admin.rlog(2, "key", "add", "--member", "other", "agent.key.pub").says("scope admin")

@@ -150,7 +150,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 				want = http.StatusOK
 			case name == "none", name == "wrong", name == "revoked":
 				want = http.StatusUnauthorized
-			case c.allowed == adders && strings.Contains("other rival contoso monitor", name):
+			case c.allowed == adders && slices.Contains([]string{"other", "rival", "contoso", "monitor"}, name):
 				want = http.StatusUnprocessableEntity // They may post, but not under acme's key.
 			}
 			got := ask(t, l, token, c.request, c.body)

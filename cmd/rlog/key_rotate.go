@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -128,11 +126,10 @@ func beginProfileRotation(c *cli.Context, editor client.KeyEditor) ([]receipts.K
 	if err != nil {
 		return nil, err
 	}
-	path := p.Path(profile.AgentKey)
-	err = errors.Join(os.Rename(p.Path(nextAgentKey)+".pub", path+".pub"), os.Rename(p.Path(nextAgentKey), path))
-	if err != nil {
+	if err := p.MoveKey(nextAgentKey, profile.AgentKey); err != nil {
 		return nil, err
 	}
-	cmdline.Out(c).Linef("%s has the agent key %s, in %s", editor.Member, next.Public().Public, path)
+	cmdline.Out(c).
+		Linef("%s has the agent key %s, in %s", editor.Member, next.Public().Public, p.Path(profile.AgentKey))
 	return toRetire, nil
 }

@@ -20,7 +20,7 @@ func tokenCommand() *cli.Command {
 	issueFlags := func(scopeDefault string) []cli.Flag {
 		return logFlags(ownerFlag(), tokenOutFlag(), labelFlag("token"), &cli.StringFlag{
 			Name:        "scope",
-			Usage:       "its `SCOPE`: add only adds receipts, standard also reads and erases, admin also changes keys and tokens",
+			Usage:       "its `SCOPE`: add (only adds receipts), standard, or admin (changes keys and tokens too)",
 			DefaultText: scopeDefault,
 		})
 	}

@@ -315,7 +315,8 @@ func (e *Export) checkIdentityChain(ctx context.Context, member *registry.Member
 	}
 	for i, entry := range recorded {
 		shown := chain.Receipts[i]
-		if shown.Index >= e.Checkpoint.Size || shown.Receipt.Canonicalize() != nil || !bytes.Equal(shown.Receipt, entry.Receipt) {
+		if shown.Index >= e.Checkpoint.Size || shown.Receipt.Canonicalize() != nil ||
+			!bytes.Equal(shown.Receipt, entry.Receipt) {
 			return unreadable(ctx, path, nil)
 		}
 		if logged, err := e.Tiles.LeafHash(ctx, shown.Index); err != nil || logged != entry.Leaf.Hash() {

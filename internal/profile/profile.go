@@ -3,6 +3,7 @@
 package profile
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -115,15 +116,27 @@ func (p *Profile) Key(file File) (*receipts.PrivateKey, error) {
 	return key, nil
 }
 
-func (p *Profile) saveKey(file File, key *receipts.PrivateKey) error {
+func (p *Profile) savePublic(file File, key *receipts.PrivateKey) error {
 	public, err := textfile.MarshalIndented(key.Public())
 	if err != nil {
 		return err
 	}
-	if err := disk.Replace(p.Path(file)+".pub", public, disk.PrivateFile); err != nil {
+	return disk.Replace(p.Path(file)+".pub", public, disk.PrivateFile)
+}
+
+// MoveKey puts one of the profile's keys in the place of another.
+func (p *Profile) MoveKey(from, to File) error {
+	key, err := p.Key(from)
+	if err != nil {
 		return err
 	}
-	return disk.Replace(p.Path(file), key.JWK(), disk.PrivateFile)
+	if err := p.savePublic(to, key); err != nil {
+		return err
+	}
+	if err := os.Rename(p.Path(from), p.Path(to)); err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(p.Path(from)+".pub"), disk.SyncDir(p.Dir))
 }
 
 // MakeKey makes a key in a file of the profile, or reads the one that an earlier try has made.
@@ -132,5 +145,8 @@ func (p *Profile) MakeKey(file File) (*receipts.PrivateKey, error) {
 		return p.Key(file)
 	}
 	key := receipts.GenerateKey()
-	return key, p.saveKey(file, key)
+	if err := p.savePublic(file, key); err != nil {
+		return nil, err
+	}
+	return key, disk.Create(p.Path(file), key.JWK(), disk.PrivateFile)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"time"
@@ -13,15 +14,16 @@ import (
 
 func init() { benchmarks["beside"] = benchBeside }
 
+var besideReceipts = flag.Int("bulk", 300_000, "how many receipts the other member adds in the benchmark beside")
+
 const (
-	besideReceipts = 300_000
-	besidePosts    = 21
-	besidePause    = 40 * time.Millisecond
+	besidePosts = 21
+	besidePause = 40 * time.Millisecond
 )
 
 // benchBeside measures one posted receipt on an idle log, and during another member's bulk add.
 func benchBeside(b *bench) error {
-	bulk := testkit.Bookings(testkit.Signer("bulk"), "BK", besideReceipts)
+	bulk := testkit.Bookings(testkit.Signer("bulk"), "BK", *besideReceipts)
 	if err := os.WriteFile(b.path("bulk.jsonl"), testkit.Lines(bulk...), 0o600); err != nil {
 		return err
 	}
@@ -45,12 +47,12 @@ func benchBeside(b *bench) error {
 		return err
 	}
 	if !overlapped {
-		return errors.New("the bulk add ended before the posts did")
+		return errors.New("the bulk add ended before the posts did; give a larger -bulk")
 	}
 	table("One posted receipt", "Until durable", "Against an idle log")
 	row("On an idle log", milliseconds(alone.median), "")
 	row("During another member's `rlog add`", milliseconds(beside.median),
 		fmt.Sprintf("%.1f×", float64(beside.median)/float64(alone.median)))
-	fmt.Printf("\nThat add logged %s receipts a second.\n", words.Number(int(perSecond(besideReceipts, added.Took))))
+	fmt.Printf("\nThat add logged %s receipts a second.\n", words.Number(int(perSecond(*besideReceipts, added.Took))))
 	return nil
 }
