@@ -169,6 +169,8 @@ paths:
     get:
       summary: Members and their public keys
       x-allowed: any token
+      parameters:
+        - {name: all, in: query, schema: {type: boolean}, description: "List identity keys and passkeys too."}
       responses:
         "200":
           description: Retired keys are listed with their ends.

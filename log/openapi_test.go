@@ -198,7 +198,7 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		{operator, "DELETE /v1/invitations?name=w9.example&kind=witness", "", ok},
 		{operator, "PUT /v1/members/acme/retention", `{"days":7}`, ok},
 		{operator, "POST /v1/members/acme/holds", `{"name":"case","entries":[4]}`, ok},
-		{operator, "GET /v1/keys", "", ok},
+		{operator, "GET /v1/keys?all=true", "", ok},
 		{acme, "GET /v1/keys", "", ok},
 		{acme, "GET /v1/members/acme/jwks.json", "", ok},
 		{acme, "POST /v1/erasures", "{" + leaves + `,"dry_run":true}`, ok},
