@@ -91,7 +91,7 @@ func sectionOf(name string, found []*Finding) *reportpage.Section {
 
 func detailOf(f *Finding) reportpage.Detail {
 	var where []string
-	if place := f.Place.String(); place != "" {
+	if place := f.String(); place != "" {
 		where = append(where, place)
 	}
 	if len(f.Indexes) > 0 {
@@ -154,8 +154,11 @@ func (r *Report) memberSection(m *MemberReport, found []*Finding) *reportpage.Se
 
 func (m *MemberReport) facts() (facts []reportpage.Fact) {
 	if sample := m.Sample; sample != nil {
-		facts = append(facts, reportpage.Fact{Label: "Sample", Text: fmt.Sprintf("%s drawn at random from %s; %s opened",
-			words.Count(sample.Drawn, "call"), words.Number(sample.Calls), words.Number(sample.Opened))})
+		facts = append(
+			facts,
+			reportpage.Fact{Label: "Sample", Text: fmt.Sprintf("%s drawn at random from %s; %s opened",
+				words.Count(sample.Drawn, "call"), words.Number(sample.Calls), words.Number(sample.Opened))},
+		)
 	}
 	if m.Statements != (Statements{}) {
 		facts = append(facts, reportpage.Fact{Label: "Promises that a booking is complete", Text: fmt.Sprintf(

@@ -58,11 +58,13 @@ func newLinkScene(t *testing.T) *linkScene {
 	asContoso("rotate", "--wait", "0s", "first.key.pub", "second.key")
 	l.call("second", "refund", `"amount":500`).prints("is held as")
 	id, _, _ := strings.Cut(w.rlog(0, "approve", "--state", "state").only(), " ")
-	w.withStdin([]byte("yes\n")).rlog(0, "approve", "--state", "state", "--key", "ada.key", "--approver", "Ada Byron", id)
+	w.withStdin([]byte("yes\n")).
+		rlog(0, "approve", "--state", "state", "--key", "ada.key", "--approver", "Ada Byron", id)
 	l.call("second", "refund", `"amount":500`).prints("Confirmed")
 	asContoso("rotate", "--wait", "0s", "second.key.pub", "third.key")
 	l.call("third", "wipe", `"why":"tidy"`).prints("was denied")
-	l.link = l.prove(0, "--reveal", "travellers", "--reveal", "note", "--reveal", "amount", "--out", "proof.json").only()
+	l.link = l.prove(0, "--reveal", "travellers", "--reveal", "note", "--reveal", "amount", "--out", "proof.json").
+		only()
 	return l
 }
 
@@ -199,7 +201,7 @@ note(await verify({ trust, proof: new TextEncoder().encode(proof) }));
 note(await verify({ trust, proof, complete: { field: "booking_id", value: "BK-8" } }));
 note(await verify({ trust, proof: proof.replace("Grace", "Eve") }));
 note(await verify({ trust: proof, proof }));
-for (const wrong of [{ proof }, { trust, proof: JSON.parse(proof) }, { trust, proof, compleet: true }])
+for (const wrong of [{ proof }, { trust, proof: JSON.parse(proof) }, { trust, proof, whole: true }])
 	said.push(await verify(wrong).then(() => "passed", (error) => error.name));
 said.push(["Go", "fs", "rlog"].filter(name => name in globalThis).length);
 `
@@ -218,7 +220,10 @@ func (l *linkScene) checkModule(tab *browser.Tab) {
 	l.run(0, "go", "-C", testkit.Root(), "run", "./page", "--module", l.path("node_modules/rlog-verify"))
 	inputs := fmt.Sprintf("const [trust, proof, link] = %s;",
 		testkit.Must(json.Marshal([]string{string(l.read("trust.json")), string(l.read("proof.json")), l.link})))
-	l.write("shop.mjs", []byte(`import { verify } from "rlog-verify";`+inputs+shopScript+`console.log(said.join("\n"))`))
+	l.write(
+		"shop.mjs",
+		[]byte(`import { verify } from "rlog-verify";`+inputs+shopScript+`console.log(said.join("\n"))`),
+	)
 	if got := strings.TrimSpace(l.run(0, "node", "shop.mjs").Stdout); got != shopAnswers {
 		l.t.Errorf("in Node, the module says:\n%s", got)
 	}
@@ -234,7 +239,13 @@ func (l *linkScene) checkModule(tab *browser.Tab) {
 	if got := browser.Eval[string](tab, script); got != shopAnswers {
 		l.t.Errorf("in a browser, the module says:\n%s", got)
 	}
-	if got := browser.Eval[string](tab, fmt.Sprintf(`fetch(%q).then(r => r.text())`, checkpoint)); !strings.HasPrefix(got, "log.example\n") {
+	if got := browser.Eval[string](
+		tab,
+		fmt.Sprintf(`fetch(%q).then(r => r.text())`, checkpoint),
+	); !strings.HasPrefix(
+		got,
+		"log.example\n",
+	) {
 		l.t.Errorf("another origin reads the checkpoint as %q", got)
 	}
 }

@@ -100,7 +100,10 @@ func showOnly(agent int, chain [][]byte, start time.Time) (shown [][]byte) {
 	case agent == 0:
 		forger := testkit.Signer(agency(0))
 		for range 49 {
-			shown = append(shown, testkit.Sign(forger, "BK-2", fmt.Sprintf(`,"timestamp":%q`, start.Format(time.RFC3339))))
+			shown = append(
+				shown,
+				testkit.Sign(forger, "BK-2", fmt.Sprintf(`,"timestamp":%q`, start.Format(time.RFC3339))),
+			)
 		}
 		return append(shown, chain[:len(chain)-50]...)
 	case agent == 1:
@@ -122,7 +125,9 @@ func TestReportsInChromium(t *testing.T) {
 }
 
 func (w *world) checkLargeReport(tab *browser.Tab) {
-	report := decode[audit.Report](w.rlog(1, append(writeConsortium(w), "--json", "--report", "audit.html", "shown")...))
+	report := decode[audit.Report](
+		w.rlog(1, append(writeConsortium(w), "--json", "--report", "audit.html", "shown")...),
+	)
 	if len(report.Findings) < 2000 {
 		w.t.Fatalf("the audit has only %d findings", len(report.Findings))
 	}
@@ -166,7 +171,8 @@ func (w *world) checkFork(tab *browser.Tab) {
 	tab.Open(witness.URL + "/")
 	w.sees(tab, "a witness with evidence", "has signed two histories", "✗ Two histories")
 	tab.Look("witness-fork")
-	response := testkit.Must(http.Get(browser.Eval[string](tab, `document.querySelector("a[download]").href`)))
+	response, err := http.Get(browser.Eval[string](tab, `document.querySelector("a[download]").href`))
+	testkit.NoError(w.t, err)
 	defer response.Body.Close()
 	stranger := w.elsewhere()
 	stranger.write("evidence.json", testkit.Must(io.ReadAll(response.Body)))

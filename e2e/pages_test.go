@@ -86,9 +86,21 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		{"trust.json", "action.json", 3, "", []string{"approval is missing", "!boss"}},
 		{"trust.json", "refund.jsonl", 3, "", []string{"Signed, but not shown to be logged", "Approved by boss"}},
 		{"trust.json", "many.json", 0, "", []string{"only the first 50 calls. All 300 receipts"}},
-		{"trust.json", "blind.proof", 0, "blind", []string{"its content is not shown", "A sealed entry", "!Verified", "!book_flight"}},
+		{
+			"trust.json",
+			"blind.proof",
+			0,
+			"blind",
+			[]string{"its content is not shown", "A sealed entry", "!Verified", "!book_flight"},
+		},
 		{"trust.json", "receipt.json blind.proof", 0, "", []string{"Verified", "BK-1", "!A sealed entry"}},
-		{"trust.json", "receipt.json", 3, "unlogged", []string{"Signed, but not shown to be logged", "Not proved to be in a log", "!Existed by"}},
+		{
+			"trust.json",
+			"receipt.json",
+			3,
+			"unlogged",
+			[]string{"Signed, but not shown to be logged", "Not proved to be in a log", "!Existed by"},
+		},
 		{"trust.json", "booking.proof.json refund.jsonl", 3, "", []string{"Signed, but not shown to be logged"}},
 		{"trust.json", "head", 3, "", []string{"but no receipt", "A snapshot of log.example"}},
 		{"trust.json", "edited.json", 1, "fails", []string{"Failed", "changed after it was signed", "!BK-1"}},
@@ -104,7 +116,13 @@ func (s *pageScene) checkVerdicts(tab *browser.Tab) {
 		{"forked.trust.json", "fork.json", 1, "fork", []string{"this log cannot be trusted"}},
 		{"forked.trust.json", "booking.proof.json", 1, "", []string{"The log is not the one", "!BK-1"}},
 		{"fabrikam.trust.json", "booking.proof.json", 1, "", []string{"The signer is not in your trust file"}},
-		{"none.trust.json", "booking.proof.json", 3, "", []string{"but not witnessed", "no witness confirms when", "!Verified"}},
+		{
+			"none.trust.json",
+			"booking.proof.json",
+			3,
+			"",
+			[]string{"but not witnessed", "no witness confirms when", "!Verified"},
+		},
 		{"<b>junk.pdf", "booking.proof.json", 2, "", []string{"The trust file cannot be used", "!BK-1"}},
 	})
 }
@@ -122,7 +140,8 @@ func (s *pageScene) checkCases(tab *browser.Tab, cases []pageCase) {
 			s.t.Errorf("%s: the page says %q, and rlog verify exits with %d", what, verdict, c.code)
 		}
 		onlyUnlogged := strings.Contains(tab.Text("#result"), "No proof from a log") || c.trust == "none.trust.json"
-		if c.code != 0 && (tab.Count(".verdict:is(.holds, .partly)") > 0 || (tab.Count(".evidence") > 0 && !onlyUnlogged)) {
+		if c.code != 0 &&
+			(tab.Count(".verdict:is(.holds, .partly)") > 0 || (tab.Count(".evidence") > 0 && !onlyUnlogged)) {
 			s.t.Errorf("%s: part of the page looks good", what)
 		}
 		s.sees(tab, what, c.parts...)
@@ -344,8 +363,20 @@ func (s *pageScene) checkRecords(tab *browser.Tab) {
 	s.rlog(1, append(audit, "failed.json")...)
 	s.write("improved.json", bytes.ReplaceAll(s.read("failed.json"), []byte(`"fails"`), []byte(`"holds"`)))
 	s.checkCases(tab, []pageCase{
-		{"auditor.trust.json", "passed.json", 0, "record", []string{"the audit was passed", "northwind", "contoso Verified 304"}},
-		{"auditor.trust.json", "failed.json", 1, "record-fails", []string{"the audit found faults", "contoso Failed 304 2"}},
+		{
+			"auditor.trust.json",
+			"passed.json",
+			0,
+			"record",
+			[]string{"the audit was passed", "northwind", "contoso Verified 304"},
+		},
+		{
+			"auditor.trust.json",
+			"failed.json",
+			1,
+			"record-fails",
+			[]string{"the audit found faults", "contoso Failed 304 2"},
+		},
 		{"auditor.trust.json", "improved.json", 1, "", []string{"changed after it was signed", "!contoso Verified"}},
 		{"trust.json", "passed.json", 3, "", []string{"The auditor is not in your trust file", "!was passed"}},
 	})

@@ -58,7 +58,13 @@ func TestALinkUnpacksToABoundedSize(t *testing.T) {
 func TestWhatMakesNoLink(t *testing.T) {
 	noise := make([]byte, MaxLength)
 	testkit.Must(rand.NewChaCha8([32]byte{}).Read(noise))
-	if _, err := Make(page, fmt.Appendf(nil, "%q", base64.StdEncoding.EncodeToString(noise))); !errors.Is(err, ErrTooLong) {
+	if _, err := Make(
+		page,
+		fmt.Appendf(nil, "%q", base64.StdEncoding.EncodeToString(noise)),
+	); !errors.Is(
+		err,
+		ErrTooLong,
+	) {
 		t.Error(err)
 	}
 	for _, address := range []string{"", "shop.example/verify", "javascript:alert(1)", page + "#top", page + " x"} {

@@ -50,10 +50,14 @@ func auditHTML(audit proofs.RecordedAudit) markup.HTML {
 		facts += fact("Findings about logs and files", text(words.Number(general)))
 	}
 	rows := markup.Each(audit.Members, func(m proofs.AuditedMember) markup.HTML {
-		return markup.Format(`<tr><th scope="row">%s</th><td>%s</td>%s</tr>`, markup.Quoted(m.Name), markup.Badge(m.Verdict),
+		return markup.Format(
+			`<tr><th scope="row">%s</th><td>%s</td>%s</tr>`,
+			markup.Quoted(m.Name),
+			markup.Badge(m.Verdict),
 			cell("Logged", m.Logged)+cell("Logged, not shown", m.NotShown)+cell("Shown, never logged", m.NeverLogged)+
 				cell("With a finding", new(sumFor(m.Name, audit.Findings)))+
-				cell("Accepted by the auditor", new(sumFor(m.Name, audit.Accepted))))
+				cell("Accepted by the auditor", new(sumFor(m.Name, audit.Accepted))),
+		)
 	})
 	return markup.Format(`<article class="card"><h2>The record of an audit</h2><dl class="facts">%s</dl>`+
 		`<table class="stack"><thead><tr><th>Organisation</th><th>Result</th><th class="n">Logged</th>`+

@@ -118,6 +118,8 @@ func readTrust(file File) (*proofs.Trust, error) {
 
 func refuse(file File, code findings.Code) (*Result, error) {
 	report := new(proofs.Report)
-	report.Add(findings.Newf(findings.CannotRun, code, "%s", explanations[code].Plain).At(findings.Place{File: file.Name}))
+	report.Add(
+		findings.Newf(findings.CannotRun, code, "%s", explanations[code].Plain).At(findings.Place{File: file.Name}),
+	)
 	return Explain(report, proofs.Verifier{}, "")
 }

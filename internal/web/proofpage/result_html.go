@@ -35,7 +35,7 @@ func (r *Result) bannerHTML() markup.HTML {
 // html gives the place and the code of each finding, for whoever helps the customer. A message is for a terminal.
 func (p problem) html() markup.HTML {
 	places := markup.Each(p.Findings, func(f *findings.Finding) markup.HTML {
-		place := f.Place.String()
+		place := f.String()
 		return markup.Format("<li><code>%s</code>%s</li>", f.Code, markup.If(place != "", " in "+markup.Quoted(place)))
 	})
 	return markup.Format(`<div class="notice %s"><p><strong>%s.</strong></p><p>%s</p>`+
@@ -93,8 +93,10 @@ func (r *Result) trustHTML() markup.HTML {
 
 func endsHTML(ends proofs.MemberEnds) markup.HTML {
 	if ends.AsOf.IsZero() {
-		return markup.Format("<p>The trust file does not say when it last learnt which keys of %s have been withdrawn.</p>",
-			markup.Quoted(ends.Member))
+		return markup.Format(
+			"<p>The trust file does not say when it last learnt which keys of %s have been withdrawn.</p>",
+			markup.Quoted(ends.Member),
+		)
 	}
 	return markup.Format("<p>The trust file knows which keys of %s had been withdrawn by %s. "+
 		"A later withdrawal would not show here.</p>", markup.Quoted(ends.Member), plain.Date(ends.AsOf))

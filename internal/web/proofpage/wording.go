@@ -85,8 +85,11 @@ var explanations = func() map[findings.Code]explanation {
 	add("The organisation later said that the signer’s key had been stolen",
 		"The receipt was in the log before it said so. "+askWhy, proofs.CodeDisowned)
 	add("The audit’s record is damaged, or is not one", "Ask the auditor for a new copy.", proofs.CodeBadRecord)
-	add("The auditor is not in your trust file",
-		"Anyone could have written this record. Ask for a trust file that names the auditor.", proofs.CodeUnknownAuditor)
+	add(
+		"The auditor is not in your trust file",
+		"Anyone could have written this record. Ask for a trust file that names the auditor.",
+		proofs.CodeUnknownAuditor,
+	)
 	add("The auditor’s record says that the audit was not passed", "Ask the auditor for the full report.",
 		proofs.CodeRecordedVerdict)
 	add("The approver belongs to another organisation", askWhy, findings.CodeForeignApprover)
