@@ -118,6 +118,31 @@ paths:
           description: One page, by size.
           content: {application/json: {schema: {$ref: "#/components/schemas/Heads"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/times:
+    get:
+      summary: An unsigned outline of the head history, by which an audit chooses the heads to check
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - name: since
+          in: query
+          description: Start no earlier than at the last head before this time, in Unix seconds.
+          schema: {type: integer, minimum: 0}
+        - name: until
+          in: query
+          description: End with the first head from this time on, in Unix seconds.
+          schema: {type: integer, minimum: 0}
+      responses:
+        "200":
+          description: One page, with the first head of each size. Each number is the step from the one before.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  sizes: {type: array, items: {type: integer, minimum: 1}}
+                  times: {type: array, items: {type: integer}}
+                  next: {type: integer, minimum: 0}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/heads/{index}:
     get:
       summary: The earliest head that holds an entry

@@ -227,6 +227,7 @@ type auditRun struct {
 	places findings.Places
 	values *vault.Store
 
+	approvers  chain.Approvers
 	takenHeads map[string]bool
 	// inputs holds the digests of the files that were read.
 	inputs []proofs.Hash

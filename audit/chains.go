@@ -75,7 +75,7 @@ func (a *auditRun) locate(finding *Finding, leaf proofs.Hash) {
 func (a *auditRun) locateInLog(finding *Finding, logged loggedAt) {
 	l := logged.log
 	finding.Indexes = Ranges{}.with(logged.Index)
-	finding.Witnessed = l.witnessed(logged.Index)
+	finding.Witnessed = l.witnessedForFinding(logged.Index)
 	finding.Member = logged.key.Member
 	finding.Reason = a.reasonFor(l, logged.Index)
 	if finding.Code == findings.CodeBrokenLink && l.First > 0 {

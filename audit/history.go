@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"rlog/audit/internal/facts"
 	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts/findings"
@@ -19,6 +20,8 @@ type history struct {
 	Times      timeline    `json:"times"`
 	PastTimes  timeline    `json:"past_times"`
 	NotChecked []string    `json:"not_checked"`
+	// Sparse says that some heads were passed over.
+	Sparse bool `json:"sparse,omitzero"`
 }
 
 // datingTerms returns a digest of all in the trust that bears on the times of a log's heads.
@@ -48,6 +51,7 @@ func (a *auditRun) recallHistory(l *auditedLog) uint64 {
 	isFetched := func(head witnessedTime) bool { return head.Size >= from }
 	l.times = slices.DeleteFunc(slices.Clone(earlier.Times), isFetched)
 	l.pastTimes = slices.DeleteFunc(slices.Clone(earlier.PastTimes), isFetched)
+	l.sparse = earlier.Sparse
 	for _, what := range earlier.NotChecked {
 		a.doubtHistory(l, "%s", what)
 	}
@@ -56,10 +60,21 @@ func (a *auditRun) recallHistory(l *auditedLog) uint64 {
 
 // readHistory checks the log's past heads against the tree, and sets the period by them.
 func (a *auditRun) readHistory(ctx context.Context, l *auditedLog) {
-	a.fetchHistory(ctx, l, a.recallHistory(l))
+	from := a.recallHistory(l)
+	l.outline = a.readOutline(ctx, l, from)
+	if l.outline == nil {
+		a.checkHeads(ctx, l, from, func(proofs.Head) bool { return false })
+	} else {
+		l.sparse = true
+		a.checkSomeHeads(ctx, l)
+	}
 	l.sortTimes()
 	if !l.gaps {
-		l.memory.History = history{a.datingTerms(l), slices.Clone(l.times), slices.Clone(l.pastTimes), l.doubts}
+		l.memory.History = history{a.datingTerms(l), slices.Clone(l.times), slices.Clone(l.pastTimes), l.doubts, l.sparse}
+	}
+	if l.sparse {
+		a.checkPeriodsHeads(ctx, l)
+		l.pinpoint = func(index uint64) { a.pinpoint(ctx, l, index) }
 	}
 	l.addTime(*l.Head, false)
 	l.sortTimes()
@@ -68,32 +83,59 @@ func (a *auditRun) readHistory(ctx context.Context, l *auditedLog) {
 	l.datedFirst, l.datedEnd = a.narrow(l.First, l.End, l.pastTimes, isAfter)
 }
 
-func (a *auditRun) fetchHistory(ctx context.Context, l *auditedLog, from uint64) {
+// checkHeads checks the log's heads from a size on, until one is enough.
+func (a *auditRun) checkHeads(ctx context.Context, l *auditedLog, from uint64, isEnough func(proofs.Head) bool) {
+	checked := facts.Span{First: max(from, 1) - 1, End: l.Head.Size}
 	for head, err := range l.remote.Heads(ctx, a.Trust, from, l.Head.Size) {
-		_, isFinding := errors.AsType[*findings.Finding](err)
-		if isFinding || (err == nil && head.Origin != l.Origin) {
-			a.leaveOutHead(l)
-			continue
+		if !a.takeFromHistory(ctx, l, l.lookUp(ctx, head, err)) {
+			break
 		}
-		if err != nil {
-			a.unreadable(l, err)
-			l.gaps = true
-			return
+		if err == nil && isEnough(head) {
+			checked.End = max(head.Size, from)
+			break
 		}
-		if head.Size > l.Head.Size {
-			return
-		}
-		err = a.extends(ctx, l, head.Checkpoint, "one in its own history")
-		if err != nil {
-			l.gaps = true
-		} else {
-			a.dateBy(l, head)
-		}
-		if err != nil && !errors.Is(err, tiles.ErrHidden) {
-			return
-		}
-		a.Progress("checking the heads of "+l.Origin, head.Size, l.Head.Size)
 	}
+	l.noteExact(checked)
+}
+
+// A pastHead is one from the log's history, and the part of the audit's tree that has its size.
+type pastHead struct {
+	proofs.Head
+	err       error
+	prefix    proofs.Tree
+	prefixErr error
+}
+
+// lookUp may be called from several goroutines.
+func (l *auditedLog) lookUp(ctx context.Context, head proofs.Head, err error) pastHead {
+	past := pastHead{Head: head, err: err}
+	if err == nil && head.Size <= l.Head.Size {
+		past.prefix, past.prefixErr = l.reader.Prefix(ctx, head.Size)
+	}
+	return past
+}
+
+// takeFromHistory dates entries by a head, and reports whether to go on to the next.
+func (a *auditRun) takeFromHistory(ctx context.Context, l *auditedLog, head pastHead) bool {
+	_, isFinding := errors.AsType[*findings.Finding](head.err)
+	switch {
+	case isFinding || (head.err == nil && head.Origin != l.Origin):
+		a.leaveOutHead(l)
+		return true
+	case head.err != nil:
+		a.unreadable(l, head.err)
+		l.gaps = true
+		return false
+	case head.Size > l.Head.Size:
+		return false
+	}
+	a.Progress("checking the heads of "+l.Origin, head.Size, l.Head.Size)
+	if head.prefixErr != nil || head.prefix != head.Tree {
+		l.gaps = true
+		return errors.Is(a.extends(ctx, l, head.Checkpoint, "one in its own history"), tiles.ErrHidden)
+	}
+	a.dateBy(l, head.Head)
+	return true
 }
 
 // leaveOutHead notes a head that dates nothing. That can only make entries look later and a period longer.

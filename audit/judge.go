@@ -101,9 +101,7 @@ func (a *auditRun) holdsAtBothEnds(p memberPage) bool {
 		first.Traits = facts.Dated
 		last.Traits = facts.Dated
 	}
-	var counts MemberReport
-	return !changesTerm && a.judgeShown(first, &counts) == nil && a.judgeShown(last, &counts) == nil &&
-		counts.Imported == 0
+	return !changesTerm && !p.Early && a.holdsPlainly(first) && a.holdsPlainly(last)
 }
 
 func (v *memberView) noteShown(index uint64) {
@@ -164,6 +162,8 @@ func (v *memberView) hintAtTail(finding *Finding) {
 	if !v.tail || v.lastShown == 0 || v.firstHidden == 0 {
 		return
 	}
+	v.log.makeExact(v.lastShown)
+	v.log.makeExact(v.firstHidden)
 	if to, separable := v.log.timeBetween(v.lastShown, v.firstHidden); separable {
 		finding.Hint = "all are newer than the receipts shown: either the tail was cut, or the files are older than " +
 			"the log; ask the member for the rest or, to audit up to their end, use --to " + instant(to)
@@ -197,7 +197,24 @@ func (a *auditRun) bridgeErasure(e loggedAt) bool {
 	return found
 }
 
+// judgeShown finds fault with a receipt, or excuses its delay, only by the earliest head that holds it.
 func (a *auditRun) judgeShown(e loggedAt, member *MemberReport) *findings.Finding {
+	if !e.log.isExact(e.Index) {
+		if !e.Has(facts.Early) && a.holdsPlainly(e) {
+			return nil
+		}
+		e.log.makeExact(e.Index)
+	}
+	return a.judgeByHeads(e, member)
+}
+
+// holdsPlainly reports whether the heads that are checked show a receipt to need no finding and no excuse.
+func (a *auditRun) holdsPlainly(e loggedAt) bool {
+	var counts MemberReport
+	return a.judgeByHeads(e, &counts) == nil && counts.Imported == 0
+}
+
+func (a *auditRun) judgeByHeads(e loggedAt, member *MemberReport) *findings.Finding {
 	l := e.log
 	witnessed := l.witnessed(e.Index)
 	confirmed, _ := l.times.of(e.Index)
@@ -255,7 +272,7 @@ func (a *auditRun) judgeDate(e loggedAt, member *MemberReport) *findings.Finding
 
 func (a *auditRun) witnessedElsewhereBy(e loggedAt, deadline time.Time) bool {
 	return e.Twin && slices.ContainsFunc(a.entriesOf(e.Hash), func(twin loggedAt) bool {
-		return !twin.log.witnessed(twin.Index).After(deadline)
+		return !twin.witnessedExactly().After(deadline)
 	})
 }
 

@@ -76,6 +76,13 @@ type auditedLog struct {
 	datedFirst, datedEnd uint64
 	// gaps says that some of the head history could not be had, so entries may look later than they were.
 	gaps bool
+	// sparse says that some heads were passed over, by the outline or in an earlier audit. Then the entries in exact
+	// have their earliest head, and pinpoint, which has been called pinpoints times, fetches that of another.
+	sparse    bool
+	outline   []api.HeadTime
+	exact     []facts.Span
+	pinpoint  func(index uint64)
+	pinpoints int
 	// doubts says what the heads leave unchecked.
 	doubts []string
 	// sealed, erased and erasedValues are from the log's records.

@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"iter"
 	"slices"
+	"time"
 
 	"rlog/audit/internal/facts"
 	"rlog/proofs"
@@ -31,6 +32,11 @@ func (at loggedAt) isInPeriod() bool { return at.isLogged() && at.log.inPeriod(a
 func (at loggedAt) isOutsidePeriod() bool { return at.isLogged() && !at.log.inPeriod(at.Index) }
 
 func (at loggedAt) isInMargin() bool { return at.isLogged() && at.log.inMargin(at.Index) }
+
+func (at loggedAt) witnessedExactly() time.Time {
+	at.log.makeExact(at.Index)
+	return at.log.witnessed(at.Index)
+}
 
 // compare orders receipts as they were logged, with those that are in no log last.
 func (at loggedAt) compare(other loggedAt) int {

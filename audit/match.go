@@ -25,6 +25,7 @@ func (a *auditRun) match(result *receipts.Result) {
 		return
 	}
 	a.noteTerms(receipt)
+	a.approvers.Add(receipt)
 	shown.Traits |= a.calls.add(result, leaf)
 	a.decide(result, leaf, logged, &shown)
 	a.takeStatement(result, leaf)
@@ -105,6 +106,9 @@ func (a *auditRun) fieldPrints(receipt *receipts.Receipt, shown facts.Receipt) [
 }
 
 func (a *auditRun) attach(logged loggedAt, shown facts.Receipt, prints []uint64) {
+	if shown.Has(facts.Dated) && (logged.Twin || logged.log.mayBeFutureDated(logged.Index, shown.Claimed)) {
+		shown.Traits |= facts.Early
+	}
 	a.show(logged, shown)
 	for _, key := range prints {
 		a.facts.Indexes.Fields.Add(key, uint32(logged.ref))

@@ -11,6 +11,7 @@ import (
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/chain"
 	"rlog/receipts/findings"
 )
 
@@ -24,6 +25,8 @@ type Report struct {
 	// Proved says what the audit showed. It is empty unless the verdict is Holds.
 	Proved  []string `json:"proved"`
 	Command string   `json:"command,omitzero"`
+	// Approvers sums up the approvals and rejections that no earlier audit was shown.
+	Approvers []chain.Approver `json:"approvers,omitempty"`
 	// Earlier, if set, is when the audit ran whose state this one builds on.
 	Earlier time.Time `json:"earlier,omitzero"`
 	// SameAsRecord says that an audit that was repeated has come to the recorded result.
@@ -138,6 +141,7 @@ func (a *auditRun) chartActivity() {
 func (a *auditRun) summarise() {
 	r := a.report
 	a.stateAsOf()
+	r.Approvers = a.approvers.List()
 	imported := 0
 	for _, member := range r.Members {
 		imported += member.Imported

@@ -31,7 +31,7 @@ func (r *runs) add(index uint64, place findings.Place, kind *findings.Finding) {
 	f := r.open
 	if f == nil || f.Code != kind.Code || f.Verdict != kind.Verdict || f.File != place.File || f.Reason != reason {
 		r.endAt(index)
-		r.open = &Finding{Finding: *kind, Witnessed: r.log.witnessed(index), Reason: reason}
+		r.open = &Finding{Finding: *kind, Witnessed: r.log.witnessedForFinding(index), Reason: reason}
 		r.open.Member = r.member
 		r.open.Place = place
 		r.open.offer(acceptByIndex)

@@ -208,7 +208,7 @@ func (j *statementJudge) covers(s statement, own, entry loggedAt) bool {
 		if tree, named := s.Trees[e.log.Origin]; named {
 			return e.Index < tree.Size
 		}
-		return own.isLogged() && e.log.witnessed(e.Index).Before(own.log.witnessed(own.Index))
+		return own.isLogged() && e.witnessedExactly().Before(own.witnessedExactly())
 	}
 	return isCovered(entry) || (entry.Twin && slices.ContainsFunc(j.entriesOf(entry.Hash), isCovered))
 }

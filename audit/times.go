@@ -34,12 +34,26 @@ func (t timeline) sort() {
 
 // of returns both times of the earliest head that dates the entry at index, or zero.
 func (t timeline) of(index uint64) (existedBy, freshAsOf time.Time) {
-	bySize := func(head witnessedTime, size uint64) int { return cmp.Compare(head.Size, size) }
-	i, _ := slices.BinarySearchFunc(t, index+1, bySize)
+	i := t.search(index)
 	if i == len(t) || index < t[i].First {
 		return existedBy, freshAsOf
 	}
 	return time.Unix(t[i].ExistedBy, 0).UTC(), time.Unix(t[i].FreshAsOf, 0).UTC()
+}
+
+// before returns the time of the last head that does not hold the entry at index, in Unix seconds, or 0.
+func (t timeline) before(index uint64) int64 {
+	i := t.search(index)
+	if i == 0 {
+		return 0
+	}
+	return t[i-1].ExistedBy
+}
+
+// search returns the position of the first head that holds the entry at index.
+func (t timeline) search(index uint64) int {
+	i, _ := slices.BinarySearchFunc(t, index+1, func(head witnessedTime, size uint64) int { return cmp.Compare(head.Size, size) })
+	return i
 }
 
 // addTime takes a head that the log's head extends, and reports whether it dates any entry.

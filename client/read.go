@@ -121,6 +121,15 @@ func (l *Log) HeadCovering(
 	return head, err
 }
 
+// EarliestHead returns the head that first held the entry at index, verified under any policy of the trust.
+func (l *Log) EarliestHead(ctx context.Context, trust *proofs.Trust, index uint64) (proofs.Head, error) {
+	signed, err := l.do(ctx, get(headPath(index), nil))
+	if err != nil {
+		return proofs.Head{}, err
+	}
+	return trust.OpenAnyHead(signed)
+}
+
 // firstOfTerm returns the first head of the log's current policy, if the entry at index is older
 // than that policy. Otherwise it returns refusal.
 func (l *Log) firstOfTerm(

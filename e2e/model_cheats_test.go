@@ -2,13 +2,8 @@ package e2e
 
 import (
 	"bytes"
-	"crypto/ed25519"
-	"encoding/base64"
-	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +13,7 @@ import (
 
 	"rlog/api"
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/longlife"
 	"rlog/internal/testkit/rig"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -157,13 +153,7 @@ func (l *life) forgeHead(log *lifeLog, tree proofs.Tree, witnesses []*rig.Witnes
 	checkpoint := testkit.Must(proofs.SignCheckpoint(tree, signer))
 	signed := checkpoint.Note
 	for _, w := range witnesses {
-		secret := strings.TrimSpace(string(testkit.ReadFile(l.t, filepath.Join(w.Dir, "witness.key"))))
-		seed := testkit.Must(base64.StdEncoding.DecodeString(strings.SplitN(secret, "+", 5)[4]))[1:]
-		message := fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", at.Unix(), checkpoint.Text())
-		line := testkit.Must(hex.DecodeString(strings.Split(string(w.VKey()), "+")[1]))
-		line = binary.BigEndian.AppendUint64(line, uint64(at.Unix()))
-		line = append(line, ed25519.Sign(ed25519.NewKeyFromSeed(seed), message)...)
-		signed += fmt.Sprintf("— %s %s\n", w.VKey().Name(), base64.StdEncoding.EncodeToString(line))
+		signed += longlife.Cosign(w.Dir, checkpoint, at)
 	}
 	return signed
 }

@@ -108,6 +108,7 @@ func TestEveryRouteWithEveryToken(t *testing.T) {
 		{"GET /v1/members/acme/jwks.json", "", holders},
 		{"GET /tile/entries/000.p/3", "", readers},
 		{"GET /v1/records", "", readers},
+		{"GET /v1/times", "", readers},
 		{"GET /v1/members/contoso/identity", "", holders},
 		{"POST /v1/members/contoso/identity", asJSON(contoso.sign(contoso.grant("agent"))), "contoso operator"},
 		{"POST /v1/members/spare/rights", `{"allow":["audit"]}`, "operator"},

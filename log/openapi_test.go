@@ -223,6 +223,7 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		{anyone, "GET /tile/0/x001/000", "", http.StatusNotFound},
 		{anyone, "GET /checkpoint?wait=20", "", ok},
 		{anyone, "GET /v1/heads?from=0", "", ok},
+		{operator, "GET /v1/times?since=1&until=9999999999", "", ok},
 		{anyone, "GET /v1/heads/4?wait=20", "", ok},
 		{anyone, "GET /v1/proofs/" + leaf.Hash().String() + "?wait=20", "", ok},
 		{anyone, "GET /v1/proofs/" + strings.Repeat("0", 64), "", http.StatusNotFound},

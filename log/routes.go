@@ -29,6 +29,7 @@ func (s *server) routes() []route {
 			return httpapi.SendJSON(r, s.info(), nil)
 		}},
 		{"GET /v1/heads", httpapi.Anyone, s.getHeads},
+		{"GET /v1/times", entries, s.getHeadTimes},
 		{"GET /v1/heads/{index}", httpapi.Anyone, s.getHeadCovering},
 		{"GET /v1/proofs/{leaf_hash}", httpapi.Anyone, s.getProof},
 		{"GET /v1/consistency", httpapi.Anyone, s.getConsistency},

@@ -27,6 +27,9 @@ func (h *StoredHead) After(other *StoredHead) bool {
 	return order > 0
 }
 
+// A stored head has its size and time, and then its note.
+const noteOffset = 16
+
 func encodeHead(head proofs.Head) []byte {
 	value := appendNumber(nil, head.Size)
 	value = appendNumber(value, uint64(head.ExistedBy.Unix()))
@@ -35,11 +38,11 @@ func encodeHead(head proofs.Head) []byte {
 
 // decodeHead returns nil for a missing value.
 func decodeHead(value []byte) *StoredHead {
-	if len(value) < 16 {
+	if len(value) < noteOffset {
 		return nil
 	}
 	seconds := int64(binary.BigEndian.Uint64(value[8:]))
-	return &StoredHead{binary.BigEndian.Uint64(value), time.Unix(seconds, 0).UTC(), bytes.Clone(value[16:])}
+	return &StoredHead{binary.BigEndian.Uint64(value), time.Unix(seconds, 0).UTC(), bytes.Clone(value[noteOffset:])}
 }
 
 // maxSkew is how far working clocks may differ.
@@ -127,6 +130,21 @@ func (s *Store) LastHead() (*StoredHead, error) {
 func (s *Store) HeadCovering(index uint64) (*StoredHead, error) {
 	value, err := first(s.backend.Private().Scan(spaceHead.numbered(index+1), spaceHead.end(), Ascending))
 	return decodeHead(value), err
+}
+
+// HeadTimes is Heads without the notes.
+func (s *Store) HeadTimes(fromSize uint64) iter.Seq2[StoredHead, error] {
+	return func(yield func(StoredHead, error) bool) {
+		for pair, err := range s.backend.Private().Scan(spaceHead.numbered(fromSize), spaceHead.end(), Ascending) {
+			var head StoredHead
+			if len(pair.Value) >= noteOffset {
+				head = *decodeHead(pair.Value[:noteOffset])
+			}
+			if !yield(head, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // Heads yields the history, from the first head of at least the given size.

@@ -14,6 +14,7 @@ func (p *page) audit(report *audit.Report) {
 	for _, m := range report.Members {
 		p.Linef("%s: %s: %s", m.Name, memberCounts(m), strings.ToLower(verdictWords[m.Verdict]))
 	}
+	p.approvers(report.Approvers)
 	p.samples(report)
 	if report.SameAsRecord {
 		p.Linef("the same result as in the record")

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/client"
-	"rlog/internal/tiles"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/procs"
+	"rlog/internal/tiles"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"

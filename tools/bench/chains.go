@@ -30,7 +30,7 @@ type part struct {
 
 // A sample is a receipt of a part.
 type sample struct {
-	booking  string
+	booking              string
 	leafHash, commitment proofs.Hash
 }
 

@@ -49,6 +49,8 @@ const (
 	Salted
 	// Intent is followed by a result that commits to the same values, and more.
 	Intent
+	// Early may claim a time well after that of its entry's earliest head.
+	Early
 )
 
 // Shown reports whether there is a receipt.

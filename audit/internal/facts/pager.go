@@ -23,10 +23,13 @@ type Summary struct {
 	Dated    bool  `json:"dated"`
 	Earliest int64 `json:"earliest"`
 	Latest   int64 `json:"latest"`
+	// Early says that some receipt has that trait.
+	Early bool `json:"early,omitzero"`
 }
 
 func (s *Summary) show(r Receipt) {
 	s.Shown++
+	s.Early = s.Early || r.Has(Early)
 	if !r.Has(Dated) {
 		return
 	}

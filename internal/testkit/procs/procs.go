@@ -27,7 +27,8 @@ func Build(dir string, flags ...string) error {
 type Result struct {
 	Code           int
 	Stdout, Stderr string
-	Took           time.Duration
+	// Took is the time on the clock, and CPU the processor time of the process itself.
+	Took, CPU time.Duration
 	// PeakBytes is the most memory that it was seen to hold. It is 0 except on Linux.
 	PeakBytes int64
 }
@@ -43,7 +44,15 @@ func Run(command *exec.Cmd) (Result, error) {
 	}
 	peak := watchMemory(command.Process.Pid)
 	err := command.Wait()
-	result := Result{command.ProcessState.ExitCode(), stdout.String(), stderr.String(), time.Since(started), peak()}
+	ended := command.ProcessState
+	result := Result{
+		Code:      ended.ExitCode(),
+		Stdout:    stdout.String(),
+		Stderr:    stderr.String(),
+		Took:      time.Since(started),
+		CPU:       ended.UserTime() + ended.SystemTime(),
+		PeakBytes: peak(),
+	}
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		return Result{}, err
 	}
