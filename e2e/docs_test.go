@@ -76,6 +76,9 @@ func (s loopbackSite) adapt(script string) string {
 	script = serverLine.ReplaceAllStringFunc(script, func(line string) string {
 		parts := serverLine.FindStringSubmatch(line)
 		address, known := defaultAddresses[parts[3]]
+		if strings.Contains(line, " -- ") { // It ends with the command that it runs.
+			return line
+		}
 		if strings.Contains(line, "--listen") {
 			return "start " + parts[2]
 		}

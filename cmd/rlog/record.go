@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"net"
+	"net/http"
 	"path/filepath"
 
 	"github.com/urfave/cli/v2"
@@ -17,10 +19,13 @@ import (
 
 func recordCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "record",
-		Usage: "sign receipts for any agent's tool calls, through a wrapper or OpenTelemetry",
+		Name:      "record",
+		Usage:     "sign receipts for any agent's tool calls, through a wrapper or OpenTelemetry",
+		ArgsUsage: "[-- COMMAND...]",
 		Description: "It holds the key, so the agent can be another user or in another container. The agent sends the\n" +
-			"token in DIR/.token.\n\nExamples:\n" +
+			"token in DIR/.token. With a command, it runs that agent with all settings in its environment, and\n" +
+			"ends with it.\n\nExamples:\n" +
+			"   rlog record --key agent.key --state state -- node agent.js\n" +
 			"   rlog record --key agent.key --state state\n" +
 			"   rlog record --wrapper python",
 		Flags: recorderFlags(
@@ -42,7 +47,7 @@ func record(c *cli.Context) error {
 	if c.IsSet("wrapper") {
 		return writeWrapper(c)
 	}
-	if err := cmdline.Expect(c, 0, 0, "key", "state"); err != nil {
+	if err := cmdline.Expect(c, 0, -1, "key", "state"); err != nil {
 		return err
 	}
 	token, err := readToken(c.String("token-file"))
@@ -54,13 +59,34 @@ func record(c *cli.Context) error {
 		return err
 	}
 	defer spareThreads()()
-	ctx, stop := cmdline.AsServer(c.Context)
-	defer stop()
 	r, err := recorder.Open(options)
 	if err != nil {
 		return err
 	}
+	if c.Args().Present() {
+		return errors.Join(recordAgent(c, r, token), r.Close())
+	}
+	ctx, stop := cmdline.AsServer(c.Context)
+	defer stop()
 	return errors.Join(serveRecorder(ctx, c, r), r.Close())
+}
+
+// A recorderService is ready to be served.
+type recorderService struct {
+	handler  http.Handler
+	traces   *otlp.Receiver
+	listener net.Listener
+	url      string
+}
+
+func newRecorderService(r *recorder.Recorder, dir, address, token string) (s recorderService, err error) {
+	s.traces = otlp.NewReceiver(r, dir)
+	s.handler, err = httpapi.New(r, httpapi.Options{Token: token, Traces: s.traces})
+	if err != nil {
+		return s, err
+	}
+	s.listener, s.url, err = httpapi.Listen(address, dir)
+	return s, err
 }
 
 func serveRecorder(ctx context.Context, c *cli.Context, r *recorder.Recorder) error {
@@ -69,18 +95,13 @@ func serveRecorder(ctx context.Context, c *cli.Context, r *recorder.Recorder) er
 	if err != nil {
 		return err
 	}
-	traces := otlp.NewReceiver(r, dir)
-	defer traces.Close()
-	handler, err := httpapi.New(r, httpapi.Options{Token: token, Traces: traces})
+	service, err := newRecorderService(r, dir, c.String("listen"), token)
 	if err != nil {
 		return err
 	}
-	listener, url, err := httpapi.Listen(c.String("listen"), dir)
-	if err != nil {
-		return err
-	}
-	r.Logger().Info("recording", "url", url, "token_file", filepath.Join(dir, httpapi.TokenFile))
-	return httpserver.Serve(ctx, listener, handler, r.Logger())
+	defer service.traces.Close()
+	r.Logger().Info("recording", "url", service.url, "token_file", filepath.Join(dir, httpapi.TokenFile))
+	return httpserver.Serve(ctx, service.listener, service.handler, r.Logger())
 }
 
 func writeWrapper(c *cli.Context) error {
