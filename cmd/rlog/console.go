@@ -35,6 +35,7 @@ func consoleCommand() *cli.Command {
 				Name:  "url",
 				Usage: "the `URL` that people open, to which passkeys are bound (default: http://localhost:PORT)",
 			},
+			&cli.StringFlag{Name: "link", Usage: "the `URL` of your proof page, for the links that customers get"},
 		), tlsFlags()...),
 		Action: serveConsole,
 	}
@@ -46,6 +47,7 @@ func serveConsole(c *cli.Context) error {
 	}
 	options := console.Options{
 		Dirs:      c.StringSlice("state"),
+		ProofPage: c.String("link"),
 		OwnerLink: func(link string) { cmdline.Out(c).Linef("The owner's link, which works once: %s", link) },
 		Logger:    cmdline.Logger(c, slog.LevelInfo),
 	}

@@ -3,6 +3,7 @@ package calls_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -110,7 +111,10 @@ func (s *scene) play(t *testing.T, count int) {
 		case 7, 8, 9:
 			at := time.Now().Add(-time.Duration(1+s.random.IntN(100)) * time.Hour)
 			request := recorder.Request{Tool: "search", Args: []byte(args)}
-			stored = append(stored, s.recorders[0].Report(recorder.Finished{Request: request, Outcome: "error", At: at}))
+			stored = append(
+				stored,
+				s.recorders[0].Report(recorder.Finished{Request: request, Outcome: "error", At: at}),
+			)
 			expect("search", "error ")
 		default:
 			stored = append(stored, s.start("book", args).Record(recorder.OutcomeOK, []byte(`"booked"`)))
@@ -175,6 +179,29 @@ func (s *scene) check(t *testing.T, h *calls.History) {
 	}
 	slices.Reverse(paged)
 	same(t, "paging", told(paged), told(all))
+	same(t, "searching in haste", told(inHaste(t, h)), told(all))
+}
+
+// inHaste lists all calls, with a pause after each block.
+func inHaste(t *testing.T, h *calls.History) (all []*calls.Call) {
+	query := calls.Query{Newest: true, Deadline: time.Now()}
+	for pauses, more := 0, true; more; pauses++ {
+		more = false
+		for call, err := range h.List(t.Context(), query) {
+			if paused, isPaused := errors.AsType[*calls.Paused](err); isPaused {
+				query.After = paused.After
+				more = true
+				break
+			}
+			testkit.NoError(t, err)
+			all = append(all, call)
+		}
+		if !more && pauses == 0 {
+			t.Error("the search never paused")
+		}
+	}
+	slices.Reverse(all)
+	return all
 }
 
 func indexFiles(dir string) []string { return testkit.Must(filepath.Glob(dir + "/.*.index/*")) }
@@ -213,7 +240,10 @@ func TestErasingByAgeLeavesNothingInTheIndexOrInAListing(t *testing.T) {
 		chains = append(chains, testkit.ReadFile(t, path)...)
 	}
 	options := erasure.Options{Filter: old, Items: receipts.ReadBytes("", chains), Stores: vault.Find(s.dir)}
-	if report := testkit.Must(erasure.Run(t.Context(), options)); !report.Done || report.Values != len(doomed) || len(doomed) == 0 {
+	if report := testkit.Must(
+		erasure.Run(t.Context(), options),
+	); !report.Done || report.Values != len(doomed) ||
+		len(doomed) == 0 {
 		t.Fatalf("%d values were erased, want %d", report.Values, len(doomed))
 	}
 	if report := testkit.Must(erasure.Run(t.Context(), options)); report.Verdict != receipts.Holds || report.Done {
@@ -253,7 +283,11 @@ func TestFollowTellsEachCallOnceItHasEnded(t *testing.T) {
 			s.start("refund", `{"amount":500}`).Record(recorder.OutcomeOK, []byte("1"))
 		},
 	}
-	want := []string{`refund held  {"amount":500} true`, `book error  {"n":1} true`, `refund ok ada {"amount":500} true`}
+	want := []string{
+		`refund held  {"amount":500} true`,
+		`book error  {"n":1} true`,
+		`refund ok ada {"amount":500} true`,
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var got []string
@@ -287,7 +321,12 @@ func TestEveryFormatIsListedAndVerified(t *testing.T) {
 	if len(all) != 2*len(samples.All)+1 || len(h.Unreadable()) > 0 {
 		t.Fatalf("%q, with %v", told(all), h.Unreadable())
 	}
-	same(t, "the action", told(all[:1]), []string{`refund ok ada {"tool":"refund","booking_id":"BK-0","amount":12.5} true`})
+	same(
+		t,
+		"the action",
+		told(all[:1]),
+		[]string{`refund ok ada {"tool":"refund","booking_id":"BK-0","amount":12.5} true`},
+	)
 	for _, c := range all {
 		if !c.Verified || c.Tool == "" {
 			t.Errorf("%+v", c.Row(false))

@@ -114,17 +114,17 @@ func (h *History) linked(links []string) (all []*Receipt, _ []string, _ error) {
 func group(all []*Receipt) (calls []*Call) {
 	slices.SortFunc(all, func(a, b *Receipt) int { return a.spot.compare(b.spot) })
 	seen := map[string]bool{}
-	var distinct []*Receipt
+	var once []*Receipt
 	var plain []toolcall.Receipt
 	for _, r := range all {
 		if !seen[string(r.JSON)] {
 			seen[string(r.JSON)] = true
-			distinct = append(distinct, r)
+			once = append(once, r)
 			plain = append(plain, r.Receipt)
 		}
 	}
 	for _, call := range toolcall.Group(plain) {
-		calls = append(calls, newCall(call, distinct))
+		calls = append(calls, newCall(call, once))
 	}
 	return calls
 }

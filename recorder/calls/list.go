@@ -8,6 +8,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"time"
 
 	"rlog/api"
 	"rlog/internal/parallel"
@@ -35,7 +36,14 @@ type Query struct {
 	After Cursor
 	// Limit, if it is not 0, is the most calls to return.
 	Limit int
+	// Deadline, if set, ends a search of the newest first with a *Paused error.
+	Deadline time.Time
 }
+
+// Paused says that a search has run out of time. It goes on with After.
+type Paused struct{ After Cursor }
+
+func (*Paused) Error() string { return "the search has run out of time" }
 
 func (q *Query) compare(a, b Cursor) int {
 	if q.Newest {
@@ -128,17 +136,28 @@ func (h *History) lookUp(query *Query) (calls []*Call, indexed bool, err error) 
 	switch {
 	case query.ID != "":
 		calls, err = h.byID(query.ID)
+		return calls, true, err
 	case len(query.Clear) > 0:
-		var some []*Receipt
-		has := func(r *Receipt) bool { return query.Clear[:1].Matches(r.Signed) }
-		some, err = h.find(fieldKey(query.Clear[0].Field, query.Clear[0].Value), has)
-		if err == nil {
-			slices.SortFunc(some, func(a, b *Receipt) int { return a.spot.compare(b.spot) })
-			calls, err = h.callsOf(some)
-		}
-	default:
-		return h.lookUpLoose(query)
+		return h.lookUpClear(query.Clear[0])
 	}
+	return h.lookUpLoose(query)
+}
+
+// lookUpClear leaves a value that very many calls have to a scan, which need not hold them all.
+func (h *History) lookUpClear(condition api.Condition) (calls []*Call, indexed bool, err error) {
+	const most = 2000
+	has := func(r *Receipt) bool { return api.Where{condition}.Matches(r.Signed) }
+	var some []*Receipt
+	for _, s := range h.sources {
+		for _, part := range s.lines.Segments {
+			some, err = s.find(some, part, fieldKey(condition.Field, condition.Value), has)
+			if err != nil || len(some) > most {
+				return nil, err != nil, err
+			}
+		}
+	}
+	slices.SortFunc(some, func(a, b *Receipt) int { return a.spot.compare(b.spot) })
+	calls, err = h.callsOf(some)
 	return calls, true, err
 }
 
@@ -150,7 +169,7 @@ func (h *History) complete(query *Query, candidates iter.Seq2[*Call, error]) ite
 			yield(nil, failure)
 			return
 		}
-		distinct := func(yield func(*Call) bool) {
+		once := func(yield func(*Call) bool) {
 			var copies copyFinder
 			count := 0
 			for call, err := range candidates {
@@ -167,7 +186,7 @@ func (h *History) complete(query *Query, candidates iter.Seq2[*Call, error]) ite
 				}
 			}
 		}
-		batches := parallel.Batches(distinct, 256, 1<<20, (*Call).size)
+		batches := parallel.Batches(once, 256, 1<<20, (*Call).size)
 		finish := func(batch []*Call) []*Call { return h.finish(query, batch) }
 		count := 0
 		for batch := range parallel.MapUnlessAlone(batches, runtime.GOMAXPROCS(0)+1, finish) {

@@ -47,9 +47,22 @@ type RowStep struct {
 // Row leaves out the receipts themselves, unless whole.
 func (c *Call) Row(whole bool) Row {
 	row := Row{
-		Time: c.Time.UTC(), ID: c.Name(), Tool: c.Tool, Outcome: c.Outcome, Decision: c.Decision, Approver: c.Approver,
-		Agent: c.Agent, RecordedBy: c.Via, Verified: c.Verified, Sealed: c.Sealed, Findings: c.Findings,
-		Arguments: strict(c.Arguments()), Result: strict(c.Result()), Context: strict(c.Values.Value(vault.PartContext)),
+		Time:       c.Time.UTC(),
+		ID:         c.Name(),
+		Tool:       c.Tool,
+		Outcome:    c.Outcome,
+		Decision:   c.Decision,
+		Approver:   c.Approver,
+		Agent:      c.Agent,
+		RecordedBy: c.Via,
+		Verified:   c.Verified,
+		Sealed:     c.Sealed,
+		Findings:   c.Findings,
+		Arguments: strict(
+			c.Arguments(),
+		),
+		Result:  strict(c.Result()),
+		Context: strict(c.Values.Value(vault.PartContext)),
 	}
 	for _, field := range c.Clear() {
 		row.Clear = append(row.Clear, rawjson.Field{Name: field.Name, Value: strict(field.Value)})

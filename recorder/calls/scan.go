@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"rlog/recorder/calls/internal/lineindex"
 )
@@ -20,6 +21,9 @@ type Cursor struct {
 func (c Cursor) compare(other Cursor) int {
 	return cmp.Or(cmp.Compare(c.micros, other.micros), c.spot.compare(other.spot))
 }
+
+// Time is that of the calls at the cursor.
+func (c Cursor) Time() time.Time { return time.UnixMicro(c.micros) }
 
 // String is read back by ParseCursor. It means something only to the History that gave it.
 func (c Cursor) String() string { return fmt.Sprintf("%d.%d.%d", c.micros, c.source, c.offset) }
@@ -40,6 +44,7 @@ type scan struct {
 	period  lineindex.Period
 	queue   []node
 	waiting int // calls in the queue
+	begun   bool
 }
 
 // A node is a call, or else a block, or else a segment. None of its calls comes before first.
@@ -71,7 +76,7 @@ func (s *scan) Pop() any {
 // offer queues a segment or a block, unless the query can have none of its calls.
 func (s *scan) offer(n node, period lineindex.Period, start, end int64) {
 	n.first = Cursor{period.First, spot{n.source.number, start}}
-	last := Cursor{period.Last, spot{n.source.number, end}}
+	last := Cursor{period.Last, spot{n.source.number, end - 1}}
 	if s.query.Newest {
 		n.first, last = last, n.first
 	}
@@ -103,6 +108,11 @@ func (h *History) scan(ctx context.Context, query *Query) iter.Seq2[*Call, error
 	}
 }
 
+// isLate is false until a block has been read, so that a search always gets further.
+func (s *scan) isLate() bool {
+	return s.begun && s.query.Newest && !s.query.Deadline.IsZero() && time.Now().After(s.query.Deadline)
+}
+
 // advance takes the next node, and returns the calls whose turn has come.
 func (s *scan) advance() (ready []*Call, _ error) {
 	n := heap.Pop(s).(node)
@@ -110,6 +120,8 @@ func (s *scan) advance() (ready []*Call, _ error) {
 	case n.call != nil:
 		s.waiting--
 		return []*Call{n.call}, nil
+	case s.isLate() && s.query.reaches(n.first):
+		return nil, &Paused{n.first}
 	case n.block == wholeSegment:
 		for i, block := range n.part.Blocks {
 			n.block = i
@@ -117,6 +129,7 @@ func (s *scan) advance() (ready []*Call, _ error) {
 		}
 		return nil, nil
 	}
+	s.begun = true
 	calls, err := s.history.startingIn(n.source, n.part, n.block)
 	for _, call := range calls {
 		switch {
@@ -140,7 +153,8 @@ func (h *History) startingIn(s *source, part *segment, block int) (calls []*Call
 	all, err := h.callsOf(some)
 	for _, call := range all {
 		first := call.Receipts[0].spot
-		if first.source == s.number && first.offset >= part.Blocks[block].Offset && first.offset < part.BlockEnd(block) {
+		if first.source == s.number && first.offset >= part.Blocks[block].Offset &&
+			first.offset < part.BlockEnd(block) {
 			calls = append(calls, call)
 		}
 	}

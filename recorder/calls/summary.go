@@ -25,6 +25,7 @@ type summary struct {
 	Loose []string `json:"loose"`
 	// Fields are the names of the owner's own that are in the clear.
 	Fields []string `json:"fields"`
+	Tools  []string `json:"tools"`
 	// Bad counts the lines that are no receipts. BadLine and BadCode are the first one's.
 	Bad     int           `json:"bad,omitzero"`
 	BadLine int           `json:"bad_line,omitzero"`
@@ -34,8 +35,11 @@ type summary struct {
 	counted  map[cell]int // places in Counts
 }
 
-// maxFields bounds Fields, which only serves to suggest names.
-const maxFields = 16
+// These bound Fields and Tools, which only serve to suggest names.
+const (
+	maxFields = 16
+	maxTools  = 200
+)
 
 // Note implements lineindex.Summary.
 func (s *summary) Note(line lineindex.Line, keys []lineindex.Key) (_ []lineindex.Key, micros int64, dated bool) {
@@ -64,6 +68,9 @@ func (s *summary) Note(line lineindex.Line, keys []lineindex.Key) (_ []lineindex
 	}
 	if call, _ := s.gatherer.Add(r, struct{}{}); call != nil {
 		s.count(cellOf(call))
+		if len(s.Tools) < maxTools && !slices.Contains(s.Tools, call.Tool) {
+			s.Tools = append(s.Tools, call.Tool)
+		}
 	}
 	return keys, r.Time.UnixMicro(), true
 }

@@ -8,8 +8,8 @@ import (
 	"rlog/receipts/toolcall"
 )
 
-// quarter is fine enough to add up to the hours and days of any time zone.
-const quarter = 15 * time.Minute
+// Quarter is fine enough to add up to the hours and days of any time zone.
+const Quarter = 15 * time.Minute
 
 // A Count is the number of calls with one outcome that began in one quarter of an hour.
 type Count struct {
@@ -24,7 +24,7 @@ type cell struct {
 	outcome toolcall.Outcome
 }
 
-func cellOf(c *toolcall.Call) cell { return cell{c.Time.Truncate(quarter).Unix(), c.Outcome} }
+func cellOf(c *toolcall.Call) cell { return cell{c.Time.Truncate(Quarter).Unix(), c.Outcome} }
 
 // A Tally counts all the calls. It rests on the index, and nothing in it is verified.
 type Tally struct {
@@ -33,6 +33,7 @@ type Tally struct {
 	Totals map[toolcall.Outcome]int
 	// Fields names fields that the owner has put in the clear, such as booking_id.
 	Fields []string
+	Tools  []string
 }
 
 // looseCalls are calls that share links, and do not lie whole in a segment.
@@ -41,6 +42,7 @@ type looseCalls struct {
 	// receipts is how often the segments gave those links. A new step of these calls adds to it.
 	receipts int
 	cells    []cell
+	tool     string
 }
 
 // Tally counts the calls. Its result must not be changed.
@@ -54,6 +56,7 @@ func (h *History) Tally() (*Tally, error) {
 		for _, part := range s.lines.Segments {
 			t.Counts = append(t.Counts, part.Summary.Counts...)
 			t.Fields = append(t.Fields, part.Summary.Fields...)
+			t.Tools = append(t.Tools, part.Summary.Tools...)
 			for _, link := range part.Summary.loose() {
 				uses[link]++
 			}
@@ -70,10 +73,17 @@ func (h *History) Tally() (*Tally, error) {
 	for _, count := range t.Counts {
 		t.Totals[count.Outcome] += count.Calls
 	}
-	slices.Sort(t.Fields)
-	t.Fields = slices.Compact(t.Fields)
+	for _, calls := range h.loose {
+		t.Tools = append(t.Tools, calls.tool)
+	}
+	t.Fields = distinct(t.Fields)
+	t.Tools = distinct(t.Tools)
 	h.tally = t
 	return t, nil
+}
+
+func distinct[Text ~string](texts []Text) []Text {
+	return slices.Compact(slices.Sorted(slices.Values(texts)))
 }
 
 // resolve returns a cell for each loose call. It looks up only those that have changed since the last time.
@@ -102,6 +112,7 @@ func (h *History) resolve(uses map[string]int) (cells []cell, _ error) {
 		loose := &looseCalls{links: links, receipts: count(links)}
 		for _, call := range group(all) {
 			loose.cells = append(loose.cells, cellOf(call.Call))
+			loose.tool = call.Tool
 		}
 		cells = loose.enter(resolved, cells)
 	}
@@ -129,7 +140,7 @@ func (h *History) lookUpLoose(query *Query) (calls []*Call, indexed bool, _ erro
 		return nil, false, nil
 	}
 	total := 0
-	for _, outcome := range slices.Compact(slices.Sorted(slices.Values(query.Outcomes))) {
+	for _, outcome := range distinct(query.Outcomes) {
 		total += h.tally.Totals[outcome]
 	}
 	var links []string

@@ -14,9 +14,6 @@ const codeMixedSigners findings.Code = "mixed-signers"
 // Verifies reports whether there are keys to verify calls with.
 func (h *History) Verifies() bool { return h.options.Checker.Keys.Len() > 0 }
 
-// SetKeys changes the keys that calls are verified with.
-func (h *History) SetKeys(keys *receipts.Keyring) { h.options.Checker.Keys = keys }
-
 // verify checks the signatures of some calls or, with no keys, only the form of their receipts.
 func (h *History) verify(calls []*Call) {
 	var items []receipts.Item

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"rlog/internal/disk"
+	"rlog/internal/web/prooflink"
 	"rlog/receipts"
 	"rlog/recorder"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	URL string
 	// Log, if set, is where the receipts go. Approvers' keys are registered and retired there.
 	Log recorder.Connect
+	// ProofPage, if set, is the address of the page to which a proof's link leads.
+	ProofPage string
 	// OwnerLink is told the owner's secret link: by Open, and again each time that one has been used.
 	OwnerLink func(link string)
 	// Logger is slog.Default() if nil. It is told of no secret, argument or result.
@@ -53,6 +56,8 @@ type Console struct {
 
 	sessions    *sessions
 	invitations *invitations
+	history     history
+	watch       logWatch
 	// changing is held while rosters change, and from looking an approver up until their decision is delivered.
 	changing sync.Mutex
 }
@@ -66,6 +71,11 @@ func Open(options Options) (*Console, error) {
 	if len(options.Dirs) == 0 {
 		return nil, errors.New("a console needs a state directory")
 	}
+	if options.ProofPage != "" {
+		if err := prooflink.CheckPage(options.ProofPage); err != nil {
+			return nil, err
+		}
+	}
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	if options.now == nil {
 		options.now = time.Now
@@ -77,6 +87,9 @@ func Open(options Options) (*Console, error) {
 		}
 	}
 	if _, err := c.people(); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	if err := c.history.open(options.Dirs); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	c.mux = c.newMux()
@@ -121,6 +134,7 @@ func (c *Console) announce(ownerSecret string) {
 
 // Close frees the directories.
 func (c *Console) Close() error {
+	c.history.close()
 	var err error
 	for _, lock := range c.locks {
 		err = errors.Join(err, lock.Close())

@@ -24,18 +24,24 @@ type registry struct {
 	client.MemberKeys
 }
 
-func (c *Console) withRegistry(ctx context.Context, use func(context.Context, registry) error) error {
+func (c *Console) withLog(ctx context.Context, use func(context.Context, *client.Log) error) error {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	log, release, err := c.options.Log(ctx)
 	if err != nil {
 		return err
 	}
-	r := registry{log: log}
-	if err := r.load(ctx, c.options.Dirs); err != nil {
-		return errors.Join(err, release())
-	}
-	return errors.Join(use(ctx, r), release())
+	return errors.Join(use(ctx, log), release())
+}
+
+func (c *Console) withRegistry(ctx context.Context, use func(context.Context, registry) error) error {
+	return c.withLog(ctx, func(ctx context.Context, log *client.Log) error {
+		r := registry{log: log}
+		if err := r.load(ctx, c.options.Dirs); err != nil {
+			return err
+		}
+		return use(ctx, r)
+	})
 }
 
 func (c *Console) readRegistry(ctx context.Context) (keys client.MemberKeys, err error) {

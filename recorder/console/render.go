@@ -34,10 +34,10 @@ var securityPolicy = sync.OnceValue(func() string {
 	).Replace(webpage.HeaderPolicy()) + "; img-src data:; connect-src 'self'; script-src " + webpage.Source(script)
 })
 
-// A page is a file of pages/ that defines the templates "title" and "main".
+// A page is a file of pages/ that defines the templates "title" and "main". It may use those of further files.
 type page func() *template.Template
 
-func newPage(name string, funcs template.FuncMap) page {
+func newPage(name string, funcs template.FuncMap, further ...string) page {
 	all := template.FuncMap{
 		"ownStyle": func() template.CSS { return template.CSS(style) },
 		"script":   func() template.JS { return template.JS(script) },
@@ -45,7 +45,7 @@ func newPage(name string, funcs template.FuncMap) page {
 	}
 	maps.Copy(all, funcs)
 	var source []byte
-	for _, file := range []string{"layout", name} {
+	for _, file := range append([]string{"layout", name}, further...) {
 		text, err := pages.ReadFile("pages/" + file + ".html")
 		if err != nil {
 			panic(err) // The files are built in.

@@ -25,7 +25,10 @@ type route struct {
 
 func (c *Console) routes() []route {
 	return []route{
-		{"GET /{$}", ownerOnly, c.showHeldCalls},
+		{"GET /{$}", ownerOnly, c.showCalls},
+		{"GET /calls/{id}", ownerOnly, c.showCall},
+		{"GET /bookings", ownerOnly, c.showBooking},
+		{"POST /bookings/preview", ownerOnly, c.showPreview},
 
 		{"GET /held", ownerAndApprovers, c.showHeldCalls},
 		{"GET /held/{id}", ownerAndApprovers, c.showHeldCall},

@@ -58,6 +58,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	s.quietly("trust", "--log", "@log", "--out", "@trust")
 	s.quietly("trust", "--from", "@trust", "--member", "contoso", "--out", "@trust.json")
 	s.audit(address)
+	s.recordState(address)
 	s.stop()
 	s.verifyOffline()
 	s.suggest()
@@ -129,11 +130,14 @@ func (s *stage) suggest() {
 	s.say("The audit's report is %s", s.path("audit.html"))
 	s.say("To read the proof in a browser: %s %s", program(),
 		words.Shell(expand(s.Dir, []string{"view", "--trust", "@trust.json", "@booking.proof.json"})))
+	s.say("To see a third agency's calls, and a refund that is held: %s %s", program(),
+		words.Shell(expand(s.Dir, []string{"console", "--state", "@state", "--log", "@log"})))
 	s.say("Try these on the demo's files. None needs a server.")
 	for _, args := range [][]string{
 		{"verify", "--trust", "@trust", "--signatures-only", "@contoso.jsonl"},
 		{"prove", "--log", "@log", "--where", "booking_id=" + bookingID(7), "--out", "@mine.proof.json", "@contoso.jsonl"},
 		{"verify", "--trust", "@trust", "@mine.proof.json"},
+		{"calls", "--key", "@northwind.key.pub", "--approver-key", "@ada.key.pub", "--last", "5", "@state"},
 		{"fsck", "--log", "@log"},
 	} {
 		if s.err == nil {

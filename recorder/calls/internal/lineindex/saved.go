@@ -110,7 +110,8 @@ func (f *File[S]) decode(saved io.ReaderAt, size int64) (*Segment[S], error) {
 	if crc32.Checksum(text, castagnoli) != binary.BigEndian.Uint32(trailer[4:]) || json.Unmarshal(text, s) != nil {
 		return nil, errDamaged
 	}
-	if len(s.Fanout) != fanoutSize || !slices.IsSorted(s.Fanout) || int64(s.Fanout[fanoutSize-1])*entrySize != tableSize {
+	if len(s.Fanout) != fanoutSize || !slices.IsSorted(s.Fanout) ||
+		int64(s.Fanout[fanoutSize-1])*entrySize != tableSize {
 		return nil, errDamaged
 	}
 	s.table = saved
