@@ -17,7 +17,9 @@ import (
 
 func callsCommand() *cli.Command {
 	return &cli.Command{
-		Name: "calls", Usage: "list what an agent did, one row for each call", ArgsUsage: "DIR|FILE...",
+		Name:      "calls",
+		Usage:     "list what an agent did, one row for each call",
+		ArgsUsage: "DIR|FILE...",
 		Description: "Reads a recorder's state directory, or receipts of any format. With --key or --trust, it verifies\n" +
 			"the signatures and values of the calls that it shows.\n\n" +
 			"Examples:\n   rlog calls --key agent.key.pub --day yesterday state\n" +

@@ -106,7 +106,7 @@ func withCallFilter(
 			return report, err
 		}
 	}
-	items, err := chosenReceipts(c, calls.Query{Filter: filter, Where: options.Where})
+	items, inClear, err := chosenReceipts(c, calls.Query{Filter: filter, Where: options.Where})
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,9 @@ func withCallFilter(
 		report.Add(noCallMatches(options))
 		return report, nil
 	}
-	options.Where = nil
+	if !inClear {
+		options.Where = nil
+	}
 	options.Items = slices.Values(items)
 	return run(options)
 }
@@ -125,34 +127,42 @@ func isNoMatch(finding *findings.Finding) bool { return finding.Code == client.C
 func noCallMatches(options client.ProveOptions) *findings.Finding {
 	message := "no call meets the conditions"
 	if len(options.Where) > 0 {
-		message = "no receipt has " + strings.Join(options.Where.Strings(), " and ") + ", in the calls that were asked for"
+		message = "no receipt has " + strings.Join(
+			options.Where.Strings(),
+			" and ",
+		) + ", in the calls that were asked for"
 	}
 	return findings.Failf(client.CodeNoMatch, "%s", message).WithHint("rlog calls lists what the files hold")
 }
 
-func chosenReceipts(c *cli.Context, query calls.Query) (items []receipts.Item, _ error) {
+// chosenReceipts also reports whether each of their calls has a receipt that meets the conditions in the clear.
+func chosenReceipts(c *cli.Context, query calls.Query) (items []receipts.Item, inClear bool, _ error) {
 	options := historyOptions(c)
 	options.Values = c.StringSlice("values")
 	history, err := calls.Open(options)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	defer history.Close()
 	for _, finding := range history.Unreadable() {
 		items = append(items, receipts.Item{Place: finding.Place, Finding: finding})
 	}
 	size := 0
+	inClear = true
+	meets := func(r *calls.Receipt) bool { return query.Where.Matches(r.Signed) }
 	for call, err := range history.List(c.Context, query) {
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
+		inClear = inClear && slices.ContainsFunc(call.Receipts, meets)
 		for _, r := range call.Receipts {
 			size += len(r.JSON)
 			items = append(items, receipts.Item{Place: r.Place, JSON: r.JSON})
 		}
 		if size > proofs.MaxFileSize {
-			return nil, fmt.Errorf("%w: a proof holds at most %d MiB", client.ErrTooManyReceipts, proofs.MaxFileSize>>20)
+			return nil, false, fmt.Errorf("%w: a proof holds at most %d MiB",
+				client.ErrTooManyReceipts, proofs.MaxFileSize>>20)
 		}
 	}
-	return items, nil
+	return items, inClear, nil
 }

@@ -18,7 +18,9 @@ import (
 
 func eraseCommand() *cli.Command {
 	return &cli.Command{
-		Name: "erase", Usage: "remove a booking's or a period's stored values and salts from the disk", ArgsUsage: "[FILE...]",
+		Name:      "erase",
+		Usage:     "remove a booking's or a period's stored values and salts from the disk",
+		ArgsUsage: "[FILE...]",
 		Description: "The files are the member's receipts, or a proxy's state directory. The log is asked first\n" +
 			"whether a retention period or a legal hold forbids it, and records the erasure. If the value\n" +
 			"stays in a store or in the log's copies, the exit code is 3.\n\n" +

@@ -18,8 +18,13 @@ func revealCommand() *cli.Command {
 			"   rlog reveal --where booking_id=BK-1234 --field tool_args.to --out to.json receipts.jsonl\n" +
 			"   rlog reveal --value result=quoted.txt --out quoted.json receipts.jsonl\n" +
 			"   rlog reveal --sample sample.json --out opened.json receipts.jsonl",
-		Flags: append(openingFlags("field"), whereFlag(),
-			&cli.StringFlag{Name: "sample", Usage: "open all the values of the calls that an auditor has drawn in `FILE`"},
+		Flags: append(
+			append(openingFlags("field"), callFilterFlags()...),
+			whereFlag(),
+			&cli.StringFlag{
+				Name:  "sample",
+				Usage: "open all the values of the calls that an auditor has drawn in `FILE`",
+			},
 			&cli.StringFlag{Name: "out", Value: "-", Usage: "write the disclosure to `FILE`, or to stdout for -"},
 			&cli.StringSliceFlag{Name: "key", Usage: "the signer's public `KEY`, for receipts that carry none"},
 		),
@@ -55,7 +60,7 @@ func reveal(c *cli.Context) error {
 	}
 	progress := cmdline.NewProgress(c)
 	options.Items = proofs.Items(sources(c, c.Args().Slice(), progress), nil)
-	report, err := client.Reveal(options)
+	report, err := withCallFilter(c, options, client.Reveal)
 	progress.Clear()
 	if err != nil {
 		return withFlagHint(err)

@@ -48,8 +48,9 @@ func signCommand() *cli.Command {
 					".NAME.values beside the --out file, or else beside the key)",
 			},
 			&cli.StringSliceFlag{
-				Name: "clear", KeepSpace: true,
-				Usage: "sign the member `NAME` in the clear even if it is an object, an array or a long text; may be repeated",
+				Name:      "clear",
+				KeepSpace: true,
+				Usage:     "sign the member `NAME` in the clear even if it is an object, an array or a long text; may be repeated",
 			},
 			&cli.BoolFlag{
 				Name:  "unsalted",

@@ -67,8 +67,13 @@ var begun = time.Now().Add(-time.Hour)
 
 func newSpan(n int, name string, attributes ...any) *trace.Span {
 	return &trace.Span{
-		TraceId: []byte("0123456789abcdef"), SpanId: binary.BigEndian.AppendUint64(nil, uint64(n)), Name: name,
-		StartTimeUnixNano: uint64(begun.Add(time.Duration(n) * time.Second).UnixNano()), Attributes: pairs(attributes...),
+		TraceId: []byte("0123456789abcdef"),
+		SpanId:  binary.BigEndian.AppendUint64(nil, uint64(n)),
+		Name:    name,
+		StartTimeUnixNano: uint64(
+			begun.Add(time.Duration(n) * time.Second).UnixNano(),
+		),
+		Attributes: pairs(attributes...),
 	}
 }
 
@@ -160,7 +165,10 @@ func (r rig) calls(t *testing.T) (told []string) {
 	defer history.Close()
 	for call, err := range history.List(t.Context(), calls.Query{}) {
 		testkit.NoError(t, err)
-		told = append(told, fmt.Sprintf("%s %s %s %s", call.Tool, call.Outcome, []byte(call.Arguments()), []byte(call.Result())))
+		told = append(
+			told,
+			fmt.Sprintf("%s %s %s %s", call.Tool, call.Outcome, []byte(call.Arguments()), []byte(call.Result())),
+		)
 	}
 	return told
 }
@@ -203,7 +211,8 @@ func TestEachConventionGivesItsCalls(t *testing.T) {
 		r := newRig(t, t.TempDir())
 		partial := r.partial(t, mediaType, packed(encode(mediaType, spans...)))
 		message := partial.GetErrorMessage()
-		if partial.GetRejectedSpans() != 3 || !strings.Contains(message, "span 11 ") || !strings.Contains(message, "cut short") {
+		if partial.GetRejectedSpans() != 3 || !strings.Contains(message, "span 11 ") ||
+			!strings.Contains(message, "cut short") {
 			t.Errorf("%s: %v", mediaType, partial)
 		}
 		if got := r.calls(t); !slices.Equal(got, want) {
@@ -274,7 +283,11 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		{asProtobuf, packed(make([]byte, otlp.MaxRequest+1)), 413, "64 MiB"},
 		{asJSON + "; charset=utf-8", []byte(" {}"), 200, "{}"},
 	} {
-		if answer := r.post(c.mediaType, c.body); answer.Code != c.status || !strings.Contains(answer.Body.String(), c.says) {
+		if answer := r.post(
+			c.mediaType,
+			c.body,
+		); answer.Code != c.status ||
+			!strings.Contains(answer.Body.String(), c.says) {
 			t.Errorf("%.40q gets %d %q", c.body, answer.Code, answer.Body)
 		}
 	}
