@@ -85,6 +85,9 @@ func (w *Witness) Handler() http.Handler {
 				result = w.refusal(err)
 			}
 			w.metrics.count(route.name, result.status)
+			if route.name == "monitoring" { // Any web page may read what is public.
+				out.Header().Set("Access-Control-Allow-Origin", "*")
+			}
 			result.write(out)
 		})
 	}
