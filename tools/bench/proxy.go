@@ -99,9 +99,11 @@ func syncsOfACall(values, chain *os.File) (time.Duration, error) {
 	return time.Since(started), nil
 }
 
+// turn is how many rounds in a row medians gives one measure.
+const turn = 50
+
 // medians takes turns between measures, so that a disk's moods fall on all alike.
 func medians(rounds int, measures ...func() (time.Duration, error)) ([]time.Duration, error) {
-	const turn = 50
 	samples := make([][]time.Duration, len(measures))
 	middles := make([]time.Duration, len(measures))
 	for n := range rounds * len(measures) {

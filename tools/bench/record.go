@@ -2,13 +2,12 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"time"
 
@@ -45,12 +44,10 @@ for n, _ in enumerate(sys.stdin):
     print(time.perf_counter_ns() - started)`}},
 }
 
-// benchRecord times wrapped calls through rlog record. BENCH_CALLS says how many.
+var wrappedCalls = flag.Int("wrapped", 3000, "how many calls the benchmark record makes through each wrapper")
+
 func benchRecord(b *bench) error {
-	calls, err := strconv.Atoi(cmp.Or(os.Getenv("BENCH_CALLS"), "3000"))
-	if err != nil {
-		return fmt.Errorf("BENCH_CALLS: %w", err)
-	}
+	calls := (*wrappedCalls + turn - 1) / turn * turn
 	if err := os.WriteFile(b.path("key"), testkit.Key(signerName).JWK(), 0o600); err != nil {
 		return err
 	}
