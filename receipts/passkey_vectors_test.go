@@ -31,7 +31,8 @@ func TestAssertionsThatChromiumMade(t *testing.T) {
 		testkit.NoError(t, json.Unmarshal(testkit.Must(json.Marshal(key)), &key))
 		assertion, err := key.Public.NewAssertion(decoded("assertion.response.authenticatorData"),
 			decoded("assertion.response.clientDataJSON"), decoded("assertion.response.signature"))
-		holds := err == nil && key.CheckAssertion(sha256.Sum256([]byte(text("challenge_is_sha256_of"))), assertion) == nil
+		holds := err == nil &&
+			key.CheckAssertion(sha256.Sum256([]byte(text("challenge_is_sha256_of"))), assertion) == nil
 		checktest.Equal(t, "the acceptance of "+filepath.Base(file), holds, text("expect") == "accept")
 	}
 }

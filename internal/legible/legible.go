@@ -170,7 +170,9 @@ func isASCIIAlphanumeric(r rune) bool { return r <= unicode.MaxASCII && isInWord
 
 func isForeignLetter(r rune) bool { return unicode.IsLetter(r) && !unicode.Is(unicode.Latin, r) }
 
-func runsLeft(r rune) bool { return r > unicode.MaxLatin1 && unicode.In(r, unicode.Arabic, unicode.Hebrew) }
+func runsLeft(r rune) bool {
+	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Arabic, unicode.Hebrew)
+}
 
 func hasLatinDouble(r rune) bool { return strings.ContainsRune(latinDoubles, r) }
 

@@ -127,7 +127,8 @@ func (a *action) IsDoubtful() bool { return a.Hidden > 0 || a.LookAlike > 0 || a
 func (a *action) Gist() []value {
 	const most, longest = 3, 40
 	isShort := func(v value) bool {
-		return len(v.Path) == 1 && len(v.Path[0]) <= longest && len(v.Text) <= longest && !strings.Contains(v.Text, "\n")
+		return len(v.Path) == 1 && len(v.Path[0]) <= longest && len(v.Text) <= longest &&
+			!strings.Contains(v.Text, "\n")
 	}
 	short := slices.DeleteFunc(slices.Clone(a.Arguments), func(v value) bool { return !isShort(v) })
 	return short[:min(len(short), most)]

@@ -107,7 +107,10 @@ func (c *Console) showOwnAnswer(v *visit) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(answers, func(a *answer) bool { return strings.HasPrefix(a.root.String(), v.PathValue("id")) })
+	i := slices.IndexFunc(
+		answers,
+		func(a *answer) bool { return strings.HasPrefix(a.root.String(), v.PathValue("id")) },
+	)
 	if i < 0 {
 		return errNotHeld
 	}

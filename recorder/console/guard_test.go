@@ -47,7 +47,8 @@ func TestEveryRouteAsAStrangerAnApproverAndTheOwner(t *testing.T) {
 			t.Helper()
 			r := v.send(method, path, nil)
 			r.is(r.Code, unseen...)
-			isRefused := r.Code == http.StatusUnauthorized || strings.Contains(r.Body.String(), "This page is the owner") ||
+			isRefused := r.Code == http.StatusUnauthorized ||
+				strings.Contains(r.Body.String(), "This page is the owner") ||
 				strings.Contains(r.Body.String(), "This is for approvers")
 			if r.Code >= http.StatusInternalServerError || (mayUse && isRefused) || (!mayUse && r.Code != refusal) {
 				t.Errorf("%s: status %d, for one who may use it: %v", pattern, r.Code, mayUse)
@@ -91,7 +92,8 @@ func TestOtherSitesGetNothing(t *testing.T) {
 	if !cookie.HttpOnly || !cookie.Secure || cookie.SameSite != http.SameSiteLaxMode {
 		t.Errorf("the cookie is %s", cookie)
 	}
-	s.owner.post("/invitations", url.Values{"name": {strings.Repeat("x", 1<<20)}}).is(http.StatusBadRequest, "too large")
+	s.owner.post("/invitations", url.Values{"name": {strings.Repeat("x", 1<<20)}}).
+		is(http.StatusBadRequest, "too large")
 }
 
 func TestLinksAndSessionsEnd(t *testing.T) {
