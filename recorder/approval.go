@@ -2,8 +2,10 @@ package recorder
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"rlog/client"
@@ -90,12 +92,36 @@ func checkAnswer(text []byte, given []receipts.Key, rosterDir string, call Recor
 	return answer, err
 }
 
-// checkInUse refuses an answer that the log would refuse: one under a key that it has ended.
-func (a *Answer) checkInUse(listed client.MemberKeys) error {
-	if key := listed.Find(a.key); key != nil && len(key.Ends) > 0 {
+// checkListed refuses an answer under a key that the log has ended. It also refuses a console's passkey that the
+// log does not list, so that whoever can write the roster, such as one of the agent's tools, cannot approve.
+func (h *holds) checkListed(answer *Answer) error {
+	state := h.journal.key.Load()
+	listed := state.member
+	isGiven := slices.ContainsFunc(h.approvers, func(key receipts.Key) bool { return key.Public == answer.key })
+	mustBeListed := !isGiven && listed.Member != ""
+	if mustBeListed && listed.Find(answer.key) == nil { // The owner may have confirmed it a moment ago.
+		var err error
+		listed, err = h.listKeys(state.key.Public().Public)
+		if err != nil {
+			return errors.New("its passkey is new, and the log cannot be asked about it")
+		}
+	}
+	switch key := listed.Find(answer.key); {
+	case key == nil && mustBeListed:
+		return errors.New("the log does not list its passkey")
+	case key != nil && len(key.Ends) > 0:
 		return errors.New("its approver's key has ended in the log")
 	}
 	return nil
+}
+
+// listKeys asks the log now for what the key watch will learn within a second.
+func (h *holds) listKeys(own receipts.PublicKey) (client.MemberKeys, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	once := keyWatch{options: h.options}
+	err := once.fetch(ctx, own)
+	return once.known, err
 }
 
 // keysFor returns the keys under which an answer may count.

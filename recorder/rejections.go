@@ -112,7 +112,7 @@ func (h *holds) answer(held *Held, verdict Verdict, now time.Time) (*Answer, err
 	}
 	answer, err := checkAnswer(text, h.approvers, h.rosterDir(), held.Record, now)
 	if err == nil {
-		err = answer.checkInUse(h.journal.key.Load().member)
+		err = h.checkListed(answer)
 	}
 	if err == nil && answer.Rejected == (verdict == Rejected) {
 		return answer, nil

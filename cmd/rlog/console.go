@@ -24,10 +24,10 @@ func consoleCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "console",
 		Usage: "serve web pages on which to see the calls, and approve held ones with a passkey",
-		Description: "It prints the owner's secret link, which works once; the next is printed then. A recorder takes\n" +
-			"the console's approvers if it is given --console with the console's address.\n\nExamples:\n" +
+		Description: "It prints the owner's secret link, which works once; the next is printed then. A recorder\n" +
+			"takes the console's approvers if it is given --console with the console's address.\n\nExamples:\n" +
 			"   rlog console --state state\n" +
-			"   rlog console --state state --log https://log.example --url https://console.example --behind-tls-proxy",
+			"   rlog console --state state --url https://console.example --behind-tls-proxy",
 		Flags: append(logFlags(
 			&cli.StringSliceFlag{Name: "state", Usage: "a recorder's state `DIR`; may be repeated"},
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8095", Usage: "the `ADDRESS` to listen on"},

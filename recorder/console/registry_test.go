@@ -15,14 +15,16 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/recorder"
+	"rlog/recorder/internal/roster"
 )
 
 // A loggedScene has a recorder that sends its receipts to a log, unless it is cut off.
 type loggedScene struct {
 	*scene
-	log    *rig.Log
-	cutOff atomic.Bool
-	editor client.KeyEditor
+	log       *rig.Log
+	cutOff    atomic.Bool
+	uncertain recorder.Connect
+	editor    client.KeyEditor
 }
 
 func newLoggedScene(t *testing.T) *loggedScene {
@@ -32,12 +34,13 @@ func newLoggedScene(t *testing.T) *loggedScene {
 	connect := func(context.Context) (*client.Log, func() error, error) {
 		return s.log.Owner, func() error { return nil }, nil
 	}
-	s.scene = newScene(t, func(ctx context.Context) (*client.Log, func() error, error) {
+	s.uncertain = func(ctx context.Context) (*client.Log, func() error, error) {
 		if s.cutOff.Load() {
 			return nil, nil, errors.New("the log is down")
 		}
 		return connect(ctx)
-	})
+	}
+	s.scene = newScene(t, s.uncertain)
 	s.options.Log = connect
 	s.restart()
 	s.runs(`{"amount":1}`)
@@ -59,6 +62,7 @@ func TestAPasskeyIsRetiredOnlyOnceItsDecisionsAreLogged(t *testing.T) {
 	if key := s.listed(ada); key.Role != receipts.RoleApprover || key.Site != receipts.SiteAt(origin) {
 		t.Fatalf("the log lists %+v", key)
 	}
+	s.recorder = openRecorder(t, s.dir, s.uncertain) // It learns of the key as it starts.
 	s.cutOff.Store(true)
 	held := s.hold(large)
 	ada.post(held, ada.signed(held, "approve")).is(http.StatusSeeOther)
@@ -122,4 +126,16 @@ func TestAKeyThatTheLogHasEndedApprovesNothing(t *testing.T) {
 	s.recorder = openRecorder(t, s.dir, s.options.Log) // It asks the log as it starts.
 	s.isRefused(large, "has ended in the log")
 	s.owner.get("/approvers").is(http.StatusOK, "Remove it here too")
+}
+
+func TestWritingTheRosterMakesNoApprover(t *testing.T) {
+	s := newLoggedScene(t)
+	eve := s.stranger()
+	testkit.NoError(t, roster.Put(s.dir, roster.Approver{
+		Name: "Eve", Key: eve.device.Key(), Credential: []byte(eve.keyID()), Standing: roster.Confirmed,
+	}))
+	eve.signIn().is(http.StatusSeeOther)
+	held := s.hold(large)
+	eve.post(held, eve.signed(held, "approve")).is(http.StatusSeeOther)
+	s.isRefused(large, "the log does not list")
 }
