@@ -764,9 +764,13 @@ components:
     Key:
       type: object
       properties:
-        kty: {const: OKP}
-        crv: {const: Ed25519}
+        kty: {enum: [OKP, EC, RSA], description: "Only a passkey may be EC or RSA."}
+        crv: {enum: [Ed25519, P-256]}
         x: {type: string}
+        "y": {type: string}
+        "n": {type: string}
+        e: {const: AQAB}
+        rlog_passkey: {type: object, properties: {origin: {type: string}, rp_id: {type: string}}}
         kid: {type: string}
         rlog_role: {enum: [agent, approver, identity]}
         rlog_grants: {type: array, items: {type: object, properties: {origin: {type: string}, index: {type: integer, minimum: 0}}}}

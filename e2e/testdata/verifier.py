@@ -18,6 +18,8 @@ import unicodedata
 from pathlib import Path
 
 from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 
@@ -168,7 +170,7 @@ def signed(r):
     prefixed_hex = lambda text: bytes.fromhex(text.removeprefix("ed25519:"))
     for marker, shape in ("agent.tool_call.v1", "lesson18"), ("human.approval.v1", "lesson18-approval"), ("agent.action.v1", "lesson18-action"):
         if kind == marker:
-            return shape, base64url(signature["sig"]), JCS(but(r, "signature"))
+            return decision(shape, r) if shape in DECISIONS else (shape, base64url(signature["sig"]), JCS(but(r, "signature")))
     if isinstance(kind, list) and "AgentReceipt" in kind:
         require(r["version"] in ("0.1.0", "0.2.0", "0.2.1", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0"), Unproven)
         body = mapped(but(r, "proof"), keep=lambda name, value: value is not None or name == "previous_receipt_hash")
@@ -195,6 +197,8 @@ def signed(r):
         return "acta-envelope", bytes.fromhex(signature["sig"]), JCS(r["payload"])
     if has("memory_id", "prev", "hash") and not isinstance(signature, str):
         return "inspeximus-tombstone", bytes.fromhex(r["sig"]), H(PY(members(r, "memory_id prev request_id seq ts", "auth")))
+    if kind == "human.rejection.v1" and isinstance(signature, dict):
+        return decision("rlog-rejection", r)
     for marker, shape in ("rlog.identity.v1", "rlog-identity"), ("rlog.statement.v1", "rlog-statement"):
         if kind == marker and isinstance(signature, dict):
             return shape, base64url(signature["sig"]), JCS(but(r, "signature"))
@@ -205,6 +209,72 @@ def signed(r):
         return "acta-v2", bytes.fromhex(signature), JCS(but(r, "signature"))
     require(not has("payload") and (r.get("v") == 1 or not (has("v") or has("issuer_id"))))
     return "acta-flat", bytes.fromhex(signature), JCS(but(r, "signature"))
+
+
+# Passkeys
+
+DECISIONS = "lesson18-approval", "rlog-rejection"
+ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
+
+
+def passkey(key):
+    """Returns a JWK's algorithm and encoding, or None if it is no passkey."""
+    if "rlog_passkey" not in key:
+        return None
+    if key["kty"] == "EC":
+        return "webauthn-es256", b"\4" + base64url(key["x"]) + base64url(key["y"])
+    return ("webauthn-rs256", base64url(key["n"])) if key["kty"] == "RSA" else ("webauthn-ed25519", base64url(key["x"]))
+
+
+def unpadded(data):
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+
+def key_text(key):
+    return "%s:%s" % (passkey(key)[0], unpadded(passkey(key)[1])) if passkey(key) else key["x"]
+
+
+def key_hash(key):
+    return H(b"rlog/key/v1\n%s\n%s" % (passkey(key)[0].encode(), passkey(key)[1])) if passkey(key) else H(base64url(key["x"]))
+
+
+def assertion(block):
+    return (base64url(block[name]) for name in ("authenticator_data", "client_data_json", "sig"))
+
+
+def decision(shape, r):
+    message = JCS(but(r, "signature"))
+    if r["signature"]["alg"] != "WebAuthn":
+        return shape, base64url(r["signature"]["sig"]), message
+    require(len(r["signature"]) == 4 and r.get("nonce"))
+    algorithm, (data, client, sig) = r["approver_key"].partition(":")[0], assertion(r["signature"])
+    if algorithm == "webauthn-es256":
+        s = int.from_bytes(sig[32:], "big")
+        require(len(sig) == 64 and s < ORDER)
+        sig = sig[:32] + min(s, ORDER - s).to_bytes(32, "big")
+    elif algorithm == "webauthn-rs256":
+        sig = len(sig).to_bytes(2, "big") + sig
+    return shape + "+" + algorithm, sig + H(data) + H(client), message
+
+
+def check_assertion(key, challenge, block):
+    (algorithm, encoding), site, (data, client, sig) = passkey(key), key["rlog_passkey"], assertion(block)
+    number = lambda part: int.from_bytes(part, "big")
+    try:
+        if algorithm == "webauthn-es256":
+            public = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), encoding)
+            public.verify(utils.encode_dss_signature(number(sig[:32]), number(sig[32:])), data + H(client), ec.ECDSA(hashes.SHA256()))
+        elif algorithm == "webauthn-rs256":
+            rsa.RSAPublicNumbers(65537, number(encoding)).public_key().verify(sig, data + H(client), padding.PKCS1v15(), hashes.SHA256())
+        else:
+            require(signs(encoding, sig, data + H(client)))
+    except InvalidSignature:
+        raise Fails()
+    said = read_json(client)
+    require(said.get("type") == "webauthn.get" and said.get("challenge") == unpadded(challenge))
+    require(site.get("origin"), Unproven)
+    require(said.get("origin") == site["origin"] and said.get("crossOrigin", False) is False)
+    require(len(data) >= 37 and data[:32] == H(site["rp_id"].encode()) and data[32] & 5 == 5)
 
 
 # The tree
@@ -389,7 +459,13 @@ def commitment_of(receipt):
 
 def signer(keys, receipt):
     shape, signature, message = signed(receipt)
-    role = {"lesson18-approval": "approver", "rlog-identity": "identity"}.get(shape, "agent")
+    if "+" in shape:
+        keys = [key for key in keys if key.get("rlog_role", "approver") == "approver" and key_text(key) == receipt["approver_key"]]
+        require(keys)
+        check_assertion(keys[0], H(b"rlog/passkey/v1\n" + message), receipt["signature"])
+        return keys[0]
+    role = {**dict.fromkeys(DECISIONS, "approver"), "rlog-identity": "identity"}.get(shape, "agent")
+    keys = [key for key in keys if not passkey(key)]
     keys = [key for key in keys if key.get("rlog_role", "agent") == role and signs(base64url(key["x"]), signature, message)]
     require(keys)
     return keys[0]
@@ -397,7 +473,7 @@ def signer(keys, receipt):
 
 def check_element(trust, keys, element):
     key, commitment = signer(keys, element["receipt"]), commitment_of(element["receipt"])
-    logged = check_proof(trust, element["proof"], b"\1" + H(base64url(key["x"])) + commitment, element.get("earlier"))
+    logged = check_proof(trust, element["proof"], b"\1" + key_hash(key) + commitment, element.get("earlier"))
     require(logged.index < trust.seals.get(logged.origin, 2**62))
     grants, ends = key.get("rlog_grants", []), key.get("rlog_ends", [])
     require(not grants or any(grant["origin"] == logged.origin and grant["index"] < logged.index for grant in grants))
@@ -414,18 +490,22 @@ def follow_grant(trust, keys, element):
     """Adds the granted key to keys, even if the grant is then unproven."""
     grant = element["receipt"]
     carried = {"x": grant["signature"]["public_key"], "rlog_role": "identity", "member": grant["member"]}
-    identity = next((key for key in keys if key["x"] == carried["x"]), carried)
+    identity = next((key for key in keys if key_text(key) == carried["x"]), carried)
     signer([identity], grant)
     top, _, note = element["proof"].partition("\n\n")
     require(grant["act"] == "grant" and grant["member"] == identity["member"] and grant["log"] == note.partition("\n")[0])
-    key, public = grant["key"], base64url(grant["key"]["x"])
-    require(key.get("rlog_role") in ("agent", "approver") and key["x"] != identity["x"] and not {"rlog_grants", "rlog_ends"} & set(key))
-    terms = "rlog/grant/v1", grant["log"], grant["member"], key["rlog_role"], H(base64url(identity["x"])).hex(), H(public).hex(), ""
-    require(signs(public, base64url(grant["countersignature"]["sig"]), "\n".join(terms).encode()))
+    key, consent = grant["key"], grant["countersignature"]
+    require(key.get("rlog_role") in ("agent", "approver") and key_text(key) != identity["x"] and not {"rlog_grants", "rlog_ends"} & set(key))
+    terms = "rlog/grant/v1", grant["log"], grant["member"], key["rlog_role"], key_hash(identity).hex(), key_hash(key).hex(), ""
+    if passkey(key):
+        require(key["rlog_role"] == "approver")
+        check_assertion(key, H("\n".join(terms).encode()), consent)
+    else:
+        require(signs(base64url(key["x"]), base64url(consent["sig"]), "\n".join(terms).encode()))
     if identity is not carried:
         place = {"origin": grant["log"], "index": int(re.search(r"(?m)^index (\d+)$", top)[1])}
-        known = next((other for other in keys if other["x"] == key["x"]), None)
-        require(key["x"] not in trust.admin_keys.values())
+        known = next((other for other in keys if key_text(other) == key_text(key)), None)
+        require(key_text(key) not in trust.admin_keys.values())
         require(not known or (known["member"], known.get("rlog_role", "agent")) == (grant["member"], key["rlog_role"]))
         if not known:
             keys.append({**key, "member": grant["member"], "rlog_grants": [place]})
