@@ -106,7 +106,8 @@ func TestARefundIsApprovedWithAPasskeyInChromium(t *testing.T) {
 		t.Errorf("%d refunds ran", ran)
 	}
 	s.removeAda()
-	w.auditState(0, "--policy", "refunds.cedar").prints("HOLDS")
+	w.auditState(0, "--policy", "refunds.cedar").
+		prints(`approver "Ada Lovelace" of contoso, with a passkey: 1 approval, 1 rejection`)
 	w.rlog(0, "trust", "--out", "trust.json")
 	w.write("verify.html", testkit.Must(builtPage()))
 	s.readProof("BK-7", "approved", "Approved by Ada Lovelace")
