@@ -144,6 +144,9 @@ func addCallMeanings(add addMeaning) {
 		findings.CodeWrongType, findings.CodeApprovalDigest, findings.CodeActionDigest, findings.CodeStalePolicy)
 	add(ofCalls("Approved by another organisation", "made %s on another organisation’s approval", askWhy),
 		findings.CodeForeignApprover)
+	add(ofReceipts("A passkey’s approval does not count", "has %s from a passkey that was not properly used",
+		"It signed something else, on another site, or without confirming its holder. "+askWhy),
+		findings.CodeWrongChallenge, findings.CodeWrongOrigin, findings.CodeUserNotVerified)
 	add(ofCalls("Done although it was not allowed", "made %s that its rules had refused or held", askWhy),
 		codeNotAllowed)
 	add(ofCalls("Decided against the rules", "decided %s against its rules", askWhy), codeDecisionDiffers)

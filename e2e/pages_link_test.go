@@ -40,9 +40,10 @@ func newLinkScene(t *testing.T) *linkScene {
 	w.initLog("log", w.witnesses(4)...)
 	w = w.withEnv("RLOG_LOG=log")
 	w.rlog(0, "member", "add", "contoso")
-	for _, name := range []string{"identity", "ada", "first", "second", "third"} {
+	for _, name := range []string{"identity", "first", "second", "third"} {
 		w.rlog(0, "keygen", "--out", name+".key")
 	}
+	w.write("ada.key", testkit.Key(recorded.Approver).JWK())
 	asContoso := func(verb string, args ...string) {
 		w.rlog(0, slices.Concat([]string{"key", verb, "--member", "contoso", "--identity", "identity.key"}, args)...)
 	}
@@ -71,7 +72,7 @@ func newLinkScene(t *testing.T) *linkScene {
 func (l *linkScene) call(key, tool, args string) outcome {
 	return l.withStdin(mcpCall(1, tool, `{"booking_id":"BK-7",`+args+"}")).rlog(0, slices.Concat([]string{
 		"proxy", "--key", key + ".key", "--state", "state", "--log", "log", "--clear", "booking_id",
-		"--policy", l.write("rules.cedar", []byte(recorded.Policy)), "--approver-key", "ada.key.pub",
+		"--policy", l.write("rules.cedar", []byte(recorded.Policy)), "--approver-key", publicKey(recorded.Approver),
 	}, failingServer)...)
 }
 
@@ -110,6 +111,7 @@ func TestALinkInChromium(t *testing.T) {
 	l.checkBadLinks(tab)
 	l.checkPartlyComplete(tab)
 	l.checkModule(tab)
+	l.checkRejection(tab)
 	l.checkLongLink(tab)
 }
 
@@ -177,6 +179,15 @@ func (l *linkScene) checkPartlyComplete(tab *browser.Tab) {
 	tab.Choose("#proof", l.path("proof.json"), l.path("other.json"))
 	verdictOn(tab)
 	l.sees(tab, "two bookings", "there may be more", "BK-9")
+}
+
+func (l *linkScene) checkRejection(tab *browser.Tab) {
+	l.call("third", "refund", `"amount":900`).prints("is held as")
+	id, _, _ := strings.Cut(l.rlog(0, "approve", "--state", "state").only(), " ")
+	testkit.NoError(l.t, recorded.Reject(l.path("state"), id, "Paid already"))
+	l.call("third", "refund", `"amount":900`).prints("Paid already")
+	l.open(tab, l.prove(0).only())
+	l.sees(tab, "a rejection", "5 calls", "1 rejected", "5. refund Rejected", "Rejected by ada", "Paid already")
 }
 
 func (l *linkScene) checkLongLink(tab *browser.Tab) {

@@ -14,9 +14,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/browser"
+	"rlog/internal/testkit/device"
 	"rlog/internal/testkit/rig"
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
@@ -46,6 +48,7 @@ func TestPagesInChromium(t *testing.T) {
 	s.checkKeyboard(tab)
 	s.checkView(tab)
 	s.checkReport(tab)
+	s.checkPasskeys(tab)
 	s.checkRecords(tab)
 	s.checkServersPages(tab)
 	s.checkSealed(tab)
@@ -353,6 +356,26 @@ func (s *pageScene) checkReport(tab *browser.Tab) {
 		s.t.Error("the report's chart does not show what is missing")
 	}
 	tab.Look("report-fails")
+}
+
+func (s *pageScene) checkPasskeys(tab *browser.Tab) {
+	passkey := device.New("https://console.example")
+	trust := testkit.Must(proofs.ReadTrustFile(bytes.NewReader(s.read("trust.json"))))
+	key := passkey.Key()
+	key.Member = "contoso"
+	trust.Members["contoso"] = append(trust.Members["contoso"], key)
+	s.write("passkey.trust.json", testkit.Must(trust.File()))
+	approval := receipts.Approval{
+		ApproverID: "Grace", Action: testkit.Must(receipts.ParseObject([]byte(`{"action_type":"refund"}`))),
+		PolicyVersion: "v1", From: time.Now(), Until: time.Now().Add(time.Hour),
+	}
+	s.write("passkey.json", passkey.Sign(approval))
+	passkey.Site.Origin = "https://other.example"
+	s.write("other-site.json", passkey.Sign(approval))
+	s.checkCases(tab, []pageCase{
+		{"passkey.trust.json", "passkey.json", 3, "", []string{"Approved by Grace", "approver’s passkey of contoso"}},
+		{"passkey.trust.json", "other-site.json", 1, "", []string{"on another site", "!Grace"}},
+	})
 }
 
 func (s *pageScene) checkRecords(tab *browser.Tab) {

@@ -92,6 +92,9 @@ var explanations = func() map[findings.Code]explanation {
 	)
 	add("The auditor’s record says that the audit was not passed", "Ask the auditor for the full report.",
 		proofs.CodeRecordedVerdict)
+	add("The approver’s passkey signed something else than this approval", askAgain, findings.CodeWrongChallenge)
+	add("The approver’s passkey was used on another site than its own", askWhy, findings.CodeWrongOrigin)
+	add("The approver’s device did not confirm who was using it", askWhy, findings.CodeUserNotVerified)
 	add("The approver belongs to another organisation", askWhy, findings.CodeForeignApprover)
 	add("A receipt is chained in a way that cannot be checked", askWhy, findings.CodeUnknownLink)
 	add("This proof needs its own receipt", "Choose the proof and its receipt together.", proofs.CodeNotOpened)
