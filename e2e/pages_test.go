@@ -370,7 +370,7 @@ func (s *pageScene) checkPasskeys(tab *browser.Tab) {
 		PolicyVersion: "v1", From: time.Now(), Until: time.Now().Add(time.Hour),
 	}
 	s.write("passkey.json", passkey.Sign(approval))
-	passkey.Site.Origin = "https://other.example"
+	passkey.Site.Origin = "https://other.console.example"
 	s.write("other-site.json", passkey.Sign(approval))
 	s.checkCases(tab, []pageCase{
 		{"passkey.trust.json", "passkey.json", 3, "", []string{"Approved by Grace", "approver’s passkey of contoso"}},
