@@ -2,15 +2,20 @@ package proofs
 
 import (
 	"fmt"
-	"regexp"
+	"strings"
 )
 
 // Names become file names, on file systems that ignore letter case too.
-var memberName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
+// Package regexp would add a twentieth to the proof page.
+const (
+	nameStart   = "abcdefghijklmnopqrstuvwxyz0123456789"
+	nameRest    = nameStart + "._-"
+	maxNameSize = 64
+)
 
 // CheckMemberName reports why a member cannot have this name.
 func CheckMemberName(name string) error {
-	if !memberName.MatchString(name) {
+	if strings.IndexAny(name, nameStart) != 0 || strings.Trim(name, nameRest) != "" || len(name) > maxNameSize {
 		return fmt.Errorf(
 			"%q cannot be a member's name: use up to 64 lower-case letters, digits, dots, hyphens and underscores",
 			name)

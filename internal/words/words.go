@@ -3,7 +3,6 @@ package words
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -60,14 +59,15 @@ func Count[N ~int | ~uint64](n N, noun string) string {
 // Time writes an instant for people.
 func Time(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+// plainInShell lists the characters that a shell leaves alone.
+const plainInShell = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_@%+=:,./-"
 
 // Shell writes a command line that a POSIX shell reads back as the same words.
 func Shell(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		quoted[i] = word
-		if !plainWord.MatchString(word) {
+		if word == "" || strings.Trim(word, plainInShell) != "" {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
