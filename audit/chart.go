@@ -63,6 +63,8 @@ func (r *Report) chartOf(member *MemberReport, found []*Finding) *webpage.Chart 
 		return nil
 	}
 	first, last, _ := r.span()
+	// Activity is dated by the start of its step, so the chart runs on to that step's end, or to the audit.
+	last = max(last, min(last+r.StepSeconds-1, r.Time.Unix()))
 	chart := webpage.NewChart(time.Unix(first, 0), time.Unix(last, 0), r.StepSeconds)
 	chart.Description = fmt.Sprintf("Receipts of %s %s", member.Name, chart.Span())
 	chart.Legend = webpage.Legend{Present: "Receipts shown", Missing: "Logged, but not shown"}
