@@ -155,6 +155,41 @@ paths:
           description: A C2SP checkpoint with its cosignatures.
           content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/bundles:
+    get:
+      summary: The bundles that hold up to 65,536 entries, in one answer
+      x-allowed: any token but one of the scope add, or anyone with --public-entries
+      parameters:
+        - {name: from, in: query, required: true, schema: {type: integer, minimum: 0}, description: "The first entry's index."}
+        - {name: to, in: query, required: true, schema: {type: integer, minimum: 1}, description: "The index after the last."}
+      responses:
+        "200":
+          description: >-
+            For each bundle, as it is in the tree of the size to: the CRC-32C of the hash tile beside it, and the length of
+            what follows, each in 4 bytes, big-endian; then the bundle as a Snappy block. The length is 0 for a bundle that
+            must be asked for alone.
+          content: {application/octet-stream: {schema: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/proofs:
+    post:
+      summary: The proofs of up to 500 entries, each as it is given alone
+      description: The body may have 64,000 bytes. The answer comes with Content-Encoding gzip if Accept-Encoding names that.
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                leaf_hashes: {type: array, maxItems: 500, items: {$ref: "#/components/schemas/Hash"}}
+      responses:
+        "200":
+          description: One answer for each leaf hash, in order.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Proofs"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/proofs/{leaf_hash}:
     get:
       summary: An entry's proof against its earliest head
@@ -757,6 +792,16 @@ components:
       properties:
         heads: {type: array, items: {type: string}}
         next: {type: integer, minimum: 0}
+    Proofs:
+      type: object
+      properties:
+        proofs:
+          type: array
+          items:
+            type: object
+            properties:
+              proof: {type: string, description: "A C2SP tlog-proof."}
+              error: {$ref: "#/components/schemas/Finding"}
     Consistency:
       type: object
       properties:

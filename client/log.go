@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,6 +75,8 @@ type call struct {
 	once bool
 	// unhurried lifts the time limit, for work that grows with the log.
 	unhurried bool
+	// limit, if set, bounds the reply in place of maxLogReply.
+	limit int64
 }
 
 const (
@@ -151,7 +154,7 @@ func (l *Log) try(ctx context.Context, c call, token string) (httpclient.Reply, 
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	answer, err := httpclient.Do(l.http, request, maxLogReply)
+	answer, err := httpclient.Do(l.http, request, cmp.Or(c.limit, maxLogReply))
 	if err == nil {
 		l.reached.Store(true)
 	}
@@ -186,6 +189,10 @@ func fetch[Out any](ctx context.Context, l *Log, c call) (*Out, error) {
 	if err != nil {
 		return nil, err
 	}
+	return decode[Out](l, body)
+}
+
+func decode[Out any](l *Log, body []byte) (*Out, error) {
 	var out Out
 	if err := json.Unmarshal(body, &out); err != nil {
 		return nil, fmt.Errorf("%s does not answer as an rlog does (%w); check the address", l.base, err)

@@ -1,10 +1,13 @@
 package client
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"rlog/api"
@@ -218,18 +221,19 @@ func (p *proving) findItems(ctx context.Context, keys *api.Keys) (*approvalSourc
 func (p *proving) proveAll(ctx context.Context, chosen []choice) (proven []outcome, _ error) {
 	for _, prover := range p.provers {
 		prover.deadline = time.Now().Add(p.options.Wait)
+		prover.verifier = proofs.NewLeafVerifier(prover.trust)
 	}
-	prove := func(r choice) (o outcome) {
-		for _, prover := range p.provers {
-			o = prover.prove(ctx, r)
-			if !api.HasCode(o.err, api.CodeNotLogged) {
-				break
+	prove := func(r fetchedChoice) outcome {
+		o := p.own.proveFetched(ctx, r)
+		for _, other := range p.provers[1:] {
+			if api.HasCode(o.err, api.CodeNotLogged) {
+				o = other.prove(ctx, r.choice)
 			}
 		}
 		return o
 	}
 	whole := true
-	for o := range parallel.Map(slices.Values(chosen), 8, prove) {
+	for o := range parallel.Map(p.own.fetchAhead(ctx, chosen), proofWidth, prove) {
 		finding := asFinding(o.err)
 		switch {
 		case o.err == nil:
@@ -300,8 +304,18 @@ type prover struct {
 	members  map[string][]receipts.Key
 	listed   *receipts.Keyring
 	deadline time.Time
+	verifier *proofs.LeafVerifier
 	// Entries before termStart may have an earlier head, from before the log changed its witnesses.
 	termStart uint64
+	// lastEarlier serves the entries that follow the one for which it was fetched.
+	lastEarlier atomic.Pointer[sharedEarlier]
+}
+
+// A sharedEarlier is the earlier head of the entries from first up to end, under one later checkpoint.
+type sharedEarlier struct {
+	first, end uint64
+	later      []byte
+	head       *proofs.EarlierHead
 }
 
 type outcome struct {
@@ -316,8 +330,13 @@ func (o outcome) receipt() *receipts.Receipt { return o.Result.Receipt }
 func (o outcome) index() uint64 { return o.FileEntry.Proof.Index }
 
 func (p *prover) prove(ctx context.Context, chosen choice) outcome {
+	return p.proveFetched(ctx, fetchedChoice{choice: chosen})
+}
+
+func (p *prover) proveFetched(ctx context.Context, fetched fetchedChoice) outcome {
+	chosen := fetched.choice
 	leaf := proofs.NewLeaf(chosen.Receipt)
-	proof, err := p.log.fetchProof(ctx, leaf.Hash(), time.Until(p.deadline))
+	proof, err := p.inclusion(ctx, leaf.Hash(), fetched.answer)
 	if err != nil {
 		return outcome{choice: chosen, err: err}
 	}
@@ -327,26 +346,36 @@ func (p *prover) prove(ctx context.Context, chosen choice) outcome {
 			return outcome{choice: chosen, err: err}
 		}
 	}
-	logged, err := p.trust.VerifyLeaf(leaf.Hash(), proof, entry.Earlier)
+	logged, err := p.verifier.Verify(leaf.Hash(), proof, entry.Earlier)
 	return outcome{chosen, Proof{entry, leaf, logged.Dating()}, p, err}
 }
 
 // earlierHead returns the head that first held a proof's entry, or nil if that is the proof's own.
 func (p *prover) earlierHead(ctx context.Context, proof proofs.Inclusion) (*proofs.EarlierHead, error) {
+	last := p.lastEarlier.Load()
+	if last != nil && last.first <= proof.Index && proof.Index < last.end && bytes.Equal(last.later, proof.Checkpoint) {
+		return last.head, nil
+	}
 	signed, err := p.log.do(ctx, get(headPath(proof.Index), nil))
 	if err != nil {
 		return nil, err
 	}
-	earliest, _, err := p.trust.OpenCheckpoint(signed)
-	if err != nil {
+	// The verifier checks the signatures of whichever go into the proof.
+	earliest, earliestErr := proofs.UnverifiedCheckpoint(string(signed))
+	later, laterErr := proofs.UnverifiedCheckpoint(string(proof.Checkpoint))
+	if err := cmp.Or(earliestErr, laterErr); err != nil {
 		return nil, err
 	}
-	later, _, err := p.trust.OpenCheckpoint(proof.Checkpoint)
-	if err != nil || earliest.Size >= later.Size {
-		return nil, err
+	shared := &sharedEarlier{first: proof.Index, end: earliest.Size, later: proof.Checkpoint}
+	if earliest.Size < later.Size {
+		path, err := p.log.Consistency(ctx, earliest.Tree, later.Tree)
+		if err != nil {
+			return nil, err
+		}
+		shared.head = &proofs.EarlierHead{Checkpoint: earliest.Note, Path: path}
 	}
-	path, err := p.log.Consistency(ctx, earliest.Tree, later.Tree)
-	return &proofs.EarlierHead{Checkpoint: earliest.Note, Path: path}, err
+	p.lastEarlier.Store(shared)
+	return shared.head, nil
 }
 
 func keptItems(members []string, kept func(member string) iter.Seq2[api.Receipt, error]) iter.Seq[receipts.Item] {

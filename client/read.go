@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/api"
+	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts/findings"
 )
@@ -53,9 +55,22 @@ func (l *Log) ReadEntryBundle(ctx context.Context, index uint64, partial uint8) 
 	return l.readTiled(ctx, partial, func(partial uint8) string { return layout.EntriesPath(index, partial) })
 }
 
+// ReadBatch implements tiles.BatchSource. It tries once, since the reader has another way.
+func (l *Log) ReadBatch(ctx context.Context, from, to uint64) ([]byte, error) {
+	c := get("v1/bundles", url.Values{"from": number(from), "to": number(to)})
+	c.once = true
+	c.limit = int64(tiles.MaxBatchBytes)
+	return l.do(ctx, c)
+}
+
+// maxBundleReply is the most that a bundle can hold. A hash tile holds less.
+const maxBundleReply = tiles.Width * (2 + math.MaxUint16)
+
 // readTiled falls back to the full tile, since a log may drop a partial one once that exists.
 func (l *Log) readTiled(ctx context.Context, partial uint8, path func(uint8) string) ([]byte, error) {
-	data, err := l.do(ctx, get(path(partial), nil))
+	c := get(path(partial), nil)
+	c.limit = maxBundleReply
+	data, err := l.do(ctx, c)
 	problem, refused := errors.AsType[*api.Problem](err)
 	if !refused || problem.Status != http.StatusNotFound {
 		return data, err

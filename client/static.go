@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -89,11 +91,7 @@ func (l *Log) ExportStatic(
 	if err := l.copyHistory(ctx, info, write); err != nil {
 		return head, err
 	}
-	reader, err := tiles.NewReader(ctx, l, head.Tree)
-	if err != nil {
-		return head, err
-	}
-	if err := reader.Copy(ctx, 0, write); err != nil {
+	if err := tiles.NewLazyReader(l, head.Tree).Copy(ctx, 0, write); err != nil {
 		return head, err
 	}
 	if err := l.copyMembers(ctx, kept, write); err != nil {
@@ -112,10 +110,11 @@ func (l *Log) ExportStatic(
 
 // copyHistory copies the heads and the records, which must be those of the policy in info.
 func (l *Log) copyHistory(ctx context.Context, info *api.Info, write disk.WriteFunc) error {
-	for _, path := range []string{"v1/heads", "v1/records"} {
-		if err := l.copyPages(ctx, path, url.Values{}, write); err != nil {
-			return err
-		}
+	if err := copyPages(l.headPages(ctx, 0, math.MaxUint64), "v1/heads", "", write); err != nil {
+		return err
+	}
+	if err := copyPages(l.receiptPages(ctx, "v1/records", nil, 0), "v1/records", "", write); err != nil {
+		return err
 	}
 	now, err := l.Info(ctx)
 	if err == nil && now.Policy.String() != info.Policy.String() {
@@ -146,30 +145,27 @@ func (l *Log) copyMembers(ctx context.Context, kept bool, write disk.WriteFunc) 
 		if err := proofs.CheckMemberName(member); err != nil {
 			return err
 		}
-		if err := l.copyPages(ctx, "v1/receipts", url.Values{"member": {member}}, write); err != nil {
+		pages := l.receiptPages(ctx, "v1/receipts", url.Values{"member": {member}}, 0)
+		if err := copyPages(pages, "v1/receipts", member, write); err != nil {
 			return err
 		}
 	}
 	return disk.WriteJSONTo(write, "v1/keys", public)
 }
 
-func (l *Log) copyPages(ctx context.Context, path string, query url.Values, write disk.WriteFunc) error {
-	copyPage := func(from uint64) ([]struct{}, uint64, error) {
-		query["from"] = number(from)
-		text, err := l.do(ctx, get(path, query))
+// copyPages copies a list, which is a member's unless that is "".
+func copyPages[T any](pages iter.Seq2[page[T], error], path, member string, write disk.WriteFunc) error {
+	for page, err := range pages {
 		if err != nil {
-			return nil, 0, err
+			return err
 		}
-		var page struct {
-			Next uint64 `json:"next"`
+		text, err := page.ownText()
+		if err != nil {
+			return err
 		}
-		if err := json.Unmarshal(text, &page); err != nil {
-			return nil, 0, err
+		if err := write(staticPath(path, url.Values{"member": {member}, "from": number(page.from)}), text); err != nil {
+			return err
 		}
-		return nil, page.Next, write(staticPath(path, query), text)
-	}
-	for _, err := range paged(0, copyPage) {
-		return err // The pages yield nothing else.
 	}
 	return nil
 }

@@ -52,16 +52,21 @@ func (l *Log) historyFrom(ctx context.Context, size, upTo uint64) iter.Seq2[stri
 	if l.IsStatic() {
 		size = 0
 	}
-	return paged(size, func(from uint64) ([]string, uint64, error) {
-		page, err := fetch[api.Heads](ctx, l, get("v1/heads", url.Values{"from": number(from)}))
+	return valuesOf(l.headPages(ctx, size, upTo))
+}
+
+func (l *Log) headPages(ctx context.Context, size, upTo uint64) iter.Seq2[page[string], error] {
+	fetch := func(ctx context.Context, from uint64) (page[string], error) {
+		answer, text, err := fetchPage[api.Heads](ctx, l, "v1/heads", nil, from)
 		if err != nil {
-			return nil, 0, err
+			return page[string]{}, err
 		}
-		if page.Next > upTo || len(page.Heads) == 0 {
-			page.Next = 0
+		if answer.Next > upTo || len(answer.Heads) == 0 {
+			answer.Next = 0
 		}
-		return page.Heads, page.Next, nil
-	})
+		return page[string]{from: from, next: answer.Next, values: answer.Heads, text: text}, nil
+	}
+	return pager[string]{fetch: fetch, position: claimedSize, width: l.pageWidth()}.pages(ctx, size)
 }
 
 // Heads yields the log's head history from one size up to another at least, each head verified on its own.
@@ -111,24 +116,41 @@ func (l *Log) Records(ctx context.Context) iter.Seq2[api.Receipt, error] {
 }
 
 func (l *Log) stored(ctx context.Context, path string, query url.Values, from uint64) iter.Seq2[api.Receipt, error] {
-	return paged(from, func(from uint64) ([]api.Receipt, uint64, error) {
-		query["from"] = number(from)
-		page, err := fetch[api.Receipts](ctx, l, get(path, query))
+	return valuesOf(l.receiptPages(ctx, path, query, from))
+}
+
+func (l *Log) receiptPages(
+	ctx context.Context, path string, query url.Values, from uint64,
+) iter.Seq2[page[api.Receipt], error] {
+	isSearch := len(query["where"]) > 0
+	fetch := func(ctx context.Context, from uint64) (page[api.Receipt], error) {
+		answer, text, err := fetchPage[api.Receipts](ctx, l, path, query, from)
 		if err != nil {
-			return nil, 0, err
+			return page[api.Receipt]{}, err
 		}
-		for _, stored := range page.Receipts {
-			if stored.Index < from {
-				return nil, 0, errors.New("the log's receipts are out of order")
-			}
-			from = stored.Index + 1
+		got := page[api.Receipt]{from: from, next: answer.Next, values: answer.Receipts, text: text}
+		return got, checkOrder(got, isSearch)
+	}
+	list := pager[api.Receipt]{fetch: fetch, position: func(r api.Receipt) uint64 { return r.Index }, width: 1}
+	if !isSearch { // What a search finds tells little of where its pages start.
+		list.width = l.pageWidth()
+	}
+	return list.pages(ctx, from)
+}
+
+func checkOrder(p page[api.Receipt], isSearch bool) error {
+	least := p.from
+	for _, stored := range p.values {
+		if stored.Index < least {
+			return errors.New("the log's receipts are out of order")
 		}
-		// Only a search can come to an empty page and go on.
-		if page.Next != 0 && (page.Next < from || (len(page.Receipts) == 0 && len(query["where"]) == 0)) {
-			return nil, 0, errors.New("the log's pages lead nowhere")
-		}
-		return page.Receipts, page.Next, nil
-	})
+		least = stored.Index + 1
+	}
+	// Only a search can come to an empty page and go on.
+	if p.next != 0 && (p.next < least || (len(p.values) == 0 && !isSearch)) {
+		return errors.New("the log's pages lead nowhere")
+	}
+	return nil
 }
 
 // StoredItems returns stored receipts as items for a Checker, numbered from 1.

@@ -217,11 +217,11 @@ func (l *Log) addProofs(ctx context.Context, s submission, wait time.Duration) e
 			continue
 		}
 		proof, err := l.proveIndex(ctx, *result.Index, time.Until(deadline))
-		if refused, ok := errors.AsType[*refusal.Error](err); ok {
-			result.Error = findings.Newf(findings.Unproven, refused.Code, "%s", refused.Detail)
-		} else if err != nil {
+		result.Error, err = splitRefusal(err)
+		if err != nil {
 			return err
-		} else {
+		}
+		if result.Error == nil {
 			result.Proof = new(proof.Blind(s.entries[i].Leaf))
 		}
 	}

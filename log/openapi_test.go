@@ -227,6 +227,8 @@ func TestEveryRouteKeepsToTheOpenAPIFile(t *testing.T) {
 		{anyone, "GET /v1/heads/4?wait=20", "", ok},
 		{anyone, "GET /v1/proofs/" + leaf.Hash().String() + "?wait=20", "", ok},
 		{anyone, "GET /v1/proofs/" + strings.Repeat("0", 64), "", http.StatusNotFound},
+		{anyone, "POST /v1/proofs?wait=20", fmt.Sprintf(`{"leaf_hashes":["%s","%064d"]}`, leaf.Hash(), 0), ok},
+		{operator, "GET /v1/bundles?from=0&to=3", "", ok},
 		{anyone, "GET /v1/consistency?from=1&to=5", "", ok},
 		{anyone, "GET /", "", ok},
 		{anyone, "GET /verify", "", ok},

@@ -22,6 +22,7 @@ func (s *server) routes() []route {
 		{"GET /checkpoint", httpapi.Anyone, s.getCheckpoint},
 		{"GET /tile/{level}/{index...}", httpapi.Anyone, s.getTile},
 		{"GET /tile/entries/{index...}", entries, s.getBundle},
+		{"GET /v1/bundles", entries, s.getBundles},
 		{"GET /v1/openapi.yaml", httpapi.Anyone, func(r *httpapi.Request) error {
 			return r.Send("application/yaml", api.OpenAPI, nil)
 		}},
@@ -32,6 +33,7 @@ func (s *server) routes() []route {
 		{"GET /v1/times", entries, s.getHeadTimes},
 		{"GET /v1/heads/{index}", httpapi.Anyone, s.getHeadCovering},
 		{"GET /v1/proofs/{leaf_hash}", httpapi.Anyone, s.getProof},
+		{"POST /v1/proofs", httpapi.Anyone, s.postProofs},
 		{"GET /v1/consistency", httpapi.Anyone, s.getConsistency},
 		{"GET /v1/keys", httpapi.AnyToken, s.getKeys},
 		{"GET /v1/members/{member}/jwks.json", httpapi.AnyToken, func(r *httpapi.Request) error {

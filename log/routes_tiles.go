@@ -70,3 +70,21 @@ func (s *server) getBundle(r *httpapi.Request) error {
 	}
 	return sendTile(r, caching, bundle, err)
 }
+
+// getBundles answers with many bundles at once, for a reader that is far away.
+func (s *server) getBundles(r *httpapi.Request) error {
+	from, fromErr := r.Number("from", 0)
+	to, toErr := r.Number("to", 0)
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return err
+	}
+	if from >= to || to-from > tiles.BatchEntries {
+		return refusal.Errorf(api.CodeBadRequest,
+			"the parameter to must be larger than from, by at most %d", tiles.BatchEntries)
+	}
+	if to > s.signed().Size {
+		return errNoTile
+	}
+	// No cache may keep it, since it tells of the files' present state.
+	return r.Send(httpapi.BinaryType, tiles.PackBatch(r.Context(), s.store, from, to), nil)
+}

@@ -7,6 +7,7 @@ import (
 
 	"rlog/api"
 	"rlog/client"
+	"rlog/internal/parallel"
 	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -45,27 +46,13 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 		return report, nil
 	}
 	report.Entries = signed.Size
-	reader, err := tiles.NewReader(ctx, l, signed.Tree)
-	if err != nil {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	checkedStore := parallel.Start(func() (*api.StoreCheck, error) { return l.CheckStore(ctx) })
+	if err := report.checkTree(ctx, l, info.Trust(), signed.Tree, progress); err != nil {
 		return nil, err
 	}
-	for block, err := range reader.Blocks(ctx, 0) {
-		if err != nil {
-			return nil, err
-		}
-		if progress != nil {
-			progress(block.First+uint64(len(block.Entries)), signed.Size)
-		}
-	}
-	for _, damage := range reader.Damage() {
-		report.Add(damage.Finding())
-	}
-	if report.Verdict != receipts.Holds {
-		report.NotChecked = append(report.NotChecked, "the head history against the tree, since the tree is damaged")
-	} else if err := checkHistory(ctx, l, info.Trust(), reader, report); err != nil {
-		return nil, err
-	}
-	store, err := l.CheckStore(ctx)
+	store, err := checkedStore()
 	if api.HasCode(err, api.CodeForbidden) || api.HasCode(err, api.CodeUnauthorized) {
 		report.NotChecked = append(report.NotChecked,
 			"the index and the private store, which only the operator can check")
@@ -81,29 +68,36 @@ func Run(ctx context.Context, l *client.Log, progress func(done, total uint64)) 
 	return report, nil
 }
 
-func checkHistory(ctx context.Context, l *client.Log, trust *proofs.Trust, reader *tiles.Reader, report *Report) error {
-	for head, err := range l.Heads(ctx, trust, 0, report.Entries) {
-		if finding := asFinding(err); finding != nil {
-			finding.Verdict = findings.Fails
-			finding.Message = "a head in the history: " + finding.Message
-			report.Add(finding)
-			continue
-		}
+// checkTree rehashes the entries, and checks each head as its entries go by, so that no tile is read twice.
+func (r *Report) checkTree(
+	ctx context.Context, l *client.Log, trust *proofs.Trust, tree proofs.Tree, progress func(done, total uint64),
+) error {
+	reader := tiles.NewLazyReader(l, tree)
+	history := readHistory(ctx, l, trust, reader, tree.Size)
+	defer history.close()
+	for block, err := range reader.Blocks(ctx, 0) {
 		if err != nil {
 			return err
 		}
-		if head.Size > report.Entries { // The log has grown meanwhile.
-			break
-		}
-		report.Heads++
-		err = checkPrefix(ctx, reader, head)
-		if finding := asFinding(err); finding != nil {
-			report.Add(finding)
-		} else if err != nil {
-			return err
+		done := block.First + uint64(len(block.Entries))
+		history.checkUpTo(ctx, done)
+		if progress != nil {
+			progress(done, tree.Size)
 		}
 	}
-	return nil
+	history.checkUpTo(ctx, tree.Size)
+	for _, damage := range reader.Damage() {
+		r.Add(damage.Finding())
+	}
+	if r.Verdict != receipts.Holds {
+		r.NotChecked = append(r.NotChecked, "the head history against the tree, since the tree is damaged")
+		return nil
+	}
+	r.Heads = history.checked
+	for _, finding := range history.findings {
+		r.Add(finding)
+	}
+	return history.failure
 }
 
 // checkPrefix returns a finding unless the reader's tree extends the head.

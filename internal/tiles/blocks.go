@@ -4,8 +4,6 @@ import (
 	"context"
 	"iter"
 
-	"github.com/transparency-dev/tessera/api/layout"
-
 	"rlog/internal/parallel"
 	"rlog/proofs"
 	"rlog/receipts/findings"
@@ -22,24 +20,51 @@ type Block struct {
 	err error
 }
 
-// fetchWidth is how many bundles are fetched at once.
-const fetchWidth = 8
+// How many bundles are read at once, from a source that is near and from one that is far.
+const (
+	fetchWidth    = 8
+	farFetchWidth = 64
+)
 
-// Blocks yields the entries from index from to the end of the tree, in order.
+// Blocks yields the entries from index from to the end of the tree, in order. While it yields a block,
+// Prefix and LeafHash need no request for what lies in that.
 func (r *Reader) Blocks(ctx context.Context, from uint64) iter.Seq2[Block, error] {
+	width := fetchWidth
+	if _, far := r.source.(BatchSource); far {
+		width = farFetchWidth
+	}
 	return func(yield func(Block, error) bool) {
-		ranges := layout.Range(from, r.tree.Size-min(from, r.tree.Size), r.tree.Size)
-		for block := range parallel.Map(ranges, fetchWidth,
-			func(part layout.RangeInfo) Block { return r.block(ctx, part) }) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		edge := parallel.Start(func() ([][]proofs.Hash, error) { return r.rightEdge(ctx) })
+		read := func(p part) Block { return r.block(ctx, p) }
+		for block := range parallel.Map(r.parts(ctx, min(from, r.tree.Size)), width, read) {
 			if !yield(block, block.err) || block.err != nil {
+				cancel() // Map waits for its calls.
 				return
 			}
+		}
+		if _, err := edge(); err != nil {
+			yield(Block{err: err}, err)
 		}
 	}
 }
 
-func (r *Reader) block(ctx context.Context, part layout.RangeInfo) Block {
-	block := Block{First: part.Index*Width + uint64(part.First), Entries: make([][]byte, part.N)}
+func (r *Reader) block(ctx context.Context, part part) Block {
+	block := Block{First: part.Index*Width + uint64(part.First)}
+	entries, hashes := r.unpack(ctx, part)
+	if hashes == nil {
+		return r.blockFromFiles(ctx, part, block)
+	}
+	r.remember(part.Index, hashes)
+	block.Entries = entries[part.First:]
+	block.Hashes = hashes[part.First:]
+	return block
+}
+
+// blockFromFiles fills in a block from its hash tile and its bundle, and notes what is wrong with either.
+func (r *Reader) blockFromFiles(ctx context.Context, part part, block Block) Block {
+	block.Entries = make([][]byte, part.N)
 	note := func(code findings.Code, offset, count int) {
 		first := block.First + uint64(offset)
 		r.damage.add(Damage{Code: code, First: first, End: first + uint64(count)})

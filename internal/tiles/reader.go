@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/transparency-dev/tessera/api/layout"
 
@@ -16,38 +15,72 @@ import (
 )
 
 // A Reader hands out only what it has checked against one tree's root, and notes the damage that
-// it meets on the way. Its errors mean that the source could not be asked.
+// it meets on the way. Its errors mean that the source could not be asked. It is safe for concurrent use.
 type Reader struct {
 	source Source
 	tree   proofs.Tree
 
-	upperMu sync.Mutex
-	upper   map[tileID][]proofs.Hash // the edge and tiles above level 0; nil where they are lost
+	edge   lazy[[][]proofs.Hash] // by level
+	damage damageList
 
-	lastTile atomic.Pointer[Block] // the leaf hashes that Prefix used last
-	damage   damageList
+	mu sync.Mutex
+	// upper has all the full tiles above level 0 that were asked for, and recent the latest of level 0.
+	upper  map[tileID]*lazyTile
+	recent [4 * farFetchWidth]recentTile
+}
+
+// A lazy value is fetched by the first caller who needs it, while others wait. An error is not kept.
+type lazy[T any] struct {
+	mu    sync.Mutex
+	value T
+	known bool
+}
+
+func (l *lazy[T]) get(fetch func() (T, error)) (_ T, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.known {
+		l.value, err = fetch()
+		l.known = err == nil
+	}
+	return l.value, err
+}
+
+// A lazyTile is nil if damage hides it.
+type lazyTile = lazy[[]proofs.Hash]
+
+type recentTile struct {
+	index uint64
+	tile  *lazyTile
 }
 
 // NewReader checks the tree's right edge against its root.
 func NewReader(ctx context.Context, source Source, tree proofs.Tree) (*Reader, error) {
-	r := &Reader{source: source, tree: tree, upper: map[tileID][]proofs.Hash{}}
-	return r, r.checkEdge(ctx)
+	r := NewLazyReader(source, tree)
+	_, err := r.rightEdge(ctx)
+	return r, err
+}
+
+// NewLazyReader leaves that check to the first use, with whose requests it can overlap.
+func NewLazyReader(source Source, tree proofs.Tree) *Reader {
+	return &Reader{source: source, tree: tree, upper: map[tileID]*lazyTile{}}
 }
 
 // Damage returns every bad range met so far.
 func (r *Reader) Damage() []Damage { return r.damage.merged() }
 
-// checkEdge finds a right edge that gives the root. A tile that does not fit may be the only thing
+// rightEdge returns the rightmost tile of each level. All are nil if damage hides the edge.
+func (r *Reader) rightEdge(ctx context.Context) ([][]proofs.Hash, error) {
+	return r.edge.get(func() ([][]proofs.Hash, error) { return r.findEdge(ctx) })
+}
+
+// findEdge finds a right edge that gives the root. A tile that does not fit may be the only thing
 // that is wrong, so each is also tried as rebuilt from the level below.
-func (r *Reader) checkEdge(ctx context.Context) error {
+func (r *Reader) findEdge(ctx context.Context) ([][]proofs.Hash, error) {
 	ids := edgeIDs(r.tree.Size)
-	stored := make([][]proofs.Hash, len(ids))
-	rebuilt := make([][]proofs.Hash, len(ids))
-	var err error
-	for i, id := range ids {
-		if stored[i], err = r.stored(ctx, id); err != nil {
-			return err
-		}
+	stored, err := r.allStored(ctx, ids)
+	if err != nil {
+		return nil, err
 	}
 	fits := func(edge [][]proofs.Hash) bool {
 		whole := !slices.ContainsFunc(ids, func(id tileID) bool { return len(edge[id.level]) != id.width(r.tree.Size) })
@@ -55,7 +88,6 @@ func (r *Reader) checkEdge(ctx context.Context) error {
 			return false
 		}
 		for i, id := range ids {
-			r.upper[id] = edge[i]
 			if !slices.Equal(edge[i], stored[i]) {
 				r.noteTile(id, stored[i] == nil)
 			}
@@ -63,23 +95,34 @@ func (r *Reader) checkEdge(ctx context.Context) error {
 		return true
 	}
 	if fits(stored) {
-		return nil
+		return stored, nil
 	}
+	rebuilt := make([][]proofs.Hash, len(ids))
 	for i, id := range ids {
 		if rebuilt[i], err = r.rebuilt(ctx, id); err != nil {
-			return err
+			return nil, err
 		}
-		if fits(slices.Concat(stored[:i], rebuilt[i:i+1], stored[i+1:])) {
-			return nil
-		}
-	}
-	if !fits(rebuilt) {
-		r.damage.add(Damage{Code: codeRootMismatch, End: r.tree.Size})
-		for _, id := range ids {
-			r.upper[id] = nil
+		if edge := slices.Concat(stored[:i], rebuilt[i:i+1], stored[i+1:]); fits(edge) {
+			return edge, nil
 		}
 	}
-	return nil
+	if fits(rebuilt) {
+		return rebuilt, nil
+	}
+	r.damage.add(Damage{Code: codeRootMismatch, End: r.tree.Size})
+	return make([][]proofs.Hash, len(ids)), nil
+}
+
+// allStored is stored for a few tiles at once.
+func (r *Reader) allStored(ctx context.Context, ids []tileID) ([][]proofs.Hash, error) {
+	tiles := make([][]proofs.Hash, len(ids))
+	failures := make([]error, len(ids))
+	var reading sync.WaitGroup
+	for i, id := range ids {
+		reading.Go(func() { tiles[i], failures[i] = r.stored(ctx, id) })
+	}
+	reading.Wait()
+	return tiles, cmp.Or(failures...)
 }
 
 func isDamage(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errMalformed) }
@@ -103,17 +146,14 @@ func (r *Reader) stored(ctx context.Context, id tileID) ([]proofs.Hash, error) {
 // rebuilt returns a tile as the level below it gives it, or nil.
 func (r *Reader) rebuilt(ctx context.Context, id tileID) ([]proofs.Hash, error) {
 	width := id.width(r.tree.Size)
-	var hashes []proofs.Hash
 	if id.level == 0 {
 		entries, err := r.bundle(ctx, id.index)
 		if len(entries) < width {
 			return nil, err
 		}
-		for _, entry := range entries {
-			hashes = append(hashes, proofs.HashEntry(entry))
-		}
-		return hashes, nil
+		return hashEntries(entries), nil
 	}
+	var hashes []proofs.Hash
 	for i := range uint64(width) {
 		child, err := r.stored(ctx, tileID{id.level - 1, id.index*Width + i})
 		if child == nil {
@@ -150,45 +190,56 @@ func (r *Reader) noteTile(id tileID, missing bool) {
 
 // Hashes returns the leaf hashes from index*Width on, or nil if damage hides them.
 func (r *Reader) Hashes(ctx context.Context, index uint64) ([]proofs.Hash, error) {
-	id := tileID{0, index}
-	r.upperMu.Lock()
-	edge, isEdge := r.upper[id]
-	if isEdge || id.width(r.tree.Size) == 0 {
-		r.upperMu.Unlock()
-		return edge, nil
-	}
-	parent, err := r.upperTile(ctx, tileID{1, index / Width})
-	r.upperMu.Unlock()
-	if err != nil {
-		return nil, err
-	}
-	return r.fullTile(ctx, id, parent)
+	return r.anyTile(ctx, tileID{0, index})
 }
 
-func (r *Reader) upperTile(ctx context.Context, id tileID) ([]proofs.Hash, error) {
-	if hashes, known := r.upper[id]; known {
-		return hashes, nil
-	}
-	parent, err := r.upperTile(ctx, tileID{id.level + 1, id.index / Width})
-	if err != nil {
-		return nil, err
-	}
-	hashes, err := r.fullTile(ctx, id, parent)
-	if err == nil {
-		r.upper[id] = hashes
-	}
-	return hashes, err
-}
-
-// fullTile returns the tile that a checked parent stands for, or nil.
-func (r *Reader) fullTile(ctx context.Context, id tileID, parent []proofs.Hash) ([]proofs.Hash, error) {
-	if parent == nil {
+// anyTile returns a tile as the root wants it, or nil.
+func (r *Reader) anyTile(ctx context.Context, id tileID) ([]proofs.Hash, error) {
+	switch id.width(r.tree.Size) {
+	case 0:
 		return nil, nil
+	case Width:
+		return r.place(id).get(func() ([]proofs.Hash, error) { return r.fullTile(ctx, id) })
+	}
+	edge, err := r.rightEdge(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return edge[id.level], nil
+}
+
+// place returns where a full tile is kept.
+func (r *Reader) place(id tileID) *lazyTile {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if id.level > 0 {
+		if r.upper[id] == nil {
+			r.upper[id] = new(lazyTile)
+		}
+		return r.upper[id]
+	}
+	recent := &r.recent[id.index%uint64(len(r.recent))]
+	if recent.tile == nil || recent.index != id.index {
+		*recent = recentTile{id.index, new(lazyTile)}
+	}
+	return recent.tile
+}
+
+// remember keeps a checked tile of level 0 for a while.
+func (r *Reader) remember(index uint64, hashes []proofs.Hash) {
+	_, _ = r.place(tileID{0, index}).get(func() ([]proofs.Hash, error) { return hashes, nil })
+}
+
+// fullTile returns the tile that its checked parent stands for, or nil.
+func (r *Reader) fullTile(ctx context.Context, id tileID) ([]proofs.Hash, error) {
+	hashes, storedErr := r.stored(ctx, id) // Meanwhile another caller may be fetching the parent.
+	parent, err := r.anyTile(ctx, id.parent())
+	if parent == nil {
+		return nil, err
 	}
 	want := parent[id.index%Width]
-	hashes, err := r.stored(ctx, id)
-	if err != nil || (hashes != nil && tileRoot(hashes) == want) {
-		return hashes, err
+	if storedErr != nil || (hashes != nil && tileRoot(hashes) == want) {
+		return hashes, storedErr
 	}
 	r.noteTile(id, hashes == nil)
 	if hashes, err = r.rebuilt(ctx, id); hashes == nil || tileRoot(hashes) != want {
@@ -229,20 +280,4 @@ func (r *Reader) LeafHash(ctx context.Context, index uint64) (proofs.Hash, error
 		return proofs.Hash{}, cmp.Or(err, ErrHidden)
 	}
 	return hashes[index%Width], nil
-}
-
-func (r *Reader) anyTile(ctx context.Context, id tileID) ([]proofs.Hash, error) {
-	if id.level > 0 {
-		r.upperMu.Lock()
-		defer r.upperMu.Unlock()
-		return r.upperTile(ctx, id)
-	}
-	if last := r.lastTile.Load(); last != nil && last.First == id.index*Width {
-		return last.Hashes, nil
-	}
-	hashes, err := r.Hashes(ctx, id.index)
-	if hashes != nil {
-		r.lastTile.Store(&Block{First: id.index * Width, Hashes: hashes})
-	}
-	return hashes, err
 }

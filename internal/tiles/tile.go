@@ -31,6 +31,8 @@ const hashSize = len(proofs.Hash{})
 
 type tileID struct{ level, index uint64 }
 
+func (id tileID) parent() tileID { return tileID{id.level + 1, id.index / Width} }
+
 // width returns how many hashes the tile has in a tree of the given size.
 func (id tileID) width(size uint64) int {
 	nodes := size >> (id.level * layout.TileHeight)
@@ -99,11 +101,22 @@ func parents(row []proofs.Hash) []proofs.Hash {
 }
 
 // tileRoot returns the hash that stands for a full tile in the level above.
-func tileRoot(row []proofs.Hash) proofs.Hash {
-	for len(row) > 1 {
-		row = parents(row)
+func tileRoot(tile []proofs.Hash) proofs.Hash {
+	var above [Width / 2]proofs.Hash
+	for row := tile; len(row) > 1; row = above[:len(row)/2] {
+		for i := range len(row) / 2 {
+			above[i] = proofs.HashChildren(row[2*i], row[2*i+1])
+		}
 	}
-	return row[0]
+	return above[0]
+}
+
+func hashEntries(entries [][]byte) []proofs.Hash {
+	hashes := make([]proofs.Hash, len(entries))
+	for i, entry := range entries {
+		hashes[i] = proofs.HashEntry(entry)
+	}
+	return hashes
 }
 
 // edgeIDs lists the rightmost tile of each level, from level 0 up. Some may be empty.

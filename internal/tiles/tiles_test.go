@@ -166,29 +166,38 @@ func TestReaderNamesEveryBadRange(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			damaged := &reference{files: maps.Clone(largeTree.files)}
 			c.damage(damaged.files)
-			reader := testkit.Must(tiles.NewReader(t.Context(), damaged, largeTree.tree(large)))
-			lost := 0
-			next := uint64(0)
-			for block, err := range reader.Blocks(t.Context(), 0) {
-				testkit.NoError(t, err)
-				for _, got := range block.Entries {
-					if got == nil {
-						lost++
-					} else if !bytes.Equal(got, entry(next)) {
-						t.Fatalf("entry %d was handed out as %q", next, got)
-					}
-					next++
+			for _, source := range []tiles.Source{damaged, &farSource{reference: damaged}} {
+				if got, lost := damageOf(t, source); got != c.want || lost != c.lost {
+					t.Errorf("%T: got %q with %d lost, want %q with %d lost", source, got, lost, c.want, c.lost)
 				}
-			}
-			var ranges []string
-			for _, d := range reader.Damage() {
-				ranges = append(ranges, fmt.Sprintf("%s %d-%d", d.Code, d.First, d.End))
-			}
-			if got := strings.Join(ranges, ", "); got != c.want || lost != c.lost || next != large {
-				t.Errorf("got %q with %d of %d lost, want %q with %d lost", got, lost, next, c.want, c.lost)
 			}
 		})
 	}
+}
+
+// damageOf reads all of the large tree, and returns its bad ranges, and how many entries they hide.
+func damageOf(t *testing.T, source tiles.Source) (_ string, lost int) {
+	reader := tiles.NewLazyReader(source, largeTree.tree(large))
+	next := uint64(0)
+	for block, err := range reader.Blocks(t.Context(), 0) {
+		testkit.NoError(t, err)
+		for _, got := range block.Entries {
+			if got == nil {
+				lost++
+			} else if !bytes.Equal(got, entry(next)) {
+				t.Fatalf("entry %d was handed out as %q", next, got)
+			}
+			next++
+		}
+	}
+	if next != large {
+		t.Errorf("the reader ended after %d entries", next)
+	}
+	var ranges []string
+	for _, d := range reader.Damage() {
+		ranges = append(ranges, fmt.Sprintf("%s %d-%d", d.Code, d.First, d.End))
+	}
+	return strings.Join(ranges, ", "), lost
 }
 
 func TestReaderStartsMidway(t *testing.T) {

@@ -29,7 +29,7 @@ func ParseURL(address string) (*url.URL, error) {
 // NewTransport returns the default transport, tuned for many requests to few hosts.
 func NewTransport() *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 64
+	transport.MaxIdleConnsPerHost = 100
 	transport.IdleConnTimeout = time.Minute
 	return transport
 }
@@ -56,6 +56,9 @@ type Reply struct {
 // ErrTooLarge marks a server that will not stop talking.
 var ErrTooLarge = errors.New("the reply is larger than any honest one")
 
+// trustedLength is the most memory that is set aside on a server's word.
+const trustedLength = 4 << 20
+
 // Do sends a request once, and reads up to limit bytes of the reply.
 func Do(client *http.Client, request *http.Request, limit int64) (Reply, error) {
 	response, err := client.Do(request)
@@ -66,11 +69,12 @@ func Do(client *http.Client, request *http.Request, limit int64) (Reply, error) 
 		return Reply{}, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-	if err == nil && int64(len(body)) > limit {
+	body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), limit, trustedLength)+bytes.MinRead))
+	size, err := body.ReadFrom(io.LimitReader(response.Body, limit+1))
+	if err == nil && size > limit {
 		err = ErrTooLarge
 	}
-	return Reply{response.StatusCode, response.Header, body}, err
+	return Reply{response.StatusCode, response.Header, body.Bytes()}, err
 }
 
 // Get returns the body of a 200 reply. It reports a 404 as fs.ErrNotExist.
