@@ -68,7 +68,7 @@ func (c callsAsCSV) print(call *calls.Call) {
 		clear, _ = row.Clear.MarshalJSON() // It cannot fail.
 	}
 	cells := []string{
-		row.Time.Format(time.RFC3339), row.ID, row.Tool, string(row.Outcome), row.Decision, row.Approver, row.Agent,
+		instant(row.Time, time.RFC3339), row.ID, row.Tool, string(row.Outcome), row.Decision, row.Approver, row.Agent,
 		row.RecordedBy, strconv.FormatBool(row.Verified), string(clear), string(row.Arguments), string(row.Result),
 	}
 	for i := range cells {
@@ -89,7 +89,7 @@ type callTable struct {
 
 func (t *callTable) print(call *calls.Call) {
 	if t.widths == nil {
-		zone, _ := call.Time.Local().Zone()
+		zone, _ := cmp.Or(call.Time, time.Now()).Local().Zone()
 		t.add("TIME ("+zone+")", "ID", "TOOL", "OUTCOME", "DECISION", "APPROVER", "VERIFIED", "ARGUMENTS")
 	}
 	id := call.Name()
@@ -106,11 +106,19 @@ func (t *callTable) print(call *calls.Call) {
 	if call.Sealed && call.Arguments() == nil {
 		gist = strings.TrimSpace("(not at hand) " + gist)
 	}
-	t.add(call.Time.Local().Format(time.DateTime), id, clip(call.Tool, 40), string(call.Outcome),
+	t.add(instant(call.Time.Local(), time.DateTime), id, clip(call.Tool, 40), string(call.Outcome),
 		clip(call.Decision, 20), clip(call.Approver, 30), verified, clip(gist, 100))
 	if len(t.rows) == 1000 {
 		t.write()
 	}
+}
+
+// instant is empty for a receipt whose time is sealed.
+func instant(t time.Time, layout string) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(layout)
 }
 
 func clip(text string, most int) string {
@@ -157,7 +165,7 @@ func (w wholeCalls) print(call *calls.Call) {
 	p := cmdline.Printer{Writer: w.out}
 	row := call.Row(true)
 	for _, fact := range [][2]string{
-		{"call", row.ID}, {"time", call.Time.Local().Format(time.DateTime + " MST")}, {"tool", row.Tool},
+		{"call", row.ID}, {"time", instant(call.Time.Local(), time.DateTime+" MST")}, {"tool", row.Tool},
 		{"agent", row.Agent}, {"recorded by", row.RecordedBy}, {"outcome", string(row.Outcome)},
 		{"decision", row.Decision}, {"approver", row.Approver},
 	} {
@@ -175,7 +183,7 @@ func (w wholeCalls) print(call *calls.Call) {
 	printIndented(p, "result", row.Result)
 	printIndented(p, "context", row.Context)
 	for i, step := range call.Steps {
-		p.Linef("%s  %s (%s)", step.Time.Local().Format(time.DateTime), calls.Describe(step), row.Steps[i].Place)
+		p.Linef("%s  %s (%s)", instant(step.Time.Local(), time.DateTime), calls.Describe(step), row.Steps[i].Place)
 	}
 	if call.ID == "" { // Other formats have facts of their own.
 		for _, r := range call.Receipts {

@@ -25,7 +25,7 @@ type CSV struct {
 // NewCSV starts a file.
 func NewCSV(w io.Writer) *CSV {
 	buffer := bufio.NewWriter(w)
-	buffer.WriteString("\ufeff") // Flush reports a failure.
+	_, _ = buffer.WriteString("\ufeff") // Flush reports a failure.
 	return &CSV{buffer, csv.NewWriter(buffer)}
 }
 

@@ -78,10 +78,10 @@ func (f Filter) IsZero() bool {
 	return f.Since.IsZero() && f.Until.IsZero() && len(f.Tools)+len(f.Outcomes) == 0
 }
 
-// Matches reports whether a call passes.
+// Matches reports whether a call passes. One whose time is sealed is in no period.
 func (f Filter) Matches(c *Call) bool {
 	return (f.Since.IsZero() || !c.Time.Before(f.Since)) &&
-		(f.Until.IsZero() || c.Time.Before(f.Until)) &&
+		(f.Until.IsZero() || (c.Time.Before(f.Until) && !c.Time.IsZero())) &&
 		(len(f.Tools) == 0 || slices.Contains(f.Tools, c.Tool)) &&
 		(len(f.Outcomes) == 0 || slices.Contains(f.Outcomes, c.Outcome))
 }

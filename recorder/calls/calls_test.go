@@ -81,6 +81,12 @@ func (s *scene) start(tool, args string) *recorder.Call {
 	return s.recorders[s.random.IntN(2)].Start(recorder.Request{Tool: tool, Args: []byte(args)})
 }
 
+// refused returns the name of the call's hold, if it has one.
+func (s *scene) refused(tool, args string) string {
+	refusal, _ := errors.AsType[*recorder.Refusal](s.start(tool, args).Admitted())
+	return refusal.Hold
+}
+
 func (s *scene) play(t *testing.T, count int) {
 	var stored []recorder.Stored
 	var slow []*recorder.Call
@@ -90,14 +96,14 @@ func (s *scene) play(t *testing.T, count int) {
 		expect := func(tool, rest string) { s.want = append(s.want, tool+" "+rest+" "+args+" true") }
 		switch s.random.IntN(40) {
 		case 0:
-			s.start("wipe", args).Admitted()
+			s.refused("wipe", args)
 			expect("wipe", "denied ")
 		case 1:
-			s.start("refund", args).Admitted()
-			s.start("refund", args).Admitted()
+			s.refused("refund", args)
+			s.refused("refund", args)
 			expect("refund", "held ")
 		case 2:
-			recorded.Approve(s.dir, s.start("refund", args).Admitted().(*recorder.Refusal).Hold)
+			recorded.Approve(s.dir, s.refused("refund", args))
 			call := s.start("refund", args)
 			testkit.NoError(t, call.Admitted())
 			slow = append(slow, call)
@@ -275,7 +281,7 @@ func TestFollowTellsEachCallOnceItHasEnded(t *testing.T) {
 	h := open(t, s.dir)
 	slow := s.start("book", `{"n":1}`)
 	testkit.NoError(t, slow.Admitted())
-	hold := s.start("refund", `{"amount":500}`).Admitted().(*recorder.Refusal).Hold
+	hold := s.refused("refund", `{"amount":500}`)
 	next := []func(){
 		func() { slow.Record(recorder.OutcomeError, []byte("1")) },
 		func() {

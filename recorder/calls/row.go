@@ -13,7 +13,7 @@ import (
 
 // A Row is a call as JSON.
 type Row struct {
-	Time       time.Time        `json:"time"`
+	Time       time.Time        `json:"time,omitzero"`
 	ID         string           `json:"id"`
 	Tool       string           `json:"tool"`
 	Outcome    toolcall.Outcome `json:"outcome"`
@@ -35,7 +35,7 @@ type Row struct {
 
 // A RowStep is one of a call's receipts.
 type RowStep struct {
-	Time    time.Time        `json:"time"`
+	Time    time.Time        `json:"time,omitzero"`
 	Kind    toolcall.Kind    `json:"kind"`
 	Outcome toolcall.Outcome `json:"outcome"`
 	Person  string           `json:"person,omitzero"`

@@ -80,7 +80,7 @@ func (s *spool) copy(out *bufio.Writer, item receipts.Item) {
 		return
 	}
 	// In valid JSON a line can end only between tokens.
-	out.Write(bytes.ReplaceAll(item.JSON, []byte("\n"), []byte(" "))) // Flush reports a failure.
-	out.WriteByte('\n')
+	line := bytes.ReplaceAll(item.JSON, []byte("\n"), []byte(" "))
+	_, _ = out.Write(append(line, '\n')) // Flush reports a failure.
 	s.source.places = append(s.source.places, item.Place)
 }

@@ -9,6 +9,7 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/committed"
 	"rlog/receipts/findings"
+	"rlog/receipts/shapes"
 	"rlog/recorder/calls/internal/lineindex"
 	"rlog/recorder/vault"
 )
@@ -156,6 +157,7 @@ func (h *History) content(r *Receipt, root receipts.Hash, wanted []string) (*com
 // open fills in the values of a call's latest receipt that has any. A result's include the arguments.
 // It leaves them out if they lack a wanted text.
 func (h *History) open(c *Call, wanted ...string) {
+	c.Sealed = c.Receipts[0].Shape == shapes.Sello && c.Receipts[0].Sello == nil
 	var tried receipts.Hash
 	for _, r := range slices.Backward(c.Receipts) {
 		root, commits := committed.Root(r.Signed)

@@ -167,7 +167,7 @@ func (c *Console) showPreview(v *visit) error {
 func whyNoProof(problems []*findings.Finding) string {
 	var reasons []string
 	for _, problem := range problems[:min(len(problems), 3)] {
-		reasons = append(reasons, problem.Place.String()+": "+problem.Message)
+		reasons = append(reasons, problem.String()+": "+problem.Message)
 	}
 	return "Each receipt must first be in the log, and witnessed. " + strings.Join(reasons, "; ")
 }

@@ -97,7 +97,7 @@ func signedBy(keys *receipts.Keyring, items []receipts.Item) fact {
 	var members []string
 	for result := range (receipts.Checker{Keys: keys}).Check(slices.Values(items)) {
 		if result.Finding != nil {
-			return fact{result.Finding.Verdict, "No", result.Place.String() + ": " + result.Finding.Message}
+			return fact{result.Finding.Verdict, "No", result.String() + ": " + result.Finding.Message}
 		}
 		members = append(members, result.Member())
 	}

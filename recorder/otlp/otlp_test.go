@@ -115,7 +115,7 @@ func encode(mediaType string, spans ...*trace.Span) []byte {
 func packed(body []byte) []byte {
 	var out bytes.Buffer
 	w := testkit.Must(gzip.NewWriterLevel(&out, gzip.BestSpeed))
-	w.Write(body)
+	testkit.Must(w.Write(body))
 	w.Close()
 	return out.Bytes()
 }

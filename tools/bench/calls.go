@@ -64,8 +64,9 @@ func writeChain(path string, each func(add func(at time.Time, number int))) erro
 	values := bufio.NewWriterSize(valuesFile, 1<<20)
 	signer := testkit.Signer(signerName)
 	add := func(fields rawjson.Object, content *committed.Content) {
-		chain.Write(append(testkit.Must(signer.Sign(content.Commit(fields))), '\n')) // Flush reports a failure.
-		values.Write(vault.AppendLine(nil, content))
+		receipt := testkit.Must(signer.Sign(content.Commit(fields)))
+		_, _ = chain.Write(append(receipt, '\n')) // Flush reports a failure.
+		_, _ = values.Write(vault.AppendLine(nil, content))
 	}
 	each(func(at time.Time, number int) {
 		booking := fmt.Sprint("BK-", number/callsPerBooking)
