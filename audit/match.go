@@ -8,6 +8,7 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/committed"
+	"rlog/receipts/shapes"
 )
 
 // match turns a good receipt into facts, and gives them to its entries.
@@ -59,8 +60,10 @@ func (a *auditRun) factsOf(result *receipts.Result) facts.Receipt {
 		Audit:    a.state.Audit,
 		Spelling: binary.LittleEndian.Uint16(link.Hash[:]),
 	}
-	shown.Claimed = receipt.Time.Unix()
-	shown.Traits |= facts.Dated
+	if receipt.Shape != shapes.Sello { // Its time is encrypted.
+		shown.Claimed = receipt.Time.Unix()
+		shown.Traits |= facts.Dated
+	}
 	if _, salted := committed.Root(receipt.Signed); salted {
 		shown.Traits |= facts.Salted
 	}

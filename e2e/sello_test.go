@@ -170,6 +170,8 @@ func TestSelloFromTheServiceToTheOwner(t *testing.T) {
 		s.rlog(c.code, "reconcile", "--trust", "trust", "--on", "action-input-hash", own, "sello.json").prints(c.want)
 	}
 
+	s.rlog(2, "reconcile", "--trust", "trust", "own0.jsonl", "sello.json").says("--on action-input-hash")
+
 	s.register(started)
 	s.open(1).prints("key-ended", "0 receipts decrypted")
 	s.register(time.Now().Add(time.Hour))
@@ -187,10 +189,19 @@ func TestSelloFilesInALog(t *testing.T) {
 	s.rlog(0, "add", "--log", "log", "--keep", "receipts").prints("added 2 receipts")
 	s.rlog(0, "prove", "--log", "log", "--out", "proof.json", files[0])
 	s.rlog(0, "verify", "--trust", "trust", "proof.json").prints("signed by airline", "sello_token_ref")
-	audit := []string{"audit", "--log", "log", "--trust", "trust", "--accept-before", "2100-01-01"}
+	audit := []string{"audit", "--log", "log", "--trust", "trust"}
 	s.rlog(0, slices.Concat(audit, files)...)
 	s.rlog(1, append(audit, files[0])...).prints("not-shown")
 	s.open(0, "proof.json").prints("1 receipt decrypted", "not shown to be complete")
+
+	s.write("airline.key", testkit.Key("airline").JWK())
+	s.rlog(0, "prove", "--log", "log", "--complete", "--sign", "airline.key", "--out", "all.json",
+		"--where", "sello_token_ref="+sello.TokenRef(agentToken).String())
+	s.open(0, "--complete", "--out", "opened.json", "all.json").prints("2 receipts decrypted", "complete: airline has promised")
+	s.rlog(0, "verify", "--trust", "trust", "--complete", "opened.json",
+		"--where", "sello_token_ref="+sello.TokenRef(agentToken).String())
+	s.write("tokens.txt", []byte(agentToken+"\nanother"))
+	s.open(3, "--complete", "all.json").prints("not shown to be complete")
 
 	s.rlog(0, "erase", "--log", "log", "--kept", "--where", "sello_token_ref="+sello.TokenRef(agentToken).String())
 	s.open(3).prints("no receipt was found")

@@ -195,7 +195,7 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 			s.recorded = s.recorded || c.recorded
 			s.noteCall(c, names)
 			return false
-		case !c.time.IsZero() && !options.Period.widened().overlaps(span{c.time, c.time}):
+		case !c.isSealed() && !options.Period.widened().overlaps(span{c.time, c.time}):
 		case c.hides(on), options.Memory && c.hides(committed.PartResult+"."+on):
 			needsValues = needsValues || c.isSealed()
 			unopened = append(unopened, r.place)

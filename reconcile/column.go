@@ -20,6 +20,8 @@ type column struct {
 	other *column
 	// inClear says that some receipt has the field unsalted.
 	inClear bool
+	// positions holds where the field stands in each table of an export.
+	positions []int
 	// scale is nil unless the column's numbers are to be multiplied.
 	scale *Scale
 	// profile goes through the whole side, so it and conventions wait until they are needed.
@@ -32,6 +34,9 @@ func newColumn(s *side, field string, chosen []Convention) *column {
 	if s.Signed && !isSaltedPath(field) {
 		c.inClear = slices.ContainsFunc(s.records, func(r record) bool { return r.values.(*call).inClear(field) })
 	}
+	for _, t := range s.rows.tables {
+		c.positions = append(c.positions, t.columnOf(field))
+	}
 	c.profile = sync.OnceValue(c.newProfile)
 	c.conventions = sync.OnceValue(c.findConventions)
 	return c
@@ -40,6 +45,9 @@ func newColumn(s *side, field string, chosen []Convention) *column {
 // get returns a record's value. A recorder's field in the clear is a copy of an argument, so either
 // will do. In other receipts, an argument of the same name is another field.
 func (c *column) get(r record) (value, bool) {
+	if cells, is := r.values.(*row); is {
+		return cells.at(c.positions[cells.number])
+	}
 	if signed, is := r.values.(*call); is && c.inClear && !signed.recorded {
 		return signed.object.get(c.field)
 	}

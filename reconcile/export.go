@@ -200,13 +200,9 @@ func (r *exportReader) startTable(name string, header []string) (*tableReader, e
 		}
 		t.columns[fold(column)] = i
 	}
-	if t.columns[fold(r.on)] == ambiguousColumn {
+	t.columns[r.on] = t.columns[fold(r.on)] // That spares each row the folding.
+	if t.columns[r.on] == ambiguousColumn {
 		return nil, fmt.Errorf("two columns are named %q; rename one", r.on)
-	}
-	for _, name := range slices.Concat(header, r.side.compared, []string{r.on}) { // That spares each row the folding.
-		if column, found := t.columns[fold(name)]; found {
-			t.columns[name] = column
-		}
 	}
 	return &tableReader{r, slices.Clone(header), row{table: t}}, nil
 }

@@ -247,10 +247,10 @@ func (h *runHeads) Pop() any {
 }
 
 // stored lists the parts of a finding in the order in which a run holds them.
-func (f *Finding) stored() (texts [10]*string, numbers [8]*int) {
+func (f *Finding) stored() (texts [11]*string, numbers [8]*int) {
 	texts = [...]*string{
 		(*string)(&f.Code), (*string)(&f.Verdict), &f.Message, &f.Hint, &f.File, &f.Other.File,
-		&f.Key, &f.Field, &f.Left, &f.Right,
+		&f.Key, &f.Field, &f.Left, &f.Right, &f.Member,
 	}
 	numbers = [...]*int{
 		&f.Line, &f.Item, &f.Other.Line, &f.Other.Item,
@@ -267,7 +267,11 @@ func (f *Finding) appendTo(item []byte) []byte {
 	for _, number := range numbers {
 		item = spool.AppendNumber(item, *number)
 	}
-	return item
+	if len(f.Consequences) == 0 {
+		return item
+	}
+	consequences, _ := json.Marshal(f.Consequences, jsontext.AllowInvalidUTF8(true)) // They are only text and numbers.
+	return append(item, consequences...)
 }
 
 func readFinding(item spool.Item) *Finding {
@@ -278,6 +282,9 @@ func readFinding(item spool.Item) *Finding {
 	}
 	for _, number := range numbers {
 		*number = item.Number()
+	}
+	if item != "" {
+		_ = json.Unmarshal([]byte(item), &f.Consequences) // appendTo wrote them.
 	}
 	return f
 }

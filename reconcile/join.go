@@ -238,6 +238,21 @@ func (j *joiner) only(o *outcome, code findings.Code, records []record, other *s
 	if certain(records) == 0 {
 		o.doubt(", but the call's outcome is not known", finding.Hint)
 	}
+	if _, signed := records[0].values.(*call); !signed && namesATotal(key) {
+		o.doubt(", but it looks like a total", "remove the row if it is one")
+	}
+}
+
+// namesATotal reports whether a key is what a report writes beside a sum, in the commonest languages.
+func namesATotal(key string) bool {
+	if len(key) > len("Grand Total:") || strings.ContainsAny(key, digits) {
+		return false
+	}
+	switch strings.TrimSuffix(fold(key), ":") {
+	case "total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "合計", "合计":
+		return true
+	}
+	return false
 }
 
 // match compares the records that have one key.

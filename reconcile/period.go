@@ -147,7 +147,7 @@ func newCalendar(s *side, options Options) (*calendar, error) {
 
 // when returns a record's time, or else the period.
 func (c *calendar) when(r record) (_ span, dated bool) {
-	if signed, is := r.values.(*call); is && !signed.time.IsZero() {
+	if signed, is := r.values.(*call); is {
 		return span{signed.time, signed.time}, true
 	}
 	if c.column == nil {

@@ -145,10 +145,15 @@ func Run(options Options) (*Report, error) {
 
 func (r *Report) fill(left, right *side, options Options) error {
 	r.verifyProofs(options.Proofs, options)
-	if err := left.read(options.Left, options, r); err != nil {
-		return err
+	leftErr := left.read(options.Left, options, r)
+	if leftErr != nil && !errors.Is(leftErr, ErrNoneSelected) {
+		return leftErr
 	}
-	if err := right.read(options.Right, options, r); err != nil {
+	rightErr := right.read(options.Right, options, r)
+	if errors.Is(rightErr, ErrSello) { // That is why the left side has nothing to join on either.
+		return rightErr
+	}
+	if err := cmp.Or(leftErr, rightErr); err != nil {
 		return err
 	}
 	if err := r.checkSides(left, right, options); err != nil {

@@ -96,6 +96,7 @@ func TestDisagreements(t *testing.T) {
 		{"booking_id,price\nA1,1234.5\nA2,080\n", "fails 1/1; differs left:2 A2 price"},
 		{"booking_id,price\nA1,1234.5\nA2,80\nA2,80\n", "fails 1/1; count-differs left:2 A2"},
 		{"booking_id,price\nA1,1234.5\nA2,80\n,1314.5\n", "unproven 2/1; no-join-value right:4"},
+		{"booking_id,price\nA1,1234.5\nA2,80\nTotal,1314.5\n", "unproven 2/1; only-right right:4 Total"},
 		{"booking_id,price\nA1,1,234.5\nA2,80\n", "fails 1/1; bad-row right:2; only-left left:1 A1"},
 		{"booking_id,day\nA1,2026-04-25\nA2,01/02/2026\n", "unproven 1/1; ambiguous-value left:2 A2 day"},
 		{"booking_id,day\nA1,04/25/2026\nA2,01/02/2026\n", "fails 1/1; differs left:2 A2 day"},

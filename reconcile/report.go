@@ -116,28 +116,12 @@ func (s SideReport) limit() string {
 
 // WriteCSV writes the findings for a spreadsheet.
 func (r *Report) WriteCSV(w io.Writer) error {
-	rows := func(yield func([]string) bool) {
-		if !yield([]string{"code", "verdict", "key", "field", "left", "right", "place", "other place", "message"}) {
-			return
-		}
-		for f := range r.Findings.All() {
-			row := []string{
-				string(
-					f.Code,
-				),
-				string(f.Verdict),
-				f.Key,
-				f.Field,
-				f.Left,
-				f.Right,
-				f.String(),
-				f.Other.String(),
-				f.Message,
-			}
-			if !yield(row) {
-				return
-			}
-		}
+	out := words.NewCSV(w)
+	out.Write([]string{"code", "verdict", "key", "field", "left", "right", "place", "other place", "message"})
+	for f := range r.Findings.All() {
+		out.Write([]string{
+			string(f.Code), string(f.Verdict), f.Key, f.Field, f.Left, f.Right, f.String(), f.Other.String(), f.Message,
+		})
 	}
-	return cmp.Or(words.WriteCSV(w, slices.Collect(rows)), r.Findings.Err())
+	return cmp.Or(out.Flush(), r.Findings.Err())
 }

@@ -26,7 +26,7 @@ func bucketOf(key string) int { return int(maphash.String(bucketSeed, key) % buc
 type table struct {
 	name   string
 	number int
-	// columns holds each column by its name, both folded and as written. It is nil for JSON.
+	// columns holds each column by its name, folded. The join column is there as it was asked for too. It is nil for JSON.
 	columns map[string]int
 }
 
@@ -39,12 +39,22 @@ type row struct {
 	cells []string
 }
 
-func (r *row) get(field string) (value, bool) {
-	column, found := r.columns[field]
+// columnOf returns where a field stands in the rows, or a negative number.
+func (t *table) columnOf(field string) int {
+	column, found := t.columns[field]
 	if !found {
-		column, found = r.columns[fold(field)]
+		column, found = t.columns[fold(field)]
 	}
-	if !found || column < 0 || column >= len(r.cells) {
+	if !found {
+		return -1
+	}
+	return column
+}
+
+func (r *row) get(field string) (value, bool) { return r.at(r.columnOf(field)) }
+
+func (r *row) at(column int) (value, bool) {
+	if column < 0 || column >= len(r.cells) {
 		return value{}, false
 	}
 	text := tidy(r.cells[column])

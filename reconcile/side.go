@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/unicode/norm"
@@ -113,7 +114,14 @@ type value struct {
 }
 
 // tidy makes texts that look alike equal: systems differ in how they pad them and compose accents.
-func tidy(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
+func tidy(text string) string {
+	for i := range len(text) {
+		if text[i] <= ' ' || text[i] >= utf8.RuneSelf { // Most cells have neither.
+			return norm.NFC.String(strings.TrimSpace(text))
+		}
+	}
+	return text
+}
 
 // fold makes "Booking ID", "bookingId" and "booking_id" one name.
 func fold(name string) string {
