@@ -91,11 +91,22 @@ func (a *auditRun) terms() proofs.AuditTerms {
 	}
 	// One that excused nothing here may be about a member that this record is not for.
 	for _, acceptance := range a.Accept {
-		if slices.ContainsFunc(a.report.Accepted, func(f *Finding) bool { return f.Reason == acceptance.Reason }) {
+		if slices.ContainsFunc(a.report.Accepted, func(f *Finding) bool { return a.isExcusedBy(f, acceptance) }) {
 			terms.Accept = append(terms.Accept, acceptance.String())
 		}
 	}
 	return terms
+}
+
+func (a *auditRun) isExcusedBy(f *Finding, acceptance Acceptance) bool {
+	if f.Reason != acceptance.Reason {
+		return false
+	}
+	if acceptance.isByID() {
+		return len(a.excuses.places[acceptance.IDs.First]) > 0
+	}
+	overlaps := func(r Range) bool { return r.First <= acceptance.Last && acceptance.First <= r.Last }
+	return (acceptance.Origin == "" || acceptance.Origin == f.Log) && slices.ContainsFunc(f.Indexes, overlaps)
 }
 
 func (m *MemberReport) recorded() proofs.AuditedMember {
@@ -200,7 +211,8 @@ func (a *auditRun) compareWithRecord(repeated *proofs.AuditRecord) {
 		}
 		return reflect.DeepEqual(x, y)
 	})
-	if !sameCounts || repeated.Verdict != record.Verdict || !slices.Equal(repeated.Findings, record.Findings) {
+	sameFindings := slices.Equal(repeated.Findings, record.Findings) && slices.Equal(repeated.Accepted, record.Accepted)
+	if !sameCounts || !sameFindings || repeated.Verdict != record.Verdict || !repeated.AsOf.Equal(record.AsOf) {
 		finding := findingf(findings.Unproven, codeRecordDiffers,
 			"the result is not that of the record, whose verdict is %q", record.Verdict)
 		a.report.find(finding.withHint("rlog verify lists what the record says; " +

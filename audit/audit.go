@@ -171,6 +171,7 @@ func newExamination(scope Scope, outcome *Outcome) (*examination, error) {
 
 // trustKeys settles which keys sign good receipts, once the logs have shown what identity keys have granted.
 func (e *examination) trustKeys() (err error) {
+	e.shareEnds()
 	trust := *e.Trust
 	trust.Members = maps.Clone(trust.Members)
 	for _, l := range e.logs {
@@ -313,6 +314,7 @@ func (a *auditRun) judge(ctx context.Context) {
 	for _, l := range a.logs {
 		l.sortTimes()
 		a.judgeEntries(l)
+		a.judgeUnopened(l)
 	}
 	a.judgeChains()
 	a.judgeCalls()

@@ -314,15 +314,57 @@ func TestAMembersOwnHeadBeatsAWithheldOne(t *testing.T) {
 	}
 }
 
+// secondLog returns another log of acme's, with the same witnesses.
+func (s *scene) secondLog() *rig.Log {
+	second := rig.NewLog(s.t, "second.example", s.witnesses...)
+	second.Member("acme")
+	return second
+}
+
+func (s *scene) trustToo(second *rig.Log) {
+	s.trust.Policy = testkit.Must(s.trust.Policy.WithLogs(proofs.Log{VKey: s.VKey}, proofs.Log{VKey: second.VKey}))
+	s.trust.AdminKeys["second.example"] = second.Trust().AdminKeys["second.example"]
+}
+
+func TestACompromiseCountsInEveryLog(t *testing.T) {
+	s := newScene(t)
+	second := s.secondLog()
+	s.trustToo(second)
+	scope := s.scope(testkit.Lines(s.log(1)...))
+	scope.Logs = append(scope.Logs, second.Owner)
+	testkit.Must(second.Owner.RetireKeys(t.Context(), "acme", api.Retirement{
+		Keys: []receipts.Key{testkit.Key("acme").Public()}, Compromised: time.Now().Add(-time.Hour),
+	}))
+	s.expect("fails; key-ended f1:1 7", audit.Options{Scope: scope})
+}
+
+func TestARecordNamesOnlyTheAcceptancesThatItUsed(t *testing.T) {
+	s := newScene(t)
+	chain := s.log(2)
+	options := audit.Options{Scope: s.scope(testkit.Lines(chain[0])), Record: true}
+	for _, text := range []string{"8=lost", "99=lost", "0123456789abcdef=lost"} {
+		options.Accept = append(options.Accept, testkit.Must(audit.ParseAcceptance(text)))
+	}
+	record := s.expect("holds", options).Record
+	if got := fmt.Sprint(record.Terms.Accept); got != "[8-8=lost]" {
+		t.Errorf("the record names %s", got)
+	}
+	s.expect("holds", audit.Options{Scope: options.Scope, Repeat: record})
+	later := *record
+	later.AsOf = record.AsOf.Add(time.Hour)
+	s.expect("unproven; record-differs", audit.Options{Scope: options.Scope, Repeat: &later})
+	unaccepted := *record
+	unaccepted.Accepted = nil
+	s.expect("unproven; record-differs", audit.Options{Scope: options.Scope, Repeat: &unaccepted})
+}
+
 func TestOneAuditCoversEveryLogOfThePolicy(t *testing.T) {
 	s := newScene(t)
-	second := rig.NewLog(t, "second.example", s.witnesses...)
-	second.Member("acme")
+	second := s.secondLog()
 	here := s.log(2)
 	there := testkit.Bookings(s.acme, "there", 2)
 	second.Add(append(there, here[1])...)
-	s.trust.Policy = testkit.Must(s.trust.Policy.WithLogs(proofs.Log{VKey: s.VKey}, proofs.Log{VKey: second.VKey}))
-	s.trust.AdminKeys["second.example"] = second.Trust().AdminKeys["second.example"]
+	s.trustToo(second)
 
 	s.expect("unproven; log-unreadable", audit.Options{Scope: s.scope(testkit.Lines(here...))})
 	s.expect("unproven; log-unreadable", audit.Options{Scope: s.scope(testkit.Lines(here...), testkit.Lines(there...))})

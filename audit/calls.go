@@ -12,6 +12,7 @@ import (
 	"rlog/audit/internal/facts"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/committed"
 	"rlog/receipts/findings"
 	"rlog/receipts/rawjson"
 	"rlog/receipts/shapes"
@@ -79,7 +80,13 @@ type call struct {
 	// TurnedAway says that a result says that the call did not run, and MayHaveRun that one says anything else.
 	TurnedAway bool `json:"turned_away"`
 	MayHaveRun bool `json:"may_have_run"`
+	// SaltedIntent is the leaf of an intent with values. A sample draws it, unless a result has values too.
+	SaltedIntent proofs.Hash `json:"salted_intent,omitzero"`
+	SaltedResult bool        `json:"salted_result,omitzero"`
 }
+
+// isDrawnByIntent reports whether the call's values are only in its intent.
+func (c *call) isDrawnByIntent() bool { return c.SaltedIntent != proofs.Hash{} && !c.SaltedResult }
 
 type approval struct {
 	// Signed holds the fields that say what was approved, and for how long.
@@ -192,7 +199,12 @@ func (c *callFacts) follow(record recorder.Record, at shownAt) (key string, isNe
 		open.Ended = open.Ended || outcome == recorder.OutcomeUnknown
 	}
 	open.Settled = open.Settled || record.Outcome().Settles()
-	if open.HasIntent && open.Settled && !open.Approved {
+	if _, salted := committed.Root(record.Object); salted && isIntent {
+		open.SaltedIntent = at.Leaf
+	} else if salted {
+		open.SaltedResult = true
+	}
+	if open.HasIntent && open.Settled && !open.Approved && !open.isDrawnByIntent() {
 		delete(c.Calls, key)
 	}
 	return key, !known

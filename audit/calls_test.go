@@ -138,3 +138,26 @@ func TestFalseAccountsAreFound(t *testing.T) {
 		}
 	}
 }
+
+func TestAResultWithNoValuesDoesNotTakeItsCallOutOfTheDraw(t *testing.T) {
+	s := newScene(t)
+	dir := t.TempDir()
+	r := recorded.Open(t, recorded.WithPolicy(dir))
+	for range 2 {
+		call := r.Start(recorder.Request{Tool: "read"})
+		testkit.NoError(t, call.Admitted())
+		call.Record(recorder.OutcomeOK, []byte("1"))
+	}
+	testkit.NoError(t, r.Close())
+	history := recorded.Expect(t, dir, "read:intent read:ok read:intent read:ok")
+	history[3].Object = history[3].Without("committed_fields_root")
+	var chain [][]byte
+	for _, record := range history {
+		chain = append(chain, testkit.Must(s.acme.Sign(record.Without("sequence").Without("previous_receipt_hash"))))
+	}
+	s.Add(chain...)
+	drawn := s.expect("holds", audit.Options{Scope: s.scope(testkit.Lines(chain...)), Draw: 9}).Sample.Members["acme"].Drawn
+	if len(drawn) != 2 || drawn[0].Index != 8 || drawn[1].Index != 9 {
+		t.Errorf("drawn are %v, and not the first call's result and the second's intent", drawn)
+	}
+}

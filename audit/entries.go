@@ -64,6 +64,7 @@ func (e *examination) openLists(l *auditedLog) uint64 {
 		list, isNew := e.facts.List(l.Origin, hash)
 		if isNew {
 			list.Read = l.memory.firstOf(hash, l.known.Size)
+			l.newKeys = append(l.newKeys, keyNumber(i))
 		}
 		if list.Read < l.known.Size {
 			list.Missed = append(list.Missed, facts.Span{First: list.Read, End: l.known.Size})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"rlog/client"
 	"rlog/internal/tiles"
 	"rlog/internal/web/plain"
 	"rlog/internal/web/reportpage"
@@ -169,6 +170,8 @@ func addLogMeanings(add addMeaning) {
 	add(ofWhole("Entries are held back", "does not show entries that it has signed", askOperator), codeHeadWithheld)
 	add(ofWhole("Its own records cannot be confirmed", "hides or has changed some of its own records",
 		"Ask the log’s operator to explain, and to give the auditor full access."), codeBadRecords)
+	add(ofWhole("A change of keys is held back", "has a change of its keys that the log does not show",
+		"Ask the log’s operator to show it."), client.CodeHiddenEntry)
 	add(ofWhole("Part of its history is lost or changed", "has lost or changed part of its history",
 		"Ask the log’s operator to restore it."),
 		tiles.CodeMissingTile, tiles.CodeBadTile, "missing-entries", "bad-entries", "unverifiable-entries",

@@ -8,13 +8,15 @@ import (
 
 	"rlog/api"
 	"rlog/api/registry"
+	"rlog/audit/internal/facts"
+	"rlog/client"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
 )
 
 // followIdentity adds the keys that a member's pinned identity keys have granted in a log, with their ends.
-// What the log leaves out of a chain stays an entry under the identity key that nobody has shown.
+// What the log leaves out of a chain is left to judgeUnopened.
 func (e *examination) followIdentity(
 	ctx context.Context, l *auditedLog, member *registry.Member, records *shownRecords,
 ) error {
@@ -42,6 +44,7 @@ func (e *examination) followIdentity(
 				return time.Time{}, err
 			}
 			l.identityReceipts = append(l.identityReceipts, current)
+			l.opened[entry.Leaf.Hash()] = index
 			return e.dateEntry(ctx, l, entry, index, pinned), nil
 		})
 	for _, key := range chains.Keys {
@@ -150,6 +153,57 @@ func (e *examination) identityItems(yield func(receipts.Item) bool) {
 				receipts.Item{Place: findings.Place{File: "identity entries of " + l.Origin, Item: i + 1}, JSON: text},
 			) {
 				return
+			}
+		}
+	}
+}
+
+var hiddenEntry = findings.Newf(findings.Unproven, client.CodeHiddenEntry,
+	"logged under the member's identity key, and not in the chain that the log shows; it may grant or end a key").
+	WithHint("ask the log's operator to show it")
+
+// judgeUnopened reports the entries under pinned identity keys that have not been followed. One may change what
+// counts in any period, and it does not help that a file or the state shows it.
+func (e *examination) judgeUnopened(l *auditedLog) {
+	for i, list := range l.lists {
+		key := l.keys[i]
+		if key.Role != receipts.RoleIdentity || !proofs.HasIdentity(e.Trust.Members[key.Member]) {
+			continue
+		}
+		hidden := e.newRuns(l, key.Member)
+		for _, page := range list.Pages() {
+			for offset := range facts.Ref(page.Count) {
+				entry := e.facts.Entry(page.Start + offset)
+				isReported := !entry.Shown() && l.inPeriod(entry.Index)
+				if !isReported && !e.isOpened(l, entry) {
+					hidden.add(entry.Index, findings.Place{}, hiddenEntry)
+				}
+			}
+		}
+		hidden.flush()
+	}
+}
+
+// isOpened reports whether an entry was followed at its index or an earlier one, or is another log's.
+func (e *examination) isOpened(l *auditedLog, entry facts.Entry) bool {
+	if index, opened := l.opened[entry.Hash]; opened {
+		return index <= entry.Index
+	}
+	return slices.ContainsFunc(e.logs, func(other *auditedLog) bool {
+		_, opened := other.opened[entry.Hash]
+		return opened
+	})
+}
+
+// shareEnds gives each log the ends that the others know of its keys, since a compromise counts in all.
+func (e *examination) shareEnds() {
+	for _, l := range e.logs {
+		for _, other := range e.logs {
+			for hash, from := range other.keyAt {
+				at, shared := l.keyAt[hash]
+				if shared && l.keys[at].Member == other.keys[from].Member {
+					l.keys[at] = proofs.MergeKey(l.keys[at], receipts.Key{Ends: other.keys[from].Ends})
+				}
 			}
 		}
 	}

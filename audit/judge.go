@@ -187,6 +187,11 @@ func (at loggedAt) erasure() (registry.Erased, bool) {
 	return record, proofs.MakeLeaf(at.key.Public.Hash(), record.Commitment).Hash() == at.Hash
 }
 
+func (at loggedAt) isErased() bool {
+	_, found := at.erasure()
+	return found
+}
+
 // bridgeErasure reports whether the log's records say that an entry's receipt is erased. If so, its
 // chain passes through it.
 func (a *auditRun) bridgeErasure(e loggedAt) bool {

@@ -68,6 +68,8 @@ type auditedLog struct {
 	keys  []receipts.Key // of the covered members
 	keyAt map[proofs.Hash]keyNumber
 	lists []*facts.List // one for each key
+	// newKeys are those of which the index had no list.
+	newKeys []keyNumber
 	// unseen has the first entry of each member that is neither shown nor erased, and missing the first not shown.
 	unseen, missing firstIndexes
 	// times holds the heads of the current policy, and pastTimes those of past ones.
@@ -96,6 +98,8 @@ type auditedLog struct {
 	// identityReceipts are the entries of covered members' identity keys, and granted the keys that those add.
 	identityReceipts [][]byte
 	granted          []receipts.Key
+	// opened has the index at which each of those entries counts, by its leaf's hash.
+	opened map[proofs.Hash]uint64
 	// carried holds the entries that a monitor left open before l.First.
 	carried []OpenEntry
 }
@@ -129,6 +133,7 @@ func (e *examination) listLogs() {
 			memory:    newLogMemory(),
 			unseen:    firstIndexes{},
 			missing:   firstIndexes{},
+			opened:    map[proofs.Hash]uint64{},
 		})
 		e.outcome.Logs = append(e.outcome.Logs, report)
 	}

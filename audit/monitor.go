@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"rlog/audit/internal/facts"
+	"rlog/client"
 	"rlog/internal/textfile"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -29,6 +30,8 @@ type LogPosition struct {
 	Checkpoint string `json:"checkpoint"`
 	// Open lists the entries that nobody has accounted for. They are reported until someone does.
 	Open []OpenEntry `json:"open"`
+	// IdentityEntries counts those of the members' identity keys, up to the checkpoint.
+	IdentityEntries int `json:"identity_entries,omitzero"`
 }
 
 // An OpenEntry is an entry under a member's key that the member has not shown to be its own.
@@ -62,6 +65,11 @@ var notIssued = findings.Newf(findings.Fails, codeNotIssued,
 	WithHint("if no file of receipts is missing, the key may be stolen: have it ended with rlog key revoke; " +
 		"--accept INDEX=REASON closes the alert")
 
+// holdsPosition lists the findings that a monitor does not move past.
+var holdsPosition = []findings.Code{
+	codeBadRecords, codeUnknownLeaf, codeUnpinnedKey, client.CodeHiddenEntry, proofs.CodeLogForked,
+}
+
 // Monitor reads what the logs have gained since position, and reports each entry under a covered
 // member's key whose receipt is not in the sources. Those must be the member's own copies: a thief
 // can have the log keep a receipt too.
@@ -91,12 +99,9 @@ func Monitor(ctx context.Context, scope Scope, position Position) (*MonitorRepor
 			report.notChecked("that %s has given these members no other key: it shows a member only the records "+
 				"that concern itself, and only an auditor can tell that none is left out", l.Origin)
 		}
+		e.judgeUnopened(l)
 		// Any other finding about the range would be forgotten once the position is past it.
-		unsettled := func(f *Finding) bool {
-			return f.Log == l.Origin &&
-				slices.Contains([]findings.Code{codeBadRecords, codeUnknownLeaf, codeUnpinnedKey, proofs.CodeLogForked},
-					f.Code)
-		}
+		unsettled := func(f *Finding) bool { return f.Log == l.Origin && slices.Contains(holdsPosition, f.Code) }
 		next := e.reportOpen(l, report, complete)
 		// So would the entries of a key that an unopened entry of an identity key has granted.
 		hidesGrant := slices.ContainsFunc(next.Open, func(open OpenEntry) bool {
@@ -144,6 +149,12 @@ func (e *examination) resume(ctx context.Context, l *auditedLog, saved *LogPosit
 	}
 	if e.read(ctx, l) {
 		l.addTime(*l.Head, false)
+	}
+	if saved != nil && sameKeys && l.recorded && len(l.opened) < saved.IdentityEntries {
+		finding := findingf(findings.Unproven, client.CodeHiddenEntry,
+			"the log shows %d entries of the members' identity keys, and has shown %d before",
+			len(l.opened), saved.IdentityEntries)
+		e.findAbout(l, finding.withHint("ask the log's operator to show them all, as one may grant a key"))
 	}
 	return nil
 }
@@ -193,7 +204,7 @@ func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete 
 		kind = findings.Newf(findings.Unproven, codeNotIssued,
 			"logged under the member's key, but not among the receipts that could be read")
 	}
-	next := &LogPosition{}
+	next := &LogPosition{IdentityEntries: len(l.opened)}
 	for _, member := range e.Members {
 		alerts := e.newRuns(l, member)
 		for entry := range e.entriesOfMember(l, member, func(memberPage) bool { return false }) {
@@ -202,7 +213,7 @@ func (e *examination) reportOpen(l *auditedLog, report *MonitorReport, complete 
 				alerts.flush()
 				continue
 			}
-			if _, wasErased := entry.erasure(); wasErased { // As a statement is, from the member's own file too.
+			if entry.isErased() { // As a statement is, from the member's own file too.
 				alerts.add(entry.Index, findings.Place{}, erased)
 			} else {
 				alerts.add(entry.Index, findings.Place{}, kind)

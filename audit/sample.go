@@ -114,11 +114,11 @@ func (a *auditRun) drawFor(member, seed string) *MemberSample {
 		material = binary.BigEndian.AppendUint64(append(material, l.Head.Root[:]...), l.Head.Size)
 	}
 	random := mathrand.New(mathrand.NewChaCha8(sha256.Sum256(material)))
-	unsettled := a.calls.withoutResult()
+	intents := a.calls.intentsToDraw()
 	sample := new(MemberSample)
 	for _, l := range a.logs {
 		for entry := range a.entriesOfMember(l, member, outsidePeriod) {
-			if a.canBeDrawn(entry, unsettled, sample) {
+			if a.canBeDrawn(entry, intents, sample) {
 				sample.offer(DrawnCall{l.Origin, entry.Index, entry.Hash}, a.options.Draw, random)
 			}
 		}
@@ -129,23 +129,22 @@ func (a *auditRun) drawFor(member, seed string) *MemberSample {
 	return sample
 }
 
-// withoutResult returns the leaves of the intents that are all there is of their calls.
-func (c *callFacts) withoutResult() map[proofs.Hash]bool {
+// intentsToDraw returns the leaves of the intents that hold all the values there are of their calls.
+func (c *callFacts) intentsToDraw() map[proofs.Hash]bool {
 	leaves := map[proofs.Hash]bool{}
 	for _, open := range c.Calls {
-		if !open.TurnedAway && !open.MayHaveRun {
-			leaves[open.At.Leaf] = true
+		if open.isDrawnByIntent() {
+			leaves[open.SaltedIntent] = true
 		}
 	}
 	return leaves
 }
 
 // canBeDrawn counts the calls that cannot. An entry that is not shown can, so that hiding it does not help.
-func (a *auditRun) canBeDrawn(e loggedAt, unsettled map[proofs.Hash]bool, sample *MemberSample) bool {
-	_, receiptErased := e.erasure()
+func (a *auditRun) canBeDrawn(e loggedAt, intents map[proofs.Hash]bool, sample *MemberSample) bool {
 	switch {
-	case !a.countsHere(e), e.Has(facts.Intent) && !unsettled[e.Hash]:
-	case a.valuesAreErased(e), receiptErased && !e.Shown():
+	case !a.countsHere(e), e.Has(facts.Intent) && e.Has(facts.Salted) && !intents[e.Hash]:
+	case a.valuesAreErased(e), e.isErased() && !e.Shown():
 		sample.Erased++
 	case !e.Shown(), e.Has(facts.Salted):
 		return true

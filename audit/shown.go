@@ -219,7 +219,7 @@ func (a *auditRun) keptFrom(l *auditedLog, member string) uint64 {
 		return 0
 	}
 	for entry := range a.entriesOfMember(l, member, func(p memberPage) bool { return p.Shown == p.Count }) {
-		if _, erased := entry.erasure(); !entry.Shown() && !erased {
+		if !entry.Shown() && !entry.isErased() {
 			return entry.Index
 		}
 	}

@@ -43,6 +43,8 @@ type state struct {
 	Chains     jsontext.Value    `json:"chains"`
 	Calls      callFacts         `json:"calls"`
 	Statements []statement       `json:"statements"`
+	// Settled stands for the statements that were found true and dropped, by member.
+	Settled map[string]settledStatements `json:"settled"`
 }
 
 // keyTerms are the parts of a pinned key on which it depends whether a receipt is good.
@@ -60,7 +62,12 @@ func termsOf(key *receipts.Key) keyTerms {
 
 // openState opens the index, and takes up what earlier audits have left.
 func (a *auditRun) openState() (err error) {
-	a.state = state{Logs: map[string]*logMemory{}, Keys: map[proofs.Hash]keyTerms{}, Calls: newCallFacts()}
+	a.state = state{
+		Logs:    map[string]*logMemory{},
+		Keys:    map[proofs.Hash]keyTerms{},
+		Calls:   newCallFacts(),
+		Settled: map[string]settledStatements{},
+	}
 	if a.options.State == "" {
 		a.facts = facts.Temporary()
 		return nil

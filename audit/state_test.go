@@ -14,6 +14,7 @@ import (
 	"rlog/api"
 	"rlog/audit"
 	"rlog/internal/testkit"
+	"rlog/proofs"
 	"rlog/receipts"
 )
 
@@ -154,4 +155,26 @@ func TestOneCauseIsOneFinding(t *testing.T) {
 	options.Scope = s.scope(testkit.Lines(slices.Concat(chain[:2], chain[3:], s.log(1))...))
 	options.Accept = []audit.Acceptance{testkit.Must(audit.ParseAcceptance("9=lost in a crash"))}
 	s.expect("fails; broken-link f1:9 16 (sequence-gap at f1:9)", options)
+}
+
+func leafOf(text []byte) proofs.Leaf {
+	return proofs.NewLeaf(testkit.Must(receipts.Checker{Keys: testkit.Keyring("acme")}.CheckOne(text)))
+}
+
+func (s *scene) erase(text []byte) {
+	testkit.Must(s.Owner.Erase(s.t.Context(), api.Erasure{Leaves: []proofs.Leaf{leafOf(text)}}))
+}
+
+func TestAnErasureIsBridgedInEveryLaterAudit(t *testing.T) {
+	s := newScene(t)
+	dir := t.TempDir()
+	chain := testkit.Bookings(s.acme, "BK", 5)
+	s.Keep(chain...)
+	s.erase(chain[0])
+	s.erase(chain[2])
+	for _, shown := range [][]byte{testkit.Lines(chain[1], chain[3], chain[4]), []byte("[]"), []byte("[]")} {
+		options := s.withState(dir, shown)
+		options.AcceptErasures = true
+		s.expect("holds", options)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"rlog/audit/internal/facts"
 	"rlog/internal/words"
@@ -23,6 +24,14 @@ type statement struct {
 	Commitments []proofs.Hash `json:"commitments"`
 	// Trees are those of its heads, by origin.
 	Trees map[string]proofs.Tree `json:"trees"`
+}
+
+// settledStatements is what a state keeps of a member's true statements.
+type settledStatements struct {
+	// Newest is by when the last was witnessed.
+	Newest time.Time `json:"newest"`
+	// Outdated says that older entries have come into view since, with which they were not compared.
+	Outdated bool `json:"outdated,omitzero"`
 }
 
 // Statements counts a member's statements that a booking is complete, apart from those that earlier
@@ -77,6 +86,7 @@ type loggedTree struct {
 // judgeStatements needs the entries judged, to know which are not shown.
 func (a *auditRun) judgeStatements(ctx context.Context) {
 	j := statementJudge{auditRun: a, isPrefix: map[loggedTree]bool{}}
+	j.judgeSettled()
 	j.compareTrees(ctx)
 	a.state.Statements = slices.DeleteFunc(a.state.Statements, j.settle)
 	for _, member := range a.report.Members {
@@ -91,6 +101,33 @@ func (a *auditRun) judgeStatements(ctx context.Context) {
 		}
 		if member.Erased > 0 {
 			a.report.notChecked("any statement by %s, that a booking is complete, among its erased entries", member.Name)
+		}
+	}
+}
+
+// judgeSettled reports the members whose settled statements speak for a key or a log that is new to the state.
+func (j *statementJudge) judgeSettled() {
+	for _, l := range j.logs {
+		for _, number := range l.newKeys {
+			member := l.keys[number].Member
+			settled, found := j.state.Settled[member]
+			pages := l.lists[number].Pages()
+			if !found || len(pages) == 0 {
+				continue
+			}
+			first := j.at(pages[0].Start)
+			if first.Index < l.known.Size || (l.known.Size == 0 && first.witnessedExactly().Before(settled.Newest)) {
+				settled.Outdated = true
+				j.state.Settled[member] = settled
+			}
+		}
+	}
+	for _, member := range j.Members {
+		if j.state.Settled[member].Outdated {
+			finding := findingf(findings.Unproven, codeNotInState,
+				"earlier audits checked its statements that bookings are complete without a key or log that it used then")
+			finding.Member = member
+			j.report.find(finding.withHint(auditAfresh))
 		}
 	}
 }
@@ -132,8 +169,17 @@ func (j *statementJudge) settle(s statement) bool {
 	counts.Checked++
 	if fault != nil {
 		j.reportCall(s.At, fault)
+		return false
 	}
-	return fault == nil
+	if !own.isLogged() { // Which entries of other logs it speaks for depends on when it is.
+		return false
+	}
+	settled := j.state.Settled[s.At.Member]
+	if witnessed := own.log.witnessed(own.Index); witnessed.After(settled.Newest) {
+		settled.Newest = witnessed
+	}
+	j.state.Settled[s.At.Member] = settled
+	return true
 }
 
 // check returns why a statement is false, or else whether it could be checked in full.
@@ -153,48 +199,55 @@ func (j *statementJudge) check(s statement, own loggedAt) (_ *findings.Finding, 
 	if !fitsList {
 		return falseStatement("leaves out receipts that the member logged for that booking"), true
 	}
-	if !checked {
-		return nil, false
-	}
+	// A head that cannot be compared leaves open what else is listed, but excuses no omission in another log.
+	allCompared := checked
 	for _, commitment := range s.Commitments {
-		entry := j.entryWith(s.At.Member, commitment, booking)
+		entry := j.entryWith(s.At.Member, commitment, booking.leaves)
 		switch {
-		case booking[entry.Hash]:
-			delete(booking, entry.Hash)
-		case entry.isLogged() && !entry.Shown():
+		case booking.leaves[entry.Hash]:
+			delete(booking.leaves, entry.Hash)
+		case !allCompared, entry.isLogged() && (!entry.Shown() || entry.isErased()):
 			checked = false
+		case entry.Call != 0 && slices.ContainsFunc(j.logs, s.coversMissing):
+			checked = false // What is missing may be the result that ties this receipt to the booking.
 		default:
-			// What is missing may be the result that ties this receipt to the booking.
-			if entry.Call == 0 || !slices.ContainsFunc(j.logs, s.coversMissing) {
-				return falseStatement("lists a receipt that is not of that booking, or not logged by then"), true
-			}
-			checked = false
+			return falseStatement("lists a receipt that is not of that booking, or not logged by then"), true
 		}
 	}
-	if len(booking) > 0 {
+	if len(booking.leaves) > 0 {
 		return falseStatement("leaves out %s that the member logged for that booking",
-			words.Count(len(booking), "receipt")), true
+			words.Count(len(booking.leaves), "receipt")), true
 	}
-	return nil, checked && !slices.ContainsFunc(j.logs, s.coversUnseen)
+	return nil, checked && !booking.hasErased && !slices.ContainsFunc(j.logs, s.coversUnseen)
 }
 
-// selected returns the leaves of the receipts that a statement should list. It stops, and says false, once
-// they are more than the statement has.
-func (j *statementJudge) selected(s statement, own loggedAt) (booking map[proofs.Hash]bool, fitsList bool) {
-	booking = map[proofs.Hash]bool{}
+// A selection is the receipts that a statement should list.
+type selection struct {
+	leaves map[proofs.Hash]bool
+	// hasErased says that the booking had more, which may have been gone when the statement was made.
+	hasErased bool
+}
+
+// selected stops, and says false, once the receipts are more than the statement has.
+func (j *statementJudge) selected(s statement, own loggedAt) (booking selection, fitsList bool) {
+	booking.leaves = map[proofs.Hash]bool{}
 	prints := []uint64{s.Booking}
 	for i := 0; i < len(prints); i++ {
 		for ref := range j.facts.Indexes.Fields.Values(prints[i]) {
 			entry := j.at(facts.Ref(ref))
-			if !entry.isLogged() || booking[entry.Hash] || !j.covers(s, own, entry) {
+			if !entry.isLogged() || booking.leaves[entry.Hash] || !j.covers(s, own, entry) {
 				continue
-			}
-			booking[entry.Hash] = true
-			if len(booking) > len(s.Commitments) {
-				return nil, false
 			}
 			if i == 0 && entry.Call != 0 {
 				prints = append(prints, entry.Call)
+			}
+			if entry.isErased() {
+				booking.hasErased = true
+				continue
+			}
+			booking.leaves[entry.Hash] = true
+			if len(booking.leaves) > len(s.Commitments) {
+				return selection{}, false
 			}
 		}
 	}
@@ -206,7 +259,7 @@ func (j *statementJudge) selected(s statement, own loggedAt) (booking map[proofs
 func (j *statementJudge) covers(s statement, own, entry loggedAt) bool {
 	isCovered := func(e loggedAt) bool {
 		if tree, named := s.Trees[e.log.Origin]; named {
-			return e.Index < tree.Size
+			return e.Index < tree.Size && j.isPrefix[loggedTree{e.log.Origin, tree}]
 		}
 		return own.isLogged() && e.witnessedExactly().Before(own.witnessedExactly())
 	}

@@ -72,6 +72,23 @@ func (m *mapIndex) Last(print uint64) (uint32, bool) {
 	return value, found
 }
 
+// An overlay reads an Index, and keeps what is added to itself.
+type overlay struct {
+	Index
+	added map[uint64]uint32
+}
+
+func newOverlay(base Index) overlay { return overlay{base, map[uint64]uint32{}} }
+
+func (o overlay) Add(print uint64, value uint32) { o.added[print] = value }
+
+func (o overlay) Last(print uint64) (uint32, bool) {
+	if value, found := o.added[print]; found {
+		return value, true
+	}
+	return o.Index.Last(print)
+}
+
 // A recall asks a Memory in a Checker's terms.
 type recall struct {
 	Memory

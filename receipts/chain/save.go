@@ -76,9 +76,10 @@ type savedAction struct {
 	Done    time.Time       `json:"done"`
 }
 
-// Save returns what Resume needs beside the Memory. Call it before Finish. It leaves out the receipts
-// whose signatures failed, since anyone could have made those.
+// Save returns what Resume needs beside the Memory, which no longer changes from then on. Call it before
+// AddErased and Finish. It leaves out the receipts whose signatures failed, since anyone could have made those.
 func (c *Checker) Save() (jsontext.Value, error) {
+	c.memory.Memory = Memory{newOverlay(c.memory.Successors), newOverlay(c.memory.Seen)}
 	state := saved{
 		Added:            c.added,
 		Members:          make([]string, len(c.members)),
