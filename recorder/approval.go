@@ -12,6 +12,7 @@ import (
 	"rlog/receipts"
 	"rlog/receipts/findings"
 	"rlog/receipts/rawjson"
+	"rlog/receipts/shapes"
 	"rlog/recorder/internal/roster"
 )
 
@@ -76,8 +77,7 @@ func checkAnswer(text []byte, given []receipts.Key, rosterDir string, call Recor
 	if err != nil {
 		return nil, fmt.Errorf("no approver's key verifies it (%s)", findings.From(err).Code)
 	}
-	answer := &Answer{Rejected: receipt.Shape.IsRejection(), key: receipt.Key.Public}
-	if answer.Rejected {
+	if receipt.Shape.IsRejection() {
 		err = checkRejection(receipt.Signed, call)
 	} else {
 		err = CheckApproval(receipt.Signed, call, now)
@@ -85,9 +85,24 @@ func checkAnswer(text []byte, given []receipts.Key, rosterDir string, call Recor
 	if err != nil {
 		return nil, err
 	}
+	answer, err := newAnswer(text)
+	if err != nil {
+		return nil, err
+	}
+	answer.key = receipt.Key.Public
+	return answer, nil
+}
+
+// newAnswer reads an approval or a rejection that has been checked.
+func newAnswer(text []byte) (*Answer, error) {
+	signed, err := receipts.UnverifiedFields(text)
+	if err != nil {
+		return nil, err
+	}
+	answer := &Answer{Rejected: signed.Is("type", shapes.RejectionType)}
 	answer.Ref, _ = receipts.DecisionRef(text)
-	answer.By, _ = receipt.Signed.Text("approver_id")
-	answer.Reason, _ = receipt.Signed.Text("reason")
+	answer.By, _ = signed.Text("approver_id")
+	answer.Reason, _ = signed.Text("reason")
 	answer.Text, err = receipts.Canonical(text)
 	return answer, err
 }

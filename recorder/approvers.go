@@ -30,8 +30,9 @@ func UnsentAnswers(dir string) (bool, error) {
 	return slices.ContainsFunc(chains, isUnsent), err
 }
 
-// WithdrawApprovals takes back a key's approvals that have not been used, so that others can decide those calls.
-func WithdrawApprovals(dir string, key receipts.PublicKey) error {
+// WithdrawAnswers takes back a key's approvals and rejections that no Recorder has acted on, so that others
+// can decide those calls.
+func WithdrawAnswers(dir string, key receipts.PublicKey) error {
 	lock, err := lockHeld(dir)
 	if err != nil {
 		return err
@@ -39,9 +40,14 @@ func WithdrawApprovals(dir string, key receipts.PublicKey) error {
 	defer lock.Close()
 	ids, err := HeldIDs(dir)
 	for _, id := range ids {
-		text, _ := readVerdict(dir, id, Approved) // Most calls have none.
-		if named, _ := receipts.CarriedKey(text); named.Public == key {
-			err = errors.Join(err, os.Remove(heldPath(dir, id, approvalSuffix)))
+		for _, verdict := range []Verdict{Approved, Rejected} {
+			text, _ := readVerdict(dir, id, verdict) // Most calls have none.
+			if named, _ := receipts.CarriedKey(text); named.Public != key {
+				continue
+			}
+			if held, unreadable := ReadHeld(dir, id); unreadable != nil || !held.isStoredRejection(text) {
+				err = errors.Join(err, os.Remove(heldPath(dir, id, verdict.suffix())))
+			}
 		}
 	}
 	return err

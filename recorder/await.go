@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"rlog/recorder/toolpolicy"
 )
 
 const (
@@ -48,7 +50,7 @@ func (c *Call) Await(ctx context.Context, notice func(text string)) *Call {
 			return c
 		}
 		if c.held.isDue(r.options.Dir) {
-			c = r.Start(c.request)
+			c = r.startCall(c.request, c.first)
 		}
 	}
 	return c
@@ -65,4 +67,14 @@ func atLink(link string) string {
 		return ""
 	}
 	return "at " + link
+}
+
+// lapse ends the wait of a call whose hold has gone. To hold it anew would store erased values again, or ask a
+// person a second time for what has been done.
+func (c *Call) lapse() {
+	c.first = c.resumes
+	c.refusal = &Refusal{
+		Decision: toolpolicy.Hold,
+		Reason:   "the same call was made twice and the other got the verdict, or it was erased, or it waited too long",
+	}
 }

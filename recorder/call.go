@@ -47,6 +47,9 @@ func (r *Refusal) Error() string {
 	if r.Rejected {
 		return "the call was rejected, and did not run: " + r.Reason
 	}
+	if r.Decision == toolpolicy.Hold && r.Hold == "" {
+		return "the call is no longer held: " + r.Reason
+	}
 	if r.Decision == toolpolicy.Hold {
 		return fmt.Sprintf("the call did not run, and is held as %s: %s. Once a person has approved it %s, "+
 			"make exactly the same call again", r.Hold, r.Reason, cmp.Or(atLink(r.Link), "with rlog approve"))
@@ -63,6 +66,8 @@ type Call struct {
 	// held is set in a call that waits for a verdict. request then serves to make it again.
 	held    *Held
 	request Request
+	// resumes is the refusal of the call that Await kept open, in the call that takes its place.
+	resumes *entry
 
 	mu   sync.Mutex
 	last Outcome
@@ -77,8 +82,10 @@ var anyJSON = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.Allow
 
 // Start decides a call and begins to store its first receipt. The call must not be made unless
 // Admitted then returns nil. Calls that are started together share their disk syncs.
-func (r *Recorder) Start(request Request) *Call {
-	c := &Call{recorder: r}
+func (r *Recorder) Start(request Request) *Call { return r.startCall(request, nil) }
+
+func (r *Recorder) startCall(request Request, resumes *entry) *Call {
+	c := &Call{recorder: r, resumes: resumes}
 	c.refusal = request.check()
 	if c.refusal != nil {
 		return c

@@ -162,10 +162,14 @@ func (h *holds) decide(c *Call, record Record, reason string) {
 			}
 		}
 		same = slices.DeleteFunc(same, func(held *Held) bool { return held.closed })
-		if len(same) == 0 {
+		switch {
+		case len(same) > 0:
+			h.repeat(c, record, reason, same)
+		case c.resumes != nil:
+			c.lapse()
+		default:
 			return h.putAside(c, record, reason)
 		}
-		h.repeat(c, record, reason, same)
 		return nil
 	})
 	if err == nil {

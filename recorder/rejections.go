@@ -110,6 +110,9 @@ func (h *holds) answer(held *Held, verdict Verdict, now time.Time) (*Answer, err
 	if err != nil {
 		return nil, err
 	}
+	if verdict == Rejected && held.isStoredRejection(text) { // It stands, even if its approver has been removed since.
+		return newAnswer(text)
+	}
 	answer, err := checkAnswer(text, h.approvers, h.rosterDir(), held.Record, now)
 	if err == nil {
 		err = h.checkListed(answer)

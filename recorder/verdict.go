@@ -12,6 +12,7 @@ import (
 
 	"rlog/internal/disk"
 	"rlog/receipts"
+	"rlog/receipts/shapes"
 )
 
 // A Verdict is what a person has said of a held call. It is empty while the call waits for one.
@@ -66,6 +67,13 @@ func (h *Held) Answer(dir string) ([]byte, error) {
 		return readVerdict(dir, h.ID(), Approved)
 	}
 	return text, err
+}
+
+// isStoredRejection reports whether text is a rejection of the call that a Recorder has put among the receipts.
+func (h *Held) isStoredRejection(text []byte) bool {
+	ref, isDecision := receipts.DecisionRef(text)
+	signed, _ := receipts.UnverifiedFields(text) // It has no type if it cannot be read.
+	return isDecision && ref == h.file.Stored && signed.Is("type", shapes.RejectionType)
 }
 
 func readVerdict(dir, id string, verdict Verdict) ([]byte, error) {

@@ -19,6 +19,7 @@ import (
 	"rlog/internal/testkit/recorded"
 	"rlog/internal/testkit/rig"
 	"rlog/recorder"
+	"rlog/recorder/vault"
 )
 
 func TestOfAnApprovalAndARejectionAtOnceOneCounts(t *testing.T) {
@@ -114,6 +115,40 @@ func TestAHeldCallIsKeptOpenForItsTime(t *testing.T) {
 	testkit.NoError(t, r.Start(request).Await(t.Context(), func(text string) {
 		recorded.Approve(dir, strings.Fields(text)[2])
 	}).Admitted())
+}
+
+func TestAnOpenCallWhoseHoldHasGoneIsNotHeldAnew(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	options := recorded.WithPolicy(dir)
+	options.HoldFor = time.Minute
+	r := recorded.Open(t, options)
+	request := recorder.Request{Tool: "refund", Args: []byte(largeRefund)}
+	lapses := func(call *recorder.Call) {
+		t.Helper()
+		testkit.ErrorContains(t, call.Await(t.Context(), nil).Admitted(), "no longer held")
+		if ids := testkit.Must(recorder.HeldIDs(dir)); len(ids) > 0 {
+			t.Errorf("%v is held", ids)
+		}
+	}
+
+	twice := r.Start(request)
+	recorded.Approve(dir, heldAs(t, twice.Admitted()))
+	testkit.NoError(t, refund(r, largeRefund))
+	lapses(twice)
+
+	erased := r.Start(request)
+	recorded.Approve(dir, heldAs(t, erased.Admitted()))
+	store := vault.Beside(filepath.Join(dir, recorder.ChainFile))
+	var lines []vault.Line
+	file := testkit.Must(os.OpenFile(store, os.O_RDWR, 0))
+	defer file.Close()
+	testkit.NoError(t, vault.Scan(file, func(line vault.Line, _ []byte) { lines = append(lines, line) }))
+	testkit.NoError(t, vault.Erase(lines))
+	lapses(erased)
+	if left := testkit.ReadFile(t, store); bytes.Contains(left, []byte("amount")) {
+		t.Errorf("erased values are back: %s", left)
+	}
 }
 
 func TestAWebhookGetsALinkForEachHeldCallAndNothingElse(t *testing.T) {

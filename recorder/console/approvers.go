@@ -148,7 +148,7 @@ func (c *Console) remove(v *visit) error {
 	}
 	c.options.Logger.Info("an approver is removed", "name", who.Name, "code", who.Code())
 	for _, dir := range c.options.Dirs {
-		if err := recorder.WithdrawApprovals(dir, who.Key.Public); err != nil {
+		if err := recorder.WithdrawAnswers(dir, who.Key.Public); err != nil {
 			return err
 		}
 	}

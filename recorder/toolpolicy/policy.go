@@ -84,8 +84,8 @@ type Ruling struct {
 	Decision Decision
 	// Reason is for the caller alone, as it may quote an argument.
 	Reason string
-	// Rule is the @id of the rule that denied or held the call, or else its line. Text is that rule in Cedar.
-	// Both are empty if no one rule did.
+	// Rule is the @id of the rule that denied or held the call, or else its line. Text is that rule in Cedar,
+	// and any other that an approval would lift. Both are empty if no one rule did.
 	Rule, Text string
 }
 
@@ -127,7 +127,11 @@ func (p *Policy) Judge(agent, tool string, args jsontext.Value) Ruling {
 		}
 	}
 	if allowed, _ = cedar.Authorize(withoutHolds{p}, nil, request); allowed == cedar.Allow {
-		return p.ruling(Hold, diagnostic.Reasons[0].PolicyID, "asks for approval")
+		held := p.ruling(Hold, diagnostic.Reasons[0].PolicyID, "asks for approval")
+		for _, further := range diagnostic.Reasons[1:] {
+			held.Text += "\n\n" + string(p.rules.Get(further.PolicyID).MarshalCedar())
+		}
+		return held
 	}
 	return Ruling{Decision: Deny, Reason: "no rule of the policy permits it"}
 }
@@ -141,6 +145,21 @@ func (p *Policy) ruling(decision Decision, id cedar.PolicyID, what string) Rulin
 		Rule:     cmp.Or(string(rule.Annotations()["id"]), line),
 		Text:     string(rule.MarshalCedar()),
 	}
+}
+
+// A HoldRule is a rule that asks for approval, as a person is told of it.
+type HoldRule struct {
+	// ID is its @id, and Why the text of its @hold. Either may be empty.
+	ID, Why string
+}
+
+// HoldRules returns the rules in a Ruling's Text, or none if that is not Cedar.
+func HoldRules(text string) (rules []HoldRule) {
+	list, _ := cedar.NewPolicyListFromBytes("", []byte(text))
+	for _, rule := range list {
+		rules = append(rules, HoldRule{string(rule.Annotations()["id"]), string(rule.Annotations()["hold"])})
+	}
+	return rules
 }
 
 func (p *Policy) context(args jsontext.Value) (cedar.Record, error) {

@@ -2,6 +2,7 @@ package toolpolicy_test
 
 import (
 	"crypto/sha256"
+	"slices"
 	"strings"
 	"testing"
 
@@ -122,4 +123,15 @@ func FuzzDecide(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAHoldNamesEveryRuleThatAnApprovalWouldLift(t *testing.T) {
+	policy := testkit.Must(toolpolicy.Parse("p", []byte(`permit (principal, action, resource);
+		@id("large") @hold("Over \"100\" euros.") forbid (principal, action, resource) when { context.args.amount > 100 };
+		@id("huge") @hold forbid (principal, action, resource) when { context.args.amount > 1000 };
+		@hold forbid (principal, action, resource) when { context.args has payee };`)))
+	got := toolpolicy.HoldRules(policy.Judge("agent", "refund", []byte(`{"amount":500,"payee":"Eve"}`)).Text)
+	if want := []toolpolicy.HoldRule{{ID: "large", Why: `Over "100" euros.`}, {}}; !slices.Equal(got, want) {
+		t.Errorf("the rules are %q", got)
+	}
 }
