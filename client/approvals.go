@@ -37,7 +37,7 @@ func leftOut(why string) *findings.Finding {
 
 // citedBy returns the approvals and rejections that the chosen receipts cite, and the actions that the same
 // member took on those or on a chosen approval.
-func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find func(...*findings.Finding)) []choice {
+func (s *approvalSource) citedBy(chosen []choice, options ProveOptions, find func(...*findings.Finding)) []choice {
 	citing := map[proofs.Hash]choice{} // by the approval's hash
 	have := map[proofs.Hash]bool{}
 	for _, c := range chosen {
@@ -55,7 +55,7 @@ func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find f
 	if len(citing) == 0 {
 		return nil
 	}
-	candidates := s.candidates(citing, keys, find)
+	candidates := s.candidates(citing, options, find)
 	var brought []choice
 	bring := func(r *receipts.Result) {
 		if !have[r.Receipt.Commitment] {
@@ -76,7 +76,8 @@ func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find f
 		// An action for something else would show another booking.
 		hash, cites := r.Receipt.CitedApproval()
 		sameAction := bytes.Equal(approved[hash], r.Receipt.Signed.Get("action_digest"))
-		if cites && sameAction && r.Member() == citing[hash].Member() {
+		memberOf := options.signers.memberOf
+		if cites && sameAction && memberOf(r) == memberOf(citing[hash].Result) {
 			bring(r)
 		}
 	}
@@ -90,7 +91,7 @@ func (s *approvalSource) citedBy(chosen []choice, keys *receipts.Keyring, find f
 
 // candidates returns the good approvals with the wanted hashes, and the good actions that cite them.
 func (s *approvalSource) candidates(
-	wanted map[proofs.Hash]choice, keys *receipts.Keyring, find func(...*findings.Finding),
+	wanted map[proofs.Hash]choice, options ProveOptions, find func(...*findings.Finding),
 ) []*receipts.Result {
 	var found []*receipts.Result
 	for item := range s.all() {
@@ -102,8 +103,8 @@ func (s *approvalSource) candidates(
 		if err != nil || wanted[approvalConcerned(item.JSON, object)].Result == nil {
 			continue
 		}
-		checker := receipts.Checker{Keys: keys}
-		if keys.Len() == 0 {
+		checker := receipts.Checker{Keys: options.Keys}
+		if options.Keys.Len() == 0 || options.isUnderNewerKey(item.JSON) {
 			checker.Keys = carriedKey(item.JSON)
 		}
 		for r := range checker.Check(slices.Values([]receipts.Item{item})) {

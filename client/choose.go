@@ -34,6 +34,9 @@ func choose(options ProveOptions, approvals *approvalSource, find func(...*findi
 	selects := options.selector()
 	checker := receipts.Checker{Keys: options.Keys, AdmitOwnKey: true, AdmitLegacy: true}
 	for next := range checker.Check(mayMatch(options.Items, options.Where, approvals)) {
+		if next.Finding != nil && next.Parsed() && options.isUnderNewerKey(next.JSON) {
+			next = checkUnderCarriedKey(next.Item) // An action or approval is tried only under given keys.
+		}
 		if finding := options.refusal(next); finding != nil {
 			// Text that is no receipt is named, but cannot be told to belong to this booking.
 			unrelated := !next.Parsed() && len(options.Where) > 0 && finding.Verdict != findings.CannotRun
@@ -62,12 +65,14 @@ func choose(options ProveOptions, approvals *approvalSource, find func(...*findi
 			}
 			chosen = append(chosen, opened)
 			seen[r.Receipt.Commitment] = true
-			if !slices.Contains(members, r.Member()) {
-				members = append(members, r.Member())
+			if member := options.signers.nameOf(r); !slices.Contains(members, member) {
+				members = append(members, member)
 			}
 		}
 	}
 	switch {
+	case options.signers.failure() != nil:
+		return nil, false, options.signers.failure()
 	case len(members) > 1 && len(options.Where) > 0:
 		return nil, false, fmt.Errorf("%w: receipts of several members match (%s), and they may be different bookings",
 			ErrSeveralMembers, strings.Join(members, ", "))
@@ -85,9 +90,15 @@ func choose(options ProveOptions, approvals *approvalSource, find func(...*findi
 	return chosen, whole, nil
 }
 
+// isUnderNewerKey reports whether a receipt carries a key that is not given, and that the log knows as a member's.
+func (o ProveOptions) isUnderNewerKey(text []byte) bool {
+	key, carried := receipts.CarriedKey(text)
+	return carried && o.Keys.Find(key.Public) == nil && o.signers.ownerOf(key.Public) != ""
+}
+
 // refusal says why a receipt that may match cannot be used, or is nil.
 func (o ProveOptions) refusal(r *receipts.Result) *findings.Finding {
-	if r.Finding == nil && o.Complete != nil && !r.Receipt.Pinned {
+	if r.Finding == nil && o.Complete != nil && o.Keys.Find(r.Receipt.Key.Public) == nil {
 		return findings.Failf(findings.CodeUnknownKey,
 			"is signed by the key %s, which is not known, so a statement can neither list it nor leave it out",
 			r.Receipt.Key.Public).At(r.Place).WithHint("bring the trust up to date with each of the member's logs")
@@ -102,10 +113,11 @@ func (o ProveOptions) selector() func(*receipts.Result) []*receipts.Result {
 	matched := map[call]bool{}
 	waiting := map[call][]*receipts.Result{}
 	return func(r *receipts.Result) []*receipts.Result {
-		if o.Member != "" && r.Member() != o.Member {
+		member := o.signers.memberOf(r)
+		if o.Member != "" && member != o.Member {
 			return nil
 		}
-		of := call{r.Member(), proofs.CallID(r.Receipt.Signed)}
+		of := call{member, proofs.CallID(r.Receipt.Signed)}
 		if !matched[of] && !o.Where.Matches(r.Receipt.Signed) {
 			waiting[of] = append(waiting[of], r)
 			return nil

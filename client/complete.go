@@ -191,7 +191,7 @@ func (c *completion) state(ctx context.Context, own *prover, proven []outcome) (
 	if err := c.log(ctx, own, text, keep); err != nil {
 		return outcome{}, nil, err
 	}
-	logged := own.prove(ctx, choice{Result: checkUnderCarriedKey(text)})
+	logged := own.prove(ctx, choice{Result: checkUnderCarriedKey(receipts.Item{JSON: text})})
 	return logged, &Statement{logged.Proof, c.booking, c.asOf, keep}, logged.err
 }
 

@@ -33,16 +33,13 @@ func (p *prover) grantsFor(ctx context.Context, proven []outcome) ([]proofs.File
 
 // grantsOf returns nothing for a key that no identity key has granted.
 func (p *prover) grantsOf(ctx context.Context, key receipts.PublicKey) ([]proofs.FileEntry, error) {
-	page, err := fetch[api.Receipts](ctx, p.log, get("v1/grants/"+key.String(), nil))
-	if hasStatus(err, http.StatusNotFound) { // The log is older than identity keys.
-		return nil, nil
-	}
+	unproven, err := p.log.grants(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	var grants []proofs.FileEntry
-	for _, stored := range page.Receipts {
-		grant := checkUnderCarriedKey(stored.Receipt)
+	for _, stored := range unproven {
+		grant := checkUnderCarriedKey(receipts.Item{JSON: stored.Receipt})
 		if grant.Finding != nil {
 			return nil, grant.Finding
 		}
@@ -55,10 +52,23 @@ func (p *prover) grantsOf(ctx context.Context, key receipts.PublicKey) ([]proofs
 	return grants, nil
 }
 
-// checkUnderCarriedKey finds a declaration's leaf. It shows nothing of the signer.
-func checkUnderCarriedKey(text []byte) (result *receipts.Result) {
-	checker := receipts.Checker{Keys: carriedKey(text)}
-	for result = range checker.Check(slices.Values([]receipts.Item{{JSON: text}})) {
+// grants returns a key's grants, unverified.
+func (l *Log) grants(ctx context.Context, key receipts.PublicKey) ([]api.Receipt, error) {
+	page, err := fetch[api.Receipts](ctx, l, get("v1/grants/"+key.String(), nil))
+	if hasStatus(err, http.StatusNotFound) { // The log is older than identity keys.
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return page.Receipts, nil
+}
+
+// checkUnderCarriedKey finds a receipt's leaf. It shows nothing of the signer.
+func checkUnderCarriedKey(item receipts.Item) (result *receipts.Result) {
+	item.Finding = nil
+	checker := receipts.Checker{Keys: carriedKey(item.JSON)}
+	for result = range checker.Check(slices.Values([]receipts.Item{item})) {
 		break
 	}
 	return result

@@ -23,31 +23,29 @@ const CodeHiddenEntry findings.Code = "hidden-entry"
 // Identity returns the chain of the identity key that a member has in use. Its entries are verified,
 // but the key, their indexes and that they are all rest on the log's word.
 func (l *Log) Identity(ctx context.Context, member string) (proofs.Identity, error) {
-	identity, _, _, err := l.identity(ctx, member)
+	identity, _, err := l.identity(ctx, member)
 	return identity, err
 }
 
-func (l *Log) identity(ctx context.Context, member string) (
-	identity proofs.Identity, opened map[proofs.Leaf]bool, _ *api.Info, _ error,
-) {
+func (l *Log) identity(ctx context.Context, member string) (identity proofs.Identity, _ openedLeaves, _ error) {
 	info, err := l.Info(ctx)
 	if err != nil {
-		return identity, nil, nil, err
+		return identity, nil, err
 	}
 	listed, err := l.Keys(ctx)
 	if err != nil {
-		return identity, nil, nil, err
+		return identity, nil, err
 	}
 	keys := listed.ByMember()[member]
 	key := proofs.IdentityKey(keys)
 	if key == nil {
-		return identity, nil, nil, fmt.Errorf("%q %w", member, ErrNoIdentity)
+		return identity, nil, fmt.Errorf("%q %w", member, ErrNoIdentity)
 	}
 	anywhere := func(*proofs.IdentityEntry, uint64) (time.Time, error) { return time.Time{}, nil }
 	chains, err := l.followIdentities(ctx, info.Origin, member, keys, anywhere)
 	identity = chains.Identities[key.Public]
 	identity.Keys = chains.Keys
-	return identity, chains.Opened, info, err
+	return identity, chains.Opened, err
 }
 
 func (l *Log) followIdentities(
@@ -81,26 +79,31 @@ func (l *Log) ChangeKeys(
 	ctx context.Context, member string, key *receipts.PrivateKey, change proofs.KeyChange, label string,
 ) error {
 	// The head comes first, so that every entry below it must be in the chain.
-	signed, err := l.Checkpoint(ctx)
-	if err != nil && !api.HasCode(err, proofs.CodeNotWitnessed) {
-		return err
-	}
-	identity, opened, info, err := l.identity(ctx, member)
+	head, err := l.headToSignOn(ctx, change.Act)
 	if err != nil {
 		return err
 	}
-	text, err := identity.Sign(key, change, time.Now())
+	identity, opened, err := l.identity(ctx, member)
+	if err != nil {
+		return err
+	}
+	signedAt := time.Now()
+	// A log that showed an old head could hide a revocation beyond it, so a word speaks only for that head's time.
+	if change.Act == proofs.ActAffirm && !head.FreshAsOf.IsZero() && head.FreshAsOf.Before(signedAt) {
+		signedAt = head.FreshAsOf
+	}
+	text, err := identity.Sign(key, change, signedAt)
 	if err != nil {
 		return err
 	}
 	// A log that left out the chain's end would get a signed fork, or a word that omits a revocation. Only an
 	// affirmation is worth reading all that came before that end.
-	if signed != nil && (identity.Length > 0 || change.Act == proofs.ActAffirm) {
-		from := identity.LastIndex
-		if change.Act == proofs.ActAffirm {
-			from = 0
+	if head.Size > 0 && (identity.Length > 0 || change.Act == proofs.ActAffirm) {
+		var from uint64
+		if change.Act != proofs.ActAffirm {
+			from = opened.lastBelow(head.Size)
 		}
-		if err := l.checkNoneHidden(ctx, info, signed, from, identity.Key, opened); err != nil {
+		if err := l.checkNoneHidden(ctx, head.Tree, from, identity.Key, opened); err != nil {
 			return err
 		}
 	}
@@ -108,18 +111,39 @@ func (l *Log) ChangeKeys(
 	return err
 }
 
+// headToSignOn returns the head up to which a chain must be shown whole before it is continued. An affirmation
+// needs a fresh one. A grant or an end must not wait for witnesses, and gets the zero head if there is none.
+func (l *Log) headToSignOn(ctx context.Context, act proofs.Act) (head proofs.Head, _ error) {
+	info, err := l.Info(ctx)
+	if err != nil {
+		return head, err
+	}
+	if act == proofs.ActAffirm {
+		trust, err := l.pinnedTrust(ctx, info)
+		if err != nil {
+			return head, err
+		}
+		return l.Head(ctx, trust, headWait)
+	}
+	signed, err := l.Checkpoint(ctx)
+	if api.HasCode(err, proofs.CodeNotWitnessed) {
+		return head, nil
+	}
+	if err != nil {
+		return head, err
+	}
+	head.Checkpoint, _, err = info.Trust().OpenCheckpoint(signed)
+	return head, err
+}
+
 func (l *Log) checkNoneHidden(
-	ctx context.Context, info *api.Info, signed []byte, from uint64, key receipts.Key, opened map[proofs.Leaf]bool,
+	ctx context.Context, tree proofs.Tree, from uint64, key receipts.Key, opened openedLeaves,
 ) error {
-	head, _, err := info.Trust().OpenCheckpoint(signed)
+	reader, err := tiles.NewReader(ctx, l, tree)
 	if err != nil {
 		return err
 	}
-	reader, err := tiles.NewReader(ctx, l, head.Tree)
-	if err != nil {
-		return err
-	}
-	hidden, err := unopened(ctx, reader, from, map[proofs.Hash]bool{key.Public.Hash(): true}, opened)
+	hidden, err := opened.scan(ctx, reader, from, map[proofs.Hash]bool{key.Public.Hash(): true})
 	if index, found := hidden[key.Public.Hash()]; found {
 		return hiddenEntry(index, "the identity key of "+key.Member)
 	}
@@ -128,29 +152,6 @@ func (l *Log) checkNoneHidden(
 
 func hiddenEntry(index uint64, signer string) *findings.Finding {
 	return findings.Newf(findings.Unproven, CodeHiddenEntry,
-		"entry %d is under %s, and the log does not show what it says", index, signer).
+		"the log does not show what %s has signed at entry %d", signer, index).
 		WithHint("it may end a key; ask the log's operator for it, and tell the auditor")
-}
-
-// unopened scans the entries from an index on. For each watched key, by its hash, it returns the index of the
-// last leaf that is not among the opened.
-func unopened(
-	ctx context.Context, reader *tiles.Reader, from uint64, watched map[proofs.Hash]bool, opened map[proofs.Leaf]bool,
-) (map[proofs.Hash]uint64, error) {
-	hidden := map[proofs.Hash]uint64{}
-	for block, err := range reader.Blocks(ctx, from) {
-		if err != nil {
-			return nil, err
-		}
-		for i, entry := range block.Entries {
-			leaf, err := proofs.ParseLeaf(entry)
-			if err == nil && watched[leaf.KeyHash()] && !opened[leaf] {
-				hidden[leaf.KeyHash()] = block.First + uint64(i)
-			}
-		}
-	}
-	if damage := reader.Damage(); len(damage) > 0 {
-		return nil, damage[0].Finding()
-	}
-	return hidden, nil
 }

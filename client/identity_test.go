@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,12 +12,15 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"rlog/api"
+	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/disk/trustdir"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/rig"
+	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 	"rlog/receipts"
+	"rlog/receipts/shapes"
 )
 
 // A rewriter edits the log's answers on one route.
@@ -195,4 +199,126 @@ func TestAMemberWithNoIdentityKeyIsDatedOnlyByAFullScan(t *testing.T) {
 	if ends := updated.EndsAsOf("acme"); ends.Basis != proofs.BasisScan || !ends.AsOf.After(first.AsOf) {
 		t.Errorf("with every record shown, %s", ends)
 	}
+}
+
+func TestALogCannotPutOffAnEndByClaimingALaterIndex(t *testing.T) {
+	t.Parallel()
+	m := newMember(t)
+	pinned := m.pin()
+	asBefore := m.Trust().Members
+	rig.NextSecond()
+	m.change(proofs.EndKey(testkit.Key("agent").Public(), time.Time{}))
+	claimed := m.Trust()
+	claimed.Members = asBefore
+	beyond := m.through(rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts[1].Index = 1000 }})
+	updated, check := m.update(beyond, pinned, claimed)
+	if testkit.Codes(check.Findings) != "hidden-entry" || updated.EndsAsOf("acme") != pinned.EndsAsOf("acme") {
+		t.Errorf("with an end put off: %v, and %s", check.Findings, updated.EndsAsOf("acme"))
+	}
+}
+
+func TestAChainIsNotContinuedFromAnEntryThatIsClaimedToBeItsLast(t *testing.T) {
+	t.Parallel()
+	m := newMember(t)
+	m.change(proofs.KeyChange{Act: proofs.ActAffirm})
+	size := testkit.Must(m.Owner.Head(t.Context(), m.Trust(), 0)).Size
+	for _, index := range []uint64{size - 1, size, 1000} {
+		cut := m.through(rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) {
+			chain.Receipts = chain.Receipts[:1]
+			chain.Receipts[0].Index = index
+		}})
+		end := proofs.EndKey(testkit.Key("x").Public(), time.Time{})
+		testkit.ErrorContains(t, cut.ChangeKeys(t.Context(), "acme", testkit.Key("root"), end, ""), "does not show")
+	}
+}
+
+func TestALogCannotHideAnEndThatItsOwnRecordHolds(t *testing.T) {
+	t.Parallel()
+	m := member{Log: rig.NewLog(t, "log.example", rig.NewWitness(t, "w.example")), t: t}
+	m.Member("acme")
+	m.token = m.Token(api.NewMember{Name: "audit", Kind: registry.KindAuditor})
+	pinned := m.pin()
+	before := m.Trust().Members["acme"]
+	rig.NextSecond()
+	testkit.Must(m.Owner.RetireKeys(t.Context(), "acme", api.Retirement{Keys: before}))
+	expectNoDate := func(name string, l *client.Log, keys ...receipts.Key) {
+		claimed := m.Trust()
+		claimed.Members["acme"] = keys
+		if updated, _ := m.update(l, pinned, claimed); updated.EndsAsOf("acme") != pinned.EndsAsOf("acme") {
+			t.Errorf("though %s, %s", name, updated.EndsAsOf("acme"))
+		}
+	}
+	beyond := m.through(rewriter[api.Receipts]{"/records", func(records *api.Receipts) {
+		if count := len(records.Receipts); count > 0 {
+			records.Receipts[count-1].Index = 1000
+		}
+	}})
+	expectNoDate("the record is claimed to lie beyond the head", beyond, before...)
+
+	root := testkit.Key("root").Public()
+	root.Role = receipts.RoleIdentity
+	testkit.Must(m.Owner.AddKeys(t.Context(), "acme", []receipts.Key{root}))
+	expectNoDate("the end came before an identity key", m.Owner, before[0], root)
+}
+
+func TestAnAffirmationIsNoNewerThanTheHeadThatWasScanned(t *testing.T) {
+	t.Parallel()
+	m := newMember(t)
+	old := testkit.Must(m.Owner.Head(t.Context(), m.Trust(), rig.Timeout))
+	rig.NextSecond()
+	stale := m.through(staleHead(old.Note))
+	affirm := proofs.KeyChange{Act: proofs.ActAffirm}
+	testkit.NoError(t, stale.ChangeKeys(t.Context(), "acme", testkit.Key("root"), affirm, ""))
+	identity := testkit.Must(m.Owner.Identity(t.Context(), "acme"))
+	word := testkit.Must(identity.Open(testkit.Must(m.Owner.IdentityChain(t.Context(), "acme")).Receipts[1].Receipt))
+	if !word.Time.Equal(old.FreshAsOf) {
+		t.Errorf("on a head of %v, the word is dated %v", old.FreshAsOf, word.Time)
+	}
+}
+
+// A staleHead is served in place of the log's newest.
+type staleHead string
+
+func (h staleHead) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Path != "/checkpoint" {
+		return http.DefaultTransport.RoundTrip(r)
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(string(h)))}, nil
+}
+
+func TestAnOldTrustProvesAcrossARotationWithNoToken(t *testing.T) {
+	t.Parallel()
+	m := newMember(t)
+	old := m.pin()
+	identity := testkit.Must(m.Owner.Identity(t.Context(), "acme"))
+	m.change(testkit.Must(identity.Request(testkit.Key("next"), receipts.RoleAgent)).Grant())
+	identity = testkit.Must(m.Owner.Identity(t.Context(), "acme"))
+	m.change(testkit.Must(identity.Request(testkit.Key("boss"), receipts.RoleApprover)).Grant())
+	approval := samples.CarryingKey(samples.Approval.Start("boss").Next(), "boss")
+	booking := [][]byte{
+		recordedPart(testkit.Signer("agent"), "", "c", "intent", ""),
+		recordedPart(testkit.Signer("next"), "BK-1", "c", "result", "ok"),
+		testkit.Sign(testkit.Signer("agent"), "BK-1", ""),
+	}
+	approved := [][]byte{approval, samples.CarryingKey(samples.Action.Start("next").Cites(approval).Next(), "next")}
+	m.Member("rival")
+	rivals := testkit.Sign(testkit.Signer("rival"), "BK-1", "")
+	m.Add(slices.Concat(booking, approved, [][]byte{rivals})...)
+	prove := func(where api.Where, texts ...[]byte) (*client.ProveReport, error) {
+		return m.Client("").Prove(t.Context(), client.ProveOptions{
+			Items: testkit.Items(texts...), Where: where, Trust: old, Keys: testkit.Must(old.Keyring()), Wait: rig.Timeout,
+		})
+	}
+	report := testkit.Must(prove(firstBooking, booking...))
+	verifier := proofs.Verifier{Trust: old, Keys: testkit.Must(old.Keyring())}
+	verified := verifier.Verify(proofs.BytesSource("p", testkit.Must(report.File())))
+	if len(report.Proofs) != len(booking) || verified.Signatures.Good != len(booking) {
+		t.Errorf("%d receipts are proven: %v %v", len(report.Proofs), report.Findings, verified.Findings)
+	}
+	report = testkit.Must(prove(api.Where{{Field: "type", Value: shapes.ActionType}}, approved...))
+	if len(report.Proofs) != 2 {
+		t.Errorf("the approval of a newer approver is left out: %v", report.Findings)
+	}
+	_, err := prove(firstBooking, booking[2], rivals)
+	testkit.ErrorContains(t, err, "acme, one whose key is not in the trust")
 }

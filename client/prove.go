@@ -37,6 +37,8 @@ type ProveOptions struct {
 	Blind bool
 	// Complete, if set, adds a statement that these are all the receipts that meet the one condition.
 	Complete *CompleteOptions
+
+	signers *signers
 }
 
 // An Opener opens values behind receipts' hashes.
@@ -131,6 +133,9 @@ func (p *proving) run(ctx context.Context, l *Log) error {
 	if err != nil {
 		return err
 	}
+	if p.options.Keys.Len() > 0 { // With none, all receipts count as one member's.
+		p.options.signers = p.own.newSigners(ctx)
+	}
 	var complete *completion
 	if p.options.Complete != nil {
 		if complete, err = p.beginCompletion(ctx); err != nil {
@@ -146,7 +151,10 @@ func (p *proving) run(ctx context.Context, l *Log) error {
 		return err
 	}
 	if whole && !p.options.Blind {
-		chosen = append(chosen, approvals.citedBy(chosen, p.options.Keys, p.report.Add)...)
+		chosen = append(chosen, approvals.citedBy(chosen, p.options, p.report.Add)...)
+	}
+	if err := p.options.signers.failure(); err != nil {
+		return err
 	}
 	proven, err := p.proveAll(ctx, chosen)
 	if err != nil || !whole || len(proven) == 0 {

@@ -62,7 +62,7 @@ func (l *Log) CheckKeys(ctx context.Context, claimed, pinned *proofs.Trust) (*Ke
 		claimed:  claimed,
 		pinned:   pinned,
 		origin:   claimed.Logs()[0].VKey.Name(),
-		opened:   map[proofs.Leaf]bool{},
+		opened:   openedLeaves{},
 		toScan:   map[string]uint64{},
 	}
 	claimed.EndsKnown = map[string]map[string]proofs.EndsKnown{}
@@ -88,7 +88,7 @@ type keyChecking struct {
 	// head is zero if the log has none that the witnesses have cosigned.
 	head   proofs.Head
 	reader *tiles.Reader
-	opened map[proofs.Leaf]bool
+	opened openedLeaves
 	// toScan says, by member, from which index a scan must look for entries that were not shown.
 	toScan map[string]uint64
 }
@@ -143,7 +143,7 @@ func (k *keyChecking) checkMember(ctx context.Context, member string) error {
 	case proofs.HasIdentity(listed):
 		ungranted := slices.DeleteFunc(slices.Clone(listed), func(key receipts.Key) bool { return len(key.Grants) > 0 })
 		for _, key := range ungranted {
-			if key.Role != receipts.RoleIdentity {
+			if isUngranted(key) {
 				k.remarkf("confirm the key %s too: it is older than the identity key of %s", key.Public, member)
 			}
 		}

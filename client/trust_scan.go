@@ -30,7 +30,7 @@ func (k *keyChecking) scan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	hidden, err := unopened(ctx, reader, slices.Min(slices.Collect(maps.Values(k.toScan))), watched, k.opened)
+	hidden, err := k.opened.scan(ctx, reader, slices.Min(slices.Collect(maps.Values(k.toScan))), watched)
 	if err != nil {
 		return unlessForbidden(err)
 	}
@@ -61,10 +61,18 @@ func (k *keyChecking) enders(member string) (hashes []proofs.Hash) {
 	return hashes
 }
 
-// endedByRecords reports whether the log's own records end a member's keys, since no identity key can.
+// endedByRecords reports whether the log's own records may end a member's keys: now, since no identity key can,
+// or before the member had one, if no scan has covered that time.
 func (k *keyChecking) endedByRecords(member string) bool {
+	keys := k.claimed.Members[member]
 	sealed := k.claimed.Seals[k.origin] > 0 || k.pinned.Seals[k.origin] > 0
-	return sealed || proofs.IdentityKey(k.claimed.Members[member]) == nil
+	unscanned := k.toScan[member] == 0 && slices.ContainsFunc(keys, isUngranted)
+	return sealed || unscanned || proofs.IdentityKey(keys) == nil
+}
+
+// isUngranted reports whether a key counts without an identity key's word.
+func isUngranted(key receipts.Key) bool {
+	return key.Role != receipts.RoleIdentity && len(key.Grants) == 0
 }
 
 func (k *keyChecking) dateByScan(member string, hidden map[proofs.Hash]uint64) {
@@ -117,14 +125,20 @@ func (k *keyChecking) openRecord(admin *receipts.Keyring, text []byte, index uin
 	if err != nil {
 		return false
 	}
-	k.opened[proofs.NewLeaf(receipt)] = true
+	leaf := proofs.NewLeaf(receipt)
+	if _, repeated := k.opened[leaf]; repeated {
+		return false
+	}
+	k.opened[leaf] = index
 	keys, wanted := k.claimed.Members[record.Member]
 	if !wanted || index >= k.head.Size {
 		return true
 	}
 	end := receipts.KeyEnd{Origin: k.origin, Index: index, Compromised: record.Compromised}
 	if record.Type == registry.EndMember {
-		return !slices.ContainsFunc(keys, func(key receipts.Key) bool { return len(key.Ends) == 0 })
+		inTime := func(listed receipts.KeyEnd) bool { return listed.Origin == k.origin && listed.Index <= index }
+		outlasts := func(key receipts.Key) bool { return !slices.ContainsFunc(key.Ends, inTime) }
+		return !slices.ContainsFunc(keys, outlasts)
 	}
 	lacksEnd := func(named receipts.Key) bool {
 		key := MemberKeys{Keys: keys}.Find(named.Public)

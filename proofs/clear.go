@@ -3,6 +3,7 @@ package proofs
 import (
 	"bytes"
 	"iter"
+	"slices"
 
 	"rlog/receipts/rawjson"
 )
@@ -19,57 +20,72 @@ func IsClearField(name string) bool {
 	return true
 }
 
+// maxFieldName bounds the name of a field that a statement may be about, with the names of the objects around it.
+// Without a bound, spelling out a receipt's names could take far longer than reading it.
+const maxFieldName = 256
+
 // ClearFields yields each signed field that a statement may be about, as Object.Field names and spells it:
 // the strings, numbers, booleans and nulls in objects at any depth. Both slices last until the next is yielded.
 func ClearFields(signed rawjson.Object) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		walkFields(signed, nil, false, func(name, value []byte, mayBeHidden bool) bool {
-			if mayBeHidden {
-				found, _ := signed.Field(string(name))
-				if found != string(value) {
-					return true
-				}
-			}
-			return yield(name, value)
-		})
+		(&fieldWalk{yield: yield}).object(signed, nil)
 	}
 }
 
-// walkFields visits an object's scalars. A name with a dot in it may hide a nested field that is spelled the same.
-func walkFields(o rawjson.Object, prefix []byte, mayBeHidden bool, visit func(name, value []byte, _ bool) bool) bool {
+// A fieldWalk is one pass over a receipt's fields.
+type fieldWalk struct {
+	yield func(name, value []byte) bool
+	// dotted has the whole names of the fields that have a dot in their own. Each hides any deeper one of that name.
+	dotted map[string]bool
+}
+
+// object visits an object's scalars, and then the objects in it. It reports whether to go on.
+func (w *fieldWalk) object(o rawjson.Object, prefix []byte) bool {
 	for _, field := range o {
+		if len(prefix)+len(field.Name) > maxFieldName {
+			continue
+		}
 		name := field.Name
 		if prefix != nil {
 			name = append(prefix, name...)
 		}
-		switch field.Value.Kind() {
-		case '[':
-		case '{':
-			inner := append(bytes.Clone(name), '.')
-			if !walkFields(rawjson.Sorted(field.Value), inner, mayBeHidden || hasDottedName(o), visit) {
-				return false
-			}
-		default:
-			if !IsClearField(string(name)) {
-				continue
-			}
-			value, spelled := spell(field)
-			if spelled && !visit(name, value, mayBeHidden) {
-				return false
-			}
+		if !w.scalar(name, field) {
+			return false
+		}
+		if hasDot(field.Name) {
+			w.hide(name)
+		}
+	}
+	for _, field := range o {
+		// A condition's dots cannot lead into an object that has one in its name.
+		if field.Value.Kind() != '{' || hasDot(field.Name) || len(prefix)+len(field.Name) >= maxFieldName {
+			continue
+		}
+		inner, _ := rawjson.Walk(nil, field.Value)
+		if !w.object(inner, slices.Concat(prefix, field.Name, []byte("."))) {
+			return false
 		}
 	}
 	return true
 }
 
-func hasDottedName(o rawjson.Object) bool {
-	for _, field := range o {
-		if bytes.IndexByte(field.Name, '.') >= 0 {
-			return true
-		}
+func (w *fieldWalk) scalar(name []byte, field rawjson.Field) bool {
+	kind := field.Value.Kind()
+	if kind == '{' || kind == '[' || w.dotted[string(name)] || !IsClearField(string(name)) {
+		return true
 	}
-	return false
+	value, spelled := spell(field)
+	return !spelled || w.yield(name, value)
 }
+
+func (w *fieldWalk) hide(name []byte) {
+	if w.dotted == nil {
+		w.dotted = map[string]bool{}
+	}
+	w.dotted[string(name)] = true
+}
+
+func hasDot(name []byte) bool { return bytes.IndexByte(name, '.') >= 0 }
 
 func spell(field rawjson.Field) ([]byte, bool) {
 	if field.Value.Kind() == '"' {

@@ -31,6 +31,7 @@ const (
 // Findings about identity keys and statements.
 const (
 	CodeBadGrant       findings.Code = "bad-grant"
+	CodeNoGrant        findings.Code = "no-grant"
 	CodeNotGranted     findings.Code = "not-granted"
 	CodeDisowned       findings.Code = "disowned"
 	CodeNoStatement    findings.Code = "no-statement"

@@ -218,9 +218,9 @@ func MergeKey(known, other receipts.Key) receipts.Key {
 type MemberChains struct {
 	// Keys are the member's keys after those entries.
 	Keys []receipts.Key
-	// Identities has each identity key's chain, and Opened the leaves of all their entries.
+	// Identities has each identity key's chain, and Opened the index that was given for each entry's leaf.
 	Identities map[receipts.PublicKey]Identity
-	Opened     map[Leaf]bool
+	Opened     map[Leaf]uint64
 }
 
 // FollowIdentities folds entries, by index and in the log's order, into a member's keys. It passes over those
@@ -230,7 +230,7 @@ func FollowIdentities(
 	origin, member string, keys []receipts.Key, entries iter.Seq2[uint64, []byte],
 	place func(entry *IdentityEntry, index uint64) (witnessed time.Time, _ error),
 ) (MemberChains, error) {
-	chains := MemberChains{keys, map[receipts.PublicKey]Identity{}, map[Leaf]bool{}}
+	chains := MemberChains{keys, map[receipts.PublicKey]Identity{}, map[Leaf]uint64{}}
 	for _, key := range keys {
 		if key.Role == receipts.RoleIdentity {
 			key.Member = member
@@ -257,7 +257,7 @@ func FollowIdentities(
 		}
 		chains.Keys = identity.Keys
 		chains.Identities[signer.Public] = identity
-		chains.Opened[entry.Leaf] = true
+		chains.Opened[entry.Leaf] = index
 	}
 	return chains, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/transparency-dev/merkle/testonly"
 
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/samples"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -267,4 +268,29 @@ func TestTheTrustsDateIsTheEarliestOfAMembersLogs(t *testing.T) {
 	trust.Members["acme"] = append(trust.Members["acme"], identityOf("acme", "thief", "").Key)
 	_, err := proofs.ReadTrustFile(bytes.NewReader(testkit.Must(trust.File())))
 	testkit.ErrorContains(t, err, "a member has one")
+}
+
+func TestWhatCanCarryNoGrantIsUnprovenAndNotForged(t *testing.T) {
+	receipt := testkit.Sign(testkit.Signer("agent"), "BK-1", "")
+	l := carriedLog(acmeGrant("agent"), receipt)
+	leaf := proofs.NewLeaf(underCarriedKey(receipt))
+	blind := proofs.BytesSource("blind", testkit.Must(l.proof(1, 2, "new", 300).Blind(leaf).MarshalText()))
+	disclosure := proofs.BytesSource("disclosure", fmt.Appendf(nil, `{"receipt":%s,"disclosure":{}}`, receipt))
+	verifier := verifierOf(identityTrust())
+	verifier.SignaturesOnly = true
+	expectReport(t, "a blind proof", verifier.Verify(blind, proofs.BytesSource("r", receipt)), "unproven no-grant")
+	expectReport(t, "a disclosure", verifier.Verify(disclosure), "unproven no-grant")
+	withApprover := identityTrust()
+	former := testkit.Key("former").Public()
+	former.Role = receipts.RoleApprover
+	withApprover.Members["acme"] = append(withApprover.Members["acme"], former)
+	approval := proofs.BytesSource("approval", samples.CarryingKey(samples.Approval.Start("boss").Next(), "boss"))
+	expectReport(t, "an approval", verifierOf(withApprover).Verify(approval), "unproven no-grant no-proof")
+	edited := proofs.BytesSource("r", bytes.Replace(receipt, []byte("BK-1"), []byte("BK-2"), 1))
+	if report := verifier.Verify(blind, edited); report.Verdict != findings.Fails {
+		t.Errorf("an edited receipt: %v", report.Findings)
+	}
+	if report := verifierOf(handTrust()).Verify(proofs.BytesSource("r", receipt)); report.Verdict != findings.Fails {
+		t.Errorf("with no identity key to have granted it: %v", report.Findings)
+	}
 }

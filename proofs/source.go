@@ -74,6 +74,17 @@ func decompress(buffered *bufio.Reader) (io.Reader, error) {
 	return buffered, nil
 }
 
+// UnpackedSize returns how many bytes are read of a source that holds text, which may be compressed. It stops
+// counting at most.
+func UnpackedSize(text []byte, most int64) int64 {
+	content, err := decompress(bufio.NewReader(bytes.NewReader(text)))
+	if err != nil {
+		return 0
+	}
+	size, _ := io.CopyN(io.Discard, content, most) // Reading it for good ends with the same error.
+	return size
+}
+
 func (r sourceReader) read(source Source, yield func(receipts.Item) bool) bool {
 	place := findings.Place{File: source.Name}
 	cannotRun := func(code findings.Code, format string, args ...any) bool {

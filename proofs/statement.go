@@ -30,6 +30,9 @@ func (b Booking) Check() error {
 		return fmt.Errorf("a statement is about a field that its signer added, such as booking_id, and not about %s",
 			findings.Clip(b.Field))
 	}
+	if len(b.Field) > maxFieldName {
+		return fmt.Errorf("a statement is about a field whose name has at most %d bytes", maxFieldName)
+	}
 	return nil
 }
 
@@ -48,14 +51,16 @@ func (b Booking) Names(receipt *receipts.Receipt) bool {
 
 // Select returns those of one member's receipts that belong to the booking.
 func (b Booking) Select(all []*receipts.Receipt) []*receipts.Receipt {
+	named := map[*receipts.Receipt]bool{}
 	calls := map[string]bool{}
 	for _, receipt := range all {
-		if id := CallID(receipt.Signed); id != "" && b.Names(receipt) {
+		named[receipt] = b.Names(receipt)
+		if id := CallID(receipt.Signed); id != "" && named[receipt] {
 			calls[id] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(receipt *receipts.Receipt) bool {
-		return !b.Names(receipt) && !calls[CallID(receipt.Signed)]
+		return !named[receipt] && !calls[CallID(receipt.Signed)]
 	})
 }
 

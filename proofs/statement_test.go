@@ -3,7 +3,9 @@ package proofs_test
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -128,4 +130,90 @@ func TestClearFieldsAreSpelledAsConditionsFindThem(t *testing.T) {
 	if !maps.Equal(got, want) {
 		t.Error(fmt.Sprint(got))
 	}
+}
+
+func TestClearFieldsAgreeWithConditionsOnAnyNames(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var wholeNames []string
+	var object func(prefix string, depth int) string
+	object = func(prefix string, depth int) string {
+		var fields []string
+		for _, name := range []string{"a", "b", "a.b", "b.a", "a.a.b", ""} {
+			wholeNames = append(wholeNames, prefix+name)
+			value := []string{"", "[]", fmt.Sprint(random.Int32()), "{}"}[random.IntN(4)]
+			if value == "{}" && depth < 3 {
+				value = object(prefix+name+".", depth+1)
+			}
+			if value != "" {
+				fields = append(fields, fmt.Sprintf("%q:%s", name, value))
+			}
+		}
+		return "{" + strings.Join(fields, ",") + "}"
+	}
+	for range 300 {
+		wholeNames = nil
+		text := object("", 0)
+		signed := testkit.Must(receipts.ParseObject([]byte(text)))
+		want := map[string]string{}
+		for _, name := range wholeNames {
+			if value, found := signed.Field(name); found && name != "" && !strings.ContainsAny(value, "[{") {
+				want[name] = value
+			}
+		}
+		got := map[string]string{}
+		for name, value := range proofs.ClearFields(signed) {
+			got[string(name)] += string(value)
+		}
+		if !maps.Equal(got, want) {
+			t.Fatalf("%s yields %v, not %v", text, got, want)
+		}
+	}
+}
+
+func TestClearFieldsCostNoMoreThanTheReceiptsSize(t *testing.T) {
+	var fields []string
+	for i := range 2000 {
+		fields = append(fields, fmt.Sprintf(`"f%d":"v"`, i))
+	}
+	many := "{" + strings.Join(fields, ",") + "}"
+	long := strings.Repeat("n", 100_000)
+	text := fmt.Sprintf(`{"a.b":1,"inner":%s,%q:%s}`, many, long, many)
+	signed := testkit.Must(receipts.ParseObject([]byte(text)))
+	var spelled int
+	allocations := testing.AllocsPerRun(1, func() {
+		spelled = 0
+		for name := range proofs.ClearFields(signed) {
+			spelled += len(name)
+		}
+	})
+	if spelled == 0 || spelled > len(text) || allocations > 3*float64(len(fields)) {
+		t.Errorf("the names have %d bytes, and took %.0f allocations", spelled, allocations)
+	}
+	testkit.ErrorContains(t, proofs.Booking{Field: long}.Check(), "at most 256 bytes")
+}
+
+func TestAStatementIsJudgedOnceHoweverOftenItIsGiven(t *testing.T) {
+	verifier := verifierOf(handTrust())
+	honest := verifier.Verify(stated(4, []int{0, 1, 2}, nil).file(0, 1, 2, 4, 4, 4))
+	if len(honest.Complete) != 1 {
+		t.Errorf("a repeated statement shows %v: %v", honest.Complete, honest.Findings)
+	}
+	report := verifier.Verify(stated(4, []int{2}, nil).file(0, 0, 1, 2, 4, 4, 4))
+	expectReport(t, "omitting two", report, "fails false-statement")
+	if message := report.Findings[0].Message; !strings.Contains(message, "leaves out 2 of") {
+		t.Error(message)
+	}
+
+	texts := bookingLog()[2:3]
+	statement := proofs.Statement{
+		Member: "acme", Booking: booking, Heads: []string{carriedLog(texts...).head(1, "new", 200)},
+		Commitments: []proofs.Hash{underCarriedKey(texts[0]).Commitment},
+	}
+	indexes := []uint64{0}
+	for i := range 20 {
+		statement.Time = time.Unix(int64(i), 0)
+		texts = append(texts, testkit.Must(statement.Sign(testkit.Key("acme"))))
+		indexes = append(indexes, uint64(i+1))
+	}
+	expectReport(t, "with twenty", verifier.Verify(carriedLog(texts...).file(indexes...)), "cannot-run too-large")
 }

@@ -56,6 +56,8 @@ type verification struct {
 	proofFiles, covered int
 	// unwitnessed says that some head met a policy that needs no witnesses.
 	unwitnessed bool
+	// ungranted says that some receipt needs a grant that was not shown.
+	ungranted bool
 }
 
 // Verify reads every source and reports all that it finds.
@@ -113,7 +115,7 @@ func placeOrder(sources []Source) func(a, b findings.Place) int {
 
 // excerpt takes a receipt that a document holds.
 func (v *verification) excerpt(result *receipts.Result, hasProof bool) {
-	v.countSignature(result)
+	v.countSignature(result, hasProof)
 	v.excerpts.Add(result)
 	if result.Receipt != nil {
 		commitment := result.Receipt.Commitment
@@ -121,9 +123,9 @@ func (v *verification) excerpt(result *receipts.Result, hasProof bool) {
 	}
 }
 
-func (v *verification) countSignature(result *receipts.Result) Status {
+func (v *verification) countSignature(result *receipts.Result, inProofFile bool) Status {
 	if result.Finding != nil {
-		v.hintAtGrant(result.Finding)
+		v.allowForGrant(result, inProofFile)
 		result.Finding.Member = result.Member()
 		v.report.Add(result.Finding)
 	}
@@ -152,7 +154,7 @@ func (v *verification) countSignature(result *receipts.Result) Status {
 func (v *verification) receipt(result *receipts.Result) {
 	row := Row{
 		Place:     result.Place,
-		Signature: v.countSignature(result),
+		Signature: v.countSignature(result, false),
 		Link:      Unchecked,
 		Sequence:  Unchecked,
 		ordinal:   v.added,

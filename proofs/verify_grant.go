@@ -95,12 +95,38 @@ func (t *Trust) CheckGrantable(grant *IdentityEntry, known *receipts.Key) *findi
 	return nil
 }
 
-// hintAtGrant says what to do about a key that a pinned identity key may have granted since.
-func (v *verification) hintAtGrant(finding *findings.Finding) {
-	if finding.Code == findings.CodeUnknownKey && v.Trust != nil && v.Trust.HasIdentity() {
-		finding.Hint = "if a member has granted that key, ask for the file that rlog prove writes, which carries " +
-			"the grant, or run rlog trust --update"
+// allowForGrant rewords the finding about a key that a pinned identity key may have granted since. A proof file
+// carries its grants, so there the key stays unknown. Anything else has no room for one, and is no forgery for that.
+func (v *verification) allowForGrant(result *receipts.Result, inProofFile bool) {
+	finding := result.Finding
+	if v.Trust == nil || !v.Trust.HasIdentity() {
+		return
 	}
+	unknown := finding.Code == findings.CodeUnknownKey
+	switch {
+	case inProofFile && unknown:
+		finding.Hint = askForGrant
+	case inProofFile:
+	// An approval or an action is tried only under pinned keys, so its signature merely does not match.
+	case unknown, finding.Code == findings.CodeBadSignature && v.isUnderUnpinnedKey(result.JSON):
+		result.Finding = unprovenf(CodeNoGrant, "its key is not pinned, and no grant of that key is shown").
+			At(result.Place).WithHint(askForGrant)
+		v.ungranted = true
+	}
+}
+
+const askForGrant = "if a member has granted that key, ask for the file that rlog prove writes, which carries " +
+	"the grant, or run rlog trust --update"
+
+// isUnderUnpinnedKey reports whether a receipt is well signed by a key that it carries, and that is not pinned.
+func (v *verification) isUnderUnpinnedKey(text []byte) bool {
+	key, carried := receipts.CarriedKey(text)
+	if !carried || v.Keys.Find(key.Public) != nil {
+		return false
+	}
+	ring, _ := receipts.NewKeyring(key) // One key cannot contradict itself.
+	_, err := receipts.Checker{Keys: ring}.CheckOne(text)
+	return err == nil
 }
 
 // dateEnds repeats the trust's date for each member whose receipts are shown.

@@ -1,6 +1,7 @@
 package proofs
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -28,9 +29,10 @@ type proofContent struct {
 	elements int
 	present  map[Hash]bool
 	// unchecked says that some could not be told good or bad.
-	unchecked  bool
-	proven     []loggedReceipt
-	statements []loggedStatement
+	unchecked         bool
+	proven            []loggedReceipt
+	statements        []loggedStatement
+	tooManyStatements bool
 }
 
 type loggedReceipt struct {
@@ -42,10 +44,14 @@ type loggedReceipt struct {
 
 type loggedStatement struct {
 	*Statement
-	place  findings.Place
-	origin string
-	index  uint64
+	commitment Hash
+	place      findings.Place
+	origin     string
+	index      uint64
 }
+
+// maxStatements bounds the distinct statements of one proof file, since each is compared with every receipt.
+const maxStatements = 16
 
 func (v *verification) takeStatement(result *receipts.Result, entry FileEntry, content *proofContent) {
 	logged, err := verifyReceipt(v.heads, result.Receipt, *entry.Proof, entry.Earlier)
@@ -58,8 +64,18 @@ func (v *verification) takeStatement(result *receipts.Result, entry FileEntry, c
 		return
 	}
 	v.noteHead(logged.Head)
-	content.statements = append(content.statements,
-		loggedStatement{statement, result.Place, logged.Head.Origin, logged.Index})
+	commitment := result.Receipt.Commitment
+	switch {
+	case slices.ContainsFunc(content.statements, func(s loggedStatement) bool { return s.commitment == commitment }):
+	case len(content.statements) < maxStatements:
+		content.statements = append(content.statements,
+			loggedStatement{statement, commitment, result.Place, logged.Head.Origin, logged.Index})
+	case !content.tooManyStatements:
+		content.tooManyStatements = true
+		v.report.Add(findings.Newf(findings.CannotRun, findings.CodeTooLarge,
+			"a proof holds at most %d statements", maxStatements).At(result.Place).
+			WithHint("ask for the file that rlog prove --complete writes, which has one"))
+	}
 }
 
 // judgeStatements holds a proof file to its statements, whether or not one was asked for.
@@ -159,21 +175,38 @@ func (s loggedStatement) compare(content proofContent, sizes map[string]uint64) 
 	// Unless all are at hand, the one that ties a call to the booking may be among the others.
 	whole := missing == 0 && len(content.proven) == content.elements && len(sizes) == len(s.Heads)
 	belongs := s.belonging(content.proven, sizes)
+	var omitted, strangers, further []loggedReceipt
+	seen := map[Hash]bool{}
 	for _, receipt := range content.proven {
 		listed := s.Lists(receipt.Commitment)
 		switch {
+		case seen[receipt.Commitment]:
 		case belongs[receipt.Commitment] && !listed:
-			found = append(found, failf(CodeFalseStatement,
-				"is one of the booking's receipts, and the statement of %s leaves it out", s.Member).At(receipt.place))
+			omitted = append(omitted, receipt)
 		case listed && !belongs[receipt.Commitment] && whole:
-			found = append(found, failf(CodeFalseStatement,
-				"is not one of the booking's receipts, but the statement of %s lists it", s.Member).At(receipt.place))
+			strangers = append(strangers, receipt)
 		case !listed && !s.attaches(receipt.Commitment):
-			found = append(found, unprovenf(CodeIncomplete, "is not among the receipts that the statement lists").
-				At(receipt.place).WithHint("verify it on its own, or ask for a new proof"))
+			further = append(further, receipt)
 		}
+		seen[receipt.Commitment] = true
+	}
+	if len(omitted) > 0 {
+		found = append(found, failf(CodeFalseStatement, "the statement of %s leaves out %d of the booking's receipts, %s",
+			s.Member, len(omitted), firstOf(omitted)).At(s.place))
+	}
+	if len(strangers) > 0 {
+		found = append(found, failf(CodeFalseStatement, "%d of the receipts that %s lists are not the booking's, %s",
+			len(strangers), s.Member, firstOf(strangers)).At(s.place))
+	}
+	if len(further) > 0 {
+		found = append(found, unprovenf(CodeIncomplete, "the statement does not list %d of the proof's receipts, %s",
+			len(further), firstOf(further)).At(s.place).WithHint("verify those on their own, or ask for a new proof"))
 	}
 	return found
+}
+
+func firstOf(some []loggedReceipt) string {
+	return fmt.Sprint("the first at item ", some[0].place.Item)
 }
 
 // belonging returns the commitments of those receipts that a true statement would list.

@@ -369,3 +369,8 @@ func sealHashedCore(c *Chain, core string) (receipt, hash string) {
 	hash = hexHash(core)
 	return with(core, `"hash":%q,"pubkey":%q,"sig":%q`, hash, c.hexKey(), c.signHex(digest(core))), hash
 }
+
+// CarryingKey returns an approval or an action with its signer's key in it, as rlog's own have.
+func CarryingKey(receipt []byte, signer string) []byte {
+	return Edit(receipt, `"alg":"EdDSA"`, fmt.Sprintf(`"alg":"EdDSA","public_key":"%s"`, testkit.Key(signer).Public().Public))
+}

@@ -53,6 +53,9 @@ var explanations = func() map[findings.Code]explanation {
 	add("A receipt is not properly made or signed", askAgain, findings.CodeUnsupportedAlgorithm, findings.CodeMalformed,
 		findings.CodeUnsigned, findings.CodeMalformedSignature, findings.CodeUnknownField, findings.CodeLegacyRule)
 	add("The signer is not in your trust file", checkTrust, findings.CodeUnknownKey)
+	add("The signer’s key is not in your trust file, and may be newer than it",
+		"Ask the organisation for the full proof, which shows whose key it is, or for a newer trust file.",
+		proofs.CodeNoGrant)
 	add("The log is not the one in your trust file", checkTrust, proofs.CodeUnknownLog)
 	add("The signer’s key does not count for this receipt", askWhy, findings.CodeWrongRole, findings.CodeKeyNotValid)
 	add("The signer’s key has been withdrawn, and the receipt is not shown to be older", askWhy, proofs.CodeKeyEnded)
