@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"rlog/internal/web/prooflink"
 	"rlog/internal/web/proofpage"
 	"rlog/proofs"
 )
@@ -38,10 +37,9 @@ func export(function func(args []js.Value) (string, error)) js.Func {
 
 func role(args []js.Value) (string, error) { return string(fileOf(args[0]).Role()), nil }
 
-// unpack returns the proof file in a link, or "" if the link is damaged.
+// unpack returns the proof file in a link, or "" if it holds none.
 func unpack(args []js.Value) (string, error) {
-	proof, _ := prooflink.Open(args[0].String())
-	return string(proof), nil
+	return string(proofpage.LinkedProof(args[0].String())), nil
 }
 
 // check returns the HTML of a verification, or "" if there is nothing to say yet.

@@ -38,7 +38,11 @@ const (
 	Receipts Role = "receipts"
 )
 
-const roleSample = 64 << 10
+// A file's role is told by its first roleSample bytes, unless those unpack to more than maxRoleSample.
+const (
+	roleSample    = 64 << 10
+	maxRoleSample = 1 << 20
+)
 
 // Role says what a file looks like, so that it can be put in the right place.
 func (f File) Role() Role {
@@ -54,6 +58,7 @@ func (f File) Role() Role {
 		return Blind
 	case isDocument:
 		return Proof
+	case proofs.UnpackedSize(start, maxRoleSample+1) > maxRoleSample:
 	case (proofs.Verifier{}).Verify(proofs.BytesSource(f.Name, start)).Receipts > 0:
 		return Receipts
 	}
@@ -78,13 +83,16 @@ func Check(files []File, trustFile *File, complete *proofs.Booking) (*Result, er
 	var sources []proofs.Source
 	var total int64
 	for _, file := range files {
-		total += file.Size
-		if total > proofs.MaxFileSize {
+		if total+file.Size > proofs.MaxFileSize {
 			return refuse(file, findings.CodeTooLarge)
 		}
 		text, code := file.readProof()
 		if code != "" {
 			return refuse(file, code)
+		}
+		total += proofs.UnpackedSize(text, proofs.MaxFileSize+1-total)
+		if total > proofs.MaxFileSize {
+			return refuse(file, findings.CodeTooLarge)
 		}
 		sources = append(sources, proofs.BytesSource(file.Name, text))
 	}
@@ -104,8 +112,21 @@ func (f File) readProof() ([]byte, findings.Code) {
 		return nil, codeLinkedTrust
 	case isTrust:
 		return nil, codeSecondTrust
+	case f.linked && !isProofFile(text):
+		return nil, codeBadLink
 	}
 	return text, ""
+}
+
+func isProofFile(text []byte) bool {
+	kind, isDocument := proofs.Sniff(text)
+	return isDocument && kind == proofs.KindProofFile
+}
+
+// LinkedProof returns the proof file in a link, or nil if the link holds anything else.
+func LinkedProof(link string) []byte {
+	text, _ := LinkFile(link).readProof()
+	return text
 }
 
 func readTrust(file File) (*proofs.Trust, error) {
