@@ -409,7 +409,7 @@ func (s *pageScene) checkServersPages(tab *browser.Tab) {
 	s.witnesses[3].Kill()
 	s.withStdin(testkit.Sign(testkit.Signer("fabrikam"), "F-1", "")).rlog(0, "add", "-")
 	tab.Open(s.server.URL + "/")
-	s.sees(tab, "the front page", "log.example", "Receipts 305 The log’s own records 9", "314 entries, all witnessed",
+	s.sees(tab, "the front page", "log.example", "Receipts and statements 305 Records of changes 9", "314 entries, all witnessed",
 		"by 3 of 4 witnesses", "How to verify",
 		"!contoso", "!BK-1", "!127.0.0.1", "!not being witnessed")
 	rows := strings.Split(tab.Text("tbody tr"), "\n")

@@ -23,7 +23,11 @@ func (s *server) statusRoutes() []route {
 }
 
 func (s *server) getFrontPage(r *httpapi.Request) error {
-	page, err := s.page.Render(s.view())
+	view := s.view()
+	for _, member := range s.state.Load().Members {
+		view.KeyChanges += uint64(len(member.IdentityEntries()))
+	}
+	page, err := s.page.Render(view)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,8 @@ type View struct {
 	Stopped            bool
 	// Refresh is how often an idle log has its head cosigned afresh.
 	Refresh time.Duration
+	// KeyChanges counts the entries that members' identity keys have signed.
+	KeyChanges uint64
 	// HasProofPage says that the log serves one.
 	HasProofPage bool
 }

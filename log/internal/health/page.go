@@ -45,7 +45,8 @@ type sizeAt struct {
 
 type pageData struct {
 	*api.Status
-	// Receipts and Records make up the entries. Waiting counts those that are not witnessed.
+	// Receipts and Records make up the entries. A statement counts as a receipt, since its leaf looks like one.
+	// Waiting counts the entries that are not witnessed.
 	Receipts, Records, Waiting uint64
 	Now                        time.Time
 	VKey                       proofs.VKey
@@ -80,7 +81,7 @@ func (p *Page) Render(v View) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data.Records = min(records, data.Entries)
+	data.Records = min(records+v.KeyChanges, data.Entries)
 	data.Receipts = data.Entries - data.Records
 	data.Waiting = data.Entries - min(data.Witnessed, data.Entries)
 	for _, witness := range v.Info.Policy.Witnesses() {
