@@ -28,7 +28,10 @@ func (w *world) joined(address, name string, flags ...string) *world {
 	w.t.Helper()
 	w.rlog(0, append([]string{"member", "invite", "--log", "log", "--url", address, name}, flags...)...)
 	party := w.withEnv("RLOG_PROFILE=" + w.path(name))
-	party.rlog(0, "join", name+".invitation")
+	joined := party.rlog(0, "join", name+".invitation")
+	if len(flags) == 0 {
+		joined.says("mv " + w.path(name+"/identity.key"))
+	}
 	return party
 }
 
@@ -60,8 +63,9 @@ func TestAMemberRunsItself(t *testing.T) {
 		for range 2 {
 			member.book("receipts.jsonl")
 			member.rlog(0, "add", "receipts.jsonl")
-			member.rlog(2, "key", "rotate", "--wait", "0").says("identity key")
+			member.rlog(2, "key", "rotate", "--wait", "0").says("moved out of the profile")
 			member.rlog(0, "key", "rotate", "--wait", "0", "--identity", "offline.key", "--label", "desk")
+			member.rlog(3, "verify", "--signatures-only", "receipts.jsonl").prints("retired key").omits("no-grant")
 		}
 		w.rlog(2, "key", "add", "--log", "log", "--member", "contoso", publicKey("planted")).says("has an identity key")
 		stale := w.write("stale.token", w.read("contoso/recorder.token"))
@@ -90,6 +94,9 @@ func TestAMemberRunsItself(t *testing.T) {
 		member.rlog(0, "key", "list").prints(publicHalf(w, "contoso/agent.key") + ` "desk"`)
 		member.rlog(0, "prove", "--where", "booking_id=BK-1", "--out", "proof.json", "receipts.jsonl")
 		member.rlog(0, "verify", "proof.json")
+		member.rlog(0, "prove", "--complete", "--where", "booking_id=BK-1", "--out", "proof.json", "receipts.jsonl")
+		member.rlog(0, "trust", "--update").omits("other")
+		member.rlog(0, "verify", "--complete", "--where", "booking_id=BK-1", "proof.json")
 		member.rlog(0, "monitor", "--state", "monitor.json", "receipts.jsonl")
 		member.rlog(0, "audit", "receipts.jsonl")
 		auditor.rlog(0, "audit", "receipts.jsonl")
@@ -158,7 +165,9 @@ func TestAProfileServesOnlyItsOwnLogAndYieldsToFlags(t *testing.T) {
 	member.rlog(2, "token", "list", "--profile", "none").says("--log is required")
 	member.rlog(0, "verify", "--key", "contoso/agent.key.pub", "receipts.jsonl")
 	member.rlog(3, "verify", "receipts.jsonl")
-	member.rlog(0, "trust", "--update").prints("other")
+	member.rlog(0, "trust", "--update").omits("other", "+ ")
+	member.rlog(0, "trust", "--update", "--member", "contoso", "--member", "other").prints("other")
+	member.rlog(0, "trust", "--update")
 	member.rlog(0, "add", "receipts.jsonl")
 	member.rlog(0, "audit", "receipts.jsonl")
 	w.rlog(0, "member", "invite", "--log", "log", "--url", server.URL, "second")

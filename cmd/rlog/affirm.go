@@ -49,6 +49,7 @@ func affirm(c *cli.Context) error {
 			readers = "anyone"
 		}
 		cmdline.Out(c).Linef("%s has affirmed its keys; %s may fetch that with rlog trust --update", member, readers)
+		followOwnKeys(c, editor)
 		return nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"rlog/api/registry"
 	"rlog/internal/cmdline"
 	"rlog/internal/profile"
+	"rlog/internal/words"
 	"rlog/proofs"
 )
 
@@ -69,7 +70,9 @@ func printJoined(c *cli.Context, p *profile.Profile, trust *proofs.Trust) {
 		hints.Linef("Later commands find it with --profile, or with RLOG_PROFILE.")
 	}
 	if path := p.Find(profile.IdentityKey); path != "" {
-		hints.Linef("Move %s off this machine. Only rlog key needs it, as --identity.", path)
+		hints.Linef("One step is left. Whoever reads your identity key can make keys in your name, so move it offline:")
+		hints.Linef("  mv %s /path/to/a/usb/stick/", words.Shell([]string{path}))
+		hints.Linef("Keep a second copy. Only rlog key needs it, as in: rlog key rotate --identity FILE")
 	}
 	if p.Kind != registry.KindMember {
 		hints.Linef("The members' keys are the log's own word. Confirm them with their holders by another channel.")

@@ -12,6 +12,7 @@ import (
 	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/cmdline"
+	"rlog/internal/profile"
 	"rlog/proofs"
 	"rlog/receipts"
 )
@@ -86,7 +87,19 @@ func keyEditor(c *cli.Context, remote *client.Log) (editor client.KeyEditor, err
 		return editor, err
 	}
 	editor.Identity, err = identityKey(c)
+	if p := activeProfile(c); err == nil && editor.Identity == nil && p != nil && p.Name == editor.Member {
+		err = checkIdentityNotMoved(c, p)
+	}
 	return editor, err
+}
+
+// checkIdentityNotMoved asks for an identity key that has left the profile, before anything is made or sent.
+func checkIdentityNotMoved(c *cli.Context, p *profile.Profile) error {
+	if p.Find(profile.IdentityKey+".pub") == "" {
+		return nil
+	}
+	return cmdline.Usagef(c, "only the identity key of %s changes its keys; "+
+		"name the %s that you have moved out of the profile, with --identity FILE", p.Name, profile.IdentityKey)
 }
 
 func keyAction(change func(*cli.Context, client.KeyEditor) error, required ...string) cli.ActionFunc {
@@ -99,8 +112,25 @@ func keyAction(change func(*cli.Context, client.KeyEditor) error, required ...st
 			if err != nil {
 				return err
 			}
-			return change(c, editor)
+			if err := change(c, editor); err != nil {
+				return err
+			}
+			followOwnKeys(c, editor)
+			return nil
 		})
+	}
+}
+
+// followOwnKeys keeps a profile's trust abreast of a change to its keys. That change stands whatever happens here.
+func followOwnKeys(c *cli.Context, editor client.KeyEditor) {
+	p := activeProfile(c)
+	if p == nil || p.Name != editor.Member {
+		return
+	}
+	if editor.Identity == nil {
+		cmdline.Err(c).Linef("Your own trust learns of this with rlog trust --update.")
+	} else if err := p.FollowOwnKeys(c.Context, editor.Log); err != nil {
+		cmdline.Err(c).Linef("The change is made, but your own trust lacks it: %v. Run rlog trust --update.", err)
 	}
 }
 

@@ -45,6 +45,9 @@ func rotateKey(c *cli.Context) error {
 			if err == nil {
 				old, err = begin(c, editor)
 			}
+			if err == nil && len(old) == 0 {
+				followOwnKeys(c, editor)
+			}
 			return err
 		})
 		if err != nil || len(old) == 0 {
@@ -59,6 +62,7 @@ func rotateKey(c *cli.Context) error {
 			changed, err := editor.End(c.Context, old, time.Time{})
 			if err == nil {
 				printChange(c, changed)
+				followOwnKeys(c, editor)
 			}
 			return err
 		})

@@ -23,7 +23,7 @@ func profileFlag(usage string) cli.Flag {
 
 // Which commands take which of a profile's files. All that take a token take its log and token.
 var (
-	trustUsers = []string{"add", "prove", "refresh", "verify", "view", "reconcile", "audit", "monitor"}
+	trustUsers = []string{"add", "prove", "refresh", "verify", "view", "reconcile", "audit", "monitor", "page"}
 	signers    = []string{"sign", "proxy", "record"}
 	recorders  = []string{"proxy", "record"}
 	// These cover only the profile's member, unless they are told otherwise.
@@ -159,8 +159,16 @@ func profileValues(c *cli.Context, p *profile.Profile) map[string]string {
 	if slices.Contains(selfAuditors, command) && p.Kind == registry.KindMember && len(given(c, "trust")) == 0 {
 		values["member"] = p.Name
 	}
+	if command == "prove" && c.Bool("complete") {
+		values["sign"] = p.Find(profile.AgentKey)
+	}
 	if command == "trust" && !c.IsSet("from") {
 		values["out"] = p.Path(profile.Trust)
+		// A member hands this file to its customers, who are not to learn the other members' names.
+		namesOthers := c.IsSet("out") || c.IsSet("identity") || c.IsSet("delegate")
+		if !namesOthers && p.TrustsOnlyItself() {
+			values["member"] = p.Name
+		}
 	}
 	return values
 }

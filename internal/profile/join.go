@@ -11,6 +11,7 @@ import (
 	"rlog/api/registry"
 	"rlog/client"
 	"rlog/internal/disk"
+	"rlog/internal/web/httpclient"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -162,11 +163,7 @@ func (j *joining) finish(ctx context.Context) (*proofs.Trust, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := trust.File()
-	if err != nil {
-		return nil, err
-	}
-	if err := disk.Replace(j.Path(Trust), text, disk.PrivateFile); err != nil {
+	if err := j.saveTrust(trust); err != nil {
 		return nil, err
 	}
 	j.Joining = ""
@@ -216,7 +213,13 @@ func (j *joining) fetchTrust(ctx context.Context, remote *client.Log) (*proofs.T
 		trust.Past = nil
 		trust.Seals = nil
 	}
-	trust.Policy = j.invitation.Policy
+	log := trust.Logs()[0]
+	if log.URL, err = httpclient.ParseURL(j.Log); err != nil {
+		return nil, err
+	}
+	if trust.Policy, err = j.invitation.Policy.WithLogs(log); err != nil {
+		return nil, err
+	}
 	if j.Kind == registry.KindMember {
 		trust, err = trust.Only(j.Name)
 		if err == nil {
