@@ -137,8 +137,10 @@ func testTheAuditFindsWhatWasDoneToReceipts(t *testing.T, w *world) {
 	}
 
 	c.findings(1, only("agency", agency[:3]...), "not-shown agency 13 to 14")
-	c.findings(1, only("agency", agency[0], agency[1], agency[3], agency[4]),
-		"not-shown agency 12", "broken-link agency f:3 13", "sequence-gap agency f:3 13")
+	gap := c.findings(1, only("agency", agency[0], agency[1], agency[3], agency[4]), "not-shown agency 12")
+	if got := gap.Findings[0].ConsequenceList(); got != "broken-link at f:3, sequence-gap at f:3" {
+		t.Errorf("the gap has the consequences %q", got)
+	}
 	c.findings(1, only("airline", airline[0], airline[1], bytes.Replace(airline[2], []byte("A-2"), []byte("A-9"), 1)),
 		"bad-signature airline f:3", "not-shown airline 17")
 	c.findings(1, only("airline", append(airline, testkit.Sign(testkit.Signer("stranger"), "X", ""))...),

@@ -188,6 +188,9 @@ func (w *world) auditCodes(want string, args ...string) {
 	var codes []string
 	for _, finding := range decode[audit.Report](o).Findings {
 		codes = append(codes, string(finding.Code))
+		for _, consequence := range finding.Consequences {
+			codes = append(codes, string(consequence.Code))
+		}
 	}
 	slices.Sort(codes)
 	if strings.Join(codes, " ") != want {

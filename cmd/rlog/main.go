@@ -35,15 +35,15 @@ func commands() []*cli.Command {
 	demo := engine[slices.IndexFunc(engine, isDemo)]
 	return slices.Concat(
 		[]*cli.Command{demo},
-		cmdline.Group("For agents and their owners", joinCommand(), keygenCommand(), proxyCommand(),
-			recordCommand(), signCommand(), approveCommand(), consoleCommand(),
-			callsCommand(), selloCommand(), addCommand(),
-			proveCommand(), pageCommand(), revealCommand(), monitorCommand(), exportCommand(), eraseCommand()),
+		cmdline.Group("For agents' owners", keygenCommand(), recordCommand(), proxyCommand(), signCommand(),
+			callsCommand(), consoleCommand(), approveCommand(), selloCommand()),
+		cmdline.Group("For members of a log", joinCommand(), addCommand(), proveCommand(), pageCommand(),
+			revealCommand(), keyCommand(), tokenCommand(), monitorCommand(), exportCommand(), eraseCommand()),
 		cmdline.Group("For customers and auditors", verifyCommand(), viewCommand(), trustCommand(), refreshCommand(),
 			auditCommand(), reconcileCommand()),
 		cmdline.Group("For operators", slices.Concat(slices.DeleteFunc(engine, isDemo), []*cli.Command{
-			memberCommand(), keyCommand(), tokenCommand(), witnessCommand(), statusCommand(), fsckCommand(),
-			sealCommand(), retentionCommand(), holdCommand(),
+			memberCommand(), witnessCommand(), statusCommand(), fsckCommand(), sealCommand(), retentionCommand(),
+			holdCommand(),
 		})...),
 	)
 }
