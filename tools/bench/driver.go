@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
+	"os"
 	"time"
 
 	"github.com/transparency-dev/tessera"
@@ -11,31 +11,33 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"rlog/internal/testkit"
+	"rlog/internal/testkit/procs"
 	"rlog/proofs"
 )
 
-// driverRate measures Tessera's POSIX driver alone, in this process, on leaves that are ready.
-func (b *bench) driverRate(dir string) (float64, error) {
+// bareDriverIntake measures Tessera's POSIX driver alone, in this process, on leaves that are ready.
+func (b *bench) bareDriverIntake(dir string) (intake, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	driver, err := posix.New(ctx, posix.Config{Path: b.path(dir)})
 	if err != nil {
-		return 0, err
+		return intake{}, err
 	}
 	secret, _, _ := note.GenerateKey(rand.Reader, "peer.example")
 	options := tessera.NewAppendOptions().WithCheckpointSigner(testkit.Must(note.NewSigner(secret))).
 		WithBatching(4096, 10*time.Millisecond)
 	appender, _, err := driver.(*posix.Storage).Appender(ctx, options)
 	if err != nil {
-		return 0, err
+		return intake{}, err
 	}
-	leaves := make([]proofs.Leaf, batchReceipts)
+	leaves := make([]proofs.Leaf, *addedReceipts)
 	for i := range leaves {
-		leaves[i] = proofs.MakeLeaf(proofs.Hash{}, proofs.HashEntry(fmt.Append(nil, i)))
+		leaves[i] = madeUpLeaf(i)
 	}
+	before := procs.ProcessorTime(os.Getpid())
 	started := time.Now()
 	err = appendAll(ctx, appender, leaves)
-	return perSecond(len(leaves), time.Since(started)), err
+	return intake{perSecond(len(leaves), time.Since(started)), procs.ProcessorTime(os.Getpid()) - before}, err
 }
 
 // appendAll hands a bare driver the leaves, and waits until each has its index.

@@ -19,6 +19,7 @@ import (
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/peers"
+	"rlog/internal/testkit/procs"
 )
 
 const (
@@ -36,19 +37,29 @@ func (b *bench) install(name, module string) (program string, _ error) {
 	return b.path(name + "/posix"), nil
 }
 
-// conformanceRate measures Tessera's own server, which checks nothing and indexes nothing.
-func (b *bench) conformanceRate(program, dir string, chain [][]byte) (float64, error) {
-	address := peers.FreeAddress()
-	secret, _, _ := note.GenerateKey(rand.Reader, "peer.example")
-	server := exec.Command(program, "--listen", address, "--storage_dir", b.path(dir))
-	server.Env = append(os.Environ(), "LOG_PRIVATE_KEY="+secret)
-	stop, err := peers.Serve(server, address)
-	if err != nil {
-		return 0, err
+// conformanceServer returns the way in of Tessera's own server, which checks nothing and indexes nothing.
+func (b *bench) conformanceServer(entries [][]byte) (*wayIn, error) {
+	program, err := b.install("conformance", conformanceModule)
+	measure := func(dir string) (intake, error) {
+		address := peers.FreeAddress()
+		secret, _, _ := note.GenerateKey(rand.Reader, "peer.example")
+		server := exec.Command(program, "--listen", address, "--storage_dir", b.path(dir))
+		server.Env = append(os.Environ(), "LOG_PRIVATE_KEY="+secret)
+		stop, err := peers.Serve(server, address)
+		if err != nil {
+			return intake{}, err
+		}
+		defer stop()
+		return peerIntake(server, address, connections, posts("/add", "", entries))
 	}
-	defer stop()
-	result, err := applyLoad("http://"+address, connections, posts("/add", "", chain), 0)
-	return result.rate, err
+	const name = "Tessera's conformance server, one a request, 512 connections"
+	return &wayIn{name: name, count: len(entries), measure: measure}, err
+}
+
+func peerIntake(server *exec.Cmd, address string, connections int, requests []string) (intake, error) {
+	before := procs.ProcessorTime(server.Process.Pid)
+	result, err := applyLoad("http://"+address, connections, requests, 0)
+	return intake{result.rate, procs.ProcessorTime(server.Process.Pid) - before}, err
 }
 
 // Rekor answers only once an entry is in a checkpoint, so it needs many connections to be busy.
@@ -57,35 +68,62 @@ const (
 	rekorEntries     = 30_000
 )
 
-// measureRekor returns Rekor's rate under load, and its time for a lone entry.
-func (b *bench) measureRekor(program, dir string, chain [][]byte) (rate float64, alone time.Duration, _ error) {
+func init() { benchmarks["rekor"] = benchRekor }
+
+// benchRekor stands apart from add, since Rekor takes minutes to build.
+func benchRekor(b *bench) error {
+	chain := testkit.Bookings(testkit.Signer(signerName), "BK", max(*addedReceipts, loneReceipts+rekorEntries))
+	if err := os.WriteFile(b.path("batch.jsonl"), testkit.Lines(chain...), 0o600); err != nil {
+		return err
+	}
+	program, err := b.install("rekor", rekorModule)
+	if err != nil {
+		return err
+	}
+	var alone time.Duration
+	rekor := &wayIn{name: "Rekor v2, one a request, 3,000 connections", count: rekorEntries}
+	rekor.measure = func(dir string) (busy intake, err error) {
+		busy, alone, err = b.measureRekor(program, dir, chain)
+		return busy, err
+	}
+	err = compareWays("Rekor", rekor, b.byCommand("`rlog add`, until witnessed", len(chain)),
+		b.byPosts("`POST /v1/receipts`, one a request, 512 connections", "/v1/receipts", chain[:len(chain)/2]))
+	if err == nil {
+		fmt.Printf("\nRekor answers a lone entry in %s.\n", milliseconds(alone))
+	}
+	return err
+}
+
+// measureRekor returns Rekor's intake under load, and its time for a lone entry.
+func (b *bench) measureRekor(program, dir string, chain [][]byte) (_ intake, alone time.Duration, _ error) {
 	_, key, _ := ed25519.GenerateKey(nil)
 	keyFile := pem.EncodeToMemory(
 		&pem.Block{Type: "PRIVATE KEY", Bytes: testkit.Must(x509.MarshalPKCS8PrivateKey(key))},
 	)
 	if err := os.WriteFile(b.path("rekor/key"), keyFile, 0o600); err != nil {
-		return 0, 0, err
+		return intake{}, 0, err
 	}
 	port := func(address string) string { _, port, _ := net.SplitHostPort(address); return port }
 	address := peers.FreeAddress()
-	stop, err := peers.Serve(exec.Command(program, "serve", "--storage-dir", b.path(dir), "--signer-filepath",
+	server := exec.Command(program, "serve", "--storage-dir", b.path(dir), "--signer-filepath",
 		b.path("rekor/key"),
 		"--hostname", "peer.example", "--log-level", "error", "--checkpoint-interval", "100ms", "--batch-max-age",
 		"10ms",
 		"--http-address", "127.0.0.1", "--grpc-address", "127.0.0.1",
 		"--http-port", port(address), "--grpc-port", port(peers.FreeAddress()), "--http-metrics-port",
-		port(peers.FreeAddress())), address)
+		port(peers.FreeAddress()))
+	stop, err := peers.Serve(server, address)
 	if err != nil {
-		return 0, 0, err
+		return intake{}, 0, err
 	}
 	defer stop()
 	requests := posts("/api/v2/log/entries", "", hashedRekords(chain[:loneReceipts+rekorEntries]))
 	lone, err := applyLoad("http://"+address, 1, requests[:loneReceipts], idle)
 	if err != nil {
-		return 0, 0, err
+		return intake{}, 0, err
 	}
-	busy, err := applyLoad("http://"+address, rekorConnections, requests[loneReceipts:], 0)
-	return busy.rate, lone.median, err
+	busy, err := peerIntake(server, address, rekorConnections, requests[loneReceipts:])
+	return busy, lone.median, err
 }
 
 // hashedRekords signs each receipt's hash, as Rekor's clients do.

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"flag"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -11,6 +11,8 @@ import (
 )
 
 func init() { benchmarks["scale"] = benchScale }
+
+var scaledReceipts = flag.Int("scaled", 10*perFile, "to how many receipts the benchmark scale grows a log")
 
 // A stage is what was measured at one size of the log.
 type stage struct {
@@ -24,7 +26,8 @@ type stage struct {
 
 func benchScale(b *bench) error {
 	var parts []part
-	for n, count := range append([]int{perFile / 10, perFile - perFile/10}, slices.Repeat([]int{perFile}, 9)...) {
+	tenth := *scaledReceipts / 10
+	for n, count := range append([]int{tenth / 10, tenth - tenth/10}, slices.Repeat([]int{tenth}, 9)...) {
 		parts = append(parts, part{fmt.Sprint("part", n, ".jsonl"), count})
 	}
 	samples, err := b.writeChains(parts)
@@ -59,8 +62,7 @@ func (s *site) measure(st stage, files []string, samples []sample) stage {
 	st.verify = s.verify(files...)
 	st.audit = s.audit(files...)
 	st.proof = s.load(readers, randomRequests(samples, sample.proofRequest), 0)
-	st.checkpoint = s.load(readers, slices.Repeat([]string{rawRequest(http.MethodGet, "/checkpoint", "", nil)}, reads),
-		0)
+	st.checkpoint = s.load(readers, checkpointRequests(reads), 0)
 	return st
 }
 

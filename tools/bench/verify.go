@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"strings"
 
@@ -16,6 +17,8 @@ const (
 	signerName    = "contoso"
 	plainReceipts = 50_000
 )
+
+var verified = flag.Int("verified", perFile, "how many receipts the longest chain of the benchmark verify has")
 
 var signerKey = testkit.Key(signerName).Public().Public
 
@@ -50,7 +53,7 @@ func benchVerify(b *bench) error {
 		line        func(i int) []byte
 	}{
 		{"one chain", plainReceipts, 0, 5, nil},
-		{"one chain", 1_000_000, 0, 3, nil},
+		{"one chain", *verified, 0, 3, nil},
 		{"one chain", 1, 0, 9, nil},
 		{"one in 1,000 edited", plainReceipts, 1, 5, func(i int) []byte {
 			receipt := testkit.Sign(signer, fmt.Sprint("BK-", i), "")

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"net/http"
@@ -25,10 +26,11 @@ import (
 
 func init() { benchmarks["witness"] = benchWitness }
 
+// Each request grows its log, so each needs a durable write.
+var requestsPerLog = flag.Int("cosigned", 1000, "how many requests each log sends in the benchmark witness")
+
 const (
 	witnessedLogs = 16
-	// Each request grows its log, so each needs a durable write.
-	requestsPerLog = 1000
 	entriesPerStep = 37
 	witnessRuns    = 3
 )
@@ -42,7 +44,7 @@ func newWitnessLoads() ([]logLoad, []proofs.VKey) {
 	for i := range loads {
 		log := memlog.New(fmt.Sprintf("log%d.example", i))
 		vkeys[i] = log.VKey
-		for step := range uint64(requestsPerLog) {
+		for step := range uint64(*requestsPerLog) {
 			loads[i] = append(loads[i], log.Request(step*entriesPerStep, (step+1)*entriesPerStep))
 		}
 	}
@@ -79,7 +81,7 @@ func benchWitness(b *bench) error {
 			times[i] = append(times[i], took)
 		}
 	}
-	const total = witnessedLogs * requestsPerLog
+	total := witnessedLogs * *requestsPerLog
 	table("Witness", "Logs", "Cosignatures", "Time", "Cosignatures/s", "Against litewitness")
 	for i, c := range contenders {
 		row(c.name, fmt.Sprint(witnessedLogs), words.Number(total), fmt.Sprintf("%.2f s", middle(times[i]).Seconds()),
