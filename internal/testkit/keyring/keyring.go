@@ -2,6 +2,7 @@
 package keyring
 
 import (
+	"context"
 	"crypto/ed25519"
 	"errors"
 	"net"
@@ -20,6 +21,7 @@ type Agent struct {
 	Socket, Fingerprint string
 	Key                 ed25519.PrivateKey
 	listener            net.Listener
+	hangUp              context.CancelFunc
 }
 
 // Start starts an agent. Its socket has a directory of its own, since a socket's path must be short.
@@ -33,10 +35,13 @@ func Start() *Agent {
 	a.Fingerprint = testkit.Must(ssh.FingerprintSHA256(testkit.Must(ssh.NewPublicKey(public))),
 		a.Add(agent.AddedKey{PrivateKey: private}))
 	a.listener = testkit.Must(net.Listen("unix", a.Socket))
+	var running context.Context
+	running, a.hangUp = context.WithCancel(context.Background())
 	go func() {
 		for conn, err := a.listener.Accept(); err == nil; conn, err = a.listener.Accept() {
 			go func() {
 				defer conn.Close()
+				defer context.AfterFunc(running, func() { conn.Close() })()
 				_ = agent.ServeAgent(a.Agent, conn) // It ends with an error when the client hangs up.
 			}()
 		}
@@ -46,5 +51,6 @@ func Start() *Agent {
 
 // Close stops the agent.
 func (a *Agent) Close() error {
+	a.hangUp()
 	return errors.Join(a.listener.Close(), os.RemoveAll(filepath.Dir(a.Socket)))
 }
