@@ -9,7 +9,7 @@ import (
 
 // A chunk is large enough for signature batches to pay off fully, and small enough to stream.
 const (
-	chunkItems = 1024
+	chunkItems = 2048
 	chunkBytes = 2 << 20
 )
 

@@ -8,6 +8,7 @@ package batch
 import (
 	"crypto/rand"
 	"crypto/sha512"
+	"math/big"
 	"slices"
 	"sync"
 
@@ -39,21 +40,25 @@ type batch struct {
 	hashed  []byte
 
 	// These serve one sum at a time.
-	factors map[*Key]*scalar.Scalar
+	factors map[*Key]*big.Int
 	scalars []*scalar.Scalar
 	points  []*curve.EdwardsPoint
 }
 
-// A term is one signature's share of the sum.
+// A term is one signature's share of the sum. Its numbers are big-endian, as math/big reads them.
 type term struct {
 	signature *Signature
 	r         curve.EdwardsPoint
-	z, zk, zs scalar.Scalar
+	z         [weightSize]byte
+	s         [scalar.ScalarSize]byte
+	k         [sha512.Size]byte
+	// weight is z for the curve.
+	weight scalar.Scalar
 }
 
 const weightSize = 16
 
-var batches = sync.Pool{New: func() any { return &batch{factors: map[*Key]*scalar.Scalar{}} }}
+var batches = sync.Pool{New: func() any { return &batch{factors: map[*Key]*big.Int{}} }}
 
 // Verify sets Valid on each signature.
 func Verify(signatures []Signature) {
@@ -87,40 +92,59 @@ func (b *batch) add(s *Signature, weight []byte) bool {
 		return false
 	}
 	b.hashed = append(append(append(b.hashed[:0], encodedR...), s.Key.public[:]...), s.Message...)
-	k := sha512.Sum512(b.hashed)
-	var z [scalar.ScalarSize]byte
-	copy(z[:], weight)
-	// These fail only for a wrong length.
-	_, _ = t.z.SetBits(z[:])
-	_, _ = t.zs.SetBits(encodedS)
-	_, _ = t.zk.SetBytesModOrderWide(k[:])
-	t.zs.Mul(&t.zs, &t.z)
-	t.zk.Mul(&t.zk, &t.z)
+	t.k = sha512.Sum512(b.hashed)
+	copy(t.s[:], encodedS)
+	copy(t.z[:], weight)
+	var padded [scalar.ScalarSize]byte
+	copy(padded[:], weight)
+	_, _ = t.weight.SetBits(padded[:]) // It fails only for a wrong length.
+	slices.Reverse(t.k[:])
+	slices.Reverse(t.s[:])
+	slices.Reverse(t.z[:])
 	b.terms = append(b.terms, t)
 	return true
 }
 
+// sum adds up the inner sums as whole numbers, and so reduces each of them only once.
 func (b *batch) sum(terms []term) *curve.EdwardsPoint {
 	defer clear(b.factors)
-	base := scalar.New()
-	b.scalars = append(b.scalars[:0], base)
-	b.points = append(b.points[:0], curve.ED25519_BASEPOINT_POINT)
+	b.scalars = b.scalars[:0]
+	b.points = b.points[:0]
+	var base, z, operand, product big.Int
 	for i := range terms {
 		t := &terms[i]
 		factor := b.factors[t.signature.Key]
 		if factor == nil {
-			factor = scalar.New()
+			factor = new(big.Int)
 			b.factors[t.signature.Key] = factor
-			b.scalars = append(b.scalars, factor)
-			b.points = append(b.points, t.signature.Key.point())
 		}
-		factor.Add(factor, &t.zk)
-		base.Add(base, &t.zs)
-		b.scalars = append(b.scalars, &t.z)
-		b.points = append(b.points, &t.r)
+		z.SetBytes(t.z[:])
+		factor.Add(factor, product.Mul(&z, operand.SetBytes(t.k[:])))
+		base.Sub(&base, product.Mul(&z, operand.SetBytes(t.s[:])))
+		b.include(&t.weight, &t.r)
 	}
-	base.Neg(base)
+	for key, factor := range b.factors {
+		b.include(reduce(factor), key.point())
+	}
+	b.include(reduce(&base), curve.ED25519_BASEPOINT_POINT)
 	return new(curve.EdwardsPoint).MultiscalarMulVartime(b.scalars, b.points)
+}
+
+func (b *batch) include(factor *scalar.Scalar, point *curve.EdwardsPoint) {
+	b.scalars = append(b.scalars, factor)
+	b.points = append(b.points, point)
+}
+
+// order is that of the base point: L in RFC 8032, section 5.1.
+var order, _ = new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
+
+// reduce returns n modulo the order, and overwrites n.
+func reduce(n *big.Int) *scalar.Scalar {
+	var encoded [scalar.ScalarSize]byte
+	n.Mod(n, order).FillBytes(encoded[:])
+	slices.Reverse(encoded[:])
+	reduced, _ := scalar.NewFromBits(encoded[:]) // It fails only for a wrong length.
+	return reduced
 }
 
 // settle judges terms by their sum, and halves them until the bad ones are found.
