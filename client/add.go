@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
@@ -21,7 +20,6 @@ import (
 
 	"rlog/api"
 	"rlog/internal/parallel"
-	"rlog/internal/tiles"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -383,29 +381,4 @@ func (b *batch) tally(report *AddReport, promised *promises) {
 		}
 		promised.add(*result.Index, in.leaf.Hash())
 	}
-}
-
-// A promise is the log's word that a run within one tile holds certain leaves.
-type promise struct {
-	Run
-	// first is the first leaf's hash, and digest stands for them all.
-	first, digest proofs.Hash
-}
-
-type promises []promise
-
-func chainDigest(digest, leafHash proofs.Hash) proofs.Hash {
-	var both [2 * sha256.Size]byte
-	copy(both[:sha256.Size], digest[:])
-	copy(both[sha256.Size:], leafHash[:])
-	return sha256.Sum256(both[:])
-}
-
-func (p *promises) add(index uint64, leafHash proofs.Hash) {
-	if n := len(*p); n == 0 || (*p)[n-1].end() != index || index%tiles.Width == 0 {
-		*p = append(*p, promise{Run: Run{First: index}, first: leafHash})
-	}
-	last := &(*p)[len(*p)-1]
-	last.Count++
-	last.digest = chainDigest(last.digest, leafHash)
 }

@@ -9,7 +9,6 @@ import (
 	"rlog/internal/parallel"
 	"rlog/internal/tiles"
 	"rlog/proofs"
-	"rlog/receipts/findings"
 )
 
 // confirm waits for a head that covers every promise, and checks from the tiles that it keeps them.
@@ -43,27 +42,4 @@ func (l *Log) confirm(ctx context.Context, promised promises, trust *proofs.Trus
 		}
 	}
 	return head, nil
-}
-
-// check checks promises that all lie in one tile.
-func (p promises) check(ctx context.Context, reader *tiles.Reader) error {
-	hashes, err := reader.Hashes(ctx, p[0].First/tiles.Width)
-	if damage := reader.Damage(); hashes == nil && len(damage) > 0 {
-		return damage[0].Finding()
-	}
-	if err != nil {
-		return err
-	}
-	for _, promised := range p {
-		var digest proofs.Hash
-		for _, hash := range hashes[promised.First%tiles.Width:][:promised.Count] {
-			digest = chainDigest(digest, hash)
-		}
-		if digest != promised.digest {
-			return findings.Newf(findings.Fails, proofs.CodeNotIncluded,
-				"the log acknowledged receipts at indexes %d to %d, but its head holds something else there",
-				promised.First, promised.end()-1)
-		}
-	}
-	return nil
 }

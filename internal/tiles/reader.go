@@ -275,9 +275,22 @@ func (r *Reader) LeafHash(ctx context.Context, index uint64) (proofs.Hash, error
 	if index >= r.tree.Size {
 		return proofs.Hash{}, fmt.Errorf("a tree of %d entries has no index %d", r.tree.Size, index)
 	}
-	hashes, err := r.anyTile(ctx, tileID{0, index / Width})
+	return r.hashAt(ctx, 0, index)
+}
+
+// TileRoot returns the root of a full tile of level 0, without reading that tile.
+func (r *Reader) TileRoot(ctx context.Context, index uint64) (proofs.Hash, error) {
+	if index >= r.tree.Size/Width {
+		return proofs.Hash{}, fmt.Errorf("a tree of %d entries has no full tile %d", r.tree.Size, index)
+	}
+	return r.hashAt(ctx, 1, index)
+}
+
+// hashAt returns one of a level's hashes, which the tree must have.
+func (r *Reader) hashAt(ctx context.Context, level, position uint64) (proofs.Hash, error) {
+	hashes, err := r.anyTile(ctx, tileID{level, position / Width})
 	if hashes == nil {
 		return proofs.Hash{}, cmp.Or(err, ErrHidden)
 	}
-	return hashes[index%Width], nil
+	return hashes[position%Width], nil
 }

@@ -111,6 +111,9 @@ func tileRoot(tile []proofs.Hash) proofs.Hash {
 	return above[0]
 }
 
+// RootOf returns the root of the tree that has just the given leaf hashes.
+func RootOf(hashes []proofs.Hash) proofs.Hash { return rootOfEdge([][]proofs.Hash{hashes}) }
+
 func hashEntries(entries [][]byte) []proofs.Hash {
 	hashes := make([]proofs.Hash, len(entries))
 	for i, entry := range entries {
