@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,6 +20,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/oauth2"
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/recorded"
@@ -94,6 +97,10 @@ type oauthSite struct {
 	issued, signIns         int
 	access, refresh         string
 	refusesUser, echoesBack bool
+	// redirects sends requests for a token elsewhere, and redirected counts those that go.
+	redirects  bool
+	redirected int
+	challenge  string
 }
 
 func newOAuthSite(t *testing.T) *oauthSite {
@@ -134,11 +141,14 @@ func (s *oauthSite) serveOAuth(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"client_id":"rlog","token_endpoint_auth_method":"none"}`)
 	case "/authorize":
 		s.signIns++
+		s.challenge = r.FormValue("code_challenge")
 		answer := "?code=c&state="
 		if s.refusesUser {
 			answer = "?error=access_denied&state="
 		}
 		http.Redirect(w, r, r.FormValue("redirect_uri")+answer+r.FormValue("state"), http.StatusFound)
+	case "/elsewhere":
+		s.redirected++
 	case "/token":
 		s.serveToken(w, r)
 	default:
@@ -148,6 +158,11 @@ func (s *oauthSite) serveOAuth(w http.ResponseWriter, r *http.Request) {
 
 func (s *oauthSite) serveToken(w http.ResponseWriter, r *http.Request) {
 	switch {
+	case s.redirects:
+		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+	case r.FormValue("resource") != s.URL+"/mcp",
+		r.FormValue("code") != "" && oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) != s.challenge:
+		w.WriteHeader(http.StatusBadRequest)
 	case s.echoesBack:
 		w.WriteHeader(http.StatusInternalServerError)
 		fmt.Fprintf(w, `{"error":%q,"error_description":%[1]q}`, r.FormValue("refresh_token"))
@@ -243,6 +258,33 @@ func TestASignInIsSharedKeptFreshAndSecret(t *testing.T) {
 		}
 		return nil
 	}))
+}
+
+func TestOnlyTheSignInsOwnStateEndsItAndNoSecretIsRedirected(t *testing.T) {
+	t.Parallel()
+	site := newOAuthSite(t)
+	dir := t.TempDir()
+	r := recorded.Open(t, recorder.Options{Dir: dir})
+	browse := func(page string) {
+		back := testkit.Must(url.Parse(page)).Query().Get("redirect_uri")
+		visit(back + "?error=access_denied&state=guessed")
+		visit(page)
+	}
+	remote := mcpproxy.Remote{URL: site.URL + "/mcp", Dir: dir, Browse: browse}
+	session := connectClient(t, remoteTransport(t, r, remote), nil)
+	site.change(func() {
+		site.access = ""
+		site.redirects = true
+	})
+	refreshing := callRefund(t.Context(), session, 1)
+	testkit.NoError(t, os.RemoveAll(filepath.Join(dir, ".oauth")))
+	signingIn := callRefund(t.Context(), session, 2)
+	site.change(func() {
+		if site.redirected > 0 || site.signIns != 2 || strings.Count(refreshing+signingIn, "redirects") != 2 {
+			t.Errorf("%d requests went elsewhere in %d sign-ins: %s; %s", site.redirected, site.signIns,
+				refreshing, signingIn)
+		}
+	})
 }
 
 func TestAHeldCallGoesOnOnceApproved(t *testing.T) {

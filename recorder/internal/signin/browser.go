@@ -55,10 +55,18 @@ func (t *Transport) authorize(ctx context.Context, old *login, r *http.Request, 
 	}
 	defer listener.Close()
 	config := t.clientConfig("http://" + listener.Addr().String() + callbackPath)
+	var resource string
 	config.AuthorizationCodeFetcher = func(ctx context.Context, args *auth.AuthorizationArgs) (
 		*auth.AuthorizationResult, error,
 	) {
-		return t.askUser(ctx, listener, args.URL)
+		// The server chose the address, and a desktop starts other programs for other schemes.
+		page, err := url.Parse(args.URL)
+		if err != nil || !IsSecure(page) {
+			return nil, errors.New("its page for signing in is not at an https:// address")
+		}
+		config.Client.CheckRedirect = refuseRedirect // Discovery is over, and the request for a token is next.
+		resource = page.Query().Get("resource")
+		return t.askUser(ctx, listener, page)
 	}
 	if lacksScope(challenge) { // More scope must not cost that which an earlier run was given.
 		config.ScopeFilter = func(asked []string) []string {
@@ -69,7 +77,7 @@ func (t *Transport) authorize(ctx context.Context, old *login, r *http.Request, 
 	config.NewTokenSource = func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
 		next = &login{
 			Format: loginFormat, ClientID: c.ClientID, ClientSecret: c.ClientSecret, Scopes: c.Scopes,
-			TokenURL: c.Endpoint.TokenURL, AuthStyle: c.Endpoint.AuthStyle, Token: token,
+			TokenURL: c.Endpoint.TokenURL, AuthStyle: c.Endpoint.AuthStyle, Resource: resource, Token: token,
 		}
 		return oauth2.StaticTokenSource(token), nil
 	}
@@ -86,7 +94,9 @@ func (t *Transport) authorize(ctx context.Context, old *login, r *http.Request, 
 
 func (t *Transport) clientConfig(redirect string) *auth.AuthorizationCodeHandlerConfig {
 	config := &auth.AuthorizationCodeHandlerConfig{
-		RedirectURL: redirect, Client: t.client, RequestRefreshToken: true, AcceptUnadvertisedIss: true,
+		RedirectURL: redirect, RequestRefreshToken: true, AcceptUnadvertisedIss: true,
+		// With no Transport or CheckRedirect of its own, it gets the SDK's guards on discovery.
+		Client: &http.Client{Timeout: requestTimeout},
 		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{
 			Metadata: &oauthex.ClientRegistrationMetadata{
 				ClientName: "rlog", RedirectURIs: []string{redirect}, TokenEndpointAuthMethod: "none",
@@ -109,16 +119,11 @@ func (t *Transport) clientConfig(redirect string) *auth.AuthorizationCodeHandler
 const callbackPath = "/callback"
 
 // askUser shows the page, and waits for the browser to come back from it.
-func (t *Transport) askUser(ctx context.Context, listener net.Listener, page string) (
+func (t *Transport) askUser(ctx context.Context, listener net.Listener, page *url.URL) (
 	*auth.AuthorizationResult, error,
 ) {
-	// The server chose the address, and a desktop starts other programs for other schemes.
-	address, err := url.Parse(page)
-	if err != nil || !IsSecure(address) {
-		return nil, errors.New("its page for signing in is not at an https:// address")
-	}
 	ctx, cancel := context.WithTimeout(ctx, userTimeout)
-	back := callback{state: address.Query().Get("state"), queries: make(chan url.Values, 1)}
+	back := callback{state: page.Query().Get("state"), queries: make(chan url.Values, 1)}
 	var serving sync.WaitGroup
 	// If that fails, the browser does not come back.
 	serving.Go(func() { _ = httpserver.Serve(ctx, listener, back, slog.New(slog.DiscardHandler)) })
@@ -126,8 +131,8 @@ func (t *Transport) askUser(ctx context.Context, listener net.Listener, page str
 		cancel()
 		serving.Wait()
 	}()
-	t.options.Logger.Info("sign in to the server; if no browser opens, go to this page", "page", page)
-	go t.options.Browse(page)
+	t.options.Logger.Info("sign in to the server; if no browser opens, go to this page", "page", page.String())
+	go t.options.Browse(page.String())
 	select {
 	case query := <-back.queries:
 		if query.Get("code") == "" {

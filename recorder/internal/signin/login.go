@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"rlog/internal/disk"
 	"rlog/internal/textfile"
@@ -28,14 +30,19 @@ type login struct {
 	ClientSecret string           `json:"client_secret,omitzero"`
 	TokenURL     string           `json:"token_url"`
 	AuthStyle    oauth2.AuthStyle `json:"auth_style"`
-	Scopes       []string         `json:"scopes,omitempty"`
-	Token        *oauth2.Token    `json:"token,omitzero"`
+	// Resource names the server to its authorization server.
+	Resource string        `json:"resource"`
+	Scopes   []string      `json:"scopes,omitempty"`
+	Token    *oauth2.Token `json:"token,omitzero"`
 }
 
-func (l *login) config() *oauth2.Config {
-	return &oauth2.Config{
-		ClientID: l.ClientID, ClientSecret: l.ClientSecret,
-		Endpoint: oauth2.Endpoint{TokenURL: l.TokenURL, AuthStyle: l.AuthStyle},
+// refreshRequest names the resource, as MCP wants of every request for a token. An oauth2.Config cannot.
+func (l *login) refreshRequest() *clientcredentials.Config {
+	return &clientcredentials.Config{
+		ClientID: l.ClientID, ClientSecret: l.ClientSecret, TokenURL: l.TokenURL, AuthStyle: l.AuthStyle,
+		EndpointParams: url.Values{
+			"grant_type": {"refresh_token"}, "refresh_token": {l.Token.RefreshToken}, "resource": {l.Resource},
+		},
 	}
 }
 

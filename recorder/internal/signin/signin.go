@@ -42,10 +42,7 @@ func (e *Error) Error() string { return "cannot sign in to the server: " + e.why
 type Transport struct {
 	options Options
 	base    http.RoundTripper
-	// client talks to the authorization server. With no Transport of its own, it gets the SDK's guard
-	// against discovery at private addresses.
-	client *http.Client
-	login  atomic.Pointer[login]
+	login   atomic.Pointer[login]
 
 	// turn is held while tokens are renewed, and guards the rest.
 	turn chan struct{}
@@ -65,13 +62,16 @@ const (
 
 // New returns a Transport with the tokens that an earlier run kept, if any.
 func New(options Options, base http.RoundTripper) (*Transport, error) {
-	t := &Transport{
-		options: options, base: base, client: &http.Client{Timeout: requestTimeout}, turn: make(chan struct{}, 1),
-	}
+	t := &Transport{options: options, base: base, turn: make(chan struct{}, 1)}
 	kept, err := t.load()
 	t.login.Store(kept)
 	return t, err
 }
+
+var errRedirect = errors.New("the authorization server redirects the request for a token")
+
+// refuseRedirect keeps a code, a refresh token or the client's secret from being posted elsewhere.
+func refuseRedirect(*http.Request, []*http.Request) error { return errRedirect }
 
 // RoundTrip needs GetBody in a request that has a body. Only a POST makes the user sign in.
 func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -163,9 +163,10 @@ func (t *Transport) refresh(ctx context.Context, old *login) (*login, error) {
 	if !old.canRefresh() {
 		return &next, nil
 	}
+	client := &http.Client{Timeout: requestTimeout, CheckRedirect: refuseRedirect}
 	// A refresh that is cut off may have spent the token.
-	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, t.client)
-	token, err := old.config().TokenSource(ctx, &oauth2.Token{RefreshToken: old.Token.RefreshToken}).Token()
+	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, client)
+	token, err := old.refreshRequest().Token(ctx)
 	if refused, answered := errors.AsType[*oauth2.RetrieveError](err); answered && isFinal(refused) {
 		return &next, nil
 	}
@@ -183,6 +184,9 @@ func describe(err error) string {
 	if refused, answered := errors.AsType[*oauth2.RetrieveError](err); answered {
 		return fmt.Sprintf("the authorization server answered %d %s", refused.Response.StatusCode,
 			knownCode(refused.ErrorCode))
+	}
+	if errors.Is(err, errRedirect) { // The error quotes where to.
+		return errRedirect.Error()
 	}
 	return err.Error()
 }
