@@ -35,6 +35,10 @@ func (a *auditRun) decide(result *receipts.Result, leaf proofs.Hash, logged logg
 		return
 	}
 	record, _ := recorder.AsRecord(result.Receipt.Signed)
+	// An agent may have left a span's arguments out, or cut them short.
+	if record.Way() == recorder.WaySpan && opened.Whole(committed.PartArgs).Kind() != '{' {
+		return
+	}
 	named := slices.IndexFunc(policies, func(p *toolpolicy.Policy) bool {
 		return p.Digest().Prefixed() == record.PolicyDigest()
 	})
@@ -180,7 +184,10 @@ func (a *auditRun) reportDecisions(tally decisionTally) {
 			words.Count(tally.undecided, "recorded call"))
 	}
 	if tally.foreign > 0 {
-		a.report.notChecked("the policy, for %s that no proxy or recorder issued", words.Count(tally.foreign, "receipt"))
+		a.report.notChecked(
+			"the policy, for %s that no proxy or recorder issued",
+			words.Count(tally.foreign, "receipt"),
+		)
 	}
 	if tally.decided == 0 && tally.undecided == 0 && a.entriesRead() {
 		finding := findingf(findings.Unproven, codeNoCalls,

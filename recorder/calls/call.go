@@ -45,6 +45,15 @@ type Receipt struct {
 	spot spot
 }
 
+// canonical is the same for each copy of a receipt, such as the indented one in a proof.
+func (r *Receipt) canonical() []byte {
+	text, err := receipts.Canonical(r.JSON)
+	if err != nil {
+		return r.JSON
+	}
+	return text
+}
+
 // newCall takes the receipts that the steps' Index refers to.
 func newCall(call *toolcall.Call, all []*Receipt) *Call {
 	c := &Call{Call: call, Receipts: make([]*Receipt, len(call.Steps))}
@@ -65,7 +74,7 @@ func (c *Call) Name() string {
 	}
 	// The time leads to the block, and the hash to the receipt in it.
 	name := binary.BigEndian.AppendUint64(nil, uint64(c.Time.Unix()))[3:]
-	name = binary.BigEndian.AppendUint32(name, uint32(lineindex.KeyOf(string(c.Receipts[0].JSON))))
+	name = binary.BigEndian.AppendUint32(name, uint32(lineindex.KeyOf(string(c.Receipts[0].canonical()))))
 	return nameEncoding.EncodeToString(name)
 }
 

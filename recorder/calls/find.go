@@ -65,16 +65,16 @@ func hasLink(link string) func(*Receipt) bool {
 	return func(r *Receipt) bool { return slices.Contains(r.Links(), link) }
 }
 
-// Has reports whether a receipt has a call_id. Unless at is zero, it reads only the part of the index for
-// receipts of that instant, and the newest part.
-func (h *History) Has(id string, at time.Time) (bool, error) {
-	instant := lineindex.Period{First: at.UnixMicro(), Last: at.UnixMicro()}
+// Has reports whether a receipt has a call_id. It may miss one that is dated before since.
+func (h *History) Has(id string, since time.Time) (bool, error) {
+	key := linkKey(id)
+	has := hasLink(id)
 	for _, s := range h.sources {
 		for i, part := range s.lines.Segments {
-			if !at.IsZero() && !part.Overlaps(instant) && i < len(s.lines.Segments)-1 {
+			if part.Last < since.UnixMicro() && i < len(s.lines.Segments)-1 {
 				continue
 			}
-			found, err := s.find(nil, part, linkKey(id), hasLink(id))
+			found, err := s.find(nil, part, key, has)
 			if err != nil || len(found) > 0 {
 				return err == nil, err
 			}
@@ -117,8 +117,8 @@ func group(all []*Receipt) (calls []*Call) {
 	var once []*Receipt
 	var plain []toolcall.Receipt
 	for _, r := range all {
-		if !seen[string(r.JSON)] {
-			seen[string(r.JSON)] = true
+		if text := string(r.canonical()); !seen[text] {
+			seen[text] = true
 			once = append(once, r)
 			plain = append(plain, r.Receipt)
 		}

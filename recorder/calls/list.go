@@ -161,7 +161,10 @@ func (h *History) lookUpClear(condition api.Condition) (calls []*Call, indexed b
 	return calls, true, err
 }
 
-// complete opens and verifies calls on all cores, and leaves out copies and those whose values do not match.
+// maxWorkers keep up with the one that reads and prints. More would only take memory.
+const maxWorkers = 4
+
+// complete opens and verifies calls on several cores, and leaves out copies and those whose values do not match.
 func (h *History) complete(query *Query, candidates iter.Seq2[*Call, error]) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
 		failure := h.stores.refresh()
@@ -186,10 +189,10 @@ func (h *History) complete(query *Query, candidates iter.Seq2[*Call, error]) ite
 				}
 			}
 		}
-		batches := parallel.Batches(once, 256, 1<<20, (*Call).size)
+		batches := parallel.Batches(once, 128, 1<<20, (*Call).size)
 		finish := func(batch []*Call) []*Call { return h.finish(query, batch) }
 		count := 0
-		for batch := range parallel.MapUnlessAlone(batches, runtime.GOMAXPROCS(0)+1, finish) {
+		for batch := range parallel.MapUnlessAlone(batches, min(runtime.GOMAXPROCS(0), maxWorkers)+1, finish) {
 			for i, call := range batch {
 				batch[i] = nil
 				if call.reopen {
@@ -257,7 +260,7 @@ func (f *copyFinder) has(c *Call) bool {
 	if micros := c.Time.UnixMicro(); f.seen == nil || micros != f.micros {
 		*f = copyFinder{micros, maphash.MakeSeed(), map[uint64]struct{}{}}
 	}
-	hash := maphash.Bytes(f.seed, c.Receipts[0].JSON)
+	hash := maphash.Bytes(f.seed, c.Receipts[0].canonical())
 	_, seen := f.seen[hash]
 	f.seen[hash] = struct{}{}
 	return seen

@@ -11,9 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/time/rate"
 
 	"rlog/api"
 	"rlog/internal/web/httpclient"
@@ -44,6 +46,8 @@ type server struct {
 	token    string
 	routes   *http.ServeMux
 	open     *openCalls
+	// warnings keeps a stranger from filling the log.
+	warnings rate.Sometimes
 }
 
 // New returns the handler. It is for a listener from Listen.
@@ -52,6 +56,7 @@ func New(r *recorder.Recorder, options Options) (http.Handler, error) {
 		return nil, errors.New("the recorder's service needs a token")
 	}
 	s := &server{recorder: r, token: options.Token, routes: http.NewServeMux(), open: newOpenCalls()}
+	s.warnings.Interval = time.Minute
 	s.handle("POST /v1/calls", s.start)
 	s.handle("POST /v1/calls/{call_id}/result", s.end)
 	s.handle("/", func(http.ResponseWriter, *http.Request) *api.Problem {
@@ -74,19 +79,33 @@ func (s *server) handle(pattern string, route func(http.ResponseWriter, *http.Re
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if r.Method == http2Preface {
+		s.turnAway(w, problemf(http.StatusBadRequest, api.CodeBadRequest,
+			"the recorder takes no gRPC; set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf"))
+		return
+	}
 	if mayBeFromAPage(r) {
-		writeProblem(w, problemf(http.StatusForbidden, api.CodeForbidden,
+		s.turnAway(w, problemf(http.StatusForbidden, api.CodeForbidden,
 			"the recorder takes no request from a web page, and answers only to a loopback Host"))
 		return
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) != 1 {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		writeProblem(w, problemf(http.StatusUnauthorized, api.CodeUnauthorized,
+		s.turnAway(w, problemf(http.StatusUnauthorized, api.CodeUnauthorized,
 			"send Authorization: Bearer, with the token in the file %s of the recorder's state directory", TokenFile))
 		return
 	}
 	s.routes.ServeHTTP(w, r)
+}
+
+// http2Preface is the method with which HTTP/2, and so gRPC, opens a connection.
+const http2Preface = "PRI"
+
+// turnAway also tells the recorder's owner, since an exporter drops its spans without a word.
+func (s *server) turnAway(w http.ResponseWriter, problem *api.Problem) {
+	s.warnings.Do(func() { s.recorder.Logger().Warn("requests are being refused", "why", problem.Detail) })
+	writeProblem(w, problem)
 }
 
 // mayBeFromAPage also spots a page that has pointed its own name at loopback.

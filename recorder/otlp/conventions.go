@@ -153,6 +153,9 @@ func callID(traceID, spanID []byte) string {
 	return base32.StdEncoding.WithPadding(base32.NoPadding).EncodeToString(hash[:16])
 }
 
+// serviceOf is asked once for all the spans of a resource, whose attributes may be large.
+func serviceOf(resource *attributes) string { return shorten(resource.text(serviceName)) }
+
 // shorten keeps a label within what a recorder takes, so that it cannot cost its call.
 func shorten(label string) string {
 	return strings.ToValidUTF8(label[:min(len(label), 1000)], "")
@@ -160,7 +163,7 @@ func shorten(label string) string {
 
 func (t *toolSpan) context() (fields rawjson.Object) {
 	for _, fact := range [][2]string{
-		{"service", shorten(t.resource.text(serviceName))},
+		{"service", t.service},
 		{"span", hex.EncodeToString(t.traceID) + "-" + hex.EncodeToString(t.spanID)},
 		{"tool_call_id", shorten(t.callID)},
 	} {

@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -30,7 +31,7 @@ const (
 // A storageError says that calls could not be stored, and should be sent again.
 type storageError struct{ error }
 
-func (in *intake) take(s *span) error {
+func (in *intake) take(ctx context.Context, s *span) error {
 	in.spans++
 	if s.err != nil {
 		in.reject(in.at(s.err))
@@ -52,7 +53,7 @@ func (in *intake) take(s *span) error {
 	if len(in.batch) < batchSize {
 		return nil
 	}
-	return in.flush(maxWaiting)
+	return in.flush(ctx, maxWaiting)
 }
 
 func (in *intake) at(fault error) error {
@@ -68,9 +69,9 @@ func (in *intake) reject(fault error) {
 }
 
 // flush begins to store the batch, and waits until no more than so many calls are on their way.
-func (in *intake) flush(mayWait int) error {
+func (in *intake) flush(ctx context.Context, mayWait int) error {
 	if len(in.batch) > 0 {
-		claims, err := in.ledger.store(in.batch, &in.turn)
+		claims, err := in.ledger.store(ctx, in.batch, &in.turn)
 		if err != nil {
 			return storageError{err}
 		}

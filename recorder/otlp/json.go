@@ -53,10 +53,11 @@ func (jsonEncoding) eachSpan(request []byte, visit func(*span) error) error {
 		resource := &attributes{decode: appendJSONValue}
 		// A fault in the resource costs only its name.
 		_ = eachObject(members(group.Get("resource")), "attributes", resource.setJSON)
+		service := serviceOf(resource)
 		s := new(span)
 		return eachObject(group, "scopeSpans", func(scope rawjson.Object) error {
 			return eachObject(scope, "spans", func(fields rawjson.Object) error {
-				*s = span{resource: resource, attributes: attributes{decode: appendJSONValue}}
+				*s = span{service: service, attributes: attributes{decode: appendJSONValue}}
 				s.err = s.setJSON(fields)
 				return visit(s)
 			})

@@ -1,10 +1,12 @@
 package otlp
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
 
+	"rlog/receipts"
 	"rlog/recorder"
 	"rlog/recorder/calls"
 )
@@ -14,6 +16,7 @@ import (
 type ledger struct {
 	recorder *recorder.Recorder
 	dir      string
+	gate     *gate
 
 	mu sync.Mutex
 	// history is opened at the first span.
@@ -30,12 +33,31 @@ type claim struct {
 	err    error
 }
 
-// An agent's clock may be a little ahead. A span that is far ahead is dated on arrival, or its receipt
-// would claim to be younger than the log's proof of it.
+// A receipt must not take its date from a clock that is wrong, or from a span that comes very late. An audit
+// would hold that against the member, and a listing or an erasure by age would misplace the call.
 const (
-	usualSkew = time.Minute
-	maxSkew   = 5 * time.Minute
+	// maxLate leaves half of the delay that an audit allows for reaching the log.
+	maxLate = 12 * time.Hour
+	// usualSkew is how far an agent's clock may be ahead before all receipts are searched for its spans.
+	usualSkew = 5 * time.Minute
 )
+
+// dated returns a call that is dated on arrival, unless its start can be believed.
+func dated(call recorder.Finished, now time.Time) recorder.Finished {
+	if !call.At.IsZero() && (call.At.After(now) || now.Sub(call.At) > maxLate) {
+		call.Context = call.Context.With("started", receipts.Timestamp(call.At))
+		call.At = time.Time{}
+	}
+	return call
+}
+
+// earliestDate bounds the date of a receipt from an earlier arrival of a span. It is zero if nothing does.
+func earliestDate(start, now time.Time) time.Time {
+	if start.IsZero() || start.After(now.Add(usualSkew)) {
+		return time.Time{}
+	}
+	return start.Add(-usualSkew)
+}
 
 // claim returns claims for the calls that are new, and the claims of others that the rest must wait for.
 func (l *ledger) claim(batch []recorder.Finished) (own, others []*claim, _ error) {
@@ -50,21 +72,14 @@ func (l *ledger) claim(batch []recorder.Finished) (own, others []*claim, _ error
 			others = append(others, other)
 			continue
 		}
-		dated := call.At
-		if dated.After(now.Add(usualSkew)) {
-			dated = time.Time{}
-		}
-		known, err := l.history.Has(call.CallID, dated)
+		known, err := l.history.Has(call.CallID, earliestDate(call.At, now))
 		if err != nil {
 			return own, others, err
 		}
 		if known {
 			continue
 		}
-		if call.At.After(now.Add(maxSkew)) {
-			call.At = time.Time{}
-		}
-		c := &claim{call: call, done: make(chan struct{})}
+		c := &claim{call: dated(call, now), done: make(chan struct{})}
 		l.storing[call.CallID] = c
 		own = append(own, c)
 	}
@@ -81,7 +96,10 @@ func (l *ledger) refresh() (err error) {
 
 // store begins to store the calls that are new, and returns the claims that say when all are on disk.
 // They are salted beside the caller, in turn with its other batches.
-func (l *ledger) store(batch []recorder.Finished, turn *sync.Mutex) ([]*claim, error) {
+func (l *ledger) store(ctx context.Context, batch []recorder.Finished, turn *sync.Mutex) ([]*claim, error) {
+	if err := l.gate.enter(ctx); err != nil {
+		return nil, err
+	}
 	own, others, err := l.claim(batch)
 	turn.Lock()
 	go func() {
@@ -90,6 +108,7 @@ func (l *ledger) store(batch []recorder.Finished, turn *sync.Mutex) ([]*claim, e
 		}
 		turn.Unlock()
 		l.release(own)
+		l.gate.leave()
 	}()
 	return slices.Concat(own, others), err
 }

@@ -47,7 +47,7 @@ type Receiver struct {
 // NewReceiver returns a Receiver for a Recorder, whose state is in dir.
 func NewReceiver(r *recorder.Recorder, dir string) *Receiver {
 	return &Receiver{
-		ledger: ledger{recorder: r, dir: dir, storing: map[string]*claim{}},
+		ledger: ledger{recorder: r, dir: dir, gate: newGate(dir), storing: map[string]*claim{}},
 		turns:  make(chan struct{}, maxAtOnce),
 	}
 }
@@ -107,8 +107,8 @@ func (r *Receiver) receive(request *http.Request, codec encoding, in *intake) *r
 		return refused
 	}
 	// The spans before a fault are kept, since the exporter will not send them again.
-	err := codec.eachSpan(body, in.take)
-	err = cmp.Or(in.flush(0), err)
+	err := codec.eachSpan(body, func(s *span) error { return in.take(request.Context(), s) })
+	err = cmp.Or(in.flush(request.Context(), 0), err)
 	if _, ofStorage := errors.AsType[storageError](err); ofStorage {
 		return &refusal{http.StatusServiceUnavailable, "the receipts could not be stored: " + err.Error()}
 	}

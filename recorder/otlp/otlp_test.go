@@ -233,6 +233,8 @@ func TestAResentSpanCountsOnce(t *testing.T) {
 	}
 	spans[140].StartTimeUnixNano = 0
 	spans[141].StartTimeUnixNano = uint64(time.Now().Add(time.Hour).UnixNano())
+	spans[142].StartTimeUnixNano = uint64(time.Now().Add(time.Minute).UnixNano())
+	spans[143].StartTimeUnixNano = uint64(time.Date(2001, 2, 3, 4, 5, 6, 0, time.UTC).UnixNano())
 	first := newRig(t, t.TempDir())
 	var senders sync.WaitGroup
 	for _, mediaType := range []string{asJSON, asProtobuf, asJSON, asProtobuf} {
@@ -258,8 +260,82 @@ func TestAResentSpanCountsOnce(t *testing.T) {
 	if len(records) != 151 || len(recorded.ReadChain(t, first.dir, 2)) != 0 {
 		t.Errorf("there are %d receipts", len(records))
 	}
-	if slices.ContainsFunc(records, func(r recorder.Record) bool { return r.Time().After(time.Now()) }) {
-		t.Error("a receipt is dated in the future")
+	for _, record := range records {
+		if record.Time().After(time.Now()) || record.Time().Before(begun) {
+			t.Errorf("a receipt is dated %v", record.Time())
+		}
+	}
+	if got := recorded.Values(t, first.dir)(records[143], "tool_context.started"); got != `"2001-02-03T04:05:06Z"` {
+		t.Errorf("the late span is said to have started at %s", got)
+	}
+}
+
+func TestSpansThatReachSeveralRecordersAtOnceCountOnce(t *testing.T) {
+	t.Parallel()
+	const count = 300
+	var spans []*trace.Span
+	for n := range count {
+		spans = append(spans, genAI(n+1, "book"))
+	}
+	dir := t.TempDir()
+	var senders sync.WaitGroup
+	for _, r := range []rig{newRig(t, dir), newRig(t, dir), newRig(t, dir)} {
+		senders.Go(func() {
+			for some := range slices.Chunk(spans, 100) {
+				if answer := r.post(asProtobuf, encode(asProtobuf, some...)); answer.Code != http.StatusOK {
+					t.Errorf("%d %q", answer.Code, answer.Body)
+				}
+			}
+		})
+	}
+	senders.Wait()
+	if got := len(rig{dir: dir}.calls(t)); got != count {
+		t.Errorf("%d spans gave %d calls", count, got)
+	}
+}
+
+func TestEachCaptureGivesItsCallsAndNoneOfTheirValues(t *testing.T) {
+	t.Parallel()
+	manifest := string(testkit.ReadFile(t, testkit.Vector(t, "intake", "manifest.tsv")))
+	captures := 0
+	for line := range strings.Lines(manifest) {
+		columns := strings.Split(line, "\t")
+		if !strings.HasPrefix(line, "otlp/") {
+			continue
+		}
+		captures++
+		name := columns[0]
+		body := testkit.ReadFile(t, testkit.Vector(t, "intake", name))
+		mediaType := map[string]string{".json": asJSON, ".pb": asProtobuf}[filepath.Ext(name)]
+		r := newRig(t, t.TempDir())
+		r.partial(t, mediaType, body)
+		r.partial(t, mediaType, packed(body))
+		var told []string
+		for _, record := range recorded.Read(t, r.dir) {
+			told = append(told, record.Tool()+":"+string(record.Outcome()))
+			for _, field := range record.Object {
+				if !recorder.IsOwnField(string(field.Name)) {
+					t.Errorf("%s puts %s in the clear", name, field.Name)
+				}
+			}
+		}
+		if got := strings.Join(told, ", "); got != columns[3] {
+			t.Errorf("%s gives %s, want %s", name, got, columns[3])
+		}
+		if kept := r.calls(
+			t,
+		); strings.Contains(
+			strings.Join(kept, ""),
+			"BK-7",
+		) == strings.Contains(
+			name,
+			"no-content",
+		) {
+			t.Errorf("%s gives the values %q", name, kept)
+		}
+	}
+	if files := testkit.Must(filepath.Glob(testkit.Vector(t, "intake", "otlp", "*"))); captures != max(len(files), 1) {
+		t.Errorf("the manifest names %d of %d captures", captures, len(files))
 	}
 }
 

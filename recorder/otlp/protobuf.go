@@ -103,10 +103,11 @@ func (protobufEncoding) eachSpan(request []byte, visit func(*span) error) error 
 		_ = eachMessage(group, resourceSpansResource, func(message []byte) error {
 			return eachMessage(message, resourceAttributes, resource.setProtobuf)
 		})
+		service := serviceOf(resource)
 		s := new(span)
 		return eachMessage(group, resourceSpansScopeSpans, func(scope []byte) error {
 			return eachMessage(scope, scopeSpansSpans, func(message []byte) error {
-				*s = span{resource: resource, attributes: attributes{decode: appendProtobufValue}}
+				*s = span{service: service, attributes: attributes{decode: appendProtobufValue}}
 				s.err = eachField(message, s.setProtobuf)
 				return visit(s)
 			})

@@ -19,8 +19,8 @@ type span struct {
 	failed          bool
 	message         string
 	attributes      attributes
-	// resource describes the program that sent the span.
-	resource *attributes
+	// service names the program that sent the span.
+	service string
 	// err says what is wrong with this span alone.
 	err error
 }
