@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -139,6 +140,18 @@ func TestWrappersWaitForAVerdictOverASocket(t *testing.T) {
 		t.Errorf("the cancelled call ends as %s", last.Object)
 	}
 	w.rlog(0, "verify", "--signatures-only", "--key", publicKey(recorded.Agent), "state/receipts.jsonl")
+}
+
+func TestRecordEndsAsItsAgentDoes(t *testing.T) {
+	w := newWorld(t)
+	agent := func(script string) []string { return w.recordArgs("--", "sh", "-c", script) }
+	w.rlog(7, agent("exit 7")...).says("reported no tool call")
+	w.withEnv("http_proxy=unused").withEnv("no_proxy=intranet").withEnv("OTEL_BSP_SCHEDULE_DELAY=9").
+		rlog(0, agent("echo $no_proxy $OTEL_TRACES_SAMPLER $OTEL_BSP_SCHEDULE_DELAY")...).
+		prints("intranet,127.0.0.1 always_on 9")
+	running := w.piped(agent("echo started; exec cat")...)
+	testkit.Must(running.stdout.ReadString('\n'))
+	running.end(syscall.SIGTERM, 128+int(syscall.SIGTERM))
 }
 
 // A fleet is agents with recorders on one state directory, and what the agents were told.

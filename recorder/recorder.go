@@ -213,5 +213,8 @@ func (r *Recorder) finish() error {
 // the log does not have yet. What it cannot send stays on disk for the next run.
 func (r *Recorder) Close() error { return r.close() }
 
+// Used reports whether any call has come since Open.
+func (r *Recorder) Used() bool { return r.used.Load() }
+
 // Logger returns the logger of the options.
 func (r *Recorder) Logger() *slog.Logger { return r.options.Logger }

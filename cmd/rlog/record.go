@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -24,7 +25,7 @@ func recordCommand() *cli.Command {
 		ArgsUsage: "[-- COMMAND...]",
 		Description: "It holds the key, so the agent can be another user or in another container. The agent sends the\n" +
 			"token in DIR/.token. With a command, it runs that agent with all settings in its environment, and\n" +
-			"ends with it.\n\nExamples:\n" +
+			"ends with its exit code.\n\nExamples:\n" +
 			"   rlog record --key agent.key --state state -- node agent.js\n" +
 			"   rlog record --key agent.key --state state\n" +
 			"   rlog record --wrapper python",
@@ -64,7 +65,8 @@ func record(c *cli.Context) error {
 		return err
 	}
 	if c.Args().Present() {
-		return errors.Join(recordAgent(c, r, token), r.Close())
+		err := recordAgent(c, r, token)
+		return cmp.Or(r.Close(), err) // Lost receipts matter more than the agent's exit code.
 	}
 	ctx, stop := cmdline.AsServer(c.Context)
 	defer stop()

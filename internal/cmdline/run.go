@@ -48,6 +48,11 @@ func Verdict(verdict findings.Verdict) error {
 	return verdictError(verdict)
 }
 
+// An ExitCode is the error with which an action ends as a program that it ran did. Nothing is printed.
+type ExitCode int
+
+func (e ExitCode) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
 // Run runs app with the arguments after the program's name, and returns the exit code.
 func Run(ctx context.Context, app *cli.App, streams Streams, args []string) int {
 	out := &checkedWriter{Writer: streams.Out}
@@ -72,6 +77,9 @@ func Run(ctx context.Context, app *cli.App, streams Streams, args []string) int 
 	}
 	if verdict, ok := errors.AsType[verdictError](err); ok {
 		return exitCodes[findings.Verdict(verdict)]
+	}
+	if code, ok := errors.AsType[ExitCode](err); ok {
+		return int(code)
 	}
 	if err != nil {
 		path, _, _ := descend(app.Commands, args)
