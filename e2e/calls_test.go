@@ -66,7 +66,7 @@ func TestCallsListsWhatTheProxyRecorded(t *testing.T) {
 		prints(`"amount": 250`, "held for", "approved by ada", "done")
 	w.rlog(1, "calls", "--call", "NOSUCHCALL", "state").prints("no-match")
 	w.rlog(2, "calls", "--day", "monday", "state").says("--day", "yesterday")
-	w.rlog(2, "calls", "nowhere").prints("nowhere")
+	w.rlog(2, "calls", "nowhere").prints("nowhere", "INCOMPLETE")
 	rows := testkit.Must(csv.NewReader(strings.NewReader(w.rlog(0, "calls", "--csv", "state").Stdout)).ReadAll())
 	if len(rows) != 4 || rows[1][2] != "'=book" || rows[3][10] != `{"amount":250}` {
 		t.Errorf("%q", rows)
@@ -111,6 +111,7 @@ func TestProveRevealAndEraseTakeTheFiltersOfCalls(t *testing.T) {
 	w.rlog(1, "prove", "--tool", "refund", "--out", "none.json", "r.jsonl").prints("no-match")
 	w.rlog(0, "reveal", "--where", "guest=GUEST-2", "--field", "guest", "r.jsonl").prints("GUEST-2").omits("GUEST-1")
 
+	w.rlog(2, "erase", "--until", "6m", "r.jsonl").says("months")
 	w.rlog(0, "erase", "--until", "183d", "r.jsonl").prints("erased the values of 2 receipts", "the log has recorded")
 	w.rlog(0, "erase", "--until", "183d", "r.jsonl").prints("nothing to erase")
 	if left := regexp.MustCompile(`GUEST-\d`).FindAllString(string(w.read(".r.jsonl.values")), -1); len(left) != 1 {

@@ -170,7 +170,8 @@ func (l *listing) follow(c *cli.Context, query calls.Query) error {
 }
 
 func (l *listing) conclude(c *cli.Context) error {
-	l.note(l.history.Unreadable())
+	unreadable := l.history.Unreadable()
+	l.note(unreadable)
 	if c.IsSet("call") && l.shown == 0 {
 		l.Add(findings.Failf(client.CodeNoMatch, "no call that meets the conditions has the ID %q", c.String("call")))
 	}
@@ -190,6 +191,9 @@ func (l *listing) conclude(c *cli.Context) error {
 			words.Count(l.spans, "call"))
 	}
 	l.summary(p)
+	if len(unreadable) > 0 {
+		p.Linef("INCOMPLETE: some of the input could not be read as receipts, so calls may be missing")
+	}
 	p.flush()
 	return cmdline.Verdict(l.Verdict)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/urfave/cli/v2"
 
@@ -48,6 +49,8 @@ func eraseCommand() *cli.Command {
 	}
 }
 
+var minutesOrMonths = regexp.MustCompile(`^[\d.]+m$`)
+
 func erasureOptions(c *cli.Context) (options erasure.Options, err error) {
 	options = erasure.Options{
 		Member: c.String("member"), Stores: c.StringSlice("values"), Missing: c.Bool("missing"), Kept: c.Bool("kept"),
@@ -65,6 +68,9 @@ func erasureOptions(c *cli.Context) (options erasure.Options, err error) {
 		options.Stores = append(options.Stores, vault.Find(path)...)
 	}
 	switch {
+	case minutesOrMonths.MatchString(c.String("since")) || minutesOrMonths.MatchString(c.String("until")):
+		err = cmdline.Usagef(c, "an age such as 6m could be meant as months, and an erasure cannot be undone; "+
+			"write 183d for months, or 0h6m for minutes")
 	case options.Missing && (len(options.Where) > 0 || options.Kept || c.Bool("no-log")):
 		err = cmdline.Usagef(c, "--missing goes with neither --where, --kept nor --no-log")
 	case !c.Args().Present() && !options.Kept:

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"rlog/api"
 	"rlog/internal/erasure"
@@ -377,4 +378,37 @@ func TestDaysAreThoseOfTheUsersZone(t *testing.T) {
 			t.Errorf("%q gives %v, %v", text, got, err)
 		}
 	}
+}
+
+func TestALocalTimeMustBeOneInstant(t *testing.T) {
+	now := time.Now().In(testkit.Must(time.LoadLocation("Europe/Amsterdam")))
+	for text, want := range map[string]string{
+		"2026-01-02 03:04:05": "2026-01-02T02:04:05Z", "2026-10-25 03:00": "2026-10-25T02:00:00Z",
+		"2026-10-25 01:59": "2026-10-24T23:59:00Z", "2026-10-25 02:30": "", "2026-03-29 02:30": "",
+	} {
+		got, err := calls.ParseTime(text, now)
+		if (err != nil) != (want == "") || (err == nil && got.UTC().Format(time.RFC3339) != want) {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestACopyThatIsLaidOutOtherwiseIsTheSameCall(t *testing.T) {
+	s := newScene(t)
+	s.play(t, 100)
+	signed := testkit.Bookings(testkit.Signer(recorded.Agent), "BK", 1)[0]
+	testkit.NoError(t, os.WriteFile(filepath.Join(s.dir, "signed.jsonl"), testkit.Lines(signed), 0o600))
+	copies := t.TempDir()
+	for _, path := range testkit.Must(filepath.Glob(filepath.Join(s.dir, "[^.]*.jsonl"))) {
+		spaced := bytes.ReplaceAll(testkit.ReadFile(t, path), []byte(`{"`), []byte(`{ "`))
+		testkit.NoError(t, os.WriteFile(filepath.Join(copies, filepath.Base(path)), spaced, 0o600))
+	}
+	named := func(paths ...string) (names []string) {
+		for _, call := range list(t, open(t, paths...), calls.Query{}) {
+			names = append(names, fmt.Sprint(call.Name(), call.Outcome, len(call.Steps)))
+		}
+		return names
+	}
+	same(t, "the copy", named(copies), named(s.dir))
+	same(t, "the state with its copy", named(s.dir, copies), named(s.dir))
 }

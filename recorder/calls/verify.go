@@ -73,7 +73,8 @@ func (r *Receipt) checkKey(signer *receipts.Key) *findings.Finding {
 			WithHint("give the public keys of the agent and of its approvers")
 	case len(key.Ends) > 0:
 		return findings.Newf(findings.Unproven, proofs.CodeKeyEnded,
-			"its key has ended, and only a proof from the log can show that it was signed in time")
+			"its key has ended, and only a proof from the log can show that it was signed in time").
+			WithHint("rlog audit checks that, and rlog verify on a proof; for the signatures alone, give --key")
 	case signer == nil:
 		return nil
 	case r.Kind() == toolcall.Verdict:
