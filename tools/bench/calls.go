@@ -24,7 +24,10 @@ import (
 	"rlog/recorder/vault"
 )
 
-var recordedCalls = flag.Int("calls", 200_000, "how many calls the benchmarks calls, console and spans take")
+var (
+	recordedCalls = flag.Int("calls", 200_000, "how many calls the benchmarks console and spans take")
+	listedCalls   = flag.Int("listed", 1_000_000, "how many calls the benchmark calls chooses from")
+)
 
 func init() { benchmarks["calls"] = benchCalls }
 
@@ -116,7 +119,7 @@ func (b *bench) listCalls(args ...string) (result procs.Result, rows int, err er
 }
 
 func benchCalls(b *bench) error {
-	count := *recordedCalls
+	count := *listedCalls
 	if err := b.writeState("state", count); err != nil {
 		return err
 	}

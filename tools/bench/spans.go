@@ -27,11 +27,11 @@ func init() { benchmarks["spans"] = benchSpans }
 // spansPerRequest is the default of OpenTelemetry's exporters.
 const spansPerRequest = 512
 
-// The spans began one each 10 ms, and have all ended.
-var firstSpan = time.Now().Add(-24 * time.Hour)
+// The spans began one each millisecond, and have all ended.
+var firstSpan = time.Now().Add(-time.Hour)
 
 func spanStart(number int) int64 {
-	return firstSpan.Add(time.Duration(number) * 10 * time.Millisecond).UnixNano()
+	return firstSpan.Add(time.Duration(number) * time.Millisecond).UnixNano()
 }
 
 func spanAttributes(number int) [][2]string {
@@ -140,9 +140,5 @@ func (b *bench) postSpans(subtype string, requests [][]byte, count int) (result 
 	}
 	result = procs.Result{Took: time.Since(started), PeakBytes: server.PeakBytes()}
 	server.Stop()
-	verified, err := b.run(0, "rlog", "verify", "--key", signerKey.String(), subtype)
-	if want := words.Count(count, "receipt") + " in 1 chain"; err == nil && !strings.Contains(verified.Stdout, want) {
-		err = fmt.Errorf("want %s, and verify says %s", want, verified.Stdout)
-	}
-	return result, err
+	return result, b.verifyChain(subtype, count)
 }
