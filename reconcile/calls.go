@@ -188,6 +188,9 @@ func (s *side) settleCalls(on string, options Options, report *Report) {
 		if options.Memory {
 			effect = options.MemoryTools.effectOf(c)
 		}
+		if c.hadNoEffect() && c.sello != nil && c.selloBody() == nil {
+			s.failed = append(s.failed, c)
+		}
 		switch {
 		case c.hadNoEffect() || effect == reads:
 		case r.key != keyless:
@@ -239,15 +242,9 @@ func (s *side) fieldNames() string {
 }
 
 func notOpened(first findings.Place, count int, consequence string) *findings.Finding {
-	return findings.Newf(
-		findings.Unproven,
-		vault.CodeNotKept,
-		"the values of this call%s are not at hand, %s",
-		andMore(
-			count,
-		),
-		consequence,
-	).At(first).WithHint("give --values the signer's store, or a disclosure; rlog sello open decrypts Sello receipts")
+	return findings.Newf(findings.Unproven, vault.CodeNotKept,
+		"the values of this call%s are not at hand, %s", andMore(count), consequence).At(first).
+		WithHint("give --values the signer's store, or a disclosure; rlog sello open decrypts Sello receipts")
 }
 
 // andMore follows the mention of the first of count things.

@@ -2,6 +2,7 @@ package reconcile_test
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"rlog/internal/testkit/recorded"
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
+	"rlog/receipts/sello"
 	"rlog/reconcile"
 	"rlog/recorder"
 	"rlog/recorder/vault"
@@ -164,4 +166,24 @@ func TestMemoryAgainstAgoraAndInspeximus(t *testing.T) {
 	checkMemory(t, source(first, tombstone), nil, honest, "fails, memory-added BK-0")
 	unsigned := samples.Edit(tombstone, `"sig":`, `"was":`)
 	checkMemory(t, source(first, unsigned), nil, "[]", "fails, unsigned, memory-removed BK-0")
+}
+
+func TestAnErrorThatSelloCountsAsASuccess(t *testing.T) {
+	owner := testkit.Must(sello.ParseOwnerKey(hex.AppendEncode(nil, samples.SelloOwnerKey("owner").Bytes())))
+	served := func(input, output string) []byte {
+		call := samples.SelloCall{Service: "airline", Token: "t", Input: input, Output: output}
+		return testkit.Must(owner.Open(samples.SelloEntry(call.Envelope()), "airline.example"))
+	}
+	const refusal = `{"isError":true}`
+	store := new(vault.Store)
+	o := reconcile.Options{On: reconcile.Pair{reconcile.SelloField, reconcile.SelloField}, Values: store}
+	o.Left = recordCalls(t, store, `book ok {"id":1} 1`, `book error {"id":2} `+refusal)
+	for output, want := range map[string]string{refusal: "holds", `"booked"`: "fails, only-right"} {
+		o.Right = []proofs.Source{
+			proofs.BytesSource("sello", testkit.Lines(served(`{"id":1}`, "1"), served(`{"id":2}`, output))),
+		}
+		if got := told(o); !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %s, want %s", output, got, want)
+		}
+	}
 }

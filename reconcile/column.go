@@ -1,11 +1,10 @@
 package reconcile
 
 import (
-	"cmp"
+	"math/big"
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"rlog/receipts"
 	"rlog/receipts/findings"
@@ -24,13 +23,15 @@ type column struct {
 	positions []int
 	// scale is nil unless the column's numbers are to be multiplied.
 	scale *Scale
+	// currency is the code that the field's name ends in, if any.
+	currency string
 	// profile goes through the whole side, so it and conventions wait until they are needed.
 	profile     func() *profile
 	conventions func() []Convention
 }
 
 func newColumn(s *side, field string, chosen []Convention) *column {
-	c := &column{side: s, field: field, chosen: chosen}
+	c := &column{side: s, field: field, chosen: chosen, currency: currencyInName(field)}
 	if s.Signed && !isSaltedPath(field) {
 		c.inClear = slices.ContainsFunc(s.records, func(r record) bool { return r.values.(*call).inClear(field) })
 	}
@@ -56,6 +57,7 @@ func (c *column) get(r record) (value, bool) {
 
 // read returns what records hold in the column.
 func (c *column) read(records []record) (all cells) {
+	all.records = records
 	var tentative []value
 	for _, r := range records {
 		signed, isCall := r.values.(*call)
@@ -129,40 +131,30 @@ func (c *column) readsAsWritten(v value) bool {
 
 // meanings returns all that a value may mean.
 func (c *column) meanings(v value) []string {
-	if t, isTime := parseCompactTime(v.text); isTime && c.dated() {
-		return []string{meaningOf(t)}
+	if compact, isTime := parseCompactTime(v.text); isTime && c.dated() {
+		return []string{compact.meaning()}
 	}
-	if v.exact {
-		return []string{cmp.Or(c.readBy(DecimalPoint, v.text), v.text)}
+	if len(v.text) <= len("false") {
+		truth, known := truths[strings.ToLower(v.text)]
+		if known && (isTrueOrFalse(v.text) || (c.other != nil && c.other.profile().hasTruths)) {
+			return []string{truthMeaning + truth}
+		}
 	}
-	if lower := strings.ToLower(v.text); lower == "true" || lower == "false" {
-		return []string{lower}
-	}
-	if codeLike().MatchString(v.text) && !c.numeric() {
-		return []string{textMeaning + v.text}
+	var factor *big.Rat
+	if c.scale != nil {
+		factor = c.scale.factor
 	}
 	var meanings []string
-	for _, convention := range c.conventions() {
-		if meaning := c.readBy(convention, v.text); meaning != "" && !slices.Contains(meanings, meaning) {
-			meanings = append(meanings, meaning)
-		}
+	switch {
+	case v.exact:
+		meanings = interpret(v.text, factor, DecimalPoint)
+	case !isCodeLike(v.text) || c.numeric():
+		meanings = interpret(v.text, factor, c.conventions()...)
 	}
 	if len(meanings) == 0 {
 		return []string{textMeaning + strings.ReplaceAll(v.text, "\u00a0", " ")}
 	}
 	return meanings
-}
-
-// readBy is Convention.read, with numbers scaled.
-func (c *column) readBy(convention Convention, text string) string {
-	if c.scale == nil {
-		return convention.read(text)
-	}
-	number := parseNumber(text, convention)
-	if number == nil {
-		return ""
-	}
-	return numberMeaning + number.Mul(number, c.scale.factor).RatString()
 }
 
 // readings maps each meaning that values may have to whether one of them surely has it.
@@ -197,33 +189,4 @@ func (c *column) cover(values []value, other readings) findings.Verdict {
 		}
 	}
 	return verdict
-}
-
-// unmatched counts the different values that the other side lacks: those that are sure, and those
-// that may be a number or time in a form that rlog cannot read.
-func (c *column) unmatched(own, others cells) (sure, unread int) {
-	other := c.other.readings(others.values)
-	numbers := slices.ContainsFunc(others.values, func(v value) bool { return v.exact })
-	times := slices.ContainsFunc(others.values, func(v value) bool {
-		return strings.HasPrefix(c.other.meanings(v)[0], timeMeaning)
-	})
-	counted := map[string]bool{}
-	for _, v := range own.values {
-		meanings := c.meanings(v)
-		if own.tentative[v.text] || counted[meanings[0]] || slices.ContainsFunc(meanings, other.mayMean) {
-			continue
-		}
-		counted[meanings[0]] = true
-		strange := strings.HasPrefix(meanings[0], textMeaning) && hasDigitsAndMore(v.text)
-		if (strange && (numbers || times)) || (times && serialTime().MatchString(v.text)) {
-			unread++
-		} else {
-			sure++
-		}
-	}
-	return sure, unread
-}
-
-func hasDigitsAndMore(text string) bool {
-	return strings.ContainsFunc(text, unicode.IsDigit) && strings.Trim(text, digits) != ""
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"rlog/receipts"
 	"rlog/receipts/committed"
@@ -29,6 +30,8 @@ type comparison struct {
 	left, right *column
 	// ofCalls says that only recorded calls have the field.
 	ofCalls bool
+	// clashes reports whether the sides are known to follow rival conventions.
+	clashes func() bool
 }
 
 // newComparisons returns the fields that the options name, or else those that both sides have.
@@ -66,6 +69,30 @@ func newComparison(left, right *side, pair Pair, chosen []Convention) comparison
 	c := comparison{Pair: pair, left: newColumn(left, pair[0], chosen), right: newColumn(right, pair[1], chosen)}
 	c.left.other = c.right
 	c.right.other = c.left
+	// Neither side's profile is needed without the other's, so they are made together.
+	profiles := sync.OnceValues(func() (left, right *profile) {
+		var both sync.WaitGroup
+		both.Go(func() { left = c.left.newProfile() })
+		right = c.right.newProfile()
+		both.Wait()
+		return left, right
+	})
+	c.left.profile = func() *profile {
+		own, _ := profiles()
+		return own
+	}
+	c.right.profile = func() *profile {
+		_, own := profiles()
+		return own
+	}
+	c.clashes = sync.OnceValue(func() bool {
+		for convention, rival := range rivals {
+			if !slices.Contains(c.left.conventions(), convention) && !slices.Contains(c.right.conventions(), rival) {
+				return true
+			}
+		}
+		return false
+	})
 	return c
 }
 
@@ -88,6 +115,12 @@ func (s *side) needField(field string) error {
 	}
 	// A receipt's fields go by their exact names. Under another, nothing would be compared.
 	name := s.fields[fold(field)]
+	for _, t := range s.rows.tables {
+		if name != "" && t.columns != nil && t.columnOf(field) < 0 {
+			return fmt.Errorf("%s has no column %q, unlike the rest of its side; "+
+				"add it, or compare only what all have", t.name, field)
+		}
+	}
 	if s.Records == 0 || name == field || (name != "" && !s.Signed) {
 		return nil
 	}
@@ -117,6 +150,9 @@ func (c comparison) compare(o *outcome, on string, left, right []record) (atHand
 		l.unknown += min(c.left.side.mayLack(), max(len(right)-len(left), 0))
 		r.unknown += min(c.right.side.mayLack(), max(len(left)-len(right), 0))
 		verdict, doubt = c.excuse(l, r)
+	}
+	if doubt == notAtHand && l.hidden+r.hidden == 0 && (c.left.side.lostRows() || c.right.side.lostRows()) {
+		doubt = unmatchedRow
 	}
 	if doubt == notAtHand {
 		return false
@@ -151,17 +187,45 @@ var (
 		"say which the export uses: --convention decimal-point, decimal-comma, day-first or month-first"}
 	unknownCurrency = doubt{codeAmbiguous, ", which agree only if both are in the same currency",
 		"export the amount and its currency as two columns, and compare each"}
-	unreadable = doubt{codeAmbiguous, ", and one of them cannot be read for certain as a number or time",
-		"export plain numbers, and times such as 2026-04-25T14:30:00+02:00"}
+	unreadable = doubt{codeAmbiguous, ", and one of them cannot be read for certain", plainValues}
+	imprecise  = doubt{codeAmbiguous, ", which may be one value, with fewer digits or in another time zone",
+		"export the value with all its digits, and a time with its zone, as in 2026-04-25T14:30:00+02:00"}
+	unmatchedRow = doubt{codeDiffers, unlessUnmatched, ""}
 )
 
+const plainValues = "export plain numbers, true or false, times such as 2026-04-25T14:30:00+02:00, " +
+	"and an empty cell for no value"
+
 func (c comparison) sameAsWritten(left, right value) bool {
-	return sameText(left, right) && c.left.readsAsWritten(left) && c.right.readsAsWritten(right)
+	return sameText(left, right) && c.left.readsAsWritten(left) && c.right.readsAsWritten(right) &&
+		(!mayDependOnConvention(left.text) || !c.clashes())
+}
+
+// sameForCertain is the short way to agreement, where each side has one value. It leaves any doubt to the long way.
+func (c comparison) sameForCertain(left, right value, g group) bool {
+	if c.sameAsWritten(left, right) {
+		return true
+	}
+	leftMeanings := c.left.meanings(left)
+	if len(leftMeanings) > 1 || !slices.Equal(leftMeanings, c.right.meanings(right)) {
+		return false
+	}
+	if !strings.HasPrefix(leftMeanings[0], numberMeaning) {
+		return true
+	}
+	leftMark := parseAmount(left.text).currency
+	rightMark := parseAmount(right.text).currency
+	return leftMark == rightMark || receipts.Holds ==
+		c.left.compareCurrency(leftMark, rightMark, c.left.statedCurrencies(g.left), c.right.statedCurrencies(g.right))
 }
 
 // agreement says whether the values that are known are the same on both sides.
 func (c comparison) agreement(l, r cells) (findings.Verdict, doubt) {
-	if slices.EqualFunc(l.values, r.values, c.sameAsWritten) {
+	same := c.sameAsWritten
+	if len(l.values) == 1 {
+		same = func(left, right value) bool { return c.sameForCertain(left, right, group{l.records, r.records}) }
+	}
+	if slices.EqualFunc(l.values, r.values, same) {
 		return receipts.Holds, noDoubt
 	}
 	verdict := c.left.cover(l.values, c.right.readings(r.values)).
@@ -169,25 +233,24 @@ func (c comparison) agreement(l, r cells) (findings.Verdict, doubt) {
 	if verdict != receipts.Holds {
 		return verdict, twoReadings
 	}
-	return c.left.coverCurrencies(l.values, r.values).And(c.right.coverCurrencies(r.values, l.values)), unknownCurrency
+	return c.left.coverCurrencies(l, r).And(c.right.coverCurrencies(r, l)), unknownCurrency
 }
 
 // excuse judges values that differ, in the light of those that are not known or cannot be read.
 func (c comparison) excuse(l, r cells) (findings.Verdict, doubt) {
-	leftOnly, leftUnread := c.left.unmatched(l, r)
-	rightOnly, rightUnread := c.right.unmatched(r, l)
-	unread := leftUnread+rightUnread > 0
+	left := c.left.unmatched(l, r)
+	right := c.right.unmatched(r, l)
 	switch {
-	case leftOnly > r.unknown+rightUnread, rightOnly > l.unknown+leftUnread:
-		return findings.Fails, noDoubt
-	case leftUnread > rightOnly+rightUnread+r.unknown, rightUnread > leftOnly+leftUnread+l.unknown:
+	case left.exceeds(right, r.unknown), right.exceeds(left, l.unknown):
 		return findings.Fails, noDoubt
 	case l.awaited+r.awaited > 0:
 		return findings.Unproven, unknownOutcome
-	case unread && l.unknown+r.unknown == 0:
-		return findings.Unproven, unreadable
 	case l.unknown+r.unknown > 0:
 		return findings.Unproven, notAtHand
+	case left.unread+left.null+right.unread+right.null > 0:
+		return findings.Unproven, unreadable
+	case left.near+right.near > 0:
+		return findings.Unproven, imprecise
 	case len(l.tentative)+len(r.tentative) > 0:
 		return findings.Unproven, unknownOutcome
 	}
@@ -196,6 +259,7 @@ func (c comparison) excuse(l, r cells) (findings.Verdict, doubt) {
 
 // cells is what some records hold in one column.
 type cells struct {
+	records []record
 	// values are sorted and distinct.
 	values []value
 	// tentative holds the texts that only calls of unknown outcome have.

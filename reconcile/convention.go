@@ -1,13 +1,12 @@
 package reconcile
 
 import (
-	"cmp"
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
-	"time"
 )
 
 // A Convention is one way to write numbers or dates.
@@ -37,37 +36,77 @@ func ParseConvention(name string) (Convention, error) {
 	return Convention(name), nil
 }
 
-// read returns what a text means under the convention, in one spelling, or "".
-func (c Convention) read(text string) string {
-	if number := parseNumber(text, c); number != nil {
-		return numberMeaning + number.RatString()
+// A meaning is a value in one spelling. It starts with its kind.
+const (
+	numberMeaning = "number "
+	timeMeaning   = "time "
+	truthMeaning  = "truth "
+	textMeaning   = "text "
+)
+
+// maxValueLength bounds what may be a number or a time.
+const maxValueLength = 64
+
+// interpret returns the distinct numbers or times that a text means under the conventions. A factor, if there is
+// one, multiplies the numbers.
+func interpret(text string, factor *big.Rat, conventions ...Convention) (meanings []string) {
+	if len(text) > maxValueLength || !strings.ContainsAny(text, digits) {
+		return nil
 	}
-	if t, isTime := parseTime(text, c.dateLayouts()); isTime {
-		return meaningOf(t)
+	if !mayBeTime(text) {
+		bare := parseAmount(text).number
+		for _, convention := range conventions {
+			number := parseNumber(bare, convention)
+			if number == nil {
+				continue
+			}
+			if factor != nil {
+				number.Mul(number, factor)
+			}
+			meanings = append(meanings, numberMeaning+number.RatString())
+		}
 	}
-	return ""
+	if meanings == nil && factor == nil {
+		for _, when := range parseTimes(text, conventions) {
+			meanings = append(meanings, when.meaning())
+		}
+	}
+	return slices.Compact(meanings)
 }
 
-// dateLayouts is nil for a convention of numbers.
-func (c Convention) dateLayouts() []string {
-	switch c {
-	case DayFirst:
-		return dayFirstLayouts
-	case MonthFirst:
-		return monthFirstLayouts
-	}
-	return nil
+// mayBeTime spares most times the patterns of numbers, none of which has these marks.
+func mayBeTime(text string) bool {
+	return strings.IndexByte(text, ':') >= 0 || strings.IndexByte(text, '/') >= 0
 }
+
+// mayDependOnConvention is true of 1.234 and of 01/02/2026. It is quick, and may be true of more.
+func mayDependOnConvention(text string) bool {
+	if len(text) < len("1.234") {
+		return false
+	}
+	if mark := text[len(text)-len(".234")]; mark == '.' || mark == ',' || !isDigit(text[len(text)-1]) {
+		return strings.ContainsAny(text, ".,/")
+	}
+	first := strings.IndexAny(text[:len("01/")], "./-")
+	return isDigit(text[0]) && first > 0 && strings.IndexByte(text[first+1:], text[first]) > 0
+}
+
+const digits = "0123456789"
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func isWhole(text string) bool { return strings.Trim(text, digits) == "" }
 
 // lazyPattern spares every other command the time to compile a pattern.
 func lazyPattern(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// numberPattern matches a sign, whole digits in groups or not, a fraction and an exponent.
+// numberPattern matches a sign, whole digits in groups or not, a fraction and an exponent. Leading zeros belong
+// to a code, not to an amount.
 func numberPattern(groupMark, decimalMark string) func() *regexp.Regexp {
 	group := `[` + groupMark + ` '’\x{a0}\x{202f}]`
-	return lazyPattern(`^([-+−]?)(\d+|[1-9]\d{0,2}(?:` + group + `\d{2,3})*` + group + `\d{3})(?:[` +
+	return lazyPattern(`^([-+−]?)(0|[1-9]\d*|[1-9]\d{0,2}(?:` + group + `\d{2,3})*` + group + `\d{3})?(?:[` +
 		decimalMark + `](\d+))?([eE][-+]?\d{1,3})?$`)
 }
 
@@ -76,31 +115,22 @@ var numberPatterns = map[Convention]func() *regexp.Regexp{
 	DecimalComma: numberPattern(".", ","),
 }
 
-// codeLike matches what is a number only where something says so: 100E12 may be a part or a batch,
+var codePattern = lazyPattern(`^\+[\d ]+$|\d[eE][-+]?\d+$`)
+
+// isCodeLike is true of what is a number only where something says so: 100E12 may be a part or a batch,
 // and +4412 a telephone.
-var codeLike = lazyPattern(`^\+[\d ]+$|\d[eE][-+]?\d+$`)
-
-// A meaning starts with its kind.
-const (
-	numberMeaning = "number "
-	timeMeaning   = "time "
-	textMeaning   = "text "
-)
-
-const maxNumberLength = 64
+func isCodeLike(text string) bool {
+	return strings.ContainsAny(text, "+eE") && codePattern().MatchString(text)
+}
 
 // parseNumber returns nil if the text is no number under the convention.
 func parseNumber(text string, convention Convention) *big.Rat {
-	if len(text) > maxNumberLength || numberPatterns[convention] == nil {
+	pattern := numberPatterns[convention]
+	if len(text) > maxValueLength || pattern == nil {
 		return nil
 	}
-	pattern := numberPatterns[convention]()
-	match := pattern.FindStringSubmatch(text)
-	if match == nil {
-		match = pattern.FindStringSubmatch(parseAmount(text).number)
-	}
-	// Leading zeros belong to a code, not to an amount.
-	if match == nil || (len(match[2]) > 1 && match[2][0] == '0') {
+	match := pattern().FindStringSubmatch(text)
+	if match == nil || match[2]+match[3] == "" {
 		return nil
 	}
 	whole := strings.Map(func(r rune) rune {
@@ -114,70 +144,23 @@ func parseNumber(text string, convention Convention) *big.Rat {
 	return number
 }
 
-// sureDates are the layouts that mean the same under both conventions.
-var sureDates = []string{
-	"2006-1-2", "2006/1/2", "2006.1.2", "2006-Jan-2",
-	"2 Jan 2006", "2 Jan 06", "2-Jan-2006", "2-Jan-06", "2/Jan/2006", "2Jan2006", "2Jan06", "2. Jan 2006",
-	"2 January 2006", "2-January-2006", "2. January 2006",
-	"Jan 2, 2006", "Jan 2 2006", "Jan. 2, 2006", "Jan-2-2006", "January 2, 2006", "January 2 2006",
+// roughly rounds a number's meaning to the 15 digits that a spreadsheet keeps. A float's noise lies beyond them.
+func roughly(meaning string) (_ string, isNumber bool) {
+	text, isNumber := strings.CutPrefix(meaning, numberMeaning)
+	if !isNumber {
+		return "", false
+	}
+	number, _ := new(big.Rat).SetString(text)
+	number.SetString(new(big.Float).SetRat(number).Text('e', 14))
+	return numberMeaning + number.RatString(), true
 }
 
-var (
-	dayFirstLayouts   = append([]string{"2/1/2006", "2/1/06", "2-1-2006", "2.1.2006", "2.1.06"}, sureDates...)
-	monthFirstLayouts = append([]string{"1/2/2006", "1/2/06", "1-2-2006"}, sureDates...)
-
-	clockLayouts = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM"}
-	zoneLayouts  = []string{"Z07:00", "Z0700", "Z07"}
-)
-
-// timePattern splits off a weekday, and gives the date, the clock, AM or PM, and the offset. A zone's
-// name other than UTC or GMT does not match, since names such as CST stand for several.
-var timePattern = lazyPattern(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
-	`(\d{1,4}[-/. ]{1,2}\w{1,9}[-/. ]\d{1,4}|\d{1,2}[a-z]{3}\d{2,4}|[a-z]{3,9}\.?[- ]\d{1,2},?[- ]\d{4})` +
-	`(?:(?:T|,? )(\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?)[ \x{202f}]?([AP]M)?` +
-	`(?: ?(?:UTC|GMT|Z))? ?([-+]\d\d(?::?\d\d)?)?)?$`)
-
-// parseTime takes a time with no zone as UTC.
-func parseTime(text string, dateLayouts []string) (_ time.Time, known bool) {
-	if len(dateLayouts) == 0 {
-		return time.Time{}, false
-	}
-	match := timePattern().FindStringSubmatch(text)
-	if match == nil {
-		return time.Time{}, false
-	}
-	date, dateKnown := parseByAny(dateLayouts, match[1])
-	clock, clockKnown := parseByAny(clockLayouts, cmp.Or(match[2], "00:00")+strings.ToUpper(match[3]))
-	zone, zoneKnown := parseByAny(zoneLayouts, cmp.Or(match[4], "Z"))
-	if !dateKnown || !clockKnown || !zoneKnown {
-		return time.Time{}, false
-	}
-	_, offset := zone.Zone()
-	return time.Date(date.Year(), date.Month(), date.Day(),
-		clock.Hour(), clock.Minute(), clock.Second()-offset, clock.Nanosecond(), time.UTC), true
+// truths holds how databases and forms write true and false.
+var truths = map[string]string{
+	"true": "true", "t": "true", "yes": "true", "y": "true", "1": "true",
+	"false": "false", "f": "false", "no": "false", "n": "false", "0": "false",
 }
 
-// compactTime matches what is a time only where the other side has times: 20260425 is also a number.
-var compactTime = lazyPattern(`^\d{8}(T?\d{6}(Z|[-+]\d{4})?)?$`)
-
-// serialTime matches a spreadsheet's count of days, or Unix seconds or milliseconds. Spreadsheets
-// count from different days, so none is read.
-var serialTime = lazyPattern(`^(\d{5}|\d{10}|\d{13})([.,]\d+)?$`)
-
-func parseCompactTime(text string) (_ time.Time, known bool) {
-	if !compactTime().MatchString(text) {
-		return time.Time{}, false
-	}
-	return parseByAny([]string{"20060102", "20060102150405", "20060102150405Z0700"}, strings.Replace(text, "T", "", 1))
+func isTrueOrFalse(text string) bool {
+	return strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
 }
-
-func parseByAny(layouts []string, text string) (_ time.Time, known bool) {
-	for _, layout := range layouts {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, true
-		}
-	}
-	return time.Time{}, false
-}
-
-func meaningOf(t time.Time) string { return timeMeaning + t.UTC().Format(time.RFC3339Nano) }

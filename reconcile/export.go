@@ -153,11 +153,22 @@ func (r *exportReader) add(t *table, place findings.Place, record values, cells 
 		r.reportKeyless(place, record)
 		return nil
 	}
+	if isRounded(key.text) {
+		r.lose(findings.Newf(findings.Unproven, codeNoKey, "its %s has been rounded to %s, so it cannot be matched",
+			r.on, key.text).At(place).WithHint(exportAsText))
+		return nil
+	}
 	if r.onlyKey != "" && key.text != r.onlyKey {
 		r.side.Skipped++
 		return nil
 	}
 	return r.side.rows.add(t, place, key.text, cells...)
+}
+
+// lose reports a record that cannot be matched. It may be one that the side seems to lack.
+func (r *exportReader) lose(finding *findings.Finding) {
+	r.side.unplaced++
+	r.report.find(finding)
 }
 
 func (r *exportReader) reportKeyless(place findings.Place, record values) {
@@ -167,7 +178,7 @@ func (r *exportReader) reportKeyless(place findings.Place, record values) {
 		r.side.Skipped++
 		return
 	}
-	r.report.find(findings.Newf(findings.Unproven, codeNoKey, "this record has no %s, so it cannot be matched", r.on).
+	r.lose(findings.Newf(findings.Unproven, codeNoKey, "this record has no %s, so it cannot be matched", r.on).
 		At(place).WithHint("fill it in, or remove the record if it is a total or a note"))
 }
 
@@ -217,7 +228,7 @@ func (r *tableReader) addRow(line int, cells []string) error {
 	}
 	place := findings.Place{File: r.row.name, Line: line}
 	if len(cells) > len(r.header) && !isBlank(cells[len(r.header):]) {
-		r.report.find(findings.Newf(findings.CannotRun, codeBadRow,
+		r.lose(findings.Newf(findings.CannotRun, codeBadRow,
 			"the row has %d cells, and the header %d", len(cells), len(r.header)).
 			At(place).WithHint("put cells that hold the delimiter in quotes"))
 		return nil

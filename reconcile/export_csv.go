@@ -3,14 +3,15 @@ package reconcile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/transform"
 )
 
@@ -38,26 +39,79 @@ func (r *exportReader) readCSV(name string, text io.Reader) error {
 	for range above {
 		_, _ = rows.Read() // A title need not be CSV.
 	}
-	var table *tableReader
-	for line := above; ; {
+	header, err := rows.Read()
+	if err != nil {
+		return explainCSV(err, above)
+	}
+	line, _ := rows.FieldPos(0)
+	if err := checkUTF8(line, header); err != nil {
+		return err
+	}
+	table, err := r.startTable(name, header)
+	if err != nil {
+		return err
+	}
+	// One batch is stored while the next is parsed.
+	storing, failed := errgroup.WithContext(context.Background())
+	storing.SetLimit(1)
+	var batches [2]csvBatch
+	for turn := 0; err == nil && failed.Err() == nil; turn++ {
+		batch := &batches[turn%len(batches)]
+		line, err = batch.fill(rows, bounded, line)
+		storing.Go(func() error { return batch.addTo(table) })
+	}
+	return cmp.Or(storing.Wait(), explainCSV(err, line))
+}
+
+// A csvBatch is some rows, with the lines on which they start.
+type csvBatch struct {
+	// cells holds those of all the rows, and ends where each row's stop.
+	cells       []string
+	ends, lines []int
+}
+
+const csvBatchSize = 128 << 10
+
+// fill replaces the batch's rows with the next ones. It returns the line of the last, and why there are no more.
+func (b *csvBatch) fill(rows *csv.Reader, bounded *boundedReader, line int) (int, error) {
+	*b = csvBatch{b.cells[:0], b.ends[:0], b.lines[:0]}
+	start := rows.InputOffset()
+	for rows.InputOffset()-start < csvBatchSize {
+		bounded.room = maxRowSize
 		cells, err := rows.Read()
 		if err != nil {
-			return explainCSV(err, line)
+			return line, err
 		}
-		bounded.room = maxRowSize
 		line, _ = rows.FieldPos(0)
-		switch {
-		case slices.ContainsFunc(cells, func(cell string) bool { return !utf8.ValidString(cell) }):
-			err = fmt.Errorf("line %d is %w", line, ErrNotUTF8)
-		case table == nil:
-			table, err = r.startTable(name, cells)
-		default:
-			err = table.addRow(line, cells)
+		b.cells = append(b.cells, cells...)
+		b.ends = append(b.ends, len(b.cells))
+		b.lines = append(b.lines, line)
+	}
+	return line, nil
+}
+
+func (b *csvBatch) addTo(table *tableReader) error {
+	start := 0
+	for i, end := range b.ends {
+		cells := b.cells[start:end]
+		start = end
+		if err := checkUTF8(b.lines[i], cells); err != nil {
+			return err
 		}
-		if err != nil {
+		if err := table.addRow(b.lines[i], cells); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func checkUTF8(line int, cells []string) error {
+	for _, cell := range cells {
+		if !utf8.ValidString(cell) {
+			return fmt.Errorf("line %d is %w", line, ErrNotUTF8)
+		}
+	}
+	return nil
 }
 
 func newCSVReader(text io.Reader, delimiter rune) *csv.Reader {

@@ -25,19 +25,15 @@ func (r *exportReader) readJSON(name string, text io.Reader) error {
 	names := map[string]bool{}
 	keyed := false
 	for item := range items {
-		if item.Finding != nil {
-			if item.Finding.Code == findings.CodeUnreadable { // The rows that it lacks must not be held against it.
-				return errors.New(item.Finding.Message)
-			}
-			if item.Finding.Code != findings.CodeEmpty { // A table may have no rows.
-				r.report.find(item.Finding)
-			}
+		if item.Finding != nil && item.Finding.Code == findings.CodeEmpty { // A table may have no rows.
 			continue
+		}
+		if item.Finding != nil {
+			return explainJSON(item.Finding, item.Finding.Line)
 		}
 		fields, err := receipts.ParseObject(item.JSON)
 		if err != nil {
-			r.report.find(findings.From(err).At(item.Place))
-			continue
+			return explainJSON(findings.From(err), item.Line)
 		}
 		r.side.noteFields(fields, names)
 		record := object{fields, true}
@@ -52,6 +48,18 @@ func (r *exportReader) readJSON(name string, text io.Reader) error {
 		return fmt.Errorf("it holds no receipts, and no object with the field %q, so %w", r.on, ErrNoJoinField)
 	}
 	return nil
+}
+
+// explainJSON words a fault that ends the reading: the rows that it hides must not be held against the export.
+func explainJSON(fault *findings.Finding, line int) error {
+	cause := fault.Message
+	if fault.Code == findings.CodeTooLarge {
+		cause = fmt.Sprintf("the row is larger than the limit of %d MiB", rawjson.MaxSize>>20)
+	}
+	if line == 0 {
+		return errors.New(cause)
+	}
+	return fmt.Errorf("line %d: %s", line, cause)
 }
 
 // isWrapped reports whether text that starts like this is an object around rows, such as {"bookings": [...]}.

@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"fmt"
@@ -113,6 +114,9 @@ func TestCellsOfAWorkbook(t *testing.T) {
 		{`-19.99`, styled{-19.99, 0, `"$"#,##0.00`}, same},
 		{`1.2345`, styled{1.2345, 0, `"$"#,##0.00`}, same},
 		{`"12.5 EUR"`, styled{12.5, 0, `"$"#,##0.00`}, differs},
+		{`"12.5 BRL"`, styled{12.5, 0, `"R$"\ #,##0.00`}, same},
+		{`"12.5 USD"`, styled{12.5, 0, `[$HK$-C04]#,##0.00`}, differs},
+		{`12`, styled{12, 0, `0" PCS"`}, same},
 		{`"2026-02-01"`, styled{46054, 14, ""}, same},
 		{`"2026-02-01"`, styled{46054, 0, `[$-409]dd/mm/yy;@`}, same},
 		{`"2026-01-02"`, styled{46054, 0, `dd/mm/yy`}, differs},
@@ -147,10 +151,76 @@ func TestSheetsOfAWorkbook(t *testing.T) {
 	expectSummary(t, options(agency, []byte("\xd0\xcf\x11\xe0\xa1")), "error: right: this is an old .xls")
 }
 
+const (
+	sheetPart  = "xl/worksheets/sheet1.xml"
+	stylesPart = "xl/styles.xml"
+)
+
+// withParts returns a workbook in which some parts have been replaced or added.
+func withParts(book []byte, parts map[string]string) []byte {
+	var out bytes.Buffer
+	writer := zip.NewWriter(&out)
+	for _, part := range testkit.Must(zip.NewReader(bytes.NewReader(book), int64(len(book)))).File {
+		if _, replaced := parts[part.Name]; !replaced {
+			_ = writer.Copy(part) // Memory cannot fail to be written.
+		}
+	}
+	for name, text := range parts {
+		testkit.Must(io.WriteString(testkit.Must(writer.CreateHeader(&zip.FileHeader{Name: name})), text))
+	}
+	writer.Close()
+	return out.Bytes()
+}
+
+func sheetOf(rows ...string) string {
+	text := "<worksheet><sheetData>"
+	for _, row := range append([]string{"booking_id</t></is></c><c t='inlineStr'><is><t>price"}, rows...) {
+		text += "<row><c t='inlineStr'><is><t>" + row + "</t></is></c></row>"
+	}
+	return text + "</sheetData></worksheet>"
+}
+
+func TestWorkbooksThatAreDamagedOrPastALimit(t *testing.T) {
+	book := workbook(t, nil)
+	whole := sheetOf("A1", "A2")
+	large := strings.Repeat("x", 17<<20)
+	for _, c := range []struct{ part, text, want string }{
+		{sheetPart, whole, "fails 0/1; differs left:1 A1 price; differs left:2 A2 price"},
+		{"xl/pivotCache/records.xml", "<" + large, "none of its sheets"},
+		{sheetPart, whole[:len(whole)-30], "unexpected EOF"},
+		{sheetPart, sheetOf("A1", "B & B", "A2"), "invalid character entity"},
+		{sheetPart, sheetOf(large), "a row or a text is larger than the limit of 16 MiB"},
+		{sheetPart, sheetOf(strings.Repeat("<a>", 100)), "nested deeper than the limit"},
+		{sheetPart, "<a><b>" + strings.Repeat("<row><c r='XFD1'/></row>", 7000), "the limit of 100 million cells"},
+		{stylesPart, large, "its styles and settings are larger than the limit"},
+	} {
+		got := summary(t, options(agency, withParts(book, map[string]string{c.part: c.text})))
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%.80s:\n got %s\nwant %s", c.text, got, c.want)
+		}
+	}
+	flipped := bytes.Replace(withParts(book, map[string]string{sheetPart: whole}), []byte(">A2<"), []byte(">A3<"), 1)
+	var bomb bytes.Buffer
+	writer := zip.NewWriter(&bomb)
+	testkit.Must(writer.CreateRaw(&zip.FileHeader{Name: sheetPart, UncompressedSize64: 1 << 63}))
+	testkit.NoError(t, writer.Close())
+	for want, damaged := range map[string][]byte{"checksum error": flipped, "the limit of 1 GiB": bomb.Bytes()} {
+		if got := summary(t, options(agency, damaged)); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+// FuzzWorkbook changes the parts, since nearly any change to the archive itself fails its checksum.
 func FuzzWorkbook(f *testing.F) {
-	f.Add(workbook(f, map[string][][]any{"A": {{"booking_id", "price"}, {"A1", styled{5, 14, ""}}}}))
-	f.Fuzz(func(t *testing.T, book []byte) {
-		report, err := reconcile.Run(options(agency, book))
+	book := workbook(f, nil)
+	f.Add(
+		strings.Replace(sheetOf("A1", "A2"), "A1</t></is></c>", "A1</t></is></c><c r='B2' s='1'><v>5</v></c>", 1),
+		`<styleSheet><numFmts><numFmt numFmtId="164" formatCode="[$€-407]0.00"/></numFmts>`+
+			`<cellXfs><xf/><xf numFmtId="164"/></cellXfs></styleSheet>`)
+	f.Fuzz(func(t *testing.T, sheet, styles string) {
+		changed := withParts(book, map[string]string{sheetPart: sheet, stylesPart: styles})
+		report, err := reconcile.Run(options(agency, changed))
 		if err != nil {
 			return
 		}

@@ -116,10 +116,12 @@ func (f *Findings) excuse(s *side) {
 	switch {
 	case s.Excerpt:
 		f.excuses[s.hand] = ", but a proof need not hold every receipt"
-	case f.missingCalls[s.hand] <= s.unplaced:
-		f.excuses[s.hand] = ", unless a call that could not be matched explains it"
+	case f.missingCalls[s.hand] <= s.mayLack():
+		f.excuses[s.hand] = unlessUnmatched
 	}
 }
+
+const unlessUnmatched = ", unless a record that could not be matched explains it"
 
 // Kinds counts all the findings, listed or not. The worst come first, and then the most common.
 func (f *Findings) Kinds() []Kind {

@@ -17,6 +17,13 @@ type group struct{ left, right []record }
 
 func (g group) size() int { return len(g.left) + len(g.right) }
 
+func (g group) key() string {
+	if len(g.left) > 0 {
+		return g.left[0].key
+	}
+	return g.right[0].key
+}
+
 func (g group) rank() rank {
 	if len(g.left) > 0 {
 		return rank{ofLeftRecord, g.left[0].order}
@@ -173,8 +180,13 @@ func (j *joiner) joinBucket(number int) joinedBucket {
 	if j.left.calendar != nil {
 		judge = j.judgeInPeriod
 	}
-	for _, g := range groupsOf(j.left.bucket(number), j.right.bucket(number)) {
+	groups := groupsOf(j.left.bucket(number), j.right.bucket(number))
+	respelled := respelledKeys(groups)
+	for _, g := range groups {
 		o := judge(g)
+		if len(o.found) > 0 && respelled[g.key()] && !(j.left.Signed && j.right.Signed) {
+			o.doubt(", but the other side has it with more or fewer leading zeros", exportAsText)
+		}
 		joined.add(g, o)
 		for _, finding := range o.found {
 			finding.rank = g.rank()
@@ -208,7 +220,7 @@ func (j *joiner) areEqualRows(g group) bool {
 		field := &j.fields[i]
 		left, _ := field.left.get(g.left[0])
 		right, _ := field.right.get(g.right[0])
-		if !field.sameAsWritten(left, right) {
+		if !field.sameForCertain(left, right, g) {
 			return false
 		}
 	}
@@ -232,27 +244,12 @@ func (j *joiner) only(o *outcome, code findings.Code, records []record, other *s
 	finding.Key = key
 	finding.lacking = other.hand
 	finding.missingCalls = 1
-	if (len(key) > 1 && key[0] == '0') || strings.Contains(key, "E+") {
-		finding.Hint = "a spreadsheet drops leading zeros and rounds long numbers; export this column as text"
-	}
 	if certain(records) == 0 {
-		o.doubt(", but the call's outcome is not known", finding.Hint)
+		o.doubt(", but the call's outcome is not known", "")
 	}
 	if _, signed := records[0].values.(*call); !signed && namesATotal(key) {
 		o.doubt(", but it looks like a total", "remove the row if it is one")
 	}
-}
-
-// namesATotal reports whether a key is what a report writes beside a sum, in the commonest languages.
-func namesATotal(key string) bool {
-	if len(key) > len("Grand Total:") || strings.ContainsAny(key, digits) {
-		return false
-	}
-	switch strings.TrimSuffix(fold(key), ":") {
-	case "total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "合計", "合计":
-		return true
-	}
-	return false
 }
 
 // match compares the records that have one key.
@@ -365,11 +362,18 @@ func sameSpread(left, right []record, fields []comparison) bool {
 	leftRows := make([][]string, len(left))
 	rightRows := make([][]string, len(right))
 	for _, field := range fields {
-		asWritten := slices.EqualFunc(field.left.read(left).values, field.right.read(right).values, field.sameAsWritten)
+		leftValues := field.left.read(left).values
+		rightValues := field.right.read(right).values
+		asWritten := slices.EqualFunc(leftValues, rightValues, field.sameAsWritten)
+		isBare := func(v value) bool { return parseAmount(v.text).currency == "" }
+		marked := !slices.ContainsFunc(leftValues, isBare) && !slices.ContainsFunc(rightValues, isBare)
 		cell := func(c *column, r record) string {
 			v, found := c.get(r)
-			if asWritten || !found {
+			switch {
+			case asWritten || !found:
 				return v.text
+			case marked:
+				return c.meanings(v)[0] + symbolOf(parseAmount(v.text).currency)
 			}
 			return c.meanings(v)[0]
 		}

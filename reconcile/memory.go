@@ -103,6 +103,9 @@ func (m *memoryCheck) fail(code findings.Code, at record, format string, args ..
 	finding.Place = at.place
 	finding.Key = at.key
 	finding.lacking = leftHand
+	if code == codeMemoryRemoved && m.export.lostRows() {
+		finding.lacking = rightHand
+	}
 	if at.key != m.lastFailed {
 		finding.missingCalls = 1
 	}

@@ -99,19 +99,12 @@ func (s span) including(other span) span {
 // timeSpan returns when a text may mean, under any of the conventions. A date is its whole day.
 func timeSpan(text string, conventions []Convention) (_ span, known bool) {
 	all := span{farAhead, longAgo}
-	take := func(t time.Time, isTime bool) {
-		if !isTime {
-			return
-		}
+	for _, when := range parseAnyTime(text, conventions) {
 		known = true
-		all = all.including(span{t, t})
-		if t.Equal(t.Truncate(24 * time.Hour)) {
-			all = all.including(span{t, t.Add(24*time.Hour - 1)})
+		all = all.including(span{when.Time, when.Time})
+		if when.Equal(when.Truncate(day)) {
+			all = all.including(span{when.Time, when.Add(day - 1)})
 		}
-	}
-	take(parseCompactTime(text))
-	for _, convention := range conventions {
-		take(parseTime(text, convention.dateLayouts()))
 	}
 	return all, known
 }

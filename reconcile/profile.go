@@ -8,8 +8,8 @@ import (
 // A profile is what a column's values show, taken together.
 type profile struct {
 	// hasNumbers says that some value is a number of JSON.
-	hasNumbers, hasTimes bool
-	mixesCurrencies      bool
+	hasNumbers, hasTimes, hasTruths bool
+	mixesCurrencies                 bool
 	// needs holds the conventions by which some value can be read, and not by their rivals.
 	needs map[Convention]bool
 
@@ -27,7 +27,8 @@ func (c *column) newProfile() *profile {
 	for r := range c.side.scan() {
 		v, _ := c.get(r)
 		p.hasNumbers = p.hasNumbers || v.exact
-		if v.exact || len(v.text) > maxNumberLength {
+		p.hasTruths = p.hasTruths || isTrueOrFalse(v.text)
+		if v.exact || len(v.text) > maxValueLength {
 			continue
 		}
 		skeleton = appendSkeleton(skeleton[:0], v.text)
@@ -42,17 +43,16 @@ func (c *column) newProfile() *profile {
 	return p
 }
 
-const digits = "0123456789"
-
 func (p *profile) take(text string) {
-	reads := map[Convention]bool{}
+	meanings := map[Convention][]string{}
 	for convention := range rivals {
-		reads[convention] = convention.read(text) != ""
+		meanings[convention] = interpret(text, nil, convention)
 	}
 	for convention, rival := range rivals {
-		p.needs[convention] = p.needs[convention] || (reads[convention] && !reads[rival])
+		reads := len(meanings[convention]) > 0
+		p.needs[convention] = p.needs[convention] || (reads && len(meanings[rival]) == 0)
+		p.hasTimes = p.hasTimes || (reads && strings.HasPrefix(meanings[convention][0], timeMeaning))
 	}
-	p.hasTimes = p.hasTimes || reads[DayFirst] || reads[MonthFirst]
 	currency := parseAmount(text).currency
 	p.currency = cmp.Or(p.currency, currency)
 	p.mixesCurrencies = p.mixesCurrencies || (currency != "" && !sameCurrency(p.currency, currency))
@@ -63,7 +63,7 @@ func (p *profile) take(text string) {
 func appendSkeleton(skeleton []byte, text string) []byte {
 	for i := 0; i < len(text); {
 		end := i
-		for end < len(text) && text[end] >= '0' && text[end] <= '9' {
+		for end < len(text) && isDigit(text[end]) {
 			end++
 		}
 		if end == i {

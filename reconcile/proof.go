@@ -54,6 +54,8 @@ func (r *receiptReader) takeProofs(documents []proofs.Document) error {
 		for result := range checker.Check(file.Items(document.File)) {
 			if result.Receipt != nil && shown[result.Receipt.Commitment] != nil {
 				r.takeVerified(result, shown[result.Receipt.Commitment].Opened)
+			} else if claim, _ := receipts.ParseUnverified(result.JSON); isCall(claim.Shape) {
+				r.side.unplaced++
 			}
 		}
 	}

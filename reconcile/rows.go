@@ -20,7 +20,8 @@ const maxBucket = 1_000_000
 
 var bucketSeed = maphash.MakeSeed()
 
-func bucketOf(key string) int { return int(maphash.String(bucketSeed, key) % buckets) }
+// bucketOf keeps together the keys that differ only in leading zeros.
+func bucketOf(key string) int { return int(maphash.String(bucketSeed, withoutZeros(key)) % buckets) }
 
 // A table is one file or sheet of an export.
 type table struct {

@@ -85,6 +85,8 @@ func pairWithSello(left, right *side) error {
 	if !left.Signed || !right.Signed {
 		return errors.New("this join holds Sello receipts against the agent's own, and one side is an export")
 	}
+	left.dropFailed(right.failed)
+	right.dropFailed(left.failed)
 	var services, agents []*record
 	served := map[string]bool{}
 	for _, s := range []*side{left, right} {
@@ -116,6 +118,33 @@ func pairWithSello(left, right *side) error {
 		n.strangeOutput = !outputFits[k]
 	}
 	return nil
+}
+
+// dropFailed leaves out the Sello receipts of calls that the agent has as failed, with the same result. Sello's SDK
+// counts a tool that returns an error as a success, unless it throws.
+func (s *side) dropFailed(failed []*call) {
+	byHashes := map[madeCall][]*call{}
+	for _, c := range failed {
+		output, _ := c.fields.Text(sello.FieldOutputHash)
+		for _, input := range c.sello.inputs {
+			hashes := madeCall{input.String(), output}
+			byHashes[hashes] = append(byHashes[hashes], c)
+		}
+	}
+	s.records = slices.DeleteFunc(s.records, func(r record) bool {
+		body := r.values.(*call).selloBody()
+		if body == nil {
+			return false
+		}
+		hashes := madeCall{r.key, body.OutputHash.String()}
+		if len(byHashes[hashes]) == 0 {
+			return false
+		}
+		byHashes[hashes] = byHashes[hashes][1:]
+		s.Records--
+		s.Skipped++
+		return true
+	})
 }
 
 // A madeCall is the hashes of an agent's call, with or without that of its output.

@@ -34,8 +34,12 @@ type side struct {
 	compared []string
 	// recorded says that some of the records are a recorder's calls.
 	recorded bool
-	// unplaced counts the calls that could belong with any value of the join field.
+	// unplaced counts the records that could belong with any value of the join field.
 	unplaced int
+	// failed holds the agent's failed calls, where they are held against Sello receipts.
+	failed []*call
+	// cutShort says that a file of receipts could not be read to its end.
+	cutShort bool
 }
 
 func newSide(h hand, options Options) *side {
@@ -75,11 +79,13 @@ func (s *side) scan() iter.Seq[record] {
 
 // mayLack returns how many calls the side may have that it does not show under their key.
 func (s *side) mayLack() int {
-	if s.Excerpt {
+	if s.Excerpt || s.cutShort {
 		return math.MaxInt
 	}
 	return s.unplaced
 }
+
+func (s *side) lostRows() bool { return !s.Signed && s.unplaced > 0 }
 
 // A record is one receipt, or one row or object of an export.
 type record struct {
@@ -153,12 +159,16 @@ func (o object) nameOf(field string) string {
 
 func (o object) get(field string) (value, bool) {
 	field = o.nameOf(field)
-	text, found := o.fields.Field(field)
-	kind := lookUp(o.fields, field).Kind()
-	if text = tidy(text); !found || text == "" || kind == 'n' {
+	written := lookUp(o.fields, field)
+	text, canonical := o.fields.Field(field)
+	if !canonical { // It holds a number that no float does.
+		text = string(written)
+	}
+	text = tidy(text)
+	if text == "" || written.Kind() == 'n' {
 		return value{}, false
 	}
-	return value{text, kind == '0'}, true
+	return value{text, written.Kind() == '0'}, true
 }
 
 // lookUp returns the value that Object.Field gives the text of, or nil.

@@ -88,6 +88,10 @@ func (r *receiptReader) take(result *receipts.Result) {
 	}
 	if result.Receipt == nil {
 		r.report.find(result.Finding)
+		r.side.cutShort = r.side.cutShort || result.Finding.Verdict == findings.CannotRun
+		if result.Finding.Verdict == findings.Unproven {
+			r.side.unplaced++
+		}
 		return
 	}
 	r.takeVerified(result, nil)

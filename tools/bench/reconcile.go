@@ -13,7 +13,7 @@ import (
 
 func init() { benchmarks["reconcile"] = benchReconcile }
 
-var exportRows = flag.Int("rows", 2_000_000, "how many rows each export has in the benchmark reconcile; 28000000 is 1 GiB")
+var exportRows = flag.Int("rows", 2_000_000, "how many rows each export has in reconcile; 29000000 is nearly 1 GiB")
 
 // differingEvery says how rare the rows are whose price differs.
 const differingEvery = 1000

@@ -11,37 +11,45 @@ import (
 	"strings"
 
 	"github.com/xuri/excelize/v2"
+	"golang.org/x/text/currency"
 )
 
-// The limits on a workbook, which is read whole, and on its content.
+// The library searches the sheets for each sheet, and the formats for each cell.
 const (
-	maxSize     = 128 << 20
-	maxUnpacked = 1 << 30
+	maxSheets  = 1000
+	maxFormats = 1000
 )
 
 // A Book is an open workbook.
 type Book struct{ file *excelize.File }
 
 // Open reads a workbook.
-func Open(content io.Reader) (_ *Book, err error) {
-	defer survive(&err)
-	limited := &io.LimitedReader{R: content, N: maxSize + 1}
-	file, err := excelize.OpenReader(limited, excelize.Options{UnzipSizeLimit: maxUnpacked})
-	if limited.N == 0 {
-		err = fmt.Errorf("larger than the limit of %d MiB", maxSize>>20)
-	}
-	if err == nil && len(file.GetSheetList()) == 0 {
-		err = errors.New("it has no sheets")
-	}
-	book := &Book{file}
-	if err == nil {
-		err = book.restyle()
-	}
-	if err != nil {
+func Open(content io.Reader) (*Book, error) {
+	book := new(Book)
+	if err := book.open(content); err != nil {
 		book.Close()
 		return nil, fmt.Errorf(`cannot be read as an .xlsx workbook: %w; save the sheet as "CSV UTF-8"`, err)
 	}
 	return book, nil
+}
+
+func (b *Book) open(content io.Reader) (err error) {
+	defer survive(&err)
+	vetted, err := vet(content)
+	if err != nil {
+		return err
+	}
+	b.file, err = excelize.OpenReader(vetted)
+	if err != nil {
+		return err
+	}
+	if len(b.Sheets()) == 0 {
+		return errors.New("it has no sheets")
+	}
+	if len(b.Sheets()) > maxSheets {
+		return fmt.Errorf("it has more than the limit of %d sheets", maxSheets)
+	}
+	return b.restyle()
 }
 
 // survive turns a panic into an error. The library trusts parts of a workbook to agree with each other.
@@ -110,18 +118,26 @@ func (b *Book) restyle() error {
 	}
 	codes := map[int]string{}
 	if styles.NumFmts != nil {
+		if len(styles.NumFmts.NumFmt) > maxFormats {
+			return fmt.Errorf("it has more than the limit of %d number formats", maxFormats)
+		}
 		for _, format := range styles.NumFmts.NumFmt {
 			codes[format.NumFmtID] = format.FormatCode
 		}
 	}
 	numbers := map[string]*int{"": new(noFormat)}
 	patterns := newPatterns()
+	plainFormats := map[int]string{}
 	for i := range len(styles.CellXfs.Xf) {
 		number := styles.CellXfs.Xf[i].NumFmtID
 		if number == nil {
 			number = new(0)
 		}
-		plain := patterns.plainFormat(*number, codes[*number])
+		plain, known := plainFormats[*number]
+		if !known {
+			plain = patterns.plainFormat(*number, codes[*number])
+			plainFormats[*number] = plain
+		}
 		if numbers[plain] == nil {
 			style, err := b.file.NewStyle(&excelize.Style{CustomNumFmt: &plain})
 			if err != nil {
@@ -138,8 +154,10 @@ type patterns struct{ literal, currency *regexp.Regexp }
 
 func newPatterns() patterns {
 	return patterns{
-		literal:  regexp.MustCompile(`"[^"]*"|\[[^]]*]|[\\_*].`),
-		currency: regexp.MustCompile(`\[\$(\p{Sc}|[A-Z]{3})[]-]|" ?([A-Z]{3}) ?"|(?:^|[^[_])(\p{Sc})`),
+		literal: regexp.MustCompile(`"[^"]*"|\[[^]]*]|[\\_*].`),
+		currency: regexp.MustCompile(
+			`\[\$([A-Z]{0,2}\p{Sc}|[A-Z]{3})[]-]|" ?([A-Z]{3}) ?"|(?:^|[^[_A-Z])([A-Z]{0,2}\p{Sc})`,
+		),
 	}
 }
 
@@ -154,10 +172,14 @@ func (p patterns) plainFormat(builtIn int, code string) string {
 	case len(code) > 1 && strings.Trim(code, "0") == "": // It shows the leading zeros of a code.
 		return code
 	}
-	if match := p.currency.FindStringSubmatch(code); match != nil {
-		return `0.00######" ` + match[1] + match[2] + match[3] + `"`
+	match := p.currency.FindStringSubmatch(code)
+	if match == nil {
+		return ""
 	}
-	return ""
+	if _, err := currency.ParseISO(match[2]); match[2] != "" && err != nil { // It is a unit, such as PCS.
+		return ""
+	}
+	return `0.00######" ` + match[1] + match[2] + match[3] + `"`
 }
 
 // isBuiltInDate follows ECMA-376, part 1, section 18.8.30.
