@@ -1,12 +1,22 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	"rlog/receipts/rawjson"
+)
 
 // A SelloSubmission is what Sello's SDK posts to a log.
 type SelloSubmission struct {
 	LogURL string `json:"logUrl"`
 	// Envelope is base64url. The SDK also sends a time of its own, which counts for nothing.
 	Envelope string `json:"envelope"`
+}
+
+// Receipt returns the envelope as JSON, with nothing that is unsigned.
+func (s SelloSubmission) Receipt() []byte {
+	text, _ := rawjson.Object{}.With("envelope", rawjson.Quote(s.Envelope)).MarshalJSON() // It cannot fail.
+	return text
 }
 
 // A SelloEntry is a logged Sello receipt.

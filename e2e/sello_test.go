@@ -16,6 +16,8 @@ import (
 	"rlog/api"
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/samples"
+	"rlog/proofs"
+	"rlog/receipts"
 	"rlog/receipts/sello"
 )
 
@@ -89,22 +91,9 @@ func (s *selloWorld) publish(status int, call samples.SelloCall) []byte {
 // open runs the owner's command, which has no token of the log's.
 func (s *selloWorld) open(code int, more ...string) outcome {
 	s.t.Helper()
-	return s.rlog(code, append([]string{
-		"sello",
-		"open",
-		"--log",
-		s.address,
-		"--trust",
-		"trust",
-		"--registry",
-		"registry.json",
-		"--root",
-		publicKey("root"),
-		"--owner-key",
-		"owner.key",
-		"--agent-tokens",
-		"tokens.txt",
-	}, more...)...)
+	command := "sello open --trust trust --registry registry.json --owner-key owner.key --agent-tokens tokens.txt"
+	flags := []string{"--log", s.address, "--root", publicKey("root")}
+	return s.rlog(code, slices.Concat(strings.Fields(command), flags, more)...)
 }
 
 func TestSelloFromTheServiceToTheOwner(t *testing.T) {
@@ -197,7 +186,8 @@ func TestSelloFilesInALog(t *testing.T) {
 	s.write("airline.key", testkit.Key("airline").JWK())
 	s.rlog(0, "prove", "--log", "log", "--complete", "--sign", "airline.key", "--out", "all.json",
 		"--where", "sello_token_ref="+sello.TokenRef(agentToken).String())
-	s.open(0, "--complete", "--out", "opened.json", "all.json").prints("2 receipts decrypted", "complete: airline has promised")
+	s.open(0, "--complete", "--out", "opened.json", "all.json").
+		prints("2 receipts decrypted", "complete: airline has promised")
 	s.rlog(0, "verify", "--trust", "trust", "--complete", "opened.json",
 		"--where", "sello_token_ref="+sello.TokenRef(agentToken).String())
 	s.write("tokens.txt", []byte(agentToken+"\nanother"))
@@ -206,4 +196,37 @@ func TestSelloFilesInALog(t *testing.T) {
 	s.rlog(0, "erase", "--log", "log", "--kept", "--where", "sello_token_ref="+sello.TokenRef(agentToken).String())
 	s.open(3).prints("no receipt was found")
 	s.rlog(0, "fsck", "--log", "log")
+}
+
+func TestAnotherMemberCannotDeclareAServicesReceiptsComplete(t *testing.T) {
+	s := newSelloWorld(t)
+	s.write("hotel.key", testkit.Key("hotel").JWK())
+	s.member("log", "hotel")
+	s.rlog(0, "trust", "--log", "log", "--out", "trust", "--update")
+	own := s.booked("H1", "1")
+	own.Service = "hotel"
+	s.write("receipts/hotel.cbor", own.Envelope())
+	s.write("receipts/airline.cbor", s.booked("A1", "1").Envelope())
+	s.rlog(0, "add", "--log", "log", "--keep", "receipts")
+	s.rlog(0, "prove", "--log", "log", "--complete", "--sign", "hotel.key", "--out", "hotel.json",
+		"--where", "sello_token_ref="+sello.TokenRef(agentToken).String(), "receipts/hotel.cbor")
+	s.open(0, "--complete", "hotel.json")
+
+	// The hotel signs its statement again, with one of the airline's receipts attached.
+	file := testkit.Must(proofs.ParseFile(testkit.ReadFile(t, s.path("hotel.json"))))
+	var statement *proofs.Statement
+	checker := receipts.Checker{Keys: testkit.Keyring("hotel", "airline")}
+	for result := range checker.Check(file.Items("hotel.json")) {
+		if result.Receipt.Shape.IsDeclaration() {
+			statement = testkit.Must(proofs.ParseStatement(result.Receipt))
+		}
+	}
+	for result := range checker.Check(receipts.ReadBytes("", testkit.ReadFile(t, s.path("receipts/airline.cbor")))) {
+		statement.Attached = append(statement.Attached, result.Receipt.Commitment)
+	}
+	s.write("receipts/statement.json", testkit.Must(statement.Sign(testkit.Key("hotel"))))
+	s.rlog(0, "add", "--log", "log", "receipts/statement.json")
+	s.rlog(0, "prove", "--log", "log", "--out", "both.json", "receipts")
+	s.open(3, "--complete", "both.json")
+	s.open(0, "both.json").prints("2 receipts decrypted", "not shown to be complete")
 }

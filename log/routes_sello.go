@@ -42,7 +42,7 @@ func (s *server) postSelloEntry(r *httpapi.Request) error {
 	if err := json.Unmarshal(body, &sent); err != nil {
 		return refusal.Errorf(api.CodeBadRequest, "the request's body is not as /v1/openapi.yaml describes it: %v", err)
 	}
-	receipt, _ := rawjson.Object{}.With("envelope", rawjson.Quote(sent.Envelope)).MarshalJSON() // It cannot fail.
+	receipt := sent.Receipt()
 	signed, err := receipts.UnverifiedFields(receipt)
 	if err != nil {
 		return refusal.Errorf(api.CodeRefused, "%v", err)

@@ -9,6 +9,7 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
+	"rlog/receipts/rawjson"
 	"rlog/receipts/sello"
 	"rlog/receipts/shapes"
 )
@@ -115,14 +116,9 @@ func (r *review) decrypt(result *receipts.Result) ([]byte, error) {
 	case caveat != nil:
 		return nil, caveat
 	case !signed.Is(sello.FieldLogURL, r.LogURL):
-		return nil, findings.Failf(
-			codeOtherLog,
-			"was signed for the log %s, and not for %q",
-			signed.Get(
-				sello.FieldLogURL,
-			),
-			r.LogURL,
-		).WithHint("if services know this log by that name, give it to --log-url")
+		named := findings.Clip(rawjson.Plain(signed.Get(sello.FieldLogURL)))
+		return nil, findings.Failf(codeOtherLog, "was signed for the log %s, and not for %q", named, r.LogURL).
+			WithHint("if services know this log by that name, give it to --log-url")
 	case !slices.ContainsFunc(r.TokenRefs, isItsToken):
 		return nil, findings.Failf(codeOtherToken, "is under another token than those that were asked for")
 	}
@@ -155,11 +151,8 @@ func (r *review) servicesOf(receipt *receipts.Receipt) []string {
 func (r *review) accept(result *receipts.Result, entry proofs.FileEntry) {
 	logged, err := r.Trust.VerifyReceipt(result.Receipt, *entry.Proof, entry.Earlier)
 	if err == nil && logged.Head.ExistedBy.IsZero() {
-		err = findings.Newf(
-			findings.Unproven,
-			proofs.CodeNoWitness,
-			"no witness has seen it: the log's policy needs none",
-		)
+		err = findings.Newf(findings.Unproven, proofs.CodeNoWitness,
+			"no witness has seen it: the log's policy needs none")
 	}
 	var body *sello.Body
 	if err == nil {
@@ -187,10 +180,13 @@ func (r *review) finish() *Report {
 		report.Complete = nil
 	}
 	if r.NeedComplete && len(report.Complete) == 0 {
-		report.Add(
-			findings.Newf(findings.Unproven, proofs.CodeNoStatement, "nothing shows that these are all the receipts").
-				WithHint("ask each service for the file that rlog prove --complete --where " + sello.FieldTokenRef + "=HASH writes"),
-		)
+		command := "rlog prove --complete --where " + sello.FieldTokenRef + "=HASH"
+		report.Add(findings.Newf(findings.Unproven, proofs.CodeNoStatement,
+			"nothing shows that these are all the receipts").
+			WithHint("ask each service for the file that " + command + " writes"))
+	}
+	if r.Registry != nil {
+		report.NotChecked = append(report.NotChecked, "that no newer registry revokes a key: it has no date")
 	}
 	report.NotChecked = append(report.NotChecked,
 		"that the services told the truth, and made a receipt for every call",

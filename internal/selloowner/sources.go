@@ -3,6 +3,7 @@ package selloowner
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,8 +12,8 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
-	"rlog/receipts/rawjson"
 	"rlog/receipts/sello"
+	"rlog/receipts/shapes"
 )
 
 // The limits on what a log may list, which are those of a proof file.
@@ -74,13 +75,9 @@ func (r *review) list(ctx context.Context, log *client.Log) (items []receipts.It
 			pages++
 			pending += max(page.Pending, 0)
 			for _, entry := range page.Entries {
-				text, _ := rawjson.Object{}.With("envelope", rawjson.Quote(entry.Envelope)).
-					MarshalJSON()
-					// It cannot fail.
-				items = append(
-					items,
-					receipts.Item{Place: findings.Place{File: fmt.Sprint("entry ", entry.Index)}, JSON: text},
-				)
+				text := entry.Receipt()
+				place := findings.Place{File: fmt.Sprint("entry ", entry.Index)}
+				items = append(items, receipts.Item{Place: place, JSON: text})
 				size += len(text)
 			}
 			if len(items) > maxListed || size > maxListedBytes || pages > maxListed+len(r.TokenRefs) {
@@ -90,12 +87,9 @@ func (r *review) list(ctx context.Context, log *client.Log) (items []receipts.It
 		}
 	}
 	if pending > 0 {
-		r.report.Add(findings.Newf(
-			findings.Unproven,
-			proofs.CodeNotWitnessed,
-			"the log has %s that no witness has seen yet",
-			words.Count(pending, "more receipt"),
-		).WithHint("ask again later"))
+		r.report.Add(findings.Newf(findings.Unproven, proofs.CodeNotWitnessed,
+			"the log has %s that no witness has seen yet", words.Count(pending, "more receipt")).
+			WithHint("ask again later"))
 	}
 	return items, nil
 }
@@ -137,22 +131,34 @@ func (r *review) checkDeclarations(file proofs.Source) error {
 	}
 	verified := proofs.Verifier{Trust: r.Trust, Keys: keys}.Verify(file)
 	r.report.Add(verified.Findings...)
-	for _, complete := range verified.Complete {
-		if complete.Field == sello.FieldTokenRef {
-			r.report.Complete = append(r.report.Complete, complete)
-		}
-	}
-	for _, ref := range r.TokenRefs {
-		if !slices.ContainsFunc(
-			r.report.Complete,
-			func(c proofs.Completeness) bool { return c.Value == ref.String() },
-		) {
-			r.report.Complete = nil
-		}
-	}
+	r.report.Complete = r.covering(verified)
 	if len(r.report.Complete) > 0 {
 		r.report.NotChecked = append(r.report.NotChecked,
 			"that the statement is true, which an audit checks, and receipts of other services")
 	}
 	return nil
+}
+
+// covering returns the statements that each signer of the receipts has made about each of the owner's tokens, or nil
+// if one lacks. A statement may bring along other members' receipts, of which it promises nothing.
+func (r *review) covering(verified *proofs.Report) (statements []proofs.Completeness) {
+	signers := map[string]bool{}
+	for _, proven := range verified.Proven {
+		if proven.Receipt != nil && proven.Receipt.Shape == shapes.Sello {
+			signers[proven.Receipt.Member] = true
+		}
+	}
+	for _, member := range slices.Sorted(maps.Keys(signers)) {
+		for _, ref := range r.TokenRefs {
+			token := proofs.Booking{Field: sello.FieldTokenRef, Value: ref.String()}
+			i := slices.IndexFunc(verified.Complete, func(statement proofs.Completeness) bool {
+				return statement.Member == member && statement.Booking == token
+			})
+			if i < 0 {
+				return nil
+			}
+			statements = append(statements, verified.Complete[i])
+		}
+	}
+	return statements
 }

@@ -1,6 +1,7 @@
 package sello
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/hex"
 	"errors"
@@ -64,7 +65,7 @@ type encodedBody struct {
 	OutputHash cbor.ByteString                    `cbor:"action-output-hash"`
 	Status     Status                             `cbor:"result-status"`
 	Time       *cbor.RawTag                       `cbor:"timestamp"`
-	Defined    map[string]map[any]cbor.RawMessage `cbor:"service-defined-fields"`
+	Defined    map[string]map[any]cbor.RawMessage `cbor:"service-defined-fields,omitzero"`
 }
 
 var bodyDecoding = sync.OnceValues(cbor.DecOptions{
@@ -73,23 +74,42 @@ var bodyDecoding = sync.OnceValues(cbor.DecOptions{
 	MaxNestedLevels:   rawjson.MaxDepth,
 }.DecMode)
 
+var bodyEncoding = sync.OnceValues(cbor.CoreDetEncOptions().EncMode)
+
 func parseBody(plaintext []byte, service string) (*Body, error) {
-	var encoded encodedBody
-	decoding, err := bodyDecoding()
-	if err == nil {
-		err = cose.CheckCBOR(plaintext)
-	}
-	if err == nil {
-		err = decoding.Unmarshal(plaintext, &encoded)
-	}
-	var body *Body
-	if err == nil {
-		body, err = encoded.body(service)
-	}
+	body, err := decodeBody(plaintext, service)
 	if err != nil {
 		return nil, findings.Failf(findings.CodeMalformed, "what it encrypts is not a receipt's body: %.200v", err)
 	}
 	return body, nil
+}
+
+func decodeBody(plaintext []byte, service string) (*Body, error) {
+	decoding, decodingErr := bodyDecoding()
+	encoding, encodingErr := bodyEncoding()
+	if err := cmp.Or(decodingErr, encodingErr, cose.CheckCBOR(plaintext)); err != nil {
+		return nil, err
+	}
+	var encoded encodedBody
+	if err := decoding.Unmarshal(plaintext, &encoded); err != nil {
+		return nil, err
+	}
+	body, err := encoded.body(service)
+	if err != nil {
+		return nil, err
+	}
+	// The library reads through tags, which Sello refuses.
+	again, err := encoding.Marshal(encoded)
+	if err != nil || !bytes.Equal(again, plaintext) {
+		return nil, errors.New("a member is not of its type")
+	}
+	return body, nil
+}
+
+// isUTC is as strict as Sello. time.Parse also takes an offset, a comma, and an hour of one digit.
+func isUTC(stamp string) bool {
+	return strings.HasSuffix(stamp, "Z") && strings.IndexByte(stamp, ':') == len("2006-01-02T15") &&
+		!strings.Contains(stamp, ",")
 }
 
 func (e encodedBody) body(service string) (*Body, error) {
@@ -110,7 +130,7 @@ func (e encodedBody) body(service string) (*Body, error) {
 		return nil, errors.New("its result-status is not success, error or denied")
 	case e.Status == Denied && strings.Trim(string(e.OutputHash), "\x00") != "":
 		return nil, errors.New("it is denied, and has an output")
-	case timeErr != nil || !strings.HasSuffix(stamp, "Z"):
+	case timeErr != nil || !isUTC(stamp):
 		return nil, errors.New("its timestamp is not a time in UTC, under tag 0")
 	}
 	return &Body{

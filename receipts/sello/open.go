@@ -147,13 +147,8 @@ func (o *opening) decrypt(envelope cose.Envelope) (plaintext []byte, opens bool)
 	if cmp.Or(infoErr, keyErr) != nil {
 		return nil, false
 	}
-	recipient, err := hpke.NewRecipient(
-		envelope.Payload[:keySize],
-		key,
-		hpke.HKDFSHA256(),
-		hpke.ChaCha20Poly1305(),
-		info,
-	)
+	ephemeral := envelope.Payload[:keySize]
+	recipient, err := hpke.NewRecipient(ephemeral, key, hpke.HKDFSHA256(), hpke.ChaCha20Poly1305(), info)
 	if err != nil {
 		return nil, false
 	}

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/samples"
 	"rlog/proofs"
@@ -83,7 +85,8 @@ func TestAnOpeningShowsItsOwnReceiptAndNoOther(t *testing.T) {
 			"service":    "other",
 			"list":       []int{1},
 		},
-		"bob.example": map[string]any{"forged": 1},
+		"bob.example": map[any]any{"forged": 1, 1000: 1, -1: cbor.Tag{Number: 99, Content: 1}},
+		"eve.example": map[string]any{},
 	}}
 	sealed := samples.SelloEntry(defining.Envelope())
 	opened := testkit.Must(ownerKey("owner").Open(sealed, "ann.example"))
@@ -106,25 +109,34 @@ func TestAnOpeningShowsItsOwnReceiptAndNoOther(t *testing.T) {
 			t.Errorf("%s: %v", forged, err)
 		}
 	}
-	if _, err := ownerKey(
-		"thief",
-	).Open(sealed, "ann.example"); err == nil ||
-		findings.From(err).Code != sello.CodeSealed {
+	_, err := ownerKey("thief").Open(sealed, "ann.example")
+	if err == nil || findings.From(err).Code != sello.CodeSealed {
 		t.Errorf("another's key: %v", err)
 	}
 }
 
 func TestBodiesThatSelloRefuses(t *testing.T) {
-	for name, value := range map[string]any{
-		"extra": 1, "result-status": "denied", "timestamp": "2026-05-01T09:00:00Z", "action-input-hash": []byte{1},
-		"action-output-hash": strings.Repeat("a", 32), "agent-identifier": "x", "action-type": 1.5,
-		"service-defined-fields": map[string]int{"ann.example": 1},
+	for _, c := range []struct {
+		name  string
+		value any
+	}{
+		{"extra", 1},
+		{"result-status", "denied"},
+		{"timestamp", "2026-05-01T09:00:00Z"},
+		{"timestamp", cbor.Tag{Content: "2026-05-01T9:00:00Z"}},
+		{"timestamp", cbor.Tag{Content: "2026-05-01T09:00:00,5Z"}},
+		{"action-input-hash", []byte{1}},
+		{"action-output-hash", strings.Repeat("a", 32)},
+		{"agent-identifier", "x"},
+		{"action-type", 1.5},
+		{"action-type", cbor.Tag{Number: 99, Content: "book"}},
+		{"service-defined-fields", map[string]int{"ann.example": 1}},
 	} {
 		bad := call
-		bad.Body = map[string]any{name: value}
+		bad.Body = map[string]any{c.name: c.value}
 		_, err := ownerKey("owner").Open(samples.SelloEntry(bad.Envelope()), "ann.example")
 		if err == nil || findings.From(err).Code != findings.CodeMalformed {
-			t.Errorf("%s: %v", name, err)
+			t.Errorf("%v: %v", c, err)
 		}
 	}
 }
