@@ -280,6 +280,13 @@ func TestWhatCanCarryNoGrantIsUnprovenAndNotForged(t *testing.T) {
 	verifier.SignaturesOnly = true
 	expectReport(t, "a blind proof", verifier.Verify(blind, proofs.BytesSource("r", receipt)), "unproven no-grant")
 	expectReport(t, "a disclosure", verifier.Verify(disclosure), "unproven no-grant")
+	before := testkit.Sign(testkit.Signer("former"), "BK-0", "")
+	rotated := testkit.Signer("agent")
+	testkit.Must(rotated.TakeOver(before))
+	withFormer := identityTrust()
+	withFormer.Members["acme"] = append(withFormer.Members["acme"], testkit.Key("former").Public())
+	chain := proofs.BytesSource("chain", testkit.Lines(before, testkit.Sign(rotated, "BK-1", "")))
+	expectReport(t, "a chain across a rotation", verifierOf(withFormer).Verify(chain), "unproven no-grant no-proof")
 	withApprover := identityTrust()
 	former := testkit.Key("former").Public()
 	former.Role = receipts.RoleApprover

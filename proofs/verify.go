@@ -56,8 +56,8 @@ type verification struct {
 	proofFiles, covered int
 	// unwitnessed says that some head met a policy that needs no witnesses.
 	unwitnessed bool
-	// ungranted says that some receipt needs a grant that was not shown.
-	ungranted bool
+	// ungranted has the places of the receipts that need a grant which was not shown.
+	ungranted map[findings.Place]bool
 }
 
 // Verify reads every source and reports all that it finds.
@@ -69,6 +69,7 @@ func (v Verifier) Verify(sources ...Source) *Report {
 		chains:    chain.NewChecker(),
 		heads:     newHeadCache(v.Trust),
 		withProof: map[Hash]bool{},
+		ungranted: map[findings.Place]bool{},
 		blind:     blindProofs{byLeaf: map[Hash][]*blindProof{}, openers: map[int]bool{}, opened: map[Hash]bool{}},
 	}
 	if len(sources) == 0 {
@@ -208,8 +209,9 @@ func (v *verification) finishChains() {
 	unlinked := -1 // a receipt that was shown on its own, with no claim to be a whole chain
 	for _, fault := range v.chains.Faults {
 		isSequence := fault.Finding.Code == findings.CodeSequenceGap
-		if fault.Finding.Code == findings.CodeNotBound && v.report.Receipts == 1 {
-			fault.Finding.Verdict = findings.Unproven // An action on its own shows no approval, good or bad.
+		// An action on its own shows no approval, good or bad. Nor does one whose approval could not be checked.
+		if fault.Finding.Code == findings.CodeNotBound && (v.report.Receipts == 1 || len(v.ungranted) > 0) {
+			fault.Finding.Verdict = findings.Unproven
 		}
 		if !isSequence && !slices.Contains(linkCodes, fault.Finding.Code) {
 			v.report.Add(fault.Finding)
@@ -218,6 +220,10 @@ func (v *verification) finishChains() {
 		if fault.Finding.Code == findings.CodeBrokenLink && (v.lone || v.blind.openers[fault.Ordinal]) {
 			unlinked = fault.Ordinal
 			v.report.notChecked("the link and sequence of a receipt whose predecessor was not shown")
+		}
+		// A chain passes only between one member's keys, and whose the key is has not been shown.
+		if v.ungranted[fault.Finding.Place] && (isSequence || fault.Finding.Code == findings.CodeBrokenLink) {
+			unlinked = fault.Ordinal
 		}
 		status := Unchecked
 		if fault.Ordinal != unlinked {

@@ -105,7 +105,7 @@ func (v *verification) finishBlind() {
 	}
 	for _, blind := range v.blind.all {
 		switch {
-		case blind.opened, v.ungranted: // Its receipt may be the one that could not be checked.
+		case blind.opened, len(v.ungranted) > 0: // Its receipt may be the one that could not be checked.
 		case v.added > 0:
 			v.report.Add(unprovenf(CodeNotOpened, "none of the receipts given is the one that this proof is for").
 				At(blind.place).

@@ -111,7 +111,7 @@ func (v *verification) allowForGrant(result *receipts.Result, inProofFile bool) 
 	case unknown, finding.Code == findings.CodeBadSignature && v.isUnderUnpinnedKey(result.JSON):
 		result.Finding = unprovenf(CodeNoGrant, "its key is not pinned, and no grant of that key is shown").
 			At(result.Place).WithHint(askForGrant)
-		v.ungranted = true
+		v.ungranted[result.Place] = true
 	}
 }
 

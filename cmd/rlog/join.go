@@ -56,6 +56,9 @@ func join(c *cli.Context) error {
 		return err
 	}
 	printJoined(c, p, trust)
+	if invitation.NewIdentity {
+		cmdline.Err(c).Linef("Your earlier keys are listed on the log's word. Check that each one above is yours.")
+	}
 	return nil
 }
 

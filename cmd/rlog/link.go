@@ -10,6 +10,8 @@ import (
 	"rlog/client"
 	"rlog/internal/cmdline"
 	"rlog/internal/web/prooflink"
+	"rlog/internal/web/proofpage"
+	"rlog/proofs"
 	"rlog/receipts/findings"
 )
 
@@ -54,4 +56,24 @@ func (r *proveResult) addLink(c *cli.Context, report *client.ProveReport) error 
 	r.Add(findings.Newf(findings.CannotRun, codeLinkTooLong, "%v; it is in the file %s instead", err, out).
 		WithHint("send the customer that file, which the same page reads, or reveal fewer values"))
 	return c.Set("out", out)
+}
+
+// linkName stands for a link in what is printed, since the link itself is long and shows the proof.
+const linkName = "the link"
+
+// splitLinks parts the arguments that name files from the proofs in those that are links.
+func splitLinks(arguments []string) (files []string, linked []proofs.Source, _ error) {
+	for _, argument := range arguments {
+		if !isURL(argument) {
+			files = append(files, argument)
+			continue
+		}
+		proof := proofpage.LinkedProof(argument)
+		if proof == nil {
+			return nil, nil, errors.New("the link holds no proof, or was cut short or changed; " +
+				"give all of it, in quotes, or ask for the proof as a file")
+		}
+		linked = append(linked, proofs.BytesSource(linkName, proof))
+	}
+	return files, linked, nil
 }

@@ -23,7 +23,7 @@ func profileFlag(usage string) cli.Flag {
 
 // Which commands take which of a profile's files. All that take a token take its log and token.
 var (
-	trustUsers = []string{"add", "prove", "refresh", "verify", "view", "reconcile", "audit", "monitor", "page"}
+	trustUsers = []string{"add", "prove", "refresh", "verify", "view", "reconcile", "audit", "monitor", "page", "calls"}
 	signers    = []string{"sign", "proxy", "record"}
 	recorders  = []string{"proxy", "record"}
 	// These cover only the profile's member, unless they are told otherwise.

@@ -150,7 +150,7 @@ func prove(c *cli.Context) error {
 		return conclude(c, result, result.Verdict, func(p *page) {
 			p.findings(result.Findings)
 			for _, proof := range result.Proofs {
-				p.Linef("%s: entry %d, %s", cmp.Or(proof.File, "the link"), proof.Index, witnessed(proof.Head))
+				p.Linef("%s: entry %d, %s", cmp.Or(proof.File, linkName), proof.Index, witnessed(proof.Head))
 			}
 			if result.Statement != nil {
 				p.loggedStatement(result.Statement)

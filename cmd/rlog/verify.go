@@ -111,7 +111,11 @@ func requireStatement(c *cli.Context, verifier *proofs.Verifier) error {
 // verifyArguments verifies the command's files.
 func verifyArguments(c *cli.Context, verifier proofs.Verifier) (*proofs.Report, error) {
 	progress := cmdline.NewProgress(c)
-	report := verifier.Verify(sources(c, c.Args().Slice(), progress)...)
+	files, linked, err := splitLinks(c.Args().Slice())
+	if err != nil {
+		return nil, err
+	}
+	report := verifier.Verify(append(linked, sources(c, files, progress)...)...)
 	progress.Clear()
 	for _, finding := range report.Findings {
 		if finding.Code == findings.CodeUnsupportedShape && finding.Line == 1 && trustdir.IsTrustFile(finding.File) {

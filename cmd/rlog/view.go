@@ -66,7 +66,13 @@ func view(c *cli.Context) error {
 		return err
 	}
 	var content bytes.Buffer
-	shown := viewed{Headline: result.Headline, Files: c.Args().Slice(), Result: template.HTML(result.HTML())}
+	shown := viewed{Headline: result.Headline, Result: template.HTML(result.HTML())}
+	for _, name := range c.Args().Slice() {
+		if isURL(name) {
+			name = linkName
+		}
+		shown.Files = append(shown.Files, name)
+	}
 	if err := viewPage().Execute(&content, shown); err != nil {
 		return err
 	}
