@@ -35,17 +35,15 @@ func TestTheOwnerFindsABookingInTheDemosConsoleAndProvesIt(t *testing.T) {
 	s.sees("booking", "2 calls, in order", "NX4410927")
 	s.tab.Activate(".decide button")
 	s.sees("preview", "It opens 2 values", "Lisbon", "140", "Ada Lovelace", "!NX4410927", "!Grace", "!does not pass")
-	if link := browser.Eval[string](
-		s.tab,
-		`document.getElementById("link").value`,
-	); !strings.Contains(
-		link,
-		"#proof1.",
-	) {
+	if link := s.tab.Text("#link"); !strings.HasPrefix(link, "https://shop.example/verify#proof1.") {
 		t.Errorf("the link is %q", link)
 	}
 	saved := browser.Eval[string](s.tab, `document.getElementById("save").href.split(",")[1]`)
 	w.write("saved.json", testkit.Must(base64.StdEncoding.DecodeString(saved)))
+	s.tab.Activate(".send .press:not(.main)")
+	if ticked := s.tab.Count(":checked"); ticked != 2 {
+		t.Errorf("going back leaves %d values ticked", ticked)
+	}
 	w.rlog(0, "trust", "--log", "demo/log", "--out", "trust")
 	w.rlog(0, "verify", "--trust", "trust", "saved.json").prints("Lisbon").omits("NX4410927")
 }

@@ -2,10 +2,15 @@ package e2e
 
 import (
 	"bufio"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/browser"
@@ -45,16 +50,36 @@ type consoleScene struct {
 const refundPolicy = `permit (principal, action, resource);
 
 @id("large refunds")
-@hold
+@hold("Refunds over 100 need a manager.")
 forbid (principal, action, resource == Tool::"refund")
 when { context.args.amount > 100 };
 `
 
+// openConsole starts a console on "state", after a first call there, and signs its owner in.
+func (w *world) openConsole() *consoleScene {
+	w.proxied(mcpCall(1, "search", `{}`))
+	next := w.lines("console", "--state", "state", "--listen", "127.0.0.1:0")
+	link := webAddress.FindStringSubmatch(next())
+	s := &consoleScene{world: w, tab: browser.Start(w.t), origin: link[1]}
+	s.ownerLink = func() string { return webAddress.FindString(next()) }
+	s.tab.Allow(s.origin)
+	s.tab.Expect("the server responded with a status of 4")
+	s.tab.AddAuthenticator()
+	s.tab.Open(link[0])
+	return s
+}
+
+func (s *consoleScene) holdingFlags() []string {
+	return []string{
+		"--console", s.origin, "--agent", "travel-desk", "--clear", "booking_id",
+		"--policy", s.write("refunds.cedar", []byte(refundPolicy)),
+	}
+}
+
 // refund makes a call through the real proxy.
 func (s *consoleScene) refund(args string) outcome {
 	s.t.Helper()
-	return s.proxied(mcpCall(1, "refund", args), "--console", s.origin, "--agent", "travel-desk",
-		"--clear", "booking_id", "--policy", s.write("refunds.cedar", []byte(refundPolicy)))
+	return s.proxied(mcpCall(1, "refund", args), s.holdingFlags()...)
 }
 
 // hold has a refund held, and returns the link that the agent is given.
@@ -88,16 +113,8 @@ func TestARefundIsApprovedWithAPasskeyInChromium(t *testing.T) {
 	w.initLog("log", w.witnesses(1)...)
 	w.member("log", recorded.Agent)
 	w = w.withEnv("RLOG_LOG=log")
-	w.proxied(mcpCall(1, "search", `{}`))
-	next := w.lines("console", "--state", "state", "--listen", "127.0.0.1:0")
-	link := webAddress.FindStringSubmatch(next())
-	s := &consoleScene{world: w, tab: browser.Start(t), origin: link[1]}
-	s.ownerLink = func() string { return webAddress.FindString(next()) }
-	s.tab.Allow(s.origin)
-	s.tab.Expect("the server responded with a status of 4")
-	s.tab.AddAuthenticator()
-
-	s.enrolAda(link[0])
+	s := w.openConsole()
+	s.enrolAda()
 	const refund = `{"amount":480,"booking_id":"BK-7","currency":"EUR","note":"Flight cancelled by <b>the airline</b>"}`
 	s.approve(refund)
 	s.reject(`{"amount":9000,"booking_id":"BK-8","payee":{"iban":"DE89 3704\u202e0044","name":"P\u0430ul Weber"},` +
@@ -114,8 +131,7 @@ func TestARefundIsApprovedWithAPasskeyInChromium(t *testing.T) {
 	s.readProof("BK-8", "rejected", "Rejected by Ada Lovelace")
 }
 
-func (s *consoleScene) enrolAda(ownerLink string) {
-	s.tab.Open(ownerLink)
+func (s *consoleScene) enrolAda() {
 	s.tab.Activate(`nav [href="/held"]`)
 	s.sees("nothing-held", "Nothing is waiting")
 	s.tab.Activate(`nav [href="/approvers"]`)
@@ -133,8 +149,7 @@ func (s *consoleScene) enrolAda(ownerLink string) {
 	s.sees("enrolled", "Tell the owner this code")
 	code := s.tab.Text(".code")
 	s.tab.Activate(".door a")
-	s.tab.Activate("main button")
-	s.sees("unconfirmed", "not confirmed yet", code)
+	s.sees("", "not confirmed yet", code)
 	s.rlog(0, "key", "list").omits("webauthn")
 
 	s.tab.Open(s.ownerLink())
@@ -150,7 +165,9 @@ func (s *consoleScene) approve(refund string) {
 	s.tab.Open(s.hold(refund))
 	s.sees("sign-in", "Sign in", "!BK-7")
 	s.tab.Activate("main button")
-	s.sees("call", "refund", "480", "<b>the airline</b>", "large refunds", "context.args.amount > 100")
+	s.sees("call", "refund", "480", "<b>the airline</b>", "Refunds over 100 need a manager.")
+	s.fillIn("summary", "\r")
+	s.sees("", "large refunds", "context.args.amount > 100")
 	s.tab.Activate(`[value=approve]`)
 	s.sees("approved", "You approved this call")
 	s.refund(refund).prints(`"result":{}`)
@@ -170,7 +187,7 @@ func (s *consoleScene) reject(refund string) {
 	s.sees("rejected", "You rejected this call")
 	s.refund(refund).prints("Ada Lovelace rejected it: The account is not the customer's")
 	s.tab.Activate(`nav [href="/decisions"]`)
-	s.sees("decisions", "Approved", "Rejected", "!BK-")
+	s.sees("decisions", "Approved", "BK-7", "Rejected", "BK-8", "!Not used")
 }
 
 func (s *consoleScene) removeAda() {
@@ -194,6 +211,76 @@ func (s *consoleScene) readProof(booking, look string, parts ...string) {
 		s.t.Errorf("the customer's page says %q", verdict)
 	}
 	s.sees("customer-"+look, parts...)
+}
+
+// The owner enrols in their own browser. The customer's trust is older than the passkey.
+func TestAPasskeyThatAnIdentityKeyGrantsApprovesACallThatIsKeptOpen(t *testing.T) {
+	w, _ := newWorld(t).witnessedLog()
+	w.write("identity.key", testkit.Key("identity").JWK())
+	w.withToken("").rlog(0, "key", "add", "--log", "log", "--member", "contoso", "--role", "identity",
+		publicKey("identity"))
+	w.rlog(0, "trust", "--member", "contoso", "--out", "trust.json")
+	w.rlog(0, "trust", "--from", "trust.json", "--out", "trust")
+	s := w.openConsole()
+	s.tab.Activate(`nav [href="/approvers"]`)
+	s.fillIn("#name", "Ada Lovelace")
+	for _, next := range []string{"#invite button", "#invited a.link", "main button", "main button"} {
+		s.tab.Activate(next)
+	}
+	s.sees("own-passkey", "Confirm your passkey")
+	s.tab.Activate("main button")
+	s.runSuggested("to-grant")
+	s.sees("", "Nothing is waiting", "Your decisions")
+
+	links := make(chan string, 1)
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		links <- webAddress.FindString(strings.ReplaceAll(string(testkit.Must(io.ReadAll(r.Body))), `"`, " "))
+	}))
+	defer hook.Close()
+	flags := slices.Concat(s.holdingFlags(), []string{"--hold-for", "1m", "--webhook", hook.URL}, answeringServer)
+	proxy := w.command("rlog", w.proxyArgs(flags...)...)
+	proxy.Stdin = nil
+	agent := testkit.Must(proxy.StdinPipe())
+	answers := bufio.NewReader(testkit.Must(proxy.StdoutPipe()))
+	testkit.NoError(t, proxy.Start())
+	defer func() { _ = proxy.Process.Kill() }()
+	testkit.Must(agent.Write(mcpCall(1, "refund", `{"amount":480,"booking_id":"BK-7"}`)))
+	select {
+	case link := <-links:
+		s.tab.Open(link)
+	case <-time.After(time.Minute):
+		t.Fatal("the webhook was not told")
+	}
+	s.tab.Activate(`[value=approve]`)
+	if answer := testkit.Must(answers.ReadString('\n')); !strings.Contains(answer, `"result":{}`) {
+		t.Fatalf("the agent is told %s", answer)
+	}
+	testkit.NoError(t, errors.Join(agent.Close(), proxy.Wait()))
+	s.tab.Activate(`nav [href="/decisions"]`)
+	s.tab.Activate(".whole")
+	s.sees("used", "The agent has used the approval", "480")
+
+	s.tab.Activate(`nav [href="/approvers"]`)
+	s.fillIn("#confirmed summary", "\r")
+	s.tab.Activate("#confirmed .stop")
+	s.runSuggested("")
+	s.sees("", "Retired in the log")
+	w.rlog(0, "audit", "--trust", "trust.json", "--policy", "refunds.cedar", "state").
+		prints(`approver "Ada Lovelace" of contoso, with a passkey: 1 approval`)
+	w.write("verify.html", testkit.Must(builtPage()))
+	s.readProof("BK-7", "granted", "Approved by Ada Lovelace")
+	w.agree("trust.json", receipts.Holds, "BK-7.json")
+}
+
+// runSuggested saves the file and runs the command that the page gives, and tries again.
+func (s *consoleScene) runSuggested(look string) {
+	s.sees(look, "One step is left", "identity key")
+	command := strings.Fields(s.tab.Text("pre"))
+	file := browser.Eval[[]string](s.tab, `fetch(document.querySelector("ol a").href)
+		.then(async r => [r.headers.get("Content-Disposition").split('"')[1], await r.text()])`)
+	s.write(file[0], []byte(file[1]))
+	s.rlog(0, command[1:]...)
+	s.tab.Activate("main button")
 }
 
 func TestApproveAsksForANameAndCanReject(t *testing.T) {

@@ -359,17 +359,21 @@ func (s *pageScene) checkReport(tab *browser.Tab) {
 }
 
 func (s *pageScene) checkPasskeys(tab *browser.Tab) {
-	passkey := device.New("https://console.example")
 	trust := testkit.Must(proofs.ReadTrustFile(bytes.NewReader(s.read("trust.json"))))
-	key := passkey.Key()
-	key.Member = "contoso"
-	trust.Members["contoso"] = append(trust.Members["contoso"], key)
-	s.write("passkey.trust.json", testkit.Must(trust.File()))
 	approval := receipts.Approval{
 		ApproverID: "Grace", Action: testkit.Must(receipts.ParseObject([]byte(`{"action_type":"refund"}`))),
 		PolicyVersion: "v1", From: time.Now(), Until: time.Now().Add(time.Hour),
 	}
-	s.write("passkey.json", passkey.Sign(approval))
+	var passkey device.Device
+	var approvals [][]byte
+	for _, passkey = range device.OfEachKind("https://console.example") {
+		key := passkey.Key()
+		key.Member = "contoso"
+		trust.Members["contoso"] = append(trust.Members["contoso"], key)
+		approvals = append(approvals, passkey.Sign(approval))
+	}
+	s.write("passkey.trust.json", testkit.Must(trust.File()))
+	s.write("passkey.json", testkit.Lines(approvals...))
 	passkey.Site.Origin = "https://other.console.example"
 	s.write("other-site.json", passkey.Sign(approval))
 	s.checkCases(tab, []pageCase{

@@ -3,6 +3,8 @@ package e2e
 import (
 	"bytes"
 	"crypto/sha256"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,9 +12,11 @@ import (
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/device"
+	"rlog/internal/testkit/memlog"
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/receipts/findings"
+	"rlog/receipts/shapes"
 )
 
 const consoleOrigin = "https://console.example"
@@ -78,4 +82,55 @@ func TestAVerifierFromTheSpecificationFollowsAPasskeysGrant(t *testing.T) {
 	w.rlog(0, "prove", "--log", "log", "--out", "proof", "approval.json")
 	w.agree("trust.json", receipts.Holds, "proof")
 	w.rlog(0, "audit", "--log", "log", "--trust", "trust.json", "approval.json")
+}
+
+// No honest log takes a grant without consent, so these are in a tree that the test signs. With no witness,
+// a good proof is unproven.
+func TestAVerifierFromTheSpecificationRefusesAGrantThatThePasskeyDidNotAccept(t *testing.T) {
+	w := newWorld(t)
+	log := memlog.New("log.example")
+	identity := testkit.Key("identity").Public()
+	identity.Member = "contoso"
+	identity.Role = receipts.RoleIdentity
+	trust := proofs.Trust{
+		Policy:  testkit.Must(proofs.ParsePolicy(fmt.Appendf(nil, "log %s\nquorum none\n", log.VKey))),
+		Members: map[string][]receipts.Key{"contoso": {identity}},
+	}
+	w.write("trust.json", testkit.Must(trust.File()))
+
+	proofWith := func(name string, ada, consenting device.Device, origin string) string {
+		consent := consenting.Assert(sha256.Sum256(receipts.GrantTerms(origin, identity, ada.Key())))
+		request := proofs.GrantRequest{Key: ada.Key(), Countersignature: testkit.Must(json.Marshal(consent))}
+		grant := testkit.Must(testkit.Key("identity").Declare(testkit.Must(json.Marshal(proofs.IdentityEntry{
+			Type: shapes.IdentityType, Member: "contoso", Origin: log.Origin,
+			Time: time.Now().UTC().Truncate(time.Second), KeyChange: request.Grant(),
+		}))))
+		checker := receipts.Checker{Keys: testkit.Must(receipts.NewKeyring(identity, ada.Key()))}
+		return w.write(name, proofOfTwo(log, checker, grant, ada.Sign(adasApproval())))
+	}
+	var good, bad []string
+	for kind, ada := range device.OfEachKind(consoleOrigin) {
+		good = append(good, proofWith(kind, ada, ada, log.Origin))
+		bad = append(bad, proofWith(kind+".other-log", ada, ada, "other.example"))
+	}
+	ada := device.New(consoleOrigin)
+	elsewhere := ada
+	elsewhere.Site.Origin += ":8443"
+	careless := ada
+	careless.Flags = device.Present
+	bad = append(bad, proofWith("other-key", ada, device.New(consoleOrigin), log.Origin),
+		proofWith("other-site", ada, elsewhere, log.Origin), proofWith("unverified", ada, careless, log.Origin))
+	w.agree("trust.json", findings.Unproven, good...)
+	w.agree("trust.json", findings.Fails, bad...)
+}
+
+// proofOfTwo returns the proof file of a tree that holds just two receipts.
+func proofOfTwo(log *memlog.Log, checker receipts.Checker, first, second []byte) []byte {
+	left := proofs.NewLeaf(testkit.Must(checker.CheckOne(first))).Hash()
+	right := proofs.NewLeaf(testkit.Must(checker.CheckOne(second))).Hash()
+	note := log.Sign(proofs.Tree{Size: 2, Root: sha256.Sum256(slices.Concat([]byte{1}, left[:], right[:]))}, "").Note
+	return testkit.Must(proofs.MarshalFile([]proofs.FileEntry{
+		{Receipt: first, Proof: &proofs.Inclusion{Index: 0, Path: []proofs.Hash{right}, Checkpoint: []byte(note)}},
+		{Receipt: second, Proof: &proofs.Inclusion{Index: 1, Path: []proofs.Hash{left}, Checkpoint: []byte(note)}},
+	}))
 }

@@ -11,6 +11,7 @@ import (
 
 	"rlog/internal/testkit"
 	"rlog/receipts"
+	"rlog/receipts/findings"
 	"rlog/receipts/internal/checktest"
 )
 
@@ -18,6 +19,11 @@ func TestAssertionsThatChromiumMade(t *testing.T) {
 	files := testkit.Must(filepath.Glob(testkit.Vector(t, "intake", "passkey", "*.json")))
 	if len(files) == 0 {
 		t.Fatal("there are no vectors")
+	}
+	reasons := map[string]findings.Code{
+		"es256-bad-signature.json": findings.CodeBadSignature,
+		"es256-no-up.json":         findings.CodeUserNotVerified,
+		"es256-no-uv.json":         findings.CodeUserNotVerified,
 	}
 	for _, file := range files {
 		vector := testkit.Must(receipts.ParseObject(testkit.ReadFile(t, file)))
@@ -31,8 +37,16 @@ func TestAssertionsThatChromiumMade(t *testing.T) {
 		testkit.NoError(t, json.Unmarshal(testkit.Must(json.Marshal(key)), &key))
 		assertion, err := key.Public.NewAssertion(decoded("assertion.response.authenticatorData"),
 			decoded("assertion.response.clientDataJSON"), decoded("assertion.response.signature"))
-		holds := err == nil &&
-			key.CheckAssertion(sha256.Sum256([]byte(text("challenge_is_sha256_of"))), assertion) == nil
-		checktest.Equal(t, "the acceptance of "+filepath.Base(file), holds, text("expect") == "accept")
+		finding := key.CheckAssertion(sha256.Sum256([]byte(text("challenge_is_sha256_of"))), assertion)
+		if err != nil {
+			finding = findings.From(err)
+		}
+		var code findings.Code
+		if finding != nil {
+			code = finding.Code
+		}
+		name := filepath.Base(file)
+		checktest.Equal(t, "the acceptance of "+name, code == "", text("expect") == "accept")
+		checktest.Equal(t, "the code of "+name, code, reasons[name])
 	}
 }

@@ -43,10 +43,11 @@ const (
 	holdLifetime = 24 * time.Hour
 )
 
-func holdID(root receipts.Hash) string { return root.String()[:16] }
+// HoldID returns the name under which the call with a root is held.
+func HoldID(root receipts.Hash) string { return root.String()[:16] }
 
 // ID names the call to rlog approve.
-func (h *Held) ID() string { return holdID(h.Root()) }
+func (h *Held) ID() string { return HoldID(h.Root()) }
 
 func (h *Held) expired() bool { return time.Since(h.Time()) >= holdLifetime }
 

@@ -183,7 +183,7 @@ func (h *holds) decide(c *Call, record Record, reason string) {
 
 // putAside refuses a call, and makes it wait for approval.
 func (h *holds) putAside(c *Call, record Record, reason string) error {
-	id := holdID(c.content.Root())
+	id := HoldID(c.content.Root())
 	c.first = h.journal.submit(newEntry(record.as(PhaseRefusal), c.content))
 	if err := (Stored{c.first}).Wait(); err != nil {
 		return err

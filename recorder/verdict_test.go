@@ -139,13 +139,9 @@ func TestAnOpenCallWhoseHoldHasGoneIsNotHeldAnew(t *testing.T) {
 
 	erased := r.Start(request)
 	recorded.Approve(dir, heldAs(t, erased.Admitted()))
-	store := vault.Beside(filepath.Join(dir, recorder.ChainFile))
-	var lines []vault.Line
-	file := testkit.Must(os.OpenFile(store, os.O_RDWR, 0))
-	defer file.Close()
-	testkit.NoError(t, vault.Scan(file, func(line vault.Line, _ []byte) { lines = append(lines, line) }))
-	testkit.NoError(t, vault.Erase(lines))
+	recorded.EraseAll(t, dir)
 	lapses(erased)
+	store := vault.Beside(filepath.Join(dir, recorder.ChainFile))
 	if left := testkit.ReadFile(t, store); bytes.Contains(left, []byte("amount")) {
 		t.Errorf("erased values are back: %s", left)
 	}

@@ -46,10 +46,11 @@ func serveConsole(c *cli.Context) error {
 		return err
 	}
 	options := console.Options{
-		Dirs:      c.StringSlice("state"),
-		ProofPage: c.String("link"),
-		OwnerLink: func(link string) { cmdline.Out(c).Linef("The owner's link, which works once: %s", link) },
-		Logger:    cmdline.Logger(c, slog.LevelInfo),
+		Dirs:        c.StringSlice("state"),
+		ProofPage:   c.String("link"),
+		LogLocation: c.String("log"),
+		OwnerLink:   func(link string) { cmdline.Out(c).Linef("The owner's link, which works once: %s", link) },
+		Logger:      cmdline.Logger(c, slog.LevelInfo),
 	}
 	var err error
 	options.Log, err = consoleLog(c)

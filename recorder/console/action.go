@@ -11,6 +11,7 @@ import (
 	"rlog/receipts/committed"
 	"rlog/receipts/rawjson"
 	"rlog/recorder"
+	"rlog/recorder/toolpolicy"
 )
 
 // Lengths are in characters, and a line counts as a phone's width of them.
@@ -26,7 +27,7 @@ const (
 type action struct {
 	// Arguments are the tool's, Input is what else it is handed, and Context tells of the call.
 	Arguments, Input, Context []value
-	Rule, RuleText            string
+	RuleText                  string
 
 	// Hidden and LookAlike count the characters that are marked.
 	Hidden, LookAlike int
@@ -52,8 +53,7 @@ func readAction(held *recorder.Held) *action {
 	for _, field := range held.Fields {
 		part, path := field.Path()
 		switch {
-		case field.Name == recorder.PartContext+".rule":
-			a.Rule, _ = rawjson.Unquote(field.Value)
+		case field.Name == recorder.PartContext+".rule": // The text has the name too.
 		case field.Name == recorder.PartContext+".rule_text":
 			a.RuleText, _ = rawjson.Unquote(field.Value)
 		case part == committed.PartArgs:
@@ -115,6 +115,15 @@ func (a *action) weigh(text string) {
 			a.LookAlike++
 		}
 	}
+}
+
+// Rules returns the rules that hold the call.
+func (a *action) Rules() []toolpolicy.HoldRule { return toolpolicy.HoldRules(a.RuleText) }
+
+// IsExplained reports whether the owner has put each of them into words.
+func (a *action) IsExplained() bool {
+	rules := a.Rules()
+	return rules != nil && !slices.ContainsFunc(rules, func(r toolpolicy.HoldRule) bool { return r.Why == "" })
 }
 
 // IsLong reports whether the action could be scrolled past unread.

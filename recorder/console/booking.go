@@ -63,6 +63,8 @@ type bookingView struct {
 	Calls []bookingCall
 	// HasMore says that only the first calls are shown.
 	HasMore, HasLog bool
+	// Ticked are the values that were chosen before.
+	Ticked map[string]bool
 }
 
 type bookingCall struct {
@@ -79,6 +81,10 @@ func (c *Console) showBooking(v *visit) error {
 		return err
 	}
 	view := bookingView{booking: b, HasMore: len(found) > mostBookingCalls, HasLog: c.options.Log != nil}
+	view.Ticked = map[string]bool{}
+	for _, name := range v.Form["open"] {
+		view.Ticked[name] = true
+	}
 	for _, call := range found[:min(len(found), mostBookingCalls)] {
 		others := slices.DeleteFunc(bookingsOf(call), func(other booking) bool { return other == b })
 		view.Calls = append(view.Calls, bookingCall{call, showParts(call, longest), others})
@@ -127,6 +133,8 @@ func (choice) Unopened() []*findings.Finding { return nil }
 type previewView struct {
 	booking
 	Disclosed int
+	// Back leads to the booking, with the same values ticked.
+	Back string
 	// Page is the customer's.
 	Page  template.HTML
 	Holds bool
@@ -160,6 +168,7 @@ func (c *Console) showPreview(v *visit) error {
 		booking: b, Disclosed: count, Holds: p.report.Verdict == receipts.Holds, Page: template.HTML(explained.HTML()),
 		File: template.URL("data:application/json;base64," + base64.StdEncoding.EncodeToString(p.file)),
 	}
+	view.Back = b.Path() + "&" + url.Values{"open": v.PostForm["open"]}.Encode()
 	view.Link, view.NoLink = c.linkTo(p.file)
 	return render(v, previewPage, view)
 }

@@ -40,7 +40,7 @@ func showPart(call *calls.Call, part string, longest int) (values []shownValue) 
 			continue
 		}
 		shown := shownValue{Name: field.Name, value: value{Path: path, IsJSON: true}}
-		most := max(min(longest, budget), lineLength*2)
+		most := max(min(longest, budget), longestInGist)
 		exact, isExact := field.Exact()
 		if !isExact {
 			exact = field.Value
@@ -55,6 +55,17 @@ func showPart(call *calls.Call, part string, longest int) (values []shownValue) 
 		values = append(values, shown)
 	}
 	return values
+}
+
+// longestInGist is more than a gist has of any value.
+const longestInGist = 2 * lineLength
+
+func gistOf(arguments []shownValue) []value {
+	var all action
+	for _, shown := range arguments {
+		all.Arguments = append(all.Arguments, shown.value)
+	}
+	return all.Gist()
 }
 
 // A part is the arguments, the result or another group of a call's values.
@@ -131,7 +142,7 @@ func (c *Console) heldAs(call *calls.Call) string {
 	if call.Outcome != toolcall.Held {
 		return ""
 	}
-	id := (&recorder.Held{Record: recorder.Record{Object: call.Receipts[0].Signed}}).ID()
+	id := recorder.HoldID(recorder.Record{Object: call.Receipts[0].Signed}.Root())
 	for _, dir := range c.options.Dirs {
 		if _, err := recorder.ReadHeld(dir, id); err == nil {
 			return id

@@ -98,7 +98,8 @@ func (c *Console) showCalls(v *visit) error {
 			return refuse(http.StatusBadRequest, "There is no such page of calls", "Go back to the newest calls.")
 		}
 	}
-	if err := c.history.use(func(all *calls.History) error { return view.fill(v, all, query) }); err != nil {
+	err := c.history.use(func(all *calls.History) error { return c.fillCalls(v, &view, all, query) })
+	if err != nil {
 		return err
 	}
 	if err := c.fillGlance(v, &view.Glance); err != nil {
@@ -107,7 +108,7 @@ func (c *Console) showCalls(v *visit) error {
 	return render(v, callsPage, view)
 }
 
-func (view *callsView) fill(v *visit, all *calls.History, query calls.Query) error {
+func (c *Console) fillCalls(v *visit, view *callsView, all *calls.History, query calls.Query) error {
 	tally, err := all.Tally()
 	if err != nil {
 		return err
@@ -133,7 +134,7 @@ func (view *callsView) fill(v *visit, all *calls.History, query calls.Query) err
 		case len(view.Rows) == pageCalls:
 			view.Older = pageAfter(v.Form, last)
 		default:
-			view.Rows = append(view.Rows, newCallRow(call))
+			view.Rows = append(view.Rows, c.newCallRow(call))
 			last = call.Cursor()
 		}
 	}
@@ -169,21 +170,20 @@ type callRow struct {
 	Bookings []booking
 	Gist     []value
 	Sealed   bool
+	// Lapsed says that it was held, and no longer waits.
+	Lapsed bool
 	// Faulty says that its values or its receipts are damaged.
 	Faulty bool
 }
 
-func newCallRow(call *calls.Call) callRow {
+func (c *Console) newCallRow(call *calls.Call) callRow {
 	row := callRow{Call: call.Call, Name: call.Name(), Sealed: call.Sealed, Faulty: len(call.Findings) > 0}
+	row.Lapsed = call.Outcome == toolcall.Held && c.heldAs(call) == ""
 	row.Bookings = bookingsOf(call)
 	isBooking := func(shown shownValue) bool {
 		return slices.ContainsFunc(row.Bookings, func(b booking) bool { return b.Value == shown.Text })
 	}
-	var gist action
-	for _, shown := range slices.DeleteFunc(showPart(call, argumentsPart, lineLength*2), isBooking) {
-		gist.Arguments = append(gist.Arguments, shown.value)
-	}
-	row.Gist = gist.Gist()
+	row.Gist = gistOf(slices.DeleteFunc(showPart(call, argumentsPart, longestInGist), isBooking))
 	return row
 }
 

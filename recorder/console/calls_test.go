@@ -91,15 +91,11 @@ func TestABookingsProofOpensJustWhatIsTicked(t *testing.T) {
 	preview := s.owner.post("/bookings/preview", form).
 		is(http.StatusOK, `data-verdict="holds"`, "Lisbon", "!X-777", "!window", "!Oslo")
 	saved := testkit.Must(base64.StdEncoding.DecodeString(preview.last(`;base64,([^"]+)`)))
-	linked := testkit.Must(prooflink.Open(preview.last(`value="(https://shop.example/verify#[^"]+)`)))
+	linked := testkit.Must(prooflink.Open(preview.last(`href="(https://shop.example/verify#[^"]+)`)))
 	for _, file := range [][]byte{saved, linked} {
 		trust := s.log.Trust()
-		report := proofs.Verifier{
-			Trust: trust,
-			Keys:  testkit.Must(trust.Keyring()),
-		}.Verify(
-			proofs.BytesSource("", file),
-		)
+		verifier := proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring())}
+		report := verifier.Verify(proofs.BytesSource("", file))
 		text := string(file)
 		if report.Verdict != receipts.Holds || report.Receipts != 4 || !strings.Contains(text, "Lisbon") ||
 			strings.Contains(text, "X-777") || strings.Contains(text, "window") {

@@ -37,6 +37,8 @@ type Options struct {
 	URL string
 	// Log, if set, is where the receipts go. Approvers' keys are registered and retired there.
 	Log recorder.Connect
+	// LogLocation is the log's URL or directory, for the commands that pages suggest.
+	LogLocation string
 	// ProofPage, if set, is the address of the page to which a proof's link leads.
 	ProofPage string
 	// OwnerLink is told the owner's secret link: by Open, and again each time that one has been used.
@@ -59,6 +61,7 @@ type Console struct {
 	history     history
 	watch       logWatch
 	// changing is held while rosters change, and from looking an approver up until their decision is delivered.
+	// It is never held while the log is asked.
 	changing sync.Mutex
 }
 

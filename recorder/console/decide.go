@@ -112,6 +112,9 @@ func (c *Console) finishDecision(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if err := c.followLog(v.Context(), *v.Approver); err != nil {
+		return err
+	}
 	if err := c.deliver(v, d, signed); err != nil {
 		return err
 	}
@@ -148,7 +151,7 @@ func (c *Console) deliver(v *visit, d *decision, signed []byte) error {
 		return err
 	}
 	c.options.Logger.Info("a held call is decided", "id", call.ID(), "by", v.Approver.Name, "rejected", d.rejects)
-	if err := remember(call.dir, v.Approver.Key.Public, signed); err != nil {
+	if err := remember(call.dir, v.Approver.Key.Public, keptAnswer{call.CallID(), signed}); err != nil {
 		c.options.Logger.Warn("the decision counts, but its approver's list will lack it", "error", err)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/device"
+	"rlog/internal/testkit/recorded"
 	"rlog/recorder"
 )
 
@@ -55,7 +56,8 @@ func TestAnApprovalServesOnce(t *testing.T) {
 	// The twin is as good as the signature, and no second one.
 	testkit.NoError(t, os.WriteFile(s.approvalFile(held), device.Twin(approval), 0o600))
 	s.runs(large)
-	ada.get(held).is(http.StatusOK, "You approved", "!500")
+	ada.get(held).is(http.StatusOK, "You approved", "has used the approval", "500")
+	s.approver("Cy").get(held).is(http.StatusNotFound, "!500", "!Ada")
 	for _, again := range [][]byte{approval, device.Twin(approval)} {
 		testkit.NoError(t, os.WriteFile(callFile, call, 0o600))
 		testkit.NoError(t, os.WriteFile(s.approvalFile(held), again, 0o600))
@@ -99,6 +101,8 @@ func TestEachBadAnswerIsRefusedForItsOwnReason(t *testing.T) {
 	ada.post(held, ada.signed(held, "approve")).is(http.StatusSeeOther)
 	s.isRefused(large, "it has expired")
 	s.ahead = 0
+	ada.get(held).is(http.StatusOK, "did not make it in time", `value="approve"`)
+	ada.get("/decisions").is(http.StatusOK, "ran out unused")
 	ada.post(held, ada.signed(held, "approve")).is(http.StatusSeeOther)
 	s.runs(large)
 }
@@ -122,12 +126,13 @@ func TestOnlyAConfirmedPasskeyCountsAndOnlyUnderItsName(t *testing.T) {
 	ada.device.Flags = device.Present
 	ada.enrol(link).is(http.StatusForbidden, "did not check")
 	ada.device.Flags |= device.Verified
-	ada.enrol(link).is(http.StatusOK)
+	ada.enrol(link).leadsTo("/enrolled")
 	eve := s.stranger()
 	eve.get(link).is(http.StatusGone, "has been used")
 	eve.post(link, eve.newKey()).is(http.StatusGone, "has been used")
 	ada.enrol(s.invite("Bob")).is(http.StatusConflict, "known already")
-	ada.signIn().is(http.StatusForbidden, "not confirmed")
+	ada.signIn().leadsTo("/enrolled")
+	ada.get("/enrolled").is(http.StatusOK, "not confirmed", "!/confirm")
 	deliver("Ada")
 	s.isRefused(large, "has not confirmed")
 
@@ -174,6 +179,40 @@ func TestOfAnApprovalAndARejectionAtOnceOneCounts(t *testing.T) {
 		}
 	}
 	ada.get("/decisions").is(http.StatusOK, "!Rejected", "!too much")
+}
+
+func TestRemovingAnApproverKeepsOnlyTheRejectionsThatWereRecorded(t *testing.T) {
+	s := newScene(t, nil)
+	ada := s.approver("Ada")
+	recordedFirst := s.hold(large)
+	late := s.hold(`{"amount":900}`)
+	ada.post(recordedFirst, ada.signed(recordedFirst, "reject", "reason", "too much")).is(http.StatusSeeOther)
+	testkit.NoError(t, s.recorder.Close())
+	ada.post(late, ada.signed(late, "reject", "reason", "far too much")).is(http.StatusSeeOther)
+	s.change(ada, "remove").is(http.StatusSeeOther)
+
+	s.owner.get(late).is(http.StatusOK, "Waiting for an approver")
+	s.recorder = openRecorder(t, s.dir, nil)
+	s.isRefused(large, "Ada rejected it: too much")
+}
+
+func TestErasedValuesLeaveEveryPage(t *testing.T) {
+	s := newScene(t, nil)
+	ada := s.approver("Ada")
+	const used, waiting = `{"amount":500,"name":"Grace"}`, `{"amount":900,"name":"Grace"}`
+	decided := s.hold(used)
+	ada.post(decided, ada.signed(decided, "approve")).is(http.StatusSeeOther)
+	s.runs(used)
+	held := s.hold(waiting)
+	late := ada.signed(held, "approve")
+	ada.get("/decisions").is(http.StatusOK, "Grace", "!900")
+
+	recorded.EraseAll(t, s.dir)
+	ada.post(held, late).is(http.StatusNotFound, "erased")
+	ada.get("/held").is(http.StatusOK, "Nothing is waiting")
+	ada.get("/decisions").is(http.StatusOK, "refund", "!Grace")
+	ada.get(decided).is(http.StatusOK, "have been erased", "!Grace")
+	s.owner.get("/").is(http.StatusOK, "no longer waits", "!Grace")
 }
 
 func TestNothingIsApprovedUnseen(t *testing.T) {

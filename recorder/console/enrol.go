@@ -24,8 +24,8 @@ type enrolment struct {
 	invitation
 	// PublicKey and Credential carry a new passkey to its trial, as base64.
 	PublicKey, Credential string
-	// Code is set once all is done.
-	Code string
+	// Enrolled is set once the trial is done.
+	Enrolled *person
 }
 
 func (c *Console) showEnrolment(v *visit) error {
@@ -93,8 +93,8 @@ func (c *Console) trialChallenge(v *visit, invited invitation, key receipts.Key)
 	terms, err := c.grantTerms(v.Context(), key)
 	if err != nil {
 		c.options.Logger.Warn("an enrolment waits for the log", "error", err)
-		return receipts.Hash{}, false, refuse(http.StatusBadGateway, "The log cannot be asked",
-			"Try again later, or tell the owner. Your link still works.")
+		return receipts.Hash{}, false, refuse(http.StatusBadGateway, "This cannot be done just now",
+			"The log, which must know your passkey, cannot be asked. Tell the owner. Your link still works.")
 	}
 	if terms == nil {
 		return invited.challenge(), false, nil
@@ -135,7 +135,16 @@ func (c *Console) finishEnrolment(v *visit) error {
 	}
 	who := person{Approver: approver}
 	c.options.Logger.Info("a passkey waits for the owner's confirmation", "name", who.Name, "code", who.Code())
-	return render(v, enrolPage, enrolment{invitation: invited, Code: who.Code()})
+	c.startSession(v, asApprover, approver.Key.Public) // It opens nothing until the owner has confirmed.
+	return v.redirect("/enrolled")
+}
+
+// showCode is where a new approver waits for the owner.
+func (c *Console) showCode(v *visit) error {
+	if v.unconfirmed == nil {
+		return v.redirect("/held")
+	}
+	return render(v, enrolPage, enrolment{Enrolled: v.unconfirmed})
 }
 
 // enrol spends the visit's invitation, unless another visit has done so meanwhile.

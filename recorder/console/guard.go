@@ -36,9 +36,12 @@ func (c *Console) isSecure() bool { return strings.HasPrefix(c.site.Origin, "htt
 // answersTo refuses DNS rebinding, in which a web page reaches the console under the page's own name.
 func (c *Console) answersTo(r *http.Request) bool {
 	_, own, _ := strings.Cut(c.site.Origin, "://")
-	isProxied := c.isSecure() && r.TLS == nil
-	asked := url.URL{Host: r.Host}
-	return strings.EqualFold(r.Host, own) || (isProxied && httpclient.IsLoopback(asked.Hostname()))
+	if isProxied := c.isSecure() && r.TLS == nil; !isProxied {
+		return strings.EqualFold(r.Host, own)
+	}
+	// A proxy may drop the port, or name the address to which it forwards.
+	asked := (&url.URL{Host: r.Host}).Hostname()
+	return strings.EqualFold(asked, c.site.RPID) || httpclient.IsLoopback(asked)
 }
 
 // isOwnRequest lets another site do one thing: send a person here by a link. Another port of the same host

@@ -3,6 +3,7 @@ package console_test
 import (
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 var (
 	openRoutes = []string{
 		"GET /enrol/{secret}", "POST /enrol/{secret}/options", "POST /enrol/{secret}/key",
-		"POST /enrol/{secret}/challenge", "POST /enrol/{secret}", "GET /owner/{secret}",
+		"POST /enrol/{secret}/challenge", "POST /enrol/{secret}", "GET /enrolled", "GET /owner/{secret}",
 		"GET /sign-in", "POST /sign-in/challenge", "POST /sign-in", "POST /sign-out", "/",
 	}
 	sharedRoutes    = []string{"GET /held", "GET /held/{id}"}
@@ -32,7 +33,12 @@ func TestEveryRouteAsAStrangerAnApproverAndTheOwner(t *testing.T) {
 	held := s.hold(`{"amount":500,"card":"4242-held"}`)
 	ada := s.approver("Ada")
 	bob := s.approver("Bob")
-	fill := strings.NewReplacer("{$}", "", "/held/{id}", held, "{key}", bob.keyID(), "{", "", "}", "")
+	unconfirmed := s.stranger()
+	unconfirmed.enrol(s.invite("Cy"))
+	removed := s.approver("Dee")
+	s.change(removed, "remove")
+	fill := strings.NewReplacer("{$}", "", "/held/{id}", held, "{key}", bob.keyID(), "{file}", "key.json",
+		"{", "", "}", "")
 
 	for _, pattern := range s.console.Patterns() {
 		method, path, _ := strings.Cut(fill.Replace(pattern), " ")
@@ -62,7 +68,14 @@ func TestEveryRouteAsAStrangerAnApproverAndTheOwner(t *testing.T) {
 		if path == "/" {
 			toApprover = http.StatusSeeOther
 		}
-		try(s.stranger(), isOpen, http.StatusUnauthorized, "!X-777", "!book_flight", "!4242-held", "!Ada", "!Bob")
+		toUnconfirmed := http.StatusUnauthorized
+		if method == http.MethodGet {
+			toUnconfirmed = http.StatusSeeOther
+		}
+		secrets := []string{"!X-777", "!book_flight", "!4242-held", "!Ada", "!Bob"}
+		try(s.stranger(), isOpen, http.StatusUnauthorized, secrets...)
+		try(removed, isOpen, http.StatusUnauthorized, secrets...)
+		try(unconfirmed, isOpen, toUnconfirmed, secrets...)
 		try(ada, isOpen || isApprovers || slices.Contains(sharedRoutes, pattern), toApprover,
 			"!X-777", "!book_flight", "!Bob")
 		try(s.owner, !isApprovers, http.StatusForbidden)
@@ -96,6 +109,18 @@ func TestOtherSitesGetNothing(t *testing.T) {
 		is(http.StatusBadRequest, "too large")
 }
 
+func TestBehindAProxyTheConsoleAnswersOnlyToItsNameOrLoopback(t *testing.T) {
+	s := newScene(t, nil)
+	for host, want := range map[string]int{
+		"console.example": http.StatusOK, "console.example:443": http.StatusOK, "127.0.0.1:8095": http.StatusOK,
+		"other.example": http.StatusMisdirectedRequest, "localhost.other.example": http.StatusMisdirectedRequest,
+	} {
+		out := httptest.NewRecorder()
+		s.console.ServeHTTP(out, httptest.NewRequest(http.MethodGet, "http://"+host+"/sign-in", nil))
+		reply{t, out}.is(want)
+	}
+}
+
 func TestLinksAndSessionsEnd(t *testing.T) {
 	s := newScene(t, nil)
 	link := s.ownerLink
@@ -111,9 +136,7 @@ func TestLinksAndSessionsEnd(t *testing.T) {
 	copied.cookies["__Host-rlog-owner"].Value = ada.cookies["__Host-rlog-approver"].Value
 	copied.get("/approvers").is(http.StatusUnauthorized)
 	signIn := ada.answered("/sign-in/challenge", url.Values{"next": {"//other.example"}})
-	if to := ada.post("/sign-in", signIn).is(http.StatusSeeOther).Header().Get("Location"); to != "/held" {
-		t.Errorf("a sign-in leads to %s", to)
-	}
+	ada.post("/sign-in", signIn).leadsTo("/held")
 	s.stranger().post("/sign-in", signIn).is(http.StatusConflict, "run out")
 	s.stranger().signIn().is(http.StatusForbidden, "not known here")
 	slow := ada.answered("/sign-in/challenge", nil)
@@ -138,7 +161,7 @@ func TestAnApproverSeesOnlyTheDirectoriesThatTheOwnerConfirmed(t *testing.T) {
 	held := "/held/" + refund(other, `{"amount":777}`).Hold
 	s.options.Dirs = []string{dir, s.dir}
 	s.restart()
-	ada.signIn().is(http.StatusSeeOther)
+	ada.signIn().leadsTo("/held")
 	ada.get("/held").is(http.StatusOK, "!777")
 	ada.get(held).is(http.StatusNotFound)
 	s.owner.get("/approvers").is(http.StatusOK, "only some")

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"rlog/receipts"
 	"rlog/recorder"
 )
 
@@ -23,8 +22,8 @@ type heldCall struct {
 	dir string
 	// Place names the directory, if the console has several.
 	Place string
-	// Answer is set once somebody has decided.
-	Answer *answer
+	// Answer is set once somebody has decided, and Lapsed if their approval has run out unused.
+	Answer, Lapsed *answer
 }
 
 // heldDirs returns the directories whose held calls a visitor may see.
@@ -44,20 +43,25 @@ func (c *Console) readHeld(dir, id string) (*heldCall, error) {
 	if len(c.options.Dirs) > 1 {
 		call.Place = filepath.Base(dir)
 	}
-	if held.Decided(dir) == "" {
+	isDecided := held.Decided(dir) != ""
+	text, err := held.Answer(dir)
+	if errors.Is(err, fs.ErrNotExist) {
 		return call, nil
 	}
-	text, err := held.Answer(dir)
 	if err != nil {
 		return nil, err
 	}
-	signed, _ := receipts.UnverifiedFields(text) // The recorder verifies it, and drops it if it is no good.
-	call.Answer = readAnswer(signed)
+	given := readAnswer(text, c.options.now())
+	if isDecided {
+		call.Answer = given
+	} else if !given.Until.IsZero() && given.Left == 0 {
+		call.Lapsed = given
+	}
 	return call, nil
 }
 
 var errNotHeld = refuse(http.StatusNotFound, "This call is no longer waiting",
-	"It has been decided, or has waited for more than a day.")
+	"It has been decided or erased, or has waited for more than a day.")
 
 // findHeld returns the call that a visit's path names.
 func (c *Console) findHeld(v *visit, dirs []string) (*heldCall, error) {
@@ -125,6 +129,8 @@ func (view *heldCallsView) add(row heldRow) {
 type heldCallView struct {
 	*heldCall
 	MayDecide bool
+	// HasApprovers says that somebody could decide the call.
+	HasApprovers bool
 }
 
 func (c *Console) showHeldCall(v *visit) error {
@@ -138,5 +144,13 @@ func (c *Console) showHeldCall(v *visit) error {
 	if call.Answer != nil {
 		call.Answer.IsOwn = v.Approver != nil && call.Answer.key == v.Approver.Key.Public.String()
 	}
-	return render(v, heldCallPage, heldCallView{call, slices.Contains(v.dirs, call.dir)})
+	people, err := c.people()
+	if err != nil {
+		return err
+	}
+	return render(v, heldCallPage, heldCallView{
+		heldCall:     call,
+		MayDecide:    slices.Contains(v.dirs, call.dir),
+		HasApprovers: slices.ContainsFunc(people, func(p *person) bool { return slices.Contains(p.dirs, call.dir) }),
+	})
 }

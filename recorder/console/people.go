@@ -63,7 +63,7 @@ func (p *person) ID() string { return p.Key.Public.Hash().String() }
 // Code is what the owner and the approver compare, to be sure that nobody else used the link.
 func (p *person) Code() string {
 	id := strings.ToUpper(p.ID())
-	return id[:4] + "\u00a0" + id[4:8] + "\u00a0" + id[8:12]
+	return id[:4] + " " + id[4:8] + " " + id[8:12]
 }
 
 // enter writes an approver to every roster, and goes on past a failure so that a removal reaches all it can.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"rlog/proofs"
 	"rlog/receipts"
 	"rlog/recorder"
+	"rlog/recorder/internal/roster"
 )
 
 // logTimeout is how long a page waits for the log.
@@ -68,14 +70,24 @@ func (r *registry) load(ctx context.Context, dirs []string) error {
 		r.MemberKeys = keys
 	}
 	if r.Member == "" {
-		return errors.New("no member of the log has signed a receipt here yet; record a call first")
+		return errors.New("it is not known which of its members you are; give the console your token, or record a call")
 	}
 	return nil
 }
 
 // firstSigner returns the key that a state directory's first receipt names, if there is one.
 func firstSigner(dir string) receipts.PublicKey {
-	file, err := os.Open(filepath.Join(dir, recorder.ChainFile))
+	chains, _ := recorder.Chains(dir) // Without them, the log goes by the token.
+	for _, chain := range chains {
+		if key := firstSignerIn(filepath.Join(dir, chain.File())); key != (receipts.PublicKey{}) {
+			return key
+		}
+	}
+	return receipts.PublicKey{}
+}
+
+func firstSignerIn(path string) receipts.PublicKey {
+	file, err := os.Open(path)
 	if err != nil {
 		return receipts.PublicKey{}
 	}
@@ -85,6 +97,21 @@ func firstSigner(dir string) receipts.PublicKey {
 		return key.Public
 	}
 	return receipts.PublicKey{}
+}
+
+// followLog removes a passkey that the log has ended, as after a theft, and then fails. A log that does not
+// answer keeps nobody out.
+func (c *Console) followLog(ctx context.Context, approver roster.Approver) error {
+	if c.options.Log == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, logPatience)
+	defer cancel()
+	listed, _ := c.readRegistry(ctx)
+	if key := listed.Find(approver.Key.Public); key == nil || len(key.Ends) == 0 {
+		return nil
+	}
+	return cmp.Or(c.dismiss(approver), errRemoved)
 }
 
 // grantTerms returns what a passkey must sign before an identity key can grant it, or nil if none need do so.

@@ -82,11 +82,11 @@ func TestAPasskeyIsRetiredOnlyOnceItsDecisionsAreLogged(t *testing.T) {
 func TestNobodyIsConfirmedWhomTheLogDoesNotKnow(t *testing.T) {
 	s := newLoggedScene(t)
 	ada := s.stranger()
-	ada.enrol(s.invite("Ada")).is(http.StatusOK)
+	ada.enrol(s.invite("Ada")).leadsTo("/enrolled")
 	s.options.Log = nil
 	s.restart()
 	s.change(ada, "confirm").is(http.StatusConflict, "started without it")
-	ada.signIn().is(http.StatusForbidden, "not confirmed")
+	ada.signIn().leadsTo("/enrolled")
 	if s.listed(ada) != nil {
 		t.Error("a passkey that nobody confirmed is in the log")
 	}
@@ -94,14 +94,17 @@ func TestNobodyIsConfirmedWhomTheLogDoesNotKnow(t *testing.T) {
 
 func TestAnIdentityKeyGrantsAPasskey(t *testing.T) {
 	s := newLoggedScene(t)
+	early := s.stranger()
+	early.enrol(s.invite("Bob")).leadsTo("/enrolled")
 	identity := testkit.Key("identity")
 	testkit.NoError(t, s.editor.Add(t.Context(), client.NewKey{Public: identity.Public()}, receipts.RoleIdentity, ""))
 	s.editor.Identity = identity
+	s.change(early, "confirm").is(http.StatusConflict, "invite its holder again", "!rlog key")
 	ada := s.stranger()
-	ada.enrol(s.invite("Ada")).is(http.StatusOK)
+	ada.enrol(s.invite("Ada")).leadsTo("/enrolled")
 	s.change(ada, "confirm").is(http.StatusConflict, "--member contoso --identity")
 
-	file := s.owner.get("/approvers/" + ada.keyID() + "/key.json").is(http.StatusOK).Body.Bytes()
+	file := s.owner.get("/approvers/" + ada.keyID() + "/request.json").is(http.StatusOK).Body.Bytes()
 	request := testkit.Must(proofs.ParseGrantRequest(file))
 	testkit.NoError(t, s.editor.Add(t.Context(), client.NewKey{Request: &request}, receipts.RoleApprover, ""))
 	s.change(ada, "confirm").is(http.StatusSeeOther)
@@ -126,6 +129,55 @@ func TestAKeyThatTheLogHasEndedApprovesNothing(t *testing.T) {
 	s.recorder = openRecorder(t, s.dir, s.options.Log) // It asks the log as it starts.
 	s.isRefused(large, "has ended in the log")
 	s.owner.get("/approvers").is(http.StatusOK, "Remove it here too")
+}
+
+func TestAPasskeyThatTheLogHasEndedIsShutOut(t *testing.T) {
+	s := newLoggedScene(t)
+	ada := s.approver("Ada")
+	bob := s.approver("Bob")
+	held := s.hold(large)
+	testkit.Must(s.editor.End(t.Context(), []receipts.Key{ada.device.Key(), bob.device.Key()}, time.Now()))
+	ada.signIn().is(http.StatusForbidden, "no longer an approver")
+	bob.post(held, bob.signed(held, "approve")).is(http.StatusForbidden, "no longer an approver")
+	ada.get(held).is(http.StatusUnauthorized)
+	bob.get(held).is(http.StatusUnauthorized)
+}
+
+func TestALogThatHangsHoldsUpNoRemovalAndUndoesNone(t *testing.T) {
+	s := newLoggedScene(t)
+	ada := s.stranger()
+	ada.enrol(s.invite("Ada")).leadsTo("/enrolled")
+	asked := make(chan struct{})
+	answer := make(chan struct{})
+	var calls atomic.Int32
+	connect := s.options.Log
+	s.options.Log = func(ctx context.Context) (*client.Log, func() error, error) {
+		if calls.Add(1) == 1 {
+			close(asked)
+			<-answer
+		}
+		return connect(ctx)
+	}
+	s.restart()
+	confirmed := make(chan reply)
+	go func() { confirmed <- s.change(ada, "confirm") }()
+	<-asked
+	s.change(ada, "remove").leadsTo("/approvers")
+	close(answer)
+	(<-confirmed).is(http.StatusConflict, "has been removed")
+	s.owner.get("/approvers").is(http.StatusOK, "still lists", "!Can approve")
+}
+
+func TestTheMemberIsFoundInWhicheverChainHasReceipts(t *testing.T) {
+	s := newLoggedScene(t)
+	dir := t.TempDir()
+	openRecorder(t, dir, nil) // It takes the first chain, and makes no call.
+	refund(openRecorder(t, dir, nil), `{"amount":1}`)
+	s.options.Dirs = []string{dir}
+	s.restart()
+	if s.listed(s.approver("Ada")) == nil {
+		t.Error("the passkey is not registered")
+	}
 }
 
 func TestWritingTheRosterMakesNoApprover(t *testing.T) {

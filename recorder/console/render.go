@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"rlog/internal/legible"
+	"rlog/internal/web/plain"
 	"rlog/internal/web/webpage"
 )
 
@@ -42,6 +43,7 @@ func newPage(name string, funcs template.FuncMap, further ...string) page {
 		"ownStyle": func() template.CSS { return template.CSS(style) },
 		"script":   func() template.JS { return template.JS(script) },
 		"pieces":   legible.Split,
+		"duration": plain.Duration,
 	}
 	maps.Copy(all, funcs)
 	var source []byte

@@ -37,7 +37,7 @@ func (c *Console) routes() []route {
 		{"GET /decisions", approversOnly, c.showDecisions},
 
 		{"GET /approvers", ownerOnly, c.showApprovers},
-		{"GET /approvers/{key}/key.json", ownerOnly, c.saveKey},
+		{"GET /approvers/{key}/{file}", ownerOnly, c.saveKey},
 		{"POST /approvers/{key}/confirm", ownerOnly, c.confirm},
 		{"POST /approvers/{key}/remove", ownerOnly, c.remove},
 		{"POST /invitations", ownerOnly, c.invite},
@@ -48,6 +48,7 @@ func (c *Console) routes() []route {
 		{"POST /enrol/{secret}/key", anyone, c.showTrial},
 		{"POST /enrol/{secret}/challenge", anyone, c.beginTrial},
 		{"POST /enrol/{secret}", anyone, c.finishEnrolment},
+		{"GET /enrolled", anyone, c.showCode},
 
 		{"GET /owner/{secret}", anyone, c.admitOwner},
 		{"GET /sign-in", anyone, c.showSignIn},
@@ -68,6 +69,8 @@ type visit struct {
 	Approver *roster.Approver
 	dirs     []string
 	session  *session
+	// unconfirmed is set in their place while the passkey waits for the owner.
+	unconfirmed *person
 }
 
 func (c *Console) newMux() *http.ServeMux {
@@ -120,6 +123,8 @@ func (v *visit) turnAway(audience audience) error {
 		return refuse(http.StatusForbidden, "This is for approvers", "Sign in with a passkey first.")
 	case v.Method == http.MethodPost:
 		return refuse(http.StatusUnauthorized, "You are not signed in", "Load the page again, and sign in.")
+	case v.unconfirmed != nil:
+		return v.redirect("/enrolled")
 	case audience == ownerOnly:
 		return renderAs(v, http.StatusUnauthorized, signInPage, "")
 	}

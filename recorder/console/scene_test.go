@@ -135,6 +135,13 @@ func (r reply) is(status int, parts ...string) reply {
 	return r
 }
 
+func (r reply) leadsTo(path string) {
+	r.t.Helper()
+	if to := r.is(http.StatusSeeOther).Header().Get("Location"); to != path {
+		r.t.Fatalf("it leads to %s, and not %s", to, path)
+	}
+}
+
 // last returns the last match of a pattern's group.
 func (r reply) last(pattern string) string {
 	r.t.Helper()
@@ -193,9 +200,8 @@ func (s *scene) change(approver *visitor, how string) reply {
 func (s *scene) approver(name string) *visitor {
 	s.t.Helper()
 	v := s.stranger()
-	v.enrol(s.invite(name)).is(http.StatusOK)
-	s.change(v, "confirm").is(http.StatusSeeOther)
-	v.signIn().is(http.StatusSeeOther)
+	v.enrol(s.invite(name)).leadsTo("/enrolled")
+	s.change(v, "confirm").leadsTo("/approvers")
 	return v
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"rlog/receipts"
+	"rlog/recorder/internal/roster"
 )
 
 // A role is a kind of session. Each has a cookie of its own.
@@ -147,7 +148,11 @@ func (c *Console) identify(v *visit) error {
 		return nil
 	}
 	people, err := c.people()
-	if who := people.find(found.passkey); who != nil && len(who.dirs) > 0 {
+	switch who := people.find(found.passkey); {
+	case who == nil, who.Standing == roster.Removed:
+	case len(who.dirs) == 0:
+		v.unconfirmed = who
+	default:
 		v.Approver = &who.Approver
 		v.dirs = who.dirs
 		v.session = found

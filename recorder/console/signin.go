@@ -37,23 +37,26 @@ var approversPath = regexp.MustCompile(`^/(held(/[0-9a-f]+)?|decisions)$`)
 
 func (c *Console) finishSignIn(v *visit) error {
 	who, err := c.whoSigned(v)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case who.Standing == roster.Removed:
+	}
+	if who.Standing == roster.Removed {
 		return errRemoved
-	case len(who.dirs) == 0:
-		return refuse(http.StatusForbidden, "Your passkey is not confirmed yet",
-			"Ask the owner to confirm it, and tell them your code: "+who.Code()+".")
+	}
+	if err := c.followLog(v.Context(), who.Approver); err != nil {
+		return err
 	}
 	c.startSession(v, asApprover, who.Key.Public)
+	if len(who.dirs) == 0 {
+		return v.redirect("/enrolled")
+	}
 	if next := v.PostFormValue("next"); approversPath.MatchString(next) {
 		return v.redirect(next)
 	}
 	return v.redirect("/held")
 }
 
-var errRemoved = refuse(http.StatusForbidden, "You are no longer an approver", "The owner has removed your passkey.")
+var errRemoved = refuse(http.StatusForbidden, "You are no longer an approver", "Your passkey has been removed.")
 
 // whoSigned returns the person whose passkey has answered a fresh challenge to sign in.
 func (c *Console) whoSigned(v *visit) (*person, error) {

@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/cookiejar"
 	"os/exec"
@@ -15,7 +17,10 @@ import (
 
 	"rlog/internal/testkit"
 	"rlog/internal/words"
+	"rlog/recorder"
 )
+
+var consoleCalls = flag.Int("console-calls", 1_000_000, "how many calls the benchmark console compares with 1,000")
 
 func init() { benchmarks["console"] = benchConsole }
 
@@ -24,13 +29,16 @@ type openConsole struct {
 	process *exec.Cmd
 	browser *http.Client
 	origin  string
-	calls   int
-	started time.Duration
-	asked   int
+	dir     string
+	// calls were in the state at the start, and added have been recorded since.
+	calls, added int
+	started      time.Duration
+	asked        int
 }
 
 func (b *bench) openConsole(dir string, calls int) (*openConsole, error) {
-	c := &openConsole{process: b.command("rlog", "console", "--state", dir, "--listen", "127.0.0.1:0"), calls: calls}
+	c := &openConsole{dir: dir, calls: calls}
+	c.process = b.command("rlog", "console", "--state", dir, "--listen", "127.0.0.1:0")
 	output := bufio.NewReader(testkit.Must(c.process.StdoutPipe()))
 	before := time.Now()
 	if err := c.process.Start(); err != nil {
@@ -69,7 +77,19 @@ func (c *openConsole) fetch(path, want string) (time.Duration, error) {
 }
 
 func (c *openConsole) firstPage() (time.Duration, error) {
-	return c.fetch("/", words.Count(c.calls, "call")+", of which")
+	return c.fetch("/", words.Count(c.calls+c.added, "call")+", of which")
+}
+
+// afterACall times the first page when the chart must be counted anew, as it must beside a busy proxy.
+func (c *openConsole) afterACall(r *recorder.Recorder) func() (time.Duration, error) {
+	return func() (time.Duration, error) {
+		call := r.Start(recorder.Request{Tool: "book_flight", Args: bookingArguments("BK-new")})
+		if err := errors.Join(call.Admitted(), call.Record(recorder.OutcomeOK, []byte(bookingResult)).Wait()); err != nil {
+			return 0, err
+		}
+		c.added++
+		return c.firstPage()
+	}
 }
 
 // booking asks for another each time, from all over the state.
@@ -81,7 +101,7 @@ func (c *openConsole) booking() (time.Duration, error) {
 
 func benchConsole(b *bench) error {
 	const few, rounds = 1000, 200
-	many := *recordedCalls
+	many := *consoleCalls
 	if err := errors.Join(b.writeState("few", few), b.writeState("many", many)); err != nil {
 		return err
 	}
@@ -110,11 +130,27 @@ func benchConsole(b *bench) error {
 	if err != nil {
 		return err
 	}
+	var live []func() (time.Duration, error)
+	for _, c := range consoles {
+		r, err := recorder.Open(recorder.Options{
+			Key: testkit.Key(signerName), Dir: b.path(c.dir), Logger: slog.New(slog.DiscardHandler),
+		})
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		live = append(live, c.afterACall(r))
+	}
+	tookLive, err := medians(rounds, live...)
+	if err != nil {
+		return err
+	}
 	table("Console, median", words.Count(few, "call"), words.Count(many, "call"), "Ratio")
 	compare := func(name string, small, large time.Duration) {
 		row(name, milliseconds(small), milliseconds(large), fmt.Sprintf("%.1f×", large.Seconds()/small.Seconds()))
 	}
 	compare("The first page", took[0], took[1])
+	compare("The first page, after each new call", tookLive[0], tookLive[1])
 	compare("One booking", took[2], took[3])
 	compare("Starting", consoles[0].started, consoles[1].started)
 	compare("Starting the first time, making the index", consoles[0].started, cold.started)

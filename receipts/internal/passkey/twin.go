@@ -3,9 +3,10 @@ package passkey
 import (
 	"bytes"
 	"crypto/elliptic"
-	"errors"
 	"math/big"
 	"slices"
+
+	"rlog/receipts/findings"
 )
 
 // scalarSize is that of each of an ES256 signature's two numbers, r and s.
@@ -40,7 +41,8 @@ func (k Key) FromDevice(signature []byte) ([]byte, error) {
 	r = bytes.TrimLeft(r, "\x00")
 	s = bytes.TrimLeft(s, "\x00")
 	if len(rest) > 0 || len(pair) > 0 || len(r) == 0 || len(s) == 0 || max(len(r), len(s)) > scalarSize {
-		return nil, errors.New("an ES256 signature is two numbers of up to 32 bytes, in ASN.1")
+		return nil, findings.Failf(findings.CodeBadSignature,
+			"an ES256 signature is two numbers of up to 32 bytes, in ASN.1")
 	}
 	joined := make([]byte, 2*scalarSize)
 	copy(joined[scalarSize-len(r):], r)

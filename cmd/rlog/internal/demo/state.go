@@ -20,7 +20,7 @@ const refundPolicy = `permit (principal, action, resource);
 @id("no-deletion")
 forbid (principal, action, resource == Tool::"delete_customer");
 
-@id("large-refund") @hold
+@id("large-refund") @hold("A refund of over 100 euros needs a manager.")
 forbid (principal, action, resource == Tool::"refund")
 when { context.decimals.amount_eur.greaterThan(decimal("100.00")) };
 `
