@@ -156,6 +156,7 @@ func (s *consoleScene) enrolAda() {
 	s.tab.Activate(`nav [href="/approvers"]`)
 	s.sees("to-confirm", "Waiting for you to confirm", code)
 	s.tab.Activate("#waiting .main")
+	s.tab.Activate(`nav [href="/approvers"]`)
 	s.sees("confirmed", "Can approve", "Registered with the log")
 	s.rlog(0, "key", "list").prints("contoso approver webauthn-es256:")
 	s.tab.Activate(".who button")

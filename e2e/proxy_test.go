@@ -315,7 +315,7 @@ func TestApproveSignsAnyAction(t *testing.T) {
 		"approval.json",
 		"action.json",
 	}
-	w.rlog(1, approve...).says(`"amount": 12.5`, `a\u202eb`, "not approved")
+	w.rlog(1, approve...).says(`"amount": 12.5`, "a<U+202E>b", "not approved")
 	w.rlog(0, append(approve, "--yes")...)
 	w.rlog(0, "verify", "--approver-key", publicKey(recorded.Approver), "--policy-version", "v3", "approval.json").
 		prints("HOLDS")

@@ -62,6 +62,8 @@ type frame[Content any] struct {
 	IsOwner bool
 	// Approver is the name of the approver who is signed in, if one is.
 	Approver string
+	// Unconfirmed is that of someone whose passkey waits for the owner.
+	Unconfirmed string
 	// Section is the first part of the path.
 	Section string
 	Now     time.Time
@@ -77,6 +79,9 @@ func renderAs[Content any](v *visit, status int, p page, content Content) error 
 	f.Section, _, _ = strings.Cut(strings.TrimPrefix(v.URL.Path, "/"), "/")
 	if v.Approver != nil {
 		f.Approver = v.Approver.Name
+	}
+	if v.unconfirmed != nil {
+		f.Unconfirmed = v.unconfirmed.Name
 	}
 	var text bytes.Buffer
 	if err := p().ExecuteTemplate(&text, "layout", f); err != nil {
