@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	recordedCalls = flag.Int("calls", 200_000, "how many calls the benchmarks console and spans take")
+	recordedCalls = flag.Int("calls", 200_000, "how many calls the benchmark spans takes")
 	listedCalls   = flag.Int("listed", 1_000_000, "how many calls the benchmark calls chooses from")
 )
 
