@@ -128,6 +128,7 @@ func TestSignKeepsBulkAndErrorsOutOfTheClear(t *testing.T) {
 	call := func(members string) []byte { return []byte(`{"tool_name":"login","tool_args":{},` + members + "}\n") }
 	for _, members := range []string{
 		`"result":1,"headers":{"password":"hunter2"}`, `"result":1,"argv":["hunter2"]`,
+		`"result":1,"password":"hunter2"`, `"result":1,"X-Api-Key":"hunter2"`, `"result":1,"error":"not hunter2"`,
 		`"result":1,"log":"hunter2` + strings.Repeat(".", 250) + `"`,
 	} {
 		w.withStdin(call(members)).rlog(1, "sign", "--key", key, "-").says("in-the-clear", "--clear").omits("hunter2")
@@ -135,7 +136,8 @@ func TestSignKeepsBulkAndErrorsOutOfTheClear(t *testing.T) {
 	w.withStdin(call(`"result":1,"recorded_by":"proxy"`)).rlog(1, "sign", "--key", key, "-").says("only a recorder")
 
 	input := slices.Concat(call(`"error":{"message":"bad password hunter2"}`), call(`"outcome":"not_run"`),
-		call(`"user":"ada"`), call(`"result":1,"tags":["a"]`))
+		call(`"user":"ada"`), call(`"result":1,"tags":["a"]`), call(`"result":null,"error":"hunter2"`),
+		call(`"result":1,"error":"","max_tokens":7`))
 	w.withStdin(input).rlog(0, "sign", "--key", key, "--clear", "tags", "--out", "r.jsonl", "-").
 		says(`In the clear, for all who get a receipt: "outcome", "user", "tags"`)
 	if bytes.Contains(w.read("r.jsonl"), []byte("hunter2")) {
@@ -145,7 +147,7 @@ func TestSignKeepsBulkAndErrorsOutOfTheClear(t *testing.T) {
 	for _, listed := range w.listCalls(0, "--key", publicKey(recorded.Agent), "r.jsonl") {
 		outcomes = append(outcomes, listed.Outcome)
 	}
-	if got := strings.Join(outcomes, " "); got != "error not_run unknown unstated" {
+	if got := strings.Join(outcomes, " "); got != "error not_run unknown unstated error unstated" {
 		t.Error(got)
 	}
 	w.rlog(0, "reveal", "--outcome", "error", "--field", "result.error", "r.jsonl").prints("bad password")

@@ -50,7 +50,7 @@ func signCommand() *cli.Command {
 			&cli.StringSliceFlag{
 				Name:      "clear",
 				KeepSpace: true,
-				Usage:     "sign the member `NAME` in the clear even if it is an object, an array or a long text; may be repeated",
+				Usage:     "sign the member `NAME` in the clear even if it looks too large or secret; may be repeated",
 			},
 			&cli.BoolFlag{
 				Name:  "unsalted",

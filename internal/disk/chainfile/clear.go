@@ -1,8 +1,8 @@
 package chainfile
 
 import (
+	"regexp"
 	"slices"
-	"strings"
 
 	"rlog/receipts"
 	"rlog/receipts/committed"
@@ -34,6 +34,9 @@ func (j *Job) prepare(call rawjson.Object) (rawjson.Object, *findings.Finding) {
 	if call.Has("recorded_by") {
 		return nil, findings.Failf(findings.CodeMalformed, `only a recorder may write the member "recorded_by"`)
 	}
+	if hasFailed(call) && call.Get("result").Kind() == 'n' && !slices.Contains(j.Clear, "error") {
+		call = call.Without("result")
+	}
 	if !call.Has("result") && !call.Has("result_hash") {
 		call = j.withoutResult(call)
 	}
@@ -41,7 +44,7 @@ func (j *Job) prepare(call rawjson.Object) (rawjson.Object, *findings.Finding) {
 		if !isExtra(field) || slices.Contains(j.Clear, string(field.Name)) {
 			continue
 		}
-		if what := bulk(field); what != "" {
+		if what := unfitForClear(field); what != "" {
 			return nil, findings.Failf(CodeInTheClear,
 				"the member %s is %s, which all who get the receipt could read, and nobody could erase",
 				findings.Clip(field.Name), what)
@@ -50,24 +53,37 @@ func (j *Job) prepare(call rawjson.Object) (rawjson.Object, *findings.Finding) {
 	return call, nil
 }
 
-// bulk says what makes a field more than an id or a label, if anything does.
-func bulk(field rawjson.Field) string {
+// secretName ends as the names of passwords, keys and tokens do.
+var secretName = regexp.MustCompile(
+	`(?i)(passw(or)?d|passphrase|secret|token|cookie|authorization|(api|access|private|secret)[-_]?key)$`)
+
+// unfitForClear says what makes a field more than an id or a label, if anything does.
+func unfitForClear(field rawjson.Field) string {
 	switch {
 	case field.Value.Kind() == '{':
 		return "an object"
 	case field.Value.Kind() == '[':
 		return "an array"
+	case field.Value.Kind() != '"' || string(field.Value) == `""`:
 	case len(field.Value) > maxClearText && len(rawjson.Plain(field.Value)) > maxClearText:
 		return "a long text"
+	case string(field.Name) == "error":
+		return "an error's text"
+	case secretName.Match(field.Name):
+		return "named like a secret"
 	}
 	return ""
+}
+
+// hasFailed is false for the ways in which programs say that there was no error.
+func hasFailed(call rawjson.Object) bool {
+	return !slices.Contains([]string{"", "null", "false", "0", `""`}, string(call.Get("error")))
 }
 
 // withoutResult hides a failed call's error as its result, since errors often quote the arguments.
 func (j *Job) withoutResult(call rawjson.Object) rawjson.Object {
 	outcome := toolcall.Unknown
-	failure := call.Get("error")
-	if failure != nil && !strings.ContainsRune("nf", rune(failure.Kind())) { // It is neither null nor false.
+	if hasFailed(call) {
 		outcome = toolcall.Error
 	}
 	if !call.Has("outcome") {
@@ -76,6 +92,7 @@ func (j *Job) withoutResult(call rawjson.Object) rawjson.Object {
 	if outcome != toolcall.Error || slices.Contains(j.Clear, "error") {
 		return call.With("result_hash", noResult)
 	}
+	failure := call.Get("error")
 	return call.Without("error").With("result", slices.Concat([]byte(`{"error":`), failure, []byte("}")))
 }
 
