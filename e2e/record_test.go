@@ -154,6 +154,24 @@ func TestRecordEndsAsItsAgentDoes(t *testing.T) {
 	running.end(syscall.SIGTERM, 128+int(syscall.SIGTERM))
 }
 
+func TestARecorderThatIsStoppingTakesResultsAndNoNewCall(t *testing.T) {
+	w := newWorld(t)
+	service := w.startRlog(w.recordArgs("--listen", "127.0.0.1:0")...)
+	f := &fleet{world: w}
+	running, _ := f.post(service.URL+"/v1/calls", `{"tool":"book"}`)
+	stopped := make(chan int, 1)
+	go func() { stopped <- service.Stop() }()
+	rig.Eventually(t, "calls are refused", func() bool {
+		reply, err := f.send(service.URL+"/v1/calls", `{"tool":"wipe"}`)
+		return err != nil || reply.Status == http.StatusServiceUnavailable
+	})
+	_, taken := f.post(service.URL+"/v1/calls/"+running.CallID+"/result", `{"outcome":"ok","result":1}`)
+	if code := <-stopped; code != 0 || !taken {
+		t.Fatalf("the recorder ended with %d, and took the result: %v", code, taken)
+	}
+	w.rlog(0, "calls", "--tool", "book", "--outcome", "ok", "state").prints("1 call")
+}
+
 // A fleet is agents with recorders on one state directory, and what the agents were told.
 type fleet struct {
 	*world
@@ -165,10 +183,14 @@ type fleet struct {
 	refunds, approvals int
 }
 
-func (f *fleet) post(url, body string) (answer httpapi.Answer, ok bool) {
+func (f *fleet) send(url, body string) (httpclient.Reply, error) {
 	request := testkit.Must(http.NewRequest(http.MethodPost, url, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+string(bytes.TrimSpace(f.read("state/.token"))))
-	reply, err := httpclient.Do(http.DefaultClient, request, 1<<20)
+	return httpclient.Do(http.DefaultClient, request, 1<<20)
+}
+
+func (f *fleet) post(url, body string) (answer httpapi.Answer, ok bool) {
+	reply, err := f.send(url, body)
 	if err != nil {
 		return answer, false
 	}

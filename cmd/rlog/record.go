@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"path/filepath"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -75,7 +75,7 @@ func record(c *cli.Context) error {
 
 // A recorderService is ready to be served.
 type recorderService struct {
-	handler  http.Handler
+	handler  *httpapi.Service
 	traces   *otlp.Receiver
 	listener net.Listener
 	url      string
@@ -91,6 +91,9 @@ func newRecorderService(r *recorder.Recorder, dir, address, token string) (s rec
 	return s, err
 }
 
+// resultsGrace is how long a recorder that is told to stop waits for running tools. Docker kills after 10 seconds.
+const resultsGrace = 8 * time.Second
+
 func serveRecorder(ctx context.Context, c *cli.Context, r *recorder.Recorder) error {
 	dir := c.String("state")
 	token, err := httpapi.Token(dir)
@@ -103,7 +106,15 @@ func serveRecorder(ctx context.Context, c *cli.Context, r *recorder.Recorder) er
 	}
 	defer service.traces.Close()
 	r.Logger().Info("recording", "url", service.url, "token_file", filepath.Join(dir, httpapi.TokenFile))
-	return httpserver.Serve(ctx, service.listener, service.handler, r.Logger())
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	context.AfterFunc(ctx, func() {
+		defer stop()
+		grace, cancel := context.WithTimeout(serving, resultsGrace)
+		defer cancel()
+		service.handler.Drain(grace)
+	})
+	return httpserver.Serve(serving, service.listener, service.handler, r.Logger())
 }
 
 func writeWrapper(c *cli.Context) error {

@@ -46,11 +46,14 @@ type Result struct {
 // outcomes leaves out not_run, since an agent's own word must not give its approval back.
 var outcomes = []recorder.Outcome{recorder.OutcomeOK, recorder.OutcomeError, recorder.OutcomeUnknown}
 
-func (s *server) start(w http.ResponseWriter, r *http.Request) *api.Problem {
+func (s *Service) start(w http.ResponseWriter, r *http.Request) *api.Problem {
 	var asked Call
 	size, problem := readBody(w, r, &asked)
 	if problem != nil {
 		return problem
+	}
+	if s.stopping.Load() {
+		return stoppingProblem()
 	}
 	if !s.open.reserve(size) {
 		return problemf(http.StatusTooManyRequests, api.CodeTooBusy,
@@ -69,7 +72,7 @@ func (s *server) start(w http.ResponseWriter, r *http.Request) *api.Problem {
 			_ = http.NewResponseController(w).Flush() // If the client has gone, the context ends.
 		})
 	}
-	answer, problem := answerTo(r, call)
+	answer, problem := s.answerTo(r, call)
 	if answer.Decision == toolpolicy.Allow {
 		s.open.add(call, size)
 	} else {
@@ -84,7 +87,12 @@ func (s *server) start(w http.ResponseWriter, r *http.Request) *api.Problem {
 	return problem
 }
 
-func answerTo(r *http.Request, call *recorder.Call) (Answer, *api.Problem) {
+func stoppingProblem() *api.Problem {
+	return problemf(http.StatusServiceUnavailable, api.CodeUnavailable,
+		"the call did not run, because the recorder is stopping")
+}
+
+func (s *Service) answerTo(r *http.Request, call *recorder.Call) (Answer, *api.Problem) {
 	err := call.Admitted()
 	refusal, refused := errors.AsType[*recorder.Refusal](err)
 	switch {
@@ -96,15 +104,14 @@ func answerTo(r *http.Request, call *recorder.Call) (Answer, *api.Problem) {
 		return Answer{}, problemf(http.StatusBadRequest, api.CodeBadRequest, "%v", err)
 	case err != nil:
 		return Answer{}, problemf(http.StatusServiceUnavailable, api.CodeUnavailable, "%v", err)
-	case r.Context().Err() != nil: // The agent has gone or the service is ending, and nobody was told to go on.
+	case r.Context().Err() != nil || s.stopping.Load(): // Nobody has been told to go on.
 		_ = call.Record(recorder.OutcomeNotRun, nil).Wait()
-		return Answer{}, problemf(http.StatusServiceUnavailable, api.CodeUnavailable,
-			"the call did not run, because the recorder is stopping")
+		return Answer{}, stoppingProblem()
 	}
 	return Answer{Decision: toolpolicy.Allow, CallID: call.ID()}, nil
 }
 
-func (s *server) end(w http.ResponseWriter, r *http.Request) *api.Problem {
+func (s *Service) end(w http.ResponseWriter, r *http.Request) *api.Problem {
 	var result Result
 	if _, problem := readBody(w, r, &result); problem != nil {
 		return problem

@@ -3,6 +3,7 @@
 package httpapi
 
 import (
+	"context"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -18,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"rlog/api"
+	"rlog/internal/retry"
 	"rlog/internal/web/httpclient"
 	"rlog/receipts/findings"
 	"rlog/receipts/rawjson"
@@ -33,7 +36,7 @@ const (
 	CodeCallEnded   findings.Code = "call-ended"
 )
 
-// Options configure the handler.
+// Options configure a Service.
 type Options struct {
 	// Token is required of every request.
 	Token string
@@ -41,21 +44,24 @@ type Options struct {
 	Traces http.Handler
 }
 
-type server struct {
+// A Service is the http.Handler that agents talk to.
+type Service struct {
 	recorder *recorder.Recorder
 	token    string
 	routes   *http.ServeMux
 	open     *openCalls
+	// stopping refuses new calls.
+	stopping atomic.Bool
 	// warnings keeps a stranger from filling the log.
 	warnings rate.Sometimes
 }
 
-// New returns the handler. It is for a listener from Listen.
-func New(r *recorder.Recorder, options Options) (http.Handler, error) {
+// New returns a Service for a listener from Listen.
+func New(r *recorder.Recorder, options Options) (*Service, error) {
 	if options.Token == "" {
 		return nil, errors.New("the recorder's service needs a token")
 	}
-	s := &server{recorder: r, token: options.Token, routes: http.NewServeMux(), open: newOpenCalls()}
+	s := &Service{recorder: r, token: options.Token, routes: http.NewServeMux(), open: newOpenCalls()}
 	s.warnings.Interval = time.Minute
 	s.handle("POST /v1/calls", s.start)
 	s.handle("POST /v1/calls/{call_id}/result", s.end)
@@ -69,7 +75,7 @@ func New(r *recorder.Recorder, options Options) (http.Handler, error) {
 	return s, nil
 }
 
-func (s *server) handle(pattern string, route func(http.ResponseWriter, *http.Request) *api.Problem) {
+func (s *Service) handle(pattern string, route func(http.ResponseWriter, *http.Request) *api.Problem) {
 	s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		if problem := route(w, r); problem != nil {
 			writeProblem(w, problem)
@@ -77,7 +83,7 @@ func (s *server) handle(pattern string, route func(http.ResponseWriter, *http.Re
 	})
 }
 
-func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if r.Method == http2Preface {
 		s.turnAway(w, problemf(http.StatusBadRequest, api.CodeBadRequest,
@@ -99,11 +105,21 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.routes.ServeHTTP(w, r)
 }
 
+// Drain refuses new calls from now on, and waits until those under way have their results or ctx ends.
+func (s *Service) Drain(ctx context.Context) {
+	s.stopping.Store(true)
+	for s.open.anyRunning() {
+		if retry.Sleep(ctx, 10*time.Millisecond) != nil {
+			return
+		}
+	}
+}
+
 // http2Preface is the method with which HTTP/2, and so gRPC, opens a connection.
 const http2Preface = "PRI"
 
 // turnAway also tells the recorder's owner, since an exporter drops its spans without a word.
-func (s *server) turnAway(w http.ResponseWriter, problem *api.Problem) {
+func (s *Service) turnAway(w http.ResponseWriter, problem *api.Problem) {
 	s.warnings.Do(func() { s.recorder.Logger().Warn("requests are being refused", "why", problem.Detail) })
 	writeProblem(w, problem)
 }

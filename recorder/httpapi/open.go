@@ -70,6 +70,12 @@ func (o *openCalls) add(call *recorder.Call, size int) {
 	o.calls.Add(call.ID(), openCall{call, size, time.Now()})
 }
 
+func (o *openCalls) anyRunning() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.calls.Len() > 0
+}
+
 // take returns an open call once, and after that says that it has ended.
 func (o *openCalls) take(id string) (_ *recorder.Call, ended bool) {
 	o.mu.Lock()
