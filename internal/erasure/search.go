@@ -186,14 +186,20 @@ func (s *search) filter(call *toolcall.Call, candidates []*candidate) {
 	}
 }
 
-func (s *search) addLine(line vault.Line, text []byte) {
-	stored := &storedLine{Line: line}
+func (s *search) searchLine(line *storedLine, text []byte) {
 	content, err := vault.ParseLine(text)
 	if err == nil {
-		stored.values = s.content(content)
+		line.values = s.content(content)
 	} else if !line.Marked {
-		stored.damaged = true
-		stored.values = s.text(string(text))
+		line.damaged = true
+		line.values = s.text(string(text))
+	}
+}
+
+func (s *search) addLine(line vault.Line, text []byte) {
+	stored := &storedLine{Line: line}
+	if len(s.where) > 0 { // Otherwise a line goes with its receipt, whatever it holds.
+		s.searchLine(stored, text)
 	}
 	s.lines = append(s.lines, stored)
 	if line.Root != (receipts.Hash{}) {
