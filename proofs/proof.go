@@ -1,6 +1,9 @@
 package proofs
 
 import (
+	"encoding/base64"
+	"fmt"
+
 	fproof "github.com/transparency-dev/formats/proof"
 )
 
@@ -15,13 +18,23 @@ type Inclusion struct {
 
 const tlogProofHeader = "c2sp.org/tlog-proof@"
 
-// MarshalText returns the tlog-proof.
+// MarshalText returns the tlog-proof. The library's Marshal would take 8% of a server's time for a proof.
 func (p Inclusion) MarshalText() ([]byte, error) {
-	proof := fproof.TLogProof{Index: p.Index, Checkpoint: p.Checkpoint, ExtraData: p.Extra}
-	for _, hash := range p.Path {
-		proof.Hashes = append(proof.Hashes, hash)
+	const lineSize = 45
+	text := make([]byte, 0, (len(p.Path)+2)*lineSize+2*len(p.Extra)+len(p.Checkpoint))
+	text = append(text, tlogProofHeader+"v1\n"...)
+	if p.Extra != nil {
+		text = appendBase64Line(append(text, "extra "...), p.Extra)
 	}
-	return proof.Marshal(), nil
+	text = fmt.Appendf(text, "index %d\n", p.Index)
+	for i := range p.Path {
+		text = appendBase64Line(text, p.Path[i][:])
+	}
+	return append(append(text, '\n'), p.Checkpoint...), nil
+}
+
+func appendBase64Line(text, data []byte) []byte {
+	return append(base64.StdEncoding.AppendEncode(text, data), '\n')
 }
 
 // UnmarshalText reads a tlog-proof.
