@@ -86,7 +86,12 @@ func TestSignersShareAConnectionUntilItBreaks(t *testing.T) {
 	for i := range 50 {
 		signers.Go(func() {
 			message := []byte{byte(i)}
-			if signature, err := key.Sign(nil, message, nil); err != nil || !ed25519.Verify(key.public, message, signature) {
+			if signature, err := key.Sign(
+				nil,
+				message,
+				nil,
+			); err != nil ||
+				!ed25519.Verify(key.public, message, signature) {
 				t.Errorf("signer %d got no good signature: %v", i, err)
 			}
 		})

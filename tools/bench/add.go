@@ -137,12 +137,18 @@ func benchAdd(b *bench) error {
 	if err != nil {
 		return err
 	}
-	err = compareWays("the conformance server", conformance,
+	err = compareWays(
+		"the conformance server",
+		conformance,
 		b.byCommand("`rlog add`, until witnessed", len(chain)),
 		b.byCommand("`rlog add --keep`, until witnessed", len(chain), "--keep"),
 		b.byPosts("`POST /v1/leaves`, one a request, 512 connections", "/v1/leaves", leaves),
 		b.byPosts("`POST /v1/receipts`, one a request, 512 connections", "/v1/receipts", singles),
-		&wayIn{name: "Tessera's POSIX driver alone, in batches of 4,096", count: len(chain), measure: b.bareDriverIntake},
+		&wayIn{
+			name:    "Tessera's POSIX driver alone, in batches of 4,096",
+			count:   len(chain),
+			measure: b.bareDriverIntake,
+		},
 	)
 	if err != nil {
 		return err

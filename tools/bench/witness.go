@@ -30,7 +30,7 @@ func init() { benchmarks["witness"] = benchWitness }
 var requestsPerLog = flag.Int("cosigned", 1000, "how many requests each log sends in the benchmark witness")
 
 const (
-	witnessedLogs = 16
+	witnessedLogs  = 16
 	entriesPerStep = 37
 	witnessRuns    = 3
 )
