@@ -63,6 +63,8 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 		"--member",
 		"contoso",
 	)
+	w.rlog(2, "key", "add", "--log", "log", "--member", "contoso", "--identity", "root.key",
+		w.edited("boss.key.request", `"OKP"`, `"okp"`)).says("the request is damaged")
 	w.byIdentity("add", "boss.key.request")
 	w.rlog(2, "key", "add", "--log", "log", "--member", "contoso", publicKey("operator")).says("identity key")
 	w.approvedRefund("BK-1", "boss")

@@ -1,6 +1,7 @@
 package proofs
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -70,10 +71,15 @@ func (r GrantRequest) File() ([]byte, error) {
 	return textfile.MarshalIndented(grantRequestFile{grantRequestFormat, r})
 }
 
+// SniffGrantRequest reports whether text is meant to be a request, whole or not.
+func SniffGrantRequest(text []byte) bool {
+	return bytes.Contains(receipts.DecodeBytes(text), []byte(grantRequestFormat))
+}
+
 // ParseGrantRequest reads what GrantRequest.File returns.
 func ParseGrantRequest(text []byte) (GrantRequest, error) {
 	var file grantRequestFile
-	err := textfile.UnmarshalFormat(textfile.PlainText(text), grantRequestFormat, &file)
+	err := textfile.UnmarshalFormat(receipts.DecodeBytes(text), grantRequestFormat, &file)
 	return file.Request, err
 }
 

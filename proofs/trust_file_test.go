@@ -56,3 +56,11 @@ func TestTrustFile(t *testing.T) {
 		testkit.ErrorContains(t, err, want)
 	}
 }
+
+func TestADamagedIdentityKeyIsNotDroppedFromATrust(t *testing.T) {
+	trust := identityTrust()
+	trust.Members["acme"] = append(trust.Members["acme"], testkit.Key("agent").Public())
+	damaged := bytes.Replace(testkit.Must(trust.File()), []byte(`"OKP"`), []byte(`"okp"`), 1)
+	_, err := proofs.ReadTrustFile(bytes.NewReader(damaged))
+	testkit.ErrorContains(t, err, "the keys of acme: key 1")
+}

@@ -176,8 +176,9 @@ func ParseJWKs(data []byte) ([]Key, error) {
 	keys := make([]Key, 0, len(file.Keys))
 	for i, j := range file.Keys {
 		key, err := j.key()
-		if errors.Is(err, errNotEd25519) {
-			continue // RFC 7517, section 5: a set may hold keys of other kinds.
+		// RFC 7517, section 5: a set may hold keys of other kinds. One with a role is rlog's own, and is damaged.
+		if errors.Is(err, errNotEd25519) && j.Role == "" {
+			continue
 		}
 		if err != nil {
 			return nil, fmt.Errorf("key %d: %w", i+1, err)

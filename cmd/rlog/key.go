@@ -200,10 +200,12 @@ func explainMissingIdentity(c *cli.Context, editor client.KeyEditor, err error) 
 }
 
 func readConsentingKey(argument string) (client.NewKey, error) {
-	if text, err := os.ReadFile(argument); err == nil {
-		if request, err := proofs.ParseGrantRequest(text); err == nil {
-			return client.NewKey{Request: &request}, nil
+	if text, err := os.ReadFile(argument); err == nil && proofs.SniffGrantRequest(text) {
+		request, err := proofs.ParseGrantRequest(text)
+		if err != nil {
+			return client.NewKey{}, fmt.Errorf("%s: the request is damaged: %w; ask its holder for it again", argument, err)
 		}
+		return client.NewKey{Request: &request}, nil
 	}
 	private, err := readPrivateKey(strings.TrimSuffix(argument, ".pub"))
 	if err != nil {
