@@ -241,7 +241,7 @@ func (a *auditRun) statePositives(imported int) {
 		"every entry that these members logged in the period was shown, unchanged and signed by the member's own key" +
 			except,
 		"every receipt shown is in the log, and no chain has a gap or a fork" + except,
-		fmt.Sprintf("each was witnessed within %s of its own timestamp%s%s", roughly(a.maxDelay), late, except),
+		fmt.Sprintf("each that shows a timestamp was witnessed within %s of it%s%s", roughly(a.maxDelay), late, except),
 		"the witnesses that answered have cosigned the history that this audit saw",
 	}, r.Proved...)
 }

@@ -179,7 +179,7 @@ func TestSelloFilesInALog(t *testing.T) {
 	s.rlog(0, "prove", "--log", "log", "--out", "proof.json", files[0])
 	s.rlog(0, "verify", "--trust", "trust", "proof.json").prints("signed by airline", "sello_token_ref")
 	audit := []string{"audit", "--log", "log", "--trust", "trust"}
-	s.rlog(0, slices.Concat(audit, files)...)
+	s.rlog(0, slices.Concat(audit, files)...).prints("when they were made", "each that shows a timestamp")
 	s.rlog(1, append(audit, files[0])...).prints("not-shown")
 	s.open(0, "proof.json").prints("1 receipt decrypted", "not shown to be complete")
 

@@ -108,7 +108,7 @@ func (c *call) get(field string) (value, bool) {
 		text = string(opened)
 	}
 	text = tidy(text)
-	return value{text, opened.Kind() == '0'}, text != "" && opened.Kind() != 'n'
+	return value{text: text, exact: opened.Kind() == '0'}, text != "" && opened.Kind() != 'n'
 }
 
 // A keyless record is of a call that lacks the field to join on.

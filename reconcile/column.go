@@ -131,6 +131,9 @@ func (c *column) readsAsWritten(v value) bool {
 
 // meanings returns all that a value may mean.
 func (c *column) meanings(v value) []string {
+	if v.meanings != nil {
+		return v.meanings
+	}
 	if compact, isTime := parseCompactTime(v.text); isTime && c.dated() {
 		return []string{compact.meaning()}
 	}
@@ -155,6 +158,13 @@ func (c *column) meanings(v value) []string {
 		return []string{textMeaning + strings.ReplaceAll(v.text, "\u00a0", " ")}
 	}
 	return meanings
+}
+
+// noteMeanings spares the later steps of a comparison from reading the values again.
+func (c *column) noteMeanings(values []value) {
+	for i, v := range values {
+		values[i].meanings = c.meanings(v)
+	}
 }
 
 // readings maps each meaning that values may have to whether one of them surely has it.

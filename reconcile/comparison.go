@@ -221,11 +221,13 @@ func (c comparison) sameForCertain(left, right value, g group) bool {
 
 // agreement says whether the values that are known are the same on both sides.
 func (c comparison) agreement(l, r cells) (findings.Verdict, doubt) {
-	same := c.sameAsWritten
-	if len(l.values) == 1 {
-		same = func(left, right value) bool { return c.sameForCertain(left, right, group{l.records, r.records}) }
+	if slices.EqualFunc(l.values, r.values, c.sameAsWritten) {
+		return receipts.Holds, noDoubt
 	}
-	if slices.EqualFunc(l.values, r.values, same) {
+	c.left.noteMeanings(l.values)
+	c.right.noteMeanings(r.values)
+	if len(l.values) == 1 && len(r.values) == 1 &&
+		c.sameForCertain(l.values[0], r.values[0], group{l.records, r.records}) {
 		return receipts.Holds, noDoubt
 	}
 	verdict := c.left.cover(l.values, c.right.readings(r.values)).

@@ -144,15 +144,17 @@ func parseNumber(text string, convention Convention) *big.Rat {
 	return number
 }
 
-// roughly rounds a number's meaning to the 15 digits that a spreadsheet keeps. A float's noise lies beyond them.
-func roughly(meaning string) (_ string, isNumber bool) {
-	text, isNumber := strings.CutPrefix(meaning, numberMeaning)
-	if !isNumber {
-		return "", false
+// floatDigits is how many a spreadsheet keeps. A float's noise lies beyond them.
+const floatDigits = 15
+
+// rounded returns a number's meaning with only so many digits.
+func rounded(v value, meaning string) string {
+	if len(v.text) <= floatDigits {
+		return meaning
 	}
-	number, _ := new(big.Rat).SetString(text)
-	number.SetString(new(big.Float).SetRat(number).Text('e', 14))
-	return numberMeaning + number.RatString(), true
+	number, _ := new(big.Rat).SetString(strings.TrimPrefix(meaning, numberMeaning))
+	number.SetString(new(big.Float).SetRat(number).Text('e', floatDigits-1))
+	return numberMeaning + number.RatString()
 }
 
 // truths holds how databases and forms write true and false.

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"compress/gzip"
@@ -51,7 +52,7 @@ const (
 )
 
 func (r *exportReader) read(name string, file io.Reader) error {
-	content, err := decompress(file)
+	content, err := decompress(bufio.NewReaderSize(file, 64<<10))
 	if err != nil {
 		return err
 	}

@@ -163,7 +163,7 @@ func (c *column) holds(want jsontext.Value, stored record) findings.Verdict {
 	have := storedValue(stored, c.field)
 	cell, _ := rawjson.Unquote(have)
 	if isRow(stored) && want.Kind() == '0' {
-		return c.cover([]value{{text: cell}}, c.readings([]value{{string(want), true}}))
+		return c.cover([]value{{text: cell}}, c.readings([]value{{text: string(want), exact: true}}))
 	}
 	if want == nil || sameValue(want, have, isRow(stored)) {
 		return receipts.Holds

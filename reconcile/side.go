@@ -117,6 +117,8 @@ type value struct {
 	text string
 	// exact says that the text is a JSON number, and so follows no local convention.
 	exact bool
+	// meanings, if set, are those that its column has found.
+	meanings []string
 }
 
 // tidy makes texts that look alike equal: systems differ in how they pad them and compose accents.
@@ -168,7 +170,7 @@ func (o object) get(field string) (value, bool) {
 	if text == "" || written.Kind() == 'n' {
 		return value{}, false
 	}
-	return value{text, written.Kind() == '0'}, true
+	return value{text: text, exact: written.Kind() == '0'}, true
 }
 
 // lookUp returns the value that Object.Field gives the text of, or nil.

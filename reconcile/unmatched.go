@@ -38,8 +38,8 @@ func (c *column) counterpart(values []value) counterpart {
 		if strings.HasPrefix(meaning, timeMeaning) {
 			p.moments = append(p.moments, parseAnyTime(v.text, c.conventions())...)
 		}
-		if rough, isNumber := roughly(meaning); isNumber {
-			p.rough[rough] = true
+		if strings.HasPrefix(meaning, numberMeaning) {
+			p.rough[rounded(v, meaning)] = true
 			p.amounts = p.amounts || v.exact || !isWhole(v.text) // Digits alone may be a code, such as a seat's row.
 		}
 	}
@@ -88,8 +88,8 @@ func (p counterpart) mayHaveUnread(v value, meaning string) bool {
 const mostMoments = 256
 
 func (p counterpart) mayHaveNear(v value, meaning string, conventions []Convention) bool {
-	if rough, isNumber := roughly(meaning); isNumber {
-		return p.rough[meaning] || p.readings.mayMean(rough)
+	if strings.HasPrefix(meaning, numberMeaning) {
+		return p.rough[meaning] || p.readings.mayMean(rounded(v, meaning))
 	}
 	if !strings.HasPrefix(meaning, timeMeaning) {
 		return false

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -13,7 +14,10 @@ import (
 
 func init() { benchmarks["reconcile"] = benchReconcile }
 
-var exportRows = flag.Int("rows", 2_000_000, "how many rows each export has in reconcile; 29000000 is nearly 1 GiB")
+var (
+	exportRows = flag.Int("rows", 2_000_000, "how many rows each export has in reconcile, beside sqlite3")
+	mostRows   = flag.Int("most-rows", 29_000_000, "how many in reconcile's run for memory; the default is 0.99 GiB")
+)
 
 // differingEvery says how rare the rows are whose price differs.
 const differingEvery = 1000
@@ -21,55 +25,75 @@ const differingEvery = 1000
 const sqliteJoin = `select count(*) from l full join r using (booking_id)
 	where (l.a, l.b, l.c, l.d, l.day, l.price) is not (r.a, r.b, r.c, r.d, r.day, r.price)`
 
-func (b *bench) writeExport(name string, row func(i int) (booking, price int)) error {
-	return b.writeLines(name, *exportRows+1, func(i int) []byte {
-		if i == 0 {
-			return []byte("booking_id,a,b,c,d,day,price")
-		}
-		booking, price := row(i - 1)
+// writeExports writes the same bookings in opposite orders, and describes them.
+func (b *bench) writeExports(rows int) (string, error) {
+	const header = "booking_id,a,b,c,d,day,price"
+	line := func(booking, price int) []byte {
 		return fmt.Appendf(nil, "BK-%d,1,2,x,y,2026-01-%02d,%d.5", booking, 1+booking%28, price)
+	}
+	leftErr := b.writeLines("left.csv", rows+1, func(i int) []byte {
+		if i == 0 {
+			return []byte(header)
+		}
+		return line(i-1, (i-1)%977)
 	})
+	rightErr := b.writeLines("right.csv", rows+1, func(i int) []byte {
+		switch booking := rows - i; {
+		case i == 0:
+			return []byte(header)
+		case booking%differingEvery == 0:
+			return line(booking, 1000)
+		default:
+			return line(booking, booking%977)
+		}
+	})
+	info, err := os.Stat(b.path("left.csv"))
+	if err := cmp.Or(leftErr, rightErr, err); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s, %s", words.Count(rows, "row"), megabytes(info.Size())), nil
+}
+
+func differingOf(rows int) int { return (rows + differingEvery - 1) / differingEvery }
+
+func (b *bench) reconcileExports(rows int) (procs.Result, error) {
+	result, err := b.run(1, "rlog", "reconcile", "left.csv", "right.csv")
+	agreeing := "\n" + words.Count(rows-differingOf(rows), "value") + " of booking_id agree"
+	if err == nil && !strings.Contains(result.Stdout, agreeing) {
+		err = fmt.Errorf("reconcile did not find just %d differences: %s", differingOf(rows), result.Stdout)
+	}
+	return result, err
 }
 
 func benchReconcile(b *bench) error {
-	err := b.writeExport("left.csv", func(i int) (int, int) { return i, i % 977 })
+	size, err := b.writeExports(*exportRows)
 	if err != nil {
 		return err
 	}
-	err = b.writeExport("right.csv", func(i int) (int, int) {
-		booking := *exportRows - 1 - i
-		if booking%differingEvery == 0 {
-			return booking, 1000
-		}
-		return booking, booking % 977
-	})
+	own, err := median(3, func() (procs.Result, error) { return b.reconcileExports(*exportRows) })
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(b.path("left.csv"))
+	baseline, err := b.joinInSQLite(differingOf(*exportRows))
 	if err != nil {
 		return err
 	}
-	differing := (*exportRows + differingEvery - 1) / differingEvery
-	own, err := b.run(1, "rlog", "reconcile", "left.csv", "right.csv")
+	table("Joining two exports", "Each has", "Seconds", "Against sqlite3", "Peak memory")
+	show := func(name string, result procs.Result, ratio string) {
+		row(name, size, fmt.Sprintf("%.1f", result.Took.Seconds()), ratio, megabytes(result.PeakBytes))
+	}
+	show("sqlite3: import in memory, index and join", baseline, "1.0×")
+	show("`rlog reconcile`", own, fmt.Sprintf("%.1f×", baseline.Took.Seconds()/own.Took.Seconds()))
+
+	size, err = b.writeExports(*mostRows)
 	if err != nil {
 		return err
 	}
-	if !strings.Contains(own.Stdout, words.Count(*exportRows-differing, "value")+" of booking_id agree") {
-		return fmt.Errorf("reconcile did not find just %d differences: %s", differing, own.Stdout)
-	}
-	table(fmt.Sprintf("Two exports of %s, %s each", words.Count(*exportRows, "row"), megabytes(info.Size())),
-		"Seconds", "Against sqlite3", "Peak memory")
-	baseline, err := b.joinInSQLite(differing)
+	own, err = b.reconcileExports(*mostRows)
 	if err != nil {
 		return err
 	}
-	show := func(name string, result procs.Result) {
-		row(name, fmt.Sprintf("%.1f", result.Took.Seconds()),
-			fmt.Sprintf("%.1f×", baseline.Took.Seconds()/result.Took.Seconds()), megabytes(result.PeakBytes))
-	}
-	show("sqlite3: import in memory, index and join", baseline)
-	show("`rlog reconcile`", own)
+	show("`rlog reconcile`", own, "")
 	return nil
 }
 

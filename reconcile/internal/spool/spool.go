@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"slices"
 	"sync"
 )
 
@@ -127,13 +128,17 @@ func (c *Cursor) nextBlock() Item {
 	}
 	next := c.blocks[0]
 	c.blocks = c.blocks[1:]
-	text := make([]byte, next.size)
-	if _, err := c.spool.file.ReadAt(text, next.offset); err != nil {
+	buffer := readBuffers.Get().(*[]byte)
+	defer readBuffers.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], next.size)[:next.size]
+	if _, err := c.spool.file.ReadAt(*buffer, next.offset); err != nil {
 		c.spool.fail(err)
 		return ""
 	}
-	return Item(text)
+	return Item(*buffer)
 }
+
+var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Items yields a bucket's items in the order in which they came.
 func (s *Spool) Items(number int) iter.Seq[Item] {
