@@ -26,11 +26,10 @@ func listenSecurely(c *cli.Context) (_ net.Listener, url string, _ error) {
 	if err != nil {
 		return nil, "", err
 	}
-	return httpserver.Security{
+	security := httpserver.Security{
 		CertFile:    c.String("tls-cert"),
 		KeyFile:     c.String("tls-key"),
 		BehindProxy: c.Bool("behind-tls-proxy"),
-	}.Secure(
-		listener,
-	)
+	}
+	return security.Secure(listener)
 }

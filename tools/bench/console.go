@@ -29,7 +29,8 @@ type openConsole struct {
 	process *exec.Cmd
 	browser *http.Client
 	origin  string
-	dir     string
+	// live records in a second directory, so that it has no long chain to check meanwhile.
+	live *recorder.Recorder
 	// calls were in the state at the start, and added have been recorded since.
 	calls, added int
 	started      time.Duration
@@ -37,12 +38,18 @@ type openConsole struct {
 }
 
 func (b *bench) openConsole(dir string, calls int) (*openConsole, error) {
-	c := &openConsole{dir: dir, calls: calls}
-	c.process = b.command("rlog", "console", "--state", dir, "--listen", "127.0.0.1:0")
+	live, err := recorder.Open(recorder.Options{
+		Key: testkit.Key(signerName), Dir: b.path(dir + "-live"), Logger: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &openConsole{live: live, calls: calls}
+	c.process = b.command("rlog", "console", "--state", dir, "--state", dir+"-live", "--listen", "127.0.0.1:0")
 	output := bufio.NewReader(testkit.Must(c.process.StdoutPipe()))
 	before := time.Now()
 	if err := c.process.Start(); err != nil {
-		return nil, err
+		return nil, errors.Join(err, live.Close())
 	}
 	line, _ := output.ReadString('\n') // The link is looked for next.
 	c.started = time.Since(before)
@@ -53,13 +60,14 @@ func (b *bench) openConsole(dir string, calls int) (*openConsole, error) {
 	}
 	c.origin = link[1]
 	c.browser = &http.Client{Jar: testkit.Must(cookiejar.New(nil))}
-	_, err := c.fetch(strings.TrimPrefix(link[0], c.origin), "At a glance")
+	_, err = c.fetch(strings.TrimPrefix(link[0], c.origin), "At a glance")
 	return c, err
 }
 
 func (c *openConsole) stop() {
 	_ = c.process.Process.Kill()
 	_ = c.process.Wait()
+	_ = c.live.Close()
 }
 
 func (c *openConsole) fetch(path, want string) (time.Duration, error) {
@@ -81,15 +89,13 @@ func (c *openConsole) firstPage() (time.Duration, error) {
 }
 
 // afterACall times the first page when the chart must be counted anew, as it must beside a busy proxy.
-func (c *openConsole) afterACall(r *recorder.Recorder) func() (time.Duration, error) {
-	return func() (time.Duration, error) {
-		call := r.Start(recorder.Request{Tool: "book_flight", Args: bookingArguments("BK-new")})
-		if err := errors.Join(call.Admitted(), call.Record(recorder.OutcomeOK, []byte(bookingResult)).Wait()); err != nil {
-			return 0, err
-		}
-		c.added++
-		return c.firstPage()
+func (c *openConsole) afterACall() (time.Duration, error) {
+	call := c.live.Start(recorder.Request{Tool: "book_flight", Args: bookingArguments("BK-new")})
+	if err := errors.Join(call.Admitted(), call.Record(recorder.OutcomeOK, []byte(bookingResult)).Wait()); err != nil {
+		return 0, err
 	}
+	c.added++
+	return c.firstPage()
 }
 
 // booking asks for another each time, from all over the state.
@@ -130,18 +136,7 @@ func benchConsole(b *bench) error {
 	if err != nil {
 		return err
 	}
-	var live []func() (time.Duration, error)
-	for _, c := range consoles {
-		r, err := recorder.Open(recorder.Options{
-			Key: testkit.Key(signerName), Dir: b.path(c.dir), Logger: slog.New(slog.DiscardHandler),
-		})
-		if err != nil {
-			return err
-		}
-		defer r.Close()
-		live = append(live, c.afterACall(r))
-	}
-	tookLive, err := medians(rounds, live...)
+	tookLive, err := medians(rounds, consoles[0].afterACall, consoles[1].afterACall)
 	if err != nil {
 		return err
 	}
