@@ -59,14 +59,36 @@ func (h *Held) Decided(dir string) Verdict {
 	return Approved
 }
 
-// Answer returns the rejection or else the approval that has been delivered, unverified. With neither
-// it fails with fs.ErrNotExist.
-func (h *Held) Answer(dir string) ([]byte, error) {
-	text, err := readVerdict(dir, h.ID(), Rejected)
-	if errors.Is(err, fs.ErrNotExist) {
-		return readVerdict(dir, h.ID(), Approved)
+// Answer returns what Decided does, with the rejection or else the approval that has been delivered, unverified.
+// That may have expired. It fails with fs.ErrNotExist if the call is no longer held, and so never takes one
+// whose verdict is just being used for one that waits.
+func (h *Held) Answer(dir string) (_ Verdict, signed []byte, _ error) {
+	lock, err := h.lock(dir)
+	if err != nil {
+		return "", nil, err
 	}
-	return text, err
+	defer lock.Close()
+	signed, err = readVerdict(dir, h.ID(), Rejected)
+	if errors.Is(err, fs.ErrNotExist) {
+		signed, err = readVerdict(dir, h.ID(), Approved)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil, nil
+	}
+	return h.Decided(dir), signed, err
+}
+
+// lock is lockHeld for a call that is still held.
+func (h *Held) lock(dir string) (io.Closer, error) {
+	lock, err := lockHeld(dir)
+	if err != nil {
+		return nil, err
+	}
+	_, err = os.Stat(heldPath(dir, h.ID(), heldSuffix))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.Join(fmt.Errorf("the call %s is no longer held: %w", h.ID(), fs.ErrNotExist), lock.Close())
+	}
+	return lock, nil
 }
 
 // isStoredRejection reports whether text is a rejection of the call that a Recorder has put among the receipts.
@@ -93,15 +115,11 @@ func (h *Held) Reject(dir string, rejection []byte) error {
 }
 
 func (h *Held) deliver(dir string, verdict Verdict, signed []byte) error {
-	lock, err := lockHeld(dir)
+	lock, err := h.lock(dir)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	_, err = os.Stat(heldPath(dir, h.ID(), heldSuffix))
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the call %s is no longer held: %w", h.ID(), fs.ErrNotExist)
-	}
 	if first := h.Decided(dir); first == Rejected || (first == Approved && verdict == Rejected) {
 		return fmt.Errorf("%w: %s is %s", ErrDecided, h.ID(), first)
 	}

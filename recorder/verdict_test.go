@@ -95,6 +95,19 @@ func TestAVerdictThatNoApproverSignedBlocksNoOther(t *testing.T) {
 	testkit.NoError(t, refund(r, largeRefund))
 }
 
+func TestACallWhoseApprovalWasUsedDoesNotSeemToWait(t *testing.T) {
+	dir := t.TempDir()
+	r := recorded.Open(t, recorded.WithPolicy(dir))
+	held := testkit.Must(recorder.ReadHeld(dir, heldAs(t, refund(r, largeRefund))))
+	recorded.Approve(dir, held.ID())
+	if verdict, signed, err := held.Answer(dir); verdict != recorder.Approved || signed == nil {
+		t.Errorf("the verdict is %q: %v", verdict, err)
+	}
+	testkit.NoError(t, refund(r, largeRefund))
+	_, _, err := held.Answer(dir)
+	testkit.ErrorContains(t, err, "no longer held")
+}
+
 func TestAHeldCallIsKeptOpenForItsTime(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -43,16 +43,12 @@ func (c *Console) readHeld(dir, id string) (*heldCall, error) {
 	if len(c.options.Dirs) > 1 {
 		call.Place = filepath.Base(dir)
 	}
-	isDecided := held.Decided(dir) != ""
-	text, err := held.Answer(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return call, nil
-	}
+	verdict, signed, err := held.Answer(dir)
 	if err != nil {
 		return nil, err
 	}
-	given := readAnswer(text, c.options.now())
-	if isDecided {
+	given := readAnswer(signed, c.options.now())
+	if verdict != "" {
 		call.Answer = given
 	} else if !given.Until.IsZero() && given.Left == 0 {
 		call.Lapsed = given

@@ -172,7 +172,8 @@ func TestTheMemberIsFoundInWhicheverChainHasReceipts(t *testing.T) {
 	s := newLoggedScene(t)
 	dir := t.TempDir()
 	openRecorder(t, dir, nil) // It takes the first chain, and makes no call.
-	refund(openRecorder(t, dir, nil), `{"amount":1}`)
+	s.recorder = openRecorder(t, dir, nil)
+	s.runs(`{"amount":1}`)
 	s.options.Dirs = []string{dir}
 	s.restart()
 	if s.listed(s.approver("Ada")) == nil {
