@@ -33,11 +33,13 @@ git clone -q "file://$work/origin.git" rlog
 git clone -q "file://$work/origin.git" elsewhere/again
 
 step "archives"
-(cd rlog && go run ./tools/release --out "$work/dist" --only "$host,module,page,windows-amd64" --check)
+# Each further system would need all dependencies compiled afresh, so those are only type-checked.
+targets=$host,module,page
+go -C rlog build -o "$work/release" ./tools/release
+(cd rlog && "$work/release" --out "$work/dist" --only "$targets" --check)
 
 step "the same bytes from another path, zone and umask"
-go -C rlog build -o "$work/release" ./tools/release
-(cd elsewhere/again && umask 077 && TZ=Asia/Tokyo "$work/release" --out "$work/again" --only "$host,module,page,windows-amd64" >/dev/null)
+(cd elsewhere/again && umask 077 && TZ=Asia/Tokyo "$work/release" --out "$work/again" --only "$targets" >/dev/null)
 diff dist/SHA256SUMS again/SHA256SUMS
 
 step "from an archive"
