@@ -27,22 +27,20 @@ func benchComplete(b *bench) error {
 	s := b.newSite("log")
 	s.add("a.jsonl", "--keep", "b.jsonl")
 	where := "booking_id=" + samples[0][len(samples[0])/2].booking
-	prove := func(runs int, more ...string) (result procs.Result) {
+	prove := func(more ...string) procs.Result {
 		args := []string{"prove", "--log", s.url(), "--token-file", "member.token", "--where", where, "--out", "proof"}
-		s.do(func() (err error) {
-			result, err = median(
-				runs,
-				func() (procs.Result, error) { return s.run(0, "rlog", append(args, more...)...) },
-			)
-			return err
-		})
-		return result
+		return s.timed("rlog", append(args, more...)...)
 	}
 	table("One booking among "+words.Number(count)+" receipts", "`rlog prove`", "With `--complete`", "Ratio")
 	compare := func(source string, runs int, files ...string) {
-		plain := prove(runs, files...)
-		complete := prove(runs, append(files, "--complete", "--sign", "agent.key")...)
+		var plainRuns, completeRuns []procs.Result
+		for range runs { // They take turns, so that the disk's moods fall on both alike.
+			plainRuns = append(plainRuns, prove(files...))
+			completeRuns = append(completeRuns, prove(append(files, "--complete", "--sign", "agent.key")...))
+		}
 		s.must("rlog", "verify", "--trust", "log.trust", "--complete", "--where", where, "proof")
+		plain := middleRun(plainRuns)
+		complete := middleRun(completeRuns)
 		row(source, milliseconds(plain.Took), milliseconds(complete.Took),
 			fmt.Sprintf("%.2f×", complete.Took.Seconds()/plain.Took.Seconds()))
 	}
