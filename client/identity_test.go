@@ -210,7 +210,9 @@ func TestALogCannotPutOffAnEndByClaimingALaterIndex(t *testing.T) {
 	m.change(proofs.EndKey(testkit.Key("agent").Public(), time.Time{}))
 	claimed := m.Trust()
 	claimed.Members = asBefore
-	beyond := m.through(rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts[1].Index = 1000 }})
+	beyond := m.through(
+		rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts[1].Index = 1000 }},
+	)
 	updated, check := m.update(beyond, pinned, claimed)
 	if testkit.Codes(check.Findings) != "hidden-entry" || updated.EndsAsOf("acme") != pinned.EndsAsOf("acme") {
 		t.Errorf("with an end put off: %v, and %s", check.Findings, updated.EndsAsOf("acme"))
@@ -261,6 +263,23 @@ func TestALogCannotHideAnEndThatItsOwnRecordHolds(t *testing.T) {
 	expectNoDate("the end came before an identity key", m.Owner, before[0], root)
 }
 
+func TestALogCannotPutOffTheEndOfAMembership(t *testing.T) {
+	t.Parallel()
+	m := member{Log: rig.NewLog(t, "log.example", rig.NewWitness(t, "w.example")), t: t}
+	m.Member("acme")
+	pinned := m.pin()
+	rig.NextSecond()
+	testkit.Must(m.Owner.EndMember(t.Context(), "acme"))
+	for _, delay := range []uint64{0, 1000} {
+		claimed := m.Trust()
+		claimed.Members["acme"][0].Ends[0].Index += delay
+		updated, _ := m.update(m.Owner, pinned, claimed)
+		if advanced := updated.EndsAsOf("acme") != pinned.EndsAsOf("acme"); advanced != (delay == 0) {
+			t.Errorf("with the end put off by %d entries, %s", delay, updated.EndsAsOf("acme"))
+		}
+	}
+}
+
 func TestAnAffirmationIsNoNewerThanTheHeadThatWasScanned(t *testing.T) {
 	t.Parallel()
 	m := newMember(t)
@@ -306,7 +325,12 @@ func TestAnOldTrustProvesAcrossARotationWithNoToken(t *testing.T) {
 	m.Add(slices.Concat(booking, approved, [][]byte{rivals})...)
 	prove := func(where api.Where, texts ...[]byte) (*client.ProveReport, error) {
 		return m.Client("").Prove(t.Context(), client.ProveOptions{
-			Items: testkit.Items(texts...), Where: where, Trust: old, Keys: testkit.Must(old.Keyring()), Wait: rig.Timeout,
+			Items: testkit.Items(
+				texts...),
+			Where: where,
+			Trust: old,
+			Keys:  testkit.Must(old.Keyring()),
+			Wait:  rig.Timeout,
 		})
 	}
 	report := testkit.Must(prove(firstBooking, booking...))
