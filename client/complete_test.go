@@ -128,10 +128,15 @@ func TestAStatementCoversEachOfTheMembersLogs(t *testing.T) {
 	options := client.ProveOptions{
 		Where: firstBooking, Wait: rig.Timeout, Complete: &client.CompleteOptions{Key: testkit.Key("acme")},
 	}
+	verifier := proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring())}
 	verify := func() *proofs.Report {
 		file := testkit.Must(testkit.Must(acme.Prove(t.Context(), options)).File())
-		return proofs.Verifier{Trust: trust, Keys: testkit.Must(trust.Keyring())}.Verify(proofs.BytesSource("p", file))
+		return verifier.Verify(proofs.BytesSource("p", file))
 	}
+	if report := verify(); report.Verdict != receipts.Holds || len(report.Complete) > 0 {
+		t.Errorf("a statement about one of two logs, not asked for: %v %v", report.Complete, report.Findings)
+	}
+	verifier.Complete = new(proofs.Booking)
 	if report := verify(); testkit.Codes(report.Findings) != "no-statement" {
 		t.Errorf("a statement about one of two logs: %v", report.Findings)
 	}

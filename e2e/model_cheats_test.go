@@ -93,7 +93,7 @@ func plantKey(l *life) func() {
 	l.rlog(0, "trust", "--from", "trust", "--out", "confirmed")
 	key := l.newKey()
 	log := l.log()
-	l.among([]int{1, 2}, "key", "add", "--log", log.dir, "--member", "fabrikam", key+".pub").prints("identity key")
+	l.rlog(2, "key", "add", "--log", log.dir, "--member", "fabrikam", key+".pub").says("identity key")
 	l.rlog(0, "key", "add", "--log", log.dir, "--member", "contoso", key+".pub")
 	l.logged(key, "side.jsonl")
 	l.rlog(0, "prove", "--log", log.dir, "--out", "planted.json", "side.jsonl")

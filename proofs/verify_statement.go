@@ -91,6 +91,9 @@ func (v *verification) judgeStatements(content proofContent) {
 		}
 		sizes := v.openStatementHeads(statement, &complete)
 		v.report.Add(statement.compare(content, sizes)...)
+		if !v.coversAllLogs(statement) {
+			continue
+		}
 		v.report.Complete = append(v.report.Complete, complete)
 		answered = answered || v.Complete == nil || *v.Complete == Booking{} || *v.Complete == statement.Booking
 	}
@@ -103,16 +106,21 @@ func (v *verification) judgeStatements(content proofContent) {
 
 const notAll = "that these are all of the booking's receipts, and their links to receipts that the proof leaves out"
 
+// coversAllLogs reports whether a statement has a head of each of its member's logs. An older one may not, and
+// then costs a proof nothing but the promise.
+func (v *verification) coversAllLogs(statement loggedStatement) bool {
+	for _, origin := range append(v.Trust.LogsOf(statement.Member), statement.origin) {
+		if statement.Head(origin) == "" {
+			v.report.notChecked(fmt.Sprintf("the statement of %s, which does not cover its log %s", statement.Member, origin))
+			return false
+		}
+	}
+	return true
+}
+
 // openStatementHeads dates a statement, and returns the size of each of its heads that could be opened.
 func (v *verification) openStatementHeads(statement loggedStatement, complete *Completeness) map[string]uint64 {
 	find := func(finding *findings.Finding) { v.report.Add(finding.At(statement.place)) }
-	for _, origin := range append(v.Trust.LogsOf(statement.Member), statement.origin) {
-		if statement.Head(origin) == "" {
-			find(unprovenf(CodeNoStatement, "the statement does not cover the log %q", origin).
-				WithHint("ask " + statement.Member + " for a statement that covers all its logs"))
-			break
-		}
-	}
 	sizes := map[string]uint64{}
 	for _, signed := range statement.Heads {
 		head, finding := v.openStatementHead(signed)

@@ -396,10 +396,6 @@ class Trust:
         self.keys = [{**key, "member": name} for name, member in content.get("members", {}).items() for key in member["keys"]]
         self.admin_keys, self.ends_known = content.get("admin_keys", {}), content.get("ends_known", {})
 
-    def logs_of(self, member):
-        own, listed = set(self.ends_known.get(member, {})), {origin for logs in self.ends_known.values() for origin in logs}
-        return own | {log.name for policy in self.policies for log in policy.logs if not own or log.name not in listed}
-
     def policy(self, note):
         origin = note.partition("\n")[0]
         return next((policy for policy in self.policies if any(log.name == origin for log in policy.logs)), self.policies[0])
@@ -544,7 +540,7 @@ def check_statement(trust, stated, present, proven):
     require(belongs <= listed)
     require(dated and len(proven) == len(present), Unproven)
     require(belongs == listed)
-    require(set(present) == listed | attached and trust.logs_of(statement["member"]) | {stated.logged.origin} <= set(sizes), Unproven)
+    require(set(present) == listed | attached, Unproven)
 
 
 def shows_fork(policy, evidence):
