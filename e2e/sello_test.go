@@ -163,6 +163,8 @@ func TestSelloFromTheServiceToTheOwner(t *testing.T) {
 
 	s.register(started)
 	s.open(1).prints("key-ended", "0 receipts decrypted")
+	revoked := s.rlog(0, "sello", "keys", "--root", publicKey("root"), "registry.json").says("has revoked the key")
+	s.rlog(3, "verify", "--key", s.write("revoked.jwks", []byte(revoked.Stdout)), "answer.json").prints("key-ended")
 	s.register(time.Now().Add(time.Hour))
 	s.open(0)
 	s.write("owner.key", hex.AppendEncode(nil, samples.SelloOwnerKey("thief").Bytes()))

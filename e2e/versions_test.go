@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 
@@ -55,4 +56,27 @@ func TestAnAuditFindsAGapInAPipelockV2Chain(t *testing.T) {
 	chain := samples.PipelockV2.Chain("ann", 3)
 	w.rlog(0, "add", w.write("r.jsonl", testkit.Lines(chain[0], chain[2])))
 	w.auditCodes("broken-link sequence-gap", "r.jsonl")
+}
+
+func TestVectorsOfCurrentVersions(t *testing.T) {
+	w := newWorld(t)
+	for _, row := range testkit.Manifest(t, "upstream") {
+		file := row["file"]
+		verdict, _, _ := strings.Cut(row["expected verdict"], ":")
+		code, judged := map[string]int{"valid": 0, "invalid": 1}[verdict]
+		if !judged || file == "sello/sello-v0.1.json" { // Package sello decrypts those.
+			continue
+		}
+		key := path.Dir(file) + "/key.pub"
+		switch {
+		case strings.HasPrefix(file, "sello/"):
+			key = "sello/service.pub"
+		case strings.HasPrefix(file, "pipelock/go_group"):
+			key = "pipelock/go_group_shards.pub"
+		case strings.HasPrefix(file, "pipelock/"):
+			key = "pipelock/v3_2_0_live_chain.pub"
+		}
+		w.rlog(code, "verify", "--key", testkit.Vector(t, "upstream", key), testkit.Vector(t, "upstream", file)).
+			omits("unknown-key", "unsupported-shape")
+	}
 }

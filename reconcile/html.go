@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,14 +45,13 @@ func (r *Report) WriteHTML(w io.Writer, command string) error {
 		Generator: "rlog reconcile", Subject: "Reconciliation of two records of the same actions", Time: time.Now(),
 		Verdict: r.Verdict, Headline: headlines[r.Verdict], Summary: r.summary(), Next: nextSteps[r.Verdict],
 		Scope:   r.scope(names),
-		Noun:    "Side",
 		Columns: []string{"Records", "Left out"},
-		Parties: []*reportpage.Section{sections[leftHand], sections[rightHand]},
+		Others:  []*reportpage.Section{sections[leftHand], sections[rightHand]},
 		Notes:   []reportpage.Note{{Heading: "What this does not prove", Items: r.limitsInPlainWords()}},
 		Command: command,
 	}
 	if len(sections[neither].Kinds) > 0 {
-		page.Others = append(page.Others, sections[neither])
+		page.Others = slices.Insert(page.Others, 0, sections[neither])
 	}
 	return cmp.Or(r.Findings.Err(), page.Write(w))
 }
@@ -76,7 +76,7 @@ func (s SideReport) section() *reportpage.Section {
 }
 
 func (f *Finding) detail() reportpage.Detail {
-	detail := reportpage.Detail{Code: f.Code, Where: f.Place.String()}
+	detail := reportpage.Detail{Code: f.Code, Where: f.String()}
 	switch f.Code {
 	case findings.CodeUnreadable, findings.CodeSyntax, findings.CodeAmbiguous: // These quote a library.
 	default:
@@ -126,10 +126,8 @@ var nextSteps = map[findings.Verdict][]string{
 func (r *Report) summary() []string {
 	summary := []string{fmt.Sprintf("Both sides agree on %s of %s.", words.Count(r.Matched, "value"), r.On)}
 	if count := r.Findings.Len(); count > 0 {
-		summary = append(
-			summary,
-			fmt.Sprintf("There %s %s.", plain.Pick(count, "is", "are"), words.Count(count, "finding")),
-		)
+		verb := plain.Pick(count, "is", "are")
+		summary = append(summary, fmt.Sprintf("There %s %s.", verb, words.Count(count, "finding")))
 	}
 	return summary
 }

@@ -80,6 +80,9 @@ type outcome struct {
 	repeats bool
 }
 
+func (o *outcome) find(finding *findings.Finding) { _ = o.add(finding) }
+
+// add is find for a caller that has details to fill in.
 func (o *outcome) add(finding *findings.Finding) *Finding {
 	added := &Finding{Finding: *finding}
 	o.found = append(o.found, added)
@@ -181,10 +184,13 @@ func (j *joiner) joinBucket(number int) joinedBucket {
 		judge = j.judgeInPeriod
 	}
 	groups := groupsOf(j.left.bucket(number), j.right.bucket(number))
-	respelled := respelledKeys(groups)
+	var respelled map[string]bool
+	if !j.left.Signed || !j.right.Signed {
+		respelled = respelledKeys(groups)
+	}
 	for _, g := range groups {
 		o := judge(g)
-		if len(o.found) > 0 && respelled[g.key()] && !(j.left.Signed && j.right.Signed) {
+		if len(o.found) > 0 && respelled[g.key()] {
 			o.doubt(", but the other side has it with more or fewer leading zeros", exportAsText)
 		}
 		joined.add(g, o)
@@ -268,7 +274,7 @@ func (j *joiner) match(o *outcome, left, right []record) {
 	}
 	o.uncompared = len(compared) == 0
 	if o.agrees() && len(left) == len(right) && !sameSpread(left, right, compared) {
-		o.add(findings.Newf(findings.Fails, codeDiffers,
+		o.find(findings.Newf(findings.Fails, codeDiffers,
 			"%s %q: the same values are spread differently over its %d records here and at %s",
 			j.on[0], left[0].key, len(left), right[0].place))
 	}
@@ -297,7 +303,7 @@ func (j *joiner) compareCounts(o *outcome, left, right []record) {
 	if j.left.Signed != j.right.Signed && !short.Signed {
 		o.repeats = true
 		if tool, calls := mostCalled(more); calls > len(fewer) {
-			o.add(findings.Newf(findings.Unproven, codeRepeated,
+			o.find(findings.Newf(findings.Unproven, codeRepeated,
 				"%s %q has %d calls of %q, and the export has only %d", j.on[0], left[0].key, calls, tool, len(fewer)).
 				WithHint("see whether it was done twice; --where narrows the receipts to the calls that make a row"))
 		}

@@ -29,7 +29,7 @@ func titleAndAdvice(code findings.Code) (title, advice string) {
 	case codeRepeated:
 		return "More calls than rows", "Ask whether the action was done twice."
 	case codeAmbiguous:
-		return "Values that can be read in two ways", "Ask how the export writes numbers, currencies and dates."
+		return "Values that may or may not agree", "Ask how the export writes numbers, currencies, dates and times."
 	case codeNoKey:
 		return "Records with nothing to match them by", "Have the reference filled in, or totals and notes removed."
 	case codeNothingCompared:

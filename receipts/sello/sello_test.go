@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
+	"github.com/go-json-experiment/json"
 
 	"rlog/internal/testkit"
 	"rlog/internal/testkit/samples"
@@ -202,4 +203,37 @@ func FuzzOpening(f *testing.F) {
 			t.Fatalf("%s reads as %v", text, body)
 		}
 	})
+}
+
+func TestSellosOwnVectors(t *testing.T) {
+	var published struct {
+		Common struct {
+			Keys      map[string]string `json:"keys"`
+			Registry  string            `json:"registry_json"`
+			Signature string            `json:"registry_signature_base64url"`
+		} `json:"common"`
+		Vectors []struct {
+			Name string            `json:"name"`
+			Body map[string]string `json:"receipt_body"`
+		} `json:"vectors"`
+	}
+	read := func(name string) []byte { return testkit.ReadFile(t, testkit.Vector(t, "upstream", "sello", name)) }
+	testkit.NoError(t, json.Unmarshal(read("sello-v0.1.json"), &published))
+	common := published.Common
+	rootKey := testkit.Must(hex.DecodeString(common.Keys["trust_root_public_key_ed25519"]))
+	services := testkit.Must(sello.ParseRegistry(
+		[]byte(common.Registry), []byte(common.Signature), testkit.Must(receipts.NewPublicKey(rootKey))))
+	owner := testkit.Must(sello.ParseOwnerKey([]byte(common.Keys["owner_private_key_x25519"])))
+	if len(published.Vectors) != 3 {
+		t.Fatalf("there are %d vectors", len(published.Vectors))
+	}
+	for _, vector := range published.Vectors {
+		opened := testkit.Must(owner.Open(samples.SelloEntry(read(vector.Name+".cbor")), services[0].Identifier))
+		fields := testkit.Must(sello.Read(opened)).Fields(nil)
+		for name, want := range vector.Body {
+			if !fields.Is(name, want) {
+				t.Errorf("%s: %s is %s, want %s", vector.Name, name, fields.Get(name), want)
+			}
+		}
+	}
 }
