@@ -94,21 +94,16 @@ func TestAStatementThatItsOwnProofRefutesFails(t *testing.T) {
 	expectReport(t, "beyond its head", verifier.Verify(stated(2, all, nil).file(0, 1, 2, 4)), "fails false-statement")
 	asRival := stated(4, all, func(s *proofs.Statement) { s.Member = "rival" })
 	expectReport(t, "for another member", verifier.Verify(asRival.file(0, 1, 2, 4)), "fails false-statement")
-	unwitnessed := stated(
-		4,
-		all,
-		func(s *proofs.Statement) { s.Heads[0] = carriedLog(bookingLog()...).head(4, "x", 999) },
-	)
+	undated := func(s *proofs.Statement) { s.Heads[0] = carriedLog(bookingLog()...).head(4, "x", 999) }
+	unwitnessed := stated(4, all, undated)
 	expectReport(t, "with a head that nobody dates", verifier.Verify(unwitnessed.file(0, 1, 2, 4)),
 		"unproven not-witnessed")
 
 	verifier.Trust.EndsKnown = map[string]map[string]proofs.EndsKnown{"acme": {"log.example": {}, "other.example": {}}}
-	expectReport(
-		t,
-		"about one of two logs",
-		verifier.Verify(stated(4, all, nil).file(0, 1, 2, 4)),
-		"unproven no-statement",
-	)
+	partial := stated(4, all, nil).file(0, 1, 2, 4)
+	expectReport(t, "about one of two logs, not asked for", verifier.Verify(partial), "holds")
+	verifier.Complete = &booking
+	expectReport(t, "about one of two logs", verifier.Verify(partial), "unproven no-statement")
 
 	_, err := proofs.Statement{
 		Member: "acme", Booking: proofs.Booking{Field: "agent_id"}, Commitments: []proofs.Hash{{}}, Heads: []string{""},

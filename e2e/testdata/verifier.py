@@ -394,7 +394,7 @@ class Trust:
         self.policies = [Policy(text) for text in [content["policy"]] + content.get("other_policies", [])]
         self.past, self.seals = content.get("past_policies", []), content.get("seals", {})
         self.keys = [{**key, "member": name} for name, member in content.get("members", {}).items() for key in member["keys"]]
-        self.admin_keys, self.ends_known = content.get("admin_keys", {}), content.get("ends_known", {})
+        self.admin_keys = content.get("admin_keys", {})
 
     def policy(self, note):
         origin = note.partition("\n")[0]
