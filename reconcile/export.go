@@ -200,6 +200,7 @@ type tableReader struct {
 func (r *exportReader) startTable(name string, header []string) (*tableReader, error) {
 	t := r.side.rows.newTable(name)
 	t.columns = map[string]int{}
+	t.width = len(header)
 	for i, column := range header {
 		column = strings.TrimSpace(column)
 		if fold(column) == "" {

@@ -256,6 +256,9 @@ func (j *joiner) only(o *outcome, code findings.Code, records []record, other *s
 	if _, signed := records[0].values.(*call); !signed && namesATotal(key) {
 		o.doubt(", but it looks like a total", "remove the row if it is one")
 	}
+	if cells, isRow := records[0].values.(*row); isRow && len(records) == 1 && cells.mayBeNote() {
+		o.doubt(", but its row has nothing else, so it may be a note", "remove the row if it is one")
+	}
 }
 
 // match compares the records that have one key.

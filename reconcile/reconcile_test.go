@@ -98,6 +98,7 @@ func TestDisagreements(t *testing.T) {
 		{"booking_id,price\nA1,1234.5\nA2,80\n,1314.5\n", "unproven 2/1; no-join-value right:4"},
 		{"booking_id,price\nA1,1234.5\nA2,80\nTotal,1314.5\n", "unproven 2/1; only-right right:4 Total"},
 		{"booking_id,price\nA1,1,234.5\nA2,80\n", "cannot-run 1/1; bad-row right:2; only-left left:1 A1"},
+		{"booking_id,price\nA1,1234.5\nA2,80\nEnd of report\n", "unproven 2/1; only-right right:4 End of report"},
 		// A row that cannot be matched may be one that is missing, but not two.
 		{"booking_id,price\n,1234.5\nA2,80\n", "unproven 1/1; no-join-value right:2; only-left left:1 A1"},
 		{"booking_id,price\n1.23457E+15,1\nA2,80\n", "unproven 1/1; no-join-value right:2; only-left left:1 A1"},

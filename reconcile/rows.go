@@ -29,6 +29,8 @@ type table struct {
 	number int
 	// columns holds each column by its name, folded. The join column is there as it was asked for too. It is nil for JSON.
 	columns map[string]int
+	// width counts the header's cells.
+	width int
 }
 
 // ambiguousColumn stands for a name that several columns share.
@@ -64,6 +66,11 @@ func (r *row) at(column int) (value, bool) {
 		text = text[2 : len(text)-1]
 	}
 	return value{text: text}, text != ""
+}
+
+// mayBeNote is true of a line below a table, such as "End of report", which fills only the first cell.
+func (r *row) mayBeNote() bool {
+	return r.width > 1 && isBlank(r.cells[1:])
 }
 
 // A rowStore holds the records of an export, which may be larger than memory.
