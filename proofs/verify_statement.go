@@ -199,11 +199,8 @@ func (s loggedStatement) compare(content proofContent, sizes map[string]uint64) 
 		seen[receipt.Commitment] = true
 	}
 	if len(omitted) > 0 {
-		found = append(
-			found,
-			failf(CodeFalseStatement, "the statement of %s leaves out %d of the booking's receipts, %s",
-				s.Member, len(omitted), firstOf(omitted)).At(s.place),
-		)
+		found = append(found, failf(CodeFalseStatement, "%s leaves out %d of the booking's receipts, %s",
+			s.Member, len(omitted), firstOf(omitted)).At(s.place))
 	}
 	if len(strangers) > 0 {
 		found = append(found, failf(CodeFalseStatement, "%d of the receipts that %s lists are not the booking's, %s",

@@ -203,11 +203,7 @@ func readConsentingKey(argument string) (client.NewKey, error) {
 	if text, err := os.ReadFile(argument); err == nil && proofs.SniffGrantRequest(text) {
 		request, err := proofs.ParseGrantRequest(text)
 		if err != nil {
-			return client.NewKey{}, fmt.Errorf(
-				"%s: the request is damaged: %w; ask its holder for it again",
-				argument,
-				err,
-			)
+			return client.NewKey{}, fmt.Errorf("%s: the request is damaged: %w; ask for it again", argument, err)
 		}
 		return client.NewKey{Request: &request}, nil
 	}

@@ -372,9 +372,6 @@ func sealHashedCore(c *Chain, core string) (receipt, hash string) {
 
 // CarryingKey returns an approval or an action with its signer's key in it, as rlog's own have.
 func CarryingKey(receipt []byte, signer string) []byte {
-	return Edit(
-		receipt,
-		`"alg":"EdDSA"`,
-		fmt.Sprintf(`"alg":"EdDSA","public_key":"%s"`, testkit.Key(signer).Public().Public),
-	)
+	key := testkit.Key(signer).Public().Public
+	return Edit(receipt, `"alg":"EdDSA"`, fmt.Sprintf(`"alg":"EdDSA","public_key":"%s"`, key))
 }
