@@ -172,8 +172,7 @@ func (e *examination) judgeUnopened(l *auditedLog) {
 		}
 		hidden := e.newRuns(l, key.Member)
 		for _, page := range list.Pages() {
-			for offset := range facts.Ref(page.Count) {
-				entry := e.facts.Entry(page.Start + offset)
+			for _, entry := range e.facts.Entries(page) {
 				isReported := !entry.Shown() && l.inPeriod(entry.Index)
 				if !isReported && !e.isOpened(l, entry) {
 					hidden.add(entry.Index, findings.Place{}, hiddenEntry)

@@ -74,6 +74,9 @@ func (a *auditRun) judgePage(view *memberView, p memberPage) bool {
 	inPeriod := l.inPeriod(p.First) && l.inPeriod(p.Last)
 	claimsPeriod := p.Dated && !a.isAfterPeriod(time.Unix(p.Earliest, 0)) && !time.Unix(p.Latest, 0).Before(a.options.From)
 	switch {
+	case p.Shown == 0 && outsidePeriod(p) && len(l.erased)+len(l.erasedLeaves) == 0:
+		l.missing.note(view.member, p.First)
+		l.unseen.note(view.member, p.First)
 	case p.Shown < p.Count, !inPeriod && !outsidePeriod(p):
 		return false
 	case (inPeriod || claimsPeriod) && !a.holdsAtBothEnds(p):

@@ -15,9 +15,9 @@ type Index struct {
 
 	store   *Store
 	pending []record
-	// newest and older chain the positions in pending that have one key, from 1. They are built on
+	// newest and older chain the positions in pending whose keys share a bucket, from 1. They are built on
 	// demand, since some indexes are hardly ever asked.
-	newest map[uint64]int32
+	newest []int32
 	older  []int32
 }
 
@@ -66,15 +66,18 @@ func (x *Index) Last(key uint64) (last uint32, found bool) {
 
 // pendingValues returns a key's values in memory, newest first.
 func (x *Index) pendingValues(key uint64) (values []uint32) {
+	const buckets = 2 * maxPending
 	if x.newest == nil {
-		x.newest = map[uint64]int32{}
+		x.newest = make([]int32, buckets)
 	}
 	for _, added := range x.pending[len(x.older):] {
-		x.older = append(x.older, x.newest[added.key])
-		x.newest[added.key] = int32(len(x.older))
+		x.older = append(x.older, x.newest[added.key%buckets])
+		x.newest[added.key%buckets] = int32(len(x.older))
 	}
-	for at := x.newest[key]; at != 0; at = x.older[at-1] {
-		values = append(values, x.pending[at-1].value)
+	for at := x.newest[key%buckets]; at != 0; at = x.older[at-1] {
+		if found := x.pending[at-1]; found.key == key {
+			values = append(values, found.value)
+		}
 	}
 	return values
 }
