@@ -65,7 +65,7 @@ expect "changed after it was signed" node check.mjs
 step "from a clone"
 cd ../rlog
 commands=$(shown README.md sh 1 | grep -v '^go test')
-expect "The audit catches both" env GOFLAGS=-buildvcs=auto GOBIN="$work/bin" TMPDIR="$work" bash -ec "$commands"
+expect "The audit catches both" env GOFLAGS="${GOFLAGS:-} -buildvcs=auto" GOBIN="$work/bin" TMPDIR="$work" bash -ec "$commands"
 expect "rlog version $version " ../bin/rlog --version
 expect HOLDS ../bin/rlog verify --trust ../demo/trust ../demo/booking.proof.json
 

@@ -42,12 +42,8 @@ func paged[T any](from uint64, page func(from uint64) ([]T, uint64, error)) iter
 	}
 }
 
-// history yields the signed notes of the log's heads, up to a size at least, unverified.
-func (l *Log) history(ctx context.Context, upTo uint64) iter.Seq2[string, error] {
-	return l.historyFrom(ctx, 0, upTo)
-}
-
-// historyFrom is history from a size on, or from earlier: an export has only whole pages.
+// historyFrom yields the signed notes of the log's heads, unverified, up to a size at least. They start at size, or
+// earlier: an export has only whole pages.
 func (l *Log) historyFrom(ctx context.Context, size, upTo uint64) iter.Seq2[string, error] {
 	if l.IsStatic() {
 		size = 0
