@@ -103,7 +103,8 @@ func (r *Recorder) startCall(request Request, resumes *entry) *Call {
 	if context != nil {
 		content = content.With(PartContext, context)
 	}
-	record := r.describe(request, rand.Text(), context).with(decided...)
+	record := r.describe(request, rand.Text(), context,
+		append(decided, stamp(time.Now()), textField("phase", PhaseIntent))...)
 	c.content = content
 	switch ruling.Decision {
 	case toolpolicy.Allow:
@@ -175,15 +176,13 @@ func (r *Recorder) contextOf(request Request, context rawjson.Object) jsontext.V
 	return text
 }
 
-// describe returns the fields of a request's intent, but for its commitments and decision.
-func (r *Recorder) describe(request Request, id string, context jsontext.Value) Record {
+// describe returns the fields that come from a request, but for its commitments, and some more.
+func (r *Recorder) describe(request Request, id string, context jsontext.Value, more ...rawjson.Field) Record {
 	r.used.Store(true)
 	own := []rawjson.Field{
 		textField("tool_name", request.Tool),
 		textField("call_id", id),
-		textField("phase", PhaseIntent),
 		textField("recorded_by", cmp.Or(request.Way, WayLibrary)),
-		stamp(time.Now()),
 	}
 	// Of two fields with one name the later stays. Only a call that is stopped has a rule to name.
 	return r.shared.with(slices.Concat(
@@ -191,6 +190,7 @@ func (r *Recorder) describe(request Request, id string, context jsontext.Value) 
 		r.clear.find(request.Tool, committed.PartInput, request.Input, false),
 		r.clear.find(request.Tool, committed.PartArgs, request.args(), true),
 		own,
+		more,
 	)...)
 }
 

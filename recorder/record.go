@@ -149,7 +149,12 @@ func stamp(t time.Time) rawjson.Field {
 	return rawjson.NewField("timestamp", receipts.Timestamp(t))
 }
 
-func (r Record) with(fields ...rawjson.Field) Record { return Record{r.WithAll(fields...)} }
+func (r Record) with(fields ...rawjson.Field) Record {
+	if len(fields) == 0 {
+		return r
+	}
+	return Record{r.WithAll(fields...)}
+}
 
 // unchained returns the fields without their place in a chain.
 func (r Record) unchained() Record {

@@ -39,11 +39,9 @@ func (r *Recorder) Report(call Finished) Stored {
 	if context != nil {
 		content = content.With(PartContext, context)
 	}
-	record := r.describe(call.Request, call.CallID, context).result(cmp.Or(call.Outcome, OutcomeUnknown))
-	record = record.with(textField("policy_id", "none"))
-	if !call.At.IsZero() {
-		record = record.with(stamp(call.At))
-	}
+	record := r.describe(call.Request, call.CallID, context,
+		stamp(cmp.Or(call.At, time.Now())), textField("phase", PhaseResult),
+		textField("outcome", cmp.Or(call.Outcome, OutcomeUnknown)), textField("policy_id", "none"))
 	if call.Result == nil {
 		return Stored{r.journal.submit(newEntry(record, content))}
 	}

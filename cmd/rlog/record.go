@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"rlog/internal/cmdline"
+	"rlog/internal/cmdline/gcpace"
 	"rlog/internal/web/httpserver"
 	"rlog/recorder"
 	"rlog/recorder/httpapi"
@@ -59,6 +60,7 @@ func record(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	gcpace.Serve()
 	defer spareThreads()()
 	r, err := recorder.Open(options)
 	if err != nil {

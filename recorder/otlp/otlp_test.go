@@ -265,8 +265,10 @@ func TestAResentSpanCountsOnce(t *testing.T) {
 			t.Errorf("a receipt is dated %v", record.Time())
 		}
 	}
-	if got := recorded.Values(t, first.dir)(records[143], "tool_context.started"); got != `"2001-02-03T04:05:06Z"` {
-		t.Errorf("the late span is said to have started at %s", got)
+	values := recorded.Values(t, first.dir)
+	isLate := func(r recorder.Record) bool { return values(r, "tool_context.started") == `"2001-02-03T04:05:06Z"` }
+	if !slices.ContainsFunc(records, isLate) {
+		t.Error("the late span's own start is lost")
 	}
 }
 

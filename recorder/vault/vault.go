@@ -53,7 +53,11 @@ func AppendLine(line []byte, content *committed.Content) []byte {
 	if content.ListsNames() {
 		prefix = listedPrefix
 	}
-	line = hex.AppendEncode(append(slices.Grow(line, 512), prefix...), root[:])
+	size := 2 * markOffset // It is room for all but the fields.
+	for _, field := range content.Fields() {
+		size += len(`{"name":"","value":},`) + len(field.Name) + len(field.Value)
+	}
+	line = hex.AppendEncode(append(slices.Grow(line, size), prefix...), root[:])
 	line = append(append(append(line, `","secret":"`...), secret...), `","fields":[`...)
 	for i, field := range content.Fields() {
 		if i > 0 {

@@ -129,9 +129,17 @@ func (f *File[S]) addFullSegments(info os.FileInfo) error {
 		segment *Segment[S]
 		err     error
 	}
+	begun := f.tail()
 	build := func(at span) built {
-		segment, err := f.fullSegment(at, info)
+		start := begun // What a reader beside a writer has taken in need not be read again.
+		if at.start != begun.Start || at.end < begun.End {
+			start = f.newSegment(at.start)
+		}
+		segment, err := f.fullSegment(start, at.end, info)
 		return built{segment, err}
+	}
+	if len(spans) == 0 {
+		return nil
 	}
 	for next := range parallel.Map(slices.Values(spans), runtime.GOMAXPROCS(0), build) {
 		if next.err != nil {
@@ -145,12 +153,12 @@ func (f *File[S]) addFullSegments(info os.FileInfo) error {
 	return nil
 }
 
-func (f *File[S]) fullSegment(at span, info os.FileInfo) (*Segment[S], error) {
-	if s := f.load(at, info); s != nil {
-		return s, nil
+// fullSegment returns a segment as it is once it reaches an offset.
+func (f *File[S]) fullSegment(s *Segment[S], end int64, info os.FileInfo) (*Segment[S], error) {
+	if saved := f.load(span{s.Start, end}, info); saved != nil {
+		return saved, nil
 	}
-	s := f.newSegment(at.start)
-	if err := f.extend(s, at.end, info); err != nil {
+	if err := f.extend(s, end, info); err != nil {
 		return nil, err
 	}
 	return f.seal(s, info)
