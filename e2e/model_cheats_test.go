@@ -159,7 +159,7 @@ func (l *life) forgeHead(log *lifeLog, tree proofs.Tree, witnesses []*rig.Witnes
 }
 
 func forgeProof(l *life) func() {
-	m := pick(l, l.members)
+	m := l.members[0] // The other's key counts only after its grant, and the forged tree has one entry.
 	log := l.log()
 	l.book()
 	l.updateTrust()
