@@ -92,8 +92,8 @@ func (a *auditRun) judgeStatements(ctx context.Context) {
 	for _, member := range a.report.Members {
 		if checked := member.Statements.Checked; checked > 0 {
 			a.report.Proved = append(a.report.Proved, fmt.Sprintf(
-				"each of %s by %s lists exactly its booking's receipts, of all that still exist",
-				words.Count(checked, "statement"), member.Name))
+				"%s made %s that a booking is complete, and each lists exactly its receipts, of all that still exist",
+				member.Name, words.Count(checked, "statement")))
 		}
 		if unchecked := member.Statements.Unchecked; unchecked > 0 {
 			a.report.notChecked("%s by %s that a booking is complete: they cover receipts that are erased or "+

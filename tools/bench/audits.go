@@ -113,7 +113,7 @@ func benchStatements(b *bench) error {
 	if err := s.close(); err != nil {
 		return err
 	}
-	if !strings.Contains(with.Stdout, "each of "+words.Count(statements, "statement")) {
+	if !strings.Contains(with.Stdout, "made "+words.Count(statements, "statement")) {
 		return fmt.Errorf("the audit did not check the statements: %s", with.Stdout)
 	}
 	table("An audit of "+words.Number(perFile)+" receipts", "With "+words.Number(statements)+" statements", "Ratio")
