@@ -26,9 +26,26 @@ type Finished struct {
 
 // Report begins to store the one receipt of a finished call, whose way is WaySpan. It comes too late
 // for the policy to decide. Calls that are reported together share their disk syncs.
-func (r *Recorder) Report(call Finished) Stored {
+func (r *Recorder) Report(call Finished) Stored { return r.Prepare(call).Report() }
+
+// Prepared is a finished call that has been salted. It can be reported once.
+type Prepared struct {
+	journal *journal
+	entry   *entry
+}
+
+// Report is Recorder.Report, and takes next to no time.
+func (p Prepared) Report() Stored {
+	if p.entry.err != nil {
+		return Stored{p.entry}
+	}
+	return Stored{p.journal.submit(p.entry)}
+}
+
+// Prepare does most of Report's work, so that calls can be salted on several cores and still be reported in order.
+func (r *Recorder) Prepare(call Finished) Prepared {
 	if err := call.check(); err != nil {
-		return Stored{new(entry).fail(err)}
+		return Prepared{entry: new(entry).fail(err)}
 	}
 	call.Way = WaySpan
 	if call.CallID == "" {
@@ -43,7 +60,7 @@ func (r *Recorder) Report(call Finished) Stored {
 		stamp(cmp.Or(call.At, time.Now())), textField("phase", PhaseResult),
 		textField("outcome", cmp.Or(call.Outcome, OutcomeUnknown)), textField("policy_id", "none"))
 	if call.Result == nil {
-		return Stored{r.journal.submit(newEntry(record, content))}
+		return Prepared{r.journal, newEntry(record, content)}
 	}
-	return Stored{r.journal.submit(r.resultEntry(record, content, call.Result))}
+	return Prepared{r.journal, r.resultEntry(record, content, call.Result)}
 }

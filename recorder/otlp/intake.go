@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"rlog/recorder"
 )
@@ -15,7 +14,7 @@ type intake struct {
 	ledger  *ledger
 	batch   []recorder.Finished
 	waiting []*claim
-	turn    sync.Mutex
+	order   batchOrder
 
 	spans, rejected, cut int
 	// fault is why the first rejected span was.
@@ -71,7 +70,7 @@ func (in *intake) reject(fault error) {
 // flush begins to store the batch, and waits until no more than so many calls are on their way.
 func (in *intake) flush(ctx context.Context, mayWait int) error {
 	if len(in.batch) > 0 {
-		claims, err := in.ledger.store(ctx, in.batch, &in.turn)
+		claims, err := in.ledger.store(ctx, in.batch, &in.order)
 		if err != nil {
 			return storageError{err}
 		}

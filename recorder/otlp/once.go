@@ -95,22 +95,49 @@ func (l *ledger) refresh() (err error) {
 }
 
 // store begins to store the calls that are new, and returns the claims that say when all are on disk.
-// They are salted beside the caller, in turn with its other batches.
-func (l *ledger) store(ctx context.Context, batch []recorder.Finished, turn *sync.Mutex) ([]*claim, error) {
+// They are salted beside the caller, and go into the chain in the order of its batches.
+func (l *ledger) store(ctx context.Context, batch []recorder.Finished, order *batchOrder) ([]*claim, error) {
 	if err := l.gate.enter(ctx); err != nil {
 		return nil, err
 	}
 	own, others, err := l.claim(batch)
-	turn.Lock()
+	before, reported := order.next()
 	go func() {
-		for _, c := range own {
-			c.stored = l.recorder.Report(c.call)
+		prepared := make([]recorder.Prepared, len(own))
+		for i, c := range own {
+			prepared[i] = l.recorder.Prepare(c.call)
 		}
-		turn.Unlock()
+		<-before
+		for i, c := range own {
+			c.stored = prepared[i].Report()
+		}
+		close(reported)
 		l.release(own)
 		l.gate.leave()
 	}()
 	return slices.Concat(own, others), err
+}
+
+// A batchOrder holds a channel for each of a request's latest batches, which is closed once that is reported.
+type batchOrder [batchesAtOnce]chan struct{}
+
+// batchesAtOnce is how many it takes to salt faster than one core signs.
+const batchesAtOnce = 3
+
+// next waits for room, and returns the channels of the batch before and of the new one.
+func (o *batchOrder) next() (before, reported chan struct{}) {
+	if o[0] != nil {
+		<-o[0]
+	}
+	before = o[len(o)-1]
+	if before == nil {
+		before = make(chan struct{})
+		close(before)
+	}
+	reported = make(chan struct{})
+	copy(o[:], o[1:])
+	o[len(o)-1] = reported
+	return before, reported
 }
 
 // release waits for the disk, from when the history will tell of these calls.
