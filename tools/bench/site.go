@@ -23,13 +23,7 @@ func (b *bench) newSite(name string) *site {
 	s := &site{bench: b, name: name}
 	vkey := s.must("rlog", "init", "--log", name, "--origin", name+".example")
 	for i := range 4 {
-		dir := fmt.Sprint(name, "-w", i)
-		witnessKey := s.must("rlog-witness", "init", "--dir", dir, "--name", dir+".example")
-		s.must("rlog-witness", "add-log", "--dir", dir, vkey)
-		if witness := s.start("rlog-witness", "--dir", dir); witness != nil {
-			s.witnesses = append(s.witnesses, witness)
-			s.must("rlog", "witness", "add", "--log", name, witnessKey, witness.URL)
-		}
+		s.addWitness(fmt.Sprint(name, "-w", i), vkey)
 	}
 	s.token = s.must("rlog", "member", "add", "--log", name, signerName)
 	auditor := s.must("rlog", "member", "add", "--log", name, "--auditor", "auditor")
@@ -40,6 +34,16 @@ func (b *bench) newSite(name string) *site {
 	}
 	s.server = s.start("rlog", "--log", name)
 	return s
+}
+
+// addWitness starts a witness of the log with a vkey, and adds it to the policy.
+func (s *site) addWitness(dir, vkey string) {
+	witnessKey := s.must("rlog-witness", "init", "--dir", dir, "--name", dir+".example")
+	s.must("rlog-witness", "add-log", "--dir", dir, vkey)
+	if witness := s.start("rlog-witness", "--dir", dir); witness != nil {
+		s.witnesses = append(s.witnesses, witness)
+		s.must("rlog", "witness", "add", "--log", s.name, witnessKey, witness.URL)
+	}
 }
 
 func (s *site) do(step func() error) {

@@ -1,24 +1,70 @@
 package main
 
 import (
+	"context"
+	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
 	"time"
 
+	"rlog/client"
 	"rlog/internal/testkit/procs"
+	"rlog/internal/words"
 )
 
 func init() { benchmarks["wide"] = benchWide }
 
+var (
+	wideOnly = flag.String("wide-only", "",
+		"the one part of the benchmark wide to run: receipts, shapes, keys, identity, members, bookings, findings, "+
+			"approvals or calls")
+	wideProcessor = flag.Bool("wide-processor", false,
+		"have the benchmark wide give each command's processor time, as suits a busy machine")
+)
+
 // benchWide times everything once, at several sizes, to show what grows faster than its job.
 func benchWide(b *bench) error {
-	for i, part := range []func(*bench) error{wideReceipts, wideShapes, wideKeys, wideCalls} {
-		if i > 0 {
+	ran := false
+	for _, part := range []struct {
+		name string
+		run  func(*bench) error
+	}{
+		{"receipts", wideReceipts},
+		{"shapes", wideShapes},
+		{"keys", wideKeys},
+		{"identity", wideIdentity},
+		{"members", wideMembers},
+		{"bookings", wideBookings},
+		{"findings", wideFindings},
+		{"approvals", wideApprovals},
+		{"calls", wideCalls},
+	} {
+		if *wideOnly != "" && *wideOnly != part.name {
+			continue
+		}
+		if ran {
 			fmt.Println()
 		}
-		if err := part(b); err != nil {
+		ran = true
+		if err := part.run(b); err != nil {
+			return fmt.Errorf("%s: %w", part.name, err)
+		}
+	}
+	if !ran {
+		return fmt.Errorf("it has no part %q", *wideOnly)
+	}
+	return nil
+}
+
+// tenfold prints a sheet of what measure times on a new log, at a size and at ten times that.
+func (b *bench) tenfold(corner string, size int, measure func(s survey, count int)) error {
+	sheet := newSheet(corner)
+	defer sheet.print()
+	for _, count := range []int{size, 10 * size} {
+		if err := b.onSite(sheet.column(words.Number(count)), func(s survey) { measure(s, count) }); err != nil {
 			return err
 		}
 	}
@@ -60,7 +106,13 @@ func (c column) set(row string, took time.Duration, peak int64) {
 	c.cells[[2]string{row, c.name}] = measurement{took, peak}
 }
 
-func (c column) command(row string, result procs.Result) { c.set(row, result.Took, result.PeakBytes) }
+func (c column) command(row string, result procs.Result) {
+	took := result.Took
+	if *wideProcessor {
+		took = result.CPU
+	}
+	c.set(row, took, result.PeakBytes)
+}
 
 func (s *sheet) print() {
 	table(append([]string{s.corner}, s.columns...)...)
@@ -126,6 +178,42 @@ func (b *bench) onSite(c column, measure func(survey)) error {
 
 // rlog times a command that must succeed.
 func (s survey) rlog(row string, args ...string) { s.column.command(row, s.timed("rlog", args...)) }
+
+// failing times a command whose verdict must be that something fails.
+func (s survey) failing(row string, args ...string) {
+	s.do(func() error {
+		result, err := s.run(1, "rlog", args...)
+		s.column.command(row, result)
+		return err
+	})
+}
+
+// mean times a step that is taken count times.
+func (s survey) mean(row string, count int, step func(i int) error) {
+	started := time.Now()
+	for i := range count {
+		s.do(func() error { return step(i) })
+	}
+	s.column.set(row, time.Since(started)/time.Duration(count), 0)
+}
+
+// withClient runs use with a client of the log.
+func (s survey) withClient(token string, use func(context.Context, *client.Log)) {
+	s.do(func() error {
+		log, err := client.New(s.url(), client.Options{Token: token})
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		use(context.Background(), log)
+		return s.err
+	})
+}
+
+// get times a route that reads.
+func (s survey) get(name, path, token string) {
+	s.timeProbes(s.column, []probe{{"`GET " + name + "`", s.url(), rawRequest(http.MethodGet, path, token, nil)}})
+}
 
 // as returns the arguments with which the holder of a token reaches the log.
 func (s survey) as(holder string, args ...string) []string {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"rlog/api"
 	"rlog/client"
@@ -38,24 +37,16 @@ func keyName(i int) string { return fmt.Sprint("key-", i) }
 
 // registerKeys gives each key a record of its own, and adds a member now and then.
 func (s survey) registerKeys(count int) {
-	token := s.addMember("operator", "--operator")
-	s.do(func() error {
-		ctx := context.Background()
-		log, err := client.New(s.url(), client.Options{Token: token})
-		if err != nil {
-			return err
-		}
-		defer log.Close()
-		started := time.Now()
-		for i := 0; i < count && err == nil; i++ {
+	s.withClient(s.addMember("operator", "--operator"), func(ctx context.Context, log *client.Log) {
+		s.mean("Registering one over HTTP, mean", count, func(i int) error {
 			key := testkit.Key(keyName(i)).Public()
 			key.ID = "did:agent:" + keyName(i) + "#key-1" // As Agent Receipts name it.
-			if _, err = log.AddKeys(ctx, signerName, []receipts.Key{key}); err == nil && i%keysPerMember == 0 {
+			_, err := log.AddKeys(ctx, signerName, []receipts.Key{key})
+			if err == nil && i%keysPerMember == 0 {
 				_, err = log.AddMember(ctx, api.NewMember{Name: fmt.Sprint("member-", i)})
 			}
-		}
-		s.column.set("Registering one over HTTP, mean", time.Since(started)/time.Duration(count), 0)
-		return err
+			return err
+		})
 	})
 }
 

@@ -137,36 +137,25 @@ func (s survey) timeRestart() {
 
 // wideShapes verifies and audits receipts that are not one long chain in one file.
 func wideShapes(b *bench) error {
-	sheet := newSheet("Receipts")
-	for _, count := range []int{10_000, 100_000} {
-		if err := b.onSite(sheet.column(words.Number(count)), func(s survey) {
-			verify := []string{"verify", "--signatures-only", "--trust", "log.trust"}
-			singles := make([][]byte, count)
-			for i := range singles {
-				singles[i] = testkit.Sign(testkit.Signer(signerName), fmt.Sprint("BK-", i), "")
-			}
-			s.write("singles.jsonl", testkit.Lines(singles...))
-			s.rlog("`verify`, chains of one", append(verify, "singles.jsonl")...)
-			s.add("singles.jsonl")
-			s.rlog("`audit --report`, chains of one",
-				s.as("auditor", "audit", "--trust", "log.trust", "--report", "audit.html", "singles.jsonl")...)
-			s.do(func() error { return os.Mkdir(s.path("files"), 0o700) })
-			for i, receipt := range singles[:count/10] {
-				s.write(filepath.Join("files", fmt.Sprint(i, ".json")), receipt)
-			}
-			s.rlog("`verify` a tenth, one a file", append(verify, "files")...)
-			s.do(func() error { return s.writeChain("chain.jsonl", count, "") })
-			s.rlog("`verify`, each given twice", append(verify, "chain.jsonl", "chain.jsonl")...)
-			s.do(func() error {
-				refused, err := s.run(1, "rlog", "verify", "--key", testkit.Key("other").Public().Public.String(),
-					"chain.jsonl")
-				s.column.command("`verify` under the wrong key", refused)
-				return err
-			})
-		}); err != nil {
-			return err
+	return b.tenfold("Receipts", 10_000, func(s survey, count int) {
+		verify := []string{"verify", "--signatures-only", "--trust", "log.trust"}
+		singles := make([][]byte, count)
+		for i := range singles {
+			singles[i] = testkit.Sign(testkit.Signer(signerName), fmt.Sprint("BK-", i), "")
 		}
-	}
-	sheet.print()
-	return nil
+		s.write("singles.jsonl", testkit.Lines(singles...))
+		s.rlog("`verify`, chains of one", append(verify, "singles.jsonl")...)
+		s.add("singles.jsonl")
+		s.rlog("`audit --report`, chains of one",
+			s.as("auditor", "audit", "--trust", "log.trust", "--report", "audit.html", "singles.jsonl")...)
+		s.do(func() error { return os.Mkdir(s.path("files"), 0o700) })
+		for i, receipt := range singles[:count/10] {
+			s.write(filepath.Join("files", fmt.Sprint(i, ".json")), receipt)
+		}
+		s.rlog("`verify` a tenth, one a file", append(verify, "files")...)
+		s.do(func() error { return s.writeChain("chain.jsonl", count, "") })
+		s.rlog("`verify`, each given twice", append(verify, "chain.jsonl", "chain.jsonl")...)
+		s.failing("`verify` under the wrong key",
+			"verify", "--key", testkit.Key("other").Public().Public.String(), "chain.jsonl")
+	})
 }

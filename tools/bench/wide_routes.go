@@ -74,8 +74,9 @@ func (s survey) probes() (probes []probe) {
 	get := func(name, url, path, token string) {
 		probes = append(probes, probe{name, url, rawRequest(http.MethodGet, path, token, nil)})
 	}
-	for _, path := range []string{"/checkpoint", "/healthz", "/readyz", "/v1/status", "/v1/log", "/v1/openapi.yaml", "/v1/heads", "/v1/heads/0",
-		"/v1/keys", "/v1/members/" + signerName + "/jwks.json", "/v1/records", "/v1/witnesses"} {
+	for _, path := range []string{"/checkpoint", "/healthz", "/readyz", "/v1/status", "/v1/log", "/v1/openapi.yaml",
+		"/v1/heads", "/v1/heads/0", "/v1/times", "/", "/v1/keys",
+		"/v1/members/" + signerName + "/jwks.json", "/v1/records", "/v1/witnesses"} {
 		get("`"+path+"`", s.url(), path, operator)
 	}
 	partial := layout.PartialTileSize(0, 0, size)
