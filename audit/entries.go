@@ -59,6 +59,7 @@ func (e *examination) openLists(l *auditedLog) uint64 {
 		l.addKey(receipts.Key{Public: open.Key, Member: open.Member})
 	}
 	from := l.known.Size
+	l.listsOf = map[string][]keyNumber{}
 	for i, key := range l.keys {
 		hash := key.Public.Hash()
 		list, isNew := e.facts.List(l.Origin, hash)
@@ -71,6 +72,7 @@ func (e *examination) openLists(l *auditedLog) uint64 {
 		}
 		from = min(from, list.Read)
 		l.lists = append(l.lists, list)
+		l.listsOf[key.Member] = append(l.listsOf[key.Member], keyNumber(i))
 		e.owners[list] = listOwner{l, &l.keys[i]}
 	}
 	for _, open := range l.carried {

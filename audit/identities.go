@@ -38,6 +38,7 @@ func (e *examination) followIdentity(
 		}
 	}
 	pinned := e.pinnedWithRecordedEnds(member)
+	compromised := slices.ContainsFunc(pinned, isCompromisedIdentity)
 	chains, err := proofs.FollowIdentities(l.Origin, member.Name, pinned, entries,
 		func(entry *proofs.IdentityEntry, index uint64) (time.Time, error) {
 			if err := e.claimPlace(l, records, entry, index); err != nil {
@@ -45,7 +46,10 @@ func (e *examination) followIdentity(
 			}
 			l.identityReceipts = append(l.identityReceipts, current)
 			l.opened[entry.Leaf.Hash()] = index
-			return e.dateEntry(ctx, l, entry, index, pinned), nil
+			if entry.Compromised.IsZero() && !compromised { // Only a compromise makes the earliest date matter.
+				return l.Head.ExistedBy, nil
+			}
+			return e.dateEntry(ctx, l, index), nil
 		})
 	for _, key := range chains.Keys {
 		key.Member = member.Name
@@ -68,8 +72,11 @@ func (e *examination) followIdentity(
 func (e *examination) pinnedWithRecordedEnds(member *registry.Member) []receipts.Key {
 	keys := slices.Clone(e.Trust.Members[member.Name])
 	for i, key := range keys {
+		if key.Role != receipts.RoleIdentity {
+			continue
+		}
 		at := slices.IndexFunc(member.Keys, func(recorded receipts.Key) bool { return recorded.Public == key.Public })
-		if key.Role == receipts.RoleIdentity && at >= 0 {
+		if at >= 0 {
 			keys[i] = proofs.MergeKey(key, receipts.Key{Ends: member.Keys[at].Ends})
 		}
 	}
@@ -99,17 +106,13 @@ func (e *examination) claimPlace(
 	return nil
 }
 
-// dateEntry returns by when an entry existed. Only a compromise makes the earliest such date matter.
-func (e *examination) dateEntry(
-	ctx context.Context, l *auditedLog, entry *proofs.IdentityEntry, index uint64, keys []receipts.Key,
-) time.Time {
-	isCompromisedIdentity := func(key receipts.Key) bool {
-		isCompromise := func(end receipts.KeyEnd) bool { return !end.Compromised.IsZero() }
-		return key.Role == receipts.RoleIdentity && slices.ContainsFunc(key.Ends, isCompromise)
-	}
-	if entry.Compromised.IsZero() && !slices.ContainsFunc(keys, isCompromisedIdentity) {
-		return l.Head.ExistedBy
-	}
+func isCompromisedIdentity(key receipts.Key) bool {
+	isCompromise := func(end receipts.KeyEnd) bool { return !end.Compromised.IsZero() }
+	return key.Role == receipts.RoleIdentity && slices.ContainsFunc(key.Ends, isCompromise)
+}
+
+// dateEntry returns the earliest time by which an entry is known to have existed.
+func (e *examination) dateEntry(ctx context.Context, l *auditedLog, index uint64) time.Time {
 	if head, err := l.remote.HeadCovering(ctx, e.Trust, index, 0); err == nil && head.Origin == l.Origin {
 		return head.ExistedBy
 	}

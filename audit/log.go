@@ -68,6 +68,8 @@ type auditedLog struct {
 	keys  []receipts.Key // of the covered members
 	keyAt map[proofs.Hash]keyNumber
 	lists []*facts.List // one for each key
+	// listsOf has the numbers of each member's lists.
+	listsOf map[string][]keyNumber
 	// newKeys are those of which the index had no list.
 	newKeys []keyNumber
 	// unseen has the first entry of each member that is neither shown nor erased, and missing the first not shown.

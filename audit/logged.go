@@ -129,8 +129,8 @@ type memberPage struct {
 func (e *examination) entriesOfMember(l *auditedLog, member string, skip func(memberPage) bool) iter.Seq[loggedAt] {
 	return func(yield func(loggedAt) bool) {
 		var due cursors
-		for i, list := range l.lists {
-			if pages := list.Pages(); l.keys[i].Member == member && len(pages) > 0 {
+		for _, i := range l.listsOf[member] {
+			if pages := l.lists[i].Pages(); len(pages) > 0 {
 				due = append(due, &cursor{owner: listOwner{l, &l.keys[i]}, pages: pages, index: pages[0].First})
 			}
 		}

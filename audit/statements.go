@@ -202,7 +202,7 @@ func (j *statementJudge) check(s statement, own loggedAt) (_ *findings.Finding, 
 	// A head that cannot be compared leaves open what else is listed, but excuses no omission in another log.
 	allCompared := checked
 	for _, commitment := range s.Commitments {
-		entry := j.entryWith(s.At.Member, commitment, booking.leaves)
+		entry := j.entryWith(s.At.Member, commitment, booking)
 		switch {
 		case booking.leaves[entry.Hash]:
 			delete(booking.leaves, entry.Hash)
@@ -224,6 +224,8 @@ func (j *statementJudge) check(s statement, own loggedAt) (_ *findings.Finding, 
 // A selection is the receipts that a statement should list.
 type selection struct {
 	leaves map[proofs.Hash]bool
+	// keys has the hashes of their keys, which are few of a member's.
+	keys map[proofs.Hash]bool
 	// hasErased says that the booking had more, which may have been gone when the statement was made.
 	hasErased bool
 }
@@ -231,6 +233,7 @@ type selection struct {
 // selected stops, and says false, once the receipts are more than the statement has.
 func (j *statementJudge) selected(s statement, own loggedAt) (booking selection, fitsList bool) {
 	booking.leaves = map[proofs.Hash]bool{}
+	booking.keys = map[proofs.Hash]bool{}
 	prints := []uint64{s.Booking}
 	for i := 0; i < len(prints); i++ {
 		for ref := range j.facts.Indexes.Fields.Values(prints[i]) {
@@ -246,6 +249,7 @@ func (j *statementJudge) selected(s statement, own loggedAt) (booking selection,
 				continue
 			}
 			booking.leaves[entry.Hash] = true
+			booking.keys[entry.key.Public.Hash()] = true
 			if len(booking.leaves) > len(s.Commitments) {
 				return selection{}, false
 			}
@@ -267,17 +271,14 @@ func (j *statementJudge) covers(s statement, own, entry loggedAt) bool {
 }
 
 // entryWith returns a member's entry with a commitment. Of one in the booking it gives only the hash.
-func (j *statementJudge) entryWith(member string, commitment proofs.Hash, booking map[proofs.Hash]bool) loggedAt {
-	var leaves []proofs.Hash
-	for _, key := range j.keysOf[member] {
-		leaf := proofs.MakeLeaf(key, commitment).Hash()
-		if booking[leaf] {
+func (j *statementJudge) entryWith(member string, commitment proofs.Hash, booking selection) loggedAt {
+	for key := range booking.keys {
+		if leaf := proofs.MakeLeaf(key, commitment).Hash(); booking.leaves[leaf] {
 			return loggedAt{Entry: facts.Entry{Hash: leaf}}
 		}
-		leaves = append(leaves, leaf)
 	}
-	for _, leaf := range leaves {
-		if entry := j.entryOf(leaf); entry.isLogged() {
+	for _, key := range j.keysOf[member] {
+		if entry := j.entryOf(proofs.MakeLeaf(key, commitment).Hash()); entry.isLogged() {
 			return entry
 		}
 	}

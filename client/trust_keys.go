@@ -165,9 +165,11 @@ func (k *keyChecking) remarkf(format string, args ...any) {
 func (k *keyChecking) follow(ctx context.Context, member string, believed []receipts.Key, scanned uint64) error {
 	listed := k.claimed.Members[member]
 	believed = withEnds(believed, listed, func(key receipts.Key) bool { return key.Role == receipts.RoleIdentity })
+	identityEnded := slices.ContainsFunc(believed,
+		func(key receipts.Key) bool { return key.Role == receipts.RoleIdentity && len(key.Ends) > 0 })
 	chains, err := k.log.followIdentities(ctx, k.origin, member, believed,
 		func(entry *proofs.IdentityEntry, index uint64) (time.Time, error) {
-			return k.place(ctx, entry, index, believed)
+			return k.place(ctx, entry, index, identityEnded)
 		})
 	keys := withEnds(chains.Keys, listed, func(receipts.Key) bool { return true })
 	k.claimed.Members[member] = keys
@@ -178,8 +180,9 @@ func (k *keyChecking) follow(ctx context.Context, member string, believed []rece
 	if err != nil {
 		return k.note(err, "the keys of "+member+" are not up to date")
 	}
+	kept := byPublic(keys)
 	for _, key := range listed {
-		if (MemberKeys{Keys: keys}).Find(key.Public) == nil {
+		if kept[key.Public] == nil {
 			k.remarkf("left out: the key %s, which the pinned identity key of %s has not granted", key.Public, member)
 		}
 	}
@@ -196,18 +199,27 @@ func (k *keyChecking) follow(ctx context.Context, member string, believed []rece
 // withEnds returns keys, those that are chosen with the ends that a log lists for them.
 func withEnds(keys, listed []receipts.Key, chosen func(receipts.Key) bool) []receipts.Key {
 	keys = slices.Clone(keys)
+	others := byPublic(listed)
 	for i, key := range keys {
-		if other := (MemberKeys{Keys: listed}).Find(key.Public); other != nil && chosen(key) {
+		if other := others[key.Public]; other != nil && chosen(key) {
 			keys[i] = proofs.MergeKey(key, receipts.Key{Ends: other.Ends})
 		}
 	}
 	return keys
 }
 
+func byPublic(keys []receipts.Key) map[receipts.PublicKey]*receipts.Key {
+	found := make(map[receipts.PublicKey]*receipts.Key, len(keys))
+	for i := range slices.Backward(keys) {
+		found[keys[i].Public] = &keys[i]
+	}
+	return found
+}
+
 // place checks that an entry is at its index, and dates it. One beyond the head is signed all the same, and
 // an end must not wait for witnesses, but it has no date.
 func (k *keyChecking) place(
-	ctx context.Context, entry *proofs.IdentityEntry, index uint64, keys []receipts.Key,
+	ctx context.Context, entry *proofs.IdentityEntry, index uint64, identityEnded bool,
 ) (time.Time, error) {
 	if entry.Act == proofs.ActGrant {
 		if finding := k.claimed.CheckGrantable(entry, nil); finding != nil {
@@ -229,8 +241,7 @@ func (k *keyChecking) place(
 		return time.Time{}, findings.Failf(proofs.CodeNotIncluded,
 			"the log's tiles do not show the entry that it gives for index %d", index)
 	}
-	isEndedIdentity := func(key receipts.Key) bool { return key.Role == receipts.RoleIdentity && len(key.Ends) > 0 }
-	if entry.Compromised.IsZero() && !slices.ContainsFunc(keys, isEndedIdentity) { // Any later date will do.
+	if entry.Compromised.IsZero() && !identityEnded { // Any later date will do.
 		return k.head.ExistedBy, nil
 	}
 	earliest, err := k.log.HeadCovering(ctx, k.claimed, index, 0)

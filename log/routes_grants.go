@@ -4,7 +4,6 @@ import (
 	"rlog/api"
 	"rlog/log/internal/httpapi"
 	"rlog/log/internal/refusal"
-	"rlog/proofs"
 	"rlog/receipts"
 )
 
@@ -15,24 +14,14 @@ func (s *server) getGrants(r *httpapi.Request) error {
 	if err := public.UnmarshalText([]byte(r.PathValue("key"))); err != nil {
 		return refusal.Errorf(api.CodeBadRequest, "%v", err)
 	}
-	state := s.state.Load()
 	var grants api.Receipts
-	key := state.Key(public.Hash())
-	if key == nil {
+	entry := s.state.Load().Grant(public)
+	if entry == nil {
 		return httpapi.SendJSON(r, grants, nil)
 	}
-	for _, entry := range state.Members[key.Member].IdentityEntries() {
-		if !proofs.MayGrant(entry.Receipt, public) {
-			continue
-		}
-		index, logged, err := s.store.Position(entry.Leaf.Hash())
-		if err != nil {
-			return err
-		}
-		if logged {
-			grants.Receipts = append(grants.Receipts, api.Receipt{Index: index, Receipt: entry.Receipt})
-		}
-		break
+	index, logged, err := s.store.Position(entry.Leaf.Hash())
+	if logged {
+		grants.Receipts = []api.Receipt{{Index: index, Receipt: entry.Receipt}}
 	}
-	return httpapi.SendJSON(r, grants, nil)
+	return httpapi.SendJSON(r, grants, err)
 }

@@ -230,8 +230,10 @@ func FollowIdentities(
 	origin, member string, keys []receipts.Key, entries iter.Seq2[uint64, []byte],
 	place func(entry *IdentityEntry, index uint64) (witnessed time.Time, _ error),
 ) (MemberChains, error) {
-	chains := MemberChains{keys, map[receipts.PublicKey]Identity{}, map[Leaf]uint64{}}
-	for _, key := range keys {
+	chains := MemberChains{slices.Clone(keys), map[receipts.PublicKey]Identity{}, map[Leaf]uint64{}}
+	at := map[receipts.PublicKey]int{}
+	for i, key := range keys {
+		at[key.Public] = i
 		if key.Role == receipts.RoleIdentity {
 			key.Member = member
 			chains.Identities[key.Public] = Identity{Key: key, Origin: origin}
@@ -251,13 +253,31 @@ func FollowIdentities(
 		if err != nil {
 			return chains, err
 		}
-		identity.Keys = chains.Keys
+		identity.Keys = nil // The entry is applied to its one key, so that a long chain costs no more for each.
+		if entry.Key != nil {
+			if i, known := at[entry.Key.Public]; known {
+				identity.Keys = chains.Keys[i : i+1]
+			}
+		}
 		if identity, err = identity.After(entry, index, witnessed); err != nil {
 			return chains, err
 		}
-		chains.Keys = identity.Keys
+		for _, key := range identity.Keys {
+			chains.setKey(at, key)
+		}
+		identity.Keys = chains.Keys
 		chains.Identities[signer.Public] = identity
 		chains.Opened[entry.Leaf] = index
 	}
 	return chains, nil
+}
+
+// setKey changes a key or adds it. at has the keys' places.
+func (c *MemberChains) setKey(at map[receipts.PublicKey]int, key receipts.Key) {
+	if i, known := at[key.Public]; known {
+		c.Keys[i] = key
+		return
+	}
+	at[key.Public] = len(c.Keys)
+	c.Keys = append(c.Keys, key)
 }

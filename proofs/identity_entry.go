@@ -116,13 +116,6 @@ func ParseIdentityEntry(receipt *receipts.Receipt) (*IdentityEntry, error) {
 	return entry, nil
 }
 
-// MayGrant reports whether an entry that has not been verified says that it grants a key.
-func MayGrant(text []byte, key receipts.PublicKey) bool {
-	var change KeyChange
-	return json.Unmarshal(text, &change) == nil && change.Act == ActGrant && change.Key != nil &&
-		change.Key.Public == key
-}
-
 // parseDeclaration reads a declaration's signed fields into out, and refuses any that it does not know.
 func parseDeclaration[T any](receipt *receipts.Receipt, shape shapes.Shape, out *T) error {
 	if receipt.Shape != shape {

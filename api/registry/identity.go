@@ -1,9 +1,9 @@
 package registry
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,11 +36,14 @@ func (m *Member) Identity() proofs.Identity {
 // IdentityEntries returns what all of the member's identity keys have signed, in order.
 func (m *Member) IdentityEntries() []IdentityEntry { return m.identityEntries }
 
+// Grant returns the first entry that grants a key, or nil.
+func (r *Registry) Grant(key receipts.PublicKey) *IdentityEntry { return r.keys[key.Hash()].grant }
+
 func (r *Registry) addIdentityEntry(member *Member, record Record, index uint64) error {
 	if !member.HasIdentity() || len(r.Key(member.IdentityKey().Hash()).Ends) > 0 {
 		return fmt.Errorf("%q has no identity key in use", member.Name)
 	}
-	identity := member.Identity()
+	identity := member.identity
 	entry, err := identity.Open(record.Entry.Receipt)
 	if err != nil {
 		return err
@@ -48,8 +51,10 @@ func (r *Registry) addIdentityEntry(member *Member, record Record, index uint64)
 	if entry.Leaf != record.Entry.Leaf || index == 0 {
 		return errors.New("the record gives its entry another leaf")
 	}
-	isNew := entry.Act == proofs.ActGrant && !r.owns(member, entry.Key.Public)
-	if isNew {
+	identity.Keys = nil // The entry is applied to its one key, so that a long chain costs no more for each.
+	if entry.Key != nil && r.owns(member, entry.Key.Public) {
+		identity.Keys = []receipts.Key{*r.Key(entry.Key.Public.Hash())}
+	} else if entry.Act == proofs.ActGrant {
 		if err := r.checkNewKey(*entry.Key); err != nil {
 			return err
 		}
@@ -58,14 +63,28 @@ func (r *Registry) addIdentityEntry(member *Member, record Record, index uint64)
 	if err != nil {
 		return err
 	}
-	if isNew {
-		r.keys[entry.Key.Public.Hash()] = keySlot{member.Name, len(member.Keys)}
+	for _, key := range identity.Keys {
+		slot := r.setKey(member, key)
+		if entry.Act == proofs.ActGrant {
+			slot.grant = cmp.Or(slot.grant, new(record.Entry))
+			r.keys[key.Public.Hash()] = slot
+			member.labelKeys(identity.Keys, record.Label)
+		}
 	}
-	if entry.Act == proofs.ActGrant {
-		member.labelKeys([]receipts.Key{*entry.Key}, record.Label)
-	}
-	member.Keys = identity.Keys
 	member.identity = identity
-	member.identityEntries = append(slices.Clip(member.identityEntries), record.Entry)
+	member.identityEntries = append(member.identityEntries, record.Entry)
 	return nil
+}
+
+// setKey changes one of a member's keys, or adds it.
+func (r *Registry) setKey(member *Member, key receipts.Key) keySlot {
+	slot, found := r.keys[key.Public.Hash()]
+	if found {
+		member.Keys[slot.at] = key
+		return slot
+	}
+	slot = keySlot{member: member.Name, at: len(member.Keys)}
+	r.keys[key.Public.Hash()] = slot
+	member.Keys = append(member.Keys, key)
+	return slot
 }

@@ -3,7 +3,6 @@ package registry
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"rlog/proofs"
@@ -31,10 +30,18 @@ type Invitation struct {
 // Open reports whether the invitation can be used at a time.
 func (i Invitation) Open(now time.Time) bool { return !i.Used && !i.Withdrawn && now.Before(i.Expires) }
 
-// IsFor reports whether the invitation is for this party. Witnesses have names of their own.
+// IsFor reports whether the invitation is for this party.
 func (i Invitation) IsFor(name string, kind Kind) bool {
-	return i.Name == name && (i.Kind == KindWitness) == (kind == KindWitness)
+	return partyOf(i.Name, i.Kind) == partyOf(name, kind)
 }
+
+// A party is one who can be invited. Witnesses have names of their own.
+type party struct {
+	name      string
+	isWitness bool
+}
+
+func partyOf(name string, kind Kind) party { return party{name, kind == KindWitness} }
 
 // invite adds an invitation, in place of any that the same party has not used.
 func (r *Registry) invite(invitation Invitation) error {
@@ -43,16 +50,15 @@ func (r *Registry) invite(invitation Invitation) error {
 	}
 	r.withdraw(invitation.Name, invitation.Kind)
 	r.Invitations[invitation.Hash] = invitation
+	r.invited[partyOf(invitation.Name, invitation.Kind)] = invitation.Hash
 	return nil
 }
 
 func (r *Registry) withdraw(name string, kind Kind) {
-	r.Invitations = maps.Clone(r.Invitations)
-	for hash, invitation := range r.Invitations {
-		if invitation.IsFor(name, kind) && !invitation.Used {
-			invitation.Withdrawn = true
-			r.Invitations[hash] = invitation
-		}
+	hash := r.invited[partyOf(name, kind)]
+	if invitation, found := r.Invitations[hash]; found && invitation.IsFor(name, kind) && !invitation.Used {
+		invitation.Withdrawn = true
+		r.Invitations[hash] = invitation
 	}
 }
 
@@ -62,7 +68,6 @@ func (r *Registry) useInvitation(hash proofs.Hash) (Invitation, error) {
 		return invitation, errors.New("the record cites no open invitation")
 	}
 	invitation.Used = true
-	r.Invitations = maps.Clone(r.Invitations)
 	r.Invitations[hash] = invitation
 	return invitation, nil
 }

@@ -3,7 +3,6 @@ package registry
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"rlog/proofs"
@@ -13,6 +12,8 @@ import (
 type keySlot struct {
 	member string
 	at     int
+	// grant is the first entry that grants the key, if any does.
+	grant *IdentityEntry
 }
 
 // Key returns the member's key with the given hash, or nil.
@@ -42,8 +43,7 @@ func (r *Registry) addKeys(member *Member, keys []receipts.Key, label string) er
 		added := receipts.Key{
 			Public: key.Public, ID: key.ID, Role: key.Role, Member: member.Name, Replaces: key.Replaces, Site: key.Site,
 		}
-		r.keys[key.Public.Hash()] = keySlot{member.Name, len(member.Keys)}
-		member.Keys = append(member.Keys, added)
+		r.setKey(member, added)
 		if key.Role == receipts.RoleIdentity {
 			member.identity = proofs.Identity{Key: added, Origin: r.origin}
 		}
@@ -71,12 +71,12 @@ func (m *Member) labelKeys(keys []receipts.Key, label string) {
 	if label == "" {
 		return
 	}
-	labels := map[receipts.PublicKey]string{}
-	maps.Copy(labels, m.KeyLabels)
-	for _, key := range keys {
-		labels[key.Public] = label
+	if m.KeyLabels == nil {
+		m.KeyLabels = map[receipts.PublicKey]string{}
 	}
-	m.KeyLabels = labels
+	for _, key := range keys {
+		m.KeyLabels[key.Public] = label
+	}
 }
 
 func (r *Registry) retireKeys(member *Member, record Record, index uint64) error {

@@ -5,7 +5,6 @@ package registry
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"rlog/proofs"
@@ -64,6 +63,8 @@ type Registry struct {
 	adminKey proofs.Hash
 	keys     map[proofs.Hash]keySlot
 	tokens   map[proofs.Hash]string
+	// invited has each party's newest invitation.
+	invited map[party]proofs.Hash
 }
 
 // New returns the state of a log before its first record.
@@ -77,36 +78,8 @@ func New(log proofs.VKey, adminKey receipts.PublicKey) (*Registry, error) {
 		adminKey:    adminKey.Hash(),
 		keys:        map[proofs.Hash]keySlot{},
 		tokens:      map[proofs.Hash]string{},
+		invited:     map[party]proofs.Hash{},
 	}, err
-}
-
-// After is Apply on a copy, and leaves the registry as it is for those who are reading it. The two
-// share whatever the record does not change, so Apply must not be called on either again.
-func (r *Registry) After(record Record, index uint64) (*Registry, error) {
-	next := *r
-	next.Members = maps.Clone(r.Members)
-	next.Past = slices.Clip(r.Past)
-	changesKeys := len(record.Keys) > 0 || record.Type == AddIdentityEntry || record.Type == EndMember
-	if changesKeys {
-		next.keys = maps.Clone(r.keys)
-	}
-	if record.Token != (proofs.Hash{}) || len(record.Revoked) > 0 || record.Type == EndMember {
-		next.tokens = maps.Clone(r.tokens)
-	}
-	if old := r.Members[record.Member]; old != nil {
-		member := *old
-		member.Auditors = slices.Clone(old.Auditors)
-		member.Tokens = slices.Clone(old.Tokens)
-		member.Holds = slices.Clone(old.Holds)
-		if changesKeys {
-			member.Keys = append(make([]receipts.Key, 0, len(old.Keys)+len(record.Keys)), old.Keys...)
-		}
-		next.Members[record.Member] = &member
-	}
-	if err := next.Apply(record, index); err != nil {
-		return nil, err
-	}
-	return &next, nil
 }
 
 // Apply carries out the record that stands at index. After an error the registry must be discarded.

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 
 	"rlog/proofs"
@@ -30,19 +29,23 @@ func (r *Registry) changeTokens(member *Member, record Record) error {
 	member.Tokens = append(member.Tokens, record.Token)
 	r.tokens[record.Token] = member.Name
 	if terms := (TokenTerms{record.Scope, record.Label}); terms != (TokenTerms{}) {
-		all := map[proofs.Hash]TokenTerms{record.Token: terms}
-		maps.Copy(all, member.TokenTerms)
-		member.TokenTerms = all
+		if member.TokenTerms == nil {
+			member.TokenTerms = map[proofs.Hash]TokenTerms{}
+		}
+		member.TokenTerms[record.Token] = terms
 	}
 	return nil
 }
 
 func (r *Registry) revokeTokens(member *Member, revoked []proofs.Hash) {
-	member.Tokens = slices.DeleteFunc(member.Tokens,
-		func(token proofs.Hash) bool { return slices.Contains(revoked, token) })
-	member.TokenTerms = maps.Clone(member.TokenTerms)
+	if len(revoked) == 0 {
+		return
+	}
+	gone := map[proofs.Hash]bool{}
 	for _, token := range revoked {
+		gone[token] = true
 		delete(r.tokens, token)
 		delete(member.TokenTerms, token)
 	}
+	member.Tokens = slices.DeleteFunc(member.Tokens, func(token proofs.Hash) bool { return gone[token] })
 }

@@ -50,13 +50,15 @@ func (s *State) PastUntil() uint64 {
 
 // after returns the state once the records, which follow its own, are in force.
 func (s *State) after(records ...Link) (*State, error) {
-	next := s.Registry
-	for _, record := range records {
-		var err error
-		next, err = next.After(record.Record, record.Index)
-		if err != nil {
-			return nil, err
+	next, err := s.After(func(yield func(uint64, registry.Record) bool) {
+		for _, link := range records {
+			if !yield(link.Index, link.Record) {
+				return
+			}
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	return &State{Registry: next, log: s.log}, nil
 }
