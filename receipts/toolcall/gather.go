@@ -57,12 +57,24 @@ func (g *Gatherer[Tag]) Add(r Receipt, tag Tag) (*Call, []Tag) {
 
 // Rest returns the receipts that are in no whole call so far, and their tags.
 func (g *Gatherer[Tag]) Rest() (receipts []Receipt, tags []Tag) {
-	inOrder := func(a, b *gathered[Tag]) int { return cmp.Compare(a.ordinal, b.ordinal) }
-	for _, open := range slices.SortedFunc(maps.Values(g.open), inOrder) {
+	for _, open := range g.inOrder() {
 		receipts = append(receipts, open.receipts...)
 		tags = append(tags, open.tags...)
 	}
 	return receipts, tags
+}
+
+// Tags is Rest without the receipts.
+func (g *Gatherer[Tag]) Tags() (tags []Tag) {
+	for _, open := range g.inOrder() {
+		tags = append(tags, open.tags...)
+	}
+	return tags
+}
+
+func (g *Gatherer[Tag]) inOrder() []*gathered[Tag] {
+	byOrdinal := func(a, b *gathered[Tag]) int { return cmp.Compare(a.ordinal, b.ordinal) }
+	return slices.SortedFunc(maps.Values(g.open), byOrdinal)
 }
 
 // A Filter chooses calls. A field that is zero lets all pass.

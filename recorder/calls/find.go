@@ -84,7 +84,11 @@ func (h *History) Has(id string, since time.Time) (bool, error) {
 }
 
 // linked returns all the receipts that some links lead to, and all the links on the way.
-func (h *History) linked(links []string) (all []*Receipt, _ []string, _ error) {
+func (h *History) linked(links []string) ([]*Receipt, []string, error) {
+	return follow(links, func(link string) ([]*Receipt, error) { return h.find(linkKey(link), hasLink(link)) })
+}
+
+func follow(links []string, find func(link string) ([]*Receipt, error)) (all []*Receipt, _ []string, _ error) {
 	links = slices.Clone(links)
 	followed := map[string]bool{}
 	for i := 0; i < len(links); i++ {
@@ -93,7 +97,7 @@ func (h *History) linked(links []string) (all []*Receipt, _ []string, _ error) {
 			continue
 		}
 		followed[link] = true
-		found, err := h.find(linkKey(link), hasLink(link))
+		found, err := find(link)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -43,14 +43,14 @@ type History struct {
 	stores  stores
 	// tally is nil if the files have changed since it was made.
 	tally *Tally
-	loose map[string]*looseCalls
+	loose *looseTally
 
 	unsearched atomic.Int64
 }
 
 // Open reads or makes the files' indexes.
 func Open(options Options) (*History, error) {
-	h := &History{options: options, byPath: map[string]*source{}, spool: new(spool)}
+	h := &History{options: options, byPath: map[string]*source{}, spool: new(spool), loose: newLooseTally()}
 	err := h.stores.add(options.Values...)
 	if err == nil {
 		err = h.spool.add(h, options.Streams...)

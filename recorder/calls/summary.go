@@ -31,8 +31,8 @@ type summary struct {
 	BadLine int           `json:"bad_line,omitzero"`
 	BadCode findings.Code `json:"bad_code,omitzero"`
 
-	gatherer toolcall.Gatherer[struct{}]
-	counted  map[cell]int // places in Counts
+	gatherer toolcall.Gatherer[[]string] // tagged with each receipt's links
+	counted  map[cell]int                // places in Counts
 }
 
 // These bound Fields and Tools, which only serve to suggest names.
@@ -55,7 +55,8 @@ func (s *summary) Note(line lineindex.Line, keys []lineindex.Key) (_ []lineindex
 	if r.Shape.IsDeclaration() {
 		return keys, 0, false
 	}
-	for _, link := range r.Links() {
+	links := r.Links()
+	for _, link := range links {
 		keys = append(keys, linkKey(link))
 	}
 	for _, field := range clearFields(r) {
@@ -66,7 +67,7 @@ func (s *summary) Note(line lineindex.Line, keys []lineindex.Key) (_ []lineindex
 			s.Fields = append(s.Fields, name)
 		}
 	}
-	if call, _ := s.gatherer.Add(r, struct{}{}); call != nil {
+	if call, _ := s.gatherer.Add(r, links); call != nil {
 		s.count(cellOf(call))
 		if len(s.Tools) < maxTools && !slices.Contains(s.Tools, call.Tool) {
 			s.Tools = append(s.Tools, call.Tool)
@@ -101,9 +102,8 @@ func (s *summary) count(c cell) {
 // loose returns a link for each receipt whose call does not lie whole in the segment.
 func (s *summary) loose() []string {
 	links := slices.Clip(s.Loose)
-	rest, _ := s.gatherer.Rest()
-	for _, r := range rest {
-		links = append(links, r.Links()...)
+	for _, more := range s.gatherer.Tags() {
+		links = append(links, more...)
 	}
 	return links
 }
