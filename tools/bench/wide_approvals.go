@@ -29,7 +29,7 @@ func wideApprovals(b *bench) error {
 		s.rlog("`verify` those proofs", "verify", "--trust", "log.trust", "many.proof")
 		s.rlog("`calls`", "calls", "--json", "state")
 		s.timeConsole("state", count)
-		s.rlog("`erase --until`, all", s.as("member", "erase", "--until", "0s", "state")...)
+		s.rlog("`erase --until`, all", s.eraseAll("state")...)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"time"
 
 	"rlog/client"
 	"rlog/internal/testkit"
@@ -26,7 +27,8 @@ func wideBookings(b *bench) error {
 		prove("`prove --complete`, from the file", "BK-large", "--out", "large.proof", "chain.jsonl")
 		prove("`prove --complete`, from the log", "BK-large", "--out", "kept.proof")
 		prove("`prove --link`, of four others", "BK-small", "--link", "https://log.example/verify")
-		s.rlog("`verify --complete`", "verify", "--trust", "log.trust", "--complete", "large.proof")
+		s.rlog("`verify --complete`", "verify", "--trust", "log.trust", "--complete",
+			"--where", "booking_id=BK-large", "large.proof")
 		s.must("rlog", s.as("member", "member", "grant", "--member", signerName, "auditor")...)
 		s.rlog("`audit`, with the statements", s.as("auditor", "audit", "--trust", "log.trust")...)
 		s.replaceWitnesses()
@@ -67,7 +69,7 @@ func wideFindings(b *bench) error {
 		s.add("chain.jsonl")
 		s.auditInSteps(count)
 		s.auditWithGaps()
-		s.rlog("`erase --until`, all", s.as("member", "erase", "--until", "0s", "chain.jsonl")...)
+		s.rlog("`erase --until`, all", s.eraseAll("chain.jsonl")...)
 		s.rlog("`audit`, after that", s.audit("chain.jsonl")...)
 	})
 }
@@ -75,6 +77,11 @@ func wideFindings(b *bench) error {
 // audit returns the arguments of an audit by the auditor.
 func (s survey) audit(args ...string) []string {
 	return s.as("auditor", append([]string{"audit", "--trust", "log.trust"}, args...)...)
+}
+
+// eraseAll returns the arguments that erase the values of all calls so far.
+func (s survey) eraseAll(path string) []string {
+	return s.as("member", "erase", "--until", time.Now().Add(time.Second).Format(time.RFC3339), path)
 }
 
 func (s survey) auditInSteps(count int) {

@@ -15,7 +15,7 @@ import (
 
 // wideIdentity gives one member a long chain of grants, ends and affirmations.
 func wideIdentity(b *bench) error {
-	return b.tenfold("Entries of an identity key", 600, func(s survey, count int) {
+	return b.tenfold("Entries of an identity key", 300, func(s survey, count int) {
 		s.write("identity.key", testkit.Key("identity").JWK())
 		s.write("identity.pub", []byte(testkit.Key("identity").Public().Public.String()))
 		s.must("rlog", "key", "add", "--log", "log", "--member", signerName, "--role", "identity", "identity.pub")
@@ -75,12 +75,13 @@ func (s survey) useIdentity() {
 	s.rlog("`prove` one", s.as("member", "prove", "--out", "one.proof", s.firstLines("granted.jsonl", 1))...)
 	s.rlog("`prove --complete`, a receipt of each key", s.as("member", "prove", "--complete", "--sign", "next.key",
 		"--where", "booking_id=BK-1", "--out", "all.proof", "granted.jsonl")...)
-	s.rlog("`verify` that, under the first trust", "verify", "--trust", "first.json", "--complete", "all.proof")
+	s.rlog("`verify` that, under the first trust", "verify", "--trust", "first.json", "--complete",
+		"--where", "booking_id=BK-1", "all.proof")
 }
 
 // wideMembers invites many members, and gives one of them as many tokens.
 func wideMembers(b *bench) error {
-	return b.tenfold("Members, and tokens of one", 300, func(s survey, count int) {
+	return b.tenfold("Members, and tokens of one", 100, func(s survey, count int) {
 		operator := s.addMember("operator", "--operator")
 		s.withClient(operator, func(ctx context.Context, log *client.Log) { s.enrol(ctx, log, count) })
 		asOperator := func(row string, args ...string) { s.rlog(row, s.as("operator", args...)...) }
