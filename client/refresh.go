@@ -11,13 +11,24 @@ import (
 )
 
 // A Refresher brings proofs up to a log's current policy. It reads only public routes, or an export,
-// and tells the log nothing but which tiles it wants.
+// and tells the log nothing but which tiles it wants. It is not safe for concurrent use.
 type Refresher struct {
 	log    *Log
 	trust  *proofs.Trust
 	head   proofs.Head
 	reader *tiles.Reader
 	prover *tiles.Prover
+
+	// A proof file repeats its checkpoints, so each is opened once, and gets its newer head once.
+	verifier *proofs.LeafVerifier
+	opened   map[string]oldHead
+	earliest map[uint64]proofs.Head
+}
+
+// An oldHead is a checkpoint that a proof came with.
+type oldHead struct {
+	proofs.Checkpoint
+	meetsPolicy bool
 }
 
 // NewRefresher takes a head that trust accepts. If trust is nil, the policy that the log names
@@ -32,7 +43,24 @@ func (l *Log) NewRefresher(ctx context.Context, trust *proofs.Trust, wait time.D
 		return nil, err
 	}
 	reader, err := tiles.NewReader(ctx, l, head.Tree)
-	return &Refresher{l, trust, head, reader, tiles.NewProver(l)}, err
+	return &Refresher{
+		log: l, trust: trust, head: head, reader: reader, prover: tiles.NewProver(l),
+		verifier: proofs.NewLeafVerifier(trust), opened: map[string]oldHead{}, earliest: map[uint64]proofs.Head{},
+	}, err
+}
+
+func (r *Refresher) open(signed []byte) (oldHead, error) {
+	if old, found := r.opened[string(signed)]; found {
+		return old, nil
+	}
+	checkpoint, _, err := r.trust.OpenCheckpoint(signed)
+	if err != nil {
+		return oldHead{}, err
+	}
+	head, err := r.trust.OpenHead(signed)
+	old := oldHead{checkpoint, err == nil && !head.PastPolicy}
+	r.opened[string(signed)] = old
+	return old, nil
 }
 
 // Refresh replaces an entry's proof, unless it is of another log or meets the policy already. The
@@ -40,14 +68,11 @@ func (l *Log) NewRefresher(ctx context.Context, trust *proofs.Trust, wait time.D
 func (r *Refresher) Refresh(ctx context.Context, entry *proofs.FileEntry) (changed bool, _ error) {
 	old := entry.Proof
 	index := entry.Proof.Index
-	first, _, err := r.trust.OpenCheckpoint(old.Checkpoint)
+	first, err := r.open(old.Checkpoint)
 	if err != nil {
 		return false, err
 	}
-	if first.Origin != r.head.Origin {
-		return false, nil
-	}
-	if head, err := r.trust.OpenHead(old.Checkpoint); err == nil && !head.PastPolicy {
+	if first.Origin != r.head.Origin || first.meetsPolicy {
 		return false, nil
 	}
 	if first.Size > r.head.Size {
@@ -64,7 +89,7 @@ func (r *Refresher) Refresh(ctx context.Context, entry *proofs.FileEntry) (chang
 			"the log holds something else at index %d than this proof shows", index)
 	}
 	if entry.Earlier != nil {
-		if first, _, err = r.trust.OpenCheckpoint([]byte(entry.Earlier.Checkpoint)); err != nil {
+		if first, err = r.open([]byte(entry.Earlier.Checkpoint)); err != nil {
 			return false, err
 		}
 	}
@@ -77,7 +102,7 @@ func (r *Refresher) Refresh(ctx context.Context, entry *proofs.FileEntry) (chang
 	if earlier.Path, err = r.prover.Consistency(ctx, first.Size, head.Size); err != nil {
 		return false, err
 	}
-	if _, err := r.trust.VerifyLeaf(leafHash, proof, earlier); err != nil {
+	if _, err := r.verifier.Verify(leafHash, proof, earlier); err != nil {
 		return false, err
 	}
 	entry.Proof = &proof
@@ -102,9 +127,13 @@ func (r *Refresher) leafHash(ctx context.Context, index uint64) (proofs.Hash, er
 // earliestHead returns the first current head of at least a size, which dates best. An export
 // offers only its newest.
 func (r *Refresher) earliestHead(ctx context.Context, size uint64) proofs.Head {
+	if head, found := r.earliest[size]; found {
+		return head
+	}
 	head, err := r.log.HeadCovering(ctx, r.trust, max(size, 1)-1, 0)
 	if err != nil || head.PastPolicy {
-		return r.head
+		head = r.head
 	}
+	r.earliest[size] = head
 	return head
 }

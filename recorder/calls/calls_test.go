@@ -236,6 +236,37 @@ func TestEveryQueryAgreesWithWhatWasDone(t *testing.T) {
 	}
 }
 
+func TestARecountAgreesWithAFreshCount(t *testing.T) {
+	s := newScene(t)
+	s.play(t, 1)
+	h := open(t, s.dir)
+	compare := func() {
+		t.Helper()
+		testkit.NoError(t, h.Refresh())
+		got := testkit.Must(h.Tally())
+		want := map[toolcall.Outcome]int{}
+		for _, c := range list(t, open(t, s.dir), calls.Query{}) {
+			want[c.Outcome]++
+		}
+		if !maps.Equal(got.Totals, want) {
+			t.Fatalf("the recount gives %v, want %v", got.Totals, want)
+		}
+	}
+	for round := range 6 { // Each step of a held call comes after a count, and often in another segment.
+		args := fmt.Sprintf(`{"amount":%d}`, 200+round)
+		hold := s.refused("refund", args)
+		s.play(t, 8)
+		compare()
+		recorded.Approve(s.dir, hold)
+		call := s.start("refund", args)
+		testkit.NoError(t, call.Admitted())
+		s.play(t, 8)
+		compare()
+		testkit.NoError(t, call.Record(recorder.OutcomeOK, nil).Wait())
+		compare()
+	}
+}
+
 func TestErasingByAgeLeavesNothingInTheIndexOrInAListing(t *testing.T) {
 	s := newScene(t)
 	s.play(t, 200)
