@@ -35,7 +35,8 @@ type holds struct {
 	// until its intent is on disk, so that it serves once.
 	mu sync.Mutex
 	// known spares reading each held call's file again.
-	known map[string]hold
+	known  map[string]hold
+	chains followedChains
 }
 
 type hold struct {
@@ -53,7 +54,9 @@ type grant struct {
 }
 
 func newHolds(options Options, approvers []receipts.Key, j *journal, w *webhook) *holds {
-	return &holds{options: options, approvers: approvers, journal: j, webhook: w, known: map[string]hold{}}
+	return &holds{
+		options: options, approvers: approvers, journal: j, webhook: w, known: map[string]hold{}, chains: followedChains{},
+	}
 }
 
 // fingerprint leaves the context out: a call may be made again in another conversation.
@@ -117,7 +120,7 @@ func (h *holds) waiting(wanted func(hold) bool) ([]*Held, error) {
 		}
 		if roots == nil {
 			var err error
-			roots, err = waitingRoots(h.options.Dir)
+			roots, err = h.chains.waitingRoots(h.options.Dir)
 			if err != nil {
 				return nil, err
 			}

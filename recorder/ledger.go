@@ -1,14 +1,8 @@
 package recorder
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"fmt"
-	"io"
-	"maps"
-	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -89,58 +83,6 @@ func (l *ledger) openIntents() (intents []Record) {
 func loadLedger(dir string, chain Chain) (*ledger, error) {
 	l := &ledger{Format: ledgerFormat, Open: map[string]rawjson.Object{}, Decided: map[receipts.Hash]time.Time{}}
 	return l, loadState(filepath.Join(dir, chain.progressFile()), ledgerFormat, l)
-}
-
-// waitingRoots returns the held calls that no chain of a directory has run or rejected. That holds
-// for as long as the caller has the lock on held calls.
-func waitingRoots(dir string) (map[receipts.Hash]bool, error) {
-	chains, err := Chains(dir)
-	if err != nil {
-		return nil, err
-	}
-	waiting := map[receipts.Hash]bool{}
-	var decided []receipts.Hash
-	for _, chain := range chains {
-		l, err := loadLedger(dir, chain)
-		if err != nil {
-			return nil, err
-		}
-		if err := l.followHolds(filepath.Join(dir, chain.File())); err != nil {
-			return nil, err
-		}
-		for _, root := range l.Held {
-			waiting[root] = true
-		}
-		decided = slices.AppendSeq(decided, maps.Keys(l.Decided))
-	}
-	for _, root := range decided {
-		delete(waiting, root)
-	}
-	return waiting, nil
-}
-
-// heldMark is in each receipt of a call that the policy held, since receipts are canonical JSON.
-var heldMark = []byte(`"decision":"hold"`)
-
-// followHolds applies what a chain says of held calls after the saved ledger. It may have a writer.
-func (l *ledger) followHolds(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(io.NewSectionReader(file, l.Size, math.MaxInt64-l.Size))
-	lines.Buffer(make([]byte, 64<<10), 2*rawjson.MaxSize)
-	for lines.Scan() {
-		if !bytes.Contains(lines.Bytes(), heldMark) {
-			continue
-		}
-		// A line that is cut short was never acknowledged.
-		if signed, err := receipts.ParseObject(bytes.Clone(lines.Bytes())); err == nil {
-			l.apply(Record{signed})
-		}
-	}
-	return lines.Err()
 }
 
 // replay reads the chain from where the saved ledger stops. Those receipts may be under earlier keys.
