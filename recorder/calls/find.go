@@ -156,8 +156,8 @@ func (h *History) callsAround(r *Receipt) ([]*Call, error) {
 			}
 		}
 	}
-	all, _, err := h.linked(links)
-	return group(append(all, r)), err
+	calls, _, err := h.callsWith(links, r)
+	return calls, err
 }
 
 // callsOf returns the calls that some receipts are steps of, each once.

@@ -85,6 +85,7 @@ func (h *History) Refresh() error {
 		changed, err := s.refresh()
 		if changed {
 			h.tally = nil
+			h.loose.caughtUp = false
 		}
 		if err != nil {
 			return err

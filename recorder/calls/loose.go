@@ -13,9 +13,13 @@ type looseTally struct {
 	counted map[spot]countedSegment // by the segment's start
 	// places has the start of a segment for each time that it gives a link.
 	places map[string][]spot
-	byLink map[string]*looseCalls
-	cells  map[cell]int
-	tools  map[string]int
+	// caughtUp says that no file has changed since places was made.
+	caughtUp bool
+	// changed has the links that have gained or lost a receipt since the calls were counted.
+	changed map[string]bool
+	byLink  map[string]*looseCalls
+	cells   map[cell]int
+	tools   map[string]int
 }
 
 type countedSegment struct {
@@ -35,14 +39,19 @@ func newLooseTally() *looseTally {
 	return &looseTally{
 		counted: map[spot]countedSegment{},
 		places:  map[string][]spot{},
+		changed: map[string]bool{},
 		byLink:  map[string]*looseCalls{},
 		cells:   map[cell]int{},
 		tools:   map[string]int{},
 	}
 }
 
-// catchUp takes in the segments as they are now, and returns the links that have gained or lost a receipt.
-func (t *looseTally) catchUp(sources []*source) (changed []string) {
+// catchUp takes in the segments as they are now.
+func (t *looseTally) catchUp(sources []*source) {
+	if t.caughtUp {
+		return
+	}
+	t.caughtUp = true
 	before := t.counted
 	t.counted = map[spot]countedSegment{}
 	for _, s := range sources {
@@ -51,19 +60,18 @@ func (t *looseTally) catchUp(sources []*source) (changed []string) {
 			now := before[start]
 			if now.part != part || now.end != part.End {
 				now = countedSegment{part, part.End, part.Summary.loose()}
-				changed = append(changed, t.replaceLinks(start, before[start].links, now.links)...)
+				t.replaceLinks(start, before[start].links, now.links)
 			}
 			t.counted[start] = now
 			delete(before, start)
 		}
 	}
 	for start, gone := range before {
-		changed = append(changed, t.replaceLinks(start, gone.links, nil)...)
+		t.replaceLinks(start, gone.links, nil)
 	}
-	return changed
 }
 
-func (t *looseTally) replaceLinks(start spot, old, now []string) (changed []string) {
+func (t *looseTally) replaceLinks(start spot, old, now []string) {
 	for len(old) > 0 && len(now) > 0 && old[0] == now[0] { // A file grows at its end.
 		old = old[1:]
 		now = now[1:]
@@ -89,9 +97,8 @@ func (t *looseTally) replaceLinks(start spot, old, now []string) (changed []stri
 		if len(places) == 0 {
 			delete(t.places, link)
 		}
-		changed = append(changed, link)
+		t.changed[link] = true
 	}
-	return changed
 }
 
 func (t *looseTally) enter(calls *looseCalls) {
@@ -131,15 +138,17 @@ func addTo[Key comparable](counts map[Key]int, key Key, more int) {
 // countLoose brings h.loose up to date. After an error that must be discarded.
 func (h *History) countLoose() error {
 	t := h.loose
-	changed := t.catchUp(h.sources)
-	for _, link := range slices.Clone(changed) {
-		changed = append(changed, t.forget(link)...)
+	t.catchUp(h.sources)
+	var changed []string
+	for link := range t.changed {
+		changed = append(append(changed, link), t.forget(link)...)
 	}
+	t.changed = map[string]bool{}
 	for _, link := range changed {
 		if t.byLink[link] != nil || len(t.places[link]) == 0 {
 			continue
 		}
-		calls, links, err := h.looseWith(link)
+		calls, links, err := h.callsWith([]string{link})
 		if err != nil {
 			return err
 		}
@@ -156,17 +165,18 @@ func (h *History) countLoose() error {
 	return nil
 }
 
-// looseWith returns the calls that a loose link leads to, and all their links.
-func (h *History) looseWith(link string) (_ []*Call, links []string, _ error) {
-	all, links, err := follow([]string{link}, h.findLoose)
-	calls := group(all)
-	// Only another call can have more receipts that lie whole in some segment.
+// callsWith returns the calls that some links and any known receipts make up, and all their links.
+func (h *History) callsWith(links []string, known ...*Receipt) (_ []*Call, allLinks []string, _ error) {
+	h.loose.catchUp(h.sources)
+	all, allLinks, err := follow(links, h.findLoose)
+	calls := group(append(all, known...))
+	// Only a call that was not held can have receipts that lie whole in some segment.
 	isUnheld := func(c *Call) bool { return c.Decision != string(toolpolicy.Hold) }
-	if err == nil && slices.ContainsFunc(calls, isUnheld) {
-		all, links, err = h.linked([]string{link})
-		calls = group(all)
+	if err == nil && (len(all) == 0 || slices.ContainsFunc(calls, isUnheld)) {
+		all, allLinks, err = h.linked(links)
+		calls = group(append(all, known...))
 	}
-	return calls, links, err
+	return calls, allLinks, err
 }
 
 // findLoose searches only the segments in which a link is loose.
