@@ -24,9 +24,10 @@ type choice struct {
 }
 
 // choose returns the distinct good receipts of the calls that meet the conditions, and whether no bad one does.
-func choose(options ProveOptions, approvals *approvalSource, find func(...*findings.Finding)) (
-	chosen []choice, whole bool, _ error,
-) {
+// keep returns as much of a choice as the caller needs.
+func choose(
+	options ProveOptions, approvals *approvalSource, keep func(choice) choice, find func(...*findings.Finding),
+) (chosen []choice, whole bool, _ error) {
 	whole = true
 	var matched bool
 	var members []string
@@ -63,7 +64,7 @@ func choose(options ProveOptions, approvals *approvalSource, find func(...*findi
 					maxProofReceipts,
 				)
 			}
-			chosen = append(chosen, opened)
+			chosen = append(chosen, keep(opened))
 			seen[r.Receipt.Commitment] = true
 			if member := options.signers.nameOf(r); !slices.Contains(members, member) {
 				members = append(members, member)
@@ -88,6 +89,14 @@ func choose(options ProveOptions, approvals *approvalSource, find func(...*findi
 		}
 	}
 	return chosen, whole, nil
+}
+
+func asChecked(c choice) choice { return c }
+
+// textOnly lets go of the receipts that were checked together with one, which for a sample are all of them.
+func textOnly(c choice) choice {
+	c.Result = &receipts.Result{Item: receipts.Item{JSON: bytes.Clone(c.JSON)}}
+	return c
 }
 
 // isUnderNewerKey reports whether a receipt carries a key that is not given, and that the log knows as a member's.
@@ -146,10 +155,11 @@ func mayMatch(items iter.Seq[receipts.Item], where api.Where, approvals *approva
 			return sifted{}
 		}
 		part := partOf(fields)
-		if part.id != "" && !part.last {
-			item.JSON = bytes.Clone(item.JSON) // While it waits, it would keep its neighbours in memory.
+		matches := where.Matches(fields)
+		if (part.id != "" && !part.last) || (matches && len(where) > 0) {
+			item.JSON = bytes.Clone(item.JSON) // It would keep its neighbours in memory.
 		}
-		return sifted{item, part, where.Matches(fields), receipts.MayConcernApproval(fields)}
+		return sifted{item, part, matches, receipts.MayConcernApproval(fields)}
 	}
 	return func(yield func(receipts.Item) bool) {
 		calls := newOpenCalls()

@@ -86,7 +86,7 @@ func (r *ProveReport) File() ([]byte, error) {
 // have none of them.
 func Reveal(options ProveOptions) (*ProveReport, error) {
 	report := &ProveReport{Outcome: findings.Outcome{Verdict: receipts.Holds}}
-	chosen, whole, err := choose(options, new(approvalSource), report.Add)
+	chosen, whole, err := choose(options, new(approvalSource), textOnly, report.Add)
 	for _, r := range chosen {
 		if whole && !r.opening.IsZero() {
 			report.Proofs = append(report.Proofs,
@@ -146,7 +146,7 @@ func (p *proving) run(ctx context.Context, l *Log) error {
 	if err != nil {
 		return err
 	}
-	chosen, whole, err := choose(p.options, approvals, p.report.Add)
+	chosen, whole, err := choose(p.options, approvals, asChecked, p.report.Add)
 	if err != nil {
 		return err
 	}
