@@ -83,19 +83,26 @@ const groupSize = 16384
 // sequence writes for all of this process's requests. Tessera has no group commit, so they gather
 // here while a write is under way, and go in together.
 func (s *Store) sequence() {
+	var next []*request
 	for {
-		var group []*request
-		select {
-		case r := <-s.requests:
-			group = []*request{r}
-		case <-s.open.Done():
-			return
+		group := next
+		next = nil
+		if len(group) == 0 {
+			select {
+			case r := <-s.requests:
+				group = []*request{r}
+			case <-s.open.Done():
+				return
+			}
 		}
 		ctx := context.Background()
 		err := s.AwaitTiles(ctx, s.Size()-min(s.Size(), maxUntiled))
 		if err == nil {
 			err = s.Update(ctx, func(tx *WriteTx) error {
-				group = s.gather(group[0])
+				group = s.gather(group)
+				if s.paysByTheTile() {
+					group, next = endWithTile(group, s.Size())
+				}
 				if tx.NewRecords {
 					return ErrStale
 				}
@@ -111,10 +118,9 @@ func (s *Store) sequence() {
 	}
 }
 
-// gather adds the requests that are waiting, or ready to run, to the first.
-func (s *Store) gather(first *request) []*request {
-	group := []*request{first}
-	entries := len(first.entries)
+// gather adds the requests that are waiting, or ready to run, to a group.
+func (s *Store) gather(group []*request) []*request {
+	entries := countEntries(group)
 	parallel.Gather(func() (size int, full bool) {
 		for entries < groupSize {
 			select {
@@ -130,6 +136,13 @@ func (s *Store) gather(first *request) []*request {
 	return group
 }
 
+func countEntries(group []*request) (count int) {
+	for _, r := range group {
+		count += len(r.entries)
+	}
+	return count
+}
+
 // A plan is one group's leaves, each of them once, and what becomes of them.
 type plan struct {
 	leaves  []proofs.Leaf
@@ -140,10 +153,7 @@ type plan struct {
 }
 
 func newPlan(group []*request) *plan {
-	count := 0
-	for _, r := range group {
-		count += len(r.entries)
-	}
+	count := countEntries(group)
 	p := &plan{
 		leaves: make([]proofs.Leaf, 0, count),
 		hashes: make([]proofs.Hash, 0, count),

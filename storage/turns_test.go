@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"sync"
 	"testing"
 
 	"rlog/internal/testkit"
@@ -32,5 +33,24 @@ func TestALargeRequestTakesTurnsWhileLoneOnesArrive(t *testing.T) {
 		if last := placed[len(bulk)]; last != (storage.Placed{Index: 601, Repeated: true}) {
 			t.Errorf("a leaf that is repeated in a later part stands at %+v", last)
 		}
+	})
+}
+
+func TestRequestsThatAWriteLeavesOverAreAnsweredToo(t *testing.T) {
+	t.Parallel()
+	all := entries(0, 1000)
+	newEmbedded(t).use(t, faults.Fault{}, func(store *storage.Store) {
+		var callers sync.WaitGroup
+		for _, entry := range all {
+			callers.Go(func() {
+				placed, err := store.Append(t.Context(), []storage.Entry{entry})
+				index, found, _ := store.Position(entry.Leaf.Hash())
+				if err != nil || !found || placed[0] != (storage.Placed{Index: index}) {
+					t.Errorf("the entry at %d was answered with %v, %v", index, placed, err)
+				}
+			})
+		}
+		callers.Wait()
+		checkWhole(t, store, all)
 	})
 }
