@@ -100,7 +100,10 @@ func (a *auditRun) judgeStatements(ctx context.Context) {
 				"not shown, or another log", words.Count(unchecked, "statement"), member.Name)
 		}
 		if member.Erased > 0 {
-			a.report.notChecked("any statement by %s, that a booking is complete, among its erased entries", member.Name)
+			a.report.notChecked(
+				"any statement by %s, that a booking is complete, among its erased entries",
+				member.Name,
+			)
 		}
 	}
 }
@@ -124,8 +127,11 @@ func (j *statementJudge) judgeSettled() {
 	}
 	for _, member := range j.Members {
 		if j.state.Settled[member].Outdated {
-			finding := findingf(findings.Unproven, codeNotInState,
-				"earlier audits checked its statements that bookings are complete without a key or log that it used then")
+			finding := findingf(
+				findings.Unproven,
+				codeNotInState,
+				"earlier audits checked its statements that bookings are complete without a key or log that it used then",
+			)
 			finding.Member = member
 			j.report.find(finding.withHint(auditAfresh))
 		}

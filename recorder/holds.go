@@ -55,7 +55,12 @@ type grant struct {
 
 func newHolds(options Options, approvers []receipts.Key, j *journal, w *webhook) *holds {
 	return &holds{
-		options: options, approvers: approvers, journal: j, webhook: w, known: map[string]hold{}, chains: followedChains{},
+		options:   options,
+		approvers: approvers,
+		journal:   j,
+		webhook:   w,
+		known:     map[string]hold{},
+		chains:    followedChains{},
 	}
 }
 

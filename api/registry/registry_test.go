@@ -46,7 +46,10 @@ func randomRecord(random *rand.Rand, policy *proofs.Policy) registry.Record {
 		{Type: registry.AddKeys, Keys: keys, Label: name()},
 		{Type: registry.RetireKey, Keys: keys},
 		{Type: registry.IssueToken, Token: token(), Label: name()},
-		{Type: registry.Invite, Invitation: registry.Invitation{Hash: token(), Name: name(), Kind: registry.KindMember}},
+		{
+			Type:       registry.Invite,
+			Invitation: registry.Invitation{Hash: token(), Name: name(), Kind: registry.KindMember},
+		},
 		{Type: registry.Withdraw, Invitation: registry.Invitation{Name: name(), Kind: registry.KindMember}},
 		{Type: registry.Join, Kind: registry.KindMember, Invited: token(), Token: token()},
 		{Type: registry.RevokeTokens, Revoked: []proofs.Hash{token(), token()}},
@@ -124,7 +127,11 @@ func history(count int) []registry.Record {
 	}
 	for i := range count {
 		name := fmt.Sprint("m", i)
-		invitation := registry.Invitation{Hash: proofs.Hash{1, byte(i), byte(i >> 8)}, Name: name, Kind: registry.KindMember}
+		invitation := registry.Invitation{
+			Hash: proofs.Hash{1, byte(i), byte(i >> 8)},
+			Name: name,
+			Kind: registry.KindMember,
+		}
 		grant := testkit.Must(identity.Request(testkit.Key(name), receipts.RoleAgent)).Grant()
 		text := testkit.Must(identity.Sign(key, grant, time.Now()))
 		entry := registry.IdentityEntry{Receipt: text, Leaf: testkit.Must(identity.Open(text)).Leaf}

@@ -117,20 +117,40 @@ func follow(links []string, find func(link string) ([]*Receipt, error)) (all []*
 // group tells receipts as calls, counting each once, however often it was found or copied.
 func group(all []*Receipt) (calls []*Call) {
 	slices.SortFunc(all, func(a, b *Receipt) int { return a.spot.compare(b.spot) })
-	seen := map[string]bool{}
-	var once []*Receipt
-	var plain []toolcall.Receipt
-	for _, r := range all {
-		if text := string(r.canonical()); !seen[text] {
-			seen[text] = true
-			once = append(once, r)
-			plain = append(plain, r.Receipt)
-		}
+	once := withoutCopies(all)
+	plain := make([]toolcall.Receipt, len(once))
+	for i, r := range once {
+		plain[i] = r.Receipt
 	}
 	for _, call := range toolcall.Group(plain) {
 		calls = append(calls, newCall(call, once))
 	}
 	return calls
+}
+
+// withoutCopies compares the text only of receipts that are of one kind and time, as that is slow.
+func withoutCopies(all []*Receipt) (once []*Receipt) {
+	type step struct {
+		kind   toolcall.Kind
+		micros int64
+	}
+	stepOf := func(r *Receipt) step { return step{r.Kind(), r.Time.UnixMicro()} }
+	alike := map[step]int{}
+	for _, r := range all {
+		alike[stepOf(r)]++
+	}
+	seen := map[string]bool{}
+	for _, r := range all {
+		if alike[stepOf(r)] > 1 {
+			text := string(r.canonical())
+			if seen[text] {
+				continue
+			}
+			seen[text] = true
+		}
+		once = append(once, r)
+	}
+	return once
 }
 
 // callsAround returns a receipt's call, and any other that shares a link with it.

@@ -25,7 +25,9 @@ func wideApprovals(b *bench) error {
 		s.rlog("`verify`", "verify", "--signatures-only", "--trust", "log.trust", "state")
 		s.rlog("`audit --policy --state`", s.audit("--policy", "policy.cedar", "--state", "audits", "state")...)
 		s.rlog("`audit --state`, nothing new", s.audit("--policy", "policy.cedar", "--state", "audits")...)
-		s.rlog("`prove` a quarter", s.as("member", "prove", "--where", "booking_id=BK-0", "--out", "many.proof", "state")...)
+		s.rlog(
+			"`prove` a quarter",
+			s.as("member", "prove", "--where", "booking_id=BK-0", "--out", "many.proof", "state")...)
 		s.rlog("`verify` those proofs", "verify", "--trust", "log.trust", "many.proof")
 		s.rlog("`calls`", "calls", "--json", "state")
 		s.timeConsole("state", count)

@@ -21,8 +21,11 @@ func wideBookings(b *bench) error {
 		s.lines("small.jsonl", 4, func(int) []byte { return testkit.Sign(signer, "BK-small", "") })
 		s.add("chain.jsonl", "--keep", "small.jsonl")
 		prove := func(row, booking string, args ...string) {
-			s.rlog(row, s.as("member",
-				append([]string{"prove", "--complete", "--sign", "agent.key", "--where", "booking_id=" + booking}, args...)...)...)
+			s.rlog(row, s.as(
+				"member",
+				append(
+					[]string{"prove", "--complete", "--sign", "agent.key", "--where", "booking_id=" + booking},
+					args...)...)...)
 		}
 		prove("`prove --complete`, from the file", "BK-large", "--out", "large.proof", "chain.jsonl")
 		prove("`prove --complete`, from the log", "BK-large", "--out", "kept.proof")
@@ -63,7 +66,11 @@ func wideFindings(b *bench) error {
 		s.write("agent.key", testkit.Key(signerName).JWK())
 		s.must("rlog", "keygen", "--out", "auditor.key")
 		s.lines("calls.jsonl", count, func(i int) []byte {
-			return fmt.Appendf(nil, `{"tool_name":"book_flight","booking_id":"BK-%d","tool_args":{"seat":%[1]d},"result":1}`, i)
+			return fmt.Appendf(
+				nil,
+				`{"tool_name":"book_flight","booking_id":"BK-%d","tool_args":{"seat":%[1]d},"result":1}`,
+				i,
+			)
 		})
 		s.must("rlog", "sign", "--key", "agent.key", "--out", "chain.jsonl", "calls.jsonl")
 		s.add("chain.jsonl")
@@ -87,7 +94,9 @@ func (s survey) eraseAll(path string) []string {
 func (s survey) auditInSteps(count int) {
 	s.rlog("`audit --state`, the first", s.audit("--state", "audits", "chain.jsonl")...)
 	s.rlog("`audit --state`, nothing new", s.audit("--state", "audits")...)
-	s.rlog("`audit --draw` a tenth", s.audit("--state", "audits", "--draw", strconv.Itoa(count/10), "--sample", "sample.json")...)
+	s.rlog(
+		"`audit --draw` a tenth",
+		s.audit("--state", "audits", "--draw", strconv.Itoa(count/10), "--sample", "sample.json")...)
 	s.rlog("`reveal --sample`", "reveal", "--sample", "sample.json", "--out", "opened.json", "chain.jsonl")
 	s.rlog("`audit --sample`", s.audit("--state", "audits", "--sample", "sample.json", "--values", "opened.json")...)
 	s.rlog("`trust --update`, with a scan", s.as("auditor", "trust", "--out", "log.trust", "--update")...)
@@ -108,7 +117,17 @@ func (s survey) auditWithGaps() {
 	s.failing("`audit --state`, nothing new, with those findings", s.audit("--state", "gaps")...)
 	s.failing("`verify` the record", "verify", "--trust", "log.trust", "--key", "auditor.key.pub", "record.json")
 	s.failing("`audit --repeat`", s.audit("--repeat", "record.json", "--key", "auditor.key.pub", "half.jsonl")...)
-	monitor := s.as("auditor", "monitor", "--trust", "log.trust", "--member", signerName, "--state", "monitor.json", "half.jsonl")
+	monitor := s.as(
+		"auditor",
+		"monitor",
+		"--trust",
+		"log.trust",
+		"--member",
+		signerName,
+		"--state",
+		"monitor.json",
+		"half.jsonl",
+	)
 	s.failing("`monitor`, first pass", monitor...)
 	s.failing("`monitor`, nothing new", monitor...)
 }

@@ -94,7 +94,9 @@ func wideMembers(b *bench) error {
 		s.rlog("`trust --update`", s.as("auditor", "trust", "--out", "trust", "--update")...)
 		s.do(func() error { return s.writeChain("chain.jsonl", 100, "") })
 		s.rlog("`add` 100 receipts", s.as("member", "add", "chain.jsonl")...)
-		s.rlog("`audit --report`", s.as("auditor", "audit", "--trust", "trust", "--report", "audit.html", "chain.jsonl")...)
+		s.rlog(
+			"`audit --report`",
+			s.as("auditor", "audit", "--trust", "trust", "--report", "audit.html", "chain.jsonl")...)
 		asOperator("`member end`", "member", "end", signerName)
 		s.get("/v1/keys", "/v1/keys?all=true", operator)
 		s.get("/v1/records", "/v1/records", operator)
