@@ -15,7 +15,7 @@ import (
 
 // wideApprovals has a real recorder hold many calls, each of which is approved and then runs.
 func wideApprovals(b *bench) error {
-	return b.tenfold("Approved calls", 400, func(s survey, count int) {
+	return b.tenfold("Approved calls", 200, func(s survey, count int) {
 		s.write("approver.pub", []byte(testkit.Key(recorded.Approver).Public().Public.String()))
 		s.write("policy.cedar", []byte(recorded.Policy))
 		s.must("rlog", "key", "add", "--log", "log", "--member", signerName, "--role", "approver", "approver.pub")

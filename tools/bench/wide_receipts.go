@@ -23,7 +23,7 @@ func wideReceipts(b *bench) error {
 	for _, size := range []struct {
 		count, note int
 		routes      bool
-	}{{1, 0, true}, {10_000, 0, false}, {100_000, 0, true}, {100, largeNote, false}, {1000, largeNote, false}} {
+	}{{1, 0, true}, {10_000, 0, false}, {100_000, 0, true}, {50, largeNote, false}, {500, largeNote, false}} {
 		name := words.Number(size.count)
 		if size.note > 0 {
 			name += " of 64 KB"
@@ -74,8 +74,9 @@ func (s survey) signAndLog(count, noteSize int) {
 	s.must("rlog", "trust", "--log", "log", "--out", "trust")
 	s.must("rlog", "backup", "--log", "log", "--out", "empty-backup")
 
-	s.rlog("`sign`", "sign", "--key", "agency.key", "--out", "agency.jsonl", "calls.jsonl")
-	s.rlog("`sign --unsalted`", "sign", "--key", "airline.key", "--out", "airline.jsonl", "--unsalted", "calls.jsonl")
+	s.rlog("`sign`", "sign", "--key", "agency.key", "--clear", "note", "--out", "agency.jsonl", "calls.jsonl")
+	s.rlog("`sign --unsalted`", "sign", "--key", "airline.key", "--clear", "note",
+		"--out", "airline.jsonl", "--unsalted", "calls.jsonl")
 	s.rlog("`verify`", "verify", "--signatures-only", "--trust", "trust", "agency.jsonl")
 	s.rlog("`add`", s.as(airlineName, "add", "airline.jsonl")...)
 	s.rlog("`add --keep`", s.as("member", "add", "--keep", "agency.jsonl")...)

@@ -26,7 +26,7 @@ const (
 	// A route is asked this often, or for this long.
 	routeTrials  = 201
 	routeBudget  = 150 * time.Millisecond
-	loadReceipts = 200_000
+	loadReceipts = 100_000
 )
 
 // A probe is a request that can be repeated.
@@ -82,6 +82,7 @@ func (s survey) probes() (probes []probe) {
 	partial := layout.PartialTileSize(0, 0, size)
 	get("`/tile/0/…`", s.url(), "/"+layout.TilePath(0, 0, partial), "")
 	get("`/tile/entries/…`", s.url(), "/"+layout.EntriesPath(0, partial), operator)
+	get("`/v1/bundles`", s.url(), fmt.Sprint("/v1/bundles?from=0&to=", min(size, 65_536)), operator)
 	get("`/v1/proofs/…`", s.url(), "/v1/proofs/"+leaf.Hash().String(), "")
 	get("`/v1/consistency`", s.url(), fmt.Sprintf("/v1/consistency?from=%d&to=%d", size/3, size), "")
 	get("`/v1/receipts`, a page", s.url(), "/v1/receipts", s.token)
