@@ -293,6 +293,17 @@ func TestWhatCanCarryNoGrantIsUnprovenAndNotForged(t *testing.T) {
 	withApprover.Members["acme"] = append(withApprover.Members["acme"], former)
 	approval := proofs.BytesSource("approval", samples.CarryingKey(samples.Approval.Start("boss").Next(), "boss"))
 	expectReport(t, "an approval", verifierOf(withApprover).Verify(approval), "unproven no-grant no-proof")
+	// Only the action that cites such an approval shares its doubt.
+	withAgent := identityTrust()
+	withAgent.Members["acme"] = append(withAgent.Members["acme"], testkit.Key("ann").Public())
+	ungranted := samples.CarryingKey(samples.Approval.Start("boss").Next(), "boss")
+	for cited, want := range map[string]findings.Verdict{string(ungranted): findings.Unproven, "{}": findings.Fails} {
+		action := samples.Action.Start("ann").Cites([]byte(cited)).Next()
+		report := verifierOf(withAgent).Verify(proofs.BytesSource("pair", testkit.Lines(ungranted, action)))
+		if report.Verdict != want {
+			t.Errorf("an action that cites %s: %v", cited, report.Findings)
+		}
+	}
 	edited := proofs.BytesSource("r", bytes.Replace(receipt, []byte("BK-1"), []byte("BK-2"), 1))
 	if report := verifier.Verify(blind, edited); report.Verdict != findings.Fails {
 		t.Errorf("an edited receipt: %v", report.Findings)

@@ -209,8 +209,8 @@ func (v *verification) finishChains() {
 	unlinked := -1 // a receipt that was shown on its own, with no claim to be a whole chain
 	for _, fault := range v.chains.Faults {
 		isSequence := fault.Finding.Code == findings.CodeSequenceGap
-		// An action on its own shows no approval, good or bad. Nor does one whose approval could not be checked.
-		if fault.Finding.Code == findings.CodeNotBound && (v.report.Receipts == 1 || len(v.ungranted) > 0) {
+		// An action on its own shows no approval, good or bad.
+		if fault.Finding.Code == findings.CodeNotBound && v.report.Receipts == 1 {
 			fault.Finding.Verdict = findings.Unproven
 		}
 		if !isSequence && !slices.Contains(linkCodes, fault.Finding.Code) {
