@@ -20,7 +20,7 @@ const (
 // wideKeys spreads the same number of receipts over more and more keys.
 func wideKeys(b *bench) error {
 	sheet := newSheet("Keys")
-	for _, count := range []int{1, 500, 5000} {
+	for _, count := range []int{1, 300, 3000} {
 		if err := b.onSite(sheet.column(words.Number(count)), func(s survey) {
 			s.registerKeys(count)
 			s.useKeys(count)

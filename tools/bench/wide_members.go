@@ -15,7 +15,7 @@ import (
 
 // wideIdentity gives one member a long chain of grants, ends and affirmations.
 func wideIdentity(b *bench) error {
-	return b.tenfold("Entries of an identity key", 210, func(s survey, count int) {
+	return b.tenfold("Entries of an identity key", 150, func(s survey, count int) {
 		s.write("identity.key", testkit.Key("identity").JWK())
 		s.write("identity.pub", []byte(testkit.Key("identity").Public().Public.String()))
 		s.must("rlog", "key", "add", "--log", "log", "--member", signerName, "--role", "identity", "identity.pub")
