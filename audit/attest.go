@@ -198,7 +198,8 @@ func (e *examination) recordedHead(ctx context.Context, l *auditedLog) (proofs.H
 func (a *auditRun) compareWithRecord(repeated *proofs.AuditRecord) {
 	record := a.repeats
 	if repeated.Trust != record.Trust {
-		a.report.notChecked("the recorded audit's own trust, whose fingerprint is %s: this one has another", record.Trust)
+		a.report.notChecked("the recorded audit's own trust, whose fingerprint is %s: this one has another",
+			record.Trust)
 	}
 	if len(record.Terms.ToolPolicies) > 0 && len(a.options.ToolPolicies) == 0 {
 		a.report.notChecked("the recorded audit's check of tool policies: give --policy and the values to repeat it")

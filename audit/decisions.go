@@ -184,10 +184,8 @@ func (a *auditRun) reportDecisions(tally decisionTally) {
 			words.Count(tally.undecided, "recorded call"))
 	}
 	if tally.foreign > 0 {
-		a.report.notChecked(
-			"the policy, for %s that no proxy or recorder issued",
-			words.Count(tally.foreign, "receipt"),
-		)
+		a.report.notChecked("the policy, for %s that no proxy or recorder issued",
+			words.Count(tally.foreign, "receipt"))
 	}
 	if tally.decided == 0 && tally.undecided == 0 && a.entriesRead() {
 		finding := findingf(findings.Unproven, codeNoCalls,

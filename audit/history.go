@@ -29,7 +29,8 @@ func (a *auditRun) datingTerms(l *auditedLog) proofs.Hash {
 	terms := fmt.Append(nil, l.policy)
 	for _, past := range a.Trust.Past {
 		if past.Origin == l.Origin {
-			terms = fmt.Appendln(terms, past.Name(), past.First, past.NotBefore.Unix(), past.NotAfter.Unix(), past.Accepted)
+			terms = fmt.Appendln(terms, past.Name(), past.First, past.NotBefore.Unix(), past.NotAfter.Unix(),
+				past.Accepted)
 		}
 	}
 	return proofs.HashEntry(terms)
@@ -70,7 +71,13 @@ func (a *auditRun) readHistory(ctx context.Context, l *auditedLog) {
 	}
 	l.sortTimes()
 	if !l.gaps {
-		l.memory.History = history{a.datingTerms(l), slices.Clone(l.times), slices.Clone(l.pastTimes), l.doubts, l.sparse}
+		l.memory.History = history{
+			Terms:      a.datingTerms(l),
+			Times:      slices.Clone(l.times),
+			PastTimes:  slices.Clone(l.pastTimes),
+			NotChecked: l.doubts,
+			Sparse:     l.sparse,
+		}
 	}
 	if l.sparse {
 		a.checkPeriodsHeads(ctx, l)

@@ -14,10 +14,8 @@ func TestTheReportTellsAHistoryThatWasReplacedToday(t *testing.T) {
 	s.log(50)
 	replaced := testkit.Bookings(testkit.Signer("acme"), "other", 49)
 	page := pageOf(t, testkit.Must(audit.Run(t.Context(), audit.Options{Scope: s.scope(testkit.Lines(replaced...))})))
-	if !strings.Contains(
-		page,
-		"replaced its history: 50 logged receipts are not shown, and 49 shown are not in the log",
-	) {
+	if !strings.Contains(page,
+		"replaced its history: 50 logged receipts are not shown, and 49 shown are not in the log") {
 		t.Error(page)
 	}
 }

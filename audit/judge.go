@@ -50,7 +50,8 @@ func (a *auditRun) judgeEntries(l *auditedLog) {
 		finding := findingf(findings.Unproven, codeBadRecords,
 			"the log withholds some of its own records from this token, "+
 				"and one of them could give a member another key")
-		a.findAbout(l, finding.withHint("give the member an identity key, or audit with a token that has the right to audit"))
+		a.findAbout(l,
+			finding.withHint("give the member an identity key, or audit with a token that has the right to audit"))
 	}
 	for _, member := range a.Members {
 		view := &memberView{runs: a.newRuns(l, member), report: a.members[member], tail: true}
@@ -72,7 +73,8 @@ func (a *auditRun) judgeEntries(l *auditedLog) {
 func (a *auditRun) judgePage(view *memberView, p memberPage) bool {
 	l := p.log
 	inPeriod := l.inPeriod(p.First) && l.inPeriod(p.Last)
-	claimsPeriod := p.Dated && !a.isAfterPeriod(time.Unix(p.Earliest, 0)) && !time.Unix(p.Latest, 0).Before(a.options.From)
+	claimsPeriod := p.Dated && !a.isAfterPeriod(time.Unix(p.Earliest, 0)) &&
+		!time.Unix(p.Latest, 0).Before(a.options.From)
 	switch {
 	case p.Shown == 0 && outsidePeriod(p) && len(l.erased)+len(l.erasedLeaves) == 0:
 		l.missing.note(view.member, p.First)

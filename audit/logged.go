@@ -69,10 +69,8 @@ func (e *examination) entriesOf(leaf proofs.Hash) []loggedAt {
 			entries = append(entries, entry)
 		}
 	}
-	slices.SortFunc(
-		entries,
-		func(a, b loggedAt) int { return slices.Index(e.logs, a.log) - slices.Index(e.logs, b.log) },
-	)
+	slices.SortFunc(entries,
+		func(a, b loggedAt) int { return slices.Index(e.logs, a.log) - slices.Index(e.logs, b.log) })
 	return entries
 }
 

@@ -96,8 +96,10 @@ func (a *auditRun) checkPeriodsHeads(ctx context.Context, l *auditedLog) {
 
 // sizeBefore returns the size that the log says it had before a time, or 0.
 func (a *auditRun) sizeBefore(ctx context.Context, l *auditedLog, t time.Time) uint64 {
-	for head := range l.remote.HeadTimes(ctx, 0, t, t) {
-		return head.Size
+	for head, err := range l.remote.HeadTimes(ctx, 0, t, t) {
+		if err == nil {
+			return head.Size
+		}
 	}
 	return 0
 }
@@ -120,7 +122,8 @@ func (l *auditedLog) noteExact(span facts.Span) {
 }
 
 func (l *auditedLog) exactAfter(index uint64) int {
-	i, _ := slices.BinarySearchFunc(l.exact, index+1, func(s facts.Span, first uint64) int { return cmp.Compare(s.First, first) })
+	i, _ := slices.BinarySearchFunc(l.exact, index+1,
+		func(s facts.Span, first uint64) int { return cmp.Compare(s.First, first) })
 	return i
 }
 

@@ -171,7 +171,8 @@ func (a *auditRun) checkOpening(result *receipts.Result, leaf proofs.Hash) {
 	}
 	opened, err := a.values.Opened(result)
 	if err != nil {
-		a.badValues[leaf] = callFault{shownAt{Place: result.Place, Member: result.Member(), Leaf: leaf}, findings.From(err)}
+		at := shownAt{Place: result.Place, Member: result.Member(), Leaf: leaf}
+		a.badValues[leaf] = callFault{at, findings.From(err)}
 	} else if opened != nil && len(opened.Hidden) == 0 && !opened.Unlisted {
 		delete(a.closed, leaf)
 	}
@@ -229,7 +230,8 @@ func (a *auditRun) judgeDrawn(member *MemberReport, sample *MemberSample) {
 		damage, damaged := a.badValues[drawn.Leaf]
 		switch {
 		case len(entries) == 0 || entries[0].key.Member != member.Name:
-			finding := findingf(findings.Unproven, codeSampleClosed, "the sample names an entry that is not the member's")
+			finding := findingf(findings.Unproven, codeSampleClosed,
+				"the sample names an entry that is not the member's")
 			finding.Member = member.Name
 			a.report.find(finding.withHint("use the auditor's own copy of the sample"))
 		case !a.closed[drawn.Leaf]:
@@ -252,7 +254,8 @@ func (a *auditRun) stateSample(member *MemberReport, sample *MemberSample) {
 	switch {
 	case result.Opened == 0 || result.Opened < result.Drawn:
 	case result.Drawn == result.Calls:
-		a.report.Proved = append(a.report.Proved, fmt.Sprintf("%s opened all of its %s, each with the values that it signed",
+		a.report.Proved = append(a.report.Proved, fmt.Sprintf(
+			"%s opened all of its %s, each with the values that it signed",
 			member.Name, words.Count(result.Calls, "salted call")))
 	default:
 		a.report.Proved = append(a.report.Proved, fmt.Sprintf(

@@ -40,7 +40,8 @@ func TestTheNextAuditNeedsOnlyWhatIsNew(t *testing.T) {
 		return bundle
 	})
 	report := s.expect("holds", next)
-	if report.Members[0].Shown != 603 || bundles != 1 || !strings.Contains(fmt.Sprint(report.NotChecked), "still exist") {
+	if report.Members[0].Shown != 603 || bundles != 1 ||
+		!strings.Contains(fmt.Sprint(report.NotChecked), "still exist") {
 		t.Errorf("%d were shown, %d bundles fetched, and not checked are %q",
 			report.Members[0].Shown, bundles, report.NotChecked)
 	}

@@ -100,10 +100,8 @@ func (a *auditRun) judgeStatements(ctx context.Context) {
 				"not shown, or another log", words.Count(unchecked, "statement"), member.Name)
 		}
 		if member.Erased > 0 {
-			a.report.notChecked(
-				"any statement by %s, that a booking is complete, among its erased entries",
-				member.Name,
-			)
+			a.report.notChecked("any statement by %s, that a booking is complete, among its erased entries",
+				member.Name)
 		}
 	}
 }

@@ -21,7 +21,8 @@ func (s *scene) state(listed [][]byte, logs ...*rig.Log) []byte {
 		statement.Commitments = append(statement.Commitments, leafOf(text).Commitment())
 	}
 	for _, l := range logs {
-		statement.Heads = append(statement.Heads, testkit.Must(l.Owner.Head(s.t.Context(), l.Trust(), rig.Timeout)).Note)
+		statement.Heads = append(statement.Heads,
+			testkit.Must(l.Owner.Head(s.t.Context(), l.Trust(), rig.Timeout)).Note)
 	}
 	text := testkit.Must(statement.Sign(testkit.Key("acme")))
 	s.Add(text)

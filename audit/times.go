@@ -52,7 +52,8 @@ func (t timeline) before(index uint64) int64 {
 
 // search returns the position of the first head that holds the entry at index.
 func (t timeline) search(index uint64) int {
-	i, _ := slices.BinarySearchFunc(t, index+1, func(head witnessedTime, size uint64) int { return cmp.Compare(head.Size, size) })
+	i, _ := slices.BinarySearchFunc(t, index+1,
+		func(head witnessedTime, size uint64) int { return cmp.Compare(head.Size, size) })
 	return i
 }
 

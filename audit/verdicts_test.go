@@ -272,7 +272,8 @@ func TestWhatCouldNotBeCountedIsNotZero(t *testing.T) {
 		if text := string(testkit.Must(json.Marshal(report))); !strings.Contains(text, want) {
 			t.Errorf("want %s in %s", want, text)
 		}
-		if page := pageOf(t, report); strings.Contains(page, ">0<") || !strings.Contains(page, `<dt>Shown</dt><dd>unknown<`) {
+		if page := pageOf(t, report); strings.Contains(page, ">0<") ||
+			!strings.Contains(page, `<dt>Shown</dt><dd>unknown<`) {
 			t.Errorf("the page has a count of 0: %s", page)
 		}
 		var sheet strings.Builder

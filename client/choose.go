@@ -58,11 +58,8 @@ func choose(
 				continue
 			}
 			if len(chosen) == maxProofReceipts {
-				return nil, false, fmt.Errorf(
-					"%w: a proof holds at most %d receipts",
-					ErrTooManyReceipts,
-					maxProofReceipts,
-				)
+				return nil, false, fmt.Errorf("%w: a proof holds at most %d receipts", ErrTooManyReceipts,
+					maxProofReceipts)
 			}
 			chosen = append(chosen, keep(opened))
 			seen[r.Receipt.Commitment] = true

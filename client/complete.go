@@ -63,8 +63,7 @@ func (p *proving) beginCompletion(ctx context.Context) (*completion, error) {
 	if signer == nil || signer.RoleOrAgent() != receipts.RoleAgent || len(signer.Ends) > 0 {
 		return nil, fmt.Errorf(
 			"a statement needs the member's token and an agent key that it has in use, and %s is none",
-			c.Key.Public().Public,
-		)
+			c.Key.Public().Public)
 	}
 	c.member = signer.Member
 	if options.Member != "" && options.Member != c.member {
@@ -118,10 +117,8 @@ func (p *proving) addOtherLogs(c *completion) error {
 		if err != nil {
 			return err
 		}
-		p.provers = append(
-			p.provers,
-			&prover{log: other, origin: origin, trust: trust, termStart: termStart(trust, origin)},
-		)
+		p.provers = append(p.provers,
+			&prover{log: other, origin: origin, trust: trust, termStart: termStart(trust, origin)})
 	}
 	return nil
 }

@@ -29,19 +29,9 @@ func TestAConditionSelectsWholeCalls(t *testing.T) {
 	signer := testkit.Signer("acme")
 	chain := [][]byte{recordedPart(signer, "", "made", "intent", ""), recordedPart(signer, "", "other", "intent", "")}
 	chain = append(chain, testkit.Bookings(signer, "FAR", 1100)...)
-	chain = append(
-		chain,
-		recordedPart(testkit.Signer("rival"), "", "made", "intent", ""),
-		recordedPart(
-			signer,
-			"BK-1",
-			"made",
-			"result",
-			"started",
-		),
-		recordedPart(signer, "BK-2", "other", "result", "ok"),
-		recordedPart(signer, "", "made", "result", "ok"),
-	)
+	chain = append(chain, recordedPart(testkit.Signer("rival"), "", "made", "intent", ""),
+		recordedPart(signer, "BK-1", "made", "result", "started"),
+		recordedPart(signer, "BK-2", "other", "result", "ok"), recordedPart(signer, "", "made", "result", "ok"))
 	l.Keep(chain...)
 	reversed := slices.Clone(chain)
 	slices.Reverse(reversed)
@@ -52,10 +42,8 @@ func TestAConditionSelectsWholeCalls(t *testing.T) {
 		report := testkit.Must(acme.Prove(t.Context(), options))
 		var got []int
 		for _, proof := range report.Proofs {
-			got = append(
-				got,
-				slices.IndexFunc(chain, func(text []byte) bool { return string(text) == string(proof.Receipt) }),
-			)
+			got = append(got,
+				slices.IndexFunc(chain, func(text []byte) bool { return string(text) == string(proof.Receipt) }))
 		}
 		slices.Sort(got)
 		if !slices.Equal(got, []int{0, 1103, 1105}) {

@@ -112,11 +112,8 @@ func TestALogCannotHideAnEndOrAddAKey(t *testing.T) {
 	}
 	end := proofs.EndKey(testkit.Key("x").Public(), time.Time{})
 	for _, change := range []proofs.KeyChange{{Act: proofs.ActAffirm}, end} {
-		testkit.ErrorContains(
-			t,
-			hiding.ChangeKeys(t.Context(), "acme", testkit.Key("root"), change, ""),
-			"does not show",
-		)
+		testkit.ErrorContains(t, hiding.ChangeKeys(t.Context(), "acme", testkit.Key("root"), change, ""),
+			"does not show")
 	}
 
 	moving := m.through(rewriter[api.Receipts]{"/identity", func(chain *api.Receipts) { chain.Receipts[0].Index = 0 }})

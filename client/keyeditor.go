@@ -100,11 +100,8 @@ func (k NewKey) consent(identity proofs.Identity, role receipts.Role) (proofs.Gr
 		return proofs.GrantRequest{}, errors.New(
 			"a key must consent to its grant; give its private file, or the request that its holder has made")
 	case k.Request.Key.RoleOrAgent() != role:
-		return proofs.GrantRequest{}, fmt.Errorf(
-			"the key asks for the role %s, not %s",
-			k.Request.Key.RoleOrAgent(),
-			role,
-		)
+		return proofs.GrantRequest{}, fmt.Errorf("the key asks for the role %s, not %s", k.Request.Key.RoleOrAgent(),
+			role)
 	}
 	return *k.Request, nil
 }

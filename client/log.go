@@ -165,11 +165,8 @@ func (l *Log) problem(answer httpclient.Reply) *api.Problem {
 	var problem api.Problem
 	if json.Unmarshal(answer.Body, &problem) != nil || problem.Code == "" {
 		problem = api.Problem{
-			Detail: fmt.Sprintf(
-				"%s does not answer as an rlog does: %v; check the address",
-				l.base,
-				answer.Unexpected(),
-			),
+			Detail: fmt.Sprintf("%s does not answer as an rlog does: %v; check the address", l.base,
+				answer.Unexpected()),
 		}
 	}
 	if problem.Code == api.CodeUnauthorized && *l.token.Load() == "" {

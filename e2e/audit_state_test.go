@@ -35,7 +35,8 @@ func (w *world) audit(code int, args ...string) outcome {
 func (w *world) bookMany(file string, first, count int) {
 	var calls []byte
 	for n := first; n < first+count; n++ {
-		calls = fmt.Appendf(calls, `{"tool_name":"book","booking_id":"BK-%d","tool_args":{"to":"LHR"},"result":"ok"}`+"\n", n)
+		calls = fmt.Appendf(calls,
+			`{"tool_name":"book","booking_id":"BK-%d","tool_args":{"to":"LHR"},"result":"ok"}`+"\n", n)
 	}
 	w.withStdin(calls).rlog(0, "sign", "--key", "agent.key", "--out", file, "-")
 	w.rlog(0, "add", "--log", "log", file)
@@ -95,7 +96,9 @@ func TestARecordIsCheckedAndRepeatedWithTheLogGone(t *testing.T) {
 
 	repeat := func(code int, record string, args ...string) outcome {
 		t.Helper()
-		return w.rlog(code, append([]string{"audit", "--log", "export", "--trust", "own.json", "--repeat", record}, args...)...)
+		return w.rlog(
+			code,
+			append([]string{"audit", "--log", "export", "--trust", "own.json", "--repeat", record}, args...)...)
 	}
 	repeat(0, "good.json", "receipts.jsonl").prints("3 logged, 3 shown", "the same result as in the record")
 	repeat(1, "bad.json", "cut.jsonl").prints("the same result as in the record")
@@ -118,7 +121,8 @@ func TestASampleMustBeOpenedUnlessItWasErasedBefore(t *testing.T) {
 		w.audit(0, "--state", "state", "--draw", size, "--seed", seed, "--sample", file, shown).prints("of 39 calls")
 		return fmt.Sprint(testkit.Must(audit.ParseSample(w.read(file))).Members["contoso"].Drawn)
 	}
-	if first := draw("ten.json", "10", "a"); first != draw("ten.json", "10", "a") || first == draw("other.json", "10", "b") {
+	if first := draw("ten.json", "10", "a"); first != draw("ten.json", "10", "a") ||
+		first == draw("other.json", "10", "b") {
 		t.Errorf("the seed does not decide the draw %s", first)
 	}
 	draw("all.json", "100", "a")
@@ -137,7 +141,8 @@ func TestASampleMustBeOpenedUnlessItWasErasedBefore(t *testing.T) {
 	check(3, "all.json", "--values", "half.json").prints("opened 0 of 39")
 
 	erase("BK-1")
-	w.rlog(3, "reveal", "--sample", "all.json", "--out", "opened.json", "receipts.jsonl").prints("stays closed", "38 receipts")
+	w.rlog(3, "reveal", "--sample", "all.json", "--out", "opened.json", "receipts.jsonl").
+		prints("stays closed", "38 receipts")
 	check(3, "all.json", "--values", "opened.json", "--accept-erasures").prints("sample-closed", "opened 38 of 39")
 }
 
@@ -163,7 +168,8 @@ func TestManyFindingsAreSummedInATerminal(t *testing.T) {
 		listed := decode[proofs.Report](w.rlog(1, append(args, "--json")...)).Findings
 		rows := bytes.Count(w.read("all.csv"), []byte("\n")) - 1
 		if lines := strings.Count(text.Stdout, "\n"); lines > 25 || len(listed) != c.rows || rows != c.rows {
-			t.Errorf("%s prints %d lines, and lists %d findings in JSON and %d in CSV", args[0], lines, len(listed), rows)
+			t.Errorf("%s prints %d lines, and lists %d findings in JSON and %d in CSV", args[0], lines, len(listed),
+				rows)
 		}
 	}
 }

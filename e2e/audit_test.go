@@ -219,16 +219,8 @@ func TestReceiptsTextStaysText(t *testing.T) {
 	const markup = `<script>alert(1)</script><img src=x onerror=alert(2)>`
 	name := c.file("=cmd<b>.jsonl", fmt.Appendf(nil, `{"type":%q}`, markup), []byte(`{"type":"\u001b[2J\u202e"}`))
 	args := []string{
-		"audit",
-		"--trust",
-		"trust",
-		"--report",
-		"r.html",
-		"--csv",
-		"r.csv",
-		"--accept",
-		fmt.Sprint(firstEntry, "=", markup, "\x1b"),
-		name,
+		"audit", "--trust", "trust", "--report", "r.html", "--csv", "r.csv", "--accept",
+		fmt.Sprint(firstEntry, "=", markup, "\x1b"), name,
 	}
 	c.rlog(1, args...).prints("unsupported-shape", "not-shown").omits("\x1b", "\u202e")
 	page := string(c.read("r.html"))

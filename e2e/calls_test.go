@@ -75,7 +75,7 @@ func TestCallsListsWhatTheProxyRecorded(t *testing.T) {
 	follower := w.command("rlog", "calls", "--json", "--last", "1", "--follow", "state")
 	out := bufio.NewReader(testkit.Must(follower.StdoutPipe()))
 	testkit.NoError(t, follower.Start())
-	defer time.AfterFunc(time.Minute, func() { follower.Process.Kill() }).Stop()
+	defer time.AfterFunc(time.Minute, func() { _ = follower.Process.Kill() }).Stop()
 	first, _ := out.ReadString('\n')
 	w.proxied(mcpCall(4, "later", `{}`))
 	second, _ := out.ReadString('\n')
@@ -93,12 +93,9 @@ func TestProveRevealAndEraseTakeTheFiltersOfCalls(t *testing.T) {
 	w, _ := newWorld(t).witnessedLog()
 	var input []byte
 	for i, age := range []int{400, 200, 1} {
-		input = fmt.Appendf(
-			input,
+		input = fmt.Appendf(input,
 			`{"tool_name":"book","timestamp":%q,"tool_args":{"guest":"GUEST-%d"},"result":1}`+"\n",
-			time.Now().AddDate(0, 0, -age).UTC().Format(time.RFC3339),
-			i,
-		)
+			time.Now().AddDate(0, 0, -age).UTC().Format(time.RFC3339), i)
 	}
 	key := w.write("key", testkit.Key(recorded.Agent).JWK())
 	w.withStdin(input).rlog(0, "sign", "--key", key, "--out", "r.jsonl", "-")

@@ -54,10 +54,8 @@ func (c *founding) runBlock(script string) {
 	}
 	for _, party := range names {
 		for _, line := range lines[1:] {
-			c.runLine(
-				party,
-				strings.Fields(c.site.adapt(strings.ReplaceAll(strings.TrimSuffix(line, "&"), names[0], party))),
-			)
+			c.runLine(party,
+				strings.Fields(c.site.adapt(strings.ReplaceAll(strings.TrimSuffix(line, "&"), names[0], party))))
 		}
 	}
 }

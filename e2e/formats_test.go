@@ -22,15 +22,7 @@ import (
 )
 
 var vectorFolders = []string{
-	"acta",
-	"agent-receipts",
-	"agora",
-	"agt",
-	"inspeximus",
-	"lesson18",
-	"lesson18-approval",
-	"nobulex",
-	"pipelock",
+	"acta", "agent-receipts", "agora", "agt", "inspeximus", "lesson18", "lesson18-approval", "nobulex", "pipelock",
 }
 
 // firstFindings gives the code that each invalid vector must be refused with, ahead of any other.
@@ -288,13 +280,7 @@ func TestApprovalsInVerifyProofsAndAudit(t *testing.T) {
 	w.write("monday.json", act())
 	w.write("tuesday.json", act("run-1", "run-2"))
 	both := []string{
-		"verify",
-		"--key",
-		publicKey("agent"),
-		"--approver-key",
-		publicKey("boss"),
-		"monday.json",
-		"approval.json",
+		"verify", "--key", publicKey("agent"), "--approver-key", publicKey("boss"), "monday.json", "approval.json",
 	}
 	w.rlog(0, both...).prints("not checked: the policy version")
 	w.rlog(0, append(both, "--policy-version", "refunds-v1")...).omits("the policy version")

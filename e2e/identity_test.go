@@ -51,18 +51,8 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 	w := newWorld(t)
 	member, url := w.identityLog()
 	w.byIdentity("add", w.keyFile("contoso"))
-	w.rlog(
-		0,
-		"keygen",
-		"--out",
-		w.keyFile("boss"),
-		"--request",
-		"approver",
-		"--trust",
-		"old.json",
-		"--member",
-		"contoso",
-	)
+	w.rlog(0, "keygen", "--out", w.keyFile("boss"), "--request", "approver", "--trust", "old.json", "--member",
+		"contoso")
 	w.rlog(2, "key", "add", "--log", "log", "--member", "contoso", "--identity", "root.key",
 		w.edited("boss.key.request", `"OKP"`, `"okp"`)).says("the request is damaged")
 	w.byIdentity("add", "boss.key.request")
@@ -72,19 +62,8 @@ func TestATrustFileOutlivesRotationsAndACutProofNeverHolds(t *testing.T) {
 
 	// A recorder goes on across two rotations, and a statement is made beside it.
 	proxy := member.command("rlog", slices.Concat(
-		[]string{
-			"proxy",
-			"--key",
-			"agent.key",
-			"--state",
-			"state",
-			"--clear",
-			"booking_id",
-			"--log",
-			url,
-		},
-		answeringServer,
-	)...)
+		[]string{"proxy", "--key", "agent.key", "--state", "state", "--clear", "booking_id", "--log", url},
+		answeringServer)...)
 	proxy.Stdin = nil
 	calls := testkit.Must(proxy.StdinPipe())
 	testkit.NoError(t, proxy.Start())

@@ -82,7 +82,8 @@ func (l *life) auditReport(args []string) *audit.Report {
 func gist(report *audit.Report) string {
 	lines := []string{string(report.Verdict)}
 	for _, m := range report.Members {
-		lines = append(lines, fmt.Sprint(m.Name, " ", m.Verdict, m.Logged, m.NotShown, m.NeverLogged, m.Pending, len(m.Chains)))
+		lines = append(lines,
+			fmt.Sprint(m.Name, " ", m.Verdict, m.Logged, m.NotShown, m.NeverLogged, m.Pending, len(m.Chains)))
 	}
 	for _, f := range report.Findings {
 		about := fmt.Sprint(f.Code, " ", f.Verdict, " ", f.Member, " ", f.Log, " ", f.IDs, " ", len(f.Consequences))

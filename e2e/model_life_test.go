@@ -338,15 +338,7 @@ func (l *life) prove() {
 	l.updateTrust()
 	proof := lifeProof{l.newName("proof"), b.log}
 	args := []string{
-		"prove",
-		"--log",
-		b.log.dir,
-		"--trust",
-		"trust",
-		"--where",
-		"booking_id=" + b.id,
-		"--out",
-		proof.file,
+		"prove", "--log", b.log.dir, "--trust", "trust", "--where", "booking_id=" + b.id, "--out", proof.file,
 	}
 	l.rlog(0, append(args, l.filesOf(b.member)...)...)
 	l.blamesNobody("verify", "--trust", "trust", proof.file)

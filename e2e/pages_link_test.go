@@ -231,10 +231,8 @@ func (l *linkScene) checkModule(tab *browser.Tab) {
 	l.run(0, "go", "-C", testkit.Root(), "run", "./page", "--module", l.path("node_modules/rlog-verify"))
 	inputs := fmt.Sprintf("const [trust, proof, link] = %s;",
 		testkit.Must(json.Marshal([]string{string(l.read("trust.json")), string(l.read("proof.json")), l.link})))
-	l.write(
-		"shop.mjs",
-		[]byte(`import { verify } from "rlog-verify";`+inputs+shopScript+`console.log(said.join("\n"))`),
-	)
+	l.write("shop.mjs",
+		[]byte(`import { verify } from "rlog-verify";`+inputs+shopScript+`console.log(said.join("\n"))`))
 	if got := strings.TrimSpace(l.run(0, "node", "shop.mjs").Stdout); got != shopAnswers {
 		l.t.Errorf("in Node, the module says:\n%s", got)
 	}

@@ -100,10 +100,8 @@ func showOnly(agent int, chain [][]byte, start time.Time) (shown [][]byte) {
 	case agent == 0:
 		forger := testkit.Signer(agency(0))
 		for range 49 {
-			shown = append(
-				shown,
-				testkit.Sign(forger, "BK-2", fmt.Sprintf(`,"timestamp":%q`, start.Format(time.RFC3339))),
-			)
+			shown = append(shown,
+				testkit.Sign(forger, "BK-2", fmt.Sprintf(`,"timestamp":%q`, start.Format(time.RFC3339))))
 		}
 		return append(shown, chain[:len(chain)-50]...)
 	case agent == 1:

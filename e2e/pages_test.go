@@ -237,8 +237,7 @@ func (s *pageScene) checkSealed(tab *browser.Tab) {
 	send := fmt.Sprintf(`fetch(%q, {mode: "no-cors"}).then(() => "sent", () => "refused")`, s.trap)
 	inWorker := fmt.Sprintf(
 		`new Promise(done => new Worker(URL.createObjectURL(new Blob([%q]))).onmessage = e => done(e.data))`,
-		send+".then(postMessage)",
-	)
+		send+".then(postMessage)")
 	for _, attempt := range []string{send, inWorker} {
 		if got := browser.Eval[string](tab, attempt); got != "refused" {
 			s.t.Errorf("%s: %s", attempt, got)
@@ -413,19 +412,9 @@ func (s *pageScene) checkServersPages(tab *browser.Tab) {
 	s.witnesses[3].Kill()
 	s.withStdin(testkit.Sign(testkit.Signer("fabrikam"), "F-1", "")).rlog(0, "add", "-")
 	tab.Open(s.server.URL + "/")
-	s.sees(
-		tab,
-		"the front page",
-		"log.example",
-		"Receipts and statements 305 Records of changes 9",
-		"314 entries, all witnessed",
-		"by 3 of 4 witnesses",
-		"How to verify",
-		"!contoso",
-		"!BK-1",
-		"!127.0.0.1",
-		"!not being witnessed",
-	)
+	s.sees(tab, "the front page", "log.example", "Receipts and statements 305 Records of changes 9",
+		"314 entries, all witnessed", "by 3 of 4 witnesses", "How to verify", "!contoso", "!BK-1", "!127.0.0.1",
+		"!not being witnessed")
 	rows := strings.Split(tab.Text("tbody tr"), "\n")
 	if len(rows) != 4 || !strings.Contains(rows[0], "314\t✓ signed") ||
 		!strings.Contains(rows[3], "313\t✗ not signed") {

@@ -306,14 +306,7 @@ func TestApproveSignsAnyAction(t *testing.T) {
 	w.write("action.json",
 		[]byte("\uFEFF{\"action_type\":\"refund\",\r\n\"params\":{\"to\":\"a\u202eb\",\"amount\":12.50}}"))
 	approve := []string{
-		"approve",
-		"--key",
-		"ada.key",
-		"--policy-version",
-		"v3",
-		"--out",
-		"approval.json",
-		"action.json",
+		"approve", "--key", "ada.key", "--policy-version", "v3", "--out", "approval.json", "action.json",
 	}
 	w.rlog(1, approve...).says(`"amount": 12.5`, "a<U+202E>b", "not approved")
 	w.rlog(0, append(approve, "--yes")...)

@@ -249,18 +249,8 @@ func (f *fleet) approve(ctx context.Context) {
 func TestKillsOfEightRecordersOnOneState(t *testing.T) {
 	const processes, lives = 8, 4
 	w, _ := newWorld(t).witnessedLog()
-	w.rlog(
-		0,
-		"key",
-		"add",
-		"--log",
-		"log",
-		"--member",
-		recorded.Agent,
-		"--role",
-		"approver",
-		publicKey(recorded.Approver),
-	)
+	w.rlog(0, "key", "add", "--log", "log", "--member", recorded.Agent, "--role", "approver",
+		publicKey(recorded.Approver))
 	f := &fleet{world: w, args: w.recordArgs("--listen", "127.0.0.1:0"), ran: map[string]recorder.Outcome{}}
 	ctx, stop := context.WithCancel(t.Context())
 	var approving, agents sync.WaitGroup

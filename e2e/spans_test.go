@@ -35,7 +35,8 @@ func TestSpansBecomeLoggedCallsOnceAcrossAKill(t *testing.T) {
 		if withToken {
 			request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(w.read("state/.token"))))
 		}
-		response := testkit.Must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		testkit.NoError(t, err)
 		response.Body.Close()
 		return server, response.StatusCode
 	}

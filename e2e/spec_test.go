@@ -80,7 +80,11 @@ func TestAVerifierFromTheSpecificationRebuildsEveryLeaf(t *testing.T) {
 		w.rlog(0, "add", "--log", "log", file)
 		w.rlog(0, "prove", "--log", "log", "--out", proof, file)
 		good = append(good, proof)
-		bad = append(bad, w.edited(proof, `("(?:(?:sig|signature|proofValue)": "[^"]{20}|envelope": "[^"]{300}))([^"]{8})([^"]{8})`, "$1$3$2"))
+		bad = append(
+			bad,
+			w.edited(proof, `("(?:(?:sig|signature|proofValue)": "[^"]{20}|envelope": "[^"]{300}))([^"]{8})([^"]{8})`,
+				"$1$3$2"),
+		)
 	}
 	w.agree("trust", receipts.Holds, good...)
 	w.agree("trust", findings.Fails, bad...)
@@ -131,11 +135,8 @@ func TestAVerifierFromTheSpecificationJudgesHeadsAndKeys(t *testing.T) {
 	w.agree("trust.json", findings.Fails, w.edited("one", `("path": \[\s*")(.{8})(.{8})`, swap))
 	between := regexp.MustCompile(`"not_after": ("[^"]+")`).FindSubmatch(w.read("trust.json"))[1]
 	w.agree(w.edited("trust.json", `"index": \d+`, `$0, "compromised": `+string(between)), findings.Unproven, "one")
-	w.agree(
-		w.edited("trust.json", `\\nwitness .*quorum [^\\]+(\\n",\s*"members")`, `\nquorum none$1`),
-		findings.Unproven,
-		"one",
-	)
+	w.agree(w.edited("trust.json", `\\nwitness .*quorum [^\\]+(\\n",\s*"members")`, `\nquorum none$1`),
+		findings.Unproven, "one")
 	ended := w.edited("trust.json", `"index": \d+`, `"index": 20`)
 	w.agree(ended, receipts.Holds, "one")
 	w.agree(ended, findings.Fails, "all")
@@ -162,16 +163,9 @@ func TestAVerifierFromTheSpecificationJudgesForkEvidence(t *testing.T) {
 			if bytes.Contains(w.read("evidence"), []byte("prefix_root")) != (growth[0] != growth[1]) {
 				t.Fatalf("this is not evidence of %s: %s", name, w.read("evidence"))
 			} else if growth[0] != growth[1] {
-				forged = append(
-					forged,
-					w.edited(
-						"evidence",
-						`("prefix_root": ?")(.{8})(.{8})`,
-						"$1$3$2",
-					),
+				forged = append(forged, w.edited("evidence", `("prefix_root": ?")(.{8})(.{8})`, "$1$3$2"),
 					w.edited("evidence", `("path": ?\[\s*")(.{8})(.{8})`, "$1$3$2"),
-					w.edited("evidence", `"smaller"((?s).*)"larger"`, `"larger"$1"smaller"`),
-				)
+					w.edited("evidence", `"smaller"((?s).*)"larger"`, `"larger"$1"smaller"`))
 			}
 			w.agree("trust", findings.Unproven, forged...)
 		})

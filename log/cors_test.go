@@ -24,14 +24,16 @@ func TestOnlyPublicAnswersAreSharedWithOtherOrigins(t *testing.T) {
 		request := testkit.Must(http.NewRequestWithContext(t.Context(), strings.TrimSpace(method), l.URL+"/"+path, nil))
 		request.Header.Set("Origin", "https://shop.example")
 		request.Header.Set("Authorization", "Bearer "+token)
-		response := testkit.Must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		testkit.NoError(t, err)
 		testkit.NoError(t, response.Body.Close())
 		if got := response.Header.Get("Access-Control-Allow-Origin"); got != want {
 			t.Errorf("%s answers %d, and allows the origin %q", route, response.StatusCode, got)
 		}
 	}
 	preflight := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodOptions, l.URL+"/v1/keys", nil))
-	response := testkit.Must(http.DefaultClient.Do(preflight))
+	response, err := http.DefaultClient.Do(preflight)
+	testkit.NoError(t, err)
 	testkit.NoError(t, response.Body.Close())
 	if response.StatusCode != http.StatusMethodNotAllowed {
 		t.Errorf("a page that asks whether it may send a token gets %d", response.StatusCode)

@@ -104,16 +104,10 @@ func TestOnlyTheIdentityKeyChangesItsMembersKeys(t *testing.T) {
 	}
 	forger := identified{key: testkit.Key("forger"), chain: m.chain}
 	forger.chain.Key.Public = forger.key.Public().Public
-	wantCode(
-		t,
-		errorOf(operator.AddToIdentity(ctx, "contoso", forger.sign(forger.grant("planted")))),
-		api.CodeBadRequest,
-	)
-	testkit.ErrorContains(
-		t,
-		errorOf(operator.AddToIdentity(ctx, "contoso", m.sign(m.grant("acme")))),
-		"registered already",
-	)
+	wantCode(t, errorOf(operator.AddToIdentity(ctx, "contoso", forger.sign(forger.grant("planted")))),
+		api.CodeBadRequest)
+	testkit.ErrorContains(t, errorOf(operator.AddToIdentity(ctx, "contoso", m.sign(m.grant("acme")))),
+		"registered already")
 	if addsUnder(t, l, m.token, "identity", "BK-0") || !addsUnder(t, l, m.token, "agent", "BK-1") {
 		t.Error("leaves are taken under the identity key, or not under the granted one")
 	}
@@ -129,12 +123,7 @@ func TestOnlyTheIdentityKeyChangesItsMembersKeys(t *testing.T) {
 		t.Fatalf("the key %+v does not agree with the chain %s", key, asJSON(chain))
 	}
 	leaf := testkit.Must(m.chain.Open(chain[0].Receipt)).Leaf
-	if proof, _, err := l.Owner.Proof(
-		ctx,
-		l.Trust(),
-		leaf.Hash(),
-		rig.Timeout,
-	); err != nil ||
+	if proof, _, err := l.Owner.Proof(ctx, l.Trust(), leaf.Hash(), rig.Timeout); err != nil ||
 		proof.Index != chain[0].Index {
 		t.Errorf("the grant is not in the tree at index %d: %v", chain[0].Index, err)
 	}
@@ -143,16 +132,10 @@ func TestOnlyTheIdentityKeyChangesItsMembersKeys(t *testing.T) {
 	identity := api.Retirement{Keys: []receipts.Key{m.chain.Key}}
 	wantCode(t, errorOf(l.Client(m.token).RetireKeys(ctx, "contoso", identity)), api.CodeIdentityKey)
 	testkit.Must(l.Owner.RetireKeys(ctx, "contoso", identity))
-	wantCode(
-		t,
-		errorOf(l.Owner.AddKeys(ctx, "contoso", []receipts.Key{testkit.Key("planted").Public()})),
-		api.CodeIdentityKey,
-	)
-	testkit.ErrorContains(
-		t,
-		errorOf(l.Owner.AddToIdentity(ctx, "contoso", m.sign(m.grant("late")))),
-		"no identity key in use",
-	)
+	wantCode(t, errorOf(l.Owner.AddKeys(ctx, "contoso", []receipts.Key{testkit.Key("planted").Public()})),
+		api.CodeIdentityKey)
+	testkit.ErrorContains(t, errorOf(l.Owner.AddToIdentity(ctx, "contoso", m.sign(m.grant("late")))),
+		"no identity key in use")
 }
 
 func TestANewIdentityKeyEndsAllThatTheOldOneGave(t *testing.T) {

@@ -201,7 +201,9 @@ func (v *verification) checkClosingHeads(heads []string) error {
 			return err
 		}
 		if !head.Current() {
-			v.report.notChecked("the record's head by today's witnesses: it rests on the past policy " + head.Past.Name())
+			v.report.notChecked(
+				"the record's head by today's witnesses: it rests on the past policy " + head.Past.Name(),
+			)
 		}
 	}
 	return nil

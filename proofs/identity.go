@@ -56,8 +56,8 @@ func (t *Trust) HasIdentity() bool {
 	return false
 }
 
-// CheckOneIdentity refuses a member's keys if several are identity keys in use.
-func CheckOneIdentity(member string, keys []receipts.Key) error {
+// checkOneIdentity refuses a member's keys if several are identity keys in use.
+func checkOneIdentity(member string, keys []receipts.Key) error {
 	first := IdentityKey(keys)
 	for _, key := range keys {
 		if key.Role == receipts.RoleIdentity && len(key.Ends) == 0 && key.Public != first.Public {
@@ -115,7 +115,7 @@ func (id Identity) Open(text []byte) (*IdentityEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ParseIdentityEntry(receipt)
+	return parseIdentityEntry(receipt)
 }
 
 // Check reports why an entry cannot be the chain's next. Its errors are of type *findings.Finding.
@@ -142,12 +142,8 @@ func (id Identity) checkAt(entry *IdentityEntry, index uint64) error {
 	}
 	known := id.Keys[i]
 	if known.RoleOrAgent() != entry.Key.Role {
-		return failf(
-			CodeBadGrant,
-			"key %s has the role %s already; a key has one role",
-			known.Public,
-			known.RoleOrAgent(),
-		)
+		return failf(CodeBadGrant, "key %s has the role %s already; a key has one role", known.Public,
+			known.RoleOrAgent())
 	}
 	precedes := func(end receipts.KeyEnd) bool { return end.Origin == id.Origin && end.Index < index }
 	if slices.ContainsFunc(known.Ends, precedes) {
@@ -191,8 +187,8 @@ func (id Identity) find(public receipts.PublicKey) int {
 func (id Identity) keysAfter(entry *IdentityEntry, index uint64, witnessed time.Time) []receipts.Key {
 	keys := slices.Clone(id.Keys)
 	if i := id.find(entry.Key.Public); i >= 0 {
-		keys[i] = *entry.ApplyTo(&keys[i], index, witnessed)
-	} else if key := entry.ApplyTo(nil, index, witnessed); key != nil {
+		keys[i] = *entry.applyTo(&keys[i], index, witnessed)
+	} else if key := entry.applyTo(nil, index, witnessed); key != nil {
 		keys = append(keys, *key)
 	}
 	return keys

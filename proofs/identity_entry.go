@@ -103,9 +103,9 @@ type IdentityEntry struct {
 	Leaf Leaf `json:"-"`
 }
 
-// ParseIdentityEntry reads a receipt that was verified under a member's identity key, and checks all
+// parseIdentityEntry reads a receipt that was verified under a member's identity key, and checks all
 // that needs no other entry. Its errors are of type *findings.Finding.
-func ParseIdentityEntry(receipt *receipts.Receipt) (*IdentityEntry, error) {
+func parseIdentityEntry(receipt *receipts.Receipt) (*IdentityEntry, error) {
 	entry := &IdentityEntry{Leaf: NewLeaf(receipt)}
 	if err := parseDeclaration(receipt, shapes.Identity, entry); err != nil {
 		return nil, err
@@ -177,9 +177,9 @@ func (e *IdentityEntry) checkKey(identity receipts.Key) *findings.Finding {
 	return nil
 }
 
-// ApplyTo returns the entry's key as it stands once the entry is logged at index, or nil for the end of a key
+// applyTo returns the entry's key as it stands once the entry is logged at index, or nil for the end of a key
 // that is not known. known is the key as it stood before, or nil. witnessed is the entry's date, or zero.
-func (e *IdentityEntry) ApplyTo(known *receipts.Key, index uint64, witnessed time.Time) *receipts.Key {
+func (e *IdentityEntry) applyTo(known *receipts.Key, index uint64, witnessed time.Time) *receipts.Key {
 	if known == nil && e.Act != ActGrant {
 		return nil
 	}

@@ -151,8 +151,8 @@ func (s *Statement) check() *findings.Finding {
 	return nil
 }
 
-// Lists reports whether the statement names a commitment.
-func (s *Statement) Lists(commitment Hash) bool {
+// lists reports whether the statement names a commitment.
+func (s *Statement) lists(commitment Hash) bool {
 	_, found := slices.BinarySearchFunc(s.Commitments, commitment, compareHashes)
 	return found
 }

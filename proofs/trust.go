@@ -219,7 +219,7 @@ func (t *Trust) check() error {
 		}
 	}
 	for member, keys := range t.Members {
-		if err := CheckOneIdentity(member, keys); err != nil {
+		if err := checkOneIdentity(member, keys); err != nil {
 			return err
 		}
 	}

@@ -67,7 +67,7 @@ func (v *verification) followGrant(
 	if finding := v.Trust.CheckGrantable(grant, known); finding != nil {
 		return nil, finding
 	}
-	key := grant.ApplyTo(known, entry.Proof.Index, logged.Head.ExistedBy)
+	key := grant.applyTo(known, entry.Proof.Index, logged.Head.ExistedBy)
 	key.ApprovesFor = identity.ApprovesFor
 	return key, doubt
 }

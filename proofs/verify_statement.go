@@ -111,7 +111,9 @@ const notAll = "that these are all of the booking's receipts, and their links to
 func (v *verification) coversAllLogs(statement loggedStatement) bool {
 	for _, origin := range append(v.Trust.LogsOf(statement.Member), statement.origin) {
 		if statement.Head(origin) == "" {
-			v.report.notChecked(fmt.Sprintf("the statement of %s, which does not cover its log %s", statement.Member, origin))
+			v.report.notChecked(
+				fmt.Sprintf("the statement of %s, which does not cover its log %s", statement.Member, origin),
+			)
 			return false
 		}
 	}
@@ -186,7 +188,7 @@ func (s loggedStatement) compare(content proofContent, sizes map[string]uint64) 
 	var omitted, strangers, further []loggedReceipt
 	seen := map[Hash]bool{}
 	for _, receipt := range content.proven {
-		listed := s.Lists(receipt.Commitment)
+		listed := s.lists(receipt.Commitment)
 		switch {
 		case seen[receipt.Commitment]:
 		case belongs[receipt.Commitment] && !listed:

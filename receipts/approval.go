@@ -161,11 +161,6 @@ func (r *Result) ApprovalHash() (Hash, bool) {
 	return r.claim.Link.Self, r.Receipt != nil && r.Receipt.Shape.IsApproval()
 }
 
-// RejectionHash returns the hash by which others cite a good rejection.
-func (r *Result) RejectionHash() (Hash, bool) {
-	return r.claim.Link.Self, r.Receipt != nil && r.Receipt.Shape.IsRejection()
-}
-
 // DecisionRef returns the hash by which others cite an approval or a rejection, without verifying it. That is
 // its ContentHash, except that an ECDSA signature and its twin give the same.
 func DecisionRef(text []byte) (Hash, bool) {

@@ -98,13 +98,8 @@ const (
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (r *Role) UnmarshalText(text []byte) error {
 	if *r = Role(text); *r != RoleAgent && *r != RoleApprover && *r != RoleIdentity {
-		return fmt.Errorf(
-			"role %s is none of %q, %q and %q",
-			findings.Clip(text),
-			RoleAgent,
-			RoleApprover,
-			RoleIdentity,
-		)
+		return fmt.Errorf("role %s is none of %q, %q and %q", findings.Clip(text), RoleAgent, RoleApprover,
+			RoleIdentity)
 	}
 	return nil
 }

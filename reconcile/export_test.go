@@ -126,10 +126,8 @@ func TestCellsOfAWorkbook(t *testing.T) {
 		{`"none"`, styled{"none", 14, ""}, same},
 		{`true`, true, same},
 	} {
-		book := workbook(
-			t,
-			map[string][][]any{"April": {{"Bookings"}, {}, {"Booking ID", "x"}, {"A1", c.cell, "note"}}},
-		)
+		book := workbook(t,
+			map[string][][]any{"April": {{"Bookings"}, {}, {"Booking ID", "x"}, {"A1", c.cell, "note"}}})
 		if got := summary(t, options(signed("agency", `A1,"x":`+c.json), book)); got != c.want {
 			t.Errorf("%s against %v: got %s, want %s", c.json, c.cell, got, c.want)
 		}

@@ -185,13 +185,9 @@ func (r *Recorder) describe(request Request, id string, context jsontext.Value, 
 		textField("recorded_by", cmp.Or(request.Way, WayLibrary)),
 	}
 	// Of two fields with one name the later stays. Only a call that is stopped has a rule to name.
-	return r.shared.with(slices.Concat(
-		r.clear.find(request.Tool, PartContext, context, false),
+	return r.shared.with(slices.Concat(r.clear.find(request.Tool, PartContext, context, false),
 		r.clear.find(request.Tool, committed.PartInput, request.Input, false),
-		r.clear.find(request.Tool, committed.PartArgs, request.args(), true),
-		own,
-		more,
-	)...)
+		r.clear.find(request.Tool, committed.PartArgs, request.args(), true), own, more)...)
 }
 
 // resultEntry returns the entry for a result's fields and the answer that it commits to.

@@ -15,11 +15,8 @@ func TestAFollowerReadsOnAndNoticesWhatWasTakenBack(t *testing.T) {
 	dir := t.TempDir()
 	line := func(phase Phase, root byte) string {
 		return fmt.Sprintf(
-			`{"approval_ref":"a","call_id":"%d","committed_fields_root":%q,"decision":"hold","phase":%q}`+"\n",
-			root,
-			receipts.Hash{root},
-			phase,
-		)
+			`{"approval_ref":"a","call_id":"%d","committed_fields_root":%q,"decision":"hold","phase":%q}`+"\n", root,
+			receipts.Hash{root}, phase)
 	}
 	followed := followedChains{}
 	expect := func(chain string, want ...byte) {

@@ -19,11 +19,8 @@ import (
 // holds no witness, it makes one with the given key. It may be called again, also after it has succeeded.
 func Join(ctx context.Context, dir string, invitation *api.Invitation, key KeySpec) (proofs.VKey, error) {
 	if invitation.Kind != registry.KindWitness {
-		return "", fmt.Errorf(
-			"this invitation is for the %s %q; use it with rlog join",
-			invitation.Kind,
-			invitation.Name,
-		)
+		return "", fmt.Errorf("this invitation is for the %s %q; use it with rlog join", invitation.Kind,
+			invitation.Name)
 	}
 	vkey, err := existingKey(dir, invitation.Name)
 	if err != nil {

@@ -21,11 +21,7 @@ func (p *page) approvers(approvers []chain.Approver) {
 		if a.Key.IsPasskey() {
 			who += ", with a passkey"
 		}
-		p.Linef(
-			"approver %s: %s, %s",
-			who,
-			words.Count(a.Approvals, "approval"),
-			words.Count(a.Rejections, "rejection"),
-		)
+		p.Linef("approver %s: %s, %s", who, words.Count(a.Approvals, "approval"),
+			words.Count(a.Rejections, "rejection"))
 	}
 }

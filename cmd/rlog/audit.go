@@ -17,7 +17,10 @@ import (
 
 func auditCommand() *cli.Command {
 	flags := scopeFlags(
-		&cli.StringFlag{Name: "state", Usage: "keep what the audit learns in `DIR`, so that the next needs only newer receipts"},
+		&cli.StringFlag{
+			Name:  "state",
+			Usage: "keep what the audit learns in `DIR`, so that the next needs only newer receipts",
+		},
 		&cli.BoolFlag{Name: "kept", Usage: "read the receipts that the logs keep as well as the files"},
 		&cli.StringFlag{Name: "from", Usage: "audit what was witnessed from this date or `TIME` on"},
 		&cli.StringFlag{Name: "to", Usage: "audit what was witnessed up to this `TIME`, or to the end of this date"},
@@ -126,10 +129,7 @@ func writeAuditFiles(c *cli.Context, report *audit.Report, key *receipts.Private
 		}
 		return err
 	}
-	return errors.Join(
-		writeIfNamed(c.String("report"), report.WriteHTML),
-		writeIfNamed(c.String("csv"), report.WriteCSV),
-		writeIfNamed(c.String("record"), writeRecord),
-		writeSample(c, report.Sample),
-	)
+	return errors.Join(writeIfNamed(c.String("report"), report.WriteHTML),
+		writeIfNamed(c.String("csv"), report.WriteCSV), writeIfNamed(c.String("record"), writeRecord),
+		writeSample(c, report.Sample))
 }

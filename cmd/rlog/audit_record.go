@@ -14,10 +14,19 @@ import (
 
 func auditRecordFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "record", Usage: "write a signed record of the audit, which rlog verify checks, to `FILE`"},
+		&cli.StringFlag{
+			Name:  "record",
+			Usage: "write a signed record of the audit, which rlog verify checks, to `FILE`",
+		},
 		&cli.StringFlag{Name: "sign", Usage: "sign that record with the auditor's private `KEY`"},
-		&cli.StringFlag{Name: "repeat", Usage: "make the audit in the record `FILE` again, as of its time and on its terms"},
-		&cli.StringSliceFlag{Name: "key", Usage: "with --repeat, the auditor's public `KEY`, if the trust does not pin it"},
+		&cli.StringFlag{
+			Name:  "repeat",
+			Usage: "make the audit in the record `FILE` again, as of its time and on its terms",
+		},
+		&cli.StringSliceFlag{
+			Name:  "key",
+			Usage: "with --repeat, the auditor's public `KEY`, if the trust does not pin it",
+		},
 	}
 }
 
@@ -84,7 +93,8 @@ func publicKeys(keys []receipts.Key) []receipts.PublicKey {
 }
 
 func (p *page) recordedAudit(audit proofs.RecordedAudit) {
-	p.Linef("%s: the record of an audit on %s, signed by the auditor %s", audit.Place, words.Time(audit.Time), audit.Auditor)
+	p.Linef("%s: the record of an audit on %s, signed by the auditor %s", audit.Place, words.Time(audit.Time),
+		audit.Auditor)
 	from := "the start"
 	if !audit.From.IsZero() {
 		from = words.Time(audit.From)

@@ -15,7 +15,11 @@ import (
 func sampleFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "sample", Usage: "check that the calls in the sample `FILE` are opened by --values"},
-		&cli.IntFlag{Name: "draw", Usage: "instead, draw `N` of each member's calls into that file", DefaultText: "none"},
+		&cli.IntFlag{
+			Name:        "draw",
+			Usage:       "instead, draw `N` of each member's calls into that file",
+			DefaultText: "none",
+		},
 		&cli.StringFlag{Name: "seed", Usage: "with --draw, the `TEXT` that decides the draw (default: random)"},
 	}
 }

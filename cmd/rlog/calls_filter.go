@@ -127,10 +127,8 @@ func isNoMatch(finding *findings.Finding) bool { return finding.Code == client.C
 func noCallMatches(options client.ProveOptions) *findings.Finding {
 	message := "no call meets the conditions"
 	if len(options.Where) > 0 {
-		message = "no receipt has " + strings.Join(
-			options.Where.Strings(),
-			" and ",
-		) + ", in the calls that were asked for"
+		message = "no receipt has " + strings.Join(options.Where.Strings(),
+			" and ") + ", in the calls that were asked for"
 	}
 	return findings.Failf(client.CodeNoMatch, "%s", message).WithHint("rlog calls lists what the files hold")
 }

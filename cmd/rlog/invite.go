@@ -179,10 +179,8 @@ func warnOfAwaitedWitnesses(c *cli.Context, remote *client.Log) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(
-		keys.Invitations,
-		func(i registry.Invitation) bool { return i.Kind == registry.KindWitness },
-	) {
+	if slices.ContainsFunc(keys.Invitations,
+		func(i registry.Invitation) bool { return i.Kind == registry.KindWitness }) {
 		cmdline.Err(c).Linef("Some witnesses have still to join. " +
 			"An invitation pins today's witnesses, and must be made again if one joins before it is used.")
 	}

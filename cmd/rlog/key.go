@@ -157,11 +157,8 @@ func addKeys(c *cli.Context, editor client.KeyEditor) error {
 	if editor.Identity != nil {
 		err = editor.Add(c.Context, offered[0], keys[0].Role, c.String("label"))
 	} else {
-		changed, err = editor.Log.AddLabelledKeys(
-			c.Context,
-			editor.Member,
-			api.NewKeys{Keys: keys, Label: c.String("label")},
-		)
+		changed, err = editor.Log.AddLabelledKeys(c.Context, editor.Member,
+			api.NewKeys{Keys: keys, Label: c.String("label")})
 	}
 	if err != nil {
 		return err

@@ -67,11 +67,8 @@ func rotateKey(c *cli.Context) error {
 			return err
 		})
 		if err != nil {
-			return fmt.Errorf(
-				"%w; the old key is not retired yet, so give it to rlog key retire: %s",
-				err,
-				old[0].Public,
-			)
+			return fmt.Errorf("%w; the old key is not retired yet, so give it to rlog key retire: %s", err,
+				old[0].Public)
 		}
 		return nil
 	})

@@ -61,11 +61,8 @@ func requestGrant(c *cli.Context) error {
 	member := c.String("member")
 	pinned := proofs.IdentityKey(trust.Members[member])
 	if pinned == nil {
-		return fmt.Errorf(
-			"%s has no identity key of %q; a member without one needs only FILE.pub",
-			c.String("trust"),
-			member,
-		)
+		return fmt.Errorf("%s has no identity key of %q; a member without one needs only FILE.pub", c.String("trust"),
+			member)
 	}
 	identity := proofs.Identity{Key: *pinned}
 	identity.Key.Member = member

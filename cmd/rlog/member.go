@@ -48,10 +48,8 @@ func memberCommand() *cli.Command {
 				Description: "The rights are add (log receipts), keep (have the log keep whole ones), audit (read all of\n" +
 					"the log's records) and operate (administer the log).\n\n" +
 					"Example:\n   rlog member rights --log log --deny keep contoso",
-				Flags: logFlags(
-					&cli.StringSliceFlag{Name: "allow", Usage: "give the `RIGHT`; may be repeated"},
-					&cli.StringSliceFlag{Name: "deny", Usage: "take the `RIGHT`; may be repeated"},
-				),
+				Flags: logFlags(&cli.StringSliceFlag{Name: "allow", Usage: "give the `RIGHT`; may be repeated"},
+					&cli.StringSliceFlag{Name: "deny", Usage: "take the `RIGHT`; may be repeated"}),
 				Action: changeAction(1, changeRights),
 			},
 			{

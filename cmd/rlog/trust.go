@@ -196,10 +196,8 @@ func claimedTrust(c *cli.Context, remote *client.Log, pinned *proofs.Trust) (cla
 	}
 	origin := claimed.Logs()[0].VKey.Name()
 	if _, known := trustdir.FindLog(pinned, origin); anonymous && !known && !c.IsSet("identity") {
-		return nil, fmt.Errorf(
-			"this is the log %q, which is not pinned; adding a log needs a token or --identity",
-			origin,
-		)
+		return nil, fmt.Errorf("this is the log %q, which is not pinned; adding a log needs a token or --identity",
+			origin)
 	}
 	for _, pair := range c.StringSlice("identity") {
 		member, _, _ := strings.Cut(pair, "=")

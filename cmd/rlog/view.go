@@ -23,10 +23,8 @@ func viewCommand() *cli.Command {
 		Description: "It makes the same check as verify, and serves the result on loopback, at a secret address,\n" +
 			"until it is interrupted. It then ends with verify's exit code.\n\n" +
 			"Example:\n   rlog view --trust trust.json booking.proof.json",
-		Flags: verifierFlags(
-			&cli.BoolFlag{Name: "no-open", Usage: "print the address, and start no browser"},
-			&cli.UintFlag{Name: "port", Usage: "listen on this `PORT` of 127.0.0.1", DefaultText: "any free one"},
-		),
+		Flags: verifierFlags(&cli.BoolFlag{Name: "no-open", Usage: "print the address, and start no browser"},
+			&cli.UintFlag{Name: "port", Usage: "listen on this `PORT` of 127.0.0.1", DefaultText: "any free one"}),
 		Action: view,
 	}
 }

@@ -52,7 +52,9 @@ const temporaryPrefix = ".tmp-"
 func IsTemporary(name string) bool { return strings.HasPrefix(name, temporaryPrefix) }
 
 // IsLeftover reports whether a directory with no other files than this counts as empty.
-func IsLeftover(name string) bool { return IsTemporary(name) || name == lockName || name == lostAndFound }
+func IsLeftover(name string) bool {
+	return IsTemporary(name) || name == lockName || name == lostAndFound
+}
 
 func install(path string, mode fs.FileMode, write func(io.Writer) error, move func(from, to string) error) error {
 	dir := filepath.Dir(path)

@@ -86,11 +86,7 @@ func TestSignersShareAConnectionUntilItBreaks(t *testing.T) {
 	for i := range 50 {
 		signers.Go(func() {
 			message := []byte{byte(i)}
-			if signature, err := key.Sign(
-				nil,
-				message,
-				nil,
-			); err != nil ||
+			if signature, err := key.Sign(nil, message, nil); err != nil ||
 				!ed25519.Verify(key.public, message, signature) {
 				t.Errorf("signer %d got no good signature: %v", i, err)
 			}

@@ -50,7 +50,8 @@ func readFrom(t *testing.T, source tiles.Source, from uint64) {
 			}
 			next++
 		}
-		if block.First%(16*tiles.Width) == 0 && testkit.Must(reader.Prefix(t.Context(), next-1)) != largeTree.tree(next-1) {
+		if block.First%(16*tiles.Width) == 0 &&
+			testkit.Must(reader.Prefix(t.Context(), next-1)) != largeTree.tree(next-1) {
 			t.Fatalf("wrong root at size %d", next-1)
 		}
 	}

@@ -23,7 +23,7 @@ func (f *Finding) Absorb(other *Finding) bool {
 func (f *Finding) ConsequenceList() string {
 	parts := make([]string, len(f.Consequences))
 	for i, consequence := range f.Consequences {
-		parts[i] = string(consequence.Code) + " at " + consequence.Place.String()
+		parts[i] = string(consequence.Code) + " at " + consequence.String()
 	}
 	return strings.Join(parts, ", ")
 }

@@ -139,8 +139,9 @@ func TestKeysOfSmallOrderAreRefusedEverywhere(t *testing.T) {
 	checktest.CheckCode(t, receipts.Checker{AdmitOwnKey: true}, forged, findings.CodeBadSignature)
 
 	next := testkit.Key("bob").Public().Public
-	rotation := samples.AgentReceipts.Start("ann").Rotate("bob", next.String(), base64.RawURLEncoding.EncodeToString(neutral),
-		next.Hash().String(), receipts.Hash(sha256.Sum256(neutral)).String())
+	rotation := samples.AgentReceipts.Start("ann").
+		Rotate("bob", next.String(), base64.RawURLEncoding.EncodeToString(neutral),
+			next.Hash().String(), receipts.Hash(sha256.Sum256(neutral)).String())
 	_, err := checktest.Trusting("ann").CheckOne(rotation)
 	testkit.ErrorContains(t, err, "small order")
 }

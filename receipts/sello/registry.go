@@ -63,10 +63,8 @@ func ParseRegistry(text, signature []byte, root receipts.PublicKey) ([]Service, 
 func (f registryFile) services() (services []Service, _ error) {
 	for kid, revoked := range f.Revoked {
 		if !isKeyID(kid) || revoked.At.IsZero() {
-			return nil, fmt.Errorf(
-				"the revocation of %s needs a kid in lower-case hex, and revoked_at",
-				findings.Clip(kid),
-			)
+			return nil, fmt.Errorf("the revocation of %s needs a kid in lower-case hex, and revoked_at",
+				findings.Clip(kid))
 		}
 	}
 	for _, kid := range slices.Sorted(maps.Keys(f.Entries)) {
@@ -74,8 +72,7 @@ func (f registryFile) services() (services []Service, _ error) {
 		if !isKeyID(kid) || entry.Identifier == "" || entry.Key == (receipts.PublicKey{}) || entry.Key.IsPasskey() {
 			return nil, fmt.Errorf(
 				"the entry %s needs a kid in lower-case hex, service_identifier and public_key_ed25519",
-				findings.Clip(kid),
-			)
+				findings.Clip(kid))
 		}
 		key := receipts.Key{Public: entry.Key, ID: kid}
 		if revoked, is := f.Revoked[kid]; is {

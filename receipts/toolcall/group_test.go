@@ -26,13 +26,8 @@ func recorded(second int64, id, phase, more string) toolcall.Receipt {
 }
 
 func verdict(second int64, kind, person string) toolcall.Receipt {
-	r := made(
-		shapes.Approval,
-		second,
-		`"type":%q,"approver_id":%q,"action":{"committed_fields_root":"R"}`,
-		kind,
-		person,
-	)
+	r := made(shapes.Approval, second, `"type":%q,"approver_id":%q,"action":{"committed_fields_root":"R"}`, kind,
+		person)
 	if kind == shapes.RejectionType {
 		r.Shape = shapes.Rejection
 	}

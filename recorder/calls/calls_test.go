@@ -118,10 +118,8 @@ func (s *scene) play(t *testing.T, count int) {
 		case 7, 8, 9:
 			at := time.Now().Add(-time.Duration(1+s.random.IntN(100)) * time.Hour)
 			request := recorder.Request{Tool: "search", Args: []byte(args)}
-			stored = append(
-				stored,
-				s.recorders[0].Report(recorder.Finished{Request: request, Outcome: "error", At: at}),
-			)
+			stored = append(stored,
+				s.recorders[0].Report(recorder.Finished{Request: request, Outcome: "error", At: at}))
 			expect("search", "error ")
 		default:
 			stored = append(stored, s.start("book", args).Record(recorder.OutcomeOK, []byte(`"booked"`)))
@@ -359,12 +357,8 @@ func TestEveryFormatIsListedAndVerified(t *testing.T) {
 	if len(all) != 2*len(samples.All)+1 || len(h.Unreadable()) > 0 {
 		t.Fatalf("%q, with %v", told(all), h.Unreadable())
 	}
-	same(
-		t,
-		"the action",
-		told(all[:1]),
-		[]string{`refund ok ada {"tool":"refund","booking_id":"BK-0","amount":12.5} true`},
-	)
+	same(t, "the action", told(all[:1]),
+		[]string{`refund ok ada {"tool":"refund","booking_id":"BK-0","amount":12.5} true`})
 	for _, c := range all {
 		if !c.Verified || c.Tool == "" {
 			t.Errorf("%+v", c.Row(false))

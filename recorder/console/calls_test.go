@@ -39,12 +39,8 @@ func TestTheOwnerSearchesFiltersAndPagesThroughCalls(t *testing.T) {
 		stored = s.recorder.Report(recorder.Finished{Request: request, Outcome: recorder.OutcomeOK, At: at})
 	}
 	testkit.NoError(t, stored.Wait())
-	cutOff := s.made(
-		"<b>pay</b>",
-		`{"note":"<script>x\u202e","long":"`+strings.Repeat("a", 30_000)+`"}`,
-		"unknown",
-		"null",
-	)
+	cutOff := s.made("<b>pay</b>", `{"note":"<script>x\u202e","long":"`+strings.Repeat("a", 30_000)+`"}`, "unknown",
+		"null")
 	s.hold(`{"amount":500}`)
 
 	first := s.owner.get("/").

@@ -34,10 +34,7 @@ func Token(dir string) (string, error) {
 	token := strings.TrimSpace(textfile.UnixText(text))
 	if len(token) < minToken || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", fmt.Errorf(
-			"%s must hold one word of %d or more ASCII characters; remove it, and a new token is made",
-			path,
-			minToken,
-		)
+			"%s must hold one word of %d or more ASCII characters; remove it, and a new token is made", path, minToken)
 	}
 	return token, nil
 }

@@ -91,11 +91,8 @@ func (x *exchange) passOnceDecided(w http.ResponseWriter, r *http.Request, notic
 		return
 	}
 	x.admission.end(recorder.OutcomeNotRun)
-	writeReply(
-		w,
-		http.StatusOK,
-		errorReply(x.admission.messages[0].id, codeInternal, errors.New("the call was cancelled")),
-	)
+	writeReply(w, http.StatusOK,
+		errorReply(x.admission.messages[0].id, codeInternal, errors.New("the call was cancelled")))
 }
 
 // pass forwards a request, or answers in the upstream's place.

@@ -165,10 +165,8 @@ func (r rig) calls(t *testing.T) (told []string) {
 	defer history.Close()
 	for call, err := range history.List(t.Context(), calls.Query{}) {
 		testkit.NoError(t, err)
-		told = append(
-			told,
-			fmt.Sprintf("%s %s %s %s", call.Tool, call.Outcome, []byte(call.Arguments()), []byte(call.Result())),
-		)
+		told = append(told,
+			fmt.Sprintf("%s %s %s %s", call.Tool, call.Outcome, []byte(call.Arguments()), []byte(call.Result())))
 	}
 	return told
 }
@@ -326,13 +324,7 @@ func TestEachCaptureGivesItsCallsAndNoneOfTheirValues(t *testing.T) {
 		}
 		if kept := r.calls(
 			t,
-		); strings.Contains(
-			strings.Join(kept, ""),
-			"BK-7",
-		) == strings.Contains(
-			name,
-			"no-content",
-		) {
+		); strings.Contains(strings.Join(kept, ""), "BK-7") == strings.Contains(name, "no-content") {
 			t.Errorf("%s gives the values %q", name, kept)
 		}
 	}
@@ -361,10 +353,7 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		{asProtobuf, packed(make([]byte, otlp.MaxRequest+1)), 413, "64 MiB"},
 		{asJSON + "; charset=utf-8", []byte(" {}"), 200, "{}"},
 	} {
-		if answer := r.post(
-			c.mediaType,
-			c.body,
-		); answer.Code != c.status ||
+		if answer := r.post(c.mediaType, c.body); answer.Code != c.status ||
 			!strings.Contains(answer.Body.String(), c.says) {
 			t.Errorf("%.40q gets %d %q", c.body, answer.Code, answer.Body)
 		}

@@ -117,7 +117,8 @@ func benchStatements(b *bench) error {
 		return fmt.Errorf("the audit did not check the statements: %s", with.Stdout)
 	}
 	table("An audit of "+words.Number(perFile)+" receipts", "With "+words.Number(statements)+" statements", "Ratio")
-	row(milliseconds(without.Took), milliseconds(with.Took), fmt.Sprintf("%.2f×", with.Took.Seconds()/without.Took.Seconds()))
+	row(milliseconds(without.Took), milliseconds(with.Took),
+		fmt.Sprintf("%.2f×", with.Took.Seconds()/without.Took.Seconds()))
 	return nil
 }
 

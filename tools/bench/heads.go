@@ -18,7 +18,8 @@ import (
 
 func init() { benchmarks["heads"] = benchHeads }
 
-var slowEntries = flag.Int("heads", perFile, "how many receipts, each with a head of its own, the benchmark heads audits")
+var slowEntries = flag.Int("heads", perFile,
+	"how many receipts, each with a head of its own, the benchmark heads audits")
 
 // benchHeads audits a log that got one receipt a second: all of it, and a hundredth from its middle.
 func benchHeads(b *bench) error {
@@ -47,8 +48,12 @@ func benchHeads(b *bench) error {
 	}
 	line("`rlog verify`", verify, "")
 	line("`rlog audit`", whole, fmt.Sprintf("%.2f× verify's processor time", whole.CPU.Seconds()/verify.CPU.Seconds()))
-	line("`rlog audit` of 1% by period", part, fmt.Sprintf("%.1f%% of the whole audit's processor time, %.1f%% of its time",
-		100*part.CPU.Seconds()/whole.CPU.Seconds(), 100*part.Took.Seconds()/whole.Took.Seconds()))
+	line(
+		"`rlog audit` of 1% by period",
+		part,
+		fmt.Sprintf("%.1f%% of the whole audit's processor time, %.1f%% of its time",
+			100*part.CPU.Seconds()/whole.CPU.Seconds(), 100*part.Took.Seconds()/whole.Took.Seconds()),
+	)
 	return nil
 }
 
@@ -57,7 +62,8 @@ func (b *bench) writeSlowChain(count int, at func(int) time.Time, first, end int
 	signer := testkit.Signer(signerName)
 	var part [][]byte
 	err := b.writeLines("all.jsonl", count, func(n int) []byte {
-		receipt := testkit.Sign(signer, fmt.Sprint("BK-", n), fmt.Sprintf(`,"timestamp":%q`, at(n).Format(time.RFC3339)))
+		receipt := testkit.Sign(signer, fmt.Sprint("BK-", n),
+			fmt.Sprintf(`,"timestamp":%q`, at(n).Format(time.RFC3339)))
 		if first-1 <= n && n < end {
 			part = append(part, receipt)
 		}

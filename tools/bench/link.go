@@ -75,7 +75,9 @@ func benchLink(b *bench) error {
 
 func (s *site) runAt(d distance, r linkRow) procs.Result {
 	args := strings.Fields(strings.NewReplacer("@", d.name, "TRUST", d.trust).Replace(r.args))
-	return s.timed("rlog", append([]string{args[0], "--log", d.url, "--token-file", r.token + ".token"}, args[1:]...)...)
+	return s.timed(
+		"rlog",
+		append([]string{args[0], "--log", d.url, "--token-file", r.token + ".token"}, args[1:]...)...)
 }
 
 // farAway puts the log and its witnesses behind the link, with a copy of the trust that has their far addresses.

@@ -33,10 +33,8 @@ func (b *bench) plainRate() (float64, error) {
 	if err := b.writeChain("plain.jsonl", plainReceipts, ""); err != nil {
 		return 0, err
 	}
-	plain, err := median(
-		3,
-		func() (procs.Result, error) { return plainCheck(b.path("plain.jsonl"), signerKey.Bytes()) },
-	)
+	plain, err := median(3,
+		func() (procs.Result, error) { return plainCheck(b.path("plain.jsonl"), signerKey.Bytes()) })
 	return perSecond(plainReceipts, plain.Took), err
 }
 

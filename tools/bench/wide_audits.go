@@ -66,11 +66,8 @@ func wideFindings(b *bench) error {
 		s.write("agent.key", testkit.Key(signerName).JWK())
 		s.must("rlog", "keygen", "--out", "auditor.key")
 		s.lines("calls.jsonl", count, func(i int) []byte {
-			return fmt.Appendf(
-				nil,
-				`{"tool_name":"book_flight","booking_id":"BK-%d","tool_args":{"seat":%[1]d},"result":1}`,
-				i,
-			)
+			return fmt.Appendf(nil,
+				`{"tool_name":"book_flight","booking_id":"BK-%d","tool_args":{"seat":%[1]d},"result":1}`, i)
 		})
 		s.must("rlog", "sign", "--key", "agent.key", "--out", "chain.jsonl", "calls.jsonl")
 		s.add("chain.jsonl")
@@ -117,17 +114,8 @@ func (s survey) auditWithGaps() {
 	s.failing("`audit --state`, nothing new, with those findings", s.audit("--state", "gaps")...)
 	s.failing("`verify` the record", "verify", "--trust", "log.trust", "--key", "auditor.key.pub", "record.json")
 	s.failing("`audit --repeat`", s.audit("--repeat", "record.json", "--key", "auditor.key.pub", "half.jsonl")...)
-	monitor := s.as(
-		"auditor",
-		"monitor",
-		"--trust",
-		"log.trust",
-		"--member",
-		signerName,
-		"--state",
-		"monitor.json",
-		"half.jsonl",
-	)
+	monitor := s.as("auditor", "monitor", "--trust", "log.trust", "--member", signerName, "--state", "monitor.json",
+		"half.jsonl")
 	s.failing("`monitor`, first pass", monitor...)
 	s.failing("`monitor`, nothing new", monitor...)
 }

@@ -102,7 +102,11 @@ func decodeEntry(data []byte) Entry {
 
 func decodeReceipt(data []byte) Receipt {
 	return Receipt{
-		Place:    findings.PackedPlace{File: order.Uint32(data), Line: order.Uint32(data[4:]), Item: order.Uint32(data[8:])},
+		Place: findings.PackedPlace{
+			File: order.Uint32(data),
+			Line: order.Uint32(data[4:]),
+			Item: order.Uint32(data[8:]),
+		},
 		Claimed:  int64(order.Uint64(data[12:])),
 		Call:     order.Uint64(data[20:]),
 		Audit:    order.Uint16(data[28:]),

@@ -41,7 +41,8 @@ type Past struct {
 // Write replaces the log's head history.
 func (p Past) Write(ctx context.Context) error {
 	signer := testkit.Must(note.NewSigner(secret(p.LogDir, "log.key")))
-	backend, err := backends.Open(ctx, backends.Config{Dir: p.LogDir, Signer: signer, Logger: slog.New(slog.DiscardHandler)})
+	backend, err := backends.Open(ctx,
+		backends.Config{Dir: p.LogDir, Signer: signer, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}

@@ -284,10 +284,8 @@ func pipelockV2Body(c *Chain) string {
 
 func sealPipelockV2(c *Chain, body string) (receipt, hash string) {
 	signature := fmt.Sprintf(
-		`{"signer_key_id":%q,"key_purpose":"receipt-signing","algorithm":"ed25519","signature":"ed25519:%s"}`,
-		c.Signer,
-		c.signHex(body),
-	)
+		`{"signer_key_id":%q,"key_purpose":"receipt-signing","algorithm":"ed25519","signature":"ed25519:%s"}`, c.Signer,
+		c.signHex(body))
 	receipt = strings.Replace(body, blankV2Signature, signature, 1)
 	return receipt, hexHash(strings.Replace(body, blankV2Signature, canonical(signature), 1))
 }

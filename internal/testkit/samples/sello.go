@@ -18,7 +18,7 @@ import (
 	"rlog/receipts/shapes"
 )
 
-// Sello's receipts are here as a log's entries, each under a token of its own.
+// Sello receipts are here as a log's entries, each under a token of its own.
 var Sello = Format{shapes.Sello, false, (*Chain).booking, sealSello}
 
 func sealSello(c *Chain, booking string) (receipt, hash string) {

@@ -78,19 +78,9 @@ func (e *entry) evidenceHTML() markup.HTML {
 		signed = markup.Format("<details><summary>All that was signed</summary>%s</details>",
 			fieldsHTML(fieldsOf(r.Signed), 0))
 	}
-	facts += e.loggedHTML() + fact(
-		"Read from",
-		markup.Quoted(e.String()),
-	) + fact(
-		"Fingerprint",
-		code(e.Commitment),
-	)
-	return markup.Format(
-		`<section class="evidence"><dl class="facts">%s</dl>%s%s</section>`,
-		facts,
-		signed,
-		e.routeHTML(),
-	)
+	facts += e.loggedHTML() + fact("Read from", markup.Quoted(e.String())) + fact("Fingerprint", code(e.Commitment))
+	return markup.Format(`<section class="evidence"><dl class="facts">%s</dl>%s%s</section>`, facts, signed,
+		e.routeHTML())
 }
 
 func (e *entry) loggedHTML() markup.HTML {

@@ -95,8 +95,7 @@ func endsHTML(ends proofs.MemberEnds) markup.HTML {
 	if ends.AsOf.IsZero() {
 		return markup.Format(
 			"<p>The trust file does not say when it last learnt which keys of %s have been withdrawn.</p>",
-			markup.Quoted(ends.Member),
-		)
+			markup.Quoted(ends.Member))
 	}
 	return markup.Format("<p>The trust file knows which keys of %s had been withdrawn by %s. "+
 		"A later withdrawal would not show here.</p>", markup.Quoted(ends.Member), plain.Date(ends.AsOf))

@@ -88,11 +88,9 @@ var explanations = func() map[findings.Code]explanation {
 	add("The organisation later said that the signer’s key had been stolen",
 		"The receipt was in the log before it said so. "+askWhy, proofs.CodeDisowned)
 	add("The audit’s record is damaged, or is not one", "Ask the auditor for a new copy.", proofs.CodeBadRecord)
-	add(
-		"The auditor is not in your trust file",
+	add("The auditor is not in your trust file",
 		"Anyone could have written this record. Ask for a trust file that names the auditor.",
-		proofs.CodeUnknownAuditor,
-	)
+		proofs.CodeUnknownAuditor)
 	add("The auditor’s record says that the audit was not passed", "Ask the auditor for the full report.",
 		proofs.CodeRecordedVerdict)
 	add("The approver’s passkey signed something else than this approval", askAgain, findings.CodeWrongChallenge)
@@ -107,21 +105,10 @@ var explanations = func() map[findings.Code]explanation {
 	add("This evidence shows no fault in the log",
 		"It says nothing for or against the log. Check that the trust file is for the same log.",
 		proofs.CodeBadEvidence)
-	add(
-		"The receipts do not follow one another as they should",
-		askWhy,
-		findings.CodeBadGenesis,
-		findings.CodeBrokenLink,
-		findings.CodeOutOfOrder,
-		findings.CodeFork,
-		findings.CodeSequenceGap,
-		findings.CodeBrokenTrail,
-		findings.CodeAfterClose,
-		findings.CodeChainChanged,
-		findings.CodeRepeatedID,
-		findings.CodeBadRotation,
-		findings.CodeWrongChainKey,
-	)
+	add("The receipts do not follow one another as they should", askWhy, findings.CodeBadGenesis,
+		findings.CodeBrokenLink, findings.CodeOutOfOrder, findings.CodeFork, findings.CodeSequenceGap,
+		findings.CodeBrokenTrail, findings.CodeAfterClose, findings.CodeChainChanged, findings.CodeRepeatedID,
+		findings.CodeBadRotation, findings.CodeWrongChainKey)
 	add("The action’s approval is missing or cannot be confirmed", "Ask for a proof that holds the approval too.",
 		findings.CodeNotBound)
 	add("The approval had expired before the action was taken", askWhy, findings.CodeApprovalExpired)

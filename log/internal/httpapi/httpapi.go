@@ -98,14 +98,9 @@ func (r *Request) Authorise(a Access, state *admin.State) error {
 	if caller.Invitation != nil {
 		return refusal.Errorf(api.CodeForbidden, "an invitation is no token; use it with rlog join")
 	}
-	return refusal.Errorf(
-		api.CodeForbidden,
-		"only %s may do this, and the token is that of the %s %q, with the scope %s",
-		a.who,
-		caller.Kind,
-		caller.Name,
-		caller.Scope,
-	)
+	return refusal.Errorf(api.CodeForbidden,
+		"only %s may do this, and the token is that of the %s %q, with the scope %s", a.who, caller.Kind, caller.Name,
+		caller.Scope)
 }
 
 // Fallback returns a function that refuses a request that matches none of the patterns.

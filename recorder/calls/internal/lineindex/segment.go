@@ -138,10 +138,8 @@ func (s *Segment[S]) add(line Line, keys []Key) []Key {
 		s.Blocks[last].cover(micros)
 	}
 	for _, key := range keys {
-		s.entries = append(
-			s.entries,
-			entry{key: key, offset: uint32(line.Offset - s.Start), linesBefore: uint32(s.Lines)},
-		)
+		s.entries = append(s.entries,
+			entry{key: key, offset: uint32(line.Offset - s.Start), linesBefore: uint32(s.Lines)})
 	}
 	return keys
 }
