@@ -176,9 +176,10 @@ func TestAPasskeyNeedsASiteAndAKnownKind(t *testing.T) {
 	_, err = receipts.NewKeyring(key, elsewhere)
 	testkit.ErrorContains(t, err, "one site")
 
-	// Without rlog's mark, a set's other keys are passed over.
+	// Without rlog's marks, a set's other keys are passed over.
 	jwk := testkit.Must(receipts.ParseObject(testkit.Must(json.Marshal(key))))
-	set := `{"keys":[` + string(testkit.Must(jwk.Without("rlog_passkey").MarshalJSON())) + "," +
+	unmarked := jwk.Without("rlog_passkey").Without("rlog_role")
+	set := `{"keys":[` + string(testkit.Must(unmarked.MarshalJSON())) + "," +
 		string(testkit.Must(json.Marshal(testkit.Key("ann").Public()))) + "]}"
 	checktest.Equal(t, "the number of keys", len(testkit.Must(receipts.ParseJWKs([]byte(set)))), 1)
 	offCurve := jwk.With("y", rawjson.Quote(strings.Repeat("A", 43)))

@@ -24,6 +24,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"rlog/internal/testkit/procs"
+	"rlog/internal/words"
 )
 
 // benchmarks holds each benchmark by name. Each file adds its own.
@@ -141,6 +142,13 @@ func middleRun(results []procs.Result) procs.Result {
 }
 
 func perSecond(count int, took time.Duration) float64 { return float64(count) / took.Seconds() }
+
+func milliseconds(d time.Duration) string {
+	if d >= 10*time.Millisecond {
+		return words.Number(int(d.Round(time.Millisecond).Milliseconds())) + " ms"
+	}
+	return fmt.Sprintf("%.2f ms", d.Seconds()*1000)
+}
 
 // megabytes is empty for a process that ended before its memory was sampled.
 func megabytes(bytes int64) string {

@@ -120,8 +120,6 @@ func medians(rounds int, measures ...func() (time.Duration, error)) ([]time.Dura
 	return middles, nil
 }
 
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1000) }
-
 func benchProxy(b *bench) error {
 	self, err := os.Executable()
 	err = errors.Join(err, os.WriteFile(b.path("key"), testkit.Key(signerName).JWK(), 0o600),
