@@ -27,6 +27,8 @@ const (
 	maxSkewOfWitnesses = time.Minute
 	// exactFindings is how often an exact head is fetched only to give a finding its time.
 	exactFindings = 64
+	// lookUpsAtOnce hides the round trips to a log that is far away.
+	lookUpsAtOnce = 64
 )
 
 // readOutline returns the outline from a size on, or nil if all the heads are to be checked.
@@ -71,8 +73,7 @@ func (a *auditRun) checkSomeHeads(ctx context.Context, l *auditedLog) {
 		head, err := l.remote.EarliestHead(ctx, a.Trust, index)
 		return l.lookUp(ctx, head, err)
 	}
-	const width = 64
-	for head := range parallel.Map(chosen, width, fetch) {
+	for head := range parallel.Map(chosen, lookUpsAtOnce, fetch) {
 		if !a.takeFromHistory(ctx, l, head) {
 			return
 		}

@@ -1,13 +1,13 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"rlog/audit/internal/facts"
+	"rlog/internal/parallel"
 	"rlog/internal/words"
 	"rlog/proofs"
 	"rlog/receipts"
@@ -74,20 +74,22 @@ func falseStatement(format string, args ...any) *findings.Finding {
 // A statementJudge checks statements against all that their members logged.
 type statementJudge struct {
 	*auditRun
-	// isPrefix says of each tree that a statement names whether its log has it. Unknown ones are absent.
-	isPrefix map[loggedTree]bool
+	// roots has the logs' own at the sizes that statements name, as far as they could be had.
+	roots map[logSize]proofs.Hash
 }
 
-type loggedTree struct {
+type logSize struct {
 	origin string
-	proofs.Tree
+	size   uint64
 }
 
 // judgeStatements needs the entries judged, to know which are not shown.
 func (a *auditRun) judgeStatements(ctx context.Context) {
-	j := statementJudge{auditRun: a, isPrefix: map[loggedTree]bool{}}
+	j := statementJudge{auditRun: a, roots: map[logSize]proofs.Hash{}}
 	j.judgeSettled()
-	j.compareTrees(ctx)
+	for _, l := range a.logs {
+		j.compareTrees(ctx, l)
+	}
 	a.state.Statements = slices.DeleteFunc(a.state.Statements, j.settle)
 	for _, member := range a.report.Members {
 		if checked := member.Statements.Checked; checked > 0 {
@@ -125,37 +127,41 @@ func (j *statementJudge) judgeSettled() {
 	}
 	for _, member := range j.Members {
 		if j.state.Settled[member].Outdated {
-			finding := findingf(
-				findings.Unproven,
-				codeNotInState,
-				"earlier audits checked its statements that bookings are complete without a key or log that it used then",
-			)
+			finding := findingf(findings.Unproven, codeNotInState,
+				"earlier audits checked its statements of complete bookings without a key or log that it used then")
 			finding.Member = member
 			j.report.find(finding.withHint(auditAfresh))
 		}
 	}
 }
 
-// compareTrees looks each tree up once, in the order in which tiles are read the quickest.
-func (j *statementJudge) compareTrees(ctx context.Context) {
-	var trees []loggedTree
+// compareTrees looks each size up once, in the order in which tiles are read the quickest.
+func (j *statementJudge) compareTrees(ctx context.Context, l *auditedLog) {
+	var sizes []uint64
 	for _, s := range j.state.Statements {
-		for origin, tree := range s.Trees {
-			trees = append(trees, loggedTree{origin, tree})
+		if tree, named := s.Trees[l.Origin]; named && !l.inDoubt() && tree.Size <= l.Head.Size {
+			sizes = append(sizes, tree.Size)
 		}
 	}
-	slices.SortFunc(trees, func(a, b loggedTree) int { return cmp.Compare(a.Size, b.Size) })
-	for _, l := range j.logs {
-		for _, tree := range trees {
-			_, known := j.isPrefix[tree]
-			if known || tree.origin != l.Origin || l.inDoubt() || tree.Size > l.Head.Size {
-				continue
-			}
-			if prefix, err := l.reader.Prefix(ctx, tree.Size); err == nil {
-				j.isPrefix[tree] = prefix == tree.Tree
-			}
+	slices.Sort(sizes)
+	lookUp := func(size uint64) *proofs.Tree {
+		prefix, err := l.reader.Prefix(ctx, size)
+		if err != nil {
+			return nil
+		}
+		return &prefix
+	}
+	for prefix := range parallel.Map(slices.Values(slices.Compact(sizes)), lookUpsAtOnce, lookUp) {
+		if prefix != nil {
+			j.roots[logSize{l.Origin, prefix.Size}] = prefix.Root
 		}
 	}
+}
+
+// isPrefix reports whether a log has a tree that a statement names, and whether that is known.
+func (j *statementJudge) isPrefix(origin string, tree proofs.Tree) (isPrefix, known bool) {
+	root, known := j.roots[logSize{origin, tree.Size}]
+	return known && root == tree.Root, known
 }
 
 // settle judges a statement, and reports whether it is true, so that no later audit needs it.
@@ -190,7 +196,7 @@ func (j *statementJudge) settle(s statement) bool {
 func (j *statementJudge) check(s statement, own loggedAt) (_ *findings.Finding, checked bool) {
 	checked = true
 	for origin, tree := range s.Trees {
-		isPrefix, known := j.isPrefix[loggedTree{origin, tree}]
+		isPrefix, known := j.isPrefix(origin, tree)
 		if own.isLogged() && own.log.Origin == origin && tree.Size > own.Index {
 			return falseStatement("names a head that did not exist when it was logged"), true
 		}
@@ -267,7 +273,8 @@ func (j *statementJudge) selected(s statement, own loggedAt) (booking selection,
 func (j *statementJudge) covers(s statement, own, entry loggedAt) bool {
 	isCovered := func(e loggedAt) bool {
 		if tree, named := s.Trees[e.log.Origin]; named {
-			return e.Index < tree.Size && j.isPrefix[loggedTree{e.log.Origin, tree}]
+			isPrefix, _ := j.isPrefix(e.log.Origin, tree)
+			return isPrefix && e.Index < tree.Size
 		}
 		return own.isLogged() && e.witnessedExactly().Before(own.witnessedExactly())
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"rlog/proofs"
@@ -22,6 +23,8 @@ type Reader struct {
 
 	edge   lazy[[][]proofs.Hash] // by level
 	damage damageList
+	// peaks serves prefixes of like sizes, which share their upper levels.
+	peaks *lru.Cache[tilePart, []proofs.Hash]
 
 	mu sync.Mutex
 	// upper has all the full tiles above level 0 that were asked for, and recent the latest of level 0.
@@ -63,7 +66,8 @@ func NewReader(ctx context.Context, source Source, tree proofs.Tree) (*Reader, e
 
 // NewLazyReader leaves that check to the first use, with whose requests it can overlap.
 func NewLazyReader(source Source, tree proofs.Tree) *Reader {
-	return &Reader{source: source, tree: tree, upper: map[tileID]*lazyTile{}}
+	peaks, _ := lru.New[tilePart, []proofs.Hash](Width) // It fails only for a size below 1.
+	return &Reader{source: source, tree: tree, peaks: peaks, upper: map[tileID]*lazyTile{}}
 }
 
 // Damage returns every bad range met so far.
@@ -257,17 +261,34 @@ func (r *Reader) Prefix(ctx context.Context, size uint64) (proofs.Tree, error) {
 	if size > r.tree.Size {
 		return proofs.Tree{}, fmt.Errorf("a tree of %d entries has no prefix of %d", r.tree.Size, size)
 	}
-	var edge [][]proofs.Hash
+	var peaks []proofs.Hash
 	for _, id := range edgeIDs(size) {
-		if width := id.width(size); width > 0 {
-			hashes, err := r.anyTile(ctx, id)
-			if hashes == nil {
-				return proofs.Tree{}, cmp.Or(err, ErrHidden)
-			}
-			edge = append(edge, hashes[:width])
+		more, err := r.peaksAt(ctx, tilePart{id, id.width(size)})
+		if err != nil {
+			return proofs.Tree{}, err
 		}
+		peaks = append(peaks, more...)
 	}
-	return proofs.Tree{Size: size, Root: rootOfEdge(edge)}, nil
+	return proofs.Tree{Size: size, Root: rootOfPeaks(peaks)}, nil
+}
+
+// A tilePart is the first hashes of a tile.
+type tilePart struct {
+	tileID
+	width int
+}
+
+func (r *Reader) peaksAt(ctx context.Context, part tilePart) ([]proofs.Hash, error) {
+	if peaks, known := r.peaks.Get(part); known || part.width == 0 {
+		return peaks, nil
+	}
+	hashes, err := r.anyTile(ctx, part.tileID)
+	if hashes == nil {
+		return nil, cmp.Or(err, ErrHidden)
+	}
+	peaks := peaksOf(hashes[:part.width])
+	r.peaks.Add(part, peaks)
+	return peaks, nil
 }
 
 // LeafHash returns the hash of the entry at index. It is quickest for indexes in ascending order.

@@ -134,19 +134,31 @@ func edgeIDs(size uint64) []tileID {
 
 // rootOfEdge returns the root of the tree that has the given rightmost tiles.
 func rootOfEdge(edge [][]proofs.Hash) proofs.Hash {
-	root := proofs.EmptyTree().Root
-	started := false
+	var peaks []proofs.Hash
 	for _, row := range edge {
-		for ; len(row) > 0; row = parents(row) {
-			switch last := row[len(row)-1]; {
-			case len(row)%2 == 0:
-			case started:
-				root = proofs.HashChildren(last, root)
-			default:
-				root = last
-				started = true
-			}
+		peaks = append(peaks, peaksOf(row)...)
+	}
+	return rootOfPeaks(peaks)
+}
+
+// peaksOf returns the roots of the largest whole subtrees that a partial tile is made of, smallest first.
+func peaksOf(row []proofs.Hash) []proofs.Hash {
+	var peaks []proofs.Hash
+	for ; len(row) > 0; row = parents(row) {
+		if len(row)%2 == 1 {
+			peaks = append(peaks, row[len(row)-1])
 		}
+	}
+	return peaks
+}
+
+func rootOfPeaks(peaks []proofs.Hash) proofs.Hash {
+	if len(peaks) == 0 {
+		return proofs.EmptyTree().Root
+	}
+	root := peaks[0]
+	for _, peak := range peaks[1:] {
+		root = proofs.HashChildren(peak, root)
 	}
 	return root
 }

@@ -33,8 +33,10 @@ const (
 )
 
 // audit runs an audit that must hold.
-func (s *site) audit(args ...string) procs.Result {
-	audit := []string{"audit", "--log", s.url(), "--token-file", "auditor.token", "--trust", s.name + ".trust"}
+func (s *site) audit(args ...string) procs.Result { return s.auditWith("auditor.token", args...) }
+
+func (s *site) auditWith(tokenFile string, args ...string) procs.Result {
+	audit := []string{"audit", "--log", s.url(), "--token-file", tokenFile, "--trust", s.name + ".trust"}
 	return s.timed("rlog", append(audit, args...)...)
 }
 
@@ -95,7 +97,7 @@ func printState(verify, first, next, alone procs.Result, size int64) {
 		fmt.Sprintf("%.2f× the time on an empty log", next.Took.Seconds()/alone.Took.Seconds()))
 }
 
-// benchStatements audits a log before and after its member has made statements, each as of a head of its own.
+// benchStatements audits a log without and with statements by its member, each as of a head of its own.
 func benchStatements(b *bench) error {
 	samples, err := b.writeChains([]part{{"a.jsonl", perFile / 2}, {"b.jsonl", perFile / 2}})
 	if err != nil {
@@ -103,16 +105,22 @@ func benchStatements(b *bench) error {
 	}
 	s := b.newSite("log")
 	s.add("a.jsonl", "b.jsonl")
-	timed := func(files ...string) procs.Result {
-		return middleRun([]procs.Result{s.audit(files...), s.audit(files...), s.audit(files...)})
-	}
-	without := timed("a.jsonl", "b.jsonl")
 	s.do(func() error { return s.writeStatements("said.jsonl", samples[0][:statements]) })
 	s.add("said.jsonl")
-	with := timed("a.jsonl", "b.jsonl", "said.jsonl")
-	if err := s.close(); err != nil {
+	// The next site writes its token under the same name.
+	s.do(func() error { return os.Rename(s.path("auditor.token"), s.path("first.token")) })
+	plain := b.newSite("plain")
+	plain.add("a.jsonl", "b.jsonl")
+	var withRuns, withoutRuns []procs.Result
+	for range 5 { // They take turns, so that a slow spell of the machine meets both.
+		withoutRuns = append(withoutRuns, plain.audit("a.jsonl", "b.jsonl"))
+		withRuns = append(withRuns, s.auditWith("first.token", "a.jsonl", "b.jsonl", "said.jsonl"))
+	}
+	if err := cmp.Or(s.close(), plain.close()); err != nil {
 		return err
 	}
+	with := middleRun(withRuns)
+	without := middleRun(withoutRuns)
 	if !strings.Contains(with.Stdout, "made "+words.Count(statements, "statement")) {
 		return fmt.Errorf("the audit did not check the statements: %s", with.Stdout)
 	}

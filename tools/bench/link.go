@@ -13,7 +13,7 @@ import (
 
 func init() { benchmarks["link"] = benchLink }
 
-var linked = flag.Int("linked", perFile/4, "how many entries the benchmark link reads")
+var linked = flag.Int("linked", perFile, "how many entries the benchmark link reads")
 
 const linkProofs = 2000
 
