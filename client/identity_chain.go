@@ -3,13 +3,11 @@ package client
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"rlog/api"
 	"rlog/api/registry"
 	"rlog/internal/disk"
 	"rlog/proofs"
-	"rlog/receipts"
 )
 
 func identityPath(member string) string { return "v1/members/" + member + "/identity" }
@@ -30,9 +28,8 @@ func (l *Log) AddToIdentity(ctx context.Context, member string, entry api.Identi
 
 // copyIdentityChains copies the chains of those members that have one into an export.
 func (l *Log) copyIdentityChains(ctx context.Context, members []registry.Member, write disk.WriteFunc) error {
-	isIdentity := func(key receipts.Key) bool { return key.Role == receipts.RoleIdentity }
 	for _, member := range members {
-		if !slices.ContainsFunc(member.Keys, isIdentity) {
+		if !proofs.HasIdentity(member.Keys) {
 			continue
 		}
 		chain, err := l.IdentityChain(ctx, member.Name)
